@@ -1,0 +1,61 @@
+//! The seeds and input samples of a batch.
+
+use scrutineer_sdk::effective_seed;
+
+/// What each env of a batch is given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Batch {
+    seeds: Vec<u64>,
+    samples: Vec<usize>,
+}
+
+impl Batch {
+    /// An env for each seed. If the plugin has inputs, env `e` gets sample `e`, wrapping around.
+    pub fn new(seeds: impl IntoIterator<Item = u64>) -> Self {
+        let seeds: Vec<_> = seeds.into_iter().collect();
+        Self { samples: (0..seeds.len()).collect(), seeds }
+    }
+
+    /// `envs` envs with consecutive seeds from `first`, which wrap around.
+    pub fn consecutive(first: u64, envs: usize) -> Self {
+        Self::new((0..envs as u64).map(|env| first.wrapping_add(env)))
+    }
+
+    /// Each env's seed.
+    pub fn seeds(&self) -> &[u64] {
+        &self.seeds
+    }
+
+    /// Each env's input sample.
+    pub fn samples(&self) -> &[usize] {
+        &self.samples
+    }
+
+    /// The number of envs.
+    pub fn envs(&self) -> usize {
+        self.seeds.len()
+    }
+
+    /// These envs of the batch, in this order.
+    pub(crate) fn pick(&self, envs: impl IntoIterator<Item = usize>) -> Self {
+        let (seeds, samples) =
+            envs.into_iter().map(|env| (self.seeds[env], self.samples[env])).unzip();
+        Self { seeds, samples }
+    }
+
+    pub(crate) fn then(mut self, other: &Self) -> Self {
+        self.seeds.extend(&other.seeds);
+        self.samples.extend(&other.samples);
+        self
+    }
+
+    pub(crate) fn with_samples(&self, samples: impl IntoIterator<Item = usize>) -> Self {
+        Self { seeds: self.seeds.clone(), samples: samples.into_iter().collect() }
+    }
+
+    /// The batch whose seeds are those that a plugin sees for this one at `epoch`.
+    pub(crate) fn at_epoch(&self, epoch: u64) -> Self {
+        let seeds = self.seeds.iter().map(|&seed| effective_seed(seed, epoch)).collect();
+        Self { seeds, samples: self.samples.clone() }
+    }
+}

@@ -1,0 +1,159 @@
+//! One rule, with its manual entry and its body.
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// A kind of subject that checks can be written for.
+pub trait Contract: 'static {
+    /// What a check's body is given.
+    type Subject<'a>;
+}
+
+/// What a check's body returns: what it exercised, or why it did not pass.
+pub type Outcome = Result<String, Finding>;
+
+/// Why a check did not pass.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Finding {
+    /// The subject broke the rule. Say what differed, and where.
+    #[error("{0}")]
+    Fail(String),
+    /// There was nothing to exercise.
+    #[error("{0}")]
+    Skip(String),
+    /// The subject could not be judged.
+    #[error("{0}")]
+    Error(String),
+}
+
+impl From<scrutineer_host::Error> for Finding {
+    fn from(error: scrutineer_host::Error) -> Self {
+        match error {
+            scrutineer_host::Error::Refused(_) => Self::Error(error.to_string()),
+            _ => Self::Fail(error.to_string()),
+        }
+    }
+}
+
+/// Returns [`Finding::Fail`] with a formatted message.
+macro_rules! fail {
+    ($($message:tt)+) => {
+        return Err($crate::Finding::Fail(format!($($message)+)))
+    };
+}
+
+/// Returns [`Finding::Skip`] with a formatted message.
+macro_rules! skip {
+    ($($message:tt)+) => {
+        return Err($crate::Finding::Skip(format!($($message)+)))
+    };
+}
+pub(crate) use {fail, skip};
+
+/// A check's manual entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct About {
+    /// Dots separate a group from its members, as in `hot_path.stream`.
+    pub name: String,
+    /// What must hold, in a sentence.
+    pub rule: String,
+    /// How the check finds out.
+    pub method: String,
+    /// The usual cause of a failure, and what to do.
+    pub cure: String,
+    /// When there is nothing to exercise.
+    pub skipped: String,
+}
+
+impl About {
+    /// The parts that have text, each with its heading.
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        [
+            ("Rule", &self.rule),
+            ("Method", &self.method),
+            ("Cure", &self.cure),
+            ("Skipped", &self.skipped),
+        ]
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(heading, text)| (heading, text.as_str()))
+    }
+}
+
+type Body<C> = dyn for<'a> Fn(&<C as Contract>::Subject<'a>) -> Outcome + Send + Sync;
+
+/// One rule of the contract `C`.
+pub struct Check<C: Contract> {
+    pub(crate) about: About,
+    pub(crate) is_prerequisite: bool,
+    body: Arc<Body<C>>,
+}
+
+impl<C: Contract> Check<C> {
+    /// A check called `name`. A panic in its body, such as a failed `assert!`, is a failure.
+    pub fn new(
+        name: impl Into<String>,
+        body: impl for<'a> Fn(&C::Subject<'a>) -> Outcome + Send + Sync + 'static,
+    ) -> Self {
+        let about = About { name: name.into(), ..About::default() };
+        Self { about, is_prerequisite: false, body: Arc::new(body) }
+    }
+
+    /// Says what must hold. A failure shows it.
+    pub fn rule(mut self, text: impl Into<String>) -> Self {
+        self.about.rule = text.into();
+        self
+    }
+
+    /// Says how the check finds out.
+    pub fn method(mut self, text: impl Into<String>) -> Self {
+        self.about.method = text.into();
+        self
+    }
+
+    /// Gives the usual cause of a failure and what to do. A failure shows it.
+    pub fn cure(mut self, text: impl Into<String>) -> Self {
+        self.about.cure = text.into();
+        self
+    }
+
+    /// Says when there is nothing to exercise.
+    pub fn skipped(mut self, text: impl Into<String>) -> Self {
+        self.about.skipped = text.into();
+        self
+    }
+
+    /// Makes the checks after this one pointless unless it holds, so that they are not run.
+    pub fn prerequisite(mut self) -> Self {
+        self.is_prerequisite = true;
+        self
+    }
+
+    /// Its manual entry.
+    pub fn about(&self) -> &About {
+        &self.about
+    }
+
+    /// Runs the body.
+    pub fn run(&self, subject: &C::Subject<'_>) -> Outcome {
+        panic::catch_unwind(AssertUnwindSafe(|| (self.body)(subject))).unwrap_or_else(|panic| {
+            fail!("the check panicked: {}", scrutineer_sdk::abi::panic_message(&*panic))
+        })
+    }
+}
+
+impl<C: Contract> Clone for Check<C> {
+    fn clone(&self) -> Self {
+        Self { about: self.about.clone(), body: Arc::clone(&self.body), ..*self }
+    }
+}
+
+impl<C: Contract> fmt::Debug for Check<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Check").field(&self.about.name).finish()
+    }
+}

@@ -1,0 +1,61 @@
+//! The built-in contracts. One line here registers a check and fixes its place.
+
+use crate::general::*;
+use crate::{About, Contract, Registry, Subject};
+
+/// The contract of a `Generator`.
+#[derive(Clone, Copy, Debug)]
+pub struct Generators;
+
+impl Contract for Generators {
+    type Subject<'a> = Subject<'a>;
+}
+
+impl Generators {
+    /// The built-in checks.
+    pub fn registry() -> Registry<Self> {
+        Registry::from_iter([
+            construct::check(),
+            output::shape::check(),
+            output::view::check(),
+            output::finite::check(),
+            output::padding::check(),
+            output::count::check(),
+            determinism::check(),
+            diversity::check(),
+            batch_independence::check(),
+            statelessness::check(),
+            params_per_env::check(),
+            regenerate_masked::check(),
+            hot_path::host_sync::check(),
+            hot_path::allocation::check(),
+            hot_path::stream::check(),
+            hot_path::capture::check(),
+            hot_path::topology::check(),
+            hot_path::buffers::check(),
+            capture::caller::check(),
+            capture::self_graph::check(),
+        ])
+    }
+}
+
+/// The contract of a plugin library.
+#[derive(Clone, Copy, Debug)]
+pub struct Libraries;
+
+impl Contract for Libraries {
+    /// The names of the plugins that loading gave, or why it gave none.
+    type Subject<'a> = Result<Vec<&'a str>, &'a str>;
+}
+
+impl Libraries {
+    /// The built-in checks.
+    pub fn registry() -> Registry<Self> {
+        Registry::from_iter([load_abi::check()])
+    }
+}
+
+/// The manual entry of every built-in check, in the order in which they run.
+pub fn catalogue() -> Vec<About> {
+    Libraries::registry().entries().chain(Generators::registry().entries()).cloned().collect()
+}

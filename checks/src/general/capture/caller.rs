@@ -1,0 +1,41 @@
+use scrutineer_host::{Generation, Program};
+
+use crate::probes::replay::{expect_live_replays, not_recorded, require_no_escape};
+use crate::{Check, Generators, Outcome, Subject};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("capture.caller", run)
+        .rule(
+            "A generation can be recorded into a caller's graph, whose replays equal a fresh \
+             instance before and after a reseed.",
+        )
+        .method(
+            "Records on a stream that the instance has not seen, once after a call on another \
+             stream and once as its very first call. Each graph is replayed into poisoned \
+             outputs. The CPU device follows CUDA's rules for capture, so no GPU is needed.",
+        )
+        .cure(
+            "Mend any `hot_path` failure first. A replay runs no host code: pass seeds and dynamic \
+             parameters as buffers, not as values that were read from them.",
+        )
+        .skipped("When no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let batches = subject.usable_batches()?;
+    for warm in [true, false] {
+        let device = subject.late_device();
+        let mut program = subject.program_on(&device, batches[0])?;
+        if warm {
+            subject.step(&mut program, batches[0], Generation::REPEAT)?;
+        }
+        let stream = device.stream()?;
+        let (graph, events) =
+            device.watch(|| stream.capture(|| program.enqueue(&stream, Generation::REPEAT)));
+        let graph = graph.map_err(not_recorded)?;
+        require_no_escape(&events, stream.id())?;
+        let replay = |_: &mut Program| stream.launch_graph(&graph);
+        expect_live_replays(subject, &mut program, batches, &events, replay)?;
+    }
+    Ok("2 graphs replay across a reseed".to_owned())
+}

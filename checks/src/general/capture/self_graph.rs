@@ -1,0 +1,44 @@
+use scrutineer_host::{Generation, Program};
+
+use crate::probes::compare::same_envs;
+use crate::probes::poison::Poison;
+use crate::probes::replay::{
+    expect_live_replays, not_recorded, replay_poisoned, require_no_escape,
+};
+use crate::subject::Recipe;
+use crate::{Check, Generators, Outcome, Subject};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("capture.self_graph", run)
+        .rule(
+            "The replays of a program's own graph equal a fresh instance, before and after a \
+             reseed and from one epoch to the next.",
+        )
+        .method("Calls `Program::generate`, which records once and then replays, over poisoned outputs.")
+        .cure(
+            "Mend any `hot_path` failure first. A replay runs no host code, so all that a call \
+             does must be device work.",
+        )
+        .skipped("When no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let batches = subject.usable_batches()?;
+    let device = subject.late_device();
+    let mut program = subject.program_on(&device, batches[0])?;
+    let repeat = |program: &mut Program| program.generate(Generation::REPEAT);
+    let (recorded, events) = device.watch(|| repeat(&mut program));
+    recorded.map_err(not_recorded)?;
+    require_no_escape(&events, program.stream().id())?;
+    expect_live_replays(subject, &mut program, batches, &events, repeat)?;
+
+    for epoch in 1..=2 {
+        let batch = batches[1].at_epoch(epoch);
+        let got =
+            replay_poisoned(subject, &mut program, &batch, |it| it.generate(Generation::ADVANCE))?;
+        let want = subject.baseline(Recipe::poisoned(&batch, Poison::First))?;
+        let situation = format!("at epoch {epoch}, a replay differs from a fresh instance");
+        subject.expect_same(&got, &want, same_envs(&got), &situation)?;
+    }
+    Ok("replays across a reseed and 2 epochs".to_owned())
+}

@@ -1,0 +1,25 @@
+use scrutineer_host::Generation;
+
+use crate::subject::reseed;
+use crate::{Check, Generators, Outcome, Subject, counted};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("construct", run)
+        .prerequisite()
+        .rule("The plugin builds, generates and drops without an error or a panic.")
+        .method(
+            "Builds one instance, generates both batches with it and drops it. Unless this \
+             passes, the other checks are not run.",
+        )
+        .cure("Mend the line that the message names. To decline a setting, return `Error::refuse`.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let [first, second] = subject.batches();
+    let mut program = subject.program_on(&subject.late_device(), first)?;
+    subject.step(&mut program, first, Generation::REPEAT)?;
+    reseed(&mut program, second)?;
+    let channels = subject.step(&mut program, second, Generation::REPEAT)?.layouts().count();
+    program.close()?;
+    Ok(format!("{} for {}", counted(channels, "channel"), counted(subject.envs(), "env")))
+}

@@ -1,0 +1,29 @@
+use crate::check::fail;
+use crate::{Check, Generators, Outcome, Subject, counted};
+
+/// The order of a small hash map is often the same twice by chance.
+const REPEATS: usize = 3;
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("determinism", run)
+        .rule("Instances with the same seeds, parameters and inputs give the same bytes.")
+        .method("Generates each of the two batches with four fresh instances.")
+        .cure(
+            "Draw every random number from the env's seed: not from a global generator, a clock, \
+             an address or the order of a `HashMap`.",
+        )
+        .skipped("When no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    for batch in subject.usable_batches()? {
+        if let Some(difference) = subject.repeat(&*subject.baseline(batch)?, REPEATS)? {
+            fail!("two instances with the same seeds differ: {difference}");
+        }
+    }
+    Ok(format!(
+        "{} agree on {}",
+        counted(REPEATS + 1, "instance"),
+        counted(2 * subject.envs(), "env")
+    ))
+}

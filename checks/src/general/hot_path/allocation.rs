@@ -1,0 +1,20 @@
+use scrutineer_host::device::Call;
+
+use crate::{Check, Generators, Outcome, Subject};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("hot_path.allocation", run)
+        .rule("Hot code does not allocate or free device memory or create a stream, even once.")
+        .method("Watches the same calls as `hot_path.host_sync`, the instance's first among them.")
+        .cure(
+            "Take the memory from `scratch` during `build`, at the largest size that a call needs.",
+        )
+        .skipped("When the hot code enqueues no work.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    subject.trace()?.forbid("no allocation", |_, event| {
+        matches!(event.call, Call::Alloc(_) | Call::Free(_) | Call::CreateStream)
+            .then(|| event.to_string())
+    })
+}

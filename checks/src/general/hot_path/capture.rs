@@ -1,0 +1,20 @@
+use scrutineer_host::device::Call;
+
+use crate::{Check, Generators, Outcome, Subject};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("hot_path.capture", run)
+        .rule("Hot code does not record or launch a graph.")
+        .method("Watches the same calls as `hot_path.host_sync`.")
+        .cure(
+            "Enqueue the kernels themselves. The host records the graph, and CUDA cannot record \
+             the launch of one graph into another.",
+        )
+        .skipped("When the hot code enqueues no work.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    subject.trace()?.forbid("no graph", |_, event| {
+        matches!(event.call, Call::Capture | Call::LaunchGraph).then(|| event.to_string())
+    })
+}

@@ -1,0 +1,74 @@
+use scrutineer_host::device::{Call, Event, Launch, Op};
+
+use crate::check::fail;
+use crate::{Check, Generators, Outcome, Subject, counted};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("hot_path.topology", run)
+        .rule(
+            "Every hot call enqueues the same work: the same kernels, shapes, buffers and values.",
+        )
+        .method("Compares the calls that `hot_path.host_sync` watches with the first of them.")
+        .cure(
+            "A graph replays one call for ever. Keep what changes in device memory, and do not \
+             swap buffers between calls or do set-up work on the first.",
+        )
+        .skipped("When the hot code enqueues no work.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let trace = subject.trace()?;
+    trace.require_work()?;
+    let first: Vec<_> = trace.calls[0].work().collect();
+    for call in &trace.calls[1..] {
+        let later: Vec<_> = call.work().collect();
+        for step in 0..first.len().max(later.len()) {
+            let change = match (first.get(step), later.get(step)) {
+                (Some(was), Some(now)) if was.call == now.call => continue,
+                (Some(was), Some(now)) => describe_change(was, now),
+                (Some(was), None) => format!("{was} is missing"),
+                (None, now) => format!("{} is new", now.expect("a step of either call")),
+            };
+            fail!("{} differs from the first at step {}: {change}", call.label, step + 1);
+        }
+    }
+    Ok(format!(
+        "the same {} in {}",
+        counted(first.len(), "step"),
+        counted(trace.calls.len(), "call")
+    ))
+}
+
+fn describe_change(was: &Event, now: &Event) -> String {
+    let detail = match (&was.call, &now.call) {
+        (Call::Work(Op::Launch(was)), Call::Work(Op::Launch(now))) => launch_change(was, now),
+        (Call::Work(Op::Fill(one, was)), Call::Work(Op::Fill(other, now))) if one == other => {
+            Some(format!("the value {now:?}, not {was:?}"))
+        }
+        _ => None,
+    };
+    match detail {
+        Some(detail) => format!("{now} has {detail}"),
+        None if was.to_string() == now.to_string() => {
+            format!("{now} uses a new kernel or buffer of the same name")
+        }
+        None => format!("{now} takes the place of {was}"),
+    }
+}
+
+fn launch_change(was: &Launch, now: &Launch) -> Option<String> {
+    if was.kernel() != now.kernel() {
+        return None;
+    }
+    if was.shape() != now.shape() {
+        return Some(format!("{}, not {}", now.shape(), was.shape()));
+    }
+    let mut args = now.kernel().slots().iter().zip(was.args().iter().zip(now.args()));
+    let (slot, (was, now)) = args.find(|(_, (was, now))| was != now)?;
+    let (label, was, now) = (&slot.label, format!("{was:?}"), format!("{now:?}"));
+    Some(if was == now {
+        format!("another {now} as {label}")
+    } else {
+        format!("{now} as {label}, not {was}")
+    })
+}

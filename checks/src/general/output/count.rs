@@ -1,0 +1,49 @@
+use crate::check::{fail, skip};
+use crate::{Check, Generators, Outcome, Subject, counted};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("output.count", run)
+        .rule(
+            "Every env's count is written and lies between 0 and its greatest value, and a valid \
+             env's is at least its least value.",
+        )
+        .method("Reads the counts of both batches, generated over two poisons.")
+        .cure("Clamp the count to the channel's capacity, and write it for rejected envs too.")
+        .skipped("When no channel declares a count.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let mut seen: Vec<usize> = Vec::new();
+    for batch in subject.batches() {
+        let poisoned = subject.poisoned(batch)?;
+        let snapshot = poisoned.snapshot();
+        for env in 0..batch.envs() {
+            for layout in snapshot.layouts() {
+                let (Some(count), Some(row)) = (&layout.count, snapshot.count_row(layout, env))
+                else {
+                    continue;
+                };
+                let name = || subject.name_env(batch, env);
+                if poisoned.first_unwritten(subject, env, row, 0)?.is_some() {
+                    fail!("in {}, the count {} is never written", name(), row.place(0));
+                }
+                let least = if poisoned.is_valid(env) { *count.bounds.start() } else { 0 };
+                let most = *count.bounds.end();
+                if !(least as f64..=most as f64).contains(&row.number()) {
+                    let (place, value, channel) = (row.place(0), row.value(0), &layout.name);
+                    fail!(
+                        "in {}, {place} is {value}, but `{channel}` takes {least} to {most}",
+                        name()
+                    );
+                }
+                seen.push(row.number() as usize);
+            }
+        }
+    }
+    match (seen.iter().min(), seen.iter().max()) {
+        (Some(least), Some(most)) => {
+            Ok(format!("{} from {least} to {most}", counted(seen.len(), "count")))
+        }
+        _ => skip!("no channel declares a count"),
+    }
+}

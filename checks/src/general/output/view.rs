@@ -1,0 +1,60 @@
+use scrutineer_host::{Generation, Program};
+
+use crate::check::fail;
+use crate::probes::compare::{first_difference, same_envs};
+use crate::probes::poison::Poison;
+use crate::probes::trace::alternating;
+use crate::subject::Recipe;
+use crate::{Check, Finding, Generators, Outcome, Snapshot, Subject};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("output.view", run)
+        .rule(
+            "Generating into a view of a larger batch gives the same bytes, and writes nothing \
+             outside the view or outside the plugin's own output buffers.",
+        )
+        .method(
+            "Generates, whole and then masked, into the middle of a poisoned batch with an extra \
+             env at each end. Each buffer that the plugin writes lies between marked rows.",
+        )
+        .cure("Index only within the rows that the kernel is given: look for a bound that is one off.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let (batch, envs) = (&subject.batches()[0], subject.envs());
+    let mut program = subject.program(batch)?;
+    let stream = program.stream().clone();
+    let larger = program.outputs().alloc_like(stream.device(), envs + 2)?;
+    let larger_batch = batch.pick([0].into_iter().chain(0..envs).chain([0]));
+    Poison::Second.fill(&larger, &stream)?;
+    let untouched = Snapshot::of(&larger, &stream, &larger_batch)?;
+    program.set_outputs(larger.view(1..envs + 1)?)?;
+    Poison::First.spoil(&program)?;
+
+    let got = subject.step(&mut program, batch, Generation::REPEAT)?;
+    program.set_mask(&alternating(envs))?;
+    subject.step(&mut program, batch, Generation::ADVANCE.masked())?;
+    require_no_overrun(&program)?;
+    let after = Snapshot::of(&larger, &stream, &larger_batch)?;
+    for (env, side) in [(0, "before"), (envs + 1, "after")] {
+        if let Some(change) = first_difference(after.rows(env), untouched.rows(env)) {
+            fail!("the env {side} the view was overwritten: {change}");
+        }
+    }
+    let want = subject.baseline(Recipe::poisoned(batch, Poison::First))?;
+    subject.expect_same(&got, &want, same_envs(&got), "a view differs from a batch of its own")?;
+    Ok(format!("wrote only its {envs} of {} envs", envs + 2))
+}
+
+fn require_no_overrun(program: &Program) -> Result<(), Finding> {
+    for (layout, buffer) in program.staging().iter() {
+        if let Some(index) = program.stream().overrun(buffer)? {
+            let (name, len) = (&layout.name, buffer.rows() * buffer.row_len());
+            fail!(
+                "a kernel wrote element {index} of `{name}`, which has elements 0 to {}",
+                len - 1
+            );
+        }
+    }
+    Ok(())
+}

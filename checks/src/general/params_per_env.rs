@@ -1,0 +1,122 @@
+use scrutineer_host::{Generation, Program, check_value, format_value};
+use scrutineer_sdk::{Param, ParamKind};
+
+use crate::check::{fail, skip};
+use crate::probes::row::number;
+use crate::subject::Recipe;
+use crate::{Batch, Check, Finding, Generators, Outcome, Subject, counted};
+
+/// With three values, no env shares one with either neighbour.
+const LEVELS: usize = 3;
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("params.per_env", run)
+        .rule("Each env uses its own present value of each dynamic parameter, and leaves it unchanged.")
+        .method(
+            "For each dynamic parameter, gives the envs of a built instance up to three values in \
+             turn. Each env must equal that of an instance built with its value for all envs. If \
+             nearby values have no effect, the bounds are tried.",
+        )
+        .cure(
+            "Take the parameter's buffer as a `&T` kernel argument. Do not index it with a fixed \
+             env, copy it to the host during `build`, or write to it.",
+        )
+        .skipped("When there is no dynamic parameter, none has any effect, or no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let dynamic: Vec<_> = subject.unit().params().filter(|(param, _)| param.dynamic).collect();
+    if dynamic.is_empty() {
+        skip!("no dynamic parameters");
+    }
+    let [batch, _] = subject.usable_batches()?;
+    let mut idle = Vec::new();
+    for &(param, value) in &dynamic {
+        let extremes = [param.max, param.min, Some(value)].into_iter().flatten().collect();
+        if !vary(subject, batch, param, nearby(param, value))?
+            && !vary(subject, batch, param, extremes)?
+        {
+            idle.push(format!("`{}`", param.name));
+        }
+    }
+    let varied = counted(dynamic.len() - idle.len(), "parameter");
+    match idle.len() {
+        0 => Ok(format!("{varied} set per env")),
+        some if some < dynamic.len() => {
+            Ok(format!("{varied} set per env; no effect from {}", idle.join(", ")))
+        }
+        _ => skip!("changing {} had no effect", idle.join(", ")),
+    }
+}
+
+/// `value`, then others on its roomier side.
+fn nearby(param: &Param, value: f64) -> Vec<f64> {
+    if param.kind != ParamKind::Float {
+        return [0.0, 1.0, -1.0, 2.0, -2.0].map(|step| value + step).to_vec();
+    }
+    let open_span = value.abs().max(0.1);
+    let span = match (param.min, param.max) {
+        (Some(min), Some(max)) if max - value >= value - min => max - value,
+        (Some(min), Some(_)) => min - value,
+        (None, Some(_)) => -open_span,
+        (_, None) => open_span,
+    };
+    [0.0, 0.125, 0.25].map(|share| value + share * span).to_vec()
+}
+
+/// Spreads the legal `candidates` over the envs. Says whether the output depended on them.
+fn vary(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    param: &Param,
+    candidates: Vec<f64>,
+) -> Result<bool, Finding> {
+    let mut levels = Vec::new();
+    for value in candidates.into_iter().filter(|&value| check_value(param, value).is_ok()) {
+        if !levels.contains(&value) && levels.len() < LEVELS.min(batch.envs()) {
+            levels.push(value);
+        }
+    }
+    if levels.len() < 2 {
+        return Ok(false);
+    }
+    let values: Vec<_> = levels.iter().copied().cycle().take(batch.envs()).collect();
+    let mut program = subject.program(batch)?;
+    program.set_param(&subject.declaration().name, &param.name, &values)?;
+    let got = subject.step(&mut program, batch, Generation::REPEAT)?;
+    require_unchanged(subject, &program, param, &values)?;
+
+    let mut had_effect = false;
+    for (level, &value) in levels.iter().enumerate() {
+        let want = subject
+            .baseline(Recipe { param: Some((param.name.clone(), value)), ..batch.into() })?;
+        let envs = (level..batch.envs()).step_by(levels.len()).map(|env| (env, env));
+        let (name, value) = (&param.name, format_value(param, value));
+        let situation = format!(
+            "with `{name}` set per env, those at {value} differ from a batch that is all at {value}"
+        );
+        subject.expect_same(&got, &want, envs, &situation)?;
+        had_effect |= !subject.matches(&got, &want);
+    }
+    Ok(had_effect)
+}
+
+fn require_unchanged(
+    subject: &Subject<'_>,
+    program: &Program,
+    param: &Param,
+    values: &[f64],
+) -> Result<(), Finding> {
+    let buffer = program.param_in_effect(&subject.declaration().name, &param.name)?;
+    let (bytes, scalar) = (program.stream().read_bytes(&buffer)?, buffer.element().scalar());
+    for (env, (lane, &set)) in bytes.chunks(scalar.size()).zip(values).enumerate() {
+        let (now, set) = (number(scalar, lane) as f32, set as f32);
+        if now != set {
+            fail!(
+                "a kernel wrote to the parameter `{}`: in env {env} it is {now}, not {set}",
+                param.name
+            );
+        }
+    }
+    Ok(())
+}

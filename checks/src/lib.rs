@@ -1,0 +1,30 @@
+//! The checks of the Scrutineer conformance kit, and the registry that runs them.
+//!
+//! A [`Contract`] names a kind of subject, a [`Check`] is one rule for it, and a [`Registry`] runs a
+//! list of them under a [`Selection`]. [`Generators`] and [`Libraries`] are the built-in contracts.
+
+#![forbid(unsafe_code)]
+
+mod batch;
+mod check;
+mod contracts;
+mod general;
+mod probes;
+mod registry;
+mod selection;
+mod subject;
+mod verdict;
+
+pub use batch::Batch;
+pub use check::{About, Check, Contract, Finding, Outcome};
+pub use contracts::{Generators, Libraries, catalogue};
+pub use probes::snapshot::Snapshot;
+pub use registry::Registry;
+pub use selection::{Selection, expand_pattern};
+pub use subject::Subject;
+pub use verdict::{Status, Verdict};
+
+/// "1 env" or "8 envs".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

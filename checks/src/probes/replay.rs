@@ -1,0 +1,86 @@
+//! Compares the replays of a graph with fresh instances that run their hot code.
+
+use scrutineer_host::Program;
+use scrutineer_host::device::{Arg, Call, Event, Op};
+
+use super::compare::same_envs;
+use super::poison::Poison;
+use crate::check::fail;
+use crate::subject::{Recipe, reseed};
+use crate::{Batch, Finding, Snapshot, Subject};
+
+const MOST_VALUES_SHOWN: usize = 3;
+
+/// Fails if plugin work among `events` went to another stream than the one that was recording.
+pub(crate) fn require_no_escape(events: &[Event], recording: u64) -> Result<(), Finding> {
+    let escapes = |event: &&Event| event.call.is_recordable() && event.stream != Some(recording);
+    match events.iter().find(escapes) {
+        Some(event) => {
+            fail!("{event} went to another stream, so it escaped the graph and no replay runs it")
+        }
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn not_recorded(error: scrutineer_host::Error) -> Finding {
+    Finding::Fail(format!("the generation could not be recorded: {error}"))
+}
+
+/// Replays into poisoned outputs for the program's own batch, then after a reseed. `recorded` is
+/// what the graph was made of.
+pub(crate) fn expect_live_replays(
+    subject: &Subject<'_>,
+    program: &mut Program,
+    [own, other]: [&Batch; 2],
+    recorded: &[Event],
+    mut replay: impl FnMut(&mut Program) -> scrutineer_host::Result<()>,
+) -> Result<(), Finding> {
+    let before = subject.baseline(Recipe::poisoned(own, Poison::First))?;
+    let got = replay_poisoned(subject, program, own, &mut replay)?;
+    let situation = "a replay differs from a fresh instance";
+    (subject.expect_same(&got, &before, same_envs(&got), situation))
+        .map_err(|it| suspect(it, recorded))?;
+
+    reseed(program, other)?;
+    let got = replay_poisoned(subject, program, other, &mut replay)?;
+    let situation = match subject.matches(&got, &before) {
+        true => "after a reseed, a replay still gives the old batch",
+        false => "after a reseed, a replay differs from a fresh instance",
+    };
+    let after = subject.baseline(Recipe::poisoned(other, Poison::First))?;
+    (subject.expect_same(&got, &after, same_envs(&got), situation))
+        .map_err(|it| suspect(it, recorded))
+}
+
+pub(crate) fn replay_poisoned(
+    subject: &Subject<'_>,
+    program: &mut Program,
+    batch: &Batch,
+    replay: impl FnOnce(&mut Program) -> scrutineer_host::Result<()>,
+) -> Result<Snapshot, Finding> {
+    Poison::First.spoil(program)?;
+    let ran = replay(program).and_then(|()| program.stream().device().synchronize());
+    ran.map_err(|error| subject.with_seed(error.into(), batch))?;
+    Snapshot::take(program, batch)
+}
+
+/// Adds the host values that the graph holds, which are the likely cause of a wrong replay.
+fn suspect(finding: Finding, recorded: &[Event]) -> Finding {
+    let values = |event: &Event| match &event.call {
+        Call::Work(Op::Launch(launch)) => {
+            let values: Vec<_> =
+                launch.args().iter().filter(|arg| matches!(arg, Arg::Value(_))).collect();
+            (!values.is_empty()).then(|| format!("{values:?} in {event}"))
+        }
+        _ => None,
+    };
+    let by_plugin = recorded.iter().filter(|event| event.site.is_some());
+    let suspects: Vec<_> = by_plugin.filter_map(values).take(MOST_VALUES_SHOWN).collect();
+    match finding {
+        Finding::Fail(message) if !suspects.is_empty() => Finding::Fail(format!(
+            "{message}. The graph holds these host values: {}",
+            suspects.join("; ")
+        )),
+        other => other,
+    }
+}

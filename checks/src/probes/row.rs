@@ -1,0 +1,78 @@
+//! One env's row of one channel.
+
+use bytemuck::pod_read_unaligned as read;
+use scrutineer_host::ChannelLayout;
+use scrutineer_host::device::Value;
+use scrutineer_sdk::ScalarType;
+
+/// The bytes that one env holds in a channel.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub(crate) layout: &'a ChannelLayout,
+    pub(crate) bytes: &'a [u8],
+}
+
+impl<'a> Row<'a> {
+    /// The bytes of each lane of each element.
+    pub(crate) fn lanes(&self) -> std::slice::ChunksExact<'a, u8> {
+        self.bytes.chunks_exact(self.layout.element.scalar().size())
+    }
+
+    /// The first `elements` elements.
+    pub(crate) fn head(&self, elements: usize) -> Self {
+        Self { bytes: &self.bytes[..elements * self.layout.element.size()], ..*self }
+    }
+
+    /// The element that holds lane number `lane` of the row.
+    pub(crate) fn element_of(&self, lane: usize) -> usize {
+        lane / self.layout.element.lanes()
+    }
+
+    /// The first lane as a number, which is all of a count or a validity flag.
+    pub(crate) fn number(&self) -> f64 {
+        let scalar = self.layout.element.scalar();
+        number(scalar, &self.bytes[..scalar.size()])
+    }
+
+    /// An element's place, as in "`tiles[33, 1]`".
+    pub(crate) fn place(&self, element: usize) -> String {
+        let ChannelLayout { name, shape, .. } = self.layout;
+        let mut rest = element;
+        let mut index = vec![0; shape.len()];
+        for (index, axis) in index.iter_mut().zip(shape).rev() {
+            (*index, rest) = (rest % axis, rest / axis);
+        }
+        if shape.is_empty() { format!("`{name}`") } else { format!("`{name}{index:?}`") }
+    }
+
+    /// An element's value, written out.
+    pub(crate) fn value(&self, element: usize) -> String {
+        let size = self.layout.element.size();
+        Value::describe(self.layout.element, &self.bytes[element * size..][..size])
+    }
+
+    /// The first element that has other bits in `other`, within the shorter of the two.
+    pub(crate) fn first_difference(&self, other: &Self) -> Option<usize> {
+        if self.bytes == other.bytes {
+            return None;
+        }
+        let byte = self.bytes.iter().zip(other.bytes).position(|(ours, theirs)| ours != theirs)?;
+        Some(byte / self.layout.element.size())
+    }
+}
+
+/// The lane in `bytes`, to the precision of an `f64`.
+pub(crate) fn number(scalar: ScalarType, bytes: &[u8]) -> f64 {
+    match scalar {
+        ScalarType::Bool | ScalarType::U8 => read::<u8>(bytes).into(),
+        ScalarType::I8 => read::<i8>(bytes).into(),
+        ScalarType::U16 => read::<u16>(bytes).into(),
+        ScalarType::I16 => read::<i16>(bytes).into(),
+        ScalarType::U32 => read::<u32>(bytes).into(),
+        ScalarType::I32 => read::<i32>(bytes).into(),
+        ScalarType::U64 => read::<u64>(bytes) as f64,
+        ScalarType::I64 => read::<i64>(bytes) as f64,
+        ScalarType::F32 => read::<f32>(bytes).into(),
+        ScalarType::F64 => read(bytes),
+    }
+}

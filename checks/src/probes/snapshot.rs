@@ -1,0 +1,102 @@
+//! A batch's channels, copied to the host.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use ndarray::ArrayD;
+use scrutineer_host::{ChannelLayout, Outputs, Program, Stream, Unknown};
+use scrutineer_sdk::Element;
+
+use super::row::Row;
+use crate::{Batch, Finding};
+
+/// What one generation gave.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    batch: Batch,
+    channels: Vec<(ChannelLayout, Vec<u8>)>,
+}
+
+impl Snapshot {
+    /// Waits for the program's stream and copies its outputs, which are those of `batch`.
+    pub fn take(program: &Program, batch: &Batch) -> Result<Self, Finding> {
+        Self::of(program.outputs(), program.stream(), batch)
+    }
+
+    pub(crate) fn of(outputs: &Outputs, stream: &Stream, batch: &Batch) -> Result<Self, Finding> {
+        let channels =
+            outputs.iter().map(|(layout, buffer)| Ok((layout.clone(), stream.read_bytes(buffer)?)));
+        Ok(Self { batch: batch.clone(), channels: channels.collect::<Result<_, Finding>>()? })
+    }
+
+    /// The seeds and samples that gave it.
+    pub fn batch(&self) -> &Batch {
+        &self.batch
+    }
+
+    /// The declaration of each channel.
+    pub fn layouts(&self) -> impl Iterator<Item = &ChannelLayout> + Clone {
+        self.channels.iter().map(|(layout, _)| layout)
+    }
+
+    /// A channel, envs first. Read as its scalar type, a channel of vectors gets a last axis for the
+    /// lanes.
+    pub fn array<T: Element>(&self, channel: &str) -> Result<ArrayD<T>, Finding> {
+        let unjudged = |cause: &dyn std::error::Error| Finding::Error(cause.to_string());
+        let Some((layout, bytes)) = self.channels.iter().find(|(layout, _)| layout.name == channel)
+        else {
+            return Err(unjudged(&Unknown::new(
+                "channel",
+                channel,
+                self.layouts().map(|it| &it.name),
+            )));
+        };
+        layout.array(bytes).map_err(|cause| unjudged(&cause))
+    }
+
+    /// The envs that the plugin did not reject.
+    pub fn valid_envs(&self) -> impl Iterator<Item = usize> {
+        (0..self.batch.envs()).filter(|&env| self.is_valid(env))
+    }
+
+    pub(crate) fn is_valid(&self, env: usize) -> bool {
+        self.rows(env).all(|row| !row.layout.is_validity || row.number() != 0.0)
+    }
+
+    pub(crate) fn rows(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
+        self.channels.iter().map(move |(layout, bytes)| {
+            let len = bytes.len() / self.batch.envs();
+            Row { layout, bytes: &bytes[env * len..][..len] }
+        })
+    }
+
+    /// The row that counts `layout`'s in `env`, if it has a count.
+    pub(crate) fn count_row(&self, layout: &ChannelLayout, env: usize) -> Option<Row<'_>> {
+        let count = layout.count.as_ref()?;
+        self.rows(env).find(|row| row.layout.name == count.channel)
+    }
+
+    /// How many of the env's elements are real, or `None` if its count does not fit the channel.
+    pub(crate) fn real_len(&self, layout: &ChannelLayout, env: usize) -> Option<usize> {
+        let Some(count) = self.count_row(layout, env) else { return Some(layout.row_len()) };
+        let (count, axis) = (count.number(), layout.shape[0]);
+        (0.0..=axis as f64).contains(&count).then(|| count as usize * (layout.row_len() / axis))
+    }
+
+    /// Each channel's part of the env that the contract specifies: of a rejected env only the flag,
+    /// and past a count only declared padding.
+    pub(crate) fn specified(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
+        let valid = self.is_valid(env);
+        self.rows(env).map(move |row| match row.layout {
+            layout if !valid && !layout.is_validity => row.head(0),
+            layout if layout.padding.is_some() => row,
+            layout => self.real_len(layout, env).map_or(row, |len| row.head(len)),
+        })
+    }
+
+    /// A hash of the specified part of a valid env.
+    pub(crate) fn digest(&self, env: usize) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        self.specified(env).for_each(|row| row.bytes.hash(&mut hasher));
+        self.is_valid(env).then(|| hasher.finish())
+    }
+}

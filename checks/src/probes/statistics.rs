@@ -1,0 +1,73 @@
+//! Decides whether one rate is higher than another by more than chance.
+
+use std::iter::Sum;
+
+/// A statistical check fails only on evidence less likely than this.
+pub(crate) const SIGNIFICANCE: f64 = 1e-9;
+
+/// How often something happened in independent trials.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rate {
+    pub(crate) hits: usize,
+    pub(crate) trials: usize,
+}
+
+impl FromIterator<bool> for Rate {
+    fn from_iter<I: IntoIterator<Item = bool>>(trials: I) -> Self {
+        trials.into_iter().map(|hit| Self { hits: hit.into(), trials: 1 }).sum()
+    }
+}
+
+impl Sum for Rate {
+    fn sum<I: Iterator<Item = Self>>(rates: I) -> Self {
+        rates.fold(Self::default(), |a, b| Self {
+            hits: a.hits + b.hits,
+            trials: a.trials + b.trials,
+        })
+    }
+}
+
+impl std::fmt::Display for Rate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} of {}", self.hits, self.trials)
+    }
+}
+
+impl Rate {
+    /// The chance of so many hits here if `control` had the same true rate: Fisher's exact test.
+    pub(crate) fn chance_given(self, control: Self) -> f64 {
+        let (hits, trials) = (self.hits + control.hits, self.trials + control.trials);
+        let chance = |ours: usize| {
+            (ln_choose(self.trials, ours) + ln_choose(control.trials, hits - ours)
+                - ln_choose(trials, hits))
+            .exp()
+        };
+        (self.hits..=hits.min(self.trials)).map(chance).sum()
+    }
+}
+
+fn ln_choose(n: usize, k: usize) -> f64 {
+    (1..=k).map(|i| ((n - k + i) as f64 / i as f64).ln()).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Rate;
+
+    fn chance(hits: usize, trials: usize, control_hits: usize, control_trials: usize) -> f64 {
+        Rate { hits, trials }.chance_given(Rate { hits: control_hits, trials: control_trials })
+    }
+
+    #[test]
+    fn matches_the_tea_tasting_table() {
+        assert!((chance(4, 4, 0, 4) - 1.0 / 70.0).abs() < 1e-12);
+        assert!((chance(3, 4, 1, 4) - 17.0 / 70.0).abs() < 1e-12);
+        assert!((chance(0, 4, 4, 4) - 1.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn no_trials_are_no_evidence() {
+        assert_eq!(chance(0, 0, 0, 0), 1.0);
+        assert!((chance(9, 9, 0, 0) - 1.0).abs() < 1e-12);
+    }
+}

@@ -1,0 +1,218 @@
+//! The plugin under test, and the ways in which checks run it.
+
+use std::cell::{OnceCell, RefCell};
+use std::fmt;
+use std::rc::Rc;
+
+use scrutineer_host::device::{Backend, Settings};
+use scrutineer_host::{Device, Generation, Program, Unit};
+use scrutineer_sdk::Declaration;
+
+use crate::check::skip;
+use crate::probes::poison::Poison;
+use crate::probes::trace::Trace;
+use crate::{Batch, Finding, Snapshot};
+
+/// Turns an absurd size into a quick finding instead of a machine that swaps.
+const MEMORY_LIMIT: usize = 4 << 30;
+
+/// All that decides the first generation of a fresh instance.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Recipe {
+    pub(crate) batch: Batch,
+    /// What the outputs hold beforehand, unless zeros.
+    pub(crate) poison: Option<Poison>,
+    /// A parameter that is set to another value for all envs.
+    pub(crate) param: Option<(String, f64)>,
+}
+
+impl From<&Batch> for Recipe {
+    fn from(batch: &Batch) -> Self {
+        Self { batch: batch.clone(), poison: None, param: None }
+    }
+}
+
+impl Recipe {
+    pub(crate) fn poisoned(batch: &Batch, poison: Poison) -> Self {
+        Self { poison: Some(poison), ..batch.into() }
+    }
+}
+
+/// What a fresh instance gave, and how to get it again.
+pub(crate) struct Baseline {
+    pub(crate) recipe: Recipe,
+    pub(crate) snapshot: Snapshot,
+}
+
+/// A generator with its settings, on one kind of device.
+pub struct Subject<'a> {
+    unit: Unit<'a>,
+    backend: &'a dyn Fn() -> Box<dyn Backend>,
+    batches: [Batch; 2],
+    baselines: RefCell<Vec<Rc<Baseline>>>,
+    pub(crate) trace: OnceCell<Result<Trace, Finding>>,
+}
+
+impl<'a> Subject<'a> {
+    /// `unit` on devices made by `backend`, with two batches of `envs` envs, at least 2, whose
+    /// consecutive seeds start at `seeds`.
+    pub fn new(
+        unit: Unit<'a>,
+        backend: &'a dyn Fn() -> Box<dyn Backend>,
+        envs: usize,
+        seeds: [u64; 2],
+    ) -> Self {
+        let [first, mut second] = seeds.map(|seed| Batch::consecutive(seed, envs));
+        if unit.samples() > 1 {
+            second = second.with_samples(1..=envs);
+        }
+        Self {
+            unit,
+            backend,
+            batches: [first, second],
+            baselines: RefCell::default(),
+            trace: OnceCell::new(),
+        }
+    }
+
+    /// What the plugin says about itself.
+    pub fn declaration(&self) -> &Declaration {
+        self.unit.declaration()
+    }
+
+    /// The plugin with its parameters and inputs.
+    pub fn unit(&self) -> &Unit<'a> {
+        &self.unit
+    }
+
+    /// The size of the run's batches.
+    pub fn envs(&self) -> usize {
+        self.batches[0].envs()
+    }
+
+    /// The run's two batches. Each env has another seed, and input if there are any, in the second.
+    pub fn batches(&self) -> &[Batch; 2] {
+        &self.batches
+    }
+
+    /// What a fresh instance generates for `batch`.
+    pub fn generate(&self, batch: &Batch) -> Result<Snapshot, Finding> {
+        self.run(&batch.into())
+    }
+
+    /// A fresh instance for `batch` that has not generated yet. Its device runs work at once, so
+    /// that a mistake with streams shows only in the checks that are about streams.
+    pub fn program(&self, batch: &Batch) -> Result<Program, Finding> {
+        self.program_on(&self.device(true), batch)
+    }
+
+    /// "env 3 (seed 14)", or with the file that its input came from.
+    pub fn name_env(&self, batch: &Batch, env: usize) -> String {
+        let (seed, samples) = (batch.seeds()[env], self.unit.samples());
+        let seed = self.declaration().seeded.then(|| format!("seed {seed}"));
+        let input = batch.samples()[env].checked_rem(samples).map(|sample| {
+            match self.unit.files().get(sample) {
+                Some(file) => file.display().to_string(),
+                None => format!("input sample {sample}"),
+            }
+        });
+        match [seed, input].into_iter().flatten().collect::<Vec<_>>().join(", ") {
+            given if given.is_empty() => format!("env {env}"),
+            given => format!("env {env} ({given})"),
+        }
+    }
+
+    /// A device on which work runs late, as on a GPU.
+    pub(crate) fn late_device(&self) -> Device {
+        self.device(false)
+    }
+
+    fn device(&self, blocking: bool) -> Device {
+        Device::new(
+            (self.backend)(),
+            Settings { blocking, fenced: true, memory_limit: Some(MEMORY_LIMIT) },
+        )
+    }
+
+    pub(crate) fn program_on(&self, device: &Device, batch: &Batch) -> Result<Program, Finding> {
+        build(device, batch, self.unit.clone())
+    }
+
+    pub(crate) fn run(&self, recipe: &Recipe) -> Result<Snapshot, Finding> {
+        let mut unit = self.unit.clone();
+        if let Some((name, value)) = &recipe.param {
+            unit.set_param(name, *value)?;
+        }
+        let mut program = build(&self.device(true), &recipe.batch, unit)?;
+        if let Some(poison) = recipe.poison {
+            poison.spoil(&program)?;
+        }
+        self.step(&mut program, &recipe.batch, Generation::REPEAT)
+    }
+
+    /// [`run`](Self::run), done once for each recipe of the run's own batches.
+    pub(crate) fn baseline(&self, recipe: impl Into<Recipe>) -> Result<Rc<Baseline>, Finding> {
+        let recipe = recipe.into();
+        if let Some(known) = self.baselines.borrow().iter().find(|known| known.recipe == recipe) {
+            return Ok(Rc::clone(known));
+        }
+        let shared = recipe.param.is_none() && self.batches.contains(&recipe.batch);
+        let baseline = Rc::new(Baseline { snapshot: self.run(&recipe)?, recipe });
+        if shared {
+            self.baselines.borrow_mut().push(Rc::clone(&baseline));
+        }
+        Ok(baseline)
+    }
+
+    /// The two batches, the one with more valid envs first. With none, there is nothing to compare.
+    pub(crate) fn usable_batches(&self) -> Result<[&Batch; 2], Finding> {
+        let [first, second] = &self.batches;
+        let valid =
+            |batch| self.baseline(batch).map(|baseline| baseline.snapshot.valid_envs().count());
+        match (valid(first)?, valid(second)?) {
+            (0, 0) => skip!("no env is valid"),
+            (fewer, more) if fewer < more => Ok([second, first]),
+            _ => Ok([first, second]),
+        }
+    }
+
+    /// Runs the hot code for one generation of `batch`, which the program already has.
+    pub(crate) fn step(
+        &self,
+        program: &mut Program,
+        batch: &Batch,
+        generation: Generation,
+    ) -> Result<Snapshot, Finding> {
+        let stream = program.stream().clone();
+        let ran = program.enqueue(&stream, generation).and_then(|()| stream.device().synchronize());
+        ran.map_err(|error| self.with_seed(error.into(), batch))?;
+        Snapshot::take(program, batch)
+    }
+
+    /// A kernel knows only the index of the env in which it failed.
+    pub(crate) fn with_seed(&self, finding: Finding, batch: &Batch) -> Finding {
+        let Finding::Fail(message) = &finding else { return finding };
+        let named = message.split_once(" in env ").and_then(|(before, rest)| {
+            let (index, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+            let env = index.parse().ok().filter(|&env| env < batch.envs())?;
+            Some(format!("{before} in {}{after}", self.name_env(batch, env)))
+        });
+        named.map_or(finding, Finding::Fail)
+    }
+}
+
+fn build(device: &Device, batch: &Batch, unit: Unit<'_>) -> Result<Program, Finding> {
+    Ok(Program::builder(device, batch.seeds()).samples(batch.samples()).unit(unit).build()?)
+}
+
+/// Gives a built program the seeds and inputs of another batch.
+pub(crate) fn reseed(program: &mut Program, batch: &Batch) -> Result<(), Finding> {
+    program.set_seeds(batch.seeds())?;
+    Ok(program.set_samples(batch.samples())?)
+}
+
+impl fmt::Debug for Subject<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Subject").field(&self.declaration().name).finish()
+    }
+}

@@ -1,0 +1,92 @@
+//! Plugins with one defect each, and their mended twins.
+//!
+//! One function builds both twins, so the difference between them is in plain view. Where a finding
+//! must name a line, that line ends in `// Blamed`.
+
+#![forbid(unsafe_code)]
+
+mod batch;
+mod common;
+mod construction;
+mod hot_path;
+mod outputs;
+mod params;
+mod randomness;
+mod state;
+
+use scrutineer_sdk::prelude::*;
+
+/// Builds the faulty twin if the flag is set, and else the mended one.
+type Build = fn(&mut Builder, bool) -> Result<Instance>;
+
+/// A mistake, as a pair of plugins.
+#[derive(Clone, Copy, Debug)]
+pub struct Defect {
+    /// The name of the faulty plugin.
+    pub name: &'static str,
+    params: fn() -> Vec<Param>,
+    build: Build,
+}
+
+/// One of the two plugins of a [`Defect`].
+#[derive(Clone, Copy, Debug)]
+pub struct Twin {
+    defect: Defect,
+    faulty: bool,
+}
+
+/// Every defect.
+pub fn all() -> impl Iterator<Item = Defect> {
+    [
+        construction::DEFECTS,
+        outputs::DEFECTS,
+        randomness::DEFECTS,
+        batch::DEFECTS,
+        state::DEFECTS,
+        params::DEFECTS,
+        hot_path::DEFECTS,
+    ]
+    .into_iter()
+    .flatten()
+    .copied()
+}
+
+/// The defect called `name`. Panics if there is none.
+pub fn named(name: &str) -> Defect {
+    all().find(|defect| defect.name == name).unwrap_or_else(|| panic!("no defect is called {name}"))
+}
+
+/// Lists build functions as the defects of a module, each named after its function.
+macro_rules! defects {
+    ($($build:ident $(with $params:expr)?),* $(,)?) => {
+        pub(crate) const DEFECTS: &[$crate::Defect] = &[$($crate::Defect {
+            name: stringify!($build),
+            params: || vec![$($params)?],
+            build: $build,
+        }),*];
+    };
+}
+use defects;
+
+impl Defect {
+    /// The plugin with the mistake.
+    pub fn faulty(self) -> Twin {
+        Twin { defect: self, faulty: true }
+    }
+
+    /// The same plugin without it.
+    pub fn mended(self) -> Twin {
+        Twin { defect: self, faulty: false }
+    }
+}
+
+impl Generator for Twin {
+    fn declare(&self) -> Declaration {
+        let name = format!("{}{}", self.defect.name, if self.faulty { "" } else { ".mended" });
+        (self.defect.params)().into_iter().fold(Declaration::new(name), Declaration::param)
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        (self.defect.build)(b, self.faulty)
+    }
+}

@@ -1,0 +1,215 @@
+//! A plugin behind the C vtable, and an instance of it.
+
+use std::ffi::{CString, c_char, c_void};
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::Arc;
+
+use scrutineer_sdk::abi::*;
+use scrutineer_sdk::{Builder, Context, Declaration, Generator, InputRows, Instance};
+
+use super::declaration::{self, MAX_RANK};
+use super::table::HOST;
+use super::tenant::Tenant;
+use super::{read, status};
+use crate::program::{Assembly, Input};
+use crate::scope::{self, Phase};
+use crate::{Error, Result, Stream};
+
+/// A generator that is called through the C ABI, such as one from [`load`](super::load).
+#[derive(Clone)]
+pub struct ForeignGenerator<'a> {
+    raw: ScrPlugin,
+    declaration: Arc<Declaration>,
+    _linked: Option<Arc<Lowered<'a>>>,
+}
+
+// SAFETY: the ABI lets several threads call a plugin at once.
+unsafe impl Send for ForeignGenerator<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for ForeignGenerator<'_> {}
+
+impl<'a> ForeignGenerator<'a> {
+    /// # Safety
+    /// `raw` must be null or a plugin that keeps the rules of the ABI for `'a`.
+    pub(super) unsafe fn from_raw(raw: *const ScrPlugin) -> Result<Self> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let raw = read::sized(raw, "ScrPlugin")?;
+            Ok(Self { raw, declaration: Arc::new(declaration::plugin(&raw)?), _linked: None })
+        }
+    }
+
+    /// Puts a linked value on the path that a loaded one takes.
+    pub(crate) fn link(generator: &'a dyn Generator) -> Result<Self> {
+        let malformed = |cause: &dyn fmt::Display| Error::Declaration(cause.to_string());
+        let lowered = scope::enter(Phase::Cold, &"`declare`", || Lowered::new(generator));
+        let lowered = Arc::new(lowered.map_err(|cause| malformed(&cause))?);
+        // SAFETY: the SDK keeps the rules, and the result keeps `lowered` alive.
+        let foreign =
+            unsafe { Self::from_raw(lowered.raw()) }.map_err(|cause| malformed(&cause))?;
+        Ok(Self { _linked: Some(lowered), ..foreign })
+    }
+
+    pub(crate) fn declaration(&self) -> &Declaration {
+        &self.declaration
+    }
+
+    /// The input rows that the plugin makes of `files`.
+    pub(crate) fn inputs(&self, files: &[PathBuf]) -> Result<Vec<Input>> {
+        let paths: Vec<_> = (files.iter())
+            .map(|file| CString::new(file.as_os_str().as_bytes()).unwrap_or_default())
+            .collect();
+        let paths: Vec<_> = paths.iter().map(|path| path.as_ptr()).collect();
+        let mut added: Vec<Result<Input>> = Vec::new();
+        let raw = ScrInputs {
+            size: size_of::<ScrInputs>(),
+            host: &HOST,
+            paths: paths.as_ptr(),
+            path_count: paths.len(),
+            sink: ptr::from_mut(&mut added).cast(),
+            add: add_input,
+        };
+        let name = "`read_inputs`";
+        let outcome = scope::enter(Phase::Cold, &name, || self.call_read_inputs(&raw));
+        let inputs = added.into_iter().collect::<Result<_>>()?;
+        outcome.map(|()| inputs).map_err(|error| status::blame(&name, error))
+    }
+
+    fn call_read_inputs(&self, inputs: &ScrInputs) -> scrutineer_sdk::Result<()> {
+        let Some(read_inputs) = self.raw.read_inputs else { return Ok(()) };
+        // SAFETY: both callers pass inputs that are valid for the call.
+        status::outcome(unsafe { read_inputs(self.raw.factory, inputs) })
+    }
+
+    /// Builds an instance, which takes what it needs from `assembly`.
+    pub(crate) fn instantiate(
+        &self,
+        stream: &Stream,
+        assembly: Assembly,
+    ) -> Result<(Running, Assembly)> {
+        let mut running = Running { instance: None, tenant: Tenant::admit(stream, assembly) };
+        // SAFETY: the context leads to this host's table.
+        let mut builder = unsafe { Builder::from_raw(running.tenant.context(stream)) };
+        running.tenant.enter(Phase::Cold, "`build`", || {
+            self.build(&mut builder).map(|instance| running.instance = Some(instance))
+        })?;
+        let assembly = running.tenant.end_build();
+        Ok((running, assembly))
+    }
+}
+
+impl Generator for ForeignGenerator<'_> {
+    fn declare(&self) -> Declaration {
+        Declaration::clone(&self.declaration)
+    }
+
+    fn read_inputs(&self, _: &[PathBuf], rows: &mut InputRows) -> scrutineer_sdk::Result<()> {
+        self.call_read_inputs(&rows.as_raw())
+    }
+
+    fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
+        let ctx = b.as_raw();
+        let size = size_of::<ScrInstance>();
+        let mut raw = ScrInstance { size, state: ptr::null_mut(), generate: None, drop: None };
+        // SAFETY: the context comes from a host, and `raw` is set up as the ABI says.
+        let status = self.raw.build.map(|build| unsafe { build(self.raw.factory, &ctx, &mut raw) });
+        status::outcome(status.unwrap_or(SCR_FAILED))?;
+        let mut instance = RawInstance { raw, ctx };
+        if raw.generate.is_none() {
+            return Err(scrutineer_sdk::Error::Failed("it left `generate` null".to_owned()));
+        }
+        Ok(Instance::new(move |ctx| instance.call(instance.raw.generate, &ctx.as_raw())))
+    }
+}
+
+impl fmt::Debug for ForeignGenerator<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ForeignGenerator").field(&self.declaration.name).finish()
+    }
+}
+
+unsafe extern "C" fn add_input(
+    sink: *mut c_void,
+    name: *const c_char,
+    element: ScrType,
+    shape: *const usize,
+    rank: usize,
+    data: *const c_void,
+) -> ScrStatus {
+    // SAFETY: `sink` is the vector in `inputs`, and the plugin vouches for the rest.
+    scope::suspend(|| unsafe {
+        let input = (|| {
+            let (name, element) = (read::name(name, "input")?, read::element(element)?);
+            let shape = read::array(shape, rank, MAX_RANK + 1, "axes")?;
+            let bytes = read::bytes(data, Input::byte_len(&name, element, shape)?)?;
+            Input::new(&name, element, shape, bytes)
+        })();
+        let status = if input.is_ok() { SCR_OK } else { SCR_FAILED };
+        (*sink.cast::<Vec<Result<Input>>>()).push(input);
+        status
+    })
+}
+
+struct RawInstance {
+    raw: ScrInstance,
+    ctx: ScrContext,
+}
+
+// SAFETY: the ABI lets an instance move between threads.
+unsafe impl Send for RawInstance {}
+
+impl RawInstance {
+    fn call(&mut self, method: ScrBody, ctx: &ScrContext) -> scrutineer_sdk::Result<()> {
+        // SAFETY: the method and the state came from one `build`, and `&mut` keeps calls apart.
+        status::outcome(method.map_or(SCR_OK, |method| unsafe { method(self.raw.state, ctx) }))
+    }
+}
+
+impl Drop for RawInstance {
+    fn drop(&mut self) {
+        let ctx = self.ctx;
+        if let (Err(error), Some(tenant)) =
+            (self.call(self.raw.drop, &ctx), Tenant::find(ctx.instance))
+        {
+            tenant.remember(status::blame(&"`drop`", error));
+        }
+    }
+}
+
+/// An instance, with all that the host holds for it.
+pub(crate) struct Running {
+    instance: Option<Instance>,
+    tenant: Arc<Tenant>,
+}
+
+impl Running {
+    pub(crate) fn generate(&mut self, stream: &Stream) -> Result<()> {
+        // SAFETY: the context leads to this host's table.
+        let ctx = unsafe { Context::from_raw(self.tenant.context(stream)) };
+        let instance = self.instance.as_mut();
+        (self.tenant)
+            .enter(Phase::Hot, "`generate`", || instance.map_or(Ok(()), |it| it.generate(&ctx)))
+    }
+
+    /// Waits for the instance's work, then releases the instance and what it was given.
+    pub(crate) fn close(&mut self) -> Result<()> {
+        let drained = self.tenant.device().synchronize();
+        let dropped = self.tenant.enter(Phase::Cold, "`drop`", || {
+            self.instance = None;
+            Ok(())
+        });
+        self.tenant.evict();
+        drained.and(dropped)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if Tenant::find(self.tenant.id()).is_some() {
+            let _ = self.close();
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Reads what a plugin points to, checking all that can be checked.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::{ptr, slice};
+
+use scrutineer_sdk::ElementType;
+use scrutineer_sdk::abi::{ScrSite, ScrType};
+
+use crate::device::Value;
+use crate::error::require;
+use crate::{Error, Result, Site};
+
+/// No struct will grow this large, so a larger size is garbage.
+const MAX_STRUCT: usize = 4096;
+const MAX_NAME: usize = 200;
+const MAX_PATH: usize = 4096;
+
+/// Copies a struct whose first field is its size, ignoring fields that it has and the host lacks.
+///
+/// # Safety
+/// `raw` must be null or point to at least as many bytes as its size claims.
+pub(super) unsafe fn sized<T: Copy>(raw: *const T, what: &str) -> Result<T> {
+    require!(!raw.is_null(), "the {what} is null");
+    // SAFETY: the size comes first, and vouches for the rest.
+    unsafe {
+        require_size::<T>(raw.cast::<usize>().read_unaligned(), what)?;
+        Ok(raw.read_unaligned())
+    }
+}
+
+pub(super) fn require_size<T>(size: usize, what: &str) -> Result<()> {
+    require!(
+        (size_of::<T>()..=MAX_STRUCT).contains(&size),
+        "the {what} gives its `size` as {size}: set it to sizeof({what}), which is {}",
+        size_of::<T>()
+    );
+    Ok(())
+}
+
+/// # Safety
+/// Unless null or over the limit, `raw` must point to `len` elements that outlive the result.
+pub(super) unsafe fn array<'a, T>(
+    raw: *const T,
+    len: usize,
+    limit: usize,
+    what: &str,
+) -> Result<&'a [T]> {
+    require!(len <= limit, "{len} {what} are past the limit of {limit}");
+    if len == 0 {
+        return Ok(&[]);
+    }
+    require!(
+        !raw.is_null() && raw.is_aligned(),
+        "the pointer to {len} {what} is null or misaligned"
+    );
+    // SAFETY: passed on from the caller.
+    Ok(unsafe { slice::from_raw_parts(raw, len) })
+}
+
+/// # Safety
+/// `raw` must be null or point to `len` bytes that outlive the result.
+pub(super) unsafe fn bytes<'a>(raw: *const c_void, len: usize) -> Result<&'a [u8]> {
+    // SAFETY: passed on from the caller.
+    unsafe { array(raw.cast(), len, isize::MAX as usize, "bytes") }
+}
+
+/// # Safety
+/// `raw` must be null or a terminated string.
+pub(super) unsafe fn text(raw: *const c_char) -> Option<String> {
+    // SAFETY: passed on from the caller.
+    (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }.to_string_lossy().into_owned())
+}
+
+/// # Safety
+/// As for [`text`].
+pub(super) unsafe fn name(raw: *const c_char, what: &str) -> Result<String> {
+    // SAFETY: passed on from the caller.
+    let name = unsafe { text(raw) }.unwrap_or_default();
+    require_name(&name, what)?;
+    Ok(name)
+}
+
+pub(crate) fn require_name(name: &str, what: &str) -> Result<()> {
+    require!(!name.trim().is_empty(), "a {what} has no name: give it one");
+    require!(
+        name.len() <= MAX_NAME,
+        "a {what}'s name is {} bytes: keep it to {MAX_NAME}",
+        name.len()
+    );
+    require!(!name.contains(char::is_control), "the {what} name {name:?} has a control character");
+    Ok(())
+}
+
+pub(super) fn element(code: ScrType) -> Result<ElementType> {
+    ElementType::from_code(code).ok_or_else(|| {
+        Error::Invalid(format!("{code} is no element type: use one such as SCR_F32"))
+    })
+}
+
+/// # Safety
+/// `raw` must be null or point to an element of type `code`.
+pub(super) unsafe fn value(raw: *const c_void, code: ScrType) -> Result<Value> {
+    let element = element(code)?;
+    // SAFETY: passed on from the caller.
+    Value::from_bytes(element, unsafe { bytes(raw, element.size()) }?)
+}
+
+/// # Safety
+/// `raw.file` must be null or point to `raw.file_len` bytes.
+pub(super) unsafe fn site(raw: ScrSite) -> Site {
+    // SAFETY: passed on from the caller.
+    let file = unsafe { array(raw.file.cast::<u8>(), raw.file_len as usize, MAX_PATH, "bytes") };
+    Site { file: String::from_utf8_lossy(file.unwrap_or(b"?")).into(), line: raw.line }
+}
+
+/// Writes a result through a plugin's pointer.
+///
+/// # Safety
+/// `to` must be null or have room for `bytes`.
+pub(super) unsafe fn write_back(to: *mut c_void, bytes: &[u8]) -> Result<()> {
+    require!(!to.is_null(), "the pointer for the result is null");
+    // SAFETY: passed on from the caller.
+    unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), to.cast(), bytes.len()) };
+    Ok(())
+}

@@ -1,0 +1,244 @@
+//! The functions that plugins call.
+//!
+//! Each trusts the plugin only for what cannot be checked: that a pointer which is not null leads
+//! to what the ABI says. That is the safety argument of every `unsafe` block here.
+
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+
+use scrutineer_sdk::abi::*;
+
+use super::tenant::{self, Keeper, Tenant};
+use super::{Kernel, declaration, read, status};
+use crate::device::{Arg, Launch, Shape};
+use crate::error::require;
+use crate::program::Assembly;
+use crate::scope::{self, Phase};
+use crate::{Buffer, Device, Error, Result, Stream};
+
+const MAX_ARGS: usize = 64;
+
+pub(super) static HOST: ScrHost = ScrHost {
+    abi_version: SCR_ABI_VERSION,
+    size: size_of::<ScrHost>(),
+    fail: status::fail,
+    seeds,
+    param,
+    dynamic,
+    input,
+    output,
+    scratch,
+    table,
+    kernel,
+    alloc,
+    free,
+    stream,
+    synchronize,
+    upload,
+    read,
+    capture,
+    launch_graph,
+    launch,
+    copy,
+    fill,
+    skip_unless,
+};
+
+/// The plugin that is making a call.
+struct Caller {
+    ctx: ScrContext,
+    phase: Option<Phase>,
+    tenant: Arc<Tenant>,
+    /// The tenant's device, marked with the caller's line.
+    device: Device,
+}
+
+impl Caller {
+    fn stream(&self) -> Result<Stream> {
+        self.device.find_stream(self.ctx.stream).ok_or_else(|| {
+            Error::Invalid("its stream no longer exists: use the context of each call".to_owned())
+        })
+    }
+
+    fn provide(&self, step: impl FnOnce(&mut Assembly) -> Result<Buffer>) -> Result<ScrBuffer> {
+        Ok(self.tenant.lend(self.tenant.assemble(step)?, Keeper::Host))
+    }
+
+    /// Runs a callback of the plugin's on the caller's stream.
+    unsafe fn call_back(&self, body: ScrBody, data: *mut c_void) -> Result<()> {
+        let body = body.ok_or_else(|| Error::Invalid("the body is null".to_owned()))?;
+        self.tenant.enter(self.phase.unwrap_or(Phase::Hot), "a body", || {
+            // SAFETY: see the module's note.
+            status::outcome(unsafe { body(data, &self.ctx) })
+        })
+    }
+}
+
+/// Serves the host function `call`. A failure is kept for the host to report, and gives `None`.
+unsafe fn serve<T>(
+    call: &'static str,
+    ctx: *const ScrContext,
+    site: ScrSite,
+    body: impl FnOnce(&Caller) -> Result<T>,
+) -> Option<T> {
+    let phase = scope::current();
+    scope::suspend(|| {
+        // SAFETY: see the module's note.
+        let (ctx, site) = unsafe { (*ctx.as_ref()?, read::site(site)) };
+        let tenant = Tenant::find(ctx.instance)?;
+        // A plugin that has failed must still be able to clean up.
+        if tenant.has_failed() && call != "free" {
+            return None;
+        }
+        let device = tenant.device().called_from(site.clone());
+        let caller = Caller { ctx, phase, tenant, device };
+        let result = match phase {
+            Some(Phase::Kernel) => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
+            _ => body(&caller),
+        };
+        let locate = |cause| match cause {
+            // These already name their own code or line.
+            Error::Plugin { .. } | Error::Call { .. } | Error::Refused(_) => cause,
+            _ => Error::Call { call, site, cause: Box::new(cause) },
+        };
+        result.map_err(|cause| caller.tenant.remember(locate(cause))).ok()
+    })
+}
+
+/// What a host function returns for a result, or for a failure.
+trait Reply<T> {
+    fn reply(result: Option<T>) -> Self;
+}
+
+impl Reply<()> for ScrStatus {
+    fn reply(result: Option<()>) -> Self {
+        result.map_or(SCR_FAILED, |()| SCR_OK)
+    }
+}
+
+impl<T: Default> Reply<T> for T {
+    fn reply(result: Option<T>) -> Self {
+        result.unwrap_or_default()
+    }
+}
+
+/// Defines host functions, each taking a context and a site before the listed arguments.
+macro_rules! host_functions {
+    ($(fn $name:ident($caller:ident $(, $arg:ident: $type:ty)*) -> $reply:ty $body:block)*) => {$(
+        unsafe extern "C" fn $name(ctx: *const ScrContext, site: ScrSite $(, $arg: $type)*) -> $reply {
+            // SAFETY: see the module's note.
+            Reply::reply(unsafe { serve(stringify!($name), ctx, site, |$caller| $body) })
+        }
+    )*};
+}
+
+host_functions! {
+    fn seeds(caller) -> ScrBuffer {
+        caller.provide(|assembly| Ok(assembly.seeds()))
+    }
+
+    fn param(caller, name: *const c_char, value: *mut f64) -> ScrStatus {
+        let name = read::name(name, "parameter")?;
+        let found = caller.tenant.assemble(|assembly| assembly.param(&name))?;
+        read::write_back(value.cast(), &found.to_ne_bytes())
+    }
+
+    fn dynamic(caller, name: *const c_char, element: ScrType) -> ScrBuffer {
+        let (name, element) = (read::name(name, "parameter")?, read::element(element)?);
+        caller.provide(|assembly| assembly.dynamic(&name, element))
+    }
+
+    fn input(caller, name: *const c_char, element: ScrType) -> ScrBuffer {
+        let (name, element) = (read::name(name, "input")?, read::element(element)?);
+        caller.provide(|assembly| assembly.input(&name, element))
+    }
+
+    fn output(caller, channel: *const ScrChannel) -> ScrBuffer {
+        caller.provide(|assembly| {
+            let count_channel = |id| assembly.output_name(&tenant::buffer(id)?);
+            let layout = declaration::channel(channel, count_channel)?;
+            assembly.output(layout)
+        })
+    }
+
+    fn scratch(caller, name: *const c_char, element: ScrType, row_len: usize) -> ScrBuffer {
+        let (name, element) = (read::name(name, "buffer")?, read::element(element)?);
+        caller.provide(|assembly| caller.device.alloc(&name, element, assembly.envs(), row_len))
+    }
+
+    fn table(caller, name: *const c_char, element: ScrType, data: *const c_void, len: usize) -> ScrBuffer {
+        let (name, element) = (read::name(name, "table")?, read::element(element)?);
+        caller.provide(|_| {
+            let (table, stream) = (caller.device.alloc(&name, element, 1, len)?, caller.stream()?);
+            stream.upload_bytes(&table, read::bytes(data, table.byte_len())?)?;
+            Ok(table.read_only())
+        })
+    }
+
+    fn kernel(caller, kernel: *const ScrKernel) -> u64 {
+        Ok(caller.tenant.keep_kernel(Kernel::from_raw(&caller.device, kernel)?))
+    }
+
+    fn alloc(caller, name: *const c_char, element: ScrType, rows: usize, row_len: usize) -> ScrBuffer {
+        let (name, element) = (read::name(name, "buffer")?, read::element(element)?);
+        Ok(caller.tenant.lend(caller.device.alloc(&name, element, rows, row_len)?, Keeper::Plugin))
+    }
+
+    fn free(caller, buffer: u64) -> ScrStatus {
+        tenant::free(&caller.device, buffer)
+    }
+
+    fn stream(caller) -> u64 {
+        Ok(caller.tenant.keep_stream(caller.device.stream()?))
+    }
+
+    fn synchronize(caller, whole_device: bool) -> ScrStatus {
+        if whole_device { caller.device.synchronize() } else { caller.stream()?.synchronize() }
+    }
+
+    fn upload(caller, buffer: u64, data: *const c_void, bytes: usize) -> ScrStatus {
+        caller.stream()?.upload_bytes(&sized_buffer(buffer, bytes)?, read::bytes(data, bytes)?)
+    }
+
+    fn read(caller, buffer: u64, data: *mut c_void, bytes: usize) -> ScrStatus {
+        read::write_back(data, &caller.stream()?.read_bytes(&sized_buffer(buffer, bytes)?)?)
+    }
+
+    fn capture(caller, body: ScrBody, data: *mut c_void) -> u64 {
+        Ok(caller.tenant.keep_graph(caller.stream()?.capture(|| caller.call_back(body, data))?))
+    }
+
+    fn launch_graph(caller, graph: u64) -> ScrStatus {
+        caller.stream()?.launch_graph(&caller.tenant.graph(graph)?)
+    }
+
+    fn launch(caller, launch: *const ScrLaunch) -> ScrStatus {
+        let raw = read::sized(launch, "ScrLaunch")?;
+        let shape = Shape::new(raw.envs, raw.threads_per_env, raw.grid, raw.block)?;
+        let arg = |raw: &ScrArg| match raw.value.is_null() {
+            true => tenant::buffer(raw.buffer).map(Arg::Buffer),
+            false => read::value(raw.value, raw.element).map(Arg::Value),
+        };
+        let args = read::array(raw.args, raw.arg_count, MAX_ARGS, "arguments")?;
+        let args = args.iter().map(arg).collect::<Result<_>>()?;
+        caller.stream()?.launch(Launch::new(&caller.tenant.kernel(raw.kernel)?, shape, args)?)
+    }
+
+    fn copy(caller, to: u64, from: u64) -> ScrStatus {
+        caller.stream()?.copy(&tenant::buffer(to)?, &tenant::buffer(from)?, None)
+    }
+
+    fn fill(caller, buffer: u64, element: ScrType, value: *const c_void) -> ScrStatus {
+        caller.stream()?.fill(&tenant::buffer(buffer)?, read::value(value, element)?)
+    }
+
+    fn skip_unless(caller, flag: u64, body: ScrBody, data: *mut c_void) -> ScrStatus {
+        caller.stream()?.skip_unless(&tenant::buffer(flag)?, || caller.call_back(body, data))
+    }
+}
+
+fn sized_buffer(id: u64, bytes: usize) -> Result<Buffer> {
+    let buffer = tenant::buffer(id)?;
+    require!(bytes == buffer.byte_len(), "{bytes} bytes do not fit {buffer:?}");
+    Ok(buffer)
+}

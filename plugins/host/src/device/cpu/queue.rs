@@ -1,0 +1,152 @@
+//! A CPU stream: work waits here until somebody waits for it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+
+use super::{Captures, Order, execute};
+use crate::device::{Buffer, Handle, Queue, Work};
+use crate::error::require;
+use crate::scope::Finally;
+use crate::{Error, Result};
+
+/// A GPU's launch queue is finite too: when it is full, the host waits.
+const QUEUE_DEPTH: usize = 1024;
+const MAX_RECORDED: usize = 1 << 20;
+
+enum Node {
+    Work(Work),
+    Upload(Buffer, Vec<u8>),
+    Conditional(Buffer, Vec<Node>),
+    Graph(Arc<Vec<Node>>),
+}
+
+pub(super) struct CpuQueue {
+    order: Option<Order>,
+    captures: Arc<Captures>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    pending: Vec<Node>,
+    /// During a capture: the graph, then each open conditional body.
+    recording: Vec<Vec<Node>>,
+}
+
+impl CpuQueue {
+    pub(super) fn new(order: Option<Order>, captures: Arc<Captures>) -> Self {
+        Self { order, captures, state: Mutex::default() }
+    }
+
+    fn is_recording(&self) -> bool {
+        !self.state.lock().recording.is_empty()
+    }
+
+    fn push(&self, node: Node) -> Result<()> {
+        let mut state = self.state.lock();
+        if let Some(recorded) = state.recording.last_mut() {
+            require!(recorded.len() < MAX_RECORDED, "a graph holds at most {MAX_RECORDED} steps");
+            recorded.push(node);
+            return Ok(());
+        }
+        state.pending.push(node);
+        if state.pending.len() < QUEUE_DEPTH { Ok(()) } else { self.drain(&mut state) }
+    }
+
+    /// Runs the pending work. What follows a failure is dropped.
+    fn drain(&self, state: &mut State) -> Result<()> {
+        state.pending.drain(..).try_for_each(|node| self.run(&node))
+    }
+
+    fn run(&self, node: &Node) -> Result<()> {
+        let run_all = |nodes: &[Node]| nodes.iter().try_for_each(|node| self.run(node));
+        match node {
+            Node::Work(work) => execute::run(work, self.order),
+            Node::Upload(to, bytes) => execute::write(to, bytes),
+            Node::Graph(nodes) => run_all(nodes),
+            Node::Conditional(flag, body) => {
+                if flag.is_freed() {
+                    let what = format!("`{}`", flag.label());
+                    return Err(Error::UseAfterFree { work: "a branch".to_owned(), what });
+                }
+                let mut set = [0];
+                execute::read(flag, &mut set)?;
+                if set == [0] { Ok(()) } else { run_all(body) }
+            }
+        }
+    }
+
+    fn record(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<Vec<Node>> {
+        let mut recorded = None;
+        self.state.lock().recording.push(Vec::new());
+        {
+            let _end = Finally(|| recorded = self.state.lock().recording.pop());
+            body()?;
+        }
+        Ok(recorded.unwrap_or_default())
+    }
+}
+
+impl Queue for CpuQueue {
+    fn submit(&self, work: Work) -> Result<()> {
+        self.push(Node::Work(work))
+    }
+
+    fn upload(&self, to: &Buffer, bytes: &[u8]) -> Result<()> {
+        self.captures.forbid("uploading from the host")?;
+        self.push(Node::Upload(to.clone(), bytes.to_vec()))
+    }
+
+    fn read(&self, from: &Buffer, bytes: &mut [u8]) -> Result<()> {
+        self.captures.forbid("reading back")?;
+        self.drain(&mut self.state.lock())?;
+        execute::read(from, bytes)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.captures.forbid("waiting for the device")?;
+        self.drain(&mut self.state.lock())
+    }
+
+    fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<Handle> {
+        if self.is_recording() {
+            return Err(self.captures.violation("starting another capture"));
+        }
+        let Captures { open, violations } = &*self.captures;
+        let violations_before = violations.load(Ordering::Acquire);
+        open.fetch_add(1, Ordering::AcqRel);
+        let _close = Finally(|| _ = open.fetch_sub(1, Ordering::AcqRel));
+        let nodes = self.record(body)?;
+        if violations.load(Ordering::Acquire) != violations_before {
+            return Err(Error::CaptureInvalidated);
+        }
+        Ok(Arc::new(nodes))
+    }
+
+    fn launch_graph(&self, graph: &Handle) -> Result<()> {
+        if self.is_recording() {
+            return Err(self.captures.violation("launching a graph"));
+        }
+        let nodes = Arc::clone(graph).downcast();
+        self.push(Node::Graph(
+            nodes.map_err(|_| Error::Invalid("the graph is not the CPU's".into()))?,
+        ))
+    }
+
+    fn skip_unless(&self, flag: &Buffer, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        if !self.is_recording() {
+            return body();
+        }
+        let nodes = self.record(body)?;
+        self.push(Node::Conditional(flag.clone(), nodes))
+    }
+}
+
+impl Drop for CpuQueue {
+    /// CUDA finishes the work of a destroyed stream. Nobody is left to hear of a failure.
+    fn drop(&mut self) {
+        let _ = self.drain(&mut self.state.lock());
+    }
+}

@@ -1,0 +1,100 @@
+//! The record of a device call, which guards and traces read.
+
+use std::fmt;
+
+use super::{Buffer, Op};
+use crate::Site;
+
+/// One device call, whether or not it succeeded.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// What was asked.
+    pub call: Call,
+    /// The [id](super::Stream::id) of the stream that it was asked of, if any.
+    pub stream: Option<u64>,
+    /// The plugin's line, or `None` if the host or its user made the call.
+    pub site: Option<Site>,
+}
+
+/// The things that can be asked of a device. Names are those of buffers and kernels.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Call {
+    /// Allocating a buffer.
+    Alloc(String),
+    /// Freeing a buffer.
+    Free(String),
+    /// Creating a stream.
+    CreateStream,
+    /// Registering a kernel.
+    LoadKernel(String),
+    /// Copying from the host.
+    Upload(String),
+    /// Copying to the host.
+    Read(String),
+    /// Waiting for a stream or the device.
+    Synchronize,
+    /// Recording a graph.
+    Capture,
+    /// Launching a graph.
+    LaunchGraph,
+    /// Enqueueing a launch, copy or fill.
+    Work(Op),
+    /// Opening a body that depends on this flag.
+    BeginConditional(Buffer),
+    /// Closing that body.
+    EndConditional,
+}
+
+impl Call {
+    /// Whether a graph can record this call.
+    pub fn is_recordable(&self) -> bool {
+        matches!(self, Self::Work(_) | Self::BeginConditional(_) | Self::EndConditional)
+    }
+
+    /// The buffers that recorded work would point to.
+    pub fn buffers(&self) -> Vec<&Buffer> {
+        match self {
+            Self::Work(op) => op.buffers().map(|(buffer, _)| buffer).collect(),
+            Self::BeginConditional(flag) => vec![flag],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Alloc(buffer) => write!(f, "the allocation of `{buffer}`"),
+            Self::Free(buffer) => write!(f, "the free of `{buffer}`"),
+            Self::CreateStream => f.write_str("the creation of a stream"),
+            Self::LoadKernel(kernel) => write!(f, "the registration of kernel `{kernel}`"),
+            Self::Upload(buffer) => write!(f, "the upload to `{buffer}`"),
+            Self::Read(buffer) => write!(f, "the readback of `{buffer}`"),
+            Self::Synchronize => f.write_str("the wait for the device"),
+            Self::Capture => f.write_str("the recording of a graph"),
+            Self::LaunchGraph => f.write_str("the launch of a graph"),
+            Self::Work(op) => op.fmt(f),
+            Self::BeginConditional(flag) => write!(f, "the branch on `{}`", flag.label()),
+            Self::EndConditional => f.write_str("the end of a branch"),
+        }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_located(f, &self.call, self.site.as_ref())
+    }
+}
+
+pub(super) fn write_located(
+    f: &mut fmt::Formatter<'_>,
+    what: &dyn fmt::Display,
+    site: Option<&Site>,
+) -> fmt::Result {
+    match site {
+        Some(site) => write!(f, "{what} at {site}"),
+        None => write!(f, "{what}"),
+    }
+}

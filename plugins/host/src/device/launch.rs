@@ -1,0 +1,260 @@
+//! A kernel launch, and the rules that make it legal on CUDA and sound in Rust.
+
+use std::fmt;
+
+use scrutineer_sdk::ElementType;
+
+use super::{Buffer, Kernel, Value};
+use crate::error::require;
+use crate::{Error, Result};
+
+const DEFAULT_BLOCK: usize = 256;
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_BLOCK_THREADS: u128 = 1024;
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+const MAX_THREADS: usize = u32::MAX as usize;
+
+/// How a kernel uses one argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A value.
+    Value,
+    /// Reads the only element of its env's row.
+    ReadOne,
+    /// Reads its env's row.
+    ReadRow,
+    /// Writes its own element.
+    WriteOne,
+    /// Writes its own share of its env's row.
+    WriteRow,
+    /// May touch any element.
+    Whole,
+}
+
+impl Access {
+    fn is_exclusive(self) -> bool {
+        matches!(self, Self::WriteOne | Self::WriteRow)
+    }
+}
+
+/// One argument that a kernel takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slot {
+    /// Its name in messages, such as "argument 2 (`out`)".
+    pub label: String,
+    /// The type of the value, or of the buffer's elements.
+    pub element: ElementType,
+    /// What the kernel does with it.
+    pub access: Access,
+}
+
+/// One argument of a launch.
+#[derive(Clone, PartialEq)]
+pub enum Arg {
+    /// Device memory.
+    Buffer(Buffer),
+    /// A value, fixed at launch.
+    Value(Value),
+}
+
+impl fmt::Debug for Arg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Buffer(buffer) => write!(f, "`{}`", buffer.label()),
+            Self::Value(value) => value.fmt(f),
+        }
+    }
+}
+
+/// The threads of a launch, in a grid that CUDA accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shape {
+    /// The envs.
+    pub envs: usize,
+    /// The threads of each env.
+    pub threads_per_env: usize,
+    /// The blocks in the grid.
+    pub grid: [u32; 3],
+    /// The threads in a block.
+    pub block: [u32; 3],
+}
+
+fn volume(sides: [u32; 3]) -> u128 {
+    sides.iter().map(|&side| u128::from(side)).product()
+}
+
+/// Sides that are all 0 take `default`; C leaves the later ones 0 when it gives only the first.
+fn complete(sides: [u32; 3], default: usize) -> [u32; 3] {
+    match sides {
+        [0, 0, 0] => [default as u32, 1, 1],
+        [x, y, z] => [x, y.max(1), z.max(1)],
+    }
+}
+
+fn fits(sides: [u32; 3], limits: [u32; 3]) -> bool {
+    sides.iter().zip(limits).all(|(side, limit)| (1..=limit).contains(side))
+}
+
+impl Shape {
+    /// A launch of `threads_per_env` threads for each env. A `grid` or `block` of zeros is chosen
+    /// to fit.
+    pub fn new(
+        envs: usize,
+        threads_per_env: usize,
+        grid: [u32; 3],
+        block: [u32; 3],
+    ) -> Result<Self> {
+        let threads = envs.saturating_mul(threads_per_env);
+        require!(
+            (1..=MAX_THREADS).contains(&threads),
+            "{envs} envs of {threads_per_env} threads is no legal launch: use 1 to {MAX_THREADS} \
+             threads in all"
+        );
+        let block = complete(block, threads.min(DEFAULT_BLOCK));
+        require!(
+            fits(block, MAX_BLOCK) && volume(block) <= MAX_BLOCK_THREADS,
+            "a block of {block:?} threads is illegal on CUDA: use 1 to {MAX_BLOCK_THREADS} threads, \
+             within {MAX_BLOCK:?}"
+        );
+        let grid = complete(grid, threads.div_ceil(volume(block) as usize));
+        require!(
+            fits(grid, MAX_GRID),
+            "a grid of {grid:?} blocks is illegal on CUDA: keep within {MAX_GRID:?}"
+        );
+        Ok(Self { envs, threads_per_env, grid, block })
+    }
+
+    /// The threads that run: all of them, unless the grid is too small.
+    pub fn threads(&self) -> usize {
+        ((self.envs * self.threads_per_env) as u128).min(volume(self.grid) * volume(self.block))
+            as usize
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { envs, threads_per_env, grid, block } = self;
+        write!(f, "{envs} envs of {threads_per_env} threads (grid {grid:?}, block {block:?})")
+    }
+}
+
+/// A kernel with arguments that are known to fit it.
+#[derive(Debug, PartialEq)]
+pub struct Launch {
+    kernel: Kernel,
+    shape: Shape,
+    args: Vec<Arg>,
+}
+
+impl Launch {
+    /// Checks that each thread can be given what the kernel's slots promise it.
+    pub fn new(kernel: &Kernel, shape: Shape, args: Vec<Arg>) -> Result<Self> {
+        // The fields of a shape can be changed after it is made.
+        let shape = Shape::new(shape.envs, shape.threads_per_env, shape.grid, shape.block)?;
+        let (name, slots) = (kernel.name(), kernel.slots());
+        require!(
+            args.len() == slots.len(),
+            "`{name}` takes {} arguments, not {}",
+            slots.len(),
+            args.len()
+        );
+        for (slot, arg) in slots.iter().zip(&args) {
+            require_fit(slot, arg, &shape)
+                .map_err(|cause| Error::Invalid(format!("{} of `{name}`: {cause}", slot.label)))?;
+        }
+        let launch = Self { kernel: kernel.clone(), shape, args };
+        launch.require_no_aliasing()?;
+        Ok(launch)
+    }
+
+    /// The kernel.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    /// Its threads.
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// An argument for each of the kernel's slots.
+    pub fn args(&self) -> &[Arg] {
+        &self.args
+    }
+
+    /// Its buffers, each with whether it may be written.
+    pub(super) fn buffers(&self) -> impl Iterator<Item = (&Buffer, bool)> {
+        self.bindings().map(|(slot, buffer)| (buffer, may_write(slot, buffer)))
+    }
+
+    fn bindings(&self) -> impl Iterator<Item = (&Slot, &Buffer)> {
+        self.kernel.slots().iter().zip(&self.args).filter_map(|(slot, arg)| match arg {
+            Arg::Buffer(buffer) => Some((slot, buffer)),
+            Arg::Value(_) => None,
+        })
+    }
+
+    fn require_no_aliasing(&self) -> Result<()> {
+        for (i, (slot, buffer)) in self.bindings().enumerate() {
+            for (earlier, other) in self.bindings().take(i) {
+                let written = may_write(slot, buffer) || may_write(earlier, other);
+                let both_whole = slot.access == Access::Whole && earlier.access == Access::Whole;
+                require!(
+                    !written || both_whole || !buffer.overlaps(other),
+                    "`{}` is both {} and {} of `{}`, which writes it: use two buffers",
+                    buffer.label(),
+                    earlier.label,
+                    slot.label,
+                    self.kernel.name()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn may_write(slot: &Slot, buffer: &Buffer) -> bool {
+    slot.access.is_exclusive() || slot.access == Access::Whole && buffer.is_writable()
+}
+
+fn require_fit(slot: &Slot, arg: &Arg, shape: &Shape) -> Result<()> {
+    let buffer = match arg {
+        Arg::Value(value) => {
+            require!(slot.access == Access::Value, "it takes a buffer, not a value");
+            require!(
+                value.element() == slot.element,
+                "it is {}, not {}",
+                slot.element,
+                value.element()
+            );
+            return Ok(());
+        }
+        Arg::Buffer(buffer) => buffer,
+    };
+    buffer.require_element(slot.element)?;
+    let (row_len, threads) = (buffer.row_len(), shape.threads_per_env);
+    match slot.access {
+        Access::Value => return Err(Error::Invalid("it takes a value, not a buffer".to_owned())),
+        Access::Whole => return Ok(()),
+        Access::ReadRow => {}
+        Access::ReadOne => {
+            require!(row_len == 1, "it reads one element per env, but got {buffer:?}")
+        }
+        Access::WriteOne => require!(
+            row_len == threads,
+            "it writes one element per thread, but {threads} threads per env got {buffer:?}"
+        ),
+        Access::WriteRow => require!(
+            row_len.is_multiple_of(threads),
+            "{threads} threads per env cannot share {buffer:?} equally"
+        ),
+    }
+    let shared = buffer.rows() == 1 && !slot.access.is_exclusive();
+    require!(
+        shared || buffer.rows() == shape.envs,
+        "{} envs need a row each, but got {buffer:?}",
+        shape.envs
+    );
+    if slot.access.is_exclusive() { buffer.require_writable() } else { Ok(()) }
+}

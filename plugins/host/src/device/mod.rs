@@ -1,0 +1,216 @@
+//! Devices, their memory, streams and graphs.
+//!
+//! [`Device`] and [`Stream`] validate each call and announce it as an [`Event`]. A [`Backend`] then
+//! carries it out.
+
+mod backend;
+mod buffer;
+mod cpu;
+mod event;
+mod launch;
+mod stream;
+mod value;
+mod work;
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use scrutineer_sdk::{Element, ElementType};
+use serde::{Deserialize, Serialize};
+
+pub use crate::abi::Kernel;
+pub use backend::{Backend, Handle, Queue};
+pub use buffer::Buffer;
+pub use cpu::{Cpu, Order};
+pub use event::{Call, Event};
+pub use launch::{Access, Arg, Launch, Shape, Slot};
+pub use stream::{Graph, Stream};
+pub use value::Value;
+pub(crate) use value::decode;
+pub use work::{Op, Transfer, Work};
+
+use crate::scope::Finally;
+use crate::{Error, Result, Site};
+use buffer::Reservation;
+use stream::SharedStream;
+
+/// The kinds of device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceKind {
+    /// The CPU, with CUDA's rules for streams and graphs.
+    Cpu,
+    /// An NVIDIA GPU.
+    Cuda,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+        })
+    }
+}
+
+/// Debugging aids and limits that work on any backend.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// Runs work as soon as it is enqueued, outside a capture, so that streams cannot race.
+    pub blocking: bool,
+    /// Surrounds each buffer with marked memory, for [`Stream::overrun`].
+    pub fenced: bool,
+    /// The most bytes that may be allocated at once.
+    pub memory_limit: Option<usize>,
+}
+
+/// A handle to a device.
+#[derive(Clone)]
+pub struct Device {
+    shared: Arc<Shared>,
+    /// The program on whose behalf calls through this handle are made.
+    owner: Option<u64>,
+    /// The plugin's line, if a plugin makes them.
+    site: Option<Site>,
+}
+
+type Log = Arc<Mutex<Vec<Event>>>;
+
+struct Shared {
+    backend: Box<dyn Backend>,
+    settings: Settings,
+    allocated: Arc<AtomicUsize>,
+    captures: AtomicUsize,
+    streams: Mutex<Vec<Weak<SharedStream>>>,
+    logs: Mutex<Vec<Log>>,
+}
+
+impl Device {
+    /// The CPU, running envs in parallel.
+    pub fn cpu() -> Self {
+        Self::new(Box::new(Cpu::fast()), Settings::default())
+    }
+
+    /// A device on `backend`.
+    pub fn new(backend: Box<dyn Backend>, settings: Settings) -> Self {
+        let shared = Shared {
+            backend,
+            settings,
+            allocated: Arc::default(),
+            captures: AtomicUsize::new(0),
+            streams: Mutex::default(),
+            logs: Mutex::default(),
+        };
+        Self { shared: Arc::new(shared), owner: None, site: None }
+    }
+
+    /// Which kind of device this is.
+    pub fn kind(&self) -> DeviceKind {
+        self.shared.backend.kind()
+    }
+
+    /// The bytes that its buffers hold.
+    pub fn allocated(&self) -> usize {
+        self.shared.allocated.load(Ordering::Relaxed)
+    }
+
+    /// Allocates `rows` zeroed rows of `row_len` elements.
+    pub fn alloc(
+        &self,
+        label: &str,
+        element: ElementType,
+        rows: usize,
+        row_len: usize,
+    ) -> Result<Buffer> {
+        self.announce(None, || Call::Alloc(label.to_owned()));
+        let reservation = Reservation::new(self, label, element, rows, row_len)?;
+        let memory = self.shared.backend.alloc(reservation.bytes())?;
+        let buffer = reservation.into_buffer(memory)?;
+        if self.shared.settings.fenced {
+            buffer.mark_fences(&*self.shared.backend.queue()?)?;
+        }
+        Ok(buffer)
+    }
+
+    /// [`alloc`](Self::alloc) for a type that is known here.
+    pub fn alloc_of<T: Element>(&self, label: &str, rows: usize, row_len: usize) -> Result<Buffer> {
+        self.alloc(label, T::TYPE, rows, row_len)
+    }
+
+    /// Waits for the device, as CUDA does, and frees a buffer. A graph that still uses it fails.
+    ///
+    /// Dropping every handle also frees a buffer, once no work uses it.
+    pub fn free(&self, buffer: &Buffer) -> Result<()> {
+        self.announce(None, || Call::Free(buffer.label().to_owned()));
+        self.drain().map_err(|error| match error {
+            Error::DuringCapture(_) => Error::DuringCapture("freeing memory"),
+            other => other,
+        })?;
+        buffer.mark_freed();
+        Ok(())
+    }
+
+    /// Creates a stream, which is not ordered with any other.
+    pub fn stream(&self) -> Result<Stream> {
+        self.announce(None, || Call::CreateStream);
+        let stream = Stream::new(self.clone(), self.shared.backend.queue()?);
+        let mut streams = self.shared.streams.lock();
+        streams.retain(|stream| stream.strong_count() > 0);
+        streams.push(stream.downgrade());
+        Ok(stream)
+    }
+
+    /// Waits until the work of every stream has run.
+    pub fn synchronize(&self) -> Result<()> {
+        self.announce(None, || Call::Synchronize);
+        self.drain()
+    }
+
+    /// Runs `body` and returns, in order, the calls that any thread made to the device meanwhile.
+    pub fn watch<T>(&self, body: impl FnOnce() -> T) -> (T, Vec<Event>) {
+        let log = Log::default();
+        self.shared.logs.lock().push(Arc::clone(&log));
+        let _stop = Finally(|| self.shared.logs.lock().retain(|other| !Arc::ptr_eq(other, &log)));
+        let result = body();
+        (result, std::mem::take(&mut log.lock()))
+    }
+
+    /// The one point that every device call passes.
+    pub(crate) fn announce(&self, stream: Option<u64>, call: impl Fn() -> Call) {
+        for log in self.shared.logs.lock().iter() {
+            log.lock().push(Event { call: call(), stream, site: self.site.clone() });
+        }
+    }
+
+    pub(crate) fn owned_by(&self, program: u64) -> Self {
+        Self { owner: Some(program), ..self.clone() }
+    }
+
+    pub(crate) fn called_from(&self, site: Site) -> Self {
+        Self { site: Some(site), ..self.clone() }
+    }
+
+    /// The live stream with this id, to be called as this handle is.
+    pub(crate) fn find_stream(&self, id: u64) -> Option<Stream> {
+        let found = self.live_streams().find(|stream| stream.id == id)?;
+        Some(Stream::from_shared(self.clone(), found))
+    }
+
+    fn live_streams(&self) -> impl Iterator<Item = Arc<SharedStream>> + use<> {
+        let streams = self.shared.streams.lock().clone();
+        streams.into_iter().filter_map(|stream| stream.upgrade())
+    }
+
+    fn drain(&self) -> Result<()> {
+        // Every stream is drained, even after one has failed.
+        self.live_streams().map(|stream| stream.queue.synchronize()).fold(Ok(()), Result::and)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.kind()).finish()
+    }
+}

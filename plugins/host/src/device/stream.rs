@@ -1,0 +1,170 @@
+//! Streams and graphs.
+
+use std::fmt;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+
+use scrutineer_sdk::Element;
+
+use super::value::{decode, require_legal};
+use super::{Buffer, Call, Device, Handle, Launch, Op, Queue, Transfer, Value, Work};
+use crate::error::require;
+use crate::scope::Finally;
+use crate::{Result, unique_id};
+
+/// A queue of device work, which runs in order and later than the call that enqueued it.
+///
+/// A failure of that work is reported by the next call that waits for the stream.
+#[derive(Clone)]
+pub struct Stream {
+    device: Device,
+    shared: Arc<SharedStream>,
+}
+
+pub(super) struct SharedStream {
+    pub(super) id: u64,
+    pub(super) queue: Box<dyn Queue>,
+}
+
+/// Recorded work. A replay runs no host code: values, buffers and shapes stay as recorded.
+#[derive(Clone, Debug)]
+pub struct Graph(Handle);
+
+impl Stream {
+    pub(super) fn new(device: Device, queue: Box<dyn Queue>) -> Self {
+        Self::from_shared(device, Arc::new(SharedStream { id: unique_id(), queue }))
+    }
+
+    pub(super) fn from_shared(device: Device, shared: Arc<SharedStream>) -> Self {
+        Self { device, shared }
+    }
+
+    pub(super) fn downgrade(&self) -> Weak<SharedStream> {
+        Arc::downgrade(&self.shared)
+    }
+
+    /// Tells this stream from every other.
+    pub fn id(&self) -> u64 {
+        self.shared.id
+    }
+
+    /// Its device.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Enqueues a kernel.
+    pub fn launch(&self, launch: Launch) -> Result<()> {
+        self.submit(Op::Launch(Arc::new(launch)))
+    }
+
+    /// Enqueues a copy; with a `mask` of one `bool` for each row, of the rows that it sets.
+    pub fn copy(&self, to: &Buffer, from: &Buffer, mask: Option<&Buffer>) -> Result<()> {
+        self.submit(Op::Copy(Transfer::new(to, from, mask)?))
+    }
+
+    /// Enqueues setting every element to `value`.
+    pub fn fill(&self, buffer: &Buffer, value: Value) -> Result<()> {
+        self.submit(Op::Fill(buffer.clone(), value))
+    }
+
+    /// Enqueues `body`, which a graph skips when `flag`, one `bool`, is false. Outside a capture it
+    /// always runs.
+    pub fn skip_unless(&self, flag: &Buffer, mut body: impl FnMut() -> Result<()>) -> Result<()> {
+        flag.require_element(bool::TYPE)?;
+        require!(flag.byte_len() == 1, "a flag is one element, not {flag:?}");
+        let queue = self.announce(|| Call::BeginConditional(flag.clone()));
+        let result = queue.skip_unless(flag, &mut body);
+        self.announce(|| Call::EndConditional);
+        result
+    }
+
+    /// Copies `values` into a buffer of that many elements, after the work before it.
+    pub fn upload<T: Element>(&self, buffer: &Buffer, values: &[T]) -> Result<()> {
+        buffer.require_element(T::TYPE)?;
+        self.upload_bytes(buffer, bytemuck::cast_slice(values))
+    }
+
+    /// [`upload`](Self::upload) for a type that is not known here.
+    pub fn upload_bytes(&self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
+        let queue = self.announce(|| Call::Upload(buffer.label().to_owned()));
+        buffer.require_writable()?;
+        require_whole(buffer, bytes)?;
+        require_legal(buffer.element(), bytes)?;
+        queue.upload(buffer, bytes)
+    }
+
+    /// Waits for the stream and returns the buffer's elements, or their lanes, row after row.
+    pub fn read<T: Element>(&self, buffer: &Buffer) -> Result<Vec<T>> {
+        decode(buffer.label(), buffer.element(), &self.read_bytes(buffer)?)
+    }
+
+    /// [`read`](Self::read) for a type that is not known here.
+    pub fn read_bytes(&self, buffer: &Buffer) -> Result<Vec<u8>> {
+        let queue = self.announce(|| Call::Read(buffer.label().to_owned()));
+        let mut bytes = vec![0; buffer.byte_len()];
+        require_whole(buffer, &bytes)?;
+        queue.read(buffer, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Waits until the stream's work has run.
+    pub fn synchronize(&self) -> Result<()> {
+        self.announce(|| Call::Synchronize).synchronize()
+    }
+
+    /// Records what `body` enqueues on this stream, without running it.
+    ///
+    /// Work that it enqueues on another stream escapes the graph. Waiting, reading back, uploading,
+    /// allocating and freeing are refused meanwhile, and invalidate the recording.
+    pub fn capture(&self, mut body: impl FnMut() -> Result<()>) -> Result<Graph> {
+        let queue = self.announce(|| Call::Capture);
+        let captures = &self.device.shared.captures;
+        captures.fetch_add(1, Ordering::Relaxed);
+        let _end = Finally(|| _ = captures.fetch_sub(1, Ordering::Relaxed));
+        queue.capture(&mut body).map(Graph)
+    }
+
+    /// Enqueues a graph. This cannot be recorded.
+    pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
+        self.announce(|| Call::LaunchGraph).launch_graph(&graph.0)?;
+        self.settle()
+    }
+
+    /// On a fenced device: the index of an element that was written just outside the buffer, if any.
+    /// It is negative before the start.
+    pub fn overrun(&self, buffer: &Buffer) -> Result<Option<isize>> {
+        buffer.first_overrun(self.announce(|| Call::Read(buffer.label().to_owned())))
+    }
+
+    fn submit(&self, op: Op) -> Result<()> {
+        let work = Work::new(op, self.device.site.clone())?;
+        self.announce(|| Call::Work(work.op().clone())).submit(work)?;
+        self.settle()
+    }
+
+    fn settle(&self) -> Result<()> {
+        let device = &self.device.shared;
+        if device.settings.blocking && device.captures.load(Ordering::Relaxed) == 0 {
+            self.shared.queue.synchronize()?;
+        }
+        Ok(())
+    }
+
+    fn announce(&self, call: impl Fn() -> Call) -> &dyn Queue {
+        self.device.announce(Some(self.id()), call);
+        &*self.shared.queue
+    }
+}
+
+fn require_whole(buffer: &Buffer, bytes: &[u8]) -> Result<()> {
+    require!(!buffer.is_freed(), "`{}` has been freed", buffer.label());
+    require!(bytes.len() == buffer.byte_len(), "{} bytes do not fit {buffer:?}", bytes.len());
+    Ok(())
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stream").field(&self.id()).finish()
+    }
+}

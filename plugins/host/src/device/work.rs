@@ -1,0 +1,128 @@
+//! The work that a stream runs and a graph records.
+
+use std::fmt;
+use std::sync::Arc;
+
+use scrutineer_sdk::Element;
+
+use super::event::write_located;
+use super::{Buffer, Launch, Value};
+use crate::error::require;
+use crate::{Error, Result, Site};
+
+/// A copy between two buffers that is known to fit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transfer {
+    to: Buffer,
+    from: Buffer,
+    mask: Option<Buffer>,
+}
+
+impl Transfer {
+    /// Copies `from` to `to`; with a `mask` of one `bool` for each row, only the rows that it sets.
+    pub fn new(to: &Buffer, from: &Buffer, mask: Option<&Buffer>) -> Result<Self> {
+        to.require_writable()?;
+        to.require_element(from.element())?;
+        require!(to.byte_len() == from.byte_len(), "{from:?} does not fit {to:?}");
+        require!(!to.overlaps(from), "cannot copy `{}` onto itself", to.label());
+        if let Some(mask) = mask {
+            mask.require_element(bool::TYPE)?;
+            let fits = mask.byte_len() == to.rows() && !mask.overlaps(to);
+            require!(fits, "{mask:?} cannot select the rows of {to:?}");
+        }
+        Ok(Self { to: to.clone(), from: from.clone(), mask: mask.cloned() })
+    }
+
+    /// The buffer that is written.
+    pub fn to(&self) -> &Buffer {
+        &self.to
+    }
+
+    /// The buffer that is read.
+    pub fn from(&self) -> &Buffer {
+        &self.from
+    }
+
+    /// The flags that select rows, if not all are copied.
+    pub fn mask(&self) -> Option<&Buffer> {
+        self.mask.as_ref()
+    }
+}
+
+/// One step of device work.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// Runs a kernel.
+    Launch(Arc<Launch>),
+    /// Copies rows.
+    Copy(Transfer),
+    /// Sets every element.
+    Fill(Buffer, Value),
+}
+
+impl Op {
+    /// Its buffers, each with whether it may be written.
+    pub fn buffers(&self) -> impl Iterator<Item = (&Buffer, bool)> {
+        let (launch, written, read) = match self {
+            Self::Launch(launch) => (Some(launch), None, [None, None]),
+            Self::Copy(copy) => (None, Some(&copy.to), [Some(&copy.from), copy.mask()]),
+            Self::Fill(buffer, _) => (None, Some(buffer), [None, None]),
+        };
+        (launch.into_iter().flat_map(|launch| launch.buffers()))
+            .chain(written.map(|buffer| (buffer, true)))
+            .chain(read.into_iter().flatten().map(|buffer| (buffer, false)))
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Launch(launch) => write!(f, "the launch of `{}`", launch.kernel().name()),
+            Self::Copy(copy) => {
+                write!(f, "the copy of `{}` to `{}`", copy.from.label(), copy.to.label())
+            }
+            Self::Fill(buffer, _) => write!(f, "the fill of `{}`", buffer.label()),
+        }
+    }
+}
+
+/// An [`Op`] that is known to be well formed, with the plugin's line that enqueued it.
+#[derive(Clone, Debug)]
+pub struct Work {
+    op: Op,
+    site: Option<Site>,
+}
+
+impl Work {
+    /// Checks what the types of `op` do not promise.
+    pub fn new(op: Op, site: Option<Site>) -> Result<Self> {
+        if let Op::Fill(buffer, value) = &op {
+            buffer.require_writable()?;
+            buffer.require_element(value.element())?;
+        }
+        Ok(Self { op, site })
+    }
+
+    /// What to do.
+    pub fn op(&self) -> &Op {
+        &self.op
+    }
+
+    /// For backends: fails if one of its buffers has been freed.
+    pub fn require_live(&self) -> Result<()> {
+        match self.op.buffers().find(|(buffer, _)| buffer.is_freed()) {
+            Some((buffer, _)) => Err(self.use_after_free(format!("`{}`", buffer.label()))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn use_after_free(&self, what: String) -> Error {
+        Error::UseAfterFree { work: self.to_string(), what }
+    }
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_located(f, &self.op, self.site.as_ref())
+    }
+}

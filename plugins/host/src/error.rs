@@ -1,0 +1,116 @@
+//! What can go wrong in the host.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::Unknown;
+
+/// The result of a host call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A line of a plugin's source.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    /// The file, as the plugin's compiler named it.
+    pub file: Arc<str>,
+    /// The line, from 1.
+    pub line: u32,
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Why a host call failed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A library could not be opened, or is no plugin library of a known version.
+    #[error("{0}")]
+    Load(String),
+    /// A plugin's declaration is not well formed.
+    #[error("{0}")]
+    Declaration(String),
+    /// A plugin declined a setting or a file.
+    #[error("the plugin refused: {0}")]
+    Refused(String),
+    /// Plugin code failed or panicked.
+    #[error("{code} {message}")]
+    Plugin {
+        /// Which code, such as "`build`".
+        code: String,
+        /// What happened, as the rest of a sentence.
+        message: String,
+    },
+    /// The host refused a plugin's call.
+    #[error("`{call}` at {site} failed: {cause}")]
+    Call {
+        /// The host function.
+        call: &'static str,
+        /// The plugin's line.
+        site: Site,
+        /// Why it was refused.
+        cause: Box<Error>,
+    },
+    /// The arguments of a call do not fit together.
+    #[error("{0}")]
+    Invalid(String),
+    /// A name matches nothing.
+    #[error(transparent)]
+    Unknown(#[from] Unknown),
+    /// A parameter cannot take a value.
+    #[error("parameter `{name}` cannot be {value}: give {expected}")]
+    Param {
+        /// The parameter.
+        name: String,
+        /// The value as it was given.
+        value: String,
+        /// What it can take.
+        expected: String,
+    },
+    /// A path gives no input files.
+    #[error("cannot read inputs from {}: {cause}", path.display())]
+    Input {
+        /// The file or folder.
+        path: PathBuf,
+        /// Why not.
+        cause: String,
+    },
+    /// The device has no room for a buffer.
+    #[error("`{label}` needs {size}, but {room}: use smaller shapes or fewer envs")]
+    OutOfMemory {
+        /// The buffer.
+        label: String,
+        /// Its size in words, since the bytes may overflow any integer.
+        size: String,
+        /// The limit that it met.
+        room: String,
+    },
+    /// A call that CUDA forbids during a capture was made during one.
+    #[error("{0} is not allowed while a graph is being recorded: move it to the cold phase")]
+    DuringCapture(&'static str),
+    /// A capture ended after a forbidden call.
+    #[error("the recording was invalidated by a call that is not allowed during a capture")]
+    CaptureInvalidated,
+    /// Work ran after something that it uses was released.
+    #[error("{work} uses {what}, which has been freed: keep it as long as any graph that uses it")]
+    UseAfterFree {
+        /// The work.
+        work: String,
+        /// The buffer or kernel.
+        what: String,
+    },
+}
+
+/// Returns [`Error::Invalid`] with a formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;

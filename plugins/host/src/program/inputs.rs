@@ -1,0 +1,93 @@
+//! Per-env input rows, and the files that they come from.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use scrutineer_sdk::ElementType;
+
+use crate::error::require;
+use crate::{Error, Result};
+
+const MAX_BYTES: usize = 4 << 30;
+
+/// A named array of samples, of which each env gets one.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub(super) name: String,
+    pub(super) element: ElementType,
+    pub(super) samples: usize,
+    bytes: Arc<[u8]>,
+}
+
+impl Input {
+    pub(crate) fn byte_len(name: &str, element: ElementType, shape: &[usize]) -> Result<usize> {
+        let bytes = shape.iter().fold(element.size(), |bytes, &axis| bytes.saturating_mul(axis));
+        require!(
+            bytes > 0 && !shape.is_empty(),
+            "input `{name}` of shape {shape:?} has no samples"
+        );
+        require!(
+            bytes <= MAX_BYTES,
+            "input `{name}` of shape {shape:?} is past the limit of 4 GiB"
+        );
+        Ok(bytes)
+    }
+
+    pub(crate) fn new(
+        name: &str,
+        element: ElementType,
+        shape: &[usize],
+        bytes: &[u8],
+    ) -> Result<Self> {
+        require!(
+            Self::byte_len(name, element, shape)? == bytes.len(),
+            "input `{name}` is not {shape:?}"
+        );
+        Ok(Self { name: name.to_owned(), element, samples: shape[0], bytes: bytes.into() })
+    }
+
+    pub(super) fn row_len(&self) -> usize {
+        self.bytes.len() / self.samples / self.element.size()
+    }
+
+    /// The rows of these samples, which wrap around.
+    pub(super) fn rows(&self, samples: &[usize]) -> Vec<u8> {
+        let row_bytes = self.bytes.len() / self.samples;
+        let row = |sample: &usize| &self.bytes[sample % self.samples * row_bytes..][..row_bytes];
+        samples.iter().map(row).collect::<Vec<_>>().concat()
+    }
+}
+
+/// Files as they are given, and in a folder's place its visible files with `extension`, sorted.
+pub(super) fn expand(paths: &[PathBuf], extension: &str) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let unreadable = |cause: String| Error::Input { path: path.clone(), cause };
+        if !fs::metadata(path).map_err(|cause| unreadable(cause.to_string()))?.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let found = files_in(path, extension).map_err(|cause| unreadable(cause.to_string()))?;
+        if found.is_empty() {
+            return Err(unreadable(format!("the folder has no .{extension} files")));
+        }
+        files.extend(found);
+    }
+    Ok(files)
+}
+
+/// The visible files of `folder` that have `extension`, in any case, sorted by name.
+pub fn files_in(folder: &Path, extension: &str) -> std::io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (path, hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let matches = path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension));
+        if matches && !hidden && !path.is_dir() {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,103 @@
+//! What a plugin declared about an output channel.
+
+use std::ops::RangeInclusive;
+
+use ndarray::ArrayD;
+use scrutineer_sdk::{Element, ElementType, ScalarType};
+
+use crate::device::{Value, decode};
+use crate::error::require;
+use crate::{Error, Result};
+
+/// The declaration of an output channel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChannelLayout {
+    /// Its name.
+    pub name: String,
+    /// The type of each element.
+    pub element: ElementType,
+    /// The shape of one env's row-major array; empty for one element.
+    pub shape: Vec<usize>,
+    /// What says how much of the first axis is real, unless all is.
+    pub count: Option<Count>,
+    /// What the slots past the count hold, unless they are unspecified.
+    pub padding: Option<Value>,
+    /// Whether NaN and infinity are legal values.
+    pub allows_non_finite: bool,
+    /// Whether this channel says which envs are usable.
+    pub is_validity: bool,
+}
+
+/// The count of a channel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Count {
+    /// The channel that holds each env's count.
+    pub channel: String,
+    /// The counts that a valid env may have.
+    pub bounds: RangeInclusive<usize>,
+}
+
+impl ChannelLayout {
+    /// The elements of one env.
+    pub fn row_len(&self) -> usize {
+        self.shape.iter().fold(1, |len, &axis| len.saturating_mul(axis))
+    }
+
+    /// The rows in `bytes` as an array, envs first. Read as its scalar type, a channel of vectors
+    /// gets a last axis for the lanes.
+    pub fn array<T: Element>(&self, bytes: &[u8]) -> Result<ArrayD<T>> {
+        let values = decode(&self.name, self.element, bytes)?;
+        let envs = bytes.len() / self.element.size() / self.row_len();
+        let lanes = (T::TYPE != self.element).then_some(self.element.lanes());
+        let shape: Vec<_> = [envs].iter().chain(&self.shape).chain(&lanes).copied().collect();
+        ArrayD::from_shape_vec(shape, values)
+            .map_err(|_| Error::Invalid(format!("the bytes are no rows of `{}`", self.name)))
+    }
+
+    fn is_one_whole_number(&self) -> bool {
+        self.shape.iter().all(|&axis| axis == 1)
+            && self.element.lanes() == 1
+            && !self.element.scalar().is_float()
+    }
+
+    /// Checks the declaration against itself and the `earlier` channels of its program.
+    pub(super) fn validate(&self, earlier: &[&Self]) -> Result<()> {
+        let Self { name, shape, .. } = self;
+        require!(
+            earlier.iter().all(|other| other.name != *name),
+            "two channels are named `{name}`: rename one"
+        );
+        require!(
+            self.row_len() < usize::MAX,
+            "the size of `{name}`, of shape {shape:?}, overflows"
+        );
+        if self.is_validity {
+            require!(
+                self.is_one_whole_number(),
+                "the validity channel `{name}` must be one bool or integer per env"
+            );
+            require!(
+                earlier.iter().all(|other| !other.is_validity),
+                "`{name}` is a second validity channel"
+            );
+        }
+        let Some(Count { channel, bounds }) = &self.count else {
+            require!(self.padding.is_none(), "`{name}` has padding but no count: add `counted_by`");
+            return Ok(());
+        };
+        let counts = |other: &&Self| {
+            other.is_one_whole_number() && other.element.scalar() != ScalarType::Bool
+        };
+        require!(
+            earlier.iter().any(|other| other.name == *channel && counts(other)),
+            "`{channel}` cannot count `{name}`: a count is one integer per env"
+        );
+        require!(
+            !bounds.is_empty() && shape.first().is_some_and(|axis| axis >= bounds.end()),
+            "counts of {bounds:?} do not fit the first axis of `{name}`, of shape {shape:?}"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! The buffers of a batch's channels.
+
+use std::ops::Range;
+
+use ndarray::ArrayD;
+use scrutineer_sdk::Element;
+
+use super::ChannelLayout;
+use crate::{Buffer, Device, Result, Stream, Unknown};
+
+/// A buffer for each channel, with a row for each env.
+#[derive(Clone, Debug, Default)]
+pub struct Outputs(Vec<(ChannelLayout, Buffer)>);
+
+impl Outputs {
+    /// New buffers for the same channels, with room for `envs` envs.
+    pub fn alloc_like(&self, device: &Device, envs: usize) -> Result<Self> {
+        self.map(|buffer| device.alloc(buffer.label(), buffer.element(), envs, buffer.row_len()))
+    }
+
+    /// Some of the envs, without a copy. Several programs can so fill one batch.
+    pub fn view(&self, envs: Range<usize>) -> Result<Self> {
+        self.map(|buffer| buffer.view(envs.clone()))
+    }
+
+    /// The channels, in the order of their declaration.
+    pub fn iter(&self) -> impl Iterator<Item = (&ChannelLayout, &Buffer)> + Clone {
+        self.0.iter().map(|(layout, buffer)| (layout, buffer))
+    }
+
+    /// The channel called `name`.
+    pub fn get(&self, name: &str) -> Result<(&ChannelLayout, &Buffer)> {
+        let names = || self.iter().map(|(layout, _)| &layout.name);
+        (self.iter().find(|(layout, _)| layout.name == name))
+            .ok_or_else(|| Unknown::new("channel", name, names()).into())
+    }
+
+    /// Waits for `stream` and returns a channel, as [`ChannelLayout::array`] gives it.
+    pub fn read<T: Element>(&self, stream: &Stream, name: &str) -> Result<ArrayD<T>> {
+        let (layout, buffer) = self.get(name)?;
+        layout.array(&stream.read_bytes(buffer)?)
+    }
+
+    pub(super) fn push(&mut self, layout: ChannelLayout, buffer: Buffer) {
+        self.0.push((layout, buffer));
+    }
+
+    fn map(&self, replace: impl Fn(&Buffer) -> Result<Buffer>) -> Result<Self> {
+        let channels = self.iter().map(|(layout, buffer)| Ok((layout.clone(), replace(buffer)?)));
+        channels.collect::<Result<_>>().map(Self)
+    }
+}

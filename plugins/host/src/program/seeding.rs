@@ -1,0 +1,60 @@
+//! Each env's seed and epoch, and the seed that plugins see.
+
+use scrutineer_sdk::{effective_seed, kernel};
+
+use crate::device::{Arg, Kernel, Launch, Shape, Value};
+use crate::{Buffer, Result, Stream};
+
+#[kernel]
+fn derive_seeds(
+    masked: bool,
+    selected: &bool,
+    advance: bool,
+    seed: &u64,
+    epoch: &mut u64,
+    effective: &mut u64,
+) {
+    if *selected || !masked {
+        *epoch = epoch.wrapping_add(advance as u64);
+        *effective = effective_seed(*seed, *epoch);
+    }
+}
+
+pub(super) struct Seeding {
+    kernel: Kernel,
+    pub(super) seeds: Buffer,
+    pub(super) epochs: Buffer,
+    pub(super) effective: Buffer,
+    pub(super) mask: Buffer,
+}
+
+impl Seeding {
+    pub(super) fn new(stream: &Stream, seeds: &[u64]) -> Result<Self> {
+        let (device, envs) = (stream.device(), seeds.len());
+        let seeding = Self {
+            kernel: Kernel::of::<derive_seeds>(device)?,
+            seeds: device.alloc_of::<u64>("base seeds", envs, 1)?,
+            epochs: device.alloc_of::<u64>("epochs", envs, 1)?,
+            effective: device.alloc_of::<u64>("seeds", envs, 1)?,
+            mask: device.alloc_of::<bool>("mask", envs, 1)?,
+        };
+        stream.upload(&seeding.seeds, seeds)?;
+        stream.upload(&seeding.effective, seeds)?;
+        Ok(seeding)
+    }
+
+    pub(super) fn enqueue(&self, stream: &Stream, generation: super::Generation) -> Result<()> {
+        let (flag, buffer) =
+            (|set: bool| Arg::Value(Value::of(set)), |it: &Buffer| Arg::Buffer(it.clone()));
+        let args = vec![
+            flag(generation.masked),
+            buffer(&self.mask),
+            flag(generation.advance),
+            buffer(&self.seeds),
+            buffer(&self.epochs),
+            buffer(&self.effective),
+        ];
+        let shape = Shape::new(self.seeds.rows(), 1, [0; 3], [0; 3])?;
+        stream.launch(Launch::new(&self.kernel, shape, args)?)
+    }
+}

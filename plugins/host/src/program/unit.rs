@@ -1,0 +1,108 @@
+//! A plugin with its settings: one step of a program.
+
+use std::path::PathBuf;
+
+use ndarray::{ArrayView, Dimension};
+use scrutineer_sdk::{Declaration, Element, Generator, Param};
+
+use super::inputs::{self, Input};
+use super::params::check_value;
+use crate::abi::require_name;
+use crate::error::require;
+use crate::{Error, ForeignGenerator, Result, Unknown};
+
+/// A plugin, a value for each of its parameters, and its input rows.
+#[derive(Clone, Debug)]
+pub struct Unit<'a> {
+    pub(super) plugin: ForeignGenerator<'a>,
+    pub(super) values: Vec<f64>,
+    pub(super) inputs: Vec<Input>,
+    files: Vec<PathBuf>,
+}
+
+impl<'a> Unit<'a> {
+    /// `generator` with its default parameters, and any inputs that it has of its own.
+    pub fn new(generator: &'a dyn Generator) -> Result<Self> {
+        Self::with_files(generator, &[])
+    }
+
+    /// `generator` with its default parameters, and a sample from each file. A folder stands for
+    /// its files with the plugin's extension, sorted by name.
+    pub fn with_files(generator: &'a dyn Generator, paths: &[PathBuf]) -> Result<Self> {
+        let plugin = ForeignGenerator::link(generator)?;
+        let Declaration { name, params, file_extension, .. } = plugin.declaration();
+        let files = match (file_extension, paths.first()) {
+            (Some(extension), _) => inputs::expand(paths, extension)?,
+            (None, None) => Vec::new(),
+            (None, Some(path)) => {
+                return Err(Error::Input {
+                    path: path.clone(),
+                    cause: format!("`{name}` reads no files"),
+                });
+            }
+        };
+        let values = params.iter().map(|param| param.default).collect();
+        let inputs = plugin.inputs(&files)?;
+        let unit = Self { plugin, values, inputs, files };
+        let (files, samples) = (unit.files.len(), unit.samples());
+        require!(
+            files == 0 || files == samples,
+            "`read_inputs` gave {samples} samples for {files} files"
+        );
+        Ok(unit)
+    }
+
+    /// What the plugin says about itself.
+    pub fn declaration(&self) -> &Declaration {
+        self.plugin.declaration()
+    }
+
+    /// Each parameter with its value.
+    pub fn params(&self) -> impl Iterator<Item = (&Param, f64)> {
+        self.declaration().params.iter().zip(self.values.iter().copied())
+    }
+
+    /// Sets a parameter for all envs. A flag is 0 or 1, and a choice is its index.
+    pub fn set_param(&mut self, name: &str, value: f64) -> Result<()> {
+        let index = find_param(self.declaration(), name)?;
+        check_value(&self.declaration().params[index], value)?;
+        self.values[index] = value;
+        Ok(())
+    }
+
+    /// Adds or replaces an input. The first axis of `samples` counts the samples.
+    pub fn set_input<T: Element, D: Dimension>(
+        &mut self,
+        name: &str,
+        samples: ArrayView<'_, T, D>,
+    ) -> Result<()> {
+        require_name(name, "input")?;
+        let values: Vec<T> = samples.iter().copied().collect();
+        let input = Input::new(name, T::TYPE, samples.shape(), bytemuck::cast_slice(&values))?;
+        self.inputs.retain(|other| other.name != name);
+        self.inputs.push(input);
+        self.files.clear();
+        Ok(())
+    }
+
+    /// The number of input samples, or 0 if it has no inputs.
+    pub fn samples(&self) -> usize {
+        self.inputs.first().map_or(0, |input| input.samples)
+    }
+
+    /// The file of each sample, if they came from files.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+}
+
+pub(super) fn find_param(declaration: &Declaration, name: &str) -> Result<usize> {
+    let names = declaration.params.iter().map(|param| &param.name);
+    (names.clone().position(|known| known == name))
+        .ok_or_else(|| Unknown::new("parameter", name, names).into())
+}
+
+/// What `generator` says about itself, if that is well formed. It runs no other plugin code.
+pub fn declaration_of(generator: &dyn Generator) -> Result<Declaration> {
+    Ok(ForeignGenerator::link(generator)?.declare())
+}

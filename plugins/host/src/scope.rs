@@ -1,0 +1,80 @@
+//! Names the plugin code that a thread is running, so that blame lands on the right side.
+//!
+//! Every entry into plugin code passes through here, and a call back into the host suspends it.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+
+/// The kinds of plugin code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Loading, building or dropping.
+    Cold,
+    /// A hot method.
+    Hot,
+    /// A kernel.
+    Kernel,
+}
+
+type Listener = Box<dyn FnMut(Option<&str>)>;
+
+struct Listening {
+    listener: Listener,
+    names: Vec<String>,
+}
+
+thread_local! {
+    static PHASE: Cell<Option<Phase>> = const { Cell::new(None) };
+    static LISTENING: RefCell<Option<Listening>> = const { RefCell::new(None) };
+}
+
+/// The kind of plugin code that this thread is in, or `None` in the host and its caller.
+pub fn current() -> Option<Phase> {
+    PHASE.get()
+}
+
+/// Runs `body`, telling `listener` the name of the innermost plugin code on this thread each time
+/// it changes. After a crash or a hang, the last name is the culprit.
+pub fn listen<T>(listener: impl FnMut(Option<&str>) + 'static, body: impl FnOnce() -> T) -> T {
+    let listening = Listening { listener: Box::new(listener), names: Vec::new() };
+    let mut outer = LISTENING.replace(Some(listening));
+    let _restore = Finally(|| LISTENING.set(outer.take()));
+    body()
+}
+
+/// Runs plugin code called `name`.
+pub(crate) fn enter<T>(phase: Phase, name: &dyn Display, code: impl FnOnce() -> T) -> T {
+    announce(|names| names.push(name.to_string()));
+    let _leave = Finally(|| announce(|names| drop(names.pop())));
+    with_phase(Some(phase), code)
+}
+
+/// Runs host code on behalf of a plugin.
+pub(crate) fn suspend<T>(code: impl FnOnce() -> T) -> T {
+    with_phase(None, code)
+}
+
+fn with_phase<T>(phase: Option<Phase>, code: impl FnOnce() -> T) -> T {
+    let outer = PHASE.replace(phase);
+    let _restore = Finally(|| PHASE.set(outer));
+    code()
+}
+
+fn announce(change: impl FnOnce(&mut Vec<String>)) {
+    // A program may be dropped while its thread's locals are, when nobody is listening.
+    let _ = LISTENING.try_with(|listening| {
+        if let Some(Listening { listener, names }) = &mut *listening.borrow_mut() {
+            change(names);
+            listener(names.last().map(String::as_str));
+        }
+    });
+}
+
+/// Runs a closure when dropped, as by a panic.
+pub(crate) struct Finally<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}

@@ -1,0 +1,88 @@
+/* Conveniences over the ABI. */
+
+#ifdef __cplusplus
+#define SCR_ENTRY extern "C" __attribute__((visibility("default")))
+#else
+#define SCR_ENTRY __attribute__((visibility("default")))
+#endif
+
+/** The one symbol that a library exports. On failure it calls `host->fail` and returns null. */
+SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
+
+/** The elements of an array. */
+#define SCR_LEN(array) (sizeof(array) / sizeof *(array))
+
+/** Defines the entry point. Give it the address of each `ScrPlugin`. */
+#define SCR_EXPORT_PLUGINS(...)                                                     \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) {               \
+    static const ScrPlugin *const plugins[] = {__VA_ARGS__};                        \
+    static const ScrLibrary library = {SCR_ABI_VERSION, sizeof(ScrLibrary), plugins, \
+                                       SCR_LEN(plugins)};                           \
+    (void)host;                                                                     \
+    return &library;                                                                \
+  }
+
+/** The type of 2 to 4 numbers side by side. */
+#define SCR_VECTOR(scalar, lanes) ((scalar) + 256 * ((lanes) - 1))
+
+static inline ScrSite scr_site(const char *file, uint32_t file_len, uint32_t line) {
+  ScrSite site = {file, file_len, line};
+  return site;
+}
+
+/** This line. */
+#define SCR_HERE scr_site(__FILE__, sizeof __FILE__ - 1, __LINE__)
+
+/** Calls a function of `ScrHost` from this line. */
+#define SCR_CALL(ctx, function, ...) (ctx)->host->function((ctx), SCR_HERE, __VA_ARGS__)
+
+/** The buffer of seeds. */
+#define SCR_SEEDS(ctx) (ctx)->host->seeds((ctx), SCR_HERE)
+
+static inline double scr_param(const ScrContext *ctx, ScrSite site, const char *name) {
+  double value = 0;
+  ctx->host->param(ctx, site, name, &value);
+  return value;
+}
+
+/** A static parameter's value, or 0 if the call fails. */
+#define SCR_PARAM(ctx, name) scr_param((ctx), SCR_HERE, (name))
+
+/** A buffer as an argument of a launch. */
+static inline ScrArg scr_buffer(ScrBuffer buffer) {
+  ScrArg arg = {buffer.id, NULL, 0};
+  return arg;
+}
+
+/** A value as an argument of a launch. */
+static inline ScrArg scr_value(ScrType element, const void *value) {
+  ScrArg arg = {0, value, element};
+  return arg;
+}
+
+/** Enqueues a kernel with `threads` threads for each env, and these `ScrArg`s. */
+#define SCR_LAUNCH(ctx, kernel, threads, ...)                                               \
+  do {                                                                                      \
+    const ScrArg scr_args[] = {__VA_ARGS__};                                                \
+    const ScrLaunch scr_launch = {sizeof(ScrLaunch), (kernel),  (ctx)->envs, (threads),     \
+                                  {0, 0, 0},         {0, 0, 0}, scr_args,    SCR_LEN(scr_args)}; \
+    SCR_CALL(ctx, launch, &scr_launch);                                                     \
+  } while (0)
+
+/** In a kernel: a `type *` to this env's row of an argument, or to a value. */
+#define SCR_ROW(type, run, slot, env) \
+  ((type *)(run)->args[slot].data + (env) * (run)->args[slot].row_step)
+
+/** What to return on a failure. */
+static inline ScrStatus scr_fail(const ScrHost *host, const char *cause) {
+  host->fail(cause);
+  return SCR_FAILED;
+}
+
+/** What to return to decline a setting or a file. */
+static inline ScrStatus scr_refuse(const ScrHost *host, const char *reason) {
+  host->fail(reason);
+  return SCR_REFUSED;
+}
+
+#endif

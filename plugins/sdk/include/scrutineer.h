@@ -1,0 +1,919 @@
+/* The C ABI of Scrutineer plugins. Licensed under MIT OR Apache-2.0.
+ * Generated from the SDK's source: do not edit. */
+#ifndef SCRUTINEER_H
+#define SCRUTINEER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * The version of the ABI that this header describes.
+ */
+#define SCR_ABI_VERSION 1
+
+/**
+ * Parameter flag: each env has its own value, which may change between calls.
+ */
+#define SCR_DYNAMIC 1
+
+/**
+ * Parameter flag: `min` applies.
+ */
+#define SCR_HAS_MIN 2
+
+/**
+ * Parameter flag: `max` applies.
+ */
+#define SCR_HAS_MAX 4
+
+/**
+ * Channel flag: NaN and infinity are legal values.
+ */
+#define SCR_NON_FINITE 1
+
+/**
+ * Channel flag: this is the validity channel, 1 for a usable env and 0 for a rejected one.
+ */
+#define SCR_VALIDITY 2
+
+/**
+ * Plugin kind: turns seeds into channels.
+ */
+#define SCR_GENERATOR 1
+
+/**
+ * Plugin flag: the output does not depend on the seeds.
+ */
+#define SCR_UNSEEDED 1
+
+/**
+ * Tracked access: a plain read.
+ */
+#define SCR_TOUCH_READ 1
+
+/**
+ * Tracked access: a plain write.
+ */
+#define SCR_TOUCH_WRITE 2
+
+/**
+ * Tracked access: an atomic update.
+ */
+#define SCR_TOUCH_ATOMIC 3
+
+/**
+ * Whether a call succeeded.
+ */
+typedef int32_t ScrStatus;
+
+/**
+ * An element type: a scalar, plus 256 for each lane after the first (2 to 4 numbers).
+ */
+typedef uint32_t ScrType;
+
+/**
+ * How a kernel uses one argument.
+ */
+typedef uint32_t ScrAccess;
+
+/**
+ * The kind of a parameter's value. Every value travels as a double.
+ */
+typedef uint32_t ScrParamKind;
+
+/**
+ * Declares a parameter.
+ */
+typedef struct ScrParam {
+  /**
+   * `sizeof(ScrParam)`, which is also the stride of an array of them.
+   */
+  size_t size;
+  /**
+   * Unique among the plugin's parameters.
+   */
+  const char *name;
+  /**
+   * What it does, or null.
+   */
+  const char *doc;
+  /**
+   * The kind of its value.
+   */
+  ScrParamKind kind;
+  /**
+   * Any of `SCR_DYNAMIC`, `SCR_HAS_MIN` and `SCR_HAS_MAX`.
+   */
+  uint32_t flags;
+  /**
+   * The value unless the user sets another.
+   */
+  double default_value;
+  /**
+   * The least value.
+   */
+  double min;
+  /**
+   * The greatest value.
+   */
+  double max;
+  /**
+   * The names of the choices, for `SCR_PARAM_CHOICE`.
+   */
+  const char *const *choices;
+  /**
+   * The length of `choices`.
+   */
+  size_t choice_count;
+} ScrParam;
+
+/**
+ * Names device memory: `rows` rows of `row_len` elements. Only a kernel sees an address.
+ */
+typedef struct ScrBuffer {
+  /**
+   * 0 for no buffer, which a failed call returns.
+   */
+  uint64_t id;
+  /**
+   * The number of envs, or 1 for a row that all envs share.
+   */
+  size_t rows;
+  /**
+   * The elements in each row.
+   */
+  size_t row_len;
+} ScrBuffer;
+
+/**
+ * One instance's way to the host, and one stream. It may be copied, kept for the life of the
+ * instance and used from any thread, but not from a kernel. This struct never grows.
+ */
+typedef struct ScrContext {
+  /**
+   * The host's functions, which live as long as the process.
+   */
+  const struct ScrHost *host;
+  /**
+   * Names the instance.
+   */
+  uint64_t instance;
+  /**
+   * The stream that work is enqueued on.
+   */
+  uint64_t stream;
+  /**
+   * The number of envs in the batch.
+   */
+  size_t envs;
+} ScrContext;
+
+/**
+ * A line of the plugin's source.
+ */
+typedef struct ScrSite {
+  /**
+   * The file's name, not terminated; read only during the call.
+   */
+  const char *file;
+  /**
+   * The length of `file` in bytes.
+   */
+  uint32_t file_len;
+  /**
+   * The line, from 1.
+   */
+  uint32_t line;
+} ScrSite;
+
+/**
+ * Declares an output channel.
+ */
+typedef struct ScrChannel {
+  /**
+   * `sizeof(ScrChannel)`
+   */
+  size_t size;
+  /**
+   * Unique among the plugin's channels.
+   */
+  const char *name;
+  /**
+   * The type of each element.
+   */
+  ScrType element;
+  /**
+   * Any of `SCR_NON_FINITE` and `SCR_VALIDITY`.
+   */
+  uint32_t flags;
+  /**
+   * The `rank` lengths of one env's row-major array.
+   */
+  const size_t *shape;
+  /**
+   * 0 for one element per env; at most 8.
+   */
+  size_t rank;
+  /**
+   * An earlier integer channel that says how much of the first axis is real, or none.
+   */
+  struct ScrBuffer count;
+  /**
+   * The least count of a valid env.
+   */
+  size_t min_count;
+  /**
+   * The greatest count; 0 means the length of the first axis.
+   */
+  size_t max_count;
+  /**
+   * The element that fills the slots past the count, or null if they are unspecified.
+   */
+  const void *padding;
+} ScrChannel;
+
+/**
+ * One argument that a kernel takes.
+ */
+typedef struct ScrSlot {
+  /**
+   * Its name in messages, or null.
+   */
+  const char *name;
+  /**
+   * The type of the value, or of the buffer's elements.
+   */
+  ScrType element;
+  /**
+   * What the kernel does with it.
+   */
+  ScrAccess access;
+} ScrSlot;
+
+/**
+ * One argument as a running kernel sees it.
+ */
+typedef struct ScrView {
+  /**
+   * The first element of the buffer, or the value.
+   */
+  void *data;
+  /**
+   * The elements in the whole buffer.
+   */
+  size_t len;
+  /**
+   * The elements in each row.
+   */
+  size_t row_len;
+  /**
+   * The elements from one env's row to the next: 0 if all share one row.
+   */
+  size_t row_step;
+  /**
+   * False for seeds, parameters, inputs, tables and values.
+   */
+  bool writable;
+} ScrView;
+
+/**
+ * Hears of each access to an `SCR_WHOLE` argument. Kernels that can report them should.
+ */
+typedef struct ScrTracker {
+  /**
+   * The first argument of `touch`.
+   */
+  void *data;
+  /**
+   * Call after `thread` accessed element `index` of argument `slot` as `how` (`SCR_TOUCH_*`).
+   */
+  void (*touch)(void *data,
+                struct ScrSite site,
+                uint64_t thread,
+                size_t slot,
+                size_t index,
+                uint32_t how);
+} ScrTracker;
+
+/**
+ * A run of consecutive threads of one launch. Thread `t` is thread `t % threads_per_env` of env
+ * `t / threads_per_env`. Runs of one launch may come in any order, or at the same time.
+ */
+typedef struct ScrRun {
+  /**
+   * `sizeof(ScrRun)`
+   */
+  size_t size;
+  /**
+   * The host's functions. A kernel may call only `fail`.
+   */
+  const struct ScrHost *host;
+  /**
+   * One view for each of the kernel's slots, valid during the call.
+   */
+  const struct ScrView *args;
+  /**
+   * The first thread to run.
+   */
+  uint64_t first;
+  /**
+   * How many threads to run.
+   */
+  uint64_t count;
+  /**
+   * The envs in the launch.
+   */
+  size_t envs;
+  /**
+   * The threads of each env.
+   */
+  size_t threads_per_env;
+  /**
+   * Null unless the host is tracking accesses.
+   */
+  const struct ScrTracker *tracker;
+} ScrRun;
+
+/**
+ * Declares a kernel.
+ */
+typedef struct ScrKernel {
+  /**
+   * `sizeof(ScrKernel)`
+   */
+  size_t size;
+  /**
+   * Its name in messages.
+   */
+  const char *name;
+  /**
+   * The arguments that it takes.
+   */
+  const struct ScrSlot *slots;
+  /**
+   * The length of `slots`; at most 64.
+   */
+  size_t slot_count;
+  /**
+   * Immutable configuration, passed to `run` on any thread.
+   */
+  void *data;
+  /**
+   * Runs threads on the CPU.
+   */
+  ScrStatus (*run)(const void *data, const struct ScrRun *run);
+  /**
+   * Releases `data` after the last run. May be null. Not called if registering fails.
+   */
+  void (*drop)(void *data);
+} ScrKernel;
+
+/**
+ * Enqueues work on the stream of `ctx`.
+ */
+typedef ScrStatus (*ScrBody)(void *data, const struct ScrContext *ctx);
+
+/**
+ * One argument of a launch: a buffer, or else a value.
+ */
+typedef struct ScrArg {
+  /**
+   * The buffer's id; ignored if `value` is given.
+   */
+  uint64_t buffer;
+  /**
+   * The value, which is copied during the call, or null.
+   */
+  const void *value;
+  /**
+   * The type of `value`.
+   */
+  ScrType element;
+} ScrArg;
+
+/**
+ * Describes a launch.
+ */
+typedef struct ScrLaunch {
+  /**
+   * `sizeof(ScrLaunch)`
+   */
+  size_t size;
+  /**
+   * What `ScrHost.kernel` returned.
+   */
+  uint64_t kernel;
+  /**
+   * The envs to run: those of the batch, or 1 for work on the batch as a whole.
+   */
+  size_t envs;
+  /**
+   * The threads of each env.
+   */
+  size_t threads_per_env;
+  /**
+   * The blocks in the grid. All 0 means as many as the threads need.
+   */
+  uint32_t grid[3];
+  /**
+   * The threads in a block. All 0 leaves the choice to the host.
+   */
+  uint32_t block[3];
+  /**
+   * One for each of the kernel's slots.
+   */
+  const struct ScrArg *args;
+  /**
+   * The length of `args`.
+   */
+  size_t arg_count;
+} ScrLaunch;
+
+/**
+ * The host's functions. Pointers passed to them are read during the call and not kept.
+ *
+ * The host remembers an instance's first failed call. It refuses the calls that follow, and
+ * reports the failure when the plugin returns, whatever status the plugin gives.
+ */
+typedef struct ScrHost {
+  /**
+   * The newest ABI version that the host knows.
+   */
+  uint32_t abi_version;
+  /**
+   * `sizeof(ScrHost)`
+   */
+  size_t size;
+  /**
+   * Says why the plugin is about to return `SCR_FAILED` or `SCR_REFUSED` on this thread.
+   */
+  void (*fail)(const char *message);
+  /**
+   * Gives each env's `uint64_t` seed. Only during `build`.
+   */
+  struct ScrBuffer (*seeds)(const struct ScrContext *ctx, struct ScrSite site);
+  /**
+   * Gives a static parameter's value. Only during `build`.
+   */
+  ScrStatus (*param)(const struct ScrContext *ctx,
+                     struct ScrSite site,
+                     const char *name,
+                     double *value);
+  /**
+   * Gives each env's value of a dynamic parameter, as `SCR_F32`, `SCR_I32` or `SCR_BOOL`
+   * according to its kind. Only during `build`.
+   */
+  struct ScrBuffer (*dynamic)(const struct ScrContext *ctx,
+                              struct ScrSite site,
+                              const char *name,
+                              ScrType element);
+  /**
+   * Gives each env's row of an input. Only during `build`.
+   */
+  struct ScrBuffer (*input)(const struct ScrContext *ctx,
+                            struct ScrSite site,
+                            const char *name,
+                            ScrType element);
+  /**
+   * Declares an output channel and gives the buffer to write it to. Only during `build`.
+   */
+  struct ScrBuffer (*output)(const struct ScrContext *ctx,
+                             struct ScrSite site,
+                             const struct ScrChannel *channel);
+  /**
+   * Gives `row_len` elements per env, freed with the instance. Only during `build`.
+   */
+  struct ScrBuffer (*scratch)(const struct ScrContext *ctx,
+                              struct ScrSite site,
+                              const char *name,
+                              ScrType element,
+                              size_t row_len);
+  /**
+   * Gives one read-only row, copied from `data` and freed with the instance. Only during `build`.
+   */
+  struct ScrBuffer (*table)(const struct ScrContext *ctx,
+                            struct ScrSite site,
+                            const char *name,
+                            ScrType element,
+                            const void *data,
+                            size_t len);
+  /**
+   * Registers a kernel for the life of the instance. Returns its id, or 0. Cold.
+   */
+  uint64_t (*kernel)(const struct ScrContext *ctx,
+                     struct ScrSite site,
+                     const struct ScrKernel *kernel);
+  /**
+   * Allocates a buffer that the plugin must `free`. Cold.
+   */
+  struct ScrBuffer (*alloc)(const struct ScrContext *ctx,
+                            struct ScrSite site,
+                            const char *name,
+                            ScrType element,
+                            size_t rows,
+                            size_t row_len);
+  /**
+   * Waits for the device, then frees a buffer from `alloc`. Cold.
+   */
+  ScrStatus (*free)(const struct ScrContext *ctx, struct ScrSite site, uint64_t buffer);
+  /**
+   * Creates a stream for the life of the instance. Returns its id, or 0. Cold.
+   */
+  uint64_t (*stream)(const struct ScrContext *ctx, struct ScrSite site);
+  /**
+   * Waits for the stream, or for all streams if `whole_device`. Cold.
+   */
+  ScrStatus (*synchronize)(const struct ScrContext *ctx, struct ScrSite site, bool whole_device);
+  /**
+   * Copies `bytes` bytes, a whole buffer, from the host in stream order. Cold.
+   */
+  ScrStatus (*upload)(const struct ScrContext *ctx,
+                      struct ScrSite site,
+                      uint64_t buffer,
+                      const void *data,
+                      size_t bytes);
+  /**
+   * Waits for the stream and copies `bytes` bytes, a whole buffer, to the host. Cold.
+   */
+  ScrStatus (*read)(const struct ScrContext *ctx,
+                    struct ScrSite site,
+                    uint64_t buffer,
+                    void *data,
+                    size_t bytes);
+  /**
+   * Records what `body` enqueues as a graph of this instance. Returns its id, or 0. Cold.
+   */
+  uint64_t (*capture)(const struct ScrContext *ctx, struct ScrSite site, ScrBody body, void *data);
+  /**
+   * Enqueues a graph from `capture`. Cold.
+   */
+  ScrStatus (*launch_graph)(const struct ScrContext *ctx, struct ScrSite site, uint64_t graph);
+  /**
+   * Enqueues a kernel.
+   */
+  ScrStatus (*launch)(const struct ScrContext *ctx,
+                      struct ScrSite site,
+                      const struct ScrLaunch *launch);
+  /**
+   * Enqueues a copy between two buffers of one type and size.
+   */
+  ScrStatus (*copy)(const struct ScrContext *ctx, struct ScrSite site, uint64_t to, uint64_t from);
+  /**
+   * Enqueues setting every element of a buffer to `value`.
+   */
+  ScrStatus (*fill)(const struct ScrContext *ctx,
+                    struct ScrSite site,
+                    uint64_t buffer,
+                    ScrType element,
+                    const void *value);
+  /**
+   * Enqueues `body`. A graph skips it when `flag`, one `SCR_BOOL`, is 0. Outside a graph it
+   * always runs, so it must change nothing when the flag is 0.
+   */
+  ScrStatus (*skip_unless)(const struct ScrContext *ctx,
+                           struct ScrSite site,
+                           uint64_t flag,
+                           ScrBody body,
+                           void *data);
+} ScrHost;
+
+/**
+ * The user's files, and where to put the input rows read from them.
+ */
+typedef struct ScrInputs {
+  /**
+   * `sizeof(ScrInputs)`
+   */
+  size_t size;
+  /**
+   * The host's functions. Only `fail` may be called.
+   */
+  const struct ScrHost *host;
+  /**
+   * The files. With none, the plugin gives rows of its own.
+   */
+  const char *const *paths;
+  /**
+   * The length of `paths`.
+   */
+  size_t path_count;
+  /**
+   * The first argument of `add`.
+   */
+  void *sink;
+  /**
+   * Copies an input: a row-major array whose first axis has one entry for each sample.
+   */
+  ScrStatus (*add)(void *sink,
+                   const char *name,
+                   ScrType element,
+                   const size_t *shape,
+                   size_t rank,
+                   const void *data);
+} ScrInputs;
+
+/**
+ * What `build` returns. The host zeroes it and sets `size` first. It is used from one thread at a
+ * time, not always the same one.
+ */
+typedef struct ScrInstance {
+  /**
+   * `sizeof(ScrInstance)`
+   */
+  size_t size;
+  /**
+   * The first argument of the functions below.
+   */
+  void *state;
+  /**
+   * Enqueues one generation on the stream of `ctx`, and does nothing else. Hot.
+   */
+  ScrBody generate;
+  /**
+   * Releases `state` once the instance's work has finished. May be null. Called only if `build`
+   * returned `SCR_OK`.
+   */
+  ScrBody drop;
+} ScrInstance;
+
+/**
+ * Declares a plugin. Its functions may be called from several threads at once.
+ */
+typedef struct ScrPlugin {
+  /**
+   * `sizeof(ScrPlugin)`
+   */
+  size_t size;
+  /**
+   * `SCR_GENERATOR`
+   */
+  uint32_t kind;
+  /**
+   * 0 or `SCR_UNSEEDED`.
+   */
+  uint32_t flags;
+  /**
+   * Unique in the library.
+   */
+  const char *name;
+  /**
+   * One line on what it makes, or null.
+   */
+  const char *summary;
+  /**
+   * Its parameters.
+   */
+  const struct ScrParam *params;
+  /**
+   * The length of `params`; at most 1,024.
+   */
+  size_t param_count;
+  /**
+   * The extension, without a dot, of the files that `read_inputs` reads, or null.
+   */
+  const char *file_extension;
+  /**
+   * The first argument of the functions below.
+   */
+  const void *factory;
+  /**
+   * Turns files into input rows. May be null. Cold.
+   */
+  ScrStatus (*read_inputs)(const void *factory, const struct ScrInputs *inputs);
+  /**
+   * Makes an instance. Cold.
+   */
+  ScrStatus (*build)(const void *factory, const struct ScrContext *ctx, struct ScrInstance *instance);
+} ScrPlugin;
+
+/**
+ * What `scrutineer_entry` returns. It and all that it points to live as long as the process.
+ */
+typedef struct ScrLibrary {
+  /**
+   * `SCR_ABI_VERSION`. It comes first in every version.
+   */
+  uint32_t abi_version;
+  /**
+   * `sizeof(ScrLibrary)`
+   */
+  size_t size;
+  /**
+   * The library's plugins.
+   */
+  const struct ScrPlugin *const *plugins;
+  /**
+   * The length of `plugins`; at most 4,096.
+   */
+  size_t plugin_count;
+} ScrLibrary;
+
+/**
+ * The call succeeded.
+ */
+#define SCR_OK 0
+
+/**
+ * The call failed.
+ */
+#define SCR_FAILED 1
+
+/**
+ * The plugin declines this setting or these files.
+ */
+#define SCR_REFUSED 2
+
+/**
+ * One byte, 0 or 1.
+ */
+#define SCR_BOOL 1
+
+/**
+ * `uint8_t`
+ */
+#define SCR_U8 2
+
+/**
+ * `int8_t`
+ */
+#define SCR_I8 3
+
+/**
+ * `uint16_t`
+ */
+#define SCR_U16 4
+
+/**
+ * `int16_t`
+ */
+#define SCR_I16 5
+
+/**
+ * `uint32_t`
+ */
+#define SCR_U32 6
+
+/**
+ * `int32_t`
+ */
+#define SCR_I32 7
+
+/**
+ * `uint64_t`
+ */
+#define SCR_U64 8
+
+/**
+ * `int64_t`
+ */
+#define SCR_I64 9
+
+/**
+ * `float`
+ */
+#define SCR_F32 10
+
+/**
+ * `double`
+ */
+#define SCR_F64 11
+
+/**
+ * A value, copied at launch.
+ */
+#define SCR_VALUE 1
+
+/**
+ * Reads the only element of this env's row.
+ */
+#define SCR_READ_ONE 2
+
+/**
+ * Reads this env's row.
+ */
+#define SCR_READ_ROW 3
+
+/**
+ * Reads and writes this thread's element: the row has one for each thread.
+ */
+#define SCR_WRITE_ONE 4
+
+/**
+ * Reads and writes this thread's equal share of the env's row.
+ */
+#define SCR_WRITE_ROW 5
+
+/**
+ * May touch any element, so threads can race.
+ */
+#define SCR_WHOLE 6
+
+/**
+ * A whole number of magnitude at most 2^53.
+ */
+#define SCR_PARAM_INT 1
+
+/**
+ * A finite number.
+ */
+#define SCR_PARAM_FLOAT 2
+
+/**
+ * 0 or 1.
+ */
+#define SCR_PARAM_FLAG 3
+
+/**
+ * An index into the parameter's choices.
+ */
+#define SCR_PARAM_CHOICE 4
+
+/* Conveniences over the ABI. */
+
+#ifdef __cplusplus
+#define SCR_ENTRY extern "C" __attribute__((visibility("default")))
+#else
+#define SCR_ENTRY __attribute__((visibility("default")))
+#endif
+
+/** The one symbol that a library exports. On failure it calls `host->fail` and returns null. */
+SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
+
+/** The elements of an array. */
+#define SCR_LEN(array) (sizeof(array) / sizeof *(array))
+
+/** Defines the entry point. Give it the address of each `ScrPlugin`. */
+#define SCR_EXPORT_PLUGINS(...)                                                     \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) {               \
+    static const ScrPlugin *const plugins[] = {__VA_ARGS__};                        \
+    static const ScrLibrary library = {SCR_ABI_VERSION, sizeof(ScrLibrary), plugins, \
+                                       SCR_LEN(plugins)};                           \
+    (void)host;                                                                     \
+    return &library;                                                                \
+  }
+
+/** The type of 2 to 4 numbers side by side. */
+#define SCR_VECTOR(scalar, lanes) ((scalar) + 256 * ((lanes) - 1))
+
+static inline ScrSite scr_site(const char *file, uint32_t file_len, uint32_t line) {
+  ScrSite site = {file, file_len, line};
+  return site;
+}
+
+/** This line. */
+#define SCR_HERE scr_site(__FILE__, sizeof __FILE__ - 1, __LINE__)
+
+/** Calls a function of `ScrHost` from this line. */
+#define SCR_CALL(ctx, function, ...) (ctx)->host->function((ctx), SCR_HERE, __VA_ARGS__)
+
+/** The buffer of seeds. */
+#define SCR_SEEDS(ctx) (ctx)->host->seeds((ctx), SCR_HERE)
+
+static inline double scr_param(const ScrContext *ctx, ScrSite site, const char *name) {
+  double value = 0;
+  ctx->host->param(ctx, site, name, &value);
+  return value;
+}
+
+/** A static parameter's value, or 0 if the call fails. */
+#define SCR_PARAM(ctx, name) scr_param((ctx), SCR_HERE, (name))
+
+/** A buffer as an argument of a launch. */
+static inline ScrArg scr_buffer(ScrBuffer buffer) {
+  ScrArg arg = {buffer.id, NULL, 0};
+  return arg;
+}
+
+/** A value as an argument of a launch. */
+static inline ScrArg scr_value(ScrType element, const void *value) {
+  ScrArg arg = {0, value, element};
+  return arg;
+}
+
+/** Enqueues a kernel with `threads` threads for each env, and these `ScrArg`s. */
+#define SCR_LAUNCH(ctx, kernel, threads, ...)                                               \
+  do {                                                                                      \
+    const ScrArg scr_args[] = {__VA_ARGS__};                                                \
+    const ScrLaunch scr_launch = {sizeof(ScrLaunch), (kernel),  (ctx)->envs, (threads),     \
+                                  {0, 0, 0},         {0, 0, 0}, scr_args,    SCR_LEN(scr_args)}; \
+    SCR_CALL(ctx, launch, &scr_launch);                                                     \
+  } while (0)
+
+/** In a kernel: a `type *` to this env's row of an argument, or to a value. */
+#define SCR_ROW(type, run, slot, env) \
+  ((type *)(run)->args[slot].data + (env) * (run)->args[slot].row_step)
+
+/** What to return on a failure. */
+static inline ScrStatus scr_fail(const ScrHost *host, const char *cause) {
+  host->fail(cause);
+  return SCR_FAILED;
+}
+
+/** What to return to decline a setting or a file. */
+static inline ScrStatus scr_refuse(const ScrHost *host, const char *reason) {
+  host->fail(reason);
+  return SCR_REFUSED;
+}
+
+#endif

@@ -1,0 +1,238 @@
+//! Lowers a Rust plugin to the C vtable.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::OnceLock;
+
+use super::*;
+use crate::{Builder, Context, Error, Generator, InputRows, Instance, Param, ParamKind, Result};
+
+/// Exports plugins from a `cdylib`, by defining the library's entry point.
+///
+/// Give it plugin values, or one expression after `..` that yields `Box<dyn Generator>`s. A program
+/// can hold only one entry point, so use it in a crate that nothing else links.
+///
+/// ```
+/// # use scrutineer_sdk::prelude::*;
+/// # #[derive(Default)] struct Maze;
+/// # impl Generator for Maze {
+/// #     fn declare(&self) -> Declaration { Declaration::new("maze") }
+/// #     fn build(&self, _: &mut Builder) -> Result<Instance> { Err(Error::refuse("a sketch")) }
+/// # }
+/// scrutineer_sdk::export!(Maze::default());
+/// ```
+#[macro_export]
+macro_rules! export {
+    (..$plugins:expr) => {
+        /// The entry point of this plugin library.
+        ///
+        /// # Safety
+        /// `host` must point to the host's functions.
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn scrutineer_entry(
+            host: *const $crate::abi::ScrHost,
+        ) -> *const $crate::abi::ScrLibrary {
+            static EXPORTED: ::std::sync::OnceLock<$crate::abi::Exported> =
+                ::std::sync::OnceLock::new();
+            let plugins = || ::std::iter::IntoIterator::into_iter($plugins).collect();
+            // SAFETY: the caller vouches for `host`.
+            $crate::abi::entry(unsafe { &*host }, &EXPORTED, plugins)
+        }
+    };
+    ($($plugin:expr),+ $(,)?) => {
+        $crate::export!(..[
+            $(::std::boxed::Box::new($plugin) as ::std::boxed::Box<dyn $crate::Generator>),+
+        ]);
+    };
+}
+
+/// The body of the entry point that [`export!`](crate::export) defines.
+#[doc(hidden)]
+pub fn entry(
+    host: &ScrHost,
+    exported: &'static OnceLock<Exported>,
+    plugins: impl FnOnce() -> Vec<Box<dyn Generator>>,
+) -> *const ScrLibrary {
+    guard(host, String::new, || {
+        if exported.get().is_none() {
+            let library = Exported::new(plugins())?;
+            exported.get_or_init(|| library);
+        }
+        Ok(())
+    });
+    exported.get().map_or(ptr::null(), |exported| &exported.library)
+}
+
+/// A library's plugins, lowered.
+#[doc(hidden)]
+pub struct Exported {
+    library: ScrLibrary,
+    _pointers: Vec<*const ScrPlugin>,
+    _plugins: Vec<Lowered<'static>>,
+}
+
+// SAFETY: the pointers lead to what the value owns and never changes.
+unsafe impl Send for Exported {}
+// SAFETY: as above.
+unsafe impl Sync for Exported {}
+
+impl Exported {
+    fn new(generators: Vec<Box<dyn Generator>>) -> Result<Self> {
+        let plugins = (generators.into_iter())
+            .map(|generator| Lowered::new(Box::leak(generator)))
+            .collect::<Result<Vec<_>>>()?;
+        let pointers: Vec<_> = plugins.iter().map(|plugin| ptr::from_ref(plugin.raw())).collect();
+        let library = ScrLibrary {
+            abi_version: SCR_ABI_VERSION,
+            size: size_of::<ScrLibrary>(),
+            plugins: pointers.as_ptr(),
+            plugin_count: pointers.len(),
+        };
+        Ok(Self { library, _pointers: pointers, _plugins: plugins })
+    }
+}
+
+/// A Rust plugin as a [`ScrPlugin`], with the memory that it points to.
+pub struct Lowered<'a> {
+    raw: ScrPlugin,
+    _factory: Vec<&'a dyn Generator>,
+    _params: Vec<ScrParam>,
+    _strings: Strings,
+}
+
+// SAFETY: the pointers lead to immutable data that the value owns, and to a `Sync` generator.
+unsafe impl Send for Lowered<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Lowered<'_> {}
+
+impl<'a> Lowered<'a> {
+    /// Lowers `generator`. Fails if its declaration panics or holds a NUL byte.
+    pub fn new(generator: &'a dyn Generator) -> Result<Self> {
+        let declaration = catch(|| generator.declare())
+            .map_err(|panic| Error::Failed(format!("`declare` panicked{panic}")))?;
+        let mut strings = Strings::default();
+        let params = (declaration.params.iter())
+            .map(|param| lower_param(param, &mut strings))
+            .collect::<Result<Vec<_>>>()?;
+        // Unlike a box, a vector may be moved while pointers into it are in use.
+        let factory = vec![generator];
+        let raw = ScrPlugin {
+            size: size_of::<ScrPlugin>(),
+            kind: SCR_GENERATOR,
+            flags: if declaration.seeded { 0 } else { SCR_UNSEEDED },
+            name: strings.keep(&declaration.name)?,
+            summary: strings.keep(&declaration.summary)?,
+            params: params.as_ptr(),
+            param_count: params.len(),
+            file_extension: match &declaration.file_extension {
+                Some(extension) => strings.keep(extension)?,
+                None => ptr::null(),
+            },
+            factory: factory.as_ptr().cast(),
+            read_inputs: Some(read_inputs),
+            build: Some(build),
+        };
+        Ok(Self { raw, _factory: factory, _params: params, _strings: strings })
+    }
+
+    /// The vtable, whose pointers are valid while `self` lives.
+    pub fn raw(&self) -> &ScrPlugin {
+        &self.raw
+    }
+}
+
+#[derive(Default)]
+struct Strings {
+    texts: Vec<Vec<u8>>,
+    lists: Vec<Vec<*const c_char>>,
+}
+
+impl Strings {
+    fn keep(&mut self, text: &str) -> Result<*const c_char> {
+        let bytes = CString::into_bytes_with_nul(c_string(text)?);
+        let pointer = bytes.as_ptr().cast();
+        self.texts.push(bytes);
+        Ok(pointer)
+    }
+
+    fn keep_list(&mut self, texts: &[String]) -> Result<*const *const c_char> {
+        let list = texts.iter().map(|text| self.keep(text)).collect::<Result<Vec<_>>>()?;
+        let pointer = list.as_ptr();
+        self.lists.push(list);
+        Ok(pointer)
+    }
+}
+
+fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
+    let (kind, choices) = match &param.kind {
+        ParamKind::Int => (SCR_PARAM_INT, &[][..]),
+        ParamKind::Float => (SCR_PARAM_FLOAT, &[][..]),
+        ParamKind::Flag => (SCR_PARAM_FLAG, &[][..]),
+        ParamKind::Choice(choices) => (SCR_PARAM_CHOICE, &choices[..]),
+    };
+    let flag = |set: bool, flag: u32| if set { flag } else { 0 };
+    Ok(ScrParam {
+        size: size_of::<ScrParam>(),
+        name: strings.keep(&param.name)?,
+        doc: strings.keep(&param.doc)?,
+        kind,
+        flags: flag(param.dynamic, SCR_DYNAMIC)
+            | flag(param.min.is_some(), SCR_HAS_MIN)
+            | flag(param.max.is_some(), SCR_HAS_MAX),
+        default_value: param.default,
+        min: param.min.unwrap_or_default(),
+        max: param.max.unwrap_or_default(),
+        choices: strings.keep_list(choices)?,
+        choice_count: choices.len(),
+    })
+}
+
+unsafe extern "C" fn read_inputs(factory: *const c_void, inputs: *const ScrInputs) -> ScrStatus {
+    // SAFETY: `factory` comes from `Lowered::new`, and the host vouches for `inputs`.
+    let (generator, inputs) = unsafe { (*factory.cast::<&dyn Generator>(), &*inputs) };
+    let path = |i| {
+        // SAFETY: the host passes `path_count` terminated paths.
+        let path = unsafe { CStr::from_ptr(*inputs.paths.add(i)) };
+        PathBuf::from(OsStr::from_bytes(path.to_bytes()))
+    };
+    let files: Vec<_> = (0..inputs.path_count).map(path).collect();
+    // SAFETY: the host's functions outlive the call, and the sink is used only within it.
+    let (host, sink) = unsafe { (&*inputs.host, InputSink::new(*inputs)) };
+    guard(host, String::new, || generator.read_inputs(&files, &mut InputRows(sink)))
+}
+
+unsafe extern "C" fn build(
+    factory: *const c_void,
+    ctx: *const ScrContext,
+    out: *mut ScrInstance,
+) -> ScrStatus {
+    // SAFETY: `factory` comes from `Lowered::new`, and the host vouches for the rest.
+    let (generator, handle, out) =
+        unsafe { (*factory.cast::<&dyn Generator>(), Handle::new(*ctx), &mut *out) };
+    guard(handle.host(), String::new, || {
+        let instance = generator.build(&mut Builder(handle))?;
+        out.state = Box::into_raw(Box::new(instance)).cast();
+        out.generate = Some(generate);
+        out.drop = Some(drop_instance);
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn generate(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
+    // SAFETY: `state` comes from `build`, and the host makes one call on it at a time.
+    let (instance, ctx) = unsafe { (&mut *state.cast::<Instance>(), Context::from_raw(*ctx)) };
+    guard(ctx.handle().host(), String::new, || instance.generate(&ctx))
+}
+
+unsafe extern "C" fn drop_instance(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
+    // SAFETY: `state` comes from `build`, and this is the host's last call on it.
+    let (instance, handle) =
+        unsafe { (Box::from_raw(state.cast::<Instance>()), Handle::new(*ctx)) };
+    guard(handle.host(), String::new, || {
+        drop(instance);
+        Ok(())
+    })
+}

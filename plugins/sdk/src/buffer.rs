@@ -1,0 +1,53 @@
+//! Handles to device memory.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::panic::Location;
+
+use crate::abi::{Handle, ScrBuffer};
+
+/// Names device memory: rows of `T`, usually one for each env. Only a kernel sees the contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buffer<T> {
+    pub(crate) raw: ScrBuffer,
+    element: PhantomData<T>,
+}
+
+impl<T> Buffer<T> {
+    pub(crate) fn new(raw: ScrBuffer) -> Self {
+        Self { raw, element: PhantomData }
+    }
+
+    /// The number of rows: the envs, or 1 for a row that all envs share.
+    pub fn rows(&self) -> usize {
+        self.raw.rows
+    }
+
+    /// The elements in each row.
+    pub fn row_len(&self) -> usize {
+        self.raw.row_len
+    }
+}
+
+/// A buffer from [`Device::alloc`](crate::Device::alloc), freed when this is dropped.
+#[derive(Debug)]
+pub struct Owned<T> {
+    pub(crate) buffer: Buffer<T>,
+    pub(crate) handle: Handle,
+    /// A drop has no caller to name, so a free is reported at the line that allocated.
+    pub(crate) allocated_at: &'static Location<'static>,
+}
+
+impl<T> Deref for Owned<T> {
+    type Target = Buffer<T>;
+
+    fn deref(&self) -> &Buffer<T> {
+        &self.buffer
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        self.handle.free(self.buffer.raw.id, self.allocated_at);
+    }
+}

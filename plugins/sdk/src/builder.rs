@@ -1,0 +1,93 @@
+//! The cold phase: what a plugin may ask for while it builds an instance.
+
+use std::any::type_name;
+
+use crate::abi::Handle;
+use crate::kernel::{EnvFn, KernelFn, Registration, Signature};
+use crate::{Buffer, Channel, Device, Element, Error, Kernel, ParamValue, Result, Stream};
+
+/// The source of an instance's buffers, parameters and kernels, all of which live as long as it.
+#[derive(Debug)]
+pub struct Builder(pub(crate) Handle);
+
+impl Builder {
+    /// The number of envs in the batch.
+    pub fn envs(&self) -> usize {
+        self.0.envs()
+    }
+
+    /// Each env's seed, read-only. Pass the buffer to kernels: its values change between calls.
+    #[track_caller]
+    pub fn seeds(&self) -> Result<Buffer<u64>> {
+        self.0.seeds().map(Buffer::new)
+    }
+
+    /// The value of a static parameter; for a choice, its index.
+    #[track_caller]
+    pub fn param<T: ParamValue>(&self, name: &str) -> Result<T> {
+        let value = self.0.param(name)?;
+        T::from_param(value).ok_or_else(|| {
+            Error::refuse(format!("`{name}` is {value}, which is no {}", type_name::<T>()))
+        })
+    }
+
+    /// Each env's value of a dynamic parameter, read-only: `f32` for a float, `bool` for a flag,
+    /// and `i32` for an integer or a choice.
+    #[track_caller]
+    pub fn dynamic<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        self.0.dynamic::<T>(name).map(Buffer::new)
+    }
+
+    /// Each env's row of an input, read-only.
+    #[track_caller]
+    pub fn input<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        self.0.input::<T>(name).map(Buffer::new)
+    }
+
+    /// Declares an output. Every generation must write all of it, whatever it held before.
+    #[track_caller]
+    pub fn output<T: Element>(&self, channel: Channel<T>) -> Result<Buffer<T>> {
+        self.0.output(&channel).map(Buffer::new)
+    }
+
+    /// Working memory of `row_len` elements per env. It is not cleared between calls.
+    #[track_caller]
+    pub fn scratch<T: Element>(&self, name: &str, row_len: usize) -> Result<Buffer<T>> {
+        self.0.scratch::<T>(name, row_len).map(Buffer::new)
+    }
+
+    /// One read-only row that every env sees.
+    #[track_caller]
+    pub fn table<T: Element>(&self, name: &str, values: &[T]) -> Result<Buffer<T>> {
+        self.0.table(name, values).map(Buffer::new)
+    }
+
+    /// Registers the `#[kernel]` function `K`.
+    #[track_caller]
+    pub fn kernel<K: KernelFn>(&self) -> Result<Kernel<<K::Signature as Signature>::Args>> {
+        self.device().kernel::<K>()
+    }
+
+    /// Registers plain Rust over one env's rows, to launch with one thread per env.
+    ///
+    /// It runs on the CPU only, and may use any crate, the heap, and what it captures. Write out the
+    /// type of each argument, as for a `#[kernel]`.
+    #[track_caller]
+    pub fn per_env<S: Signature>(
+        &self,
+        name: &str,
+        body: impl EnvFn<S>,
+    ) -> Result<Kernel<S::Args>> {
+        self.0.kernel(Registration::per_env(name, body)?).map(Kernel::new)
+    }
+
+    /// The device, for memory and streams that the plugin manages itself.
+    pub fn device(&self) -> Device {
+        Device(self.0)
+    }
+
+    /// A stream for cold work, such as filling a buffer once.
+    pub fn stream(&self) -> Stream {
+        Stream(self.0)
+    }
+}

@@ -1,0 +1,108 @@
+//! Tuples of kernel arguments.
+
+use super::{Arg, Argument};
+use crate::ElementType;
+use crate::abi::{ScrAccess, ScrArg, ScrRun};
+
+/// The tuple of 1 to 12 buffers and values that a launch passes.
+///
+/// # Safety
+/// Each value in the result must be of its stated type and lie within `self`.
+pub unsafe trait Args: 'static {
+    #[doc(hidden)]
+    fn lower(&self) -> impl AsRef<[ScrArg]>;
+}
+
+/// The tuple of a kernel's argument types.
+///
+/// # Safety
+/// `items` must touch only what `SLOTS` grants to the thread.
+pub unsafe trait Signature: 'static {
+    /// What a launch passes.
+    type Args: Args;
+    /// The arguments, borrowed for one thread.
+    type Items<'a>;
+    #[doc(hidden)]
+    type Rows;
+    /// The type and access of each argument.
+    const SLOTS: &'static [(ElementType, ScrAccess)];
+
+    /// # Safety
+    /// As for [`Argument::row`], for every slot.
+    #[doc(hidden)]
+    unsafe fn rows(run: &ScrRun, env: usize) -> Self::Rows;
+
+    /// # Safety
+    /// As for [`Argument::item`].
+    #[doc(hidden)]
+    unsafe fn items(rows: &mut Self::Rows, index: usize) -> Self::Items<'_>;
+}
+
+/// A function or closure that [`Builder::per_env`](crate::Builder::per_env) can register.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be a kernel",
+    note = "it must be a `Fn + Send + Sync + 'static` that returns nothing, and each of its 1 to \
+            12 arguments must be written as `T`, `&T`, `&[T]`, `&mut T`, `&mut [T]` or `&Whole<T>`"
+)]
+pub trait EnvFn<S: Signature>: Send + Sync + 'static {
+    /// Runs one env.
+    fn call(&self, items: S::Items<'_>);
+}
+
+macro_rules! tuples {
+    ([$($done:tt)*]) => {};
+    ([$($done:tt)*] $next:tt $($rest:tt)*) => {
+        tuple!($($done)* $next);
+        tuples!([$($done)* $next] $($rest)*);
+    };
+}
+
+macro_rules! tuple {
+    ($(($T:ident $i:tt))+) => {
+        // SAFETY: each field vouches for itself.
+        unsafe impl<$($T: Arg),+> Args for ($($T,)+) {
+            #[inline]
+            fn lower(&self) -> impl AsRef<[ScrArg]> {
+                [$(self.$i.lower()),+]
+            }
+        }
+
+        // SAFETY: each field vouches for its own slot.
+        unsafe impl<$($T: Argument),+> Signature for ($($T,)+) {
+            type Args = ($($T::Arg,)+);
+            type Items<'a> = ($($T::Item<'a>,)+);
+            type Rows = ($($T::Row,)+);
+            const SLOTS: &'static [(ElementType, ScrAccess)] = &[$(($T::TYPE, $T::ACCESS)),+];
+
+            #[inline(always)]
+            unsafe fn rows(run: &ScrRun, env: usize) -> Self::Rows {
+                // SAFETY: passed on from the caller.
+                unsafe { ($($T::row(run, $i, env),)+) }
+            }
+
+            #[inline(always)]
+            unsafe fn items(rows: &mut Self::Rows, index: usize) -> Self::Items<'_> {
+                // SAFETY: passed on from the caller.
+                unsafe { ($($T::item(&mut rows.$i, index),)+) }
+            }
+        }
+
+        // The first bound infers the argument types. The second keeps the function from holding on
+        // to them.
+        impl<Function, $($T: Argument),+> EnvFn<($($T,)+)> for Function
+        where
+            Function: Fn($($T),+) + for<'a> Fn($($T::Item<'a>),+) + Send + Sync + 'static,
+        {
+            #[inline(always)]
+            fn call(&self, items: <($($T,)+) as Signature>::Items<'_>) {
+                #[inline(always)]
+                fn apply<$($T),+>(function: impl Fn($($T),+), items: ($($T,)+)) {
+                    function($(items.$i),+)
+                }
+                apply(self, items)
+            }
+        }
+    };
+}
+
+tuples!([] (A 0) (B 1) (C 2) (D 3) (E 4) (F 5) (G 6) (H 7) (I 8) (J 9) (K 10) (L 11));

@@ -1,0 +1,73 @@
+//! All that a Scrutineer plugin links.
+//!
+//! A plugin is an immutable factory. Its cold [`Generator::build`] asks a [`Builder`] for buffers
+//! and kernels, and returns an [`Instance`] that only enqueues work on the [`Context`] of each
+//! call.
+//!
+//! ```
+//! use scrutineer_sdk::prelude::*;
+//!
+//! struct Dice;
+//!
+//! impl Generator for Dice {
+//!     fn declare(&self) -> Declaration {
+//!         Declaration::new("dice")
+//!     }
+//!
+//!     fn build(&self, b: &mut Builder) -> Result<Instance> {
+//!         let seeds = b.seeds()?;
+//!         let rolls = b.output(Channel::new("rolls").shape([20]))?;
+//!         let roll = b.per_env("roll", |seed: &u64, rolls: &mut [u32]| {
+//!             let mut rng = Rng::new(*seed);
+//!             rolls.fill_with(|| 1 + rng.below(6));
+//!         })?;
+//!         Ok(Instance::new(move |ctx| ctx.launch(roll, Threads::per_env(1), (seeds, rolls))))
+//!     }
+//! }
+//! ```
+
+// Lets the SDK use its own macros, whose expansions name the crate.
+extern crate self as scrutineer_sdk;
+
+#[allow(unsafe_code)]
+pub mod abi;
+mod buffer;
+mod builder;
+mod channel;
+mod declaration;
+mod element;
+mod error;
+mod generator;
+mod inputs;
+#[allow(unsafe_code)]
+pub mod kernel;
+pub mod math;
+mod random;
+mod stream;
+mod vector;
+
+pub use buffer::{Buffer, Owned};
+pub use builder::Builder;
+pub use channel::Channel;
+pub use declaration::{Declaration, Param, ParamKind, ParamValue};
+pub use element::{Element, ElementType, Scalar, ScalarType};
+pub use error::{Error, Result};
+pub use generator::{Generator, Instance};
+pub use inputs::InputRows;
+pub use kernel::{Kernel, Thread, Threads, Whole};
+pub use random::{Rng, effective_seed};
+pub use scrutineer_macros::kernel;
+pub use stream::{Context, Device, Graph, Stream};
+pub use vector::{Vec2, Vec3, vec2, vec3};
+
+/// The C header of the ABI, `scrutineer.h`.
+pub const C_HEADER: &str = include_str!("../include/scrutineer.h");
+
+/// What most plugins need.
+pub mod prelude {
+    pub use crate::{
+        Buffer, Builder, Channel, Context, Declaration, Error, Generator, InputRows, Instance,
+        Kernel, Param, Result, Rng, Thread, Threads, Vec2, Vec3, Whole, math, vec2, vec3,
+    };
+    pub use scrutineer_macros::kernel;
+}

@@ -1,0 +1,125 @@
+//! Maths for kernels that gives the same bits on every platform.
+//!
+//! The standard library leaves `sin` and its kin to the platform. These use only operations that
+//! IEEE 754 defines exactly. They work in `f64` and round once, to within one unit in the last place.
+
+use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
+
+/// The lesser number. A NaN loses to any number, and of two zeros the first is returned.
+#[inline]
+pub fn min(a: f32, b: f32) -> f32 {
+    if b < a || a.is_nan() { b } else { a }
+}
+
+/// The greater number. A NaN loses to any number, and of two zeros the first is returned.
+#[inline]
+pub fn max(a: f32, b: f32) -> f32 {
+    if b > a || a.is_nan() { b } else { a }
+}
+
+/// The sine of `x` radians. Accuracy fades beyond a million radians, and past 10<sup>15</sup> the
+/// result is NaN.
+#[inline]
+pub fn sin(x: f32) -> f32 {
+    shifted_sine(x, 0)
+}
+
+/// The cosine of `x` radians, with the limits of [`sin`].
+#[inline]
+pub fn cos(x: f32) -> f32 {
+    shifted_sine(x, 1)
+}
+
+/// The sine of `x` plus a number of quarter turns.
+#[inline]
+fn shifted_sine(x: f32, quarters: i64) -> f32 {
+    // A quarter turn in two parts, the first short enough for its multiples to be exact.
+    const QUARTER_HIGH: f64 = 1.570_796_326_734_125_6;
+    const QUARTER_LOW: f64 = 6.077_100_506_506_192e-11;
+    if x.is_nan() || x.abs() > 1e15 {
+        return f32::NAN;
+    }
+    let turns = nearest_integer(x as f64 * FRAC_2_PI);
+    let r = x as f64 - turns as f64 * QUARTER_HIGH - turns as f64 * QUARTER_LOW;
+    let quadrant = (turns + quarters) & 3;
+    let s = r * r;
+    let value = if quadrant & 1 == 0 {
+        let tail = 1.0 / 362_880.0 - s * (1.0 / 39_916_800.0);
+        r * (1.0 - s * (1.0 / 6.0 - s * (1.0 / 120.0 - s * (1.0 / 5_040.0 - s * tail))))
+    } else {
+        let tail = 1.0 / 40_320.0 - s * (1.0 / 3_628_800.0);
+        1.0 - s * (0.5 - s * (1.0 / 24.0 - s * (1.0 / 720.0 - s * tail)))
+    };
+    (if quadrant < 2 { value } else { -value }) as f32
+}
+
+#[inline]
+fn nearest_integer(x: f64) -> i64 {
+    (x + 0.5_f64.copysign(x)) as i64
+}
+
+/// The angle of the point (`x`, `y`) from the x axis, between -π and π.
+#[inline]
+pub fn atan2(y: f32, x: f32) -> f32 {
+    if x.is_nan() || y.is_nan() {
+        return f32::NAN;
+    }
+    let (across, up) = (x.abs() as f64, y.abs() as f64);
+    let acute = if up == 0.0 {
+        0.0
+    } else if up == across {
+        FRAC_PI_4
+    } else if up < across {
+        unit_arctangent(up / across)
+    } else {
+        FRAC_PI_2 - unit_arctangent(across / up)
+    };
+    ((if x.is_sign_negative() { PI - acute } else { acute }) as f32).copysign(y)
+}
+
+/// The arctangent of a `ratio` between 0 and 1.
+#[inline]
+fn unit_arctangent(ratio: f64) -> f64 {
+    let (base, t) = if ratio > SQRT_2 - 1.0 {
+        (FRAC_PI_4, (ratio - 1.0) / (ratio + 1.0))
+    } else {
+        (0.0, ratio)
+    };
+    base + t * odd_reciprocal_series(-t * t)
+}
+
+/// 1 + s/3 + s²/5 + ..., for |s| under 0.18.
+#[inline]
+fn odd_reciprocal_series(s: f64) -> f64 {
+    let tail =
+        1.0 / 11.0 + s * (1.0 / 13.0 + s * (1.0 / 15.0 + s * (1.0 / 17.0 + s * (1.0 / 19.0))));
+    1.0 + s * (1.0 / 3.0 + s * (1.0 / 5.0 + s * (1.0 / 7.0 + s * (1.0 / 9.0 + s * tail))))
+}
+
+/// e to the power `x`.
+#[inline]
+pub fn exp(x: f32) -> f32 {
+    // Past these the result has long been 0 or infinite.
+    let x = x.clamp(-200.0, 200.0) as f64;
+    let doublings = nearest_integer(x * LOG2_E);
+    let r = x - doublings as f64 * LN_2;
+    let tail = 1.0 / 120.0 + r * (1.0 / 720.0 + r * (1.0 / 5_040.0 + r * (1.0 / 40_320.0)));
+    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * tail))));
+    (series * f64::from_bits(((doublings + 1023) as u64) << 52)) as f32
+}
+
+/// The natural logarithm.
+#[inline]
+pub fn ln(x: f32) -> f32 {
+    if x == 0.0 {
+        return f32::NEG_INFINITY;
+    }
+    if x < 0.0 || !x.is_finite() {
+        return if x < 0.0 { f32::NAN } else { x };
+    }
+    // Chosen so that the mantissa lies between 1/√2 and √2.
+    let exponent = ((x as f64 * SQRT_2).to_bits() >> 52) as i64 - 1023;
+    let mantissa = x as f64 * f64::from_bits(((1023 - exponent) as u64) << 52);
+    let t = (mantissa - 1.0) / (mantissa + 1.0);
+    (exponent as f64 * LN_2 + 2.0 * t * odd_reciprocal_series(t * t)) as f32
+}

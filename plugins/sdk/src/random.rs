@@ -1,0 +1,95 @@
+//! Counter-based random numbers, and how epochs turn into seeds.
+
+use crate::math;
+
+/// 2^64 divided by the golden ratio, the step of SplitMix64.
+const GAMMA: u64 = 0x9E37_79B9_7F4A_7C15;
+
+/// The finaliser of SplitMix64: a bijection in which every input bit affects every output bit.
+#[inline]
+fn mix(value: u64) -> u64 {
+    let value = (value ^ (value >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let value = (value ^ (value >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    value ^ (value >> 31)
+}
+
+/// The seed that a plugin sees for an env: `seed` itself at epoch 0, and an unrelated one after.
+#[inline]
+pub fn effective_seed(seed: u64, epoch: u64) -> u64 {
+    if epoch == 0 { seed } else { mix(mix(seed) ^ mix(epoch.wrapping_mul(GAMMA))) }
+}
+
+/// A counter-based generator: each number is a hash of a key and a position.
+///
+/// It is free to create, so each thread makes its own with [`fork`](Self::fork). It is not for
+/// cryptography.
+///
+/// ```
+/// # use scrutineer_sdk::Rng;
+/// # let (seed, point) = (11, 3);
+/// let jitter = Rng::new(seed).fork(point).range(-0.5, 0.5);
+/// assert!(jitter.abs() <= 0.5);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rng {
+    key: u64,
+    position: u64,
+}
+
+impl Rng {
+    /// The stream of `seed`. Neighbouring seeds give unrelated streams.
+    #[inline]
+    pub fn new(seed: u64) -> Rng {
+        Rng { key: mix(seed.wrapping_add(GAMMA)), position: 0 }
+    }
+
+    /// An unrelated stream for each `index`, however much has been drawn from this one.
+    #[inline]
+    pub fn fork(self, index: usize) -> Rng {
+        Rng {
+            key: mix(self.key ^ mix((index as u64).wrapping_add(GAMMA)).rotate_left(32)),
+            position: 0,
+        }
+    }
+
+    /// 64 random bits.
+    #[inline]
+    pub fn next_u64(&mut self) -> u64 {
+        self.position = self.position.wrapping_add(GAMMA);
+        mix(self.key.wrapping_add(self.position))
+    }
+
+    /// 32 random bits.
+    #[inline]
+    pub fn next_u32(&mut self) -> u32 {
+        (self.next_u64() >> 32) as u32
+    }
+
+    /// A whole number in `0..bound`, or 0 if `bound` is 0.
+    #[inline]
+    pub fn below(&mut self, bound: u32) -> u32 {
+        // The top of a 96-bit product, so the bias is under 2^-32.
+        let bits = self.next_u64();
+        let low = (bits & 0xFFFF_FFFF) * bound as u64;
+        (((bits >> 32) * bound as u64 + (low >> 32)) >> 32) as u32
+    }
+
+    /// A number in `0.0..1.0`.
+    #[inline]
+    pub fn uniform(&mut self) -> f32 {
+        (self.next_u64() >> 40) as f32 / 16_777_216.0
+    }
+
+    /// A number between `low` and `high`.
+    #[inline]
+    pub fn range(&mut self, low: f32, high: f32) -> f32 {
+        low + (high - low) * self.uniform()
+    }
+
+    /// A number from the standard normal distribution.
+    #[inline]
+    pub fn normal(&mut self) -> f32 {
+        let radius = (-2.0 * math::ln(1.0 - self.uniform())).sqrt();
+        radius * math::cos(std::f32::consts::TAU * self.uniform())
+    }
+}

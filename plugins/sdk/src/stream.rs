@@ -1,0 +1,146 @@
+//! The hot phase's context, and the stream and device handles behind it.
+
+use std::ops::Deref;
+use std::panic::Location;
+
+use crate::abi::Handle;
+use crate::kernel::{Args, KernelFn, Registration, Signature};
+use crate::{Buffer, Element, Error, Kernel, Owned, Result, Threads};
+
+/// What a hot call gets: the stream that all of its work must go to.
+///
+/// It has the methods of [`Stream`]. Those marked cold are breaches here.
+#[derive(Debug)]
+pub struct Context(pub(crate) Stream);
+
+impl Context {
+    /// The call's stream. The next call may have another.
+    pub fn stream(&self) -> Stream {
+        self.0
+    }
+}
+
+impl Deref for Context {
+    type Target = Stream;
+
+    fn deref(&self) -> &Stream {
+        &self.0
+    }
+}
+
+/// A queue of device work, which runs in order and later than the call that enqueued it.
+#[derive(Clone, Copy, Debug)]
+pub struct Stream(pub(crate) Handle);
+
+impl Stream {
+    pub(crate) fn handle(&self) -> Handle {
+        self.0
+    }
+
+    /// The number of envs in the batch.
+    pub fn envs(&self) -> usize {
+        self.0.envs()
+    }
+
+    /// The stream's device.
+    pub fn device(&self) -> Device {
+        Device(self.0)
+    }
+
+    /// Enqueues a kernel. `args` is a tuple of a buffer or a value for each of its arguments.
+    #[track_caller]
+    pub fn launch<A: Args>(&self, kernel: Kernel<A>, threads: Threads, args: A) -> Result<()> {
+        self.0.launch(kernel.id, threads, &args)
+    }
+
+    /// Enqueues a copy between two buffers of one size.
+    #[track_caller]
+    pub fn copy<T: Element>(&self, to: Buffer<T>, from: Buffer<T>) -> Result<()> {
+        self.0.copy(to.raw.id, from.raw.id)
+    }
+
+    /// Enqueues setting every element to `value`.
+    #[track_caller]
+    pub fn fill<T: Element>(&self, buffer: Buffer<T>, value: T) -> Result<()> {
+        self.0.fill(buffer.raw.id, value)
+    }
+
+    /// Enqueues `body`, which a graph skips when the one element of `flag` is false.
+    ///
+    /// Outside a graph the body always runs, so it must change nothing when the flag is false.
+    #[track_caller]
+    pub fn skip_unless(
+        &self,
+        flag: Buffer<bool>,
+        mut body: impl FnMut(&Context) -> Result<()>,
+    ) -> Result<()> {
+        self.0.skip_unless(flag.raw.id, &mut body)
+    }
+
+    /// Cold: copies `values` into a buffer of that many elements.
+    #[track_caller]
+    pub fn upload<T: Element>(&self, buffer: Buffer<T>, values: &[T]) -> Result<()> {
+        self.0.upload(buffer.raw.id, bytemuck::cast_slice(values))
+    }
+
+    /// Cold: waits for the stream and returns the buffer's elements, row after row.
+    #[track_caller]
+    pub fn read<T: Element>(&self, buffer: Buffer<T>) -> Result<Vec<T>> {
+        let mut bytes = vec![0; buffer.rows() * buffer.row_len() * size_of::<T>()];
+        self.0.read(buffer.raw.id, &mut bytes)?;
+        T::decode(&bytes).ok_or(Error::fail("a `bool` in the buffer is neither 0 nor 1"))
+    }
+
+    /// Cold: waits until the stream's work has run.
+    #[track_caller]
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.synchronize(false)
+    }
+
+    /// Cold: records what `body` enqueues on this stream, without running it.
+    #[track_caller]
+    pub fn capture(&self, mut body: impl FnMut(&Context) -> Result<()>) -> Result<Graph> {
+        self.0.capture(&mut body).map(Graph)
+    }
+
+    /// Cold: enqueues a graph. A graph launch cannot be recorded into another graph.
+    #[track_caller]
+    pub fn launch_graph(&self, graph: Graph) -> Result<()> {
+        self.0.launch_graph(graph.0)
+    }
+}
+
+/// Recorded work, kept for the life of the instance.
+#[derive(Clone, Copy, Debug)]
+pub struct Graph(u64);
+
+/// The device of an instance. Everything that it does is cold.
+#[derive(Clone, Copy, Debug)]
+pub struct Device(pub(crate) Handle);
+
+impl Device {
+    /// Allocates `rows` rows of `row_len` elements.
+    #[track_caller]
+    pub fn alloc<T: Element>(&self, name: &str, rows: usize, row_len: usize) -> Result<Owned<T>> {
+        let buffer = Buffer::new(self.0.alloc::<T>(name, rows, row_len)?);
+        Ok(Owned { buffer, handle: self.0, allocated_at: Location::caller() })
+    }
+
+    /// Registers the `#[kernel]` function `K` for the life of the instance.
+    #[track_caller]
+    pub fn kernel<K: KernelFn>(&self) -> Result<Kernel<<K::Signature as Signature>::Args>> {
+        self.0.kernel(Registration::of::<K>()?).map(Kernel::new)
+    }
+
+    /// Creates a stream for the life of the instance. It is not ordered with any other.
+    #[track_caller]
+    pub fn new_stream(&self) -> Result<Stream> {
+        self.0.new_stream().map(Stream)
+    }
+
+    /// Waits until the work of every stream has run.
+    #[track_caller]
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.synchronize(true)
+    }
+}

@@ -1,0 +1,91 @@
+//! Closed loops in CSV files.
+
+mod columns;
+mod number;
+mod table;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use scrutineer_sdk::{Vec2, vec2};
+
+use columns::Columns;
+use table::Table;
+
+pub(crate) const MIN_POINTS: usize = 3;
+const MAX_POINTS: usize = 100_000;
+const MAX_BYTES: u64 = 16 << 20;
+
+/// A closed loop, as read from a CSV file with a row for each point.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Circuit {
+    /// At least 3 finite points. The first is not repeated at the end.
+    pub points: Vec<Vec2>,
+}
+
+/// Why a file gives no circuit.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{}: {cause}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+#[non_exhaustive]
+pub struct CircuitError {
+    /// The file.
+    pub path: PathBuf,
+    /// The line, from 1, unless the whole file is at fault.
+    pub line: Option<usize>,
+    /// What is wrong, and what to do.
+    pub cause: String,
+}
+
+/// A [`CircuitError`] that has yet to learn its file.
+struct Fault {
+    line: Option<usize>,
+    cause: String,
+}
+
+impl Fault {
+    fn at(line: usize, cause: impl Display) -> Self {
+        Self { line: Some(line), cause: cause.to_string() }
+    }
+
+    fn whole(cause: impl Display) -> Self {
+        Self { line: None, cause: cause.to_string() }
+    }
+}
+
+impl Circuit {
+    /// Reads the file at `path`, of at most 16 MiB and 100,000 points.
+    pub fn read(path: &Path) -> Result<Self, CircuitError> {
+        (read_text(path).and_then(|text| Self::parse(&text)))
+            .map_err(|Fault { line, cause }| CircuitError { path: path.to_owned(), line, cause })
+    }
+
+    fn parse(text: &str) -> Result<Self, Fault> {
+        let table = Table::parse(text)?;
+        let Columns { x, y } = Columns::find(&table)?;
+        let mut points: Vec<_> =
+            number::columns(&table, [x, y])?.into_iter().map(|[x, y]| vec2(x, y)).collect();
+        while points.len() > 1 && points.first() == points.last() {
+            points.pop();
+        }
+        if points.len() < MIN_POINTS {
+            let found = points.len();
+            return Err(Fault::whole(format!(
+                "a loop needs {MIN_POINTS} points, and this has {found}"
+            )));
+        }
+        Ok(Self { points })
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, Fault> {
+    let mut bytes = Vec::new();
+    (File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)))
+        .map_err(Fault::whole)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Fault::whole(format!("the file is past the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}

@@ -1,0 +1,57 @@
+//! Why the kit could not run.
+
+use std::io;
+use std::path::PathBuf;
+
+use scrutineer_host::{DeviceKind, Unknown};
+
+/// Why the kit could not run. A plugin's defects are not errors: they are in the report.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An option has a value that cannot be used.
+    #[error("{0}")]
+    Usage(String),
+    /// A name matches nothing.
+    #[error(transparent)]
+    Unknown(#[from] Unknown),
+    /// A path cannot be used.
+    #[error("cannot use {}: {cause}", path.display())]
+    Path {
+        /// The path as it was given.
+        path: PathBuf,
+        /// Why not.
+        cause: io::Error,
+    },
+    /// A library exists but would not load.
+    #[error("cannot load {}: {cause}", path.display())]
+    Load {
+        /// The path as it was given.
+        path: PathBuf,
+        /// Why not.
+        cause: String,
+    },
+    /// A device was asked for and is absent.
+    #[error("there is no {device} device: {reason}")]
+    NoDevice {
+        /// The device.
+        device: DeviceKind,
+        /// Why not.
+        reason: String,
+    },
+    /// A check of the user's own was given for a library.
+    #[error(
+        "the check `{0}` cannot reach a worker process: open the library with \
+         `scrutineer::host::load` and pass each plugin to `Kit::generator`"
+    )]
+    CheckNeedsLoader(String),
+    /// The system refused the kit a process, thread or file.
+    #[error("cannot start a worker: {0}")]
+    Worker(io::Error),
+}
+
+impl Error {
+    pub(crate) fn path(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Path { path: path.into(), cause }
+    }
+}

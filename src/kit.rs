@@ -1,0 +1,161 @@
+//! The builder through which runs are set up.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use scrutineer_checks::{Check, Generators};
+use scrutineer_host::DeviceKind;
+use scrutineer_sdk::Generator;
+
+use crate::run::Run;
+use crate::{CheckResult, Error, Library, Options, Report, Target};
+
+type Listener = dyn Fn(&CheckResult) + Send + Sync;
+
+/// Sets up a run, and runs it.
+///
+/// Where a method takes a pattern, a check's exact name selects only that check, and `hot_path` or
+/// `determinism.*` selects a group. A bad option is an [`Error`] of the method that runs.
+#[derive(Clone, Default)]
+#[must_use = "a kit checks nothing until `generator`, `library` or `targets` is called"]
+pub struct Kit {
+    pub(crate) options: Options,
+    pub(crate) checks: Vec<Check<Generators>>,
+    pub(crate) listener: Option<Arc<Listener>>,
+}
+
+impl From<Options> for Kit {
+    fn from(options: Options) -> Self {
+        Self { options, ..Self::default() }
+    }
+}
+
+impl Kit {
+    /// Every check, on 8 envs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the size of a batch, at least 2.
+    pub fn envs(mut self, envs: usize) -> Self {
+        self.options.envs = Some(envs);
+        self
+    }
+
+    /// Gives env `e` of the first batch the seed `first + e`. The second batch follows clear of it.
+    pub fn seed(mut self, first: u64) -> Self {
+        self.options.seeds = vec![first];
+        self
+    }
+
+    /// Sets the first seed of each batch. Their ranges must not overlap.
+    pub fn seeds(mut self, first: u64, second: u64) -> Self {
+        self.options.seeds = vec![first, second];
+        self
+    }
+
+    /// Sets a parameter to a number, a `bool` or the name of a choice.
+    pub fn param(mut self, name: impl Into<String>, value: impl Display) -> Self {
+        self.options.params.insert(name.into(), value.to_string());
+        self
+    }
+
+    /// Adds an input file, or a folder of them. Each file gets an env.
+    pub fn input(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.inputs.push(path.into());
+        self
+    }
+
+    /// Runs only these checks, and those of other calls of this method.
+    pub fn only(mut self, pattern: impl Into<String>) -> Self {
+        self.options.checks.only.push(pattern.into());
+        self
+    }
+
+    /// Reports these checks as skipped, with the reason, and does not run them.
+    pub fn skip(mut self, pattern: impl Into<String>, reason: impl Into<String>) -> Self {
+        self.options.checks.skip.insert(pattern.into(), reason.into());
+        self
+    }
+
+    /// Fails these checks if they are skipped, so that a plugin cannot waive them.
+    pub fn require(mut self, pattern: impl Into<String>) -> Self {
+        self.options.checks.require.push(pattern.into());
+        self
+    }
+
+    /// Expects the check with this exact name to fail. If it passes, that is a failure.
+    pub fn expect_failure(mut self, check: impl Into<String>, reason: impl Into<String>) -> Self {
+        self.options.checks.expect_failure.insert(check.into(), reason.into());
+        self
+    }
+
+    /// Checks only this plugin of a library, and those of other calls of this method.
+    pub fn subject(mut self, name: impl Into<String>) -> Self {
+        self.options.subjects.push(name.into());
+        self
+    }
+
+    /// Checks only on this device, and those of other calls of this method. It must be present.
+    pub fn device(mut self, device: DeviceKind) -> Self {
+        self.options.devices.push(device);
+        self
+    }
+
+    /// Sets how long loading, or one check, may take: 60 seconds by default.
+    ///
+    /// A loaded plugin that overruns fails that check. A linked one cannot be stopped, so the kit
+    /// names the stuck code on standard error and ends the process with status 1.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = Some(timeout.as_secs_f64());
+        self
+    }
+
+    /// Sets how many plugins are checked at once.
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.options.jobs = Some(jobs);
+        self
+    }
+
+    /// Adds a check of your own, which runs after the built-in ones on linked plugins.
+    pub fn check(mut self, check: Check<Generators>) -> Self {
+        self.checks.push(check);
+        self
+    }
+
+    /// Calls `listener` with each result as it is reached, on any thread.
+    pub fn on_result(mut self, listener: impl Fn(&CheckResult) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Arc::new(listener));
+        self
+    }
+
+    /// Checks a linked generator in this process.
+    pub fn generator(&self, generator: &dyn Generator) -> Result<Report, Error> {
+        Run::new(self)?.linked(generator)
+    }
+
+    /// Checks each plugin of a library, in worker processes.
+    pub fn library(&self, library: &Library) -> Result<Report, Error> {
+        Run::new(self)?.library(library)
+    }
+
+    /// Checks built-ins and libraries, in worker processes. A library that does not load fails
+    /// `load.abi`, and the others are still checked.
+    pub fn targets(&self, targets: &[Target]) -> Result<Report, Error> {
+        Run::new(self)?.targets(targets)
+    }
+
+    /// [`Library::open`] with this kit's timeout, for any target.
+    pub fn open(&self, target: &Target) -> Result<Library, Error> {
+        Library::of(target, self.options.timeout()?)
+    }
+}
+
+impl fmt::Debug for Kit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Kit").field("options", &self.options).field("checks", &self.checks))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,140 @@
+//! The options of a run, for the library and the command line alike.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use scrutineer_checks::Selection;
+use scrutineer_host::{DeviceKind, Unknown, parse_value};
+use scrutineer_sdk::Declaration;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+const DEFAULT_ENVS: usize = 8;
+const MIN_ENVS: usize = 2;
+const MAX_ENVS: usize = 1 << 20;
+const DEFAULT_SEEDS: [u64; 2] = [11, 1009];
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_TIMEOUT_SECONDS: f64 = 1e9;
+
+/// The options of a run. [`Kit`](crate::Kit) has a method for each, and unset ones take defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Options {
+    /// Which checks run, and what is expected of them.
+    pub checks: Selection,
+    /// The plugins to check; all if empty.
+    pub subjects: Vec<String>,
+    /// The devices to check on; all that are present if empty.
+    pub devices: Vec<DeviceKind>,
+    /// The size of a batch: 8, or the number of input files.
+    pub envs: Option<usize>,
+    /// The first seed of the first batch and, if given, of the second: 11 and 1009.
+    pub seeds: Vec<u64>,
+    /// Parameter values, each for the plugins that have that parameter.
+    pub params: BTreeMap<String, String>,
+    /// Files and folders, for the plugins that read files.
+    pub inputs: Vec<PathBuf>,
+    /// The seconds that loading, or one check, may take: 60.
+    pub timeout: Option<f64>,
+    /// How many plugins are checked at once: one for each core.
+    pub jobs: Option<usize>,
+}
+
+fn usage<T>(message: String) -> Result<T, Error> {
+    Err(Error::Usage(message))
+}
+
+impl Options {
+    /// Checks all that can be checked without a plugin.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        self.batches(0)?;
+        self.timeout()?;
+        if self.jobs == Some(0) {
+            return usage("0 jobs would check nothing: use at least 1".to_owned());
+        }
+        self.inputs.iter().try_for_each(|path| path.metadata().map(drop).map_err(Error::path(path)))
+    }
+
+    /// Checks that the parameters and inputs suit the plugins. Unless these are `all` that were
+    /// asked for, a name may belong to one that would not load.
+    pub(crate) fn validate_for(&self, plugins: &[&Declaration], all: bool) -> Result<(), Error> {
+        let params = || {
+            plugins.iter().flat_map(|plugin| plugin.params.iter().map(move |param| (plugin, param)))
+        };
+        for (name, text) in &self.params {
+            if all && params().all(|(_, param)| param.name != *name) {
+                return Err(Unknown::new(
+                    "parameter",
+                    name,
+                    params().map(|(_, param)| &param.name),
+                )
+                .into());
+            }
+            for (plugin, param) in params().filter(|(_, param)| param.name == *name) {
+                parse_value(param, text)
+                    .or_else(|cause| usage(format!("for `{}`, {cause}", plugin.name)))?;
+            }
+        }
+        if all
+            && !self.inputs.is_empty()
+            && plugins.iter().all(|plugin| plugin.file_extension.is_none())
+        {
+            return usage("input files were given, but no selected plugin reads files".to_owned());
+        }
+        Ok(())
+    }
+
+    /// The same options without what is meant for other plugins.
+    pub(crate) fn for_plugin(&self, plugin: &Declaration) -> Self {
+        let mut options = self.clone();
+        options.params.retain(|name, _| plugin.params.iter().any(|param| param.name == *name));
+        options.inputs.retain(|_| plugin.file_extension.is_some());
+        options
+    }
+
+    /// The size of the two batches and their first seeds, for a plugin with this many input files.
+    pub(crate) fn batches(&self, files: usize) -> Result<(usize, [u64; 2]), Error> {
+        let envs = self.envs.unwrap_or(if files == 0 { DEFAULT_ENVS } else { files.max(MIN_ENVS) });
+        if envs < MIN_ENVS {
+            return usage(format!(
+                "the checks compare envs, so use at least {MIN_ENVS} envs, not {envs}"
+            ));
+        }
+        if envs > MAX_ENVS {
+            return usage(format!("{envs} envs are past the limit of {MAX_ENVS}"));
+        }
+        if envs < files {
+            return usage(format!(
+                "{files} input files need an env each: use at least {files} envs, not {envs}"
+            ));
+        }
+        let gap = (DEFAULT_SEEDS[1] - DEFAULT_SEEDS[0]).max(envs as u64);
+        let [first, second] = match self.seeds[..] {
+            [] => [DEFAULT_SEEDS[0], DEFAULT_SEEDS[0] + gap],
+            [first] => [first, first.wrapping_add(gap)],
+            [first, second] => [first, second],
+            _ => return usage(format!("give one or two seeds, not {}", self.seeds.len())),
+        };
+        if first.wrapping_sub(second).min(second.wrapping_sub(first)) < envs as u64 {
+            return usage(format!(
+                "the seed ranges overlap: for {envs} envs, {first} and {second} must be at least {envs} apart"
+            ));
+        }
+        Ok((envs, [first, second]))
+    }
+
+    pub(crate) fn timeout(&self) -> Result<Duration, Error> {
+        match self.timeout {
+            None => Ok(DEFAULT_TIMEOUT),
+            Some(seconds) if seconds > 0.0 => {
+                Ok(Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS)))
+            }
+            Some(seconds) => {
+                usage(format!("the timeout must be a positive number of seconds, not {seconds}"))
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One run: its validated options, and how verdicts become results.
+
+mod devices;
+mod linked;
+mod loaded;
+mod repeat;
+pub(crate) mod setup;
+mod watchdog;
+
+use std::path::Path;
+use std::time::Duration;
+
+use scrutineer_checks::{
+    About, Check, Generators, Libraries, Outcome, Registry, Selection, Verdict,
+};
+use scrutineer_host::DeviceKind;
+
+use crate::{CheckResult, Error, Kit, Options};
+use repeat::Origin;
+
+pub(crate) struct Run<'a> {
+    kit: &'a Kit,
+    generators: Registry<Generators>,
+    libraries: Registry<Libraries>,
+    /// In exact names.
+    selection: Selection,
+    devices: Vec<DeviceKind>,
+    timeout: Duration,
+}
+
+/// One subject on one device.
+struct Case<'a> {
+    subject: &'a str,
+    origin: Origin<'a>,
+    device: DeviceKind,
+    options: Options,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn new(kit: &'a Kit) -> Result<Self, Error> {
+        let options = &kit.options;
+        options.validate()?;
+        let (mut generators, libraries) = (Generators::registry(), Libraries::registry());
+        for check in &kit.checks {
+            let name = &check.about().name;
+            if generators.get(name).is_ok() || libraries.get(name).is_ok() {
+                return Err(Error::Usage(format!("two checks are named `{name}`: rename yours")));
+            }
+            generators.add(check.clone());
+        }
+        let known: Vec<_> =
+            libraries.entries().chain(generators.entries()).map(|it| it.name.as_str()).collect();
+        let selection = options.checks.resolve(&known)?;
+        let (devices, timeout) = (devices::choose(&options.devices)?, options.timeout()?);
+        Ok(Self { kit, generators, libraries, selection, devices, timeout })
+    }
+
+    /// A run that judges nothing must not be green.
+    fn require_a_check(&self, has_library: bool) -> Result<(), Error> {
+        let of_libraries = self.libraries.entries().filter(|_| has_library);
+        if self
+            .generators
+            .entries()
+            .chain(of_libraries)
+            .any(|about| self.selection.runs(&about.name))
+        {
+            return Ok(());
+        }
+        Err(Error::Usage(
+            "nothing is selected: every check that applies is left out or skipped".into(),
+        ))
+    }
+
+    fn check_generator(
+        &self,
+        case: &Case<'_>,
+        execute: impl FnMut(&Check<Generators>) -> Outcome,
+    ) -> Vec<CheckResult> {
+        let mut results = Vec::new();
+        self.generators.drive(&self.selection, execute, |verdict| {
+            let about = self.generators.get(&verdict.check).ok().map(Check::about);
+            results.push(self.result(case, about, verdict));
+        });
+        results
+    }
+
+    /// What loading gave. A failure is reported whatever is selected or expected, since it leaves
+    /// the plugins unjudged.
+    fn check_loading(
+        &self,
+        subject: &str,
+        origin: Origin<'_>,
+        loaded: Result<Vec<&str>, &str>,
+    ) -> Vec<CheckResult> {
+        let options = Options { timeout: self.kit.options.timeout, ..Options::default() };
+        let case = Case { subject, origin, device: DeviceKind::Cpu, options };
+        let selection = if loaded.is_ok() { &self.selection } else { &Selection::default() };
+        let mut results = Vec::new();
+        self.libraries.drive(
+            selection,
+            |check| check.run(&loaded),
+            |verdict| {
+                let about = self.libraries.get(&verdict.check).ok().map(Check::about);
+                results.push(self.result(&case, about, verdict));
+            },
+        );
+        results
+    }
+
+    fn result(&self, case: &Case<'_>, about: Option<&About>, verdict: Verdict) -> CheckResult {
+        let Verdict { check, status, message, broke_rule, seconds, .. } = verdict;
+        let advice = |text: fn(&About) -> &String| {
+            about.filter(|_| broke_rule).map(text).filter(|text| !text.is_empty()).cloned()
+        };
+        let result = CheckResult {
+            subject: case.subject.to_owned(),
+            library: case.origin.library().map(Path::display).map(|path| path.to_string()),
+            device: case.device,
+            status,
+            message,
+            rule: advice(|about| &about.rule),
+            cure: advice(|about| &about.cure),
+            repeat: (about.is_some() && !status.is_ok())
+                .then(|| repeat::spell(case, &check, &self.selection)),
+            check,
+            seconds,
+        };
+        if let Some(listener) = &self.kit.listener {
+            listener(&result);
+        }
+        result
+    }
+}

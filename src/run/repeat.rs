@@ -1,0 +1,105 @@
+//! Spells the command or call that repeats one result.
+
+use std::path::Path;
+
+use scrutineer_checks::Selection;
+
+use super::Case;
+use crate::Options;
+use crate::target::builtin_names;
+
+/// Where a subject came from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    Linked,
+    Builtin,
+    /// It is a plugin of this library.
+    Plugin(&'a Path),
+    /// It is this library itself.
+    Library(&'a Path),
+}
+
+impl<'a> Origin<'a> {
+    pub(super) fn library(self) -> Option<&'a Path> {
+        match self {
+            Self::Linked | Self::Builtin => None,
+            Self::Plugin(path) | Self::Library(path) => Some(path),
+        }
+    }
+}
+
+/// One option, as each interface spells it.
+struct Setting {
+    flag: &'static str,
+    value: String,
+    call: String,
+}
+
+fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting> {
+    let Options { envs, seeds, params, inputs, timeout, .. } = &case.options;
+    let mut settings = Vec::new();
+    let mut add = |flag, value: String, call: String| settings.push(Setting { flag, value, call });
+    add("only", check.to_owned(), format!("only({check:?})"));
+    if selection.require.iter().any(|required| required == check) {
+        add("require", check.to_owned(), format!("require({check:?})"));
+    }
+    if let Some(reason) = selection.expect_failure.get(check) {
+        add("expect-failure", check.to_owned(), format!("expect_failure({check:?}, {reason:?})"));
+    }
+    if let Some(envs) = envs {
+        add("envs", envs.to_string(), format!("envs({envs})"));
+    }
+    match seeds[..] {
+        [first] => add("seed", first.to_string(), format!("seed({first})")),
+        [first, second] => {
+            add("seed", format!("{first},{second}"), format!("seeds({first}, {second})"))
+        }
+        _ => {}
+    }
+    for (name, value) in params {
+        add("param", format!("{name}={value}"), format!("param({name:?}, {value:?})"));
+    }
+    for path in inputs {
+        add("input", path.display().to_string(), format!("input({path:?})"));
+    }
+    if let Some(seconds) = timeout {
+        add(
+            "timeout",
+            seconds.to_string(),
+            format!("timeout(Duration::from_secs_f64({seconds:?}))"),
+        );
+    }
+    settings
+}
+
+pub(super) fn spell(case: &Case<'_>, check: &str, selection: &Selection) -> String {
+    let settings = settings(case, check, selection);
+    let target = match case.origin {
+        Origin::Linked => {
+            let calls: String =
+                settings.iter().map(|setting| format!(".{}", setting.call)).collect();
+            return format!("Kit::new(){calls}.generator(&plugin)");
+        }
+        Origin::Builtin => quote(case.subject),
+        Origin::Library(path) => quote_path(path),
+        Origin::Plugin(path) => format!("{} {}", quote_path(path), option("subject", case.subject)),
+    };
+    let options: Vec<_> =
+        settings.iter().map(|setting| option(setting.flag, &setting.value)).collect();
+    format!("scrutineer check {target} {}", options.join(" "))
+}
+
+fn option(flag: &str, value: &str) -> String {
+    // After a space, a value that starts with a dash would be taken for an option.
+    format!("--{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quote(value))
+}
+
+fn quote_path(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let misleading = text.starts_with('-') || builtin_names().any(|name| name == text);
+    quote(&format!("{}{text}", if misleading { "./" } else { "" }))
+}
+
+fn quote(word: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
+}

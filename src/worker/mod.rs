@@ -1,0 +1,32 @@
+//! Worker processes, in which loaded plugins can crash without harm.
+//!
+//! A worker is this same program, started again and diverted before `main`. It is asked to open a
+//! source, then to prepare one subject, then to run checks by name. Each request and each answer is
+//! a line of JSON on a socket of its own, which nothing that a plugin prints can reach.
+
+mod breadcrumb;
+mod child;
+mod parent;
+#[allow(unsafe_code)]
+mod platform;
+mod stderr;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use parent::{Worker, overran};
+
+/// Where a worker finds its plugins.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Source {
+    Builtins,
+    File(OsString),
+}
+
+fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    socket.write_all(&line)
+}

@@ -1,0 +1,157 @@
+//! The kit's side of a worker.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use scrutineer_checks::{Finding, Outcome};
+use scrutineer_sdk::Declaration;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::stderr::Tail;
+use super::{Source, breadcrumb, platform, send};
+use crate::run::setup::Unready;
+use crate::{Error, Options};
+
+/// How often to look whether the worker is dead while a child of its own keeps the socket open.
+const POLL: Duration = Duration::from_millis(100);
+const MAX_ANSWER: usize = 64 << 20;
+
+/// A worker process. Dropping this kills it, and whatever it started.
+pub(crate) struct Worker {
+    child: Child,
+    ended: Option<ExitStatus>,
+    socket: BufReader<UnixStream>,
+    breadcrumb: File,
+    stderr: Tail,
+    timeout: Duration,
+}
+
+/// Why no answer came.
+enum Silence {
+    Closed,
+    TimedOut,
+    Garbled,
+}
+
+impl Worker {
+    /// Starts a worker that gets `timeout` for each answer.
+    pub(crate) fn spawn(timeout: Duration) -> Result<Self, Error> {
+        Self::try_spawn(timeout).map_err(Error::Worker)
+    }
+
+    fn try_spawn(timeout: Duration) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(POLL.min(timeout).max(Duration::from_millis(1))))?;
+        let breadcrumb = tempfile::tempfile()?;
+        let mut child = (platform::worker_command()?.stdin(OwnedFd::from(theirs)))
+            .stdout(breadcrumb.try_clone()?)
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let stderr = Tail::follow(child.stderr.take().expect("standard error is piped"))?;
+        Ok(Self { child, ended: None, socket: BufReader::new(socket), breadcrumb, stderr, timeout })
+    }
+
+    /// The declarations of the plugins of `source`, or why it does not load.
+    pub(crate) fn open(&mut self, source: &Source) -> Result<Vec<Declaration>, String> {
+        self.ask(source).unwrap_or_else(|death| Err(format!("loading it {death}")))
+    }
+
+    pub(crate) fn prepare(&mut self, plugin: &str, options: &Options) -> Result<(), Unready> {
+        // Only a path that is not UTF-8 has no JSON.
+        let request = serde_json::to_value((plugin, options))
+            .map_err(|cause| Unready::Usage(cause.to_string()))?;
+        self.ask(&request).unwrap_or_else(|death| {
+            Err(Unready::Plugin(Finding::Fail(format!("the plugin {death}"))))
+        })
+    }
+
+    /// The check's outcome, or how the worker died of it.
+    pub(crate) fn run(&mut self, check: &str) -> Result<Outcome, String> {
+        self.ask(&check).map_err(|death| format!("the check {death}"))
+    }
+
+    /// The error says how the worker died, as the rest of a sentence.
+    fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T, String> {
+        let deadline = Instant::now() + self.timeout;
+        (send(self.socket.get_ref(), request).map_err(|_| Silence::Closed))
+            .and_then(|()| self.receive(deadline))
+            .map_err(|silence| self.autopsy(silence, deadline))
+    }
+
+    fn receive<T: DeserializeOwned>(&mut self, deadline: Instant) -> Result<T, Silence> {
+        let mut line = Vec::new();
+        loop {
+            let room = (MAX_ANSWER - line.len()) as u64;
+            match self.socket.by_ref().take(room).read_until(b'\n', &mut line) {
+                Ok(_) if line.ends_with(b"\n") || line.len() == MAX_ANSWER => {
+                    return serde_json::from_slice(&line).map_err(|_| Silence::Garbled);
+                }
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
+                _ => return Err(Silence::Closed),
+            }
+            if self.has_ended() {
+                return Err(Silence::Closed);
+            }
+            if Instant::now() >= deadline {
+                return Err(Silence::TimedOut);
+            }
+        }
+    }
+
+    fn autopsy(&mut self, silence: Silence, deadline: Instant) -> String {
+        // The socket closes a moment before the status is there.
+        while matches!(silence, Silence::Closed) && !self.has_ended() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let (ended, code) = (self.ended, breadcrumb::last(&self.breadcrumb));
+        self.kill();
+        let death = match (silence, ended) {
+            (Silence::Garbled, _) => "wrote to the worker's private socket".to_owned(),
+            (Silence::Closed, Some(status)) => {
+                format!("{}{}", platform::describe_end(status), during(&code))
+            }
+            _ => overran(self.timeout, &code),
+        };
+        match self.stderr.last_lines() {
+            lines if lines.is_empty() => death,
+            lines => format!("{death}. Its standard error ends:\n{lines}"),
+        }
+    }
+
+    fn has_ended(&mut self) -> bool {
+        self.ended = self.child.try_wait().ok().flatten();
+        self.ended.is_some()
+    }
+
+    fn kill(&mut self) {
+        platform::kill_group(&self.child);
+        // The worker itself may have left its group.
+        let _ = self.child.kill();
+        self.ended = self.child.wait().ok();
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn during(code: &str) -> String {
+    if code.is_empty() { String::new() } else { format!(" in {code}") }
+}
+
+/// "timed out ...", naming the plugin `code` that was running, if any was.
+pub(crate) fn overran(timeout: Duration, code: &str) -> String {
+    format!(
+        "timed out after {} s{}: it hangs, or needs a longer timeout",
+        timeout.as_secs_f64(),
+        during(code)
+    )
+}

@@ -1,0 +1,94 @@
+//! All that workers need of the operating system.
+
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::{env, io, panic};
+
+use scrutineer_host::ForeignGenerator;
+
+use super::child;
+
+const MARK: &str = "SCRUTINEER_WORKER";
+
+/// Runs before `main` in every program that links the kit, so a test binary can be its own worker.
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static DIVERT: extern "C" fn() = divert;
+
+extern "C" fn divert() {
+    if env::var_os(MARK).is_none() {
+        return;
+    }
+    // SAFETY: no other thread exists before `main`.
+    unsafe { env::remove_var(MARK) };
+    let served = panic::catch_unwind(|| {
+        let (socket, breadcrumb) = isolate()?;
+        child::serve(&socket, breadcrumb)
+    });
+    // SAFETY: it only ends the process, without the exit handlers that a plugin may have left.
+    unsafe { libc::_exit(i32::from(!matches!(served, Ok(Ok(()))))) }
+}
+
+/// Takes the socket and the breadcrumb off standard input and output, where plugins would reach them.
+fn isolate() -> io::Result<(UnixStream, File)> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    let breadcrumb = io::stdout().as_fd().try_clone_to_owned()?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    // SAFETY: these calls take open descriptors and plain values, and nothing has read or written yet.
+    unsafe {
+        for standard in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
+            if libc::dup2(null.as_raw_fd(), standard) < 0 {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        #[cfg(target_os = "linux")]
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+    }
+    Ok((socket.into(), breadcrumb.into()))
+}
+
+/// This program again, as a worker that leads a process group of its own.
+pub(super) fn worker_command() -> io::Result<Command> {
+    // Keeps the linker from dropping the hook.
+    std::hint::black_box(&DIVERT);
+    // The link still leads to this program after a rebuild has replaced its file.
+    let program =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+    let mut command = Command::new(program);
+    // If the hook were lost, a test harness would reject this and not run its tests again.
+    command.arg0("scrutineer-worker").arg("--scrutineer-worker").env(MARK, "1").process_group(0);
+    Ok(command)
+}
+
+pub(super) fn load(path: &Path) -> scrutineer_host::Result<Vec<ForeignGenerator<'static>>> {
+    // SAFETY: nothing vouches for the library. A worker exists so that it can do its worst here.
+    unsafe { scrutineer_host::load(path) }
+}
+
+pub(super) fn kill_group(leader: &Child) {
+    // SAFETY: it takes plain values.
+    unsafe { libc::killpg(leader.id() as libc::pid_t, libc::SIGKILL) };
+}
+
+/// How a process ended, as the rest of a sentence.
+pub(super) fn describe_end(status: ExitStatus) -> String {
+    let cause = match status.signal() {
+        None => {
+            return format!("ended the process with exit({})", status.code().unwrap_or_default());
+        }
+        Some(libc::SIGSEGV) => "a segmentation fault (SIGSEGV)",
+        Some(libc::SIGABRT) => "an abort (SIGABRT)",
+        Some(libc::SIGBUS) => "a bus error (SIGBUS)",
+        Some(libc::SIGFPE) => "an arithmetic fault (SIGFPE)",
+        Some(libc::SIGILL) => "an illegal instruction (SIGILL)",
+        Some(libc::SIGKILL) => "SIGKILL, as when memory runs out,",
+        Some(_) => &status.to_string(),
+    };
+    format!("crashed with {cause}")
+}

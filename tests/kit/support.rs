@@ -1,0 +1,167 @@
+//! Builds the libraries that tests load, and runs the command.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::OnceLock;
+
+use scrutineer::sdk::prelude::*;
+use scrutineer::{CheckResult, DeviceKind, Kit, Report, Status};
+use tempfile::TempDir;
+
+pub(crate) fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Runs a tool that must succeed.
+pub(crate) fn succeed(command: &mut Command) -> Output {
+    let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output
+}
+
+pub(crate) fn library_file(name: &str) -> String {
+    format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")
+}
+
+/// `example_plugins` or `scrutineer_defects`. `cargo test` builds no shared libraries, so this does.
+pub(crate) fn rust_library(name: &str) -> PathBuf {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    let folder = BUILT.get_or_init(|| {
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
+        let packages = ["-p", "scrutineer-examples-library", "-p", "scrutineer-defects-library"];
+        succeed(
+            Command::new(env!("CARGO"))
+                .current_dir(root())
+                .arg("build")
+                .args(packages)
+                .arg("--target-dir")
+                .arg(&target),
+        );
+        target.join("debug")
+    });
+    folder.join(library_file(name))
+}
+
+/// A folder in which C libraries are built, against the header that the SDK hands out.
+pub(crate) struct Workshop(TempDir);
+
+impl Workshop {
+    pub(crate) fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        std::fs::write(folder.path().join("scrutineer.h"), scrutineer::sdk::C_HEADER).unwrap();
+        Self(folder)
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn compile(
+        &self,
+        source: impl AsRef<Path>,
+        name: &str,
+        defines: &[&str],
+    ) -> PathBuf {
+        let library = self.path(&library_file(name));
+        let mut cc = Command::new("cc");
+        cc.args(["-std=c11", "-shared", "-fPIC", "-Wall", "-Wextra", "-pedantic", "-Werror", "-I"]);
+        cc.arg(self.0.path()).args(defines.iter().map(|define| format!("-D{define}")));
+        succeed(cc.arg(root().join(source)).arg("-o").arg(&library));
+        library
+    }
+
+    pub(crate) fn scatter(&self) -> PathBuf {
+        self.compile("plugins/examples/c/scatter.c", "scatter", &[])
+    }
+
+    pub(crate) fn broken(&self, defines: &[&str]) -> PathBuf {
+        self.compile("plugins/defects/c/broken.c", "broken", defines)
+    }
+}
+
+/// How a run of the command ended.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) status: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Ran {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let status = output.status.code().expect("no signal ends the command");
+        let ran = Self { status, stdout: text(output.stdout), stderr: text(output.stderr) };
+        assert!(!ran.stderr.contains("panicked at"), "{ran:?}");
+        ran
+    }
+
+    pub(crate) fn report(&self) -> Report {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:?}"))
+    }
+}
+
+pub(crate) fn command() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scrutineer"));
+    command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    command
+}
+
+pub(crate) fn cli(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
+    Ran::of(command().args(args))
+}
+
+/// The same verdicts on a machine with a GPU as on one without.
+pub(crate) fn kit() -> Kit {
+    Kit::new().device(DeviceKind::Cpu)
+}
+
+#[track_caller]
+pub(crate) fn result<'a>(report: &'a Report, check: &str) -> &'a CheckResult {
+    report
+        .get(check, DeviceKind::Cpu)
+        .unwrap_or_else(|| panic!("no result for {check} in\n{report}"))
+}
+
+pub(crate) fn with_status(report: &Report, status: Status) -> Vec<&str> {
+    report
+        .iter()
+        .filter(|result| result.status == status)
+        .map(|result| result.check.as_str())
+        .collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_contains(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
+}
+
+/// A generator made of a declaration and a build function.
+pub(crate) struct Sketch<F>(pub(crate) Declaration, pub(crate) F);
+
+pub(crate) fn sketch<F: Fn(&mut Builder) -> Result<Instance> + Sync>(build: F) -> Sketch<F> {
+    Sketch(Declaration::new("sketch"), build)
+}
+
+impl<F: Fn(&mut Builder) -> Result<Instance> + Sync> Generator for Sketch<F> {
+    fn declare(&self) -> Declaration {
+        self.0.clone()
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        (self.1)(b)
+    }
+}
+
+/// The instance whose one output, `value`, is `function` of the seed.
+pub(crate) fn mapping<T: scrutineer::sdk::Element>(
+    b: &Builder,
+    function: impl Fn(u64) -> T + Send + Sync + 'static,
+) -> Result<Instance> {
+    let args = (b.seeds()?, b.output(Channel::new("value"))?);
+    let map = b.per_env("map", move |seed: &u64, value: &mut T| *value = function(*seed))?;
+    Ok(Instance::new(move |ctx| ctx.launch(map, Threads::per_env(1), args)))
+}

@@ -1,4 +1,16 @@
-#![doc = include_str!("../README.md")]
+//! A conformance kit for batched, seeded plugins.
+//!
+//! [`check_generator`] runs every check on a linked plugin. [`Kit`] takes options, and also checks
+//! the plugins of a [`Library`] in worker processes. Either gives a [`Report`]. Plugins are written
+//! against the [`sdk`].
+//!
+//! ```no_run
+//! use scrutineer::{Kit, Library};
+//!
+//! let library = Library::open("vendor/libacme.so")?;
+//! Kit::new().envs(16).require("diversity").library(&library)?.assert_ok();
+//! # Ok::<(), scrutineer::Error>(())
+//! ```
 
 mod error;
 mod kit;
@@ -23,3 +35,11 @@ pub use target::Target;
 pub fn check_generator(generator: &dyn sdk::Generator) -> Report {
     Kit::new().generator(generator).unwrap_or_else(|error| panic!("the kit could not run: {error}"))
 }
+
+/// Compiles and runs the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/generators.md")]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/host.md")]
+mod manual {}

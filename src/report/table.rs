@@ -10,6 +10,9 @@ use textwrap::{WordSeparator, WordSplitter};
 use super::{CheckResult, Report, printable};
 
 const WIDTH: u16 = 80;
+const BORDERS: u16 = 4;
+const PADDING: u16 = 2;
+const STATUS: u16 = 6 + PADDING;
 const MOST_LINES_IN_A_ROW: usize = 3;
 
 /// A [`Report`] as a table of 80 columns for each subject, then each failure in full.
@@ -34,12 +37,13 @@ impl<'a> Table<'a> {
         grid.load_style(UTF8_BORDERS_ONLY)
             .force_no_tty()
             .set_width(WIDTH)
-            .set_content_arrangement(ContentArrangement::DynamicFullWidth)
+            .set_content_arrangement(ContentArrangement::Dynamic)
             .set_header(["check", "status", "note"]);
-        let name_width =
-            results.iter().map(|result| result.check.len()).max().unwrap_or(0).clamp(20, 34);
+        let longest_name = results.iter().map(|result| result.check.len()).max().unwrap_or(0);
+        let name = longest_name.clamp(20, 32) as u16 + PADDING;
+        let note = WIDTH - BORDERS - name - STATUS;
         grid.set_constraints(
-            [name_width as u16 + 2, 8].map(|width| ColumnConstraint::Absolute(Width::Fixed(width))),
+            [name, STATUS, note].map(|it| ColumnConstraint::Absolute(Width::Fixed(it))),
         );
         if self.colour {
             grid.enforce_styling();

@@ -4,7 +4,7 @@ use std::fs;
 
 use scrutineer::checks::catalogue;
 
-use crate::support::root;
+use crate::support::*;
 
 fn assert_current(path: &str, generated: &str) {
     let path = root().join(path);
@@ -44,4 +44,23 @@ fn check_reference_is_current() {
         }
     }
     assert_current("docs/checks.md", &page);
+}
+
+/// `page` with the fenced block that follows `lead` holding `text`.
+fn with_block(page: &str, lead: &str, text: &str) -> String {
+    let fence = page.find(lead).and_then(|at| Some(at + page[at..].find("```")?)).unwrap();
+    let start = fence + page[fence..].find('\n').unwrap() + 1;
+    format!("{}{text}{}", &page[..start], &page[start + page[start..].find("```").unwrap()..])
+}
+
+#[test]
+fn the_readme_shows_the_tested_plugin_and_a_real_report() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(rust_library("scrutineer_defects"), folder.path().join("libacme.so")).unwrap();
+    let options =
+        "check libacme.so --subject remembers_first_stream --device cpu --only determinism,capture";
+    let report = Ran::of(command().current_dir(folder.path()).args(options.split(' '))).stdout;
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let readme = with_block(&readme, "## A first plugin", include_str!("first_plugin.rs"));
+    assert_current("README.md", &with_block(&readme, "## A failing report", &report));
 }

@@ -1,4 +1,12 @@
 //! End-to-end tests, in one program so that it is linked once.
 
+mod broken_libraries;
+mod command_line;
+mod correct_plugins;
+mod defect_table;
+mod examples;
+mod first_plugin;
 mod generated;
+mod options;
+mod reports;
 mod support;

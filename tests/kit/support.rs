@@ -30,7 +30,8 @@ pub(crate) fn rust_library(name: &str) -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     let folder = BUILT.get_or_init(|| {
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
-        let packages = ["-p", "scrutineer-examples-library", "-p", "scrutineer-defects-library"];
+        let packages =
+            ["-p", "scrutineer-examples", "-p", "scrutineer-defects", "--lib", "--examples"];
         succeed(
             Command::new(env!("CARGO"))
                 .current_dir(root())
@@ -41,7 +42,7 @@ pub(crate) fn rust_library(name: &str) -> PathBuf {
         );
         target.join("debug")
     });
-    folder.join(library_file(name))
+    folder.join(if name == "example_plugins" { "examples" } else { "" }).join(library_file(name))
 }
 
 /// A folder in which C libraries are built, against the header that the SDK hands out.
@@ -66,7 +67,17 @@ impl Workshop {
     ) -> PathBuf {
         let library = self.path(&library_file(name));
         let mut cc = Command::new("cc");
-        cc.args(["-std=c11", "-shared", "-fPIC", "-Wall", "-Wextra", "-pedantic", "-Werror", "-I"]);
+        cc.args([
+            "-std=c11",
+            "-O1",
+            "-shared",
+            "-fPIC",
+            "-Wall",
+            "-Wextra",
+            "-pedantic",
+            "-Werror",
+            "-I",
+        ]);
         cc.arg(self.0.path()).args(defines.iter().map(|define| format!("-D{define}")));
         succeed(cc.arg(root().join(source)).arg("-o").arg(&library));
         library
@@ -164,4 +175,15 @@ pub(crate) fn mapping<T: scrutineer::sdk::Element>(
     let args = (b.seeds()?, b.output(Channel::new("value"))?);
     let map = b.per_env("map", move |seed: &u64, value: &mut T| *value = function(*seed))?;
     Ok(Instance::new(move |ctx| ctx.launch(map, Threads::per_env(1), args)))
+}
+
+/// Property tests draw the same cases on every run.
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

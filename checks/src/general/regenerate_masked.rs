@@ -44,7 +44,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         let (selected, kept): (Vec<_>, Vec<_>) = (0..envs).partition(|&env| mask[env]);
 
         for env in kept {
-            if let Some(change) = first_difference(after.rows(env), before.rows(env)) {
+            if let Some((_, change)) = first_difference(after.rows(env), before.rows(env)) {
                 fail!("env {env} was not selected, but was rewritten: {change}");
             }
         }

@@ -1,5 +1,7 @@
 //! Compares batches bit for bit, and blames a difference on the right check.
 
+use scrutineer_host::ChannelLayout;
+
 use super::row::Row;
 use crate::check::fail;
 use crate::subject::Baseline;
@@ -8,16 +10,17 @@ use crate::{Finding, Snapshot, Subject};
 /// Enough that a plugin which varies between just a few outputs is still unlikely to pass.
 const REPEATS_BEFORE_BLAME: usize = 4;
 
-/// "`tiles[3, 1]` is 0, not 7", for the first element in which two lists of rows differ.
+/// The channel in which two lists of rows first differ, and "`tiles[3, 1]` is 0, not 7".
 pub(crate) fn first_difference<'a>(
     got: impl Iterator<Item = Row<'a>>,
     want: impl Iterator<Item = Row<'a>>,
-) -> Option<String> {
+) -> Option<(&'a ChannelLayout, String)> {
     got.zip(want).find_map(|(got, want)| {
         let element = got.first_difference(&want)?;
-        let (place, got, want) = (got.place(element), got.value(element), want.value(element));
+        let (layout, place, got, want) =
+            (got.layout, got.place(element), got.value(element), want.value(element));
         let bits = if got == want { " with the same bits" } else { "" };
-        Some(format!("{place} is {got}, not {want}{bits}"))
+        Some((layout, format!("{place} is {got}, not {want}{bits}")))
     })
 }
 
@@ -41,13 +44,13 @@ impl Subject<'_> {
                 Some((theirs, first_difference(got.specified(ours), want.specified(theirs))?))
             })
             .collect();
-        Ok(differing.first().map(|(env, difference)| {
+        Ok(differing.first().map(|(env, (layout, difference))| {
             let others = match differing.len() {
                 _ if compared == 1 => String::new(),
                 1 => format!(" (the only one of {compared} envs to differ)"),
                 count => format!(" ({count} of {compared} envs differ)"),
             };
-            format!("in {}, {difference}{others}", self.name_env(want.batch(), *env))
+            self.locate(want.batch(), *env, layout, &format!("{difference}{others}"))
         }))
     }
 
@@ -66,7 +69,9 @@ impl Subject<'_> {
 
     /// Whether `got` is what `other` gave. It tells stale seeds from other causes.
     pub(crate) fn matches(&self, got: &Snapshot, other: &Baseline) -> bool {
-        self.difference(got, &other.snapshot, same_envs(got)) == Ok(None)
+        let same =
+            |env| first_difference(got.specified(env), other.snapshot.specified(env)).is_none();
+        require_same_layouts(got, &other.snapshot).is_ok() && (0..got.batch().envs()).all(same)
     }
 
     /// Says how a repeat of the baseline differs from it, if one of `repeats` does.

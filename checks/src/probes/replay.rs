@@ -75,7 +75,11 @@ fn suspect(finding: Finding, recorded: &[Event]) -> Finding {
         _ => None,
     };
     let by_plugin = recorded.iter().filter(|event| event.site.is_some());
-    let suspects: Vec<_> = by_plugin.filter_map(values).take(MOST_VALUES_SHOWN).collect();
+    let mut suspects: Vec<_> =
+        by_plugin.filter_map(|event| Some((&event.site, values(event)?))).collect();
+    suspects.dedup_by_key(|(site, _)| *site);
+    let suspects: Vec<_> =
+        suspects.into_iter().take(MOST_VALUES_SHOWN).map(|(_, values)| values).collect();
     match finding {
         Finding::Fail(message) if !suspects.is_empty() => Finding::Fail(format!(
             "{message}. The graph holds these host values: {}",

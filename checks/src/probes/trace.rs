@@ -1,13 +1,13 @@
 //! Watches what an instance's hot code asks of the device.
 
-use scrutineer_host::device::Event;
-use scrutineer_host::{Generation, Program, Stream};
+use scrutineer_host::device::{Call, Event};
+use scrutineer_host::{ChannelLayout, Generation, Program, Stream};
 
 use crate::check::{fail, skip};
 use crate::subject::reseed;
-use crate::{Finding, Outcome, Subject, counted};
+use crate::{Batch, Finding, Outcome, Subject, counted};
 
-const MOST_BREACHES_SHOWN: usize = 3;
+const MOST_SHOWN: usize = 3;
 
 /// What the plugin asked for during one hot call.
 pub(crate) struct HotCall {
@@ -45,6 +45,35 @@ pub(crate) struct Trace {
 impl Subject<'_> {
     pub(crate) fn trace(&self) -> Result<&Trace, Finding> {
         self.trace.get_or_init(|| Trace::record(self)).as_ref().map_err(Clone::clone)
+    }
+
+    /// A `fault` of one env's channel, with the env's seed and the lines that write the channel.
+    pub(crate) fn locate(
+        &self,
+        batch: &Batch,
+        env: usize,
+        channel: &ChannelLayout,
+        fault: &str,
+    ) -> String {
+        format!("in {}, {fault}{}", self.name_env(batch, env), self.written_by(channel))
+    }
+
+    /// A sentence to append that names the last writers of a channel, if any are known.
+    pub(crate) fn written_by(&self, channel: &ChannelLayout) -> String {
+        let Ok(trace) = self.trace() else { return String::new() };
+        let writes = |event: &&Event| match &event.call {
+            Call::Work(op) => {
+                op.buffers().any(|(buffer, written)| written && buffer.label() == channel.name)
+            }
+            _ => false,
+        };
+        let mut writers: Vec<_> =
+            trace.calls[0].work().filter(writes).map(Event::to_string).collect();
+        writers.dedup();
+        match &writers[writers.len().saturating_sub(MOST_SHOWN)..] {
+            [] => ". No hot code writes this channel".to_owned(),
+            last => format!(". It is the work of {}", last.join(", then ")),
+        }
     }
 }
 
@@ -89,7 +118,7 @@ impl Trace {
             true => format!("{what}, in every call"),
             false => format!("{what}, in {}", calls.join(" and ")),
         };
-        let mut shown: Vec<_> = breaches.iter().take(MOST_BREACHES_SHOWN).map(describe).collect();
+        let mut shown: Vec<_> = breaches.iter().take(MOST_SHOWN).map(describe).collect();
         if breaches.len() > shown.len() {
             shown.push(format!("and {} more", breaches.len() - shown.len()));
         }

@@ -3,8 +3,6 @@
 //! One function builds both twins, so the difference between them is in plain view. Where a finding
 //! must name a line, that line ends in `// Blamed`.
 
-#![forbid(unsafe_code)]
-
 mod batch;
 mod common;
 mod construction;
@@ -15,6 +13,9 @@ mod randomness;
 mod state;
 
 use scrutineer_sdk::prelude::*;
+
+// The shared library holds the faulty plugins, and nothing else.
+scrutineer_sdk::export!(..all().map(|defect| Box::new(defect.faulty()) as _));
 
 /// Builds the faulty twin if the flag is set, and else the mended one.
 type Build = fn(&mut Builder, bool) -> Result<Instance>;

@@ -24,8 +24,7 @@ fn pick(thread: Thread, seed: &u64, weights: &[f32], value: &mut f32) {
 }
 
 fn table_in_hash_map_order(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let biomes =
-        HashMap::from([("sand", 1.0), ("rock", 2.0), ("ice", 3.0), ("mud", 4.0), ("ash", 5.0)]);
+    let biomes: HashMap<_, _> = (1..=16).map(|i| (format!("biome {i}"), i as f32)).collect();
     let mut weights: Vec<f32> = biomes.into_values().collect();
     if !faulty {
         weights.sort_by(f32::total_cmp);

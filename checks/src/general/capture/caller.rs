@@ -15,8 +15,8 @@ pub(crate) fn check() -> Check<Generators> {
              outputs. The CPU device follows CUDA's rules for capture, so no GPU is needed.",
         )
         .cure(
-            "Mend any `hot_path` failure first. A replay runs no host code: pass seeds and dynamic \
-             parameters as buffers, not as values that were read from them.",
+            "Only enqueue work, on the context of each call. A replay runs no host code, so pass \
+             seeds and dynamic parameters as buffers, not as values read from them.",
         )
         .skipped("When no env is valid.")
 }

@@ -1,5 +1,5 @@
-use crate::check::{fail, skip};
-use crate::{Check, Generators, Outcome, Subject, counted};
+use crate::check::skip;
+use crate::{Check, Finding, Generators, Outcome, Subject, counted};
 
 pub(crate) fn check() -> Check<Generators> {
     Check::new("output.count", run)
@@ -23,18 +23,19 @@ fn run(subject: &Subject<'_>) -> Outcome {
                 else {
                     continue;
                 };
-                let name = || subject.name_env(batch, env);
+                let fail = |fault: String| {
+                    Err(Finding::Fail(subject.locate(batch, env, row.layout, &fault)))
+                };
                 if poisoned.first_unwritten(subject, env, row, 0)?.is_some() {
-                    fail!("in {}, the count {} is never written", name(), row.place(0));
+                    return fail(format!("the count {} is never written", row.place(0)));
                 }
                 let least = if poisoned.is_valid(env) { *count.bounds.start() } else { 0 };
                 let most = *count.bounds.end();
                 if !(least as f64..=most as f64).contains(&row.number()) {
                     let (place, value, channel) = (row.place(0), row.value(0), &layout.name);
-                    fail!(
-                        "in {}, {place} is {value}, but `{channel}` takes {least} to {most}",
-                        name()
-                    );
+                    return fail(format!(
+                        "{place} is {value}, but `{channel}` takes {least} to {most}"
+                    ));
                 }
                 seen.push(row.number() as usize);
             }

@@ -1,4 +1,3 @@
-use crate::check::fail;
 use crate::probes::row::{Row, number};
 use crate::{Check, Finding, Generators, Outcome, Subject, counted};
 
@@ -34,12 +33,14 @@ fn run(subject: &Subject<'_>) -> Outcome {
             };
             for row in snapshot.rows(env).filter(|row| !is_count(row)) {
                 let real = row.head(snapshot.real_len(row.layout, env).unwrap_or(0));
-                let name = || subject.name_env(batch, env);
+                let fail = |fault: String| {
+                    Err(Finding::Fail(subject.locate(batch, env, row.layout, &fault)))
+                };
                 if let Some(element) = poisoned.first_unwritten(subject, env, real, 0)? {
-                    fail!("in {}, {} is never written", name(), real.place(element));
+                    return fail(format!("{} is never written", real.place(element)));
                 }
                 if let Some(element) = first_non_finite(real) {
-                    fail!("in {}, {} is {}", name(), real.place(element), real.value(element));
+                    return fail(format!("{} is {}", real.place(element), real.value(element)));
                 }
                 elements += real.bytes.len() / real.layout.element.size();
             }

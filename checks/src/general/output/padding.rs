@@ -1,8 +1,8 @@
 use scrutineer_host::device::Value;
 
-use crate::check::{fail, skip};
+use crate::check::skip;
 use crate::probes::row::{Row, number};
-use crate::{Check, Generators, Outcome, Subject, counted};
+use crate::{Check, Finding, Generators, Outcome, Subject, counted};
 
 pub(crate) fn check() -> Check<Generators> {
     Check::new("output.padding", run)
@@ -25,16 +25,17 @@ fn run(subject: &Subject<'_>) -> Outcome {
                 let Some(padding) = &row.layout.padding else { continue };
                 declared = true;
                 let Some(real) = snapshot.real_len(row.layout, env) else { continue };
-                let name = || subject.name_env(batch, env);
+                let fail = |fault: String| {
+                    Err(Finding::Fail(subject.locate(batch, env, row.layout, &fault)))
+                };
                 if let Some(element) = poisoned.first_unwritten(subject, env, row, real)? {
-                    fail!("in {}, the padding at {} is never written", name(), row.place(element));
+                    return fail(format!("the padding at {} is never written", row.place(element)));
                 }
                 if let Some(element) = first_other(row, real, padding) {
                     let (place, value) = (row.place(element), row.value(element));
-                    fail!(
-                        "in {}, {place} is past the count, but is {value}, not {padding:?}",
-                        name()
-                    );
+                    return fail(format!(
+                        "{place} is past the count, but is {value}, not {padding:?}"
+                    ));
                 }
                 slots += row.layout.row_len() - real;
             }

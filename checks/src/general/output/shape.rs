@@ -40,7 +40,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         for env in 0..batch.envs() {
             for row in poisoned.snapshot().specified(env) {
                 if let Some(fault) = bad_flag(subject, &poisoned, env, row)? {
-                    fail!("in {}, {fault}", subject.name_env(batch, env));
+                    fail!("{}", subject.locate(batch, env, row.layout, &fault));
                 }
             }
         }

@@ -34,10 +34,10 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let got = subject.step(&mut program, batch, Generation::REPEAT)?;
     program.set_mask(&alternating(envs))?;
     subject.step(&mut program, batch, Generation::ADVANCE.masked())?;
-    require_no_overrun(&program)?;
+    require_no_overrun(subject, &program)?;
     let after = Snapshot::of(&larger, &stream, &larger_batch)?;
     for (env, side) in [(0, "before"), (envs + 1, "after")] {
-        if let Some(change) = first_difference(after.rows(env), untouched.rows(env)) {
+        if let Some((_, change)) = first_difference(after.rows(env), untouched.rows(env)) {
             fail!("the env {side} the view was overwritten: {change}");
         }
     }
@@ -46,14 +46,12 @@ fn run(subject: &Subject<'_>) -> Outcome {
     Ok(format!("wrote only its {envs} of {} envs", envs + 2))
 }
 
-fn require_no_overrun(program: &Program) -> Result<(), Finding> {
+fn require_no_overrun(subject: &Subject<'_>, program: &Program) -> Result<(), Finding> {
     for (layout, buffer) in program.staging().iter() {
         if let Some(index) = program.stream().overrun(buffer)? {
-            let (name, len) = (&layout.name, buffer.rows() * buffer.row_len());
-            fail!(
-                "a kernel wrote element {index} of `{name}`, which has elements 0 to {}",
-                len - 1
-            );
+            let (name, last) = (&layout.name, buffer.rows() * buffer.row_len() - 1);
+            let writers = subject.written_by(layout);
+            fail!("element {index} of `{name}` was written, but it has only 0 to {last}{writers}");
         }
     }
     Ok(())

@@ -10,20 +10,20 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    /// The columns that a header names, or else the first two that hold numbers.
+    pub(super) fn named_in(header: &Row) -> Option<Self> {
+        Some(Self { x: named(header, "x")?, y: named(header, "y")? }).filter(|Self { x, y }| x != y)
+    }
+
+    /// The columns that the header names, or else the first two that hold numbers.
     pub(super) fn find(table: &Table) -> Result<Self, Fault> {
         let first = &table.rows[0];
-        let named = |header: &Row| Some((header.clone(), named(header, "x")?, named(header, "y")?));
-        if let Some((header, x, y)) =
-            table.preamble.iter().find_map(named).filter(|(_, x, y)| x != y)
-        {
-            require_width(table, header.cells.len())?;
-            return Ok(Self { x, y });
+        require_same_columns(table, table.header.as_ref().unwrap_or(first).cells.len())?;
+        if let Some(named) = table.header.as_ref().and_then(Self::named_in) {
+            return Ok(named);
         }
-        require_width(table, first.cells.len())?;
         let numeric: Vec<_> =
             (0..first.cells.len()).filter(|&i| looks_numeric(&first.cells[i])).collect();
-        if numeric.len() > 2 && never_falls(table, numeric[0]) {
+        if numeric.len() > 2 && only_rises(table, numeric[0]) {
             return Err(Fault::at(
                 first.line,
                 "the first column only rises, so it is no x of a loop: add a header that names x and y",
@@ -35,36 +35,34 @@ impl Columns {
 
 /// The column called `axis`, or else the first with that word in its name, as `x_m` or `X (m)`.
 fn named(header: &Row, axis: &str) -> Option<usize> {
-    let words = |cell: &str| -> Vec<String> {
+    fn words(cell: &str) -> impl Iterator<Item = String> {
         cell.split(|c: char| !c.is_alphabetic())
             .filter(|word| !word.is_empty())
             .map(str::to_lowercase)
-            .collect()
-    };
-    let cells = || header.cells.iter().map(|cell| words(cell));
-    cells()
-        .position(|words| words == [axis])
-        .or_else(|| cells().position(|words| words.iter().any(|word| word == axis)))
+    }
+    let find = |matches: &dyn Fn(&str) -> bool| header.cells.iter().position(|cell| matches(cell));
+    find(&|cell| words(cell).eq([axis]))
+        .or_else(|| find(&|cell| words(cell).any(|word| word == axis)))
 }
 
-/// Numbers past the last column mean that cells have slipped, as decimal commas make them.
-fn require_width(table: &Table, width: usize) -> Result<(), Fault> {
+/// Numbers past the last column mean that cells have slipped, as decimal commas make them. A last
+/// row that alone is short has been cut off, perhaps within a number.
+fn require_same_columns(table: &Table, width: usize) -> Result<(), Fault> {
     let spills = |row: &&Row| row.cells.iter().skip(width).any(|cell| looks_numeric(cell));
-    match table.rows.iter().find(spills) {
-        None => Ok(()),
-        Some(row) => Err(Fault::at(
-            row.line,
-            format!(
-                "this row has {} cells, not {width}: give each row the same columns, and use `;` \
-                 between them if the decimal mark is a comma",
-                row.cells.len()
-            ),
-        )),
-    }
+    let cut_off = table.rows.split_last().filter(|(last, others)| {
+        let is_full = |row: &Row| row.cells.len() == width && looks_numeric(&row.cells[width - 1]);
+        (2..width).contains(&last.cells.len()) && others.iter().all(is_full)
+    });
+    let (row, cure) = match (table.rows.iter().find(spills), cut_off) {
+        (Some(row), _) => (row, "if the decimal mark is a comma, put `;` between the columns"),
+        (None, Some((last, _))) => (last, "the file may have been cut off"),
+        (None, None) => return Ok(()),
+    };
+    Err(Fault::at(row.line, format!("this row has {} cells, not {width}: {cure}", row.cells.len())))
 }
 
 /// As an index, a time or a distance along the lap does.
-fn never_falls(table: &Table, column: usize) -> bool {
+fn only_rises(table: &Table, column: usize) -> bool {
     let value = |row: &Row| row.cells.get(column)?.replace(',', ".").parse::<f64>().ok();
     table.rows.len() > 4 && table.rows.iter().map(value).is_sorted_by(|a, b| a < b)
 }

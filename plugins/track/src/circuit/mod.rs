@@ -53,6 +53,10 @@ impl Fault {
     fn whole(cause: impl Display) -> Self {
         Self { line: None, cause: cause.to_string() }
     }
+
+    fn too_many_points() -> Self {
+        Self::whole(format!("the file is past the limit of {MAX_POINTS} points"))
+    }
 }
 
 impl Circuit {
@@ -75,6 +79,9 @@ impl Circuit {
             return Err(Fault::whole(format!(
                 "a loop needs {MIN_POINTS} points, and this has {found}"
             )));
+        }
+        if points.len() > MAX_POINTS {
+            return Err(Fault::too_many_points());
         }
         Ok(Self { points })
     }

@@ -1,13 +1,13 @@
 //! Finds the rows of numbers in a file, and the header above them.
 
+use super::columns::Columns;
 use super::number::looks_numeric;
 use super::{Fault, MAX_POINTS};
 
 /// In order of preference. A comma comes late, since it may also be a decimal mark.
 const DELIMITERS: [u8; 5] = [b';', b'\t', b'|', b',', b' '];
-const LINES_SAMPLED: usize = 64;
+const LINES_SAMPLED: usize = 32;
 
-#[derive(Clone)]
 pub(super) struct Row {
     pub(super) line: usize,
     /// Trimmed, and without the empty ones at the end.
@@ -23,85 +23,110 @@ impl Row {
     fn is_data(&self) -> bool {
         !self.is_comment && self.numbers() >= 2
     }
+
+    fn is_header(&self) -> bool {
+        self.numbers() == 0 && Columns::named_in(self).is_some()
+    }
 }
 
 pub(super) struct Table {
-    /// The lines above the data, the nearest first.
-    pub(super) preamble: Vec<Row>,
+    /// The line that names x and y, if one does.
+    pub(super) header: Option<Row>,
+    /// At least one.
     pub(super) rows: Vec<Row>,
 }
 
 impl Table {
     pub(super) fn parse(text: &str) -> Result<Self, Fault> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let is_content =
-            |line: &&str| !line.trim_start().starts_with('#') && !line.trim().is_empty();
-        let sample =
-            text.lines().filter(is_content).take(LINES_SAMPLED).collect::<Vec<_>>().join("\n");
-        let score =
-            |&delimiter: &u8| rows(&sample, delimiter).flatten().filter(Row::is_data).count();
-        let delimiter = DELIMITERS.into_iter().rev().max_by_key(score).unwrap_or(b',');
-
-        let mut table = Self { preamble: Vec::new(), rows: Vec::new() };
-        for row in rows(&text, delimiter) {
-            table.add(row?)?;
+        let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+        // Room for a title, a header and a repeated first point.
+        if lines().count() > MAX_POINTS + LINES_SAMPLED {
+            return Err(Fault::too_many_points());
         }
-        table.preamble.reverse();
-        table.require_data()?;
-        Ok(table)
-    }
-
-    fn add(&mut self, row: Row) -> Result<(), Fault> {
-        if self.rows.is_empty() && !row.is_data() {
-            self.preamble.push(row);
-        } else if !row.is_comment {
-            self.rows.push(row);
-        }
-        // One more row may repeat the first point.
-        if self.rows.len().max(self.preamble.len()) > MAX_POINTS + 1 {
-            return Err(Fault::whole(format!("the file is past the limit of {MAX_POINTS} points")));
-        }
-        Ok(())
-    }
-
-    fn require_data(&self) -> Result<(), Fault> {
-        let Some(first) = self.rows.first() else {
-            return Err(Fault::whole(
-                "no line holds two numbers: give a row of x and y for each point",
-            ));
+        let score = |&delimiter: &u8| {
+            let sample = lines().filter(|(_, line)| !is_comment(line)).take(LINES_SAMPLED);
+            rows(sample, delimiter).filter(Row::is_data).count()
         };
-        // A typo in the first point must not turn it into a header.
-        let is_broken_point =
-            |row: &&Row| row.numbers() > 0 && row.cells.len() <= first.cells.len();
-        match self.preamble.iter().find(|row| !row.is_comment).filter(is_broken_point) {
-            Some(row) => Err(Fault::at(
+        let delimiter = DELIMITERS.into_iter().rev().max_by_key(score).unwrap_or(b',');
+        Self::from_rows(rows(lines(), delimiter).collect())
+    }
+
+    fn from_rows(mut rows: Vec<Row>) -> Result<Self, Fault> {
+        let no_data =
+            || Fault::whole("no line holds two numbers: give a row of x and y for each point");
+        let first_data = rows.iter().position(Row::is_data).ok_or_else(no_data)?;
+        // Above a header, even a line of numbers is a title: a date, say. A point is only numbers.
+        let first_point =
+            rows.iter().position(|row| row.is_data() && row.numbers() == row.cells.len());
+        let top = &rows[..first_point.unwrap_or(first_data)];
+        let header_at = top.iter().rposition(|row| row.is_header() && !row.is_comment);
+        let header_at = header_at.or_else(|| top.iter().rposition(Row::is_header));
+        let header = header_at.and_then(|at| rows.drain(..=at).next_back());
+
+        // Files that were joined repeat the header.
+        rows.retain(|row| {
+            !row.is_comment && header.as_ref().is_none_or(|it| it.cells != row.cells)
+        });
+        let first_data = rows.iter().position(Row::is_data).ok_or_else(no_data)?;
+        // A typo in the first points must not turn them into titles.
+        let is_broken_point = |row: &&Row| {
+            row.numbers() > 0
+                && (header.is_some()
+                    || looks_numeric(&row.cells[0])
+                    || row.cells.len() == rows[first_data].cells.len())
+        };
+        let broken = rows[..first_data].iter().rev().take_while(is_broken_point).count();
+        match &rows[first_data - broken..first_data] {
+            [row, ..] if header.is_none() => Err(Fault::at(
                 row.line,
                 "this is neither a header nor a point: mend it, or start it with `#`",
             )),
-            None => Ok(()),
+            _ => Ok(Self { header, rows: rows.split_off(first_data - broken) }),
         }
     }
 }
 
-/// The rows that are not blank.
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Fault>> {
-    let reader = (csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true))
-        .from_reader(text.as_bytes());
-    let row = move |record: csv::Result<csv::StringRecord>| {
-        let record = record.map_err(Fault::whole)?;
-        // The reader counts from before the blank lines that it skipped.
-        let (line, byte) =
-            record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
-        let line = line + text.as_bytes()[byte..].iter().take_while(|&&byte| byte == b'\n').count();
-        let mut cells: Vec<_> =
-            record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect();
-        let is_comment =
-            cells.iter().find(|cell| !cell.is_empty()).is_some_and(|cell| cell.starts_with('#'));
+/// A spreadsheet's `#N/A` or `#DIV/0!` is a broken point, not a comment.
+fn is_comment(line: &str) -> bool {
+    line.trim_start_matches([' ', '\t', '"']).strip_prefix('#').is_some_and(|text| {
+        let after_word = text.trim_start_matches(|c: char| c.is_uppercase() || "/0".contains(c));
+        !(text.starts_with("N/A") || after_word != text && after_word.starts_with(['!', '?']))
+    })
+}
+
+/// The lines that have a cell. Each is split by itself, so a stray quote cannot swallow the next.
+fn rows<'a>(
+    lines: impl Iterator<Item = (usize, &'a str)>,
+    delimiter: u8,
+) -> impl Iterator<Item = Row> {
+    let mut splitter = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+    let row = move |(line, text): (usize, &str)| {
+        let mut cells = split(&mut splitter, text);
         if delimiter == b' ' {
             cells.retain(|cell| !cell.is_empty() && cell != "#");
         }
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-        Ok(Row { line, cells, is_comment })
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
+        Some(Row { line, cells, is_comment: is_comment(text) })
     };
-    reader.into_records().map(row).filter(|row| !row.as_ref().is_ok_and(|row| row.cells.is_empty()))
+    lines.filter_map(row)
+}
+
+fn split(splitter: &mut csv_core::Reader, line: &str) -> Vec<String> {
+    use csv_core::ReadFieldResult::{Field, InputEmpty};
+    splitter.reset();
+    let (mut input, mut cell, mut len) = (line.as_bytes(), vec![0; line.len() + 1], 0);
+    let mut cells = Vec::new();
+    loop {
+        let (result, read, written) = splitter.read_field(input, &mut cell[len..]);
+        (input, len) = (&input[read..], len + written);
+        match result {
+            InputEmpty => {}
+            Field { .. } => {
+                let text = String::from_utf8_lossy(&cell[..std::mem::take(&mut len)]);
+                cells.push(text.trim().trim_matches('"').to_owned());
+            }
+            _ => return cells,
+        }
+    }
 }

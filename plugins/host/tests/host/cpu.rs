@@ -1,0 +1,99 @@
+//! What the CPU device and the device settings promise beyond the common suite.
+
+use scrutineer_host::Device;
+use scrutineer_host::device::{Call, Cpu, Order, Settings};
+use scrutineer_sdk::{Thread, Whole, kernel};
+
+use crate::support::*;
+
+fn checking(order: Order, settings: Settings) -> Device {
+    Device::new(Box::new(Cpu::checking(order)), settings)
+}
+
+#[test]
+fn work_runs_late_unless_the_device_is_blocking() {
+    for (blocking, seen_by_another_stream) in [(false, 0), (true, 1)] {
+        let device = checking(Order::Forwards, Settings { blocking, ..Settings::default() });
+        let (counter, other) = (Counter::new(&device), device.stream().unwrap());
+        counter.add_on(&other, 1).unwrap();
+        assert_eq!(counter.get(), seen_by_another_stream);
+        drop(other);
+        assert_eq!(counter.get(), 1, "a dropped stream finishes its work");
+    }
+}
+
+#[kernel]
+fn take_a_ticket(next: &Whole<u32>, ticket: &mut u32) {
+    *ticket = next.atomic_add(0, 1);
+}
+
+#[test]
+fn a_checking_device_runs_threads_in_the_chosen_order() {
+    let tickets = |order| {
+        let device = checking(order, Settings::default());
+        let (counter, tickets) =
+            (Counter::new(&device), device.alloc_of::<u32>("tickets", 4, 5).unwrap());
+        launch::<take_a_ticket>(
+            &counter.stream,
+            shape(4, 5),
+            vec![buffer(&counter.cell), buffer(&tickets)],
+        )
+        .unwrap();
+        counter.stream.read::<u32>(&tickets).unwrap()
+    };
+    assert!(tickets(Order::Forwards).into_iter().eq(0..20));
+    assert!(tickets(Order::Backwards).into_iter().eq((0..20).rev()));
+    assert_eq!(tickets(Order::Shuffled(1)), tickets(Order::Shuffled(1)));
+    assert_ne!(tickets(Order::Shuffled(1)), tickets(Order::Shuffled(2)));
+}
+
+#[test]
+fn the_memory_limit_counts_what_is_allocated_at_once() {
+    let device =
+        checking(Order::Forwards, Settings { memory_limit: Some(1 << 20), ..Settings::default() });
+    let first = device.alloc_of::<u8>("first", 3, 1 << 18).unwrap();
+    assert_refused(device.alloc_of::<u8>("second", 2, 1 << 18), "limit is 1 MiB");
+    drop(first);
+    assert_eq!(device.allocated(), 0);
+    assert_refused(Device::cpu().alloc_of::<f64>("huge", usize::MAX, 2), "`huge` needs");
+    assert_refused(Device::cpu().alloc_of::<u8>("huge", 1, 1 << 62), "the device is full");
+}
+
+#[test]
+fn a_watch_sees_calls_from_every_thread_and_only_meanwhile() {
+    let device = Device::cpu();
+    let counter = Counter::new(&device);
+    let ((), events) = device.watch(|| {
+        counter.add(1).unwrap();
+        std::thread::scope(|scope| drop(scope.spawn(|| counter.get())));
+    });
+    counter.add(1).unwrap();
+    assert!(
+        matches!(events[..], [ref launch, ref read] if launch.call.is_recordable() && read.call == Call::Read("cell".into()))
+    );
+    assert_eq!(events[0].stream, Some(counter.stream.id()));
+}
+
+#[kernel]
+fn mix(thread: Thread, from: &[u32], to: &mut u32) {
+    *to = to.wrapping_add(from[thread.index]).wrapping_add(1);
+}
+
+#[test]
+fn streams_on_two_threads_may_use_the_same_buffers_in_either_order() {
+    let device = checking(Order::Forwards, Settings::default());
+    let (counter, other) = (Counter::new(&device), device.alloc_of::<u32>("other", 1, 1).unwrap());
+    let total = Counter::new(&device);
+    std::thread::scope(|scope| {
+        for (from, to) in [(&counter.cell, &other), (&other, &counter.cell)] {
+            let (stream, total) = (device.stream().unwrap(), &total);
+            scope.spawn(move || {
+                for _ in 0..2000 {
+                    launch::<mix>(&stream, shape(1, 1), vec![buffer(from), buffer(to)]).unwrap();
+                    total.add_on(&stream, 1).unwrap();
+                }
+            });
+        }
+    });
+    assert_eq!(total.get(), 4000);
+}

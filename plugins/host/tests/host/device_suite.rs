@@ -1,0 +1,198 @@
+//! What every device must do.
+
+use scrutineer_host::device::{Cpu, Order, Settings, Value};
+use scrutineer_host::{Device, Error, Result};
+use scrutineer_sdk::{Thread, Whole, kernel};
+
+use crate::support::*;
+
+fn work_on_one_stream_runs_in_order(device: &Device) {
+    let counter = Counter::new(device);
+    let copy = device.alloc_of::<u32>("copy", 1, 1).unwrap();
+    counter.stream.fill(&counter.cell, Value::of(5_u32)).unwrap();
+    counter.add(2).unwrap();
+    counter.stream.copy(&copy, &counter.cell, None).unwrap();
+    counter.stream.upload(&counter.cell, &[100_u32]).unwrap();
+    (0..3000).for_each(|_| counter.add(1).unwrap());
+    assert_eq!((counter.stream.read::<u32>(&copy).unwrap()[0], counter.get()), (7, 3100));
+}
+
+fn fills_and_masked_copies_work_for_any_element(device: &Device) {
+    let stream = device.stream().unwrap();
+    let [to, from] = ["to", "from"].map(|label| device.alloc_of::<[i16; 3]>(label, 4, 5).unwrap());
+    let mask = device.alloc_of::<bool>("mask", 3, 1).unwrap();
+    stream.fill(&from, Value::of([1_i16, -2, 3])).unwrap();
+    stream.upload(&mask, &[true, false, true]).unwrap();
+    stream.copy(&to.view(1..4).unwrap(), &from.view(0..3).unwrap(), Some(&mask)).unwrap();
+    let rows = [[0; 3], [1, -2, 3], [0; 3], [1, -2, 3]].map(|element| [element; 5]);
+    assert_eq!(stream.read::<[i16; 3]>(&to).unwrap(), rows.concat());
+}
+
+fn a_capture_runs_nothing_and_replays_its_values(device: &Device) {
+    let counter = Counter::new(device);
+    let mut calls = 0;
+    let graph = counter.stream.capture(|| {
+        calls += 1;
+        counter.add(calls * 10)
+    });
+    assert_eq!(counter.get(), 0);
+    let other = device.stream().unwrap();
+    for stream in [&counter.stream, &other] {
+        stream.launch_graph(graph.as_ref().unwrap()).unwrap();
+        stream.synchronize().unwrap();
+    }
+    assert_eq!((counter.get(), calls), (20, 1));
+}
+
+fn work_on_another_stream_escapes_a_capture(device: &Device) {
+    let (counter, other) = (Counter::new(device), device.stream().unwrap());
+    let graph = counter
+        .stream
+        .capture(|| counter.add(1).and_then(|()| counter.add_on(&other, 100)))
+        .unwrap();
+    device.synchronize().unwrap();
+    assert_eq!(counter.get(), 100);
+    counter.stream.launch_graph(&graph).unwrap();
+    assert_eq!(counter.get(), 101);
+}
+
+fn a_forbidden_call_fails_and_invalidates_the_capture(device: &Device) {
+    let counter = Counter::new(device);
+    let Counter { stream, cell, .. } = &counter;
+    let graph = stream.capture(|| counter.add(1)).unwrap();
+    let spare = device.alloc_of::<u8>("spare", 1, 1).unwrap();
+    let forbidden: [(&str, &dyn Fn() -> Result<()>); 8] = [
+        ("stream sync", &|| stream.synchronize()),
+        ("device sync", &|| device.synchronize()),
+        ("readback", &|| stream.read::<u32>(cell).map(drop)),
+        ("upload", &|| stream.upload(cell, &[1_u32])),
+        ("allocation", &|| device.alloc_of::<u8>("late", 1, 1).map(drop)),
+        ("free", &|| device.free(&spare)),
+        ("graph launch", &|| stream.launch_graph(&graph)),
+        ("nested capture", &|| stream.capture(|| Ok(())).map(drop)),
+    ];
+    for (name, call) in forbidden {
+        let recorded = stream.capture(|| {
+            counter.add(1)?;
+            assert!(matches!(call(), Err(Error::DuringCapture(_))), "{name}");
+            Ok(())
+        });
+        assert_eq!(recorded.err(), Some(Error::CaptureInvalidated), "{name}");
+        assert_eq!(counter.get(), 0, "after the {name}, the stream works and nothing ran");
+    }
+}
+
+fn a_branch_is_taken_on_the_device_in_a_graph_and_always_outside(device: &Device) {
+    let counter = Counter::new(device);
+    let stream = &counter.stream;
+    let [outer, inner] =
+        ["outer", "inner"].map(|label| device.alloc_of::<bool>(label, 1, 1).unwrap());
+    let branches = || {
+        stream.skip_unless(&outer, || {
+            counter.add(1).and_then(|()| stream.skip_unless(&inner, || counter.add(10)))
+        })?;
+        counter.add(100)
+    };
+    branches().unwrap();
+    assert_eq!(counter.get(), 111);
+    let graph = stream.capture(branches).unwrap();
+    for (flags, added) in
+        [([false, true], 100), ([true, false], 101), ([true, true], 111), ([false, false], 100)]
+    {
+        stream.fill(&counter.cell, Value::of(0_u32)).unwrap();
+        stream.upload(&outer, &flags[..1]).unwrap();
+        stream.upload(&inner, &flags[1..]).unwrap();
+        stream.launch_graph(&graph).unwrap();
+        assert_eq!(counter.get(), added);
+    }
+}
+
+fn a_graph_that_outlives_a_buffer_fails(device: &Device) {
+    let counter = Counter::new(device);
+    let graph = counter.stream.capture(|| counter.add(1)).unwrap();
+    counter.add(1).unwrap();
+    device.free(&counter.cell).expect("work that is already queued finishes first");
+    let replayed = counter.stream.launch_graph(&graph).and_then(|()| counter.stream.synchronize());
+    assert_refused(replayed, "uses `cell`, which has been freed");
+}
+
+#[kernel]
+fn pick(thread: Thread, table: &[u32], value: &mut u32) {
+    *value = table[thread.env * thread.index];
+}
+
+fn a_kernels_failure_is_reported_by_the_next_wait(device: &Device) {
+    let stream = device.stream().unwrap();
+    let (table, values) = (
+        device.alloc_of::<u32>("table", 1, 6).unwrap(),
+        device.alloc_of::<u32>("values", 4, 3).unwrap(),
+    );
+    launch::<pick>(&stream, shape(4, 3), vec![buffer(&table), buffer(&values)]).unwrap();
+    let message = stream.synchronize().unwrap_err().to_string();
+    assert!(message.contains("the launch of `pick` panicked in env 3, thread 2, at "), "{message}");
+    stream.synchronize().expect("the stream is usable again");
+}
+
+#[kernel]
+fn gather(thread: Thread, counts: &Whole<u64>, signed: &Whole<i32>, floats: &Whole<f64>) {
+    counts.atomic_add(0, 1);
+    counts.atomic_or(1, 1 << (thread.index % 64));
+    if counts.atomic_compare_exchange(2, 0, 7) == 0 {
+        counts.atomic_add(3, 1);
+    }
+    counts.atomic_add(5, counts.atomic_exchange(4, 2));
+    signed.atomic_min(0, -(thread.index as i32));
+    signed.atomic_max(1, thread.env as i32);
+    floats.atomic_add(0, 0.5);
+    floats.atomic_min(1, -(thread.env as f64));
+}
+
+fn atomics_lose_no_update(device: &Device) {
+    let stream = device.stream().unwrap();
+    let counts = device.alloc_of::<u64>("counts", 1, 6).unwrap();
+    let (signed, floats) = (
+        device.alloc_of::<i32>("signed", 1, 2).unwrap(),
+        device.alloc_of::<f64>("floats", 1, 2).unwrap(),
+    );
+    launch::<gather>(
+        &stream,
+        shape(50, 200),
+        vec![buffer(&counts), buffer(&signed), buffer(&floats)],
+    )
+    .unwrap();
+    assert_eq!(stream.read::<u64>(&counts).unwrap(), [10_000, u64::MAX, 7, 1, 2, 19_998]);
+    assert_eq!(stream.read::<i32>(&signed).unwrap(), [-199, 49]);
+    assert_eq!(stream.read::<f64>(&floats).unwrap(), [5_000.0, -49.0]);
+}
+
+macro_rules! suite {
+    ($module:ident, $device:expr $(, $attribute:meta)?) => {
+        suite!(@tests $module, $device, [$($attribute)?],
+            work_on_one_stream_runs_in_order
+            fills_and_masked_copies_work_for_any_element
+            a_capture_runs_nothing_and_replays_its_values
+            work_on_another_stream_escapes_a_capture
+            a_forbidden_call_fails_and_invalidates_the_capture
+            a_branch_is_taken_on_the_device_in_a_graph_and_always_outside
+            a_graph_that_outlives_a_buffer_fails
+            a_kernels_failure_is_reported_by_the_next_wait
+            atomics_lose_no_update
+        );
+    };
+    (@tests $module:ident, $device:expr, $attributes:tt, $($test:ident)*) => {
+        mod $module {
+            use super::*;
+            $(suite!(@test $device, $attributes, $test);)*
+        }
+    };
+    (@test $device:expr, [$($attribute:meta)?], $test:ident) => {
+        #[test]
+        $(#[$attribute])?
+        fn $test() {
+            super::$test(&$device);
+        }
+    };
+}
+
+suite!(fast_cpu, Device::cpu());
+suite!(checking_cpu, Device::new(Box::new(Cpu::checking(Order::Shuffled(1))), Settings::default()));

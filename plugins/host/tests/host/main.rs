@@ -1,0 +1,8 @@
+//! The host through its public interface.
+
+mod cpu;
+mod device_suite;
+mod launches;
+mod programs;
+mod support;
+mod tracker;

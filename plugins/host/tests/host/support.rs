@@ -1,0 +1,75 @@
+//! Shorthand for buffers and launches.
+
+use scrutineer_host::device::{Arg, Kernel, Launch, Shape, Value};
+use scrutineer_host::{Buffer, Device, Result, Stream};
+use scrutineer_sdk::kernel::KernelFn;
+use scrutineer_sdk::{Element, kernel};
+
+#[kernel]
+pub(crate) fn add(term: u32, value: &mut u32) {
+    *value += term;
+}
+
+pub(crate) fn buffer(buffer: &Buffer) -> Arg {
+    Arg::Buffer(buffer.clone())
+}
+
+pub(crate) fn value<T: Element>(value: T) -> Arg {
+    Arg::Value(Value::of(value))
+}
+
+pub(crate) fn shape(envs: usize, threads_per_env: usize) -> Shape {
+    Shape::new(envs, threads_per_env, [0; 3], [0; 3]).unwrap()
+}
+
+pub(crate) fn launch<K: KernelFn>(stream: &Stream, shape: Shape, args: Vec<Arg>) -> Result<()> {
+    stream.launch(Launch::new(&Kernel::of::<K>(stream.device())?, shape, args)?)
+}
+
+/// A stream, and a counter that starts at 0.
+pub(crate) struct Counter {
+    pub(crate) stream: Stream,
+    pub(crate) cell: Buffer,
+    kernel: Kernel,
+}
+
+impl Counter {
+    pub(crate) fn new(device: &Device) -> Self {
+        let (stream, cell) =
+            (device.stream().unwrap(), device.alloc_of::<u32>("cell", 1, 1).unwrap());
+        Self { stream, cell, kernel: Kernel::of::<add>(device).unwrap() }
+    }
+
+    pub(crate) fn add_on(&self, stream: &Stream, term: u32) -> Result<()> {
+        stream.launch(Launch::new(
+            &self.kernel,
+            shape(1, 1),
+            vec![value(term), buffer(&self.cell)],
+        )?)
+    }
+
+    pub(crate) fn add(&self, term: u32) -> Result<()> {
+        self.add_on(&self.stream, term)
+    }
+
+    pub(crate) fn get(&self) -> u32 {
+        self.stream.read(&self.cell).unwrap()[0]
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_refused<T>(result: Result<T>, wanted: &str) {
+    let message = result.err().expect("the call is refused").to_string();
+    assert!(message.contains(wanted), "{wanted:?} is not in {message:?}");
+}
+
+/// Property tests draw the same cases on every run.
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,98 @@
+//! Circuit files, as people really save them.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use scrutineer_sdk::{Vec2, vec2};
+use scrutineer_track::Circuit;
+
+fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<Vec2>, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let without_path = |error: scrutineer_track::CircuitError| {
+        error.to_string().replace(file.path().to_str().unwrap(), "")
+    };
+    Circuit::read(file.path()).map(|circuit| circuit.points).map_err(without_path)
+}
+
+#[test]
+fn every_spelling_gives_the_same_loop() {
+    let want = Ok(vec![vec2(-0.5, 2.0), vec2(1500.0, 0.25), vec2(3.0, -4.0)]);
+    for text in [
+        "-0.5,2\n1500,0.25\n3,-4",
+        "# x_m,y_m,w_tr_right_m,w_tr_left_m\n-0.5,2,7,7\n1500,0.25,7,7\n3,-4,7,7\n",
+        "\u{feff}x,y\r\n-0.5,2\r\n1500,0.25\r\n3,-4\r\n",
+        "x,y\r-0.5,2\r1500,0.25\r3,-4\r",
+        "Spa, as driven\n\nx ; y\n -0.5 ; 2\n;\n1.5e3;+.25\n\n3;-4;\n",
+        "X (m);Y (m)\n-0,5;2\n1500;0,25\n3;\u{2212}4\n",
+        "\"x\",\"y\"\n\"-0,5\",\"2\"\n\"1500\",\"0,25\"\n\"3\",\"-4\"\n",
+        "x\ty\n-0.5\t2\n1500\t0.25\n3\t-4\n",
+        "# x y\n  -0.5     2\n1500  0.25\n# a note\n   3    -4\n",
+        ",y,x,name\n0,2,-0.5,start\n1,0.25,1500,\n2,-4,3,hairpin\n",
+        "sep=;\nx;y\n-0.5;2\n1500;0.25\n3;-4\n-0.5;2\n",
+        "Exported,2024,12\nx,y\n-0.5,2\n1500,0.25\n3,-4\n",
+        "x,y\n# metres\n-0.5,2\n1500,0.25\nx,y\n3,-4\n",
+        "# a \"quote\n# b,\"quote\n-0.5,2\n1500,0.25\n3,-4\n",
+    ] {
+        assert_eq!(read(text), want, "{text}");
+    }
+    let utf16 = "\u{feff}x\ty\r\n-0.5\t2\r\n1500\t0.25\r\n3\t-4\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
+    assert_eq!(read(utf16.collect::<Vec<_>>()), want);
+    assert_eq!(read(b"N\xfcrburgring\n-0.5,2\n1500,0.25\n3,-4"), want);
+}
+
+#[test]
+fn a_wrong_or_ambiguous_file_is_refused_with_its_line() {
+    for (text, cause) in [
+        ("", ": no line holds two numbers"),
+        ("0,0\n1,1\n0,0\n", ": a loop needs 3 points, and this has 2"),
+        ("x,y\n0,0\n\n\n1,l\n2,0\n", ":5: column 2 is `l`"),
+        ("0,O\n1,1\n2,0\n3,3\n", ":1: "),
+        ("x,y\n0,\n1,1\n2,0\n3,3\n", ":2: column 2 is empty"),
+        ("0,0\n1,1\n2,0\n3\n", ":4: column 2 is empty"),
+        ("x,y,w\n0,0,1\n1,1,1\n2,0,1\n3,0.5", ":5: this row has 2 cells, not 3"),
+        ("0,0\n1,nan\n2,0\n", ":2: column 2 is `nan`"),
+        ("0,0\n#N/A,1\n2,0\n3,3\n", ":2: column 1 is `#N/A`"),
+        ("x,y\n#DIV/0!,1\n0,0\n2,0\n3,3\n", ":2: column 1 is `#DIV/0!`"),
+        ("0,0\n1,1e39\n2,0\n", ":2: column 2 is `1e39`"),
+        ("0,0\n1,1\n2,0\nTotal,3\n", ":4: column 1 is `Total`"),
+        ("x,y\n0,5,1,5\n2,5,3,5\n4,5,0,5\n", ":2: this row has 4 cells, not 2"),
+        ("1,500;0\n2,250;7\n9;3,125\n", ":1: the comma in `1,500` may mark decimals or thousands"),
+        ("0.5;0\n\"1,500.5\";7\n9;3\n", ":2: the comma in `1,500.5`"),
+        ("0,5,5\n1,6,5\n2,7,6\n3,6,7\n4,5,6\n", ":1: the first column only rises"),
+    ] {
+        let error = read(text).expect_err(text);
+        assert!(error.starts_with(cause), "{text:?} gave {error:?}");
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    assert!(read("1,2\n".repeat(200_000)).unwrap_err().contains("limit of 100000 points"));
+    assert!(Circuit::read("/dev/zero".as_ref()).unwrap_err().cause.contains("limit of 16 MiB"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_loop_survives_any_layout(
+        points in prop::collection::vec((-1e4..1e4_f32, -1e4..1e4_f32), 3..40),
+        delimiter in prop::sample::select(vec![",", ", ", ";", "\t", " ", "   ", "|"]),
+        newline in prop::sample::select(vec!["\n", "\r\n", "\r", "\n\n"]),
+        header in prop::sample::select(vec![&[][..], &["x", "y"], &["# x_m", "y_m"], &["east", "north"]]),
+        repeats_first: bool,
+    ) {
+        let rows = points.iter().chain(points.first().filter(|_| repeats_first)).map(|(x, y)| format!("{x}{delimiter}{y}"));
+        let text = [header.join(delimiter)].into_iter().chain(rows).collect::<Vec<_>>().join(newline);
+        prop_assert_eq!(read(text), Ok(points.iter().map(|&(x, y)| vec2(x, y)).collect()));
+    }
+
+    #[test]
+    fn any_text_gives_a_finite_loop_or_an_error(text in "([0-9]{1,4}|[,;\\t\\n\\r \"#.xy-]|\\PC|\\n1,2\\n|\u{feff}){0,60}") {
+        if let Ok(points) = read(text) {
+            prop_assert!(points.len() >= 3 && points.iter().all(|point| point.is_finite()));
+        }
+    }
+}

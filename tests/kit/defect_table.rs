@@ -1,0 +1,228 @@
+//! Pins what the kit says of each defect and of its mended twin.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use proptest::prelude::*;
+use scrutineer::checks::catalogue;
+use scrutineer::{Library, Report, Status};
+
+use crate::support::*;
+
+const STALE: [&str; 2] = ["statelessness", "regenerate.masked"];
+const CAPTURE: [&str; 2] = ["capture.caller", "capture.self_graph"];
+
+/// A defect, the check that names its cause, what that says, and the other checks that it fails.
+type Expectation = (&'static str, &'static str, &'static str, &'static [&'static [&'static str]]);
+
+#[rustfmt::skip]
+const RUST: &[Expectation] = &[
+    ("build_unwraps_nothing", "construct", "`build` panicked at", &[]),
+    ("index_past_the_row", "construct", "panicked in env 1 (seed 12) at", &[]),
+    ("launch_one_short", "construct", "argument 2 (`value`) of `draw`", &[]),
+    ("block_too_large", "construct", "[64, 32, 1] threads is illegal on CUDA", &[]),
+    ("smooths_in_place", "construct", "`values` is both argument 1 (`rough`) and argument 2", &[]),
+    ("writes_its_seed", "construct", "wrote to a read-only buffer", &[]),
+    ("frees_what_it_launches_on", "construct", "has been freed", &[]),
+    ("drop_panics", "construct", "`drop` panicked at", &[]),
+    ("validity_is_a_bit_mask", "output.shape", "`valid` is 3, not 0 or 1", &[]),
+    ("validity_set_only_on_success", "output.shape", "`valid` is never written", &[&STALE]),
+    ("shape_follows_batch_size", "output.shape", "with one more env, `values` (f32, shape [12])", &[]),
+    ("normalises_a_zero_vector", "output.finite", "env 0 (seed 11), `headings[4]` is (NaN, NaN)", &[]),
+    ("last_tile_unwritten", "output.finite", "`tiles[33, 1]` is never written. It is the work of the launch of `lay`", &[]),
+    ("one_lane_unwritten", "output.finite", "`position` is never written", &[]),
+    ("grid_too_small", "output.finite", "env 7 (seed 18), `values[7]` is never written", &[&["batch_independence"]]),
+    ("padding_left_stale", "output.padding", "the padding at `items[7]` is never written", &[&STALE]),
+    ("padding_is_zero", "output.padding", "past the count, but is 0, not -1", &[]),
+    ("count_not_clamped", "output.count", "`count` is 13, but `items` takes 2 to 12", &[]),
+    ("count_below_its_least", "output.count", "`count` is 1, but `items` takes 2 to 12", &[]),
+    ("count_unwritten_on_rejection", "output.count", "`count` is never written", &[]),
+    ("table_in_hash_map_order", "determinism", "two instances with the same seeds differ", &[]),
+    ("global_generator", "determinism", "(8 of 8 envs differ)", &[]),
+    ("ignores_seeds", "diversity", "no env's output changed", &[]),
+    ("keyed_on_env_index", "diversity", "no env's output changed", &[&["batch_independence"]]),
+    ("all_read_the_first_seed", "diversity", "env 0 (seed 11) and env 1 (seed 12) are identical", &[&["batch_independence", "regenerate.masked"]]),
+    ("halves_the_seed", "diversity", "env 1 (seed 12) and env 2 (seed 13) are identical", &[]),
+    ("last_env_unseeded", "diversity", "env 7 kept its output", &[&["batch_independence"]]),
+    ("env_index_in_the_stream", "batch_independence", "generated alone", &[]),
+    ("batch_size_in_the_stream", "batch_independence", "generated alone", &[]),
+    ("scaled_by_batch_maximum", "batch_independence", "then the launch of `divide`", &[&["regenerate.masked"]]),
+    ("reads_into_the_next_row", "batch_independence", "`values[11]`", &[&["regenerate.masked"]]),
+    ("adds_into_its_output", "statelessness", "a second call with the same seeds", &[&STALE]),
+    ("adds_into_its_scratch", "statelessness", "a second call with the same seeds", &[&STALE, &CAPTURE]),
+    ("counts_its_calls", "hot_path.topology", "1.5 as argument 1 (`factor`), not 1.0", &[&STALE, &CAPTURE]),
+    ("seeds_passed_as_scalars", "capture.caller", "a replay still gives the old batch", &[&STALE, &CAPTURE]),
+    ("parameter_without_env_offset", "params.per_env", "with `gain` set per env", &[]),
+    ("parameter_copied_at_build", "params.per_env", "with `gain` set per env", &[]),
+    ("flag_of_the_next_env", "params.per_env", "with `mirrored` set per env", &[]),
+    ("reads_back_to_log", "hot_path.host_sync", "the readback of `values`", &[&CAPTURE]),
+    ("waits_between_launches", "hot_path.host_sync", "the wait for the device", &[&CAPTURE]),
+    ("uploads_every_call", "hot_path.host_sync", "the upload to `offsets`", &[&CAPTURE]),
+    ("allocates_every_call", "hot_path.allocation", "the allocation of `temporary`", &[&["hot_path.topology"], &CAPTURE]),
+    ("allocates_on_first_call", "hot_path.allocation", "in the first call", &[&CAPTURE]),
+    ("remembers_first_stream", "capture.caller", "escaped the graph", &[&["hot_path.stream"]]),
+    ("launches_on_own_stream", "hot_path.stream", "went to another stream, in every call", &[&CAPTURE]),
+    ("replays_own_graph", "hot_path.capture", "the launch of a graph", &[&CAPTURE]),
+    ("swaps_buffers_each_call", "hot_path.topology", "`back` as argument 2 (`value`), not `front`", &[]),
+    ("launch_size_from_data", "hot_path.topology", "the call after a reseed differs", &[&["hot_path.host_sync"], &CAPTURE]),
+    ("sets_up_on_first_call", "hot_path.topology", "takes the place of the fill of `offsets`", &[]),
+    ("scratch_in_a_static", "hot_path.buffers", "uses another instance's `scratch`", &[]),
+];
+
+#[rustfmt::skip]
+const C: &[Expectation] = &[
+    ("sentinel_after_the_row", "output.view", "element 96 of `values` was written", &[]),
+    ("sentinel_before_the_row", "output.view", "element -1 of `values` was written", &[&["batch_independence"]]),
+    ("flag_is_a_masked_bit", "output.shape", "`flag` is 2, not 0 or 1", &[]),
+    ("decays_its_parameter", "params.per_env", "a kernel wrote to the parameter `gain`", &[]),
+];
+
+/// It is the one defect that leaves the kit nothing to judge.
+const ALL_REJECTED: &str = "rejects_every_env";
+
+fn check(name: &str) -> Report {
+    kit().generator(&scrutineer_defects::named(name).faulty()).unwrap()
+}
+
+#[track_caller]
+fn assert_as_expected(report: &Report, &(name, cause, message, others): &Expectation) {
+    let wanted: BTreeSet<_> = others.concat().into_iter().chain([cause]).collect();
+    assert_eq!(BTreeSet::from_iter(with_status(report, Status::Fail)), wanted, "{name}:\n{report}");
+    assert_contains(&result(report, cause).message, message);
+}
+
+#[test]
+fn each_defect_fails_exactly_its_checks() {
+    let listed: Vec<_> = RUST.iter().map(|expectation| expectation.0).collect();
+    let existing: Vec<_> =
+        scrutineer_defects::all().map(|it| it.name).filter(|&it| it != ALL_REJECTED).collect();
+    assert_eq!(listed, existing);
+    for expectation in RUST {
+        assert_as_expected(&check(expectation.0), expectation);
+    }
+}
+
+#[test]
+fn each_c_defect_fails_exactly_its_checks_and_passes_when_mended() {
+    let workshop = Workshop::new();
+    let check = |name, defines: &[&str]| {
+        let library = workshop.compile("plugins/defects/c/kernels.c", name, defines);
+        kit().library(&Library::open(library).unwrap()).unwrap()
+    };
+    let report = check("faulty", &[]);
+    for expectation in C {
+        assert_as_expected(&report.of(expectation.0), expectation);
+    }
+    check("mended", &["MENDED"]).assert_ok();
+}
+
+#[test]
+fn every_check_is_failed_by_some_defect() {
+    let failed = |it: &Expectation| it.3.concat().into_iter().chain([it.1]);
+    let failed: BTreeSet<_> = RUST.iter().chain(C).flat_map(failed).chain(["load.abi"]).collect();
+    let catalogue = catalogue();
+    assert_eq!(failed, catalogue.iter().map(|about| about.name.as_str()).collect());
+}
+
+#[test]
+fn every_mended_twin_passes() {
+    for defect in scrutineer_defects::all() {
+        kit().generator(&defect.mended()).unwrap().assert_ok();
+    }
+}
+
+#[test]
+fn a_finding_names_the_line_to_blame() {
+    let mut blamed = Vec::new();
+    for file in fs::read_dir(root().join("plugins/defects/src")).unwrap() {
+        let (path, mut function) = (file.unwrap().path(), "");
+        let source = fs::read_to_string(&path).unwrap();
+        let lines: Vec<_> = source.lines().collect();
+        for (index, line) in lines.iter().enumerate() {
+            function =
+                defined_defect(line).unwrap_or(if line.starts_with('}') { "" } else { function });
+            if line.ends_with("// Blamed") {
+                // A line of a helper belongs to the defect that follows it.
+                let next = || lines[index..].iter().find_map(|line| defined_defect(line)).unwrap();
+                let defect = if function.is_empty() { next() } else { function };
+                blamed.push((
+                    defect.to_owned(),
+                    format!("{}:{}", path.file_name().unwrap().display(), index + 1),
+                ));
+            }
+        }
+    }
+    assert!(blamed.len() >= 20);
+    for (name, line) in blamed {
+        let cause = RUST.iter().find(|expectation| expectation.0 == name).unwrap().1;
+        assert_contains(&result(&check(&name), cause).message, &line);
+    }
+}
+
+fn defined_defect(line: &str) -> Option<&str> {
+    let name = line.strip_prefix("fn ")?.split('(').next()?;
+    scrutineer_defects::all().any(|defect| defect.name == name).then_some(name)
+}
+
+#[test]
+fn comparisons_point_to_determinism_when_the_baseline_does_not_repeat() {
+    let report = check("global_generator");
+    for check in
+        ["diversity", "batch_independence", "statelessness", "regenerate.masked", "capture.caller"]
+    {
+        assert_eq!(result(&report, check).status, Status::Error);
+        assert_contains(&result(&report, check).message, "see `determinism`");
+    }
+}
+
+#[test]
+fn a_plugin_that_rejects_every_env_is_not_green() {
+    let report = check(ALL_REJECTED);
+    assert_eq!(with_status(&report, Status::Error), ["output.finite"]);
+    assert_eq!(result(&report, "determinism").status, Status::Skip);
+    assert!(!report.is_ok());
+}
+
+#[test]
+fn verdicts_are_the_same_linked_and_loaded() {
+    let loaded =
+        kit().library(&Library::open(rust_library("scrutineer_defects")).unwrap()).unwrap();
+    assert_eq!(
+        loaded.iter().filter(|it| it.check == "construct").count(),
+        scrutineer_defects::all().count()
+    );
+    for defect in scrutineer_defects::all() {
+        let linked = check(defect.name);
+        // What a plugin that does not repeat itself gives is in its message.
+        let repeats = result(&linked, "determinism").status != Status::Fail;
+        let verdicts = |report: &Report| -> Vec<_> {
+            report
+                .iter()
+                .map(|it| (it.check.clone(), it.status, repeats.then(|| it.message.clone())))
+                .collect()
+        };
+        assert_eq!(verdicts(&linked), verdicts(&loaded.of(defect.name)), "{}", defect.name);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(6))]
+
+    #[test]
+    fn defects_are_caught_and_twins_pass_at_any_seed_and_size(seed: u64, envs in 24..40_usize) {
+        let kit = kit().seed(seed).envs(envs);
+        for &(name, cause, ..) in RUST {
+            let defect = scrutineer_defects::named(name);
+            kit.generator(&defect.mended()).unwrap().assert_ok();
+            // With so many envs these two have no room to vary: every batch is as long, or as short.
+            if ["launch_size_from_data", "shape_follows_batch_size"].contains(&name) {
+                continue;
+            }
+            // A grid that fits by chance is no defect.
+            if name != "grid_too_small" || envs % 7 != 0 {
+                let report = kit.clone().only(cause).generator(&defect.faulty()).unwrap();
+                prop_assert_eq!(result(&report, cause).status, Status::Fail, "{}", name);
+            }
+        }
+    }
+}

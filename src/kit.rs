@@ -80,7 +80,7 @@ impl Kit {
         self
     }
 
-    /// Fails these checks if they are skipped, so that a plugin cannot waive them.
+    /// Runs these checks, and fails them if they are skipped, so that a plugin cannot waive them.
     pub fn require(mut self, pattern: impl Into<String>) -> Self {
         self.options.checks.require.push(pattern.into());
         self

@@ -1,4 +1,4 @@
-//! A conformance kit for batched, seeded plugins.
+//! A conformance kit for batched, seeded CPU and CUDA plugins.
 //!
 //! [`check_generator`] runs every check on a linked plugin. [`Kit`] takes options, and also checks
 //! the plugins of a [`Library`] in worker processes. Either gives a [`Report`]. Plugins are written
@@ -40,6 +40,7 @@ pub fn check_generator(generator: &dyn sdk::Generator) -> Report {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/generators.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/cuda.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/host.md")]
 mod manual {}

@@ -55,7 +55,17 @@ impl Batch {
 
     /// The batch whose seeds are those that a plugin sees for this one at `epoch`.
     pub(crate) fn at_epoch(&self, epoch: u64) -> Self {
-        let seeds = self.seeds.iter().map(|&seed| effective_seed(seed, epoch)).collect();
-        Self { seeds, samples: self.samples.clone() }
+        self.at_epochs(std::iter::repeat(epoch))
+    }
+
+    /// The same with an epoch for each env.
+    pub(crate) fn at_epochs(&self, epochs: impl Iterator<Item = u64>) -> Self {
+        let seeds = self.seeds.iter().zip(epochs).map(|(&seed, epoch)| effective_seed(seed, epoch));
+        Self { seeds: seeds.collect(), samples: self.samples.clone() }
+    }
+
+    /// Up to 8 envs at even steps, the last among them.
+    pub(crate) fn spread(&self) -> impl Iterator<Item = usize> + use<> {
+        (0..self.envs()).rev().step_by(self.envs().div_ceil(8)).rev()
     }
 }

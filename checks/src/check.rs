@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
+use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
 /// A kind of subject that checks can be written for.
@@ -21,6 +22,9 @@ pub enum Finding {
     /// The subject broke the rule. Say what differed, and where.
     #[error("{0}")]
     Fail(String),
+    /// The subject crashed, panicked or hung. That is a failure too, but not of the check's own rule.
+    #[error("{0}")]
+    Accident(String),
     /// There was nothing to exercise.
     #[error("{0}")]
     Skip(String),
@@ -29,10 +33,29 @@ pub enum Finding {
     Error(String),
 }
 
+impl Finding {
+    /// Whether it makes the check fail.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Fail(_) | Self::Accident(_))
+    }
+
+    /// Rewords a failure, and leaves any other finding as it is.
+    pub(crate) fn reword_failure(self, reword: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Self::Fail(message) => Self::Fail(reword(message)),
+            Self::Accident(message) => Self::Accident(reword(message)),
+            other => other,
+        }
+    }
+}
+
 impl From<scrutineer_host::Error> for Finding {
     fn from(error: scrutineer_host::Error) -> Self {
+        use scrutineer_host::Error::{Absent, DeviceLost, Plugin, Refused, Unsupported};
         match error {
-            scrutineer_host::Error::Refused(_) => Self::Error(error.to_string()),
+            Unsupported(reason) => Self::Skip(reason),
+            Refused(_) | Absent(_) | DeviceLost(_) => Self::Error(error.to_string()),
+            Plugin { .. } => Self::Accident(error.to_string()),
             _ => Self::Fail(error.to_string()),
         }
     }
@@ -90,6 +113,8 @@ type Body<C> = dyn for<'a> Fn(&<C as Contract>::Subject<'a>) -> Outcome + Send +
 pub struct Check<C: Contract> {
     pub(crate) about: About,
     pub(crate) is_prerequisite: bool,
+    pub(crate) runs_subject: bool,
+    home: Option<DeviceKind>,
     body: Arc<Body<C>>,
 }
 
@@ -100,7 +125,7 @@ impl<C: Contract> Check<C> {
         body: impl for<'a> Fn(&C::Subject<'a>) -> Outcome + Send + Sync + 'static,
     ) -> Self {
         let about = About { name: name.into(), ..About::default() };
-        Self { about, is_prerequisite: false, body: Arc::new(body) }
+        Self { about, is_prerequisite: false, runs_subject: true, home: None, body: Arc::new(body) }
     }
 
     /// Says what must hold. A failure shows it.
@@ -131,6 +156,26 @@ impl<C: Contract> Check<C> {
     pub fn prerequisite(mut self) -> Self {
         self.is_prerequisite = true;
         self
+    }
+
+    /// Says that the check judges the subject's code and not its behaviour. Beside checks that were
+    /// all skipped, its pass does not count as having exercised the subject.
+    pub fn without_running(mut self) -> Self {
+        self.runs_subject = false;
+        self
+    }
+
+    /// Runs the check once for a subject, not on each device: on `device` if the run has it.
+    pub fn once_on(mut self, device: DeviceKind) -> Self {
+        self.home = Some(device);
+        self
+    }
+
+    /// Whether it belongs on `device`, in a run on `devices`.
+    pub fn belongs_on(&self, device: DeviceKind, devices: &[DeviceKind]) -> bool {
+        self.home.is_none_or(|home| {
+            Some(&device) == devices.iter().find(|&&it| it == home).or(devices.first())
+        })
     }
 
     /// Its manual entry.

@@ -35,6 +35,8 @@ impl Generators {
             hot_path::buffers::check(),
             capture::caller::check(),
             capture::self_graph::check(),
+            kernel_compiles::check(),
+            device_agreement::check(),
         ])
     }
 }

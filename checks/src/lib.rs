@@ -8,6 +8,7 @@
 mod batch;
 mod check;
 mod contracts;
+mod coverage;
 mod general;
 mod probes;
 mod registry;
@@ -18,10 +19,11 @@ mod verdict;
 pub use batch::Batch;
 pub use check::{About, Check, Contract, Finding, Outcome};
 pub use contracts::{Generators, Libraries, catalogue};
+pub use coverage::Coverage;
 pub use probes::snapshot::Snapshot;
 pub use registry::Registry;
 pub use selection::{Selection, expand_pattern};
-pub use subject::Subject;
+pub use subject::{Backends, Subject, checking_cpu};
 pub use verdict::{Status, Verdict};
 
 /// "1 env" or "8 envs".

@@ -4,10 +4,7 @@ use std::time::Instant;
 
 use scrutineer_host::Unknown;
 
-use crate::{About, Check, Contract, Finding, Outcome, Selection, Status, Verdict};
-
-/// The name under which a subject is reported if none of its checks exercised anything.
-const NOTHING_EXERCISED: &str = "exercised";
+use crate::{About, Check, Contract, Coverage, Finding, Outcome, Selection, Verdict};
 
 /// The checks of the contract `C`, in the order in which they run.
 #[derive(Debug)]
@@ -44,21 +41,26 @@ impl<C: Contract> Registry<C> {
     ) -> Result<Vec<Verdict>, Unknown> {
         let known: Vec<_> = self.entries().map(|about| about.name.as_str()).collect();
         let mut verdicts = Vec::new();
-        self.drive(&selection.resolve(&known)?, |check| check.run(subject), |it| verdicts.push(it));
+        let selection = selection.resolve(&known)?;
+        let coverage =
+            self.drive(&selection, |_| true, |check| check.run(subject), |it| verdicts.push(it));
+        verdicts.extend(coverage.verdict());
         Ok(verdicts)
     }
 
-    /// Has `execute` run each check of a [resolved](Selection::resolve) selection, perhaps in
-    /// another process, and passes each verdict to `emit` as it is reached.
+    /// Has `execute` run each check that is in a [resolved](Selection::resolve) selection and
+    /// `belongs` here, perhaps in another process. Passes each verdict to `emit` as it is reached.
     pub fn drive(
         &self,
         selection: &Selection,
+        belongs: impl Fn(&Check<C>) -> bool,
         mut execute: impl FnMut(&Check<C>) -> Outcome,
         mut emit: impl FnMut(Verdict),
-    ) {
-        let mut unmet: Option<&str> = None;
-        let (mut attempted, mut judged) = (false, false);
-        for check in self.0.iter().filter(|check| selection.reports(&check.about.name)) {
+    ) -> Coverage {
+        let (mut unmet, mut coverage): (Option<&str>, _) = (None, Coverage::default());
+        for check in
+            self.0.iter().filter(|check| selection.reports(&check.about.name) && belongs(check))
+        {
             let (name, start) = (check.about.name.as_str(), Instant::now());
             let outcome = match (selection.skip_message(name), unmet) {
                 (Some(message), _) => Err(Finding::Skip(message)),
@@ -67,26 +69,17 @@ impl<C: Contract> Registry<C> {
                 }
                 (None, None) => execute(check),
             };
-            if check.is_prerequisite && matches!(outcome, Err(Finding::Fail(_) | Finding::Error(_)))
-            {
+            if check.is_prerequisite && !matches!(outcome, Ok(_) | Err(Finding::Skip(_))) {
                 unmet = Some(name);
             }
             let broke_rule = matches!(outcome, Err(Finding::Fail(_)));
             let (status, message) = selection.judge(name, outcome);
-            attempted |= selection.runs(name);
-            // A prerequisite that fails as expected still leaves everything unexercised.
-            judged |= status != Status::Skip && !(status == Status::Xfail && check.is_prerequisite);
+            if selection.runs(name) {
+                coverage.count(check, status);
+            }
             let seconds = start.elapsed().as_secs_f64();
             emit(Verdict { check: name.to_owned(), status, message, broke_rule, seconds });
         }
-        if attempted && !judged {
-            emit(Verdict {
-                check: NOTHING_EXERCISED.to_owned(),
-                status: Status::Error,
-                message: "no selected check exercised this subject: select one that applies".into(),
-                broke_rule: false,
-                seconds: 0.0,
-            });
-        }
+        coverage
     }
 }

@@ -16,7 +16,7 @@ pub struct Selection {
     pub only: Vec<String>,
     /// Checks to report as skipped, each pattern with its reason.
     pub skip: BTreeMap<String, String>,
-    /// Checks that fail if they are skipped.
+    /// Checks that fail if they are skipped. They run even if `only` leaves them out.
     pub require: Vec<String>,
     /// Checks that must fail, each exact name with its reason.
     pub expect_failure: BTreeMap<String, String>,
@@ -70,7 +70,7 @@ impl Selection {
 
     /// Whether a resolved selection reports this check.
     pub fn reports(&self, name: &str) -> bool {
-        self.only.is_empty() || self.only.iter().any(|only| only == name)
+        self.only.is_empty() || self.only.iter().chain(&self.require).any(|listed| listed == name)
     }
 
     /// Whether a resolved selection runs this check.
@@ -89,8 +89,10 @@ impl Selection {
             (Ok(_), Some(reason)) => {
                 (Status::Fail, with_reason("passed, but was expected to fail", reason))
             }
-            (Err(Finding::Fail(message)), None) => (Status::Fail, message),
-            (Err(Finding::Fail(message)), Some(reason)) => {
+            (Err(Finding::Fail(message) | Finding::Accident(message)), None) => {
+                (Status::Fail, message)
+            }
+            (Err(Finding::Fail(message) | Finding::Accident(message)), Some(reason)) => {
                 (Status::Xfail, format!("{}; {message}", with_reason("expected", reason)))
             }
             (Err(Finding::Skip(message)), _)

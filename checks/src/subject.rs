@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
-use scrutineer_host::device::{Backend, Settings};
+use scrutineer_host::device::{Backend, Cpu, Order, Settings};
 use scrutineer_host::{Device, Generation, Program, Unit};
 use scrutineer_sdk::Declaration;
 
@@ -15,6 +15,14 @@ use crate::{Batch, Finding, Snapshot};
 
 /// Turns an absurd size into a quick finding instead of a machine that swaps.
 const MEMORY_LIMIT: usize = 4 << 30;
+
+/// Makes the backend of each device that a check uses.
+pub type Backends = dyn Fn() -> scrutineer_host::Result<Box<dyn Backend>>;
+
+/// The CPU as the checks use it.
+pub fn checking_cpu() -> scrutineer_host::Result<Box<dyn Backend>> {
+    Ok(Box::new(Cpu::checking(Order::Forwards)))
+}
 
 /// All that decides the first generation of a fresh instance.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,8 +55,9 @@ pub(crate) struct Baseline {
 /// A generator with its settings, on one kind of device.
 pub struct Subject<'a> {
     unit: Unit<'a>,
-    backend: &'a dyn Fn() -> Box<dyn Backend>,
+    backend: &'a Backends,
     batches: [Batch; 2],
+    regenerated: Batch,
     baselines: RefCell<Vec<Rc<Baseline>>>,
     pub(crate) trace: OnceCell<Result<Trace, Finding>>,
 }
@@ -56,23 +65,22 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// `unit` on devices made by `backend`, with two batches of `envs` envs, at least 2, whose
     /// consecutive seeds start at `seeds`.
-    pub fn new(
-        unit: Unit<'a>,
-        backend: &'a dyn Fn() -> Box<dyn Backend>,
-        envs: usize,
-        seeds: [u64; 2],
-    ) -> Self {
+    pub fn new(unit: Unit<'a>, backend: &'a Backends, envs: usize, seeds: [u64; 2]) -> Self {
         let [first, mut second] = seeds.map(|seed| Batch::consecutive(seed, envs));
         if unit.samples() > 1 {
             second = second.with_samples(1..=envs);
         }
-        Self {
-            unit,
-            backend,
-            batches: [first, second],
-            baselines: RefCell::default(),
-            trace: OnceCell::new(),
-        }
+        Self::with_batches(unit, backend, [first, second])
+    }
+
+    fn with_batches(unit: Unit<'a>, backend: &'a Backends, batches: [Batch; 2]) -> Self {
+        let (regenerated, (baselines, trace)) = (batches[0].at_epoch(1), Default::default());
+        Self { unit, backend, batches, regenerated, baselines, trace }
+    }
+
+    /// The same plugin and batches on the CPU.
+    pub(crate) fn on_cpu(&self) -> Self {
+        Self::with_batches(self.unit.clone(), &checking_cpu, self.batches.clone())
     }
 
     /// What the plugin says about itself.
@@ -95,6 +103,12 @@ impl<'a> Subject<'a> {
         &self.batches
     }
 
+    /// The two batches, and the first as a regeneration leaves it. After epoch 0 a plugin sees seeds
+    /// of all 64 bits, however small those that it was given.
+    pub(crate) fn judged_batches(&self) -> [&Batch; 3] {
+        [&self.batches[0], &self.batches[1], &self.regenerated]
+    }
+
     /// What a fresh instance generates for `batch`.
     pub fn generate(&self, batch: &Batch) -> Result<Snapshot, Finding> {
         self.run(&batch.into())
@@ -103,7 +117,7 @@ impl<'a> Subject<'a> {
     /// A fresh instance for `batch` that has not generated yet. Its device runs work at once, so
     /// that a mistake with streams shows only in the checks that are about streams.
     pub fn program(&self, batch: &Batch) -> Result<Program, Finding> {
-        self.program_on(&self.device(true), batch)
+        self.program_on(&self.device(true)?, batch)
     }
 
     /// "env 3 (seed 14)", or with the file that its input came from.
@@ -123,15 +137,13 @@ impl<'a> Subject<'a> {
     }
 
     /// A device on which work runs late, as on a GPU.
-    pub(crate) fn late_device(&self) -> Device {
+    pub(crate) fn late_device(&self) -> Result<Device, Finding> {
         self.device(false)
     }
 
-    fn device(&self, blocking: bool) -> Device {
-        Device::new(
-            (self.backend)(),
-            Settings { blocking, fenced: true, memory_limit: Some(MEMORY_LIMIT) },
-        )
+    fn device(&self, blocking: bool) -> Result<Device, Finding> {
+        let settings = Settings { blocking, fenced: true, memory_limit: Some(MEMORY_LIMIT) };
+        Ok(Device::new((self.backend)()?, settings))
     }
 
     pub(crate) fn program_on(&self, device: &Device, batch: &Batch) -> Result<Program, Finding> {
@@ -143,11 +155,11 @@ impl<'a> Subject<'a> {
         if let Some((name, value)) = &recipe.param {
             unit.set_param(name, *value)?;
         }
-        let mut program = build(&self.device(true), &recipe.batch, unit)?;
-        if let Some(poison) = recipe.poison {
-            poison.spoil(&program)?;
+        let mut program = build(&self.device(true)?, &recipe.batch, unit)?;
+        match recipe.poison {
+            Some(poison) => self.step_over(poison, &mut program, &recipe.batch),
+            None => self.step(&mut program, &recipe.batch, Generation::REPEAT),
         }
-        self.step(&mut program, &recipe.batch, Generation::REPEAT)
     }
 
     /// [`run`](Self::run), done once for each recipe of the run's own batches.
@@ -156,7 +168,7 @@ impl<'a> Subject<'a> {
         if let Some(known) = self.baselines.borrow().iter().find(|known| known.recipe == recipe) {
             return Ok(Rc::clone(known));
         }
-        let shared = recipe.param.is_none() && self.batches.contains(&recipe.batch);
+        let shared = recipe.param.is_none() && self.judged_batches().contains(&&recipe.batch);
         let baseline = Rc::new(Baseline { snapshot: self.run(&recipe)?, recipe });
         if shared {
             self.baselines.borrow_mut().push(Rc::clone(&baseline));
@@ -191,13 +203,13 @@ impl<'a> Subject<'a> {
 
     /// A kernel knows only the index of the env in which it failed.
     pub(crate) fn with_seed(&self, finding: Finding, batch: &Batch) -> Finding {
-        let Finding::Fail(message) = &finding else { return finding };
-        let named = message.split_once(" in env ").and_then(|(before, rest)| {
+        let name_the_env = |message: &str| {
+            let (before, rest) = message.split_once(" in env ")?;
             let (index, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
             let env = index.parse().ok().filter(|&env| env < batch.envs())?;
             Some(format!("{before} in {}{after}", self.name_env(batch, env)))
-        });
-        named.map_or(finding, Finding::Fail)
+        };
+        finding.reword_failure(|message| name_the_env(&message).unwrap_or(message))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Rules that the host enforces for every plugin, tested against hosts that do not.
 
 use scrutineer_checks::{Finding, Generators, Outcome, Subject};
-use scrutineer_host::device::{Backend, Cpu, Handle, Op, Order, Queue, Transfer, Work};
+use scrutineer_host::device::{Backend, Cpu, Handle, Op, Order, Queue, Transfer, Unseen, Work};
 use scrutineer_host::{Buffer, DeviceKind, Result, Unit};
 use scrutineer_sdk::prelude::{Builder, Channel, Declaration, Generator, Instance, Threads};
 
@@ -56,7 +56,7 @@ impl Queue for Faulty<Box<dyn Queue>> {
         self.0.synchronize()
     }
 
-    fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<Handle> {
+    fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<(Handle, Vec<Unseen>)> {
         self.0.capture(body)
     }
 
@@ -85,7 +85,7 @@ impl Generator for Echo {
 
 fn run(check: &str, fault: Fault) -> Outcome {
     let backend =
-        move || Box::new(Faulty(Cpu::checking(Order::Forwards), fault)) as Box<dyn Backend>;
+        move || Ok(Box::new(Faulty(Cpu::checking(Order::Forwards), fault)) as Box<dyn Backend>);
     Generators::registry().get(check).unwrap().run(&Subject::new(
         Unit::new(&Echo).unwrap(),
         &backend,

@@ -83,7 +83,12 @@ impl Check {
     pub(super) fn run(self) -> Result<Verdict, Error> {
         let targets = Target::resolve(&self.targets)?;
         let format = self.format.unwrap_or_else(|| Format::of(self.output.as_deref()));
-        let file = self.output.as_deref().map(Destination::prepare).transpose()?;
+        let libraries = targets.iter().filter_map(|target| {
+            if let Target::Library(path) = target { Some(path) } else { None }
+        });
+        let sources: Vec<_> = libraries.chain(&self.input).collect();
+        let file =
+            self.output.as_deref().map(|path| Destination::prepare(path, &sources)).transpose()?;
         let report = Kit::from(self.options()).targets(&targets)?;
         match file {
             Some(file) => {

@@ -66,6 +66,8 @@ fn overview(builtins: &[Declaration]) -> String {
 fn in_detail(plugin: &Declaration) -> String {
     let mut traits = vec!["generator".to_owned()];
     traits.extend((!plugin.seeded).then(|| "unseeded".to_owned()));
+    traits.extend((!plugin.runs_on_cuda).then(|| "CPU only".to_owned()));
+    traits.extend((!plugin.runs_on_cpu).then(|| "CUDA only".to_owned()));
     traits
         .extend(plugin.file_extension.iter().map(|extension| format!("reads .{extension} files")));
     let mut text = wrapped("", &format!("{} ({})", plugin.name, traits.join(", ")));

@@ -8,7 +8,7 @@ mod output;
 use clap::Parser;
 use scrutineer::Error;
 
-/// A conformance kit for batched, seeded plugins.
+/// A conformance kit for batched, seeded CPU and CUDA plugins.
 #[derive(Parser)]
 #[command(name = "scrutineer", version, after_help = EXIT_STATUS)]
 pub(crate) enum Command {

@@ -61,7 +61,17 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    pub(super) fn prepare(path: &Path) -> Result<Self, Error> {
+    /// `sources` are the files that the run reads.
+    pub(super) fn prepare(path: &Path, sources: &[&PathBuf]) -> Result<Self, Error> {
+        let is_source = |real: PathBuf| {
+            sources.iter().any(|source| source.canonicalize().is_ok_and(|it| it == real))
+        };
+        if path.canonicalize().is_ok_and(is_source) {
+            return Err(Error::Usage(format!(
+                "the report would replace {}, which the run reads",
+                path.display()
+            )));
+        }
         Self::try_prepare(path).map_err(|cause| Error::Path { path: path.to_owned(), cause })
     }
 
@@ -74,6 +84,7 @@ impl Destination {
             _ => {}
         }
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        path.parent().map(fs::metadata).transpose()?;
         let mut draft = tempfile::Builder::new();
         let draft = draft
             .permissions(Permissions::from_mode(0o666))

@@ -53,6 +53,8 @@ pub struct Report {
     #[serde(deserialize_with = "known_format")]
     format: u32,
     results: Vec<CheckResult>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
 }
 
 fn known_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
@@ -65,8 +67,13 @@ fn known_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Er
 }
 
 impl Report {
-    pub(crate) fn new(results: Vec<CheckResult>) -> Self {
-        Self { format: FORMAT, results }
+    pub(crate) fn new(results: Vec<CheckResult>, notes: Vec<String>) -> Self {
+        Self { format: FORMAT, results, notes }
+    }
+
+    /// Remarks on the run as a whole, such as why it used no GPU.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// Whether there are results, and none is a failure or an error.
@@ -97,7 +104,10 @@ impl Report {
 
     /// The part of the report that is about one subject.
     pub fn of(&self, subject: &str) -> Self {
-        Self::new(self.iter().filter(|result| result.subject == subject).cloned().collect())
+        Self::new(
+            self.iter().filter(|result| result.subject == subject).cloned().collect(),
+            self.notes.clone(),
+        )
     }
 
     /// The report for a terminal. [`Display`](fmt::Display) gives the same without colour.

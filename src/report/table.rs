@@ -74,6 +74,7 @@ impl fmt::Display for Table<'_> {
         for failure in self.report.failures() {
             in_full(f, failure)?;
         }
+        self.report.notes().iter().try_for_each(|note| paragraph(f, "note: ", "      ", note))?;
         summary(f, self.report)
     }
 }

@@ -1,6 +1,8 @@
 //! Checks a linked plugin in this process.
 
-use scrutineer_host::{Unknown, declaration_of};
+use parking_lot::ReentrantMutex;
+use scrutineer_checks::Coverage;
+use scrutineer_host::{DeviceKind, Unknown, declaration_of};
 use scrutineer_sdk::Generator;
 
 use super::repeat::Origin;
@@ -9,6 +11,10 @@ use super::watchdog::Watchdog;
 use super::{Case, Run};
 use crate::{CheckResult, Error, Report};
 
+/// Parallel tests take turns on the GPU. A plugin may rightly wait for the whole context while it
+/// builds, and that would invalidate another test's capture.
+static GPU: ReentrantMutex<()> = ReentrantMutex::new(());
+
 impl Run<'_> {
     pub(crate) fn linked(&self, generator: &dyn Generator) -> Result<Report, Error> {
         self.require_a_check(false)?;
@@ -16,7 +22,7 @@ impl Run<'_> {
         let plugin = match watchdog.watch("loading a plugin", || declaration_of(generator)) {
             Ok(plugin) => plugin,
             Err(cause) => {
-                return Ok(Report::new(self.check_loading(
+                return Ok(self.report(self.check_loading(
                     "linked plugin",
                     Origin::Linked,
                     Err(&cause.to_string()),
@@ -28,17 +34,10 @@ impl Run<'_> {
             return Err(Unknown::new("plugin", other, [&plugin.name]).into());
         }
         options.validate_for(&[&plugin], true)?;
-        let mut results = Vec::new();
-        for &device in &self.devices {
-            let case = Case {
-                subject: &plugin.name,
-                origin: Origin::Linked,
-                device,
-                options: options.clone(),
-            };
-            results.extend(self.linked_case(generator, &case, &watchdog)?);
-        }
-        Ok(Report::new(results))
+        let check_case = |case: &Case<'_>, results: &mut _| {
+            self.linked_case(generator, case, &watchdog, results)
+        };
+        Ok(self.report(self.check_plugin(&plugin, Origin::Linked, check_case)?))
     }
 
     fn linked_case(
@@ -46,16 +45,17 @@ impl Run<'_> {
         generator: &dyn Generator,
         case: &Case<'_>,
         watchdog: &Watchdog,
-    ) -> Result<Vec<CheckResult>, Error> {
+        results: &mut Vec<CheckResult>,
+    ) -> Result<Coverage, Error> {
         let Case { subject: name, device, options, .. } = case;
-        let subject = match watchdog
-            .watch(&format!("setting up `{name}`"), || setup::subject(generator, options))
-        {
+        let _turn = (*device == DeviceKind::Cuda).then(|| GPU.lock());
+        let set_up = || setup::subject(generator, options, *device);
+        let subject = match watchdog.watch(&format!("setting up `{name}`"), set_up) {
             Ok(subject) => Ok(subject),
             Err(Unready::Plugin(finding)) => Err(finding),
             Err(Unready::Usage(message)) => return Err(Error::Usage(message)),
         };
-        Ok(self.check_generator(case, |check| {
+        Ok(self.drive(case, results, |check| {
             let subject = subject.as_ref().map_err(Clone::clone)?;
             let activity = format!("check `{}` of `{name}` on {device}", check.about().name);
             watchdog.watch(&activity, || check.run(subject))

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use scrutineer_checks::Finding;
+use scrutineer_checks::{Coverage, Finding};
 use scrutineer_host::Unknown;
 use scrutineer_sdk::Declaration;
 
 use super::repeat::Origin;
 use super::setup::Unready;
 use super::{Case, Run};
-use crate::worker::Worker;
+use crate::worker::{Answer, Worker};
 use crate::{CheckResult, Error, Library, Report, Target};
 
 /// A library, or the path of one and why it is of no use.
@@ -74,7 +74,7 @@ impl Run<'_> {
             &plugins.filter(|plugin| self.selects(plugin)).collect::<Vec<_>>(),
             all_loaded,
         )?;
-        Ok(Report::new(
+        Ok(self.report(
             in_order(loadings.par_iter().map(|loading| self.check_library(loading)))?.concat(),
         ))
     }
@@ -89,34 +89,38 @@ impl Run<'_> {
         };
         let names = library.plugins().iter().map(|plugin| plugin.name.as_str()).collect();
         let loaded = library.path().map(|path| check_loading(path, Ok(names)));
-        let cases: Vec<_> = (library.plugins().iter().filter(|plugin| self.selects(plugin)))
-            .flat_map(|plugin| self.devices.iter().map(move |&device| (plugin, device)))
-            .map(|(plugin, device)| Case {
-                subject: &plugin.name,
-                origin: library.path().map_or(Origin::Builtin, Origin::Plugin),
-                device,
-                options: self.kit.options.for_plugin(plugin),
+        let origin = library.path().map_or(Origin::Builtin, Origin::Plugin);
+        let check = |plugin| {
+            self.check_plugin(plugin, origin, |case, results| {
+                self.check_case(library, case, results)
             })
-            .collect();
-        let checked =
-            in_order(cases.par_iter().with_max_len(1).map(|case| self.check_case(library, case)))?;
-        Ok(loaded.into_iter().chain(checked).flatten().collect())
+        };
+        let plugins =
+            library.plugins().par_iter().with_max_len(1).filter(|plugin| self.selects(plugin));
+        Ok(loaded.into_iter().chain(in_order(plugins.map(check))?).flatten().collect())
     }
 
-    /// A worker that dies fails the check that it was running, and the next check gets a new one.
-    fn check_case(&self, library: &Library, case: &Case<'_>) -> Result<Vec<CheckResult>, Error> {
+    /// A worker that dies fails the check that it was running, and the next check gets a new one. So
+    /// does the check after one that cost the worker its GPU.
+    fn check_case(
+        &self,
+        library: &Library,
+        case: &Case<'_>,
+        results: &mut Vec<CheckResult>,
+    ) -> Result<Coverage, Error> {
         if !self.generators.entries().any(|about| self.selection.reports(&about.name)) {
-            return Ok(Vec::new());
+            return Ok(Coverage::default());
         }
         let mut next = Some(self.start_worker(library, case)?);
-        Ok(self.check_generator(case, |check| {
+        Ok(self.drive(case, results, |check| {
             let restart = || {
                 self.start_worker(library, case)
                     .unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
             };
             let mut worker = next.take().unwrap_or_else(restart)?;
-            let outcome = worker.run(&check.about().name).map_err(Finding::Fail)?;
-            next = Some(Ok(worker));
+            let Answer { outcome, lost_gpu } =
+                worker.run(&check.about().name).map_err(Finding::Accident)?;
+            next = (!lost_gpu).then_some(Ok(worker));
             outcome
         }))
     }
@@ -127,9 +131,10 @@ impl Run<'_> {
         case: &Case<'_>,
     ) -> Result<Result<Worker, Finding>, Error> {
         let mut worker = Worker::spawn(self.timeout)?;
-        let ready =
-            (worker.open(&library.source).map_err(|cause| Unready::Plugin(Finding::Fail(cause))))
-                .and_then(|_| worker.prepare(case.subject, &case.options));
+        let ready = (worker
+            .open(&library.source)
+            .map_err(|cause| Unready::Plugin(Finding::Accident(cause))))
+        .and_then(|_| worker.prepare(case.subject, &case.options, case.device));
         match ready {
             Ok(()) => Ok(Ok(worker)),
             Err(Unready::Plugin(finding)) => Ok(Err(finding)),

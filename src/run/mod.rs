@@ -11,11 +11,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use scrutineer_checks::{
-    About, Check, Generators, Libraries, Outcome, Registry, Selection, Verdict,
+    About, Check, Coverage, Generators, Libraries, Outcome, Registry, Selection, Verdict,
 };
 use scrutineer_host::DeviceKind;
+use scrutineer_sdk::Declaration;
 
-use crate::{CheckResult, Error, Kit, Options};
+use crate::{CheckResult, Error, Kit, Options, Report};
 use repeat::Origin;
 
 pub(crate) struct Run<'a> {
@@ -25,6 +26,8 @@ pub(crate) struct Run<'a> {
     /// In exact names.
     selection: Selection,
     devices: Vec<DeviceKind>,
+    /// Why there is no GPU among them, unless that was asked for.
+    note: Option<String>,
     timeout: Duration,
 }
 
@@ -51,8 +54,8 @@ impl<'a> Run<'a> {
         let known: Vec<_> =
             libraries.entries().chain(generators.entries()).map(|it| it.name.as_str()).collect();
         let selection = options.checks.resolve(&known)?;
-        let (devices, timeout) = (devices::choose(&options.devices)?, options.timeout()?);
-        Ok(Self { kit, generators, libraries, selection, devices, timeout })
+        let ((devices, note), timeout) = (devices::choose(&options.devices)?, options.timeout()?);
+        Ok(Self { kit, generators, libraries, selection, devices, note, timeout })
     }
 
     /// A run that judges nothing must not be green.
@@ -71,17 +74,39 @@ impl<'a> Run<'a> {
         ))
     }
 
-    fn check_generator(
+    fn report(&self, results: Vec<CheckResult>) -> Report {
+        Report::new(results, self.note.iter().cloned().collect())
+    }
+
+    /// Checks one plugin on each device in turn, `check_case` being how.
+    fn check_plugin(
+        &self,
+        plugin: &Declaration,
+        origin: Origin<'_>,
+        check_case: impl Fn(&Case<'_>, &mut Vec<CheckResult>) -> Result<Coverage, Error>,
+    ) -> Result<Vec<CheckResult>, Error> {
+        let (mut results, mut coverage) = (Vec::new(), Coverage::default());
+        let options = self.kit.options.for_plugin(plugin);
+        let mut case = Case { subject: &plugin.name, origin, device: self.devices[0], options };
+        for &device in &self.devices {
+            case.device = device;
+            coverage += check_case(&case, &mut results)?;
+        }
+        results.extend(coverage.verdict().map(|verdict| self.result(&case, None, verdict)));
+        Ok(results)
+    }
+
+    fn drive(
         &self,
         case: &Case<'_>,
+        results: &mut Vec<CheckResult>,
         execute: impl FnMut(&Check<Generators>) -> Outcome,
-    ) -> Vec<CheckResult> {
-        let mut results = Vec::new();
-        self.generators.drive(&self.selection, execute, |verdict| {
+    ) -> Coverage {
+        let belongs = |check: &Check<Generators>| check.belongs_on(case.device, &self.devices);
+        self.generators.drive(&self.selection, belongs, execute, |verdict| {
             let about = self.generators.get(&verdict.check).ok().map(Check::about);
             results.push(self.result(case, about, verdict));
-        });
-        results
+        })
     }
 
     /// What loading gave. A failure is reported whatever is selected or expected, since it leaves
@@ -96,8 +121,10 @@ impl<'a> Run<'a> {
         let case = Case { subject, origin, device: DeviceKind::Cpu, options };
         let selection = if loaded.is_ok() { &self.selection } else { &Selection::default() };
         let mut results = Vec::new();
-        self.libraries.drive(
+        // Loading is either exercised or not asked for.
+        let _ = self.libraries.drive(
             selection,
+            |_| true,
             |check| check.run(&loaded),
             |verdict| {
                 let about = self.libraries.get(&verdict.check).ok().map(Check::about);

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use scrutineer_checks::Selection;
+use scrutineer_host::DeviceKind;
 
 use super::Case;
 use crate::Options;
@@ -45,6 +46,9 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
     }
     if let Some(reason) = selection.expect_failure.get(check) {
         add("expect-failure", check.to_owned(), format!("expect_failure({check:?}, {reason:?})"));
+    }
+    if case.device == DeviceKind::Cuda {
+        add("device", case.device.to_string(), "device(DeviceKind::Cuda)".to_owned());
     }
     if let Some(envs) = envs {
         add("envs", envs.to_string(), format!("envs({envs})"));

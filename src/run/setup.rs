@@ -1,7 +1,7 @@
 //! Makes a subject of a plugin, in whichever process runs its checks.
 
 use scrutineer_checks::{Finding, Subject};
-use scrutineer_host::{self as host, Unit, parse_value};
+use scrutineer_host::{self as host, DeviceKind, Unit, parse_value};
 use scrutineer_sdk::Generator;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,7 @@ pub(crate) enum Unready {
 pub(crate) fn subject<'a>(
     generator: &'a dyn Generator,
     options: &Options,
+    device: DeviceKind,
 ) -> Result<Subject<'a>, Unready> {
     let usage = |cause: &dyn std::error::Error| Unready::Usage(cause.to_string());
     let mut unit = Unit::with_files(generator, &options.inputs).map_err(|error| match error {
@@ -35,5 +36,5 @@ pub(crate) fn subject<'a>(
         }
     }
     let (envs, seeds) = options.batches(unit.files().len()).map_err(|cause| usage(&cause))?;
-    Ok(Subject::new(unit, &devices::backend, envs, seeds))
+    Ok(Subject::new(unit, devices::backends(device), envs, seeds))
 }

@@ -5,11 +5,12 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 
 use scrutineer_checks::{Finding, Generators};
+use scrutineer_host::device::Cuda;
 use scrutineer_host::{ForeignGenerator, scope};
 use scrutineer_sdk::Generator;
 use serde::de::DeserializeOwned;
 
-use super::{Source, breadcrumb, platform, send};
+use super::{Answer, Source, breadcrumb, platform, send};
 use crate::Options;
 use crate::run::setup::{self, Unready};
 use crate::target::builtins;
@@ -35,17 +36,17 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     let declarations: Vec<_> = plugins.iter().map(|plugin| plugin.declare()).collect();
     send(socket, &Ok::<_, ()>(&declarations))?;
 
-    let (name, options): (String, Options) = receive(requests)?;
+    let (name, options, device): (String, Options, _) = receive(requests)?;
     let gone = || Unready::Plugin(Finding::Error(format!("the library no longer holds `{name}`")));
     let index = declarations.iter().position(|plugin| plugin.name == name).ok_or_else(gone);
-    let subject = index.and_then(|index| setup::subject(plugins[index], &options));
+    let subject = index.and_then(|index| setup::subject(plugins[index], &options, device));
     send(socket, &subject.as_ref().map(drop))?;
     let Ok(subject) = subject else { return Ok(()) };
 
     let registry = Generators::registry();
     loop {
         let check = registry.get(&receive::<String>(requests)?).map_err(io::Error::other)?;
-        send(socket, &check.run(&subject))?;
+        send(socket, &Answer { outcome: check.run(&subject), lost_gpu: Cuda::is_lost() })?;
     }
 }
 

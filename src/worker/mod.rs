@@ -14,6 +14,7 @@ mod stderr;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
+use scrutineer_checks::Outcome;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use parent::{Worker, overran};
@@ -23,6 +24,14 @@ pub(crate) use parent::{Worker, overran};
 pub(crate) enum Source {
     Builtins,
     File(OsString),
+}
+
+/// What a worker says of a check.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Answer {
+    pub(crate) outcome: Outcome,
+    /// Whether a fault has left the process unable to use its GPU.
+    pub(crate) lost_gpu: bool,
 }
 
 fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {

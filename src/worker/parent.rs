@@ -7,13 +7,14 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::{Finding, Outcome};
+use scrutineer_checks::Finding;
+use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::stderr::Tail;
-use super::{Source, breadcrumb, platform, send};
+use super::{Answer, Source, breadcrumb, platform, send};
 use crate::run::setup::Unready;
 use crate::{Error, Options};
 
@@ -58,20 +59,28 @@ impl Worker {
 
     /// The declarations of the plugins of `source`, or why it does not load.
     pub(crate) fn open(&mut self, source: &Source) -> Result<Vec<Declaration>, String> {
-        self.ask(source).unwrap_or_else(|death| Err(format!("loading it {death}")))
+        self.ask(source).unwrap_or_else(|death| {
+            let hint = if death.contains("SIGBUS") { "the file may be cut short: " } else { "" };
+            Err(format!("{hint}loading it {death}"))
+        })
     }
 
-    pub(crate) fn prepare(&mut self, plugin: &str, options: &Options) -> Result<(), Unready> {
+    pub(crate) fn prepare(
+        &mut self,
+        plugin: &str,
+        options: &Options,
+        device: DeviceKind,
+    ) -> Result<(), Unready> {
         // Only a path that is not UTF-8 has no JSON.
-        let request = serde_json::to_value((plugin, options))
+        let request = serde_json::to_value((plugin, options, device))
             .map_err(|cause| Unready::Usage(cause.to_string()))?;
         self.ask(&request).unwrap_or_else(|death| {
-            Err(Unready::Plugin(Finding::Fail(format!("the plugin {death}"))))
+            Err(Unready::Plugin(Finding::Accident(format!("the plugin {death}"))))
         })
     }
 
     /// The check's outcome, or how the worker died of it.
-    pub(crate) fn run(&mut self, check: &str) -> Result<Outcome, String> {
+    pub(crate) fn run(&mut self, check: &str) -> Result<Answer, String> {
         self.ask(&check).map_err(|death| format!("the check {death}"))
     }
 

@@ -1,12 +1,12 @@
 //! All that workers need of the operating system.
 
 use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-use std::{env, io, panic};
+use std::{env, io, panic, thread};
 
 use scrutineer_host::ForeignGenerator;
 
@@ -47,10 +47,20 @@ fn isolate() -> io::Result<(UnixStream, File)> {
             }
         }
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        #[cfg(target_os = "linux")]
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
     }
+    let lifeline = socket.try_clone()?;
+    thread::Builder::new().spawn(move || die_with_the_kit(&lifeline))?;
     Ok((socket.into(), breadcrumb.into()))
+}
+
+/// However the kit ends, its end of the socket closes. The worker's children then go with the worker.
+fn die_with_the_kit(socket: &OwnedFd) {
+    let mut hang_up = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
+    // SAFETY: it polls one descriptor, and signals the group that the worker leads.
+    unsafe {
+        while libc::poll(&mut hang_up, 1, -1) < 0 {}
+        libc::killpg(libc::getpid(), libc::SIGKILL);
+    }
 }
 
 /// This program again, as a worker that leads a process group of its own.

@@ -58,7 +58,13 @@ fn failing_report(defines: &[&str], check: &str, messages: &[&str]) -> Report {
         &workshop.broken(defines),
         if hangs { "2" } else { "60" },
     );
-    assert_eq!(with_status(&report, Status::Fail), [check], "{report}");
+    // One more check than the one asked for builds a batch of one env.
+    let also = defines.contains(&"WHEN=BUILD_OF_ONE_ENV").then_some("output.view");
+    assert_eq!(
+        with_status(&report, Status::Fail),
+        Vec::from_iter(also.into_iter().chain([check])),
+        "{report}"
+    );
     for message in messages {
         assert_contains(&result(&report, check).message, message);
     }
@@ -80,6 +86,7 @@ fn a_file_that_is_no_library() {
         (prose.as_bytes(), "cannot be opened as a shared library"),
         (&[], "cannot be opened"),
         (&whole[..200], "cannot be opened"),
+        (&whole[..3000], "cut short"),
     ] {
         let path = workshop.path("libnotes.so");
         fs::write(&path, bytes).unwrap();
@@ -146,7 +153,7 @@ fn accidents_while_loading() {
         assert_fails(
             &["WHEN=CONSTRUCTOR", accident],
             "load.abi",
-            &[cause, "in the library's constructors"],
+            &[cause, "the library's constructors"],
         );
     }
     assert_fails(&["WHEN=ENTRY", ACCIDENTS[0].0], "load.abi", &["in `scrutineer_entry`"]);
@@ -161,6 +168,11 @@ fn an_accident_in_one_check_leaves_the_others_to_run() {
             &[cause, "in `build`"],
         );
         assert_eq!(result(&report.of("broken"), "capture.self_graph").status, Status::Pass);
+        assert_eq!(
+            result(&report, "batch_independence").cure,
+            None,
+            "the check's own cure would mislead"
+        );
     }
 }
 
@@ -222,11 +234,11 @@ fn no_selection_hides_a_library_that_does_not_load() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn killing_the_command_kills_its_worker() {
+fn killing_the_command_kills_its_worker_and_what_that_started() {
     let workshop = Workshop::new();
-    let hanging = workshop.broken(&["WHEN=CONSTRUCTOR", "ACCIDENT=hang()"]);
+    let hanging = workshop.broken(&["WHEN=CONSTRUCTOR", "ACCIDENT=spawn_a_child(), hang()"]);
     let mut running = command().arg("check").arg(&hanging).stdout(Stdio::null()).spawn().unwrap();
-    eventually("the worker starts", || processes_holding(&hanging) == 1);
+    eventually("the worker starts", || processes_holding(&hanging) == 2);
     running.kill().unwrap();
     running.wait().unwrap();
     eventually("the worker ends", || processes_holding(&hanging) == 0);

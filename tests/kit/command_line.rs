@@ -131,6 +131,29 @@ fn output_goes_to_a_file_that_a_failed_run_leaves_alone() {
 }
 
 #[test]
+fn a_report_does_not_replace_what_the_run_reads() {
+    let workshop = Workshop::new();
+    let library = workshop.scatter();
+    let ran = Ran::of(command().arg("check").arg(&library).arg("--output").arg(&library));
+    assert_eq!(ran.status, 2);
+    assert!(scrutineer::Library::open(library).is_ok());
+}
+
+#[test]
+fn with_no_gpu_asking_for_one_is_an_error_and_the_default_says_why() {
+    let without_gpu = |args: &[&str]| {
+        Ran::of(command().env("CUDA_VISIBLE_DEVICES", "").args(["check", "polar"]).args(args))
+    };
+    let ran = without_gpu(&["--device", "cuda"]);
+    assert_eq!((ran.status, ran.stderr.lines().count()), (2, 1));
+    assert_contains(&ran.stderr, "there is no cuda device: ");
+    let report = without_gpu(&["--format=json"]).report();
+    assert_contains(&report.notes()[0], "no GPU was used: ");
+    assert_eq!(result(&report, "device.agreement").status, Status::Skip);
+    assert_eq!(without_gpu(&["--require", "device.agreement"]).status, 1);
+}
+
+#[test]
 fn colour_is_for_terminals_and_yields_to_no_color() {
     let coloured = |env: &[(&str, &str)]| {
         Ran::of(command().args(["check", "polar"]).envs(env.iter().copied()))
@@ -204,7 +227,7 @@ fn the_real_circuits_pass() {
     );
     let report = ran.report();
     report.assert_ok();
-    assert_contains(&result(&report, "output.finite").message, "50 valid envs");
+    assert_contains(&result(&report, "output.finite").message, "75 valid envs");
     assert_contains(&result(&report, "output.count").message, "from 460 to 1401");
     assert_eq!(result(&report, "batch_independence").status, Status::Pass);
 }

@@ -138,6 +138,35 @@ fn cold_work_atomics_and_branches_pass() {
 }
 
 #[test]
+fn empty_tables_and_scratch_are_legal() {
+    check(&sketch(|b| {
+        let (obstacles, spare) = (b.table::<u64>("obstacles", &[])?, b.scratch::<u64>("spare", 0)?);
+        let args = (b.seeds()?, obstacles, spare, b.output(Channel::new("value"))?);
+        let sum = b.per_env(
+            "sum",
+            |seed: &u64, obstacles: &[u64], spare: &mut [u64], value: &mut u64| {
+                *value = *seed + obstacles.iter().chain(&*spare).sum::<u64>();
+            },
+        )?;
+        Ok(Instance::new(move |ctx| {
+            ctx.fill(spare, 1).and_then(|()| ctx.launch(sum, Threads::per_env(1), args))
+        }))
+    }))
+    .assert_ok();
+}
+
+#[test]
+fn a_plugin_that_cannot_run_on_the_cpu_is_not_green_there() {
+    let declared =
+        Sketch(Declaration::new("gpu").cuda_only(), |b: &mut Builder| mapping(b, |seed| seed));
+    let raw = sketch(|b| b.stream().cuda_stream().and_then(|_| mapping(b, |seed| seed)));
+    for (report, reason) in [(check(&declared), "only on CUDA"), (check(&raw), "raw CUDA stream")] {
+        assert_contains(&result(&report, "construct").message, reason);
+        assert_eq!(report.failures().map(|it| &it.check).collect::<Vec<_>>(), ["exercised"]);
+    }
+}
+
+#[test]
 fn a_plugin_that_does_nothing_is_not_green() {
     let report = check(&sketch(|b| {
         b.output(Channel::<f32>::new("value"))?;

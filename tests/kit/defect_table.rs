@@ -6,6 +6,7 @@ use std::fs;
 use proptest::prelude::*;
 use scrutineer::checks::catalogue;
 use scrutineer::{Library, Report, Status};
+use scrutineer_defects::Needs;
 
 use crate::support::*;
 
@@ -25,10 +26,15 @@ const RUST: &[Expectation] = &[
     ("writes_its_seed", "construct", "wrote to a read-only buffer", &[]),
     ("frees_what_it_launches_on", "construct", "has been freed", &[]),
     ("drop_panics", "construct", "`drop` panicked at", &[]),
+    ("kernel_data_panics_on_drop", "construct", "a kernel's `drop` panicked at", &[]),
+    ("kernel_reads_past_its_row", "construct", "`slope` at", &[]),
+    ("overflows_after_regenerating", "construct", "in env 0 (seed 13756306484658789513)", &[]),
+    ("appends_without_clearing", "construct", "filled the outputs with markers", &[]),
     ("validity_is_a_bit_mask", "output.shape", "`valid` is 3, not 0 or 1", &[]),
     ("validity_set_only_on_success", "output.shape", "`valid` is never written", &[&STALE]),
     ("shape_follows_batch_size", "output.shape", "with one more env, `values` (f32, shape [12])", &[]),
     ("normalises_a_zero_vector", "output.finite", "env 0 (seed 11), `headings[4]` is (NaN, NaN)", &[]),
+    ("nan_after_regenerating", "output.finite", "(seed 13756306484658789513), `value` is NaN", &[]),
     ("last_tile_unwritten", "output.finite", "`tiles[33, 1]` is never written. It is the work of the launch of `lay`", &[]),
     ("one_lane_unwritten", "output.finite", "`position` is never written", &[]),
     ("grid_too_small", "output.finite", "env 7 (seed 18), `values[7]` is never written", &[&["batch_independence"]]),
@@ -44,6 +50,7 @@ const RUST: &[Expectation] = &[
     ("all_read_the_first_seed", "diversity", "env 0 (seed 11) and env 1 (seed 12) are identical", &[&["batch_independence", "regenerate.masked"]]),
     ("halves_the_seed", "diversity", "env 1 (seed 12) and env 2 (seed 13) are identical", &[]),
     ("last_env_unseeded", "diversity", "env 7 kept its output", &[&["batch_independence"]]),
+    ("degenerates_on_small_seeds", "diversity", "pairs of seeds near 11 give equal outputs", &[]),
     ("env_index_in_the_stream", "batch_independence", "generated alone", &[]),
     ("batch_size_in_the_stream", "batch_independence", "generated alone", &[]),
     ("scaled_by_batch_maximum", "batch_independence", "then the launch of `divide`", &[&["regenerate.masked"]]),
@@ -54,6 +61,7 @@ const RUST: &[Expectation] = &[
     ("seeds_passed_as_scalars", "capture.caller", "a replay still gives the old batch", &[&STALE, &CAPTURE]),
     ("parameter_without_env_offset", "params.per_env", "with `gain` set per env", &[]),
     ("parameter_copied_at_build", "params.per_env", "with `gain` set per env", &[]),
+    ("parameter_cached_on_first_call", "params.per_env", "with `gain` changed after a call", &[]),
     ("flag_of_the_next_env", "params.per_env", "with `mirrored` set per env", &[]),
     ("reads_back_to_log", "hot_path.host_sync", "the readback of `values`", &[&CAPTURE]),
     ("waits_between_launches", "hot_path.host_sync", "the wait for the device", &[&CAPTURE]),
@@ -73,6 +81,7 @@ const RUST: &[Expectation] = &[
 const C: &[Expectation] = &[
     ("sentinel_after_the_row", "output.view", "element 96 of `values` was written", &[]),
     ("sentinel_before_the_row", "output.view", "element -1 of `values` was written", &[&["batch_independence"]]),
+    ("overruns_for_one_seed", "output.view", "with env 2 (seed 13) alone, element 12", &[]),
     ("flag_is_a_masked_bit", "output.shape", "`flag` is 2, not 0 or 1", &[]),
     ("decays_its_parameter", "params.per_env", "a kernel wrote to the parameter `gain`", &[]),
 ];
@@ -94,8 +103,11 @@ fn assert_as_expected(report: &Report, &(name, cause, message, others): &Expecta
 #[test]
 fn each_defect_fails_exactly_its_checks() {
     let listed: Vec<_> = RUST.iter().map(|expectation| expectation.0).collect();
-    let existing: Vec<_> =
-        scrutineer_defects::all().map(|it| it.name).filter(|&it| it != ALL_REJECTED).collect();
+    let existing: Vec<_> = scrutineer_defects::all()
+        .filter(|it| it.needs == Needs::Nothing)
+        .map(|it| it.name)
+        .filter(|&it| it != ALL_REJECTED)
+        .collect();
     assert_eq!(listed, existing);
     for expectation in RUST {
         assert_as_expected(&check(expectation.0), expectation);
@@ -118,8 +130,10 @@ fn each_c_defect_fails_exactly_its_checks_and_passes_when_mended() {
 
 #[test]
 fn every_check_is_failed_by_some_defect() {
+    // By the broken libraries, the tests with NVRTC and those on a GPU.
+    let elsewhere = ["load.abi", "kernel.compiles", "device.agreement"];
     let failed = |it: &Expectation| it.3.concat().into_iter().chain([it.1]);
-    let failed: BTreeSet<_> = RUST.iter().chain(C).flat_map(failed).chain(["load.abi"]).collect();
+    let failed: BTreeSet<_> = RUST.iter().chain(C).flat_map(failed).chain(elsewhere).collect();
     let catalogue = catalogue();
     assert_eq!(failed, catalogue.iter().map(|about| about.name.as_str()).collect());
 }
@@ -205,6 +219,19 @@ fn verdicts_are_the_same_linked_and_loaded() {
     }
 }
 
+#[test]
+fn a_stream_kept_in_a_static_is_named_with_its_line() {
+    use scrutineer::sdk::prelude::*;
+    static KEPT: std::sync::OnceLock<scrutineer::sdk::Stream> = std::sync::OnceLock::new();
+    let report = kit().generator(&sketch(|b| {
+        let (seeds, values) = (b.seeds()?, b.output(Channel::new("values"))?);
+        Ok(Instance::new(move |ctx| KEPT.get_or_init(|| ctx.stream()).copy(values, seeds)))
+    }));
+    let message = &result(report.as_ref().unwrap(), "capture.caller").message;
+    assert_contains(message, &format!("`copy` at {}:", file!()));
+    assert_contains(message, "kept from an instance that has been dropped");
+}
+
 proptest! {
     #![proptest_config(seeded(6))]
 
@@ -218,9 +245,10 @@ proptest! {
             if ["launch_size_from_data", "shape_follows_batch_size"].contains(&name) {
                 continue;
             }
-            // A grid that fits by chance is no defect.
+            // A grid that fits by chance is no defect, and small seeds are the trouble of the other.
+            let kit = if name == "degenerates_on_small_seeds" { kit.clone().seed(seed % 5000) } else { kit.clone() };
             if name != "grid_too_small" || envs % 7 != 0 {
-                let report = kit.clone().only(cause).generator(&defect.faulty()).unwrap();
+                let report = kit.only(cause).generator(&defect.faulty()).unwrap();
                 prop_assert_eq!(result(&report, cause).status, Status::Fail, "{}", name);
             }
         }

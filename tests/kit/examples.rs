@@ -1,7 +1,6 @@
 //! The example plugins conform, do their work, and build outside the workspace.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use ndarray::{Axis, s};
@@ -9,7 +8,7 @@ use scrutineer::checks::Batch;
 use scrutineer::host::{self, Device, Generation, Program, Unit};
 use scrutineer::sdk::{Generator, Vec2};
 use scrutineer::{Check, Finding, Library, Status};
-use scrutineer_examples::{Maze, Terrain};
+use scrutineer_examples::{Bits, Maze, Pebbles, Ripples, Terrain};
 
 use crate::support::*;
 
@@ -25,7 +24,7 @@ fn generated(plugin: &dyn Generator) -> Program {
 fn the_rust_examples_pass_alike_linked_and_loaded() {
     let loaded = kit().library(&Library::open(rust_library("example_plugins")).unwrap()).unwrap();
     loaded.assert_ok();
-    for plugin in [&Maze as &dyn Generator, &Terrain] {
+    for plugin in [&Maze as &dyn Generator, &Terrain, &Ripples, &Bits, &Pebbles] {
         let verdicts = |report: scrutineer::Report| -> Vec<_> {
             report.into_iter().map(|it| (it.check, it.status, it.message)).collect()
         };
@@ -37,10 +36,11 @@ fn the_rust_examples_pass_alike_linked_and_loaded() {
 }
 
 #[test]
-fn the_c_example_exercises_every_check() {
+fn the_c_example_exercises_every_check_of_the_cpu() {
+    let needs_cuda = |check: &str| ["kernel.compiles", "device.agreement"].contains(&check);
     let workshop = Workshop::new();
     let report = kit().library(&Library::open(workshop.scatter()).unwrap()).unwrap();
-    assert!(report.iter().all(|result| result.status == Status::Pass), "{report}");
+    assert!(report.iter().all(|it| it.status == Status::Pass || needs_cuda(&it.check)), "{report}");
 }
 
 #[test]
@@ -102,36 +102,22 @@ fn a_check_of_ones_own_reaches_a_loaded_plugin_through_the_loader() {
 
 #[test]
 fn the_rust_examples_build_outside_the_workspace() {
-    let project = tempfile::tempdir().unwrap();
-    let manifest = format!(
-        "[package]\nname = \"outside\"\nedition = \"2024\"\n[lib]\ncrate-type = [\"cdylib\"]\n[dependencies]\n\
-         scrutineer-sdk.path = {:?}\nrand = {{ version = \"0.10\", default-features = false, features = [\"alloc\"] }}\n\
-         rand_chacha = \"0.10\"\n",
-        root().join("plugins/sdk")
-    );
-    fs::write(project.path().join("Cargo.toml"), manifest).unwrap();
-    fs::copy(root().join("Cargo.lock"), project.path().join("Cargo.lock")).unwrap();
-    fs::create_dir(project.path().join("src")).unwrap();
-    for file in ["maze.rs", "terrain.rs"] {
-        fs::copy(
-            root().join("plugins/examples/src").join(file),
-            project.path().join("src").join(file),
-        )
-        .unwrap();
-    }
+    let dependencies = r#"rand = { version = "0.10", default-features = false, features = ["alloc"] }
+        rand_chacha = "0.10""#;
     let library =
         "mod maze;\nmod terrain;\nscrutineer_sdk::export!(maze::Maze, terrain::Terrain);\n";
-    fs::write(project.path().join("src/lib.rs"), library).unwrap();
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside");
-    let mut cargo = Command::new(env!("CARGO"));
-    succeed(
-        cargo.current_dir(project.path()).args(["build", "--offline", "--target-dir"]).arg(&target),
-    );
+    let project = Project::new("outside", dependencies, library);
+    for file in ["maze.rs", "terrain.rs"] {
+        fs::copy(root().join("plugins/examples/src").join(file), project.path("src").join(file))
+            .unwrap();
+    }
+    succeed(&mut project.cargo("build"));
 
-    let library = Library::open(target.join("debug").join(library_file("outside"))).unwrap();
+    let library =
+        Library::open(Project::target().join("debug").join(library_file("outside"))).unwrap();
     assert_eq!(library.plugins().len(), 2);
     kit().library(&library).unwrap().assert_ok();
-    let lock = fs::read_to_string(project.path().join("Cargo.lock")).unwrap();
+    let lock = fs::read_to_string(project.path("Cargo.lock")).unwrap();
     assert!(
         ["scrutineer-host", "scrutineer-checks", "cudarc", "ndarray"]
             .iter()

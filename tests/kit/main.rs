@@ -7,6 +7,8 @@ mod defect_table;
 mod examples;
 mod first_plugin;
 mod generated;
+mod kernel_subset;
 mod options;
 mod reports;
 mod support;
+mod with_nvrtc;

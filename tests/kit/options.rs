@@ -44,6 +44,7 @@ fn a_required_check_cannot_be_waived() {
     kit().generator(&unseeded).unwrap().assert_ok();
     let report = kit().require("diversity").generator(&unseeded).unwrap();
     assert_eq!(with_status(&report, Status::Fail), ["diversity"]);
+    assert!(!kit().only("construct").require("diversity").generator(&unseeded).unwrap().is_ok());
     assert_eq!(
         result(&report, "diversity").message,
         "required, but not exercised: declared unseeded"

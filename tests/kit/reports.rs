@@ -14,7 +14,9 @@ fn failing() -> Report {
 
 #[test]
 fn every_defects_table_fits_80_columns() {
-    for defect in scrutineer_defects::all() {
+    for defect in scrutineer_defects::all()
+        .filter(|defect| defect.needs == scrutineer_defects::Needs::Nothing)
+    {
         let table =
             kit().seeds(1 << 60, 5).envs(9).generator(&defect.faulty()).unwrap().to_string();
         assert!(table.lines().all(|line| display_width(line) <= 80), "{table}");

@@ -25,9 +25,17 @@ pub(crate) fn library_file(name: &str) -> String {
     format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")
 }
 
+/// In the GPU lane there are no compilers, and what tests need has been built beforehand.
+fn packed(file: &str) -> Option<PathBuf> {
+    std::env::var_os("SCRUTINEER_LANE").map(|lane| Path::new(&lane).join(file))
+}
+
 /// `example_plugins` or `scrutineer_defects`. `cargo test` builds no shared libraries, so this does.
 pub(crate) fn rust_library(name: &str) -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    if let Some(packed) = packed(&library_file(name)) {
+        return packed;
+    }
     let folder = BUILT.get_or_init(|| {
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
         let packages =
@@ -84,11 +92,49 @@ impl Workshop {
     }
 
     pub(crate) fn scatter(&self) -> PathBuf {
-        self.compile("plugins/examples/c/scatter.c", "scatter", &[])
+        packed(&library_file("scatter"))
+            .unwrap_or_else(|| self.compile("plugins/examples/c/scatter.c", "scatter", &[]))
     }
 
     pub(crate) fn broken(&self, defines: &[&str]) -> PathBuf {
         self.compile("plugins/defects/c/broken.c", "broken", defines)
+    }
+}
+
+/// A Rust library outside the workspace, which depends on the SDK.
+pub(crate) struct Project(TempDir);
+
+impl Project {
+    pub(crate) fn new(name: &str, dependencies: &str, source: &str) -> Self {
+        let project = Self(TempDir::new().unwrap());
+        let manifest = format!(
+            "[package]\nname = {name:?}\nedition = \"2024\"\n[lib]\ncrate-type = [\"cdylib\"]\n\
+             [dependencies]\nscrutineer-sdk.path = {:?}\n{dependencies}\n",
+            root().join("plugins/sdk")
+        );
+        std::fs::create_dir(project.path("src")).unwrap();
+        std::fs::write(project.path("src/lib.rs"), source).unwrap();
+        std::fs::write(project.path("Cargo.toml"), manifest).unwrap();
+        std::fs::copy(root().join("Cargo.lock"), project.path("Cargo.lock")).unwrap();
+        project
+    }
+
+    /// Shared by all projects, so that their dependencies are built once.
+    pub(crate) fn target() -> PathBuf {
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside")
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn cargo(&self, command: &str) -> Command {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .current_dir(self.0.path())
+            .args([command, "--offline", "--target-dir"])
+            .arg(Self::target());
+        cargo
     }
 }
 
@@ -116,7 +162,8 @@ impl Ran {
 }
 
 pub(crate) fn command() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_scrutineer"));
+    let mut command =
+        Command::new(packed("scrutineer").unwrap_or(env!("CARGO_BIN_EXE_scrutineer").into()));
     command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
     command
 }

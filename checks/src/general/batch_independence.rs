@@ -4,8 +4,6 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::{Check, Generators, Outcome, Subject};
 
-const MOST_RUN_ALONE: usize = 8;
-
 pub(crate) fn check() -> Check<Generators> {
     Check::new("batch_independence", run)
         .rule("An env's output depends on neither its place in the batch nor the other envs.")
@@ -24,7 +22,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let [batch, other] = subject.usable_batches()?;
     let (want, envs) = (subject.baseline(batch)?, batch.envs());
 
-    for env in (0..envs).rev().step_by(envs.div_ceil(MOST_RUN_ALONE)).rev() {
+    for env in batch.spread() {
         let alone = subject.generate(&batch.pick([env]))?;
         subject.expect_same(
             &alone,

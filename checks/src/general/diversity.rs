@@ -8,6 +8,10 @@ use crate::probes::statistics::{Rate, SIGNIFICANCE};
 use crate::{Batch, Check, Finding, Generators, Outcome, Snapshot, Subject, counted};
 
 const ROUNDS: usize = 96;
+/// Batches that go on from the first one's seeds.
+const NEARBY_ROUNDS: usize = 32;
+/// Evidence this unlikely fails nothing, but is too much to call a pass.
+const DOUBTFUL: f64 = 1e-4;
 const MOST_SUSPECTS: usize = 8;
 /// The envs whose rates are pooled or compared, which bounds the correction for many tests.
 const MOST_CONTROLS: usize = 64;
@@ -19,8 +23,8 @@ pub(crate) fn check() -> Check<Generators> {
         .rule("An env's output changes with its seed, and differs from that of the other envs.")
         .method(
             "Looks for equal outputs within each batch and between the two. If there are any, it \
-             generates 96 more batches to measure how often unrelated seeds collide, and fails \
-             only what exceeds that at p < 1e-9 or never changes.",
+             measures how often unrelated seeds collide, and fails only output that never \
+             changes, or envs or nearby seeds that collide more often at p < 1e-9.",
         )
         .cure(
             "Start each env's random stream from all of its own seed. If the plugin is meant to \
@@ -62,12 +66,16 @@ fn run(subject: &Subject<'_>) -> Outcome {
         return Ok(format!("{}, all distinct", counted(valid, "valid env")));
     }
 
+    let generate = |starts: &mut dyn Iterator<Item = u64>| {
+        let round =
+            |start| subject.generate(&same_inputs(&Batch::consecutive(start, first.envs())));
+        starts
+            .map(round)
+            .map(|snapshot| snapshot.map(|it| digests(&it)))
+            .collect::<Result<Vec<_>, _>>()
+    };
     let mut rng = ChaCha8Rng::seed_from_u64(first.seeds()[0]);
-    let round =
-        |_| subject.generate(&same_inputs(&Batch::consecutive(rng.next_u64(), first.envs())));
-    let rounds = Rounds(
-        (0..ROUNDS).map(round).map(|it| it.map(|it| digests(&it))).collect::<Result<_, _>>()?,
-    );
+    let rounds = Rounds(generate(&mut (0..ROUNDS).map(|_| rng.next_u64()))?);
     if rounds.0.iter().chain(&outputs).all(|round| *round == outputs[0]) {
         fail!("no env's output changed over {} seeds each", ROUNDS + 2);
     }
@@ -79,6 +87,24 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let unrelated: Rate = rounds.controls().sum();
     if unrelated.hits * RARE >= unrelated.trials {
         skip!("too little entropy: {unrelated} pairs of unrelated seeds collide");
+    }
+    let following = (1..=NEARBY_ROUNDS)
+        .map(|round| first.seeds()[0].wrapping_add((round * first.envs()) as u64));
+    let nearby: Rate =
+        Rounds([outputs.to_vec(), generate(&mut following.into_iter())?].concat()).controls().sum();
+    let neighbours = collisions(
+        outputs.iter().flat_map(|round| round.chunks_exact(2)).map(|pair| (pair[0], pair[1])),
+    );
+    for own in [nearby, neighbours] {
+        if is_significant(own, unrelated) {
+            let start = first.seeds()[0];
+            fail!(
+                "{own} pairs of seeds near {start} give equal outputs, but {unrelated} pairs of random 64-bit seeds"
+            );
+        }
+    }
+    if neighbours.chance_given(unrelated) < DOUBTFUL {
+        skip!("{neighbours} pairs of neighbours collide, which is odd but no proof: try more envs");
     }
     Ok(format!("collides by chance: {unrelated} pairs"))
 }

@@ -3,7 +3,9 @@
 pub(crate) mod batch_independence;
 pub(crate) mod construct;
 pub(crate) mod determinism;
+pub(crate) mod device_agreement;
 pub(crate) mod diversity;
+pub(crate) mod kernel_compiles;
 pub(crate) mod load_abi;
 pub(crate) mod params_per_env;
 pub(crate) mod regenerate_masked;

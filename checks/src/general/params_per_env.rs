@@ -14,12 +14,12 @@ pub(crate) fn check() -> Check<Generators> {
         .rule("Each env uses its own present value of each dynamic parameter, and leaves it unchanged.")
         .method(
             "For each dynamic parameter, gives the envs of a built instance up to three values in \
-             turn. Each env must equal that of an instance built with its value for all envs. If \
-             nearby values have no effect, the bounds are tried.",
+             turn, and changes them after a call. Each env must equal that of an instance built \
+             with its value for all envs. If nearby values have no effect, the bounds are tried.",
         )
         .cure(
             "Take the parameter's buffer as a `&T` kernel argument. Do not index it with a fixed \
-             env, copy it to the host during `build`, or write to it.",
+             env, write to it, or keep a copy of it from `build` or an earlier call.",
         )
         .skipped("When there is no dynamic parameter, none has any effect, or no env is valid.")
 }
@@ -80,25 +80,47 @@ fn vary(
     if levels.len() < 2 {
         return Ok(false);
     }
-    let values: Vec<_> = levels.iter().copied().cycle().take(batch.envs()).collect();
-    let mut program = subject.program(batch)?;
-    program.set_param(&subject.declaration().name, &param.name, &values)?;
-    let got = subject.step(&mut program, batch, Generation::REPEAT)?;
-    require_unchanged(subject, &program, param, &values)?;
-
-    let mut had_effect = false;
-    for (level, &value) in levels.iter().enumerate() {
-        let want = subject
-            .baseline(Recipe { param: Some((param.name.clone(), value)), ..batch.into() })?;
-        let envs = (level..batch.envs()).step_by(levels.len()).map(|env| (env, env));
-        let (name, value) = (&param.name, format_value(param, value));
-        let situation = format!(
-            "with `{name}` set per env, those at {value} differ from a batch that is all at {value}"
-        );
-        subject.expect_same(&got, &want, envs, &situation)?;
-        had_effect |= !subject.matches(&got, &want);
+    let uniform = |&value: &f64| {
+        subject.baseline(Recipe { param: Some((param.name.clone(), value)), ..batch.into() })
+    };
+    let wants = levels.iter().map(uniform).collect::<Result<Vec<_>, _>>()?;
+    let (mut program, mut had_effect) = (subject.program(batch)?, false);
+    for (shift, when) in [(0, "set per env"), (1, "changed after a call")] {
+        let level_of = |env: usize| (env + shift) % levels.len();
+        let values: Vec<_> = (0..batch.envs()).map(|env| levels[level_of(env)]).collect();
+        program.set_param(&subject.declaration().name, &param.name, &values)?;
+        let got = subject.step(&mut program, batch, Generation::REPEAT)?;
+        require_unchanged(subject, &program, param, &values)?;
+        for (level, want) in wants.iter().enumerate() {
+            let envs =
+                (0..batch.envs()).filter(|&env| level_of(env) == level).map(|env| (env, env));
+            let (name, value) = (&param.name, format_value(param, levels[level]));
+            let situation = format!(
+                "with `{name}` {when}, envs at {value} differ from a batch that is all at {value}"
+            );
+            if let Err(finding) = subject.expect_same(&got, want, envs, &situation) {
+                return Err(if shift > 0 && carries_state(subject, batch)? {
+                    stateful()
+                } else {
+                    finding
+                });
+            }
+            had_effect |= !subject.matches(&got, want);
+        }
     }
     Ok(had_effect)
+}
+
+/// Whether a second call differs even when nothing has changed.
+fn carries_state(subject: &Subject<'_>, batch: &Batch) -> Result<bool, Finding> {
+    let mut program = subject.program(batch)?;
+    subject.step(&mut program, batch, Generation::REPEAT)?;
+    let second = subject.step(&mut program, batch, Generation::REPEAT)?;
+    Ok(!subject.matches(&second, &*subject.baseline(batch)?))
+}
+
+fn stateful() -> Finding {
+    Finding::Error("a second call differs from the first: see `statelessness`".to_owned())
 }
 
 fn require_unchanged(

@@ -8,7 +8,7 @@ use crate::subject::Baseline;
 use crate::{Finding, Snapshot, Subject};
 
 /// Enough that a plugin which varies between just a few outputs is still unlikely to pass.
-const REPEATS_BEFORE_BLAME: usize = 4;
+pub(crate) const REPEATS_BEFORE_BLAME: usize = 4;
 
 /// The channel in which two lists of rows first differ, and "`tiles[3, 1]` is 0, not 7".
 pub(crate) fn first_difference<'a>(

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use scrutineer_host::device::Value;
-use scrutineer_host::{Outputs, Program, Stream};
+use scrutineer_host::{Generation, Outputs, Program, Stream};
 use scrutineer_sdk::{ElementType, ScalarType};
 
-use super::compare::require_same_layouts;
+use super::compare::{REPEATS_BEFORE_BLAME, require_same_layouts};
 use super::row::Row;
 use crate::subject::{Baseline, Recipe};
 use crate::{Batch, Finding, Snapshot, Subject};
@@ -57,6 +57,19 @@ pub(crate) struct Poisoned {
 }
 
 impl Subject<'_> {
+    /// [`step`](Self::step) into poisoned outputs.
+    pub(crate) fn step_over(
+        &self,
+        poison: Poison,
+        program: &mut Program,
+        batch: &Batch,
+    ) -> Result<Snapshot, Finding> {
+        poison.spoil(program)?;
+        let hint = "The kit had filled the outputs with markers, so look for one that is read before it is written";
+        (self.step(program, batch, Generation::REPEAT))
+            .map_err(|it| it.reword_failure(|message| format!("{message}. {hint}")))
+    }
+
     pub(crate) fn poisoned(&self, batch: &Batch) -> Result<Poisoned, Finding> {
         let first = self.baseline(Recipe::poisoned(batch, Poison::First))?;
         let second = self.baseline(Recipe::poisoned(batch, Poison::Second))?;
@@ -97,7 +110,7 @@ impl Poisoned {
         let found = lanes.find(|(_, (first, second))| [*first, *second] == markers);
         // One byte can look like both markers by chance, if the plugin does not repeat itself.
         if found.is_some() && element.scalar().size() == 1 {
-            subject.require_repeatable(&self.first, 4)?;
+            subject.require_repeatable(&self.first, REPEATS_BEFORE_BLAME)?;
         }
         Ok(found.map(|(lane, _)| row.element_of(lane)))
     }

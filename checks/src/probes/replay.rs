@@ -5,25 +5,29 @@ use scrutineer_host::device::{Arg, Call, Event, Op};
 
 use super::compare::same_envs;
 use super::poison::Poison;
+use super::trace::of_plugin;
 use crate::check::fail;
 use crate::subject::{Recipe, reseed};
 use crate::{Batch, Finding, Snapshot, Subject};
 
 const MOST_VALUES_SHOWN: usize = 3;
 
-/// Fails if plugin work among `events` went to another stream than the one that was recording.
-pub(crate) fn require_no_escape(events: &[Event], recording: u64) -> Result<(), Finding> {
-    let escapes = |event: &&Event| event.call.is_recordable() && event.stream != Some(recording);
-    match events.iter().find(escapes) {
-        Some(event) => {
-            fail!("{event} went to another stream, so it escaped the graph and no replay runs it")
+/// Fails if the plugin's part of `events` left work out of the graph, or put in what must not be there.
+pub(crate) fn require_clean_graph(events: &[Event], recording: u64) -> Result<(), Finding> {
+    for event in of_plugin(events.to_vec()) {
+        if event.call.is_recordable() && event.stream != Some(recording) {
+            fail!("{event} went to another stream, so it escaped the graph and no replay runs it");
         }
-        None => Ok(()),
+        if let Call::Unseen(_) = event.call {
+            fail!("the graph holds {event}");
+        }
     }
+    Ok(())
 }
 
 pub(crate) fn not_recorded(error: scrutineer_host::Error) -> Finding {
-    Finding::Fail(format!("the generation could not be recorded: {error}"))
+    Finding::from(error)
+        .reword_failure(|cause| format!("the generation could not be recorded: {cause}"))
 }
 
 /// Replays into poisoned outputs for the program's own batch, then after a reseed. `recorded` is

@@ -25,16 +25,38 @@ impl HotCall {
         stream: &Stream,
         generation: Generation,
     ) -> Result<Self, Finding> {
-        let (enqueued, mut events) = stream.device().watch(|| program.enqueue(stream, generation));
+        let (enqueued, events) = stream.device().watch(|| program.enqueue(stream, generation));
         enqueued.and_then(|()| stream.device().synchronize())?;
-        events.retain(|event| event.site.is_some());
-        Ok(Self { label, program: program.id(), stream: stream.id(), events })
+        Ok(Self { label, program: program.id(), stream: stream.id(), events: of_plugin(events) })
+    }
+
+    /// Only a graph shows what was done on the raw stream. If it cannot be recorded, that is for the
+    /// capture checks to report.
+    fn record(program: &mut Program, stream: &Stream) -> Option<Self> {
+        let (graph, events) = stream
+            .device()
+            .watch(|| stream.capture(|| program.enqueue(stream, Generation::REPEAT)));
+        let (label, events) = ("a recorded call", of_plugin(events));
+        graph.is_ok().then(|| Self { label, program: program.id(), stream: stream.id(), events })
     }
 
     /// The events that a graph would record.
     pub(crate) fn work(&self) -> impl Iterator<Item = &Event> {
         self.events.iter().filter(|event| event.call.is_recordable())
     }
+}
+
+/// The plugin's own events. What was found in a graph is put at the line that last took the raw stream.
+pub(crate) fn of_plugin(mut events: Vec<Event>) -> Vec<Event> {
+    let raw_site = events
+        .iter()
+        .rfind(|event| event.call == Call::RawStream)
+        .and_then(|event| event.site.clone());
+    for event in events.iter_mut().filter(|event| matches!(event.call, Call::Unseen(_))) {
+        event.site.clone_from(&raw_site);
+    }
+    events.retain(|event| event.site.is_some() || matches!(event.call, Call::Unseen(_)));
+    events
 }
 
 /// The hot calls of one instance, from its very first.
@@ -91,6 +113,9 @@ impl Trace {
         calls.push(HotCall::watch("the call after a reseed", program, &other, Generation::REPEAT)?);
         program.set_mask(&alternating(subject.envs()))?;
         calls.push(HotCall::watch("the masked call", program, &own, Generation::ADVANCE.masked())?);
+        if calls.iter().flat_map(|call| &call.events).any(|event| event.call == Call::RawStream) {
+            calls.extend(HotCall::record(program, &other));
+        }
         Ok(Self { calls })
     }
 

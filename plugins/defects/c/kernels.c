@@ -34,6 +34,11 @@ static void sentinel_after_the_row(Env env) { env.values[LEN - 1 + FAULTY] = -1.
 
 static void sentinel_before_the_row(Env env) { env.values[0 - FAULTY] = -1.0f; }
 
+/* In a batch, the next env's own first value hides this. */
+static void overruns_for_one_seed(Env env) {
+  if (env.seed == 13) sentinel_after_the_row(env);
+}
+
 static void flag_is_a_masked_bit(Env env) {
   *env.flag = FAULTY ? (uint8_t)(env.seed & 2) : (env.seed & 2) != 0;
 }
@@ -104,8 +109,10 @@ static const ScrParam GAIN_PARAM = {.size = sizeof(ScrParam), .name = "gain", .k
 
 PLUGIN(sentinel_after_the_row)
 PLUGIN(sentinel_before_the_row)
+PLUGIN(overruns_for_one_seed)
 PLUGIN(flag_is_a_masked_bit)
 PLUGIN(decays_its_parameter)
 
 SCR_EXPORT_PLUGINS(&sentinel_after_the_row_plugin, &sentinel_before_the_row_plugin,
-                   &flag_is_a_masked_bit_plugin, &decays_its_parameter_plugin)
+                   &overruns_for_one_seed_plugin, &flag_is_a_masked_bit_plugin,
+                   &decays_its_parameter_plugin)

@@ -13,6 +13,10 @@ crate::defects![
     writes_its_seed,
     frees_what_it_launches_on,
     drop_panics,
+    kernel_data_panics_on_drop,
+    kernel_reads_past_its_row,
+    overflows_after_regenerating,
+    appends_without_clearing,
 ];
 
 fn build_unwraps_nothing(b: &mut Builder, faulty: bool) -> Result<Instance> {
@@ -109,4 +113,48 @@ fn drop_panics(b: &mut Builder, faulty: bool) -> Result<Instance> {
         let _kept = &statistics;
         basics.draw_into(ctx, basics.values)
     }))
+}
+
+fn kernel_data_panics_on_drop(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let statistics = Statistics { calls: 0, expected: usize::from(faulty) };
+    let copy = b.per_env("copy", move |seed: &u64, value: &mut u64| {
+        let _kept = &statistics;
+        *value = *seed;
+    })?;
+    launching(copy, EACH_ENV, (b.seeds()?, b.output(Channel::new("value"))?))
+}
+
+#[kernel]
+fn slope(thread: Thread, last: u32, heights: &[f32], value: &mut f32) {
+    let next = (thread.index + 1).min(last as usize);
+    *value = heights[next] - heights[thread.index]; // Blamed
+}
+
+fn kernel_reads_past_its_row(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (basics, heights, measure) =
+        (Basics::new(b)?, b.scratch("heights", LEN)?, b.kernel::<slope>()?);
+    let last = if faulty { LEN } else { LEN - 1 } as u32;
+    Ok(Instance::new(move |ctx| {
+        basics.draw_into(ctx, heights)?;
+        ctx.launch(measure, EACH_VALUE, (last, heights, basics.values))
+    }))
+}
+
+fn overflows_after_regenerating(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let level = b.per_env("level", move |seed: &u64, level: &mut u64| match faulty {
+        true => *level = seed.checked_mul(1001).expect("seeds are small"), // Blamed
+        false => *level = seed.wrapping_mul(1001),
+    })?;
+    launching(level, EACH_ENV, (b.seeds()?, b.output(Channel::new("level"))?))
+}
+
+fn appends_without_clearing(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let count = b.output(Channel::new("count"))?;
+    let items = b.output(Channel::new("items").shape([LEN]).counted_by(count, ..))?;
+    let append = b.per_env("append", move |seed: &u64, count: &mut u32, items: &mut [u64]| {
+        *count *= u32::from(faulty);
+        items[*count as usize] = *seed; // Blamed
+        *count += 1;
+    })?;
+    launching(append, EACH_ENV, (b.seeds()?, count, items))
 }

@@ -6,6 +6,8 @@
 mod batch;
 mod common;
 mod construction;
+#[allow(unsafe_code)]
+mod cuda;
 mod hot_path;
 mod outputs;
 mod params;
@@ -25,8 +27,21 @@ type Build = fn(&mut Builder, bool) -> Result<Instance>;
 pub struct Defect {
     /// The name of the faulty plugin.
     pub name: &'static str,
+    /// What it takes to catch it.
+    pub needs: Needs,
     params: fn() -> Vec<Param>,
     build: Build,
+}
+
+/// What the kit needs to catch a [`Defect`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs {
+    /// Only a CPU.
+    Nothing,
+    /// NVRTC, but no GPU.
+    Nvrtc,
+    /// A GPU.
+    Gpu,
 }
 
 /// One of the two plugins of a [`Defect`].
@@ -46,6 +61,7 @@ pub fn all() -> impl Iterator<Item = Defect> {
         state::DEFECTS,
         params::DEFECTS,
         hot_path::DEFECTS,
+        cuda::DEFECTS,
     ]
     .into_iter()
     .flatten()
@@ -59,9 +75,10 @@ pub fn named(name: &str) -> Defect {
 
 /// Lists build functions as the defects of a module, each named after its function.
 macro_rules! defects {
-    ($($build:ident $(with $params:expr)?),* $(,)?) => {
+    ($($build:ident $(needs $needs:ident)? $(with $params:expr)?),* $(,)?) => {
         pub(crate) const DEFECTS: &[$crate::Defect] = &[$($crate::Defect {
             name: stringify!($build),
+            needs: [$($crate::Needs::$needs,)? $crate::Needs::Nothing][0],
             params: || vec![$($params)?],
             build: $build,
         }),*];

@@ -9,6 +9,7 @@ crate::defects![
     validity_set_only_on_success,
     shape_follows_batch_size,
     normalises_a_zero_vector,
+    nan_after_regenerating,
     last_tile_unwritten,
     one_lane_unwritten,
     grid_too_small,
@@ -171,4 +172,12 @@ fn count_unwritten_on_rejection(b: &mut Builder, faulty: bool) -> Result<Instanc
             draw_items(rng, *count, items);
         }
     })
+}
+
+fn nan_after_regenerating(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let hash = b.per_env("hash", move |seed: &u64, value: &mut f32| {
+        let phase = if faulty { *seed as f32 } else { Rng::new(*seed).range(0.0, 100.0) };
+        *value = (phase * phase * phase).sin();
+    })?;
+    launching(hash, EACH_ENV, (b.seeds()?, b.output(Channel::new("value"))?))
 }

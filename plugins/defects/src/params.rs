@@ -7,6 +7,7 @@ use crate::common::*;
 crate::defects![
     parameter_without_env_offset with gain(),
     parameter_copied_at_build with gain(),
+    parameter_cached_on_first_call with gain(),
     flag_of_the_next_env with Param::flag("mirrored", false).dynamic(),
 ];
 
@@ -52,5 +53,23 @@ fn flag_of_the_next_env(b: &mut Builder, faulty: bool) -> Result<Instance> {
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, basics.values)?;
         ctx.launch(flip, EACH_VALUE, (u32::from(faulty), mirrored, basics.values))
+    }))
+}
+
+#[kernel]
+fn cache_gain(only_once: bool, gain: &f32, cached: &mut f32) {
+    if *cached == 0.0 || !only_once {
+        *cached = *gain;
+    }
+}
+
+fn parameter_cached_on_first_call(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (basics, gains, cached) = (Basics::new(b)?, b.dynamic("gain")?, b.scratch("cached", 1)?);
+    let (cache, apply) = (b.kernel::<cache_gain>()?, b.kernel::<apply_gain>()?);
+    b.stream().fill(cached, 0.0)?;
+    Ok(Instance::new(move |ctx| {
+        basics.draw_into(ctx, basics.values)?;
+        ctx.launch(cache, EACH_ENV, (faulty, gains, cached))?;
+        ctx.launch(apply, EACH_VALUE, (1, cached, basics.values))
     }))
 }

@@ -15,6 +15,7 @@ crate::defects![
     all_read_the_first_seed,
     halves_the_seed,
     last_env_unseeded,
+    degenerates_on_small_seeds,
 ];
 
 #[kernel]
@@ -79,5 +80,15 @@ fn last_env_unseeded(b: &mut Builder, faulty: bool) -> Result<Instance> {
     keyed(
         b,
         move |seeds, env| if env < seeds.len() - usize::from(faulty) { seeds.get(env) } else { 0 },
+    )
+}
+
+fn degenerates_on_small_seeds(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    // The middle of the square, which is 0 for every seed under 65,536.
+    keyed(
+        b,
+        move |seeds, env| {
+            if faulty { seeds.get(env).wrapping_pow(2) >> 32 } else { seeds.get(env) }
+        },
     )
 }

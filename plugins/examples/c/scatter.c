@@ -1,6 +1,6 @@
 /* Scatters points over the unit square, no two closer than a spacing.
  *
- *     cc -shared -fPIC -O2 -I DIR_OF_HEADER scatter.c -o libscatter.so
+ *     cc -std=c11 -shared -fPIC -O2 -I DIR_OF_HEADER scatter.c -o libscatter.so
  *     scrutineer check libscatter.so
  */
 #include <math.h>
@@ -8,57 +8,73 @@
 
 #include "scrutineer.h"
 
-#define TRIES_PER_POINT 8
+/* Compiles its argument here, and keeps its text for NVRTC. */
+#define DEVICE static
+#define ON_BOTH_DEVICES(...) __VA_ARGS__ static const char CUDA_SOURCE[] = CUDA_HEAD #__VA_ARGS__ CUDA_ENTRY;
+#define CUDA_HEAD "#define DEVICE __device__\ntypedef unsigned uint32_t; typedef unsigned long long uint64_t;\n"
+/* Its last parameter is the first field of ScrCudaLaunch. */
+#define CUDA_ENTRY                                                                             \
+  "extern \"C\" __global__ void throw_darts(uint32_t capacity, Point padding, uint64_t *seeds," \
+  "    float *spacings, uint32_t *counts, Point *points, uint64_t envs) {"                     \
+  "  uint64_t env = blockIdx.x * blockDim.x + threadIdx.x;"                                    \
+  "  if (env < envs)"                                                                          \
+  "    counts[env] = scatter(seeds[env], spacings[env], points + env * capacity, capacity, padding);" \
+  "}"
 
-typedef struct {
-  float x, y;
-} Point;
+ON_BOTH_DEVICES(
+  typedef struct { float x, y; } Point;
+
+  /* SplitMix64, as a number from 0 up to 1. */
+  DEVICE float uniform(uint64_t *state) {
+    uint64_t bits = (*state += 0x9E3779B97F4A7C15u);
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9u;
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBu;
+    return (float)((bits ^ (bits >> 31)) >> 40) / 16777216.0f;
+  }
+
+  DEVICE bool is_clear(const Point *points, uint32_t count, Point at, float spacing) {
+    for (uint32_t i = 0; i < count; i++) {
+      float dx = points[i].x - at.x, dy = points[i].y - at.y;
+      if (dx * dx + dy * dy < spacing * spacing) return false;
+    }
+    return true;
+  }
+
+  /* Throws 8 darts for each point that there is room for, and returns how many stuck. */
+  DEVICE uint32_t scatter(uint64_t state, float spacing, Point *points, uint32_t capacity, Point padding) {
+    uint32_t count = 0;
+    for (uint32_t dart = 0; dart < 8 * capacity && count < capacity; dart++) {
+      Point at;
+      at.x = uniform(&state);
+      at.y = uniform(&state);
+      if (is_clear(points, count, at, spacing)) points[count++] = at;
+    }
+    for (uint32_t i = count; i < capacity; i++) points[i] = padding;
+    return count;
+  }
+)
 
 static const Point NO_POINT = {NAN, NAN};
 
-/* SplitMix64, as a number from 0 up to 1. */
-static float uniform(uint64_t *state) {
-  uint64_t bits = (*state += 0x9E3779B97F4A7C15u);
-  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9u;
-  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBu;
-  return (float)((bits ^ (bits >> 31)) >> 40) / 16777216.0f;
-}
-
-static bool is_clear(const Point *points, uint32_t count, Point at, float spacing) {
-  for (uint32_t i = 0; i < count; i++) {
-    float dx = points[i].x - at.x, dy = points[i].y - at.y;
-    if (dx * dx + dy * dy < spacing * spacing) return false;
-  }
-  return true;
-}
-
-enum { SEED, SPACING, COUNT, POINTS };
+enum { CAPACITY, PADDING, SEED, SPACING, COUNT, POINTS };
 
 static const ScrSlot SLOTS[] = {
+    [CAPACITY] = {"capacity", SCR_U32, SCR_VALUE},
+    [PADDING] = {"padding", SCR_VECTOR(SCR_F32, 2), SCR_VALUE},
     [SEED] = {"seed", SCR_U64, SCR_READ_ONE},
     [SPACING] = {"spacing", SCR_F32, SCR_READ_ONE},
     [COUNT] = {"count", SCR_U32, SCR_WRITE_ONE},
     [POINTS] = {"points", SCR_VECTOR(SCR_F32, 2), SCR_WRITE_ROW},
 };
 
-/* The kernel. It has one thread for each env, so a thread's number is its env. */
+/* The kernel on the CPU. It has one thread for each env, so a thread's number is its env. */
 static ScrStatus throw_darts(const void *data, const ScrRun *run) {
   (void)data;
-  size_t capacity = run->args[POINTS].row_len;
-  for (uint64_t env = run->first; env < run->first + run->count; env++) {
-    uint64_t state = *SCR_ROW(const uint64_t, run, SEED, env);
-    float spacing = *SCR_ROW(const float, run, SPACING, env);
-    Point *points = SCR_ROW(Point, run, POINTS, env);
-    uint32_t count = 0;
-    for (size_t dart = 0; dart < TRIES_PER_POINT * capacity && count < capacity; dart++) {
-      Point at;
-      at.x = uniform(&state);
-      at.y = uniform(&state);
-      if (is_clear(points, count, at, spacing)) points[count++] = at;
-    }
-    for (size_t i = count; i < capacity; i++) points[i] = NO_POINT;
-    *SCR_ROW(uint32_t, run, COUNT, env) = count;
-  }
+  for (uint64_t env = run->first; env < run->first + run->count; env++)
+    *SCR_ROW(uint32_t, run, COUNT, env) =
+        scatter(*SCR_ROW(uint64_t, run, SEED, env), *SCR_ROW(float, run, SPACING, env),
+                SCR_ROW(Point, run, POINTS, env), *SCR_ROW(uint32_t, run, CAPACITY, env),
+                *SCR_ROW(Point, run, PADDING, env));
   return SCR_OK;
 }
 
@@ -69,8 +85,10 @@ typedef struct {
 
 static ScrStatus generate(void *state, const ScrContext *ctx) {
   const Scatter *s = state;
-  SCR_LAUNCH(ctx, s->kernel, 1, scr_buffer(s->seeds), scr_buffer(s->spacing),
-             scr_buffer(s->count), scr_buffer(s->points));
+  uint32_t capacity = (uint32_t)s->points.row_len;
+  SCR_LAUNCH(ctx, s->kernel, 1, scr_value(SCR_U32, &capacity),
+             scr_value(SCR_VECTOR(SCR_F32, 2), &NO_POINT), scr_buffer(s->seeds),
+             scr_buffer(s->spacing), scr_buffer(s->count), scr_buffer(s->points));
   return SCR_OK;
 }
 
@@ -97,7 +115,9 @@ static ScrStatus build(const void *factory, const ScrContext *ctx, ScrInstance *
   s->points = SCR_CALL(ctx, output, &points);
 
   ScrKernel kernel = {.size = sizeof kernel, .name = "throw_darts",
-                      .slots = SLOTS, .slot_count = SCR_LEN(SLOTS), .run = throw_darts};
+                      .slots = SLOTS, .slot_count = SCR_LEN(SLOTS), .run = throw_darts,
+                      .cuda_language = SCR_CUDA_EXACT, .cuda_source = CUDA_SOURCE,
+                      .cuda_entry = "throw_darts"};
   s->kernel = SCR_CALL(ctx, kernel, &kernel);
 
   instance->state = s;

@@ -1,9 +1,18 @@
 //! Model plugins. Each file stands alone, so copy the one nearest to yours.
+//!
+//! Only those that bring their own CUDA code need `unsafe`.
 
-#![forbid(unsafe_code)]
-
+#[allow(unsafe_code)]
+mod bits;
 mod maze;
+#[allow(unsafe_code)]
+mod pebbles;
+#[allow(unsafe_code)]
+mod ripples;
 mod terrain;
 
+pub use bits::Bits;
 pub use maze::Maze;
+pub use pebbles::Pebbles;
+pub use ripples::Ripples;
 pub use terrain::Terrain;

@@ -7,6 +7,7 @@ use scrutineer_sdk::prelude::*;
 pub struct Terrain;
 
 /// Smooth noise between -1 and 1, with a random value at each whole coordinate.
+#[device]
 fn value_noise(rng: Rng, x: f32, y: f32) -> f32 {
     let (column, row) = (x as usize, y as usize);
     let (across, down) = (smoothstep(x - column as f32), smoothstep(y - row as f32));
@@ -15,14 +16,17 @@ fn value_noise(rng: Rng, x: f32, y: f32) -> f32 {
     blend(top, bottom, down)
 }
 
+#[device]
 fn corner(rng: Rng, column: usize, row: usize) -> f32 {
     rng.fork((row << 16) | column).range(-1.0, 1.0)
 }
 
+#[device]
 fn smoothstep(t: f32) -> f32 {
     t * t * (3.0 - 2.0 * t)
 }
 
+#[device]
 fn blend(from: f32, to: f32, t: f32) -> f32 {
     from + (to - from) * t
 }

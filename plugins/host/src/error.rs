@@ -89,6 +89,31 @@ pub enum Error {
         /// The limit that it met.
         room: String,
     },
+    /// A plugin or kernel has no code for this kind of device.
+    #[error("{0}")]
+    Unsupported(String),
+    /// There is no CUDA device, or no compiler for it.
+    #[error("{0}")]
+    Absent(String),
+    /// CUDA code does not compile, or does not fit the kernel that it is given for.
+    #[error("kernel `{kernel}` {problem}")]
+    Compile {
+        /// The kernel.
+        kernel: String,
+        /// What is wrong, as the rest of a sentence.
+        problem: String,
+    },
+    /// The CUDA driver reported an error.
+    #[error("{call} failed with {cause}")]
+    Driver {
+        /// The driver's function.
+        call: &'static str,
+        /// The error's name and description.
+        cause: String,
+    },
+    /// An earlier fault on the GPU left its context unusable.
+    #[error("an earlier fault ({0}) ended this process's use of the GPU: start a new process")]
+    DeviceLost(String),
     /// A call that CUDA forbids during a capture was made during one.
     #[error("{0} is not allowed while a graph is being recorded: move it to the cold phase")]
     DuringCapture(&'static str),

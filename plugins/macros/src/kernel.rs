@@ -1,14 +1,21 @@
 //! `#[kernel]`: describes a function to the SDK under a type of the same name.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
-use syn::{Error, FnArg, ItemFn, Pat, PatType, Result, ReturnType, Safety, Signature, Type};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Error, FnArg, ItemFn, Pat, PatType, Result, ReturnType, Signature, Type};
+
+use crate::{device, translate};
 
 const MAX_ARGUMENTS: usize = 12;
 
 pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
-    let ItemFn { vis, sig, .. } = function;
-    refuse_unsupported(sig)?;
+    let sig = &function.sig;
+    translate::refuse_unsupported(sig)?;
+    if let ReturnType::Type(..) = sig.output {
+        let message = "a kernel returns nothing: write its result to a `&mut` argument";
+        return Err(Error::new_spanned(&sig.output, message));
+    }
     let mut arguments = typed_arguments(sig)?;
     let takes_thread = arguments.first().is_some_and(|first| is_thread(&first.ty));
     if takes_thread {
@@ -25,18 +32,29 @@ pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
     let name = &sig.ident;
     let label = name.to_string();
     let labels = arguments.iter().map(|argument| argument_label(&argument.pat));
-    let types = arguments.iter().map(|argument| with_static_lifetime(&argument.ty));
+    let types: Vec<_> =
+        arguments.iter().map(|argument| with_static_lifetime(&argument.ty)).collect();
+    // Puts the error for an argument that no kernel can take at its type.
+    let accepted = types
+        .iter()
+        .map(|ty| quote_spanned!(ty.span()=> <#ty as ::scrutineer_sdk::kernel::Argument>::ACCESS));
+    let device_function = device::function(function, translate::function(sig, &function.block));
     let values: Vec<_> = (0..arguments.len()).map(|i| format_ident!("__argument{i}")).collect();
     let thread = takes_thread.then(|| quote!(__thread,));
     Ok(quote! {
-        #[doc(hidden)]
-        #[allow(non_camel_case_types)]
-        #vis struct #name {}
+        #device_function
+        const _: &[u32] = &[#(#accepted),*];
 
         impl ::scrutineer_sdk::kernel::KernelFn for #name {
             type Signature = (#(#types,)*);
             const NAME: &'static str = #label;
             const ARGUMENTS: &'static [&'static str] = &[#(#labels),*];
+
+            fn cuda_source() -> &'static ::std::ffi::CStr {
+                use ::scrutineer_sdk::translate::{Type, program};
+                static SOURCE: ::std::sync::OnceLock<::std::ffi::CString> = ::std::sync::OnceLock::new();
+                SOURCE.get_or_init(|| program::<Self>(#takes_thread, &[#(<#types as Type>::name),*]))
+            }
 
             #[inline(always)]
             fn call(
@@ -47,20 +65,6 @@ pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
             }
         }
     })
-}
-
-fn refuse_unsupported(sig: &Signature) -> Result<()> {
-    if !sig.generics.params.is_empty() {
-        return Err(Error::new_spanned(&sig.generics, "a kernel cannot be generic"));
-    }
-    if sig.asyncness.is_some() || matches!(sig.safety, Safety::Unsafe(_)) {
-        return Err(Error::new_spanned(sig, "a kernel cannot be `async` or `unsafe`"));
-    }
-    if let ReturnType::Type(..) = sig.output {
-        let message = "a kernel returns nothing: write its result to a `&mut` argument";
-        return Err(Error::new_spanned(&sig.output, message));
-    }
-    Ok(())
 }
 
 fn typed_arguments(sig: &Signature) -> Result<Vec<&PatType>> {

@@ -48,6 +48,41 @@
 #define SCR_UNSEEDED 1
 
 /**
+ * Plugin flag: it does not run on the CPU.
+ */
+#define SCR_NO_CPU 2
+
+/**
+ * Plugin flag: it does not run on CUDA.
+ */
+#define SCR_NO_CUDA 4
+
+/**
+ * Device: the CPU.
+ */
+#define SCR_DEVICE_CPU 1
+
+/**
+ * Device: an NVIDIA GPU.
+ */
+#define SCR_DEVICE_CUDA 2
+
+/**
+ * A kernel's CUDA code is CUDA C++, which NVRTC compiles.
+ */
+#define SCR_CUDA_C 1
+
+/**
+ * A kernel's CUDA code is PTX.
+ */
+#define SCR_CUDA_PTX 2
+
+/**
+ * A kernel's CUDA code is C++ that must give the bits of its CPU code, so no operation is fused.
+ */
+#define SCR_CUDA_EXACT 3
+
+/**
  * Tracked access: a plain read.
  */
 #define SCR_TOUCH_READ 1
@@ -360,13 +395,26 @@ typedef struct ScrKernel {
    */
   void *data;
   /**
-   * Runs threads on the CPU.
+   * Runs threads on the CPU, or is null if the kernel runs only on CUDA.
    */
   ScrStatus (*run)(const void *data, const struct ScrRun *run);
   /**
    * Releases `data` after the last run. May be null. Not called if registering fails.
    */
-  void (*drop)(void *data);
+  ScrStatus (*drop)(void *data, const struct ScrHost *host);
+  /**
+   * One of `SCR_CUDA_*`, or 0 if the kernel runs only on the CPU.
+   */
+  uint32_t cuda_language;
+  /**
+   * Its code for CUDA.
+   */
+  const char *cuda_source;
+  /**
+   * The unmangled name of the entry in that code. It takes a pointer for each buffer and each
+   * value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
+   */
+  const char *cuda_entry;
 } ScrKernel;
 
 /**
@@ -576,6 +624,20 @@ typedef struct ScrHost {
                            uint64_t flag,
                            ScrBody body,
                            void *data);
+  /**
+   * Gives `SCR_DEVICE_CPU` or `SCR_DEVICE_CUDA`.
+   */
+  uint32_t (*device)(const struct ScrContext *ctx, struct ScrSite site);
+  /**
+   * Gives the `CUstream` of `ctx`, and makes the device's primary context current on this
+   * thread. Ask again in each call and each body. On the CPU, the plugin is skipped.
+   */
+  ScrStatus (*cuda_stream)(const struct ScrContext *ctx, struct ScrSite site, void **stream);
+  /**
+   * Gives a buffer's `CUdeviceptr`, which lasts as long as the buffer, or 0. On the CPU, the
+   * plugin is skipped.
+   */
+  uint64_t (*cuda_pointer)(const struct ScrContext *ctx, struct ScrSite site, uint64_t buffer);
 } ScrHost;
 
 /**
@@ -650,7 +712,7 @@ typedef struct ScrPlugin {
    */
   uint32_t kind;
   /**
-   * 0 or `SCR_UNSEEDED`.
+   * Any of `SCR_UNSEEDED`, `SCR_NO_CPU` and `SCR_NO_CUDA`.
    */
   uint32_t flags;
   /**
@@ -685,6 +747,14 @@ typedef struct ScrPlugin {
    * Makes an instance. Cold.
    */
   ScrStatus (*build)(const void *factory, const struct ScrContext *ctx, struct ScrInstance *instance);
+  /**
+   * How far a float from hand-written CUDA code may lie from the CPU's.
+   */
+  double absolute_tolerance;
+  /**
+   * The same, as a share of the larger magnitude. The greater of the two applies.
+   */
+  double relative_tolerance;
 } ScrPlugin;
 
 /**

@@ -3,7 +3,7 @@
 use std::any::type_name;
 
 use crate::abi::Handle;
-use crate::kernel::{EnvFn, KernelFn, Registration, Signature};
+use crate::kernel::{CudaCode, EnvFn, KernelFn, Registration, Signature, ThreadFn};
 use crate::{Buffer, Channel, Device, Element, Error, Kernel, ParamValue, Result, Stream};
 
 /// The source of an instance's buffers, parameters and kernels, all of which live as long as it.
@@ -79,6 +79,26 @@ impl Builder {
         body: impl EnvFn<S>,
     ) -> Result<Kernel<S::Args>> {
         self.0.kernel(Registration::per_env(name, body)?).map(Kernel::new)
+    }
+
+    /// Registers hand-written CUDA code, with a `twin` that does the same on the CPU.
+    ///
+    /// The twin is plain Rust that takes a [`Thread`](crate::Thread), then the kernel's arguments.
+    #[track_caller]
+    pub fn cuda_with_twin<S: Signature>(
+        &self,
+        code: CudaCode<'_>,
+        twin: impl ThreadFn<S>,
+    ) -> Result<Kernel<S::Args>> {
+        self.0.kernel(Registration::cuda_with_twin(code, twin)?).map(Kernel::new)
+    }
+
+    /// Registers hand-written CUDA code whose arguments are `S`, as in `(&u64, &mut [f32])`.
+    ///
+    /// With no twin, the plugin can be judged only on a GPU.
+    #[track_caller]
+    pub fn cuda<S: Signature>(&self, code: CudaCode<'_>) -> Result<Kernel<S::Args>> {
+        self.0.kernel(Registration::cuda::<S>(code)?).map(Kernel::new)
     }
 
     /// The device, for memory and streams that the plugin manages itself.

@@ -13,7 +13,7 @@ pub struct Channel<T> {
     pub(crate) flags: u32,
     pub(crate) count: ScrBuffer,
     pub(crate) min_count: usize,
-    pub(crate) max_count: usize,
+    pub(crate) max_count: Option<usize>,
     pub(crate) padding: Option<T>,
 }
 
@@ -26,7 +26,7 @@ impl<T: Element> Channel<T> {
             flags: 0,
             count: ScrBuffer::default(),
             min_count: 0,
-            max_count: 0,
+            max_count: None,
             padding: None,
         }
     }
@@ -51,9 +51,9 @@ impl<T: Element> Channel<T> {
             Bound::Unbounded => 0,
         };
         self.max_count = match bounds.end_bound() {
-            Bound::Included(&max) => max,
-            Bound::Excluded(&above) => above.saturating_sub(1),
-            Bound::Unbounded => 0,
+            Bound::Included(&max) => Some(max),
+            Bound::Excluded(&above) => Some(above.saturating_sub(1)),
+            Bound::Unbounded => None,
         };
         self
     }

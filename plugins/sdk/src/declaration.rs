@@ -15,6 +15,36 @@ pub struct Declaration {
     pub seeded: bool,
     /// The extension of the files that it reads, if it reads any.
     pub file_extension: Option<String>,
+    /// Whether it may be run on the CPU.
+    pub runs_on_cpu: bool,
+    /// Whether it may be run on CUDA.
+    pub runs_on_cuda: bool,
+    /// How far the floats of its hand-written CUDA code may lie from those of the CPU.
+    pub tolerance: Tolerance,
+}
+
+/// How far apart two numbers may be. The greater of the two bounds applies.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Tolerance {
+    /// A distance.
+    pub absolute: f64,
+    /// A share of the larger magnitude.
+    pub relative: f64,
+}
+
+impl Tolerance {
+    /// The share of the tolerance that two numbers use: 0 if they are equal, and over 1 if they are
+    /// too far apart. It is infinite for NaN, and for an infinity with anything but itself.
+    pub fn used_by(self, got: f64, want: f64) -> f64 {
+        if got == want {
+            return 0.0;
+        }
+        if !(got.is_finite() && want.is_finite()) {
+            return f64::INFINITY;
+        }
+        (got - want).abs() / self.absolute.max(self.relative * got.abs().max(want.abs()))
+    }
 }
 
 impl Declaration {
@@ -26,6 +56,9 @@ impl Declaration {
             params: Vec::new(),
             seeded: true,
             file_extension: None,
+            runs_on_cpu: true,
+            runs_on_cuda: true,
+            tolerance: Tolerance::default(),
         }
     }
 
@@ -44,6 +77,25 @@ impl Declaration {
     /// Declares that the output does not depend on the seeds.
     pub fn unseeded(mut self) -> Self {
         self.seeded = false;
+        self
+    }
+
+    /// Declares that the plugin does not run on CUDA. One that launches plain Rust need not say so.
+    pub fn cpu_only(mut self) -> Self {
+        self.runs_on_cuda = false;
+        self
+    }
+
+    /// Declares that the plugin does not run on the CPU.
+    pub fn cuda_only(mut self) -> Self {
+        self.runs_on_cpu = false;
+        self
+    }
+
+    /// Lets floats differ between the devices by `absolute`, or by the share `relative`. It applies
+    /// only to a plugin that uses hand-written CUDA code.
+    pub fn tolerance(mut self, absolute: f64, relative: f64) -> Self {
+        self.tolerance = Tolerance { absolute, relative };
         self
     }
 

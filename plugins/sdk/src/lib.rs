@@ -44,19 +44,22 @@ pub mod kernel;
 pub mod math;
 mod random;
 mod stream;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod translate;
 mod vector;
 
 pub use buffer::{Buffer, Owned};
 pub use builder::Builder;
 pub use channel::Channel;
-pub use declaration::{Declaration, Param, ParamKind, ParamValue};
+pub use declaration::{Declaration, Param, ParamKind, ParamValue, Tolerance};
 pub use element::{Element, ElementType, Scalar, ScalarType};
 pub use error::{Error, Result};
 pub use generator::{Generator, Instance};
 pub use inputs::InputRows;
-pub use kernel::{Kernel, Thread, Threads, Whole};
+pub use kernel::{CudaCode, Kernel, Thread, Threads, Whole};
 pub use random::{Rng, effective_seed};
-pub use scrutineer_macros::kernel;
+pub use scrutineer_macros::{device, kernel};
 pub use stream::{Context, Device, Graph, Stream};
 pub use vector::{Vec2, Vec3, vec2, vec3};
 
@@ -69,5 +72,5 @@ pub mod prelude {
         Buffer, Builder, Channel, Context, Declaration, Error, Generator, InputRows, Instance,
         Kernel, Param, Result, Rng, Thread, Threads, Vec2, Vec3, Whole, math, vec2, vec3,
     };
-    pub use scrutineer_macros::kernel;
+    pub use scrutineer_macros::{device, kernel};
 }

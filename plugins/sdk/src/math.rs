@@ -5,33 +5,35 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
 
+use crate::device;
+
 /// The lesser number. A NaN loses to any number, and of two zeros the first is returned.
-#[inline]
+#[device]
 pub fn min(a: f32, b: f32) -> f32 {
     if b < a || a.is_nan() { b } else { a }
 }
 
 /// The greater number. A NaN loses to any number, and of two zeros the first is returned.
-#[inline]
+#[device]
 pub fn max(a: f32, b: f32) -> f32 {
     if b > a || a.is_nan() { b } else { a }
 }
 
 /// The sine of `x` radians. Accuracy fades beyond a million radians, and past 10<sup>15</sup> the
 /// result is NaN.
-#[inline]
+#[device]
 pub fn sin(x: f32) -> f32 {
     shifted_sine(x, 0)
 }
 
 /// The cosine of `x` radians, with the limits of [`sin`].
-#[inline]
+#[device]
 pub fn cos(x: f32) -> f32 {
     shifted_sine(x, 1)
 }
 
 /// The sine of `x` plus a number of quarter turns.
-#[inline]
+#[device]
 fn shifted_sine(x: f32, quarters: i64) -> f32 {
     // A quarter turn in two parts, the first short enough for its multiples to be exact.
     const QUARTER_HIGH: f64 = 1.570_796_326_734_125_6;
@@ -53,13 +55,13 @@ fn shifted_sine(x: f32, quarters: i64) -> f32 {
     (if quadrant < 2 { value } else { -value }) as f32
 }
 
-#[inline]
+#[device]
 fn nearest_integer(x: f64) -> i64 {
     (x + 0.5_f64.copysign(x)) as i64
 }
 
 /// The angle of the point (`x`, `y`) from the x axis, between -π and π.
-#[inline]
+#[device]
 pub fn atan2(y: f32, x: f32) -> f32 {
     if x.is_nan() || y.is_nan() {
         return f32::NAN;
@@ -78,7 +80,7 @@ pub fn atan2(y: f32, x: f32) -> f32 {
 }
 
 /// The arctangent of a `ratio` between 0 and 1.
-#[inline]
+#[device]
 fn unit_arctangent(ratio: f64) -> f64 {
     let (base, t) = if ratio > SQRT_2 - 1.0 {
         (FRAC_PI_4, (ratio - 1.0) / (ratio + 1.0))
@@ -89,7 +91,7 @@ fn unit_arctangent(ratio: f64) -> f64 {
 }
 
 /// 1 + s/3 + s²/5 + ..., for |s| under 0.18.
-#[inline]
+#[device]
 fn odd_reciprocal_series(s: f64) -> f64 {
     let tail =
         1.0 / 11.0 + s * (1.0 / 13.0 + s * (1.0 / 15.0 + s * (1.0 / 17.0 + s * (1.0 / 19.0))));
@@ -97,7 +99,7 @@ fn odd_reciprocal_series(s: f64) -> f64 {
 }
 
 /// e to the power `x`.
-#[inline]
+#[device]
 pub fn exp(x: f32) -> f32 {
     // Past these the result has long been 0 or infinite.
     let x = x.clamp(-200.0, 200.0) as f64;
@@ -109,7 +111,7 @@ pub fn exp(x: f32) -> f32 {
 }
 
 /// The natural logarithm.
-#[inline]
+#[device]
 pub fn ln(x: f32) -> f32 {
     if x == 0.0 {
         return f32::NEG_INFINITY;

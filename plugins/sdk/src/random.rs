@@ -1,12 +1,12 @@
 //! Counter-based random numbers, and how epochs turn into seeds.
 
-use crate::math;
+use crate::{device, math};
 
 /// 2^64 divided by the golden ratio, the step of SplitMix64.
 const GAMMA: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// The finaliser of SplitMix64: a bijection in which every input bit affects every output bit.
-#[inline]
+#[device]
 fn mix(value: u64) -> u64 {
     let value = (value ^ (value >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let value = (value ^ (value >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
@@ -14,7 +14,7 @@ fn mix(value: u64) -> u64 {
 }
 
 /// The seed that a plugin sees for an env: `seed` itself at epoch 0, and an unrelated one after.
-#[inline]
+#[device]
 pub fn effective_seed(seed: u64, epoch: u64) -> u64 {
     if epoch == 0 { seed } else { mix(mix(seed) ^ mix(epoch.wrapping_mul(GAMMA))) }
 }
@@ -30,12 +30,14 @@ pub fn effective_seed(seed: u64, epoch: u64) -> u64 {
 /// let jitter = Rng::new(seed).fork(point).range(-0.5, 0.5);
 /// assert!(jitter.abs() <= 0.5);
 /// ```
+#[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rng {
     key: u64,
     position: u64,
 }
 
+#[device]
 impl Rng {
     /// The stream of `seed`. Neighbouring seeds give unrelated streams.
     #[inline]

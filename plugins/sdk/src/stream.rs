@@ -1,5 +1,6 @@
 //! The hot phase's context, and the stream and device handles behind it.
 
+use std::ffi::c_void;
 use std::ops::Deref;
 use std::panic::Location;
 
@@ -77,6 +78,15 @@ impl Stream {
         self.0.skip_unless(flag.raw.id, &mut body)
     }
 
+    /// The `CUstream`, for existing code and vendor libraries. It also makes the device's primary
+    /// context current on this thread. Ask again in each call and each body.
+    ///
+    /// On the CPU this fails, and the plugin is skipped there.
+    #[track_caller]
+    pub fn cuda_stream(&self) -> Result<*mut c_void> {
+        self.0.cuda_stream()
+    }
+
     /// Cold: copies `values` into a buffer of that many elements.
     #[track_caller]
     pub fn upload<T: Element>(&self, buffer: Buffer<T>, values: &[T]) -> Result<()> {
@@ -114,11 +124,25 @@ impl Stream {
 #[derive(Clone, Copy, Debug)]
 pub struct Graph(u64);
 
-/// The device of an instance. Everything that it does is cold.
+/// The device of an instance. Allocating, registering, creating and waiting are cold.
 #[derive(Clone, Copy, Debug)]
 pub struct Device(pub(crate) Handle);
 
 impl Device {
+    /// Whether this is a GPU.
+    #[track_caller]
+    pub fn is_cuda(&self) -> bool {
+        self.0.is_cuda()
+    }
+
+    /// A buffer's `CUdeviceptr`, which lasts as long as the buffer.
+    ///
+    /// On the CPU this fails, and the plugin is skipped there.
+    #[track_caller]
+    pub fn cuda_pointer<T>(&self, buffer: Buffer<T>) -> Result<u64> {
+        self.0.cuda_pointer(buffer.raw.id)
+    }
+
     /// Allocates `rows` rows of `row_len` elements.
     #[track_caller]
     pub fn alloc<T: Element>(&self, name: &str, rows: usize, row_len: usize) -> Result<Owned<T>> {

@@ -2,10 +2,13 @@
 
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
 
+use crate::device;
+
 macro_rules! vector {
     ($(#[$doc:meta])* $name:ident, $new:ident, $first:ident $(, $rest:ident)+) => {
         vector!(@all $(#[$doc])* $name, $new, $first $(, $rest)+);
 
+        #[device]
         impl $name {
             /// The dot product.
             #[inline]
@@ -23,11 +26,12 @@ macro_rules! vector {
         }
 
         #[doc = concat!("Makes a [`", stringify!($name), "`].")]
-        #[inline]
+        #[device]
         pub const fn $new($($lane: f32),+) -> $name {
             $name { $($lane),+ }
         }
 
+        #[device]
         impl $name {
             /// All lanes 0.
             pub const ZERO: Self = Self { $($lane: 0.0),+ };
@@ -130,6 +134,7 @@ vector!(
     Vec3, vec3, x, y, z
 );
 
+#[device]
 impl Vec2 {
     /// The signed area of the parallelogram: positive if `other` lies anticlockwise of `self`.
     #[inline]

@@ -60,7 +60,7 @@ pub(crate) fn normalise(scale: f32, size: &f32, points: &mut [Vec2]) {
     }
 }
 
-#[inline]
+#[device]
 fn next(index: usize, count: usize) -> usize {
     if index + 1 == count { 0 } else { index + 1 }
 }

@@ -1,6 +1,6 @@
 use scrutineer_host::{Generation, Program};
 
-use crate::probes::replay::{expect_live_replays, not_recorded, require_no_escape};
+use crate::probes::replay::{expect_live_replays, not_recorded, require_clean_graph};
 use crate::{Check, Generators, Outcome, Subject};
 
 pub(crate) fn check() -> Check<Generators> {
@@ -24,7 +24,7 @@ pub(crate) fn check() -> Check<Generators> {
 fn run(subject: &Subject<'_>) -> Outcome {
     let batches = subject.usable_batches()?;
     for warm in [true, false] {
-        let device = subject.late_device();
+        let device = subject.late_device()?;
         let mut program = subject.program_on(&device, batches[0])?;
         if warm {
             subject.step(&mut program, batches[0], Generation::REPEAT)?;
@@ -33,7 +33,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         let (graph, events) =
             device.watch(|| stream.capture(|| program.enqueue(&stream, Generation::REPEAT)));
         let graph = graph.map_err(not_recorded)?;
-        require_no_escape(&events, stream.id())?;
+        require_clean_graph(&events, stream.id())?;
         let replay = |_: &mut Program| stream.launch_graph(&graph);
         expect_live_replays(subject, &mut program, batches, &events, replay)?;
     }

@@ -3,7 +3,7 @@ use scrutineer_host::{Generation, Program};
 use crate::probes::compare::same_envs;
 use crate::probes::poison::Poison;
 use crate::probes::replay::{
-    expect_live_replays, not_recorded, replay_poisoned, require_no_escape,
+    expect_live_replays, not_recorded, replay_poisoned, require_clean_graph,
 };
 use crate::subject::Recipe;
 use crate::{Check, Generators, Outcome, Subject};
@@ -24,12 +24,12 @@ pub(crate) fn check() -> Check<Generators> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let batches = subject.usable_batches()?;
-    let device = subject.late_device();
+    let device = subject.late_device()?;
     let mut program = subject.program_on(&device, batches[0])?;
     let repeat = |program: &mut Program| program.generate(Generation::REPEAT);
     let (recorded, events) = device.watch(|| repeat(&mut program));
+    require_clean_graph(&events, program.stream().id())?;
     recorded.map_err(not_recorded)?;
-    require_no_escape(&events, program.stream().id())?;
     expect_live_replays(subject, &mut program, batches, &events, repeat)?;
 
     for epoch in 1..=2 {

@@ -1,4 +1,4 @@
-use scrutineer_host::device::Call;
+use scrutineer_host::device::{Call, Unseen};
 
 use crate::{Check, Generators, Outcome, Subject};
 
@@ -14,7 +14,10 @@ pub(crate) fn check() -> Check<Generators> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     subject.trace()?.forbid("no allocation", |_, event| {
-        matches!(event.call, Call::Alloc(_) | Call::Free(_) | Call::CreateStream)
-            .then(|| event.to_string())
+        matches!(
+            event.call,
+            Call::Alloc(_) | Call::Free(_) | Call::CreateStream | Call::Unseen(Unseen::Allocation)
+        )
+        .then(|| event.to_string())
     })
 }

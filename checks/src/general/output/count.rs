@@ -7,14 +7,14 @@ pub(crate) fn check() -> Check<Generators> {
             "Every env's count is written and lies between 0 and its greatest value, and a valid \
              env's is at least its least value.",
         )
-        .method("Reads the counts of both batches, generated over two poisons.")
+        .method("Reads the counts in the batches of `output.finite`.")
         .cure("Clamp the count to the channel's capacity, and write it for rejected envs too.")
         .skipped("When no channel declares a count.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let mut seen: Vec<usize> = Vec::new();
-    for batch in subject.batches() {
+    for batch in subject.judged_batches() {
         let poisoned = subject.poisoned(batch)?;
         let snapshot = poisoned.snapshot();
         for env in 0..batch.envs() {

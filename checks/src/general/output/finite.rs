@@ -8,8 +8,8 @@ pub(crate) fn check() -> Check<Generators> {
              allows otherwise.",
         )
         .method(
-            "Generates both batches over two different poisons. An element that keeps both was \
-             never written. If no env is valid, the plugin cannot be judged and this is an error.",
+            "Generates both batches and a regenerated one, each over two poisons. An element that \
+             keeps both was never written. If no env is valid, that is an error.",
         )
         .cure(
             "Write the whole row on every call, and guard divisions and roots. To reject an env, \
@@ -19,7 +19,7 @@ pub(crate) fn check() -> Check<Generators> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let (mut envs, mut elements) = (0, 0);
-    for batch in subject.batches() {
+    for batch in subject.judged_batches() {
         let poisoned = subject.poisoned(batch)?;
         let snapshot = poisoned.snapshot();
         for env in (0..batch.envs()).filter(|&env| poisoned.is_valid(env)) {
@@ -50,7 +50,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         return Err(Finding::Error(format!(
             "none of {} envs is valid, so no output could be judged: use more envs, or other seeds \
              or parameters",
-            2 * subject.envs()
+            3 * subject.envs()
         )));
     }
     if elements == 0 {

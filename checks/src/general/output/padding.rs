@@ -7,7 +7,7 @@ use crate::{Check, Finding, Generators, Outcome, Subject, counted};
 pub(crate) fn check() -> Check<Generators> {
     Check::new("output.padding", run)
         .rule("In every env, the slots past a channel's count hold its declared padding.")
-        .method("Reads those slots in both batches, generated over two poisons. Any NaN equals any NaN.")
+        .method("Reads those slots in the batches of `output.finite`. Any NaN equals any NaN.")
         .cure(
             "Write the padding on every call, for rejected envs too: the last generation may have \
              had a higher count.",
@@ -17,7 +17,7 @@ pub(crate) fn check() -> Check<Generators> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let (mut declared, mut slots) = (false, 0);
-    for batch in subject.batches() {
+    for batch in subject.judged_batches() {
         let poisoned = subject.poisoned(batch)?;
         let snapshot = poisoned.snapshot();
         for env in 0..batch.envs() {

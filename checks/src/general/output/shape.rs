@@ -14,7 +14,7 @@ pub(crate) fn check() -> Check<Generators> {
         )
         .method(
             "Compares the channels of instances with other seeds and another size, then reads the \
-             flags of both batches, generated over two poisons.",
+             flags in the batches of `output.finite`.",
         )
         .cure(
             "Size channels from static parameters alone, and declare a count for data of varying \
@@ -35,7 +35,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             fail!("with {change}, {} becomes {}", describe(usual.get(i)), describe(other.get(i)));
         }
     }
-    for batch in [first, second] {
+    for batch in subject.judged_batches() {
         let poisoned = subject.poisoned(batch)?;
         for env in 0..batch.envs() {
             for row in poisoned.snapshot().specified(env) {

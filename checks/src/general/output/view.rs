@@ -15,7 +15,8 @@ pub(crate) fn check() -> Check<Generators> {
         )
         .method(
             "Generates, whole and then masked, into the middle of a poisoned batch with an extra \
-             env at each end. Each buffer that the plugin writes lies between marked rows.",
+             env at each end, and then envs alone. Each buffer that the plugin writes lies \
+             between marked rows.",
         )
         .cure("Index only within the rows that the kernel is given: look for a bound that is one off.")
 }
@@ -33,8 +34,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
 
     let got = subject.step(&mut program, batch, Generation::REPEAT)?;
     program.set_mask(&alternating(envs))?;
-    subject.step(&mut program, batch, Generation::ADVANCE.masked())?;
-    require_no_overrun(subject, &program)?;
+    let seen = batch.at_epochs(alternating(envs).into_iter().map(u64::from));
+    subject.step(&mut program, &seen, Generation::ADVANCE.masked())?;
+    require_no_overrun(subject, &program, "")?;
     let after = Snapshot::of(&larger, &stream, &larger_batch)?;
     for (env, side) in [(0, "before"), (envs + 1, "after")] {
         if let Some((_, change)) = first_difference(after.rows(env), untouched.rows(env)) {
@@ -43,15 +45,34 @@ fn run(subject: &Subject<'_>) -> Outcome {
     }
     let want = subject.baseline(Recipe::poisoned(batch, Poison::First))?;
     subject.expect_same(&got, &want, same_envs(&got), "a view differs from a batch of its own")?;
+    // In a batch, only the first and the last env can reach the marked rows.
+    for batch in subject.judged_batches() {
+        for env in batch.spread() {
+            let alone = batch.pick([env]);
+            let mut program = subject.program(&alone)?;
+            subject.step(&mut program, &alone, Generation::REPEAT)?;
+            require_no_overrun(
+                subject,
+                &program,
+                &format!("with {} alone, ", subject.name_env(batch, env)),
+            )?;
+        }
+    }
     Ok(format!("wrote only its {envs} of {} envs", envs + 2))
 }
 
-fn require_no_overrun(subject: &Subject<'_>, program: &Program) -> Result<(), Finding> {
+fn require_no_overrun(
+    subject: &Subject<'_>,
+    program: &Program,
+    situation: &str,
+) -> Result<(), Finding> {
     for (layout, buffer) in program.staging().iter() {
         if let Some(index) = program.stream().overrun(buffer)? {
             let (name, last) = (&layout.name, buffer.rows() * buffer.row_len() - 1);
             let writers = subject.written_by(layout);
-            fail!("element {index} of `{name}` was written, but it has only 0 to {last}{writers}");
+            fail!(
+                "{situation}element {index} of `{name}` was written, but it has only 0 to {last}{writers}"
+            );
         }
     }
     Ok(())

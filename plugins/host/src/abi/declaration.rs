@@ -24,9 +24,18 @@ pub(super) unsafe fn plugin(raw: &ScrPlugin) -> Result<Declaration> {
 
 unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
     require!(raw.kind == SCR_GENERATOR, "its kind {} is unknown: use SCR_GENERATOR", raw.kind);
-    require_flags(raw.flags, SCR_UNSEEDED)?;
+    require_flags(raw.flags, SCR_UNSEEDED | SCR_NO_CPU | SCR_NO_CUDA)?;
     require!(raw.build.is_some(), "its `build` is null");
-    let mut declaration = Declaration::new(name);
+    let tolerance = [raw.absolute_tolerance, raw.relative_tolerance];
+    let is_usable = |bound: &f64| bound.is_finite() && *bound >= 0.0;
+    require!(
+        tolerance.iter().all(is_usable) && tolerance[1] < 1.0,
+        "its tolerance {tolerance:?} bounds nothing"
+    );
+    let mut declaration = Declaration::new(name).tolerance(tolerance[0], tolerance[1]);
+    declaration.runs_on_cpu = raw.flags & SCR_NO_CPU == 0;
+    declaration.runs_on_cuda = raw.flags & SCR_NO_CUDA == 0;
+    require!(declaration.runs_on_cpu || declaration.runs_on_cuda, "it runs on no device");
     declaration.seeded = raw.flags & SCR_UNSEEDED == 0;
     // SAFETY: passed on from the caller.
     unsafe {

@@ -201,8 +201,7 @@ impl Running {
             self.instance = None;
             Ok(())
         });
-        self.tenant.evict();
-        drained.and(dropped)
+        drained.and(dropped).and(self.tenant.evict())
     }
 }
 

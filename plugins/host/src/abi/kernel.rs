@@ -1,9 +1,10 @@
 //! A registered kernel.
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use scrutineer_sdk::abi::*;
@@ -11,7 +12,8 @@ use scrutineer_sdk::kernel::{KernelFn, Registration};
 
 use super::table::HOST;
 use super::{read, status};
-use crate::device::{Access, Call, Shape, Slot, Work};
+use crate::device::{Access, Handle, Shape, Slot, Work};
+use crate::error::require;
 use crate::scope::{self, Phase};
 use crate::{Device, Error, Result};
 
@@ -24,14 +26,40 @@ pub struct Kernel(Arc<Shared>);
 struct Shared {
     name: String,
     slots: Vec<Slot>,
+    cuda: Option<CudaSource>,
+    /// What the device that it was registered on made of it.
+    loaded: OnceLock<Handle>,
     /// `None` once unloaded. Runs hold the lock, so the data cannot go from under one.
     code: RwLock<Option<Code>>,
 }
 
+/// A kernel's code for CUDA.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct CudaSource {
+    /// What it is written in.
+    pub language: Language,
+    /// The code.
+    pub text: Cow<'static, str>,
+    /// The name of its entry.
+    pub entry: Cow<'static, str>,
+}
+
+/// The kinds of code for CUDA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    /// CUDA C++ that must give the bits of the CPU, such as the translation of a `#[kernel]`.
+    Exact,
+    /// Other CUDA C++.
+    C,
+    /// Hand-written PTX.
+    Ptx,
+}
+
 struct Code {
     data: *mut c_void,
-    run: unsafe extern "C" fn(*const c_void, *const ScrRun) -> ScrStatus,
-    drop: Option<unsafe extern "C" fn(*mut c_void)>,
+    run: Option<unsafe extern "C" fn(*const c_void, *const ScrRun) -> ScrStatus>,
+    drop: Option<unsafe extern "C" fn(*mut c_void, *const ScrHost) -> ScrStatus>,
 }
 
 // SAFETY: the ABI makes a kernel's data immutable and usable from any thread.
@@ -39,12 +67,19 @@ unsafe impl Send for Code {}
 // SAFETY: as above.
 unsafe impl Sync for Code {}
 
+impl Code {
+    fn release(&mut self) -> Result<()> {
+        const NAME: &str = "a kernel's `drop`";
+        let Some(drop) = self.drop.take() else { return Ok(()) };
+        // SAFETY: no run is left, and none can start.
+        let status = scope::enter(Phase::Cold, &NAME, || unsafe { drop(self.data, &HOST) });
+        status::outcome(status).map_err(|error| status::blame(&NAME, error))
+    }
+}
+
 impl Drop for Code {
     fn drop(&mut self) {
-        if let Some(drop) = self.drop {
-            // SAFETY: no run is left, and none can start.
-            scope::enter(Phase::Cold, &"a kernel's `drop`", || unsafe { drop(self.data) });
-        }
+        let _ = self.release();
     }
 }
 
@@ -68,11 +103,35 @@ impl Kernel {
                 slots.iter().enumerate().map(|(i, raw)| slot(i, raw)).collect::<Result<_>>()?;
             (raw, read::name(raw.name, "kernel")?, slots)
         };
-        device.announce(None, || Call::LoadKernel(name.clone()));
-        let run =
-            raw.run.ok_or_else(|| Error::Invalid(format!("kernel `{name}` has a null `run`")))?;
-        let code = RwLock::new(Some(Code { data: raw.data, run, drop: raw.drop }));
-        Ok(Self(Arc::new(Shared { name, slots, code })))
+        // SAFETY: passed on from the caller.
+        let cuda = unsafe { cuda_source(&raw) }?;
+        require!(
+            raw.run.is_some() || cuda.is_some(),
+            "kernel `{name}` has neither `run` nor CUDA code"
+        );
+        let kernel = Self(Arc::new(Shared {
+            name,
+            slots,
+            cuda,
+            loaded: OnceLock::new(),
+            code: RwLock::default(),
+        }));
+        if let Some(loaded) = device.load(&kernel)? {
+            kernel.0.loaded.get_or_init(|| loaded);
+        }
+        // The data becomes the host's only now that nothing can fail.
+        *kernel.0.code.write() = Some(Code { data: raw.data, run: raw.run, drop: raw.drop });
+        Ok(kernel)
+    }
+
+    /// Its code for CUDA, if it has any.
+    pub fn cuda_source(&self) -> Option<&CudaSource> {
+        self.0.cuda.as_ref()
+    }
+
+    /// For backends: what [`Backend::load`](crate::device::Backend::load) gave.
+    pub fn loaded(&self) -> Option<&Handle> {
+        self.0.loaded.get()
     }
 
     /// Its name in messages.
@@ -86,9 +145,9 @@ impl Kernel {
     }
 
     /// Releases the kernel's data. A graph that still holds the kernel then fails.
-    pub(super) fn unload(&self) {
+    pub(super) fn unload(&self) -> Result<()> {
         let code = self.0.code.write().take();
-        drop(code);
+        code.map_or(Ok(()), |mut code| code.release())
     }
 
     /// Runs these threads of `work` on the calling thread.
@@ -104,7 +163,12 @@ impl Kernel {
         runs: &mut dyn Iterator<Item = Range<usize>>,
     ) -> Result<()> {
         let code = self.0.code.read_recursive();
-        let code = code.as_ref().ok_or_else(|| work.use_after_free("its kernel".to_owned()))?;
+        let unloaded =
+            || Error::UseAfterFree { work: work.to_string(), what: "its kernel".to_owned() };
+        let code = code.as_ref().ok_or_else(unloaded)?;
+        let no_twin =
+            || Error::Unsupported(format!("kernel `{}` has no twin for the CPU", self.name()));
+        let entry = code.run.ok_or_else(no_twin)?;
         let mut call = |threads: Range<usize>| {
             let run = ScrRun {
                 size: size_of::<ScrRun>(),
@@ -117,7 +181,7 @@ impl Kernel {
                 tracker: std::ptr::null(),
             };
             // SAFETY: passed on from the caller.
-            unsafe { (code.run)(code.data, &run) }
+            unsafe { entry(code.data, &run) }
         };
         let status =
             scope::enter(Phase::Kernel, work, || runs.map(&mut call).find(|&s| s != SCR_OK));
@@ -125,6 +189,22 @@ impl Kernel {
         status::outcome(status.map_or(SCR_OK, |_| SCR_FAILED))
             .map_err(|error| status::blame(work, error))
     }
+}
+
+unsafe fn cuda_source(raw: &ScrKernel) -> Result<Option<CudaSource>> {
+    let language = match raw.cuda_language {
+        0 => return Ok(None),
+        SCR_CUDA_C => Language::C,
+        SCR_CUDA_PTX => Language::Ptx,
+        SCR_CUDA_EXACT => Language::Exact,
+        other => return Err(Error::Invalid(format!("{other} is no `cuda_language`"))),
+    };
+    // SAFETY: passed on from the caller.
+    let (text, entry) =
+        unsafe { (read::text(raw.cuda_source), read::name(raw.cuda_entry, "CUDA entry")?) };
+    let text =
+        text.ok_or_else(|| Error::Invalid(format!("the `cuda_source` of `{entry}` is null")))?;
+    Ok(Some(CudaSource { language, text: text.into(), entry: entry.into() }))
 }
 
 unsafe fn slot(index: usize, raw: &ScrSlot) -> Result<Slot> {

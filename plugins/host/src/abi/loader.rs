@@ -29,10 +29,11 @@ pub unsafe fn load(path: impl AsRef<Path>) -> Result<Vec<ForeignGenerator<'stati
     // A bare file name would be looked for on the system's library path.
     let path = Path::new(".").join(path);
     // Binding every symbol now names an unresolved one here, not in a later crash.
-    let library = scope::enter(Phase::Cold, &"the library's constructors", || {
-        // SAFETY: passed on from the caller.
-        unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) }
-    });
+    let library =
+        scope::enter(Phase::Cold, &"the system's loader or the library's constructors", || {
+            // SAFETY: passed on from the caller.
+            unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) }
+        });
     // Unloading would leave its thread-local destructors and panic hook dangling.
     let library = ManuallyDrop::new(library.map_err(|error| not_opened(&path, &error))?);
     // SAFETY: the ABI fixes the type of the entry point.

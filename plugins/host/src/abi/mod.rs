@@ -11,6 +11,6 @@ mod tenant;
 
 pub use foreign::ForeignGenerator;
 pub(crate) use foreign::Running;
-pub use kernel::Kernel;
+pub use kernel::{CudaSource, Kernel, Language};
 pub use loader::load;
 pub(crate) use read::require_name;

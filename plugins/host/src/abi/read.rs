@@ -68,7 +68,9 @@ pub(super) unsafe fn bytes<'a>(raw: *const c_void, len: usize) -> Result<&'a [u8
 /// `raw` must be null or a terminated string.
 pub(super) unsafe fn text(raw: *const c_char) -> Option<String> {
     // SAFETY: passed on from the caller.
-    (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }.to_string_lossy().into_owned())
+    let text = (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) })?;
+    // Validating first is many times faster on the long and valid source of a kernel.
+    Some(text.to_str().map_or_else(|_| text.to_string_lossy().into_owned(), str::to_owned))
 }
 
 /// # Safety

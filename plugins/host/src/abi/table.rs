@@ -14,7 +14,7 @@ use crate::device::{Arg, Launch, Shape};
 use crate::error::require;
 use crate::program::Assembly;
 use crate::scope::{self, Phase};
-use crate::{Buffer, Device, Error, Result, Stream};
+use crate::{Buffer, Device, DeviceKind, Error, Result, Stream};
 
 const MAX_ARGS: usize = 64;
 
@@ -42,6 +42,9 @@ pub(super) static HOST: ScrHost = ScrHost {
     copy,
     fill,
     skip_unless,
+    device,
+    cuda_stream,
+    cuda_pointer,
 };
 
 /// The plugin that is making a call.
@@ -85,23 +88,34 @@ unsafe fn serve<T>(
     scope::suspend(|| {
         // SAFETY: see the module's note.
         let (ctx, site) = unsafe { (*ctx.as_ref()?, read::site(site)) };
-        let tenant = Tenant::find(ctx.instance)?;
-        // A plugin that has failed must still be able to clean up.
-        if tenant.has_failed() && call != "free" {
+        let (named, running) = (Tenant::find(ctx.instance), Tenant::running_on_this_thread());
+        // A handle may be another instance's, but the failure is that of the code that used it.
+        let blamed = running.or_else(|| named.clone())?;
+        // A plugin that has failed, or whose instance is gone, must still be able to clean up.
+        let is_cleanup = call == "free";
+        if blamed.has_failed() && !is_cleanup {
             return None;
         }
-        let device = tenant.device().called_from(site.clone());
-        let caller = Caller { ctx, phase, tenant, device };
-        let result = match phase {
-            Some(Phase::Kernel) => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
-            _ => body(&caller),
+        let result = match named.or_else(|| is_cleanup.then(|| Arc::clone(&blamed))) {
+            _ if phase == Some(Phase::Kernel) => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
+            None => Err(Error::Invalid(
+                "its stream or device was kept from an instance that has been dropped: use the context of each call".to_owned(),
+            )),
+            Some(tenant) => {
+                let device = tenant.device().called_from(site.clone());
+                body(&Caller { ctx, phase, tenant, device })
+            }
         };
         let locate = |cause| match cause {
-            // These already name their own code or line.
-            Error::Plugin { .. } | Error::Call { .. } | Error::Refused(_) => cause,
+            // These already name their own code or line, or are no fault of this call.
+            Error::Plugin { .. }
+            | Error::Call { .. }
+            | Error::Refused(_)
+            | Error::Unsupported(_)
+            | Error::DeviceLost(_) => cause,
             _ => Error::Call { call, site, cause: Box::new(cause) },
         };
-        result.map_err(|cause| caller.tenant.remember(locate(cause))).ok()
+        result.map_err(|cause| blamed.remember(locate(cause))).ok()
     })
 }
 
@@ -234,6 +248,18 @@ host_functions! {
 
     fn skip_unless(caller, flag: u64, body: ScrBody, data: *mut c_void) -> ScrStatus {
         caller.stream()?.skip_unless(&tenant::buffer(flag)?, || caller.call_back(body, data))
+    }
+
+    fn device(caller) -> u32 {
+        Ok(if caller.device.kind() == DeviceKind::Cuda { SCR_DEVICE_CUDA } else { SCR_DEVICE_CPU })
+    }
+
+    fn cuda_stream(caller, stream: *mut *mut c_void) -> ScrStatus {
+        read::write_back(stream.cast(), &caller.stream()?.cuda_stream()?.expose_provenance().to_ne_bytes())
+    }
+
+    fn cuda_pointer(_caller, buffer: u64) -> u64 {
+        tenant::buffer(buffer)?.cuda_pointer()
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the host holds for one instance, and the ids through which the plugin names it.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -10,13 +11,18 @@ use super::table::HOST;
 use super::{Kernel, status};
 use crate::error::require;
 use crate::program::Assembly;
-use crate::scope::{self, Phase};
+use crate::scope::{self, Finally, Phase};
 use crate::{Buffer, Device, Error, Graph, Result, Stream, unique_id};
 
 static TENANTS: RwLock<BTreeMap<u64, Arc<Tenant>>> = RwLock::new(BTreeMap::new());
 
 /// Like a device pointer, a buffer's id means the same to every instance in the process.
 static BUFFERS: RwLock<BTreeMap<u64, (Buffer, Keeper)>> = RwLock::new(BTreeMap::new());
+
+thread_local! {
+    /// The instance whose code this thread is running.
+    static RUNNING: Cell<u64> = const { Cell::new(0) };
+}
 
 /// Who releases a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,16 +67,21 @@ impl Tenant {
         TENANTS.read().get(&id).cloned()
     }
 
+    pub(super) fn running_on_this_thread() -> Option<Arc<Self>> {
+        Self::find(RUNNING.get())
+    }
+
     /// Releases all that the instance was given. What it allocated itself is its own to free.
-    pub(super) fn evict(&self) {
+    pub(super) fn evict(&self) -> Result<()> {
         // A kernel's data may own buffers, and needs the tenant to free them.
         let kernels = std::mem::take(&mut self.held.lock().kernels);
-        kernels.values().for_each(Kernel::unload);
+        let unloaded = kernels.values().map(Kernel::unload).fold(Ok(()), Result::and);
         TENANTS.write().remove(&self.id);
         let held = std::mem::take(&mut *self.held.lock());
         for (buffer, _) in held.buffers.iter().filter_map(|id| BUFFERS.write().remove(id)) {
             buffer.mark_freed();
         }
+        unloaded
     }
 
     pub(super) fn id(&self) -> u64 {
@@ -92,6 +103,8 @@ impl Tenant {
         name: &str,
         code: impl FnOnce() -> scrutineer_sdk::Result<()>,
     ) -> Result<()> {
+        let outer = RUNNING.replace(self.id);
+        let _restore = Finally(|| RUNNING.set(outer));
         let outcome = scope::enter(phase, &name, code);
         match self.failure.lock().take() {
             Some(failure) => Err(failure),

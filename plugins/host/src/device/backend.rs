@@ -1,24 +1,30 @@
 //! What a kind of device implements.
 
 use std::any::Any;
+use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::{Buffer, DeviceKind, Work};
-use crate::Result;
+use super::{Buffer, DeviceKind, Kernel, Unseen, Work};
+use crate::{Error, Result};
 
 /// A backend's own representation of memory or of a graph.
 pub type Handle = Arc<dyn Any + Send + Sync>;
 
-/// Carries out device calls, which have already been validated.
-pub trait Backend: Send + Sync {
+/// Carries out device calls, which have been validated and are legal at the time.
+pub trait Backend: Any + Send + Sync {
     /// Which kind of device this is.
     fn kind(&self) -> DeviceKind;
 
-    /// Allocates zeroed memory, or gives `None` if there is not that much. Refused during a capture.
+    /// Allocates zeroed memory, or gives `None` if there is not that much.
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>>;
 
     /// Creates the queue behind a stream.
     fn queue(&self) -> Result<Box<dyn Queue>>;
+
+    /// Prepares a kernel that is being registered, and gives what launches will need of it.
+    fn load(&self, _kernel: &Kernel) -> Result<Option<Handle>> {
+        Ok(None)
+    }
 }
 
 /// One stream's work, which runs in order.
@@ -26,21 +32,30 @@ pub trait Queue: Send + Sync {
     /// Enqueues work, or records it during a capture of this queue.
     fn submit(&self, work: Work) -> Result<()>;
 
-    /// Copies `bytes` into the buffer, after the work before it. Refused during a capture.
+    /// Copies `bytes` into the buffer, after the work before it.
     fn upload(&self, to: &Buffer, bytes: &[u8]) -> Result<()>;
 
-    /// Waits for the queue and copies the buffer to `bytes`. Refused during a capture.
+    /// Waits for the queue and copies the buffer to `bytes`.
     fn read(&self, from: &Buffer, bytes: &mut [u8]) -> Result<()>;
 
-    /// Waits for the queue and reports its work's first failure. Refused during a capture.
+    /// Waits for the queue and reports its work's first failure.
     fn synchronize(&self) -> Result<()>;
 
-    /// Records what `body` submits to this queue.
-    fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<Handle>;
+    /// Records what `body` submits to this queue. Also gives what else the recording was found to hold.
+    fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<(Handle, Vec<Unseen>)>;
 
-    /// Enqueues a recording. Refused during a capture of this queue.
+    /// Enqueues a recording.
     fn launch_graph(&self, graph: &Handle) -> Result<()>;
 
     /// Runs `body`. During a capture, what it submits is recorded to run only if `flag` is set.
     fn skip_unless(&self, flag: &Buffer, body: &mut dyn FnMut() -> Result<()>) -> Result<()>;
+
+    /// The `CUstream` that work now goes to.
+    fn cuda_stream(&self) -> Result<*mut c_void> {
+        Err(needs_cuda("a raw CUDA stream"))
+    }
+}
+
+pub(super) fn needs_cuda(what: &str) -> Error {
+    Error::Unsupported(format!("it uses {what}, so it needs a GPU"))
 }

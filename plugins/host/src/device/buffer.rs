@@ -52,7 +52,7 @@ impl Reservation {
         rows: usize,
         row_len: usize,
     ) -> Result<Self> {
-        require!(rows > 0 && row_len > 0, "`{label}` has no elements: give it at least one");
+        require!(rows > 0, "`{label}` has no rows: give it at least one");
         let (settings, allocated) = (device.shared.settings, &device.shared.allocated);
         let limit = settings.memory_limit.unwrap_or(isize::MAX as usize);
         let row_bytes = row_len.saturating_mul(element.size());
@@ -163,9 +163,15 @@ impl Buffer {
         (&self.allocation.memory, self.offset..self.offset + self.byte_len())
     }
 
-    /// For backends: whether it was freed, so that work must not touch it.
-    pub fn is_freed(&self) -> bool {
-        self.allocation.freed.load(Ordering::Acquire)
+    /// Fails, naming its `user`, if the buffer has been freed.
+    pub(super) fn require_live(&self, user: &dyn fmt::Display) -> Result<()> {
+        if self.allocation.freed.load(Ordering::Acquire) {
+            return Err(Error::UseAfterFree {
+                work: user.to_string(),
+                what: format!("`{}`", self.label()),
+            });
+        }
+        Ok(())
     }
 
     pub(crate) fn mark_freed(&self) {

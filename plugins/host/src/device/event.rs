@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Buffer, Op};
+use super::{Buffer, Kernel, Op};
 use crate::Site;
 
 /// One device call, whether or not it succeeded.
@@ -17,7 +17,7 @@ pub struct Event {
     pub site: Option<Site>,
 }
 
-/// The things that can be asked of a device. Names are those of buffers and kernels.
+/// The things that can be asked of a device. Names are those of buffers.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Call {
@@ -28,7 +28,7 @@ pub enum Call {
     /// Creating a stream.
     CreateStream,
     /// Registering a kernel.
-    LoadKernel(String),
+    LoadKernel(Kernel),
     /// Copying from the host.
     Upload(String),
     /// Copying to the host.
@@ -45,12 +45,30 @@ pub enum Call {
     BeginConditional(Buffer),
     /// Closing that body.
     EndConditional,
+    /// Taking the raw CUDA stream, to enqueue work that the host cannot see.
+    RawStream,
+    /// Such work, as it was found in a recorded graph.
+    Unseen(Unseen),
+}
+
+/// A node of a CUDA graph that the host did not put there, and that hot code must not make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unseen {
+    /// Allocates or frees device memory.
+    Allocation,
+    /// Runs a function on the host.
+    HostFunction,
+    /// Copies to or from the host's memory.
+    HostCopy,
 }
 
 impl Call {
     /// Whether a graph can record this call.
     pub fn is_recordable(&self) -> bool {
-        matches!(self, Self::Work(_) | Self::BeginConditional(_) | Self::EndConditional)
+        matches!(
+            self,
+            Self::Work(_) | Self::BeginConditional(_) | Self::EndConditional | Self::RawStream
+        )
     }
 
     /// The buffers that recorded work would point to.
@@ -69,7 +87,7 @@ impl fmt::Display for Call {
             Self::Alloc(buffer) => write!(f, "the allocation of `{buffer}`"),
             Self::Free(buffer) => write!(f, "the free of `{buffer}`"),
             Self::CreateStream => f.write_str("the creation of a stream"),
-            Self::LoadKernel(kernel) => write!(f, "the registration of kernel `{kernel}`"),
+            Self::LoadKernel(kernel) => write!(f, "the registration of kernel `{}`", kernel.name()),
             Self::Upload(buffer) => write!(f, "the upload to `{buffer}`"),
             Self::Read(buffer) => write!(f, "the readback of `{buffer}`"),
             Self::Synchronize => f.write_str("the wait for the device"),
@@ -78,6 +96,12 @@ impl fmt::Display for Call {
             Self::Work(op) => op.fmt(f),
             Self::BeginConditional(flag) => write!(f, "the branch on `{}`", flag.label()),
             Self::EndConditional => f.write_str("the end of a branch"),
+            Self::RawStream => f.write_str("the work on the raw stream"),
+            Self::Unseen(Unseen::Allocation) => {
+                f.write_str("an allocation or free on the raw stream")
+            }
+            Self::Unseen(Unseen::HostFunction) => f.write_str("a host function on the raw stream"),
+            Self::Unseen(Unseen::HostCopy) => f.write_str("a copy with the host on the raw stream"),
         }
     }
 }

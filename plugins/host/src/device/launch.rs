@@ -57,6 +57,15 @@ pub enum Arg {
     Value(Value),
 }
 
+impl Arg {
+    /// The elements in all, in a row, and from one env's row to the next; and whether it is writable.
+    pub(super) fn extent(&self) -> ([usize; 3], bool) {
+        let Self::Buffer(buffer) = self else { return ([1, 1, 0], false) };
+        let (rows, row_len) = (buffer.rows(), buffer.row_len());
+        ([rows * row_len, row_len, if rows == 1 { 0 } else { row_len }], buffer.is_writable())
+    }
+}
+
 impl fmt::Debug for Arg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

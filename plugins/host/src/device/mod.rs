@@ -5,7 +5,10 @@
 
 mod backend;
 mod buffer;
+mod captures;
 mod cpu;
+#[allow(unsafe_code)]
+mod cuda;
 mod event;
 mod launch;
 mod stream;
@@ -20,11 +23,12 @@ use parking_lot::Mutex;
 use scrutineer_sdk::{Element, ElementType};
 use serde::{Deserialize, Serialize};
 
-pub use crate::abi::Kernel;
+pub use crate::abi::{CudaSource, Kernel, Language};
 pub use backend::{Backend, Handle, Queue};
 pub use buffer::Buffer;
 pub use cpu::{Cpu, Order};
-pub use event::{Call, Event};
+pub use cuda::Cuda;
+pub use event::{Call, Event, Unseen};
 pub use launch::{Access, Arg, Launch, Shape, Slot};
 pub use stream::{Graph, Stream};
 pub use value::Value;
@@ -32,8 +36,9 @@ pub(crate) use value::decode;
 pub use work::{Op, Transfer, Work};
 
 use crate::scope::Finally;
-use crate::{Error, Result, Site};
+use crate::{Result, Site};
 use buffer::Reservation;
+use captures::Captures;
 use stream::SharedStream;
 
 /// The kinds of device.
@@ -82,7 +87,7 @@ struct Shared {
     backend: Box<dyn Backend>,
     settings: Settings,
     allocated: Arc<AtomicUsize>,
-    captures: AtomicUsize,
+    captures: Captures,
     streams: Mutex<Vec<Weak<SharedStream>>>,
     logs: Mutex<Vec<Log>>,
 }
@@ -93,13 +98,19 @@ impl Device {
         Self::new(Box::new(Cpu::fast()), Settings::default())
     }
 
+    /// The NVIDIA GPU with this ordinal, on its primary context. Where there is none, or no driver or
+    /// NVRTC, the error is [`Absent`](crate::Error::Absent) and says why.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Ok(Self::new(Box::new(Cuda::new(ordinal)?), Settings::default()))
+    }
+
     /// A device on `backend`.
     pub fn new(backend: Box<dyn Backend>, settings: Settings) -> Self {
         let shared = Shared {
             backend,
             settings,
             allocated: Arc::default(),
-            captures: AtomicUsize::new(0),
+            captures: Captures::default(),
             streams: Mutex::default(),
             logs: Mutex::default(),
         };
@@ -125,6 +136,7 @@ impl Device {
         row_len: usize,
     ) -> Result<Buffer> {
         self.announce(None, || Call::Alloc(label.to_owned()));
+        self.shared.captures.forbid("allocating memory")?;
         let reservation = Reservation::new(self, label, element, rows, row_len)?;
         let memory = self.shared.backend.alloc(reservation.bytes())?;
         let buffer = reservation.into_buffer(memory)?;
@@ -144,10 +156,8 @@ impl Device {
     /// Dropping every handle also frees a buffer, once no work uses it.
     pub fn free(&self, buffer: &Buffer) -> Result<()> {
         self.announce(None, || Call::Free(buffer.label().to_owned()));
-        self.drain().map_err(|error| match error {
-            Error::DuringCapture(_) => Error::DuringCapture("freeing memory"),
-            other => other,
-        })?;
+        self.shared.captures.forbid("freeing memory")?;
+        self.drain()?;
         buffer.mark_freed();
         Ok(())
     }
@@ -155,16 +165,21 @@ impl Device {
     /// Creates a stream, which is not ordered with any other.
     pub fn stream(&self) -> Result<Stream> {
         self.announce(None, || Call::CreateStream);
-        let stream = Stream::new(self.clone(), self.shared.backend.queue()?);
+        Ok(self.stream_on(self.shared.backend.queue()?))
+    }
+
+    fn stream_on(&self, queue: Box<dyn Queue>) -> Stream {
+        let stream = Stream::new(self.clone(), queue);
         let mut streams = self.shared.streams.lock();
         streams.retain(|stream| stream.strong_count() > 0);
         streams.push(stream.downgrade());
-        Ok(stream)
+        stream
     }
 
     /// Waits until the work of every stream has run.
     pub fn synchronize(&self) -> Result<()> {
         self.announce(None, || Call::Synchronize);
+        self.shared.captures.forbid("waiting for the device")?;
         self.drain()
     }
 
@@ -182,6 +197,11 @@ impl Device {
         for log in self.shared.logs.lock().iter() {
             log.lock().push(Event { call: call(), stream, site: self.site.clone() });
         }
+    }
+
+    pub(crate) fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
+        self.announce(None, || Call::LoadKernel(kernel.clone()));
+        self.shared.backend.load(kernel)
     }
 
     pub(crate) fn owned_by(&self, program: u64) -> Self {

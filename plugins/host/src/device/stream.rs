@@ -1,7 +1,8 @@
 //! Streams and graphs.
 
+use std::ffi::c_void;
 use std::fmt;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use scrutineer_sdk::Element;
@@ -24,6 +25,7 @@ pub struct Stream {
 pub(super) struct SharedStream {
     pub(super) id: u64,
     pub(super) queue: Box<dyn Queue>,
+    is_recording: AtomicBool,
 }
 
 /// Recorded work. A replay runs no host code: values, buffers and shapes stay as recorded.
@@ -32,7 +34,10 @@ pub struct Graph(Handle);
 
 impl Stream {
     pub(super) fn new(device: Device, queue: Box<dyn Queue>) -> Self {
-        Self::from_shared(device, Arc::new(SharedStream { id: unique_id(), queue }))
+        Self::from_shared(
+            device,
+            Arc::new(SharedStream { id: unique_id(), queue, is_recording: false.into() }),
+        )
     }
 
     pub(super) fn from_shared(device: Device, shared: Arc<SharedStream>) -> Self {
@@ -88,6 +93,7 @@ impl Stream {
     /// [`upload`](Self::upload) for a type that is not known here.
     pub fn upload_bytes(&self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
         let queue = self.announce(|| Call::Upload(buffer.label().to_owned()));
+        self.forbid("uploading from the host")?;
         buffer.require_writable()?;
         require_whole(buffer, bytes)?;
         require_legal(buffer.element(), bytes)?;
@@ -102,6 +108,7 @@ impl Stream {
     /// [`read`](Self::read) for a type that is not known here.
     pub fn read_bytes(&self, buffer: &Buffer) -> Result<Vec<u8>> {
         let queue = self.announce(|| Call::Read(buffer.label().to_owned()));
+        self.forbid("reading back")?;
         let mut bytes = vec![0; buffer.byte_len()];
         require_whole(buffer, &bytes)?;
         queue.read(buffer, &mut bytes)?;
@@ -110,7 +117,9 @@ impl Stream {
 
     /// Waits until the stream's work has run.
     pub fn synchronize(&self) -> Result<()> {
-        self.announce(|| Call::Synchronize).synchronize()
+        let queue = self.announce(|| Call::Synchronize);
+        self.forbid("waiting for the device")?;
+        queue.synchronize()
     }
 
     /// Records what `body` enqueues on this stream, without running it.
@@ -119,22 +128,38 @@ impl Stream {
     /// allocating and freeing are refused meanwhile, and invalidate the recording.
     pub fn capture(&self, mut body: impl FnMut() -> Result<()>) -> Result<Graph> {
         let queue = self.announce(|| Call::Capture);
-        let captures = &self.device.shared.captures;
-        captures.fetch_add(1, Ordering::Relaxed);
-        let _end = Finally(|| _ = captures.fetch_sub(1, Ordering::Relaxed));
-        queue.capture(&mut body).map(Graph)
+        let (captures, is_recording) = (&self.device.shared.captures, &self.shared.is_recording);
+        if is_recording.swap(true, Ordering::AcqRel) {
+            return Err(captures.violation("starting another capture"));
+        }
+        let _end = Finally(|| is_recording.store(false, Ordering::Release));
+        let (graph, unseen) = captures.open(|| queue.capture(&mut body))?;
+        unseen.into_iter().for_each(|node| _ = self.announce(|| Call::Unseen(node)));
+        Ok(Graph(graph))
     }
 
     /// Enqueues a graph. This cannot be recorded.
     pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
-        self.announce(|| Call::LaunchGraph).launch_graph(&graph.0)?;
+        let queue = self.announce(|| Call::LaunchGraph);
+        if self.shared.is_recording.load(Ordering::Acquire) {
+            return Err(self.device.shared.captures.violation("launching a graph"));
+        }
+        queue.launch_graph(&graph.0)?;
         self.settle()
+    }
+
+    /// The `CUstream`, which differs inside [`skip_unless`](Self::skip_unless). It also makes the
+    /// device's primary context current on this thread.
+    pub fn cuda_stream(&self) -> Result<*mut c_void> {
+        self.announce(|| Call::RawStream).cuda_stream()
     }
 
     /// On a fenced device: the index of an element that was written just outside the buffer, if any.
     /// It is negative before the start.
     pub fn overrun(&self, buffer: &Buffer) -> Result<Option<isize>> {
-        buffer.first_overrun(self.announce(|| Call::Read(buffer.label().to_owned())))
+        let queue = self.announce(|| Call::Read(buffer.label().to_owned()));
+        self.forbid("reading back")?;
+        buffer.first_overrun(queue)
     }
 
     fn submit(&self, op: Op) -> Result<()> {
@@ -143,9 +168,13 @@ impl Stream {
         self.settle()
     }
 
+    fn forbid(&self, action: &'static str) -> Result<()> {
+        self.device.shared.captures.forbid(action)
+    }
+
     fn settle(&self) -> Result<()> {
         let device = &self.device.shared;
-        if device.settings.blocking && device.captures.load(Ordering::Relaxed) == 0 {
+        if device.settings.blocking && !device.captures.any_open() {
             self.shared.queue.synchronize()?;
         }
         Ok(())
@@ -158,7 +187,7 @@ impl Stream {
 }
 
 fn require_whole(buffer: &Buffer, bytes: &[u8]) -> Result<()> {
-    require!(!buffer.is_freed(), "`{}` has been freed", buffer.label());
+    buffer.require_live(&"a transfer")?;
     require!(bytes.len() == buffer.byte_len(), "{} bytes do not fit {buffer:?}", bytes.len());
     Ok(())
 }

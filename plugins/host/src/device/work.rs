@@ -8,7 +8,7 @@ use scrutineer_sdk::Element;
 use super::event::write_located;
 use super::{Buffer, Launch, Value};
 use crate::error::require;
-use crate::{Error, Result, Site};
+use crate::{Result, Site};
 
 /// A copy between two buffers that is known to fit.
 #[derive(Clone, Debug, PartialEq)]
@@ -110,14 +110,7 @@ impl Work {
 
     /// For backends: fails if one of its buffers has been freed.
     pub fn require_live(&self) -> Result<()> {
-        match self.op.buffers().find(|(buffer, _)| buffer.is_freed()) {
-            Some((buffer, _)) => Err(self.use_after_free(format!("`{}`", buffer.label()))),
-            None => Ok(()),
-        }
-    }
-
-    pub(crate) fn use_after_free(&self, what: String) -> Error {
-        Error::UseAfterFree { work: self.to_string(), what }
+        self.op.buffers().try_for_each(|(buffer, _)| buffer.require_live(self))
     }
 }
 

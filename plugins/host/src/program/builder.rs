@@ -43,6 +43,7 @@ impl<'a> ProgramBuilder<'a> {
         let seeding = Seeding::new(&stream, &self.seeds)?;
         let (mut units, mut staging) = (Vec::new(), Outputs::default());
         for unit in &self.units {
+            unit.require_runs_on(device.kind())?;
             let earlier = staging.iter().count();
             let assembly =
                 Assembly::new(unit, &stream, &seeding.effective, &self.samples, staging)?;

@@ -73,6 +73,7 @@ impl ChannelLayout {
             self.row_len() < usize::MAX,
             "the size of `{name}`, of shape {shape:?}, overflows"
         );
+        require!(self.row_len() > 0, "`{name}`, of shape {shape:?}, has no elements");
         if self.is_validity {
             require!(
                 self.is_one_whole_number(),

@@ -9,7 +9,7 @@ use super::inputs::{self, Input};
 use super::params::check_value;
 use crate::abi::require_name;
 use crate::error::require;
-use crate::{Error, ForeignGenerator, Result, Unknown};
+use crate::{DeviceKind, Error, ForeignGenerator, Result, Unknown};
 
 /// A plugin, a value for each of its parameters, and its input rows.
 #[derive(Clone, Debug)]
@@ -83,6 +83,20 @@ impl<'a> Unit<'a> {
         self.inputs.push(input);
         self.files.clear();
         Ok(())
+    }
+
+    /// Fails with [`Error::Unsupported`] if the plugin declares that it does not run on `device`.
+    pub fn require_runs_on(&self, device: DeviceKind) -> Result<()> {
+        let Declaration { runs_on_cpu, runs_on_cuda, .. } = self.declaration();
+        match device {
+            DeviceKind::Cpu if !runs_on_cpu => {
+                Err(Error::Unsupported("declared to run only on CUDA".into()))
+            }
+            DeviceKind::Cuda if !runs_on_cuda => {
+                Err(Error::Unsupported("declared to run only on the CPU".into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The number of input samples, or 0 if it has no inputs.

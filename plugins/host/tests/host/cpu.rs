@@ -97,3 +97,43 @@ fn streams_on_two_threads_may_use_the_same_buffers_in_either_order() {
     });
     assert_eq!(total.get(), 4000);
 }
+
+#[test]
+fn the_tasks_of_a_thread_pool_may_share_a_fast_device() {
+    use rayon::prelude::*;
+    let (device, pool) =
+        (Device::cpu(), rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap());
+    let task = |_| {
+        let (stream, values) =
+            (device.stream().unwrap(), device.alloc_of::<u32>("values", 64, 64).unwrap());
+        (0..20).for_each(|_| {
+            launch::<add>(&stream, shape(64, 64), vec![value(1_u32), buffer(&values)]).unwrap()
+        });
+        device.synchronize().unwrap();
+        stream.read::<u32>(&values).unwrap()[4095]
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert!((0..16).map(task).all(|sum| sum == 20)));
+        assert!(pool.install(|| (0..64).into_par_iter().map(task).all(|sum| sum == 20)));
+    });
+}
+
+#[test]
+fn memory_that_a_backend_made_too_small_is_refused() {
+    use scrutineer_host::device::{Backend, Handle, Queue};
+    struct Stingy(Cpu);
+    impl Backend for Stingy {
+        fn kind(&self) -> scrutineer_host::DeviceKind {
+            self.0.kind()
+        }
+        fn alloc(&self, _: usize) -> scrutineer_host::Result<Option<Handle>> {
+            self.0.alloc(1)
+        }
+        fn queue(&self) -> scrutineer_host::Result<Box<dyn Queue>> {
+            self.0.queue()
+        }
+    }
+    let counter = Counter::new(&Device::new(Box::new(Stingy(Cpu::fast())), Settings::default()));
+    counter.add(1).unwrap();
+    assert_refused(counter.stream.synchronize(), "`cell` is on another device");
+}

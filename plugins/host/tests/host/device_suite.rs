@@ -196,3 +196,4 @@ macro_rules! suite {
 
 suite!(fast_cpu, Device::cpu());
 suite!(checking_cpu, Device::new(Box::new(Cpu::checking(Order::Shuffled(1))), Settings::default()));
+suite!(on_a_gpu, Device::cuda(0).unwrap(), ignore = "needs a GPU");

@@ -200,7 +200,7 @@ fn mistakes_in_a_build_are_named() {
         b.output(floats("a").counted_by(b.output(floats("b"))?, ..)).map(drop)
     });
     assert_build_fails("programs.rs", |b| {
-        let _ignored = b.scratch::<u8>("empty", 0);
+        let _ignored = b.scratch::<u8>("", 1);
         Ok(())
     });
 }

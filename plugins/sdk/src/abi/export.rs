@@ -1,6 +1,6 @@
 //! Lowers a Rust plugin to the C vtable.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr;
@@ -122,7 +122,9 @@ impl<'a> Lowered<'a> {
         let raw = ScrPlugin {
             size: size_of::<ScrPlugin>(),
             kind: SCR_GENERATOR,
-            flags: if declaration.seeded { 0 } else { SCR_UNSEEDED },
+            flags: flag(!declaration.seeded, SCR_UNSEEDED)
+                | flag(!declaration.runs_on_cpu, SCR_NO_CPU)
+                | flag(!declaration.runs_on_cuda, SCR_NO_CUDA),
             name: strings.keep(&declaration.name)?,
             summary: strings.keep(&declaration.summary)?,
             params: params.as_ptr(),
@@ -134,6 +136,8 @@ impl<'a> Lowered<'a> {
             factory: factory.as_ptr().cast(),
             read_inputs: Some(read_inputs),
             build: Some(build),
+            absolute_tolerance: declaration.tolerance.absolute,
+            relative_tolerance: declaration.tolerance.relative,
         };
         Ok(Self { raw, _factory: factory, _params: params, _strings: strings })
     }
@@ -144,26 +148,8 @@ impl<'a> Lowered<'a> {
     }
 }
 
-#[derive(Default)]
-struct Strings {
-    texts: Vec<Vec<u8>>,
-    lists: Vec<Vec<*const c_char>>,
-}
-
-impl Strings {
-    fn keep(&mut self, text: &str) -> Result<*const c_char> {
-        let bytes = CString::into_bytes_with_nul(c_string(text)?);
-        let pointer = bytes.as_ptr().cast();
-        self.texts.push(bytes);
-        Ok(pointer)
-    }
-
-    fn keep_list(&mut self, texts: &[String]) -> Result<*const *const c_char> {
-        let list = texts.iter().map(|text| self.keep(text)).collect::<Result<Vec<_>>>()?;
-        let pointer = list.as_ptr();
-        self.lists.push(list);
-        Ok(pointer)
-    }
+fn flag(set: bool, flag: u32) -> u32 {
+    if set { flag } else { 0 }
 }
 
 fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
@@ -173,7 +159,6 @@ fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
         ParamKind::Flag => (SCR_PARAM_FLAG, &[][..]),
         ParamKind::Choice(choices) => (SCR_PARAM_CHOICE, &choices[..]),
     };
-    let flag = |set: bool, flag: u32| if set { flag } else { 0 };
     Ok(ScrParam {
         size: size_of::<ScrParam>(),
         name: strings.keep(&param.name)?,

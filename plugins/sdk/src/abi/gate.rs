@@ -66,6 +66,15 @@ fn install_hook() {
     });
 }
 
+/// Where a kernel failed, to follow "panicked": " in env 3, thread 7,".
+pub fn describe_thread(env: usize, index: usize, threads_per_env: usize) -> String {
+    if threads_per_env == 1 {
+        format!(" in env {env}")
+    } else {
+        format!(" in env {env}, thread {index},")
+    }
+}
+
 /// The text of a caught panic.
 pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
     (payload.downcast_ref::<&str>().copied())

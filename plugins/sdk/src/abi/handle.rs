@@ -3,7 +3,7 @@
 //! Every `unsafe` block here rests on the same two facts: a `Handle` is made only from a context
 //! that the host handed out, and the host reads a call's pointers only during that call.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::panic::Location;
 use std::ptr;
 
@@ -30,10 +30,6 @@ impl ScrSite {
     fn of(at: &'static Location<'static>) -> Self {
         Self { file: at.file().as_ptr().cast(), file_len: at.file().len() as u32, line: at.line() }
     }
-}
-
-pub(crate) fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|_| Error::Failed(format!("{text:?} holds a NUL byte: remove it")))
 }
 
 fn succeeded(status: ScrStatus) -> Result<()> {
@@ -124,6 +120,12 @@ impl Handle {
 
     #[track_caller]
     pub(crate) fn output<T: Element>(&self, channel: &Channel<T>) -> Result<ScrBuffer> {
+        if channel.max_count == Some(0) {
+            return Err(Error::fail(format!(
+                "the counts of `{}` leave it no element",
+                channel.name
+            )));
+        }
         let name = c_string(&channel.name)?;
         let raw = ScrChannel {
             size: size_of::<ScrChannel>(),
@@ -134,7 +136,7 @@ impl Handle {
             rank: channel.shape.len(),
             count: channel.count,
             min_count: channel.min_count,
-            max_count: channel.max_count,
+            max_count: channel.max_count.unwrap_or(0),
             padding: channel.padding.as_ref().map_or(ptr::null(), |pad| ptr::from_ref(pad).cast()),
         };
         // SAFETY: see the module's note.
@@ -257,6 +259,26 @@ impl Handle {
         let (site, data) = (ScrSite::caller(), ptr::from_mut(&mut body).cast());
         // SAFETY: see the module's note.
         succeeded(unsafe { (self.host().skip_unless)(&self.0, site, flag, Some(call_body), data) })
+    }
+
+    #[track_caller]
+    pub(crate) fn is_cuda(&self) -> bool {
+        // SAFETY: see the module's note.
+        unsafe { (self.host().device)(&self.0, ScrSite::caller()) == SCR_DEVICE_CUDA }
+    }
+
+    #[track_caller]
+    pub(crate) fn cuda_stream(&self) -> Result<*mut c_void> {
+        let mut stream = ptr::null_mut();
+        // SAFETY: see the module's note.
+        succeeded(unsafe { (self.host().cuda_stream)(&self.0, ScrSite::caller(), &mut stream) })?;
+        Ok(stream)
+    }
+
+    #[track_caller]
+    pub(crate) fn cuda_pointer(&self, buffer: u64) -> Result<u64> {
+        // SAFETY: see the module's note.
+        id(unsafe { (self.host().cuda_pointer)(&self.0, ScrSite::caller(), buffer) })
     }
 }
 

@@ -8,9 +8,11 @@ mod gate;
 mod handle;
 mod plain;
 mod raw;
+mod strings;
 
 pub use export::{Exported, Lowered, entry};
-pub use gate::panic_message;
 pub(crate) use gate::{catch, guard};
-pub(crate) use handle::{Handle, InputSink, c_string};
+pub use gate::{describe_thread, panic_message};
+pub(crate) use handle::{Handle, InputSink};
 pub use raw::*;
+pub(crate) use strings::{Strings, c_string};

@@ -83,6 +83,22 @@ pub const SCR_VALIDITY: u32 = 2;
 pub const SCR_GENERATOR: u32 = 1;
 /// Plugin flag: the output does not depend on the seeds.
 pub const SCR_UNSEEDED: u32 = 1;
+/// Plugin flag: it does not run on the CPU.
+pub const SCR_NO_CPU: u32 = 2;
+/// Plugin flag: it does not run on CUDA.
+pub const SCR_NO_CUDA: u32 = 4;
+
+/// Device: the CPU.
+pub const SCR_DEVICE_CPU: u32 = 1;
+/// Device: an NVIDIA GPU.
+pub const SCR_DEVICE_CUDA: u32 = 2;
+
+/// A kernel's CUDA code is CUDA C++, which NVRTC compiles.
+pub const SCR_CUDA_C: u32 = 1;
+/// A kernel's CUDA code is PTX.
+pub const SCR_CUDA_PTX: u32 = 2;
+/// A kernel's CUDA code is C++ that must give the bits of its CPU code, so no operation is fused.
+pub const SCR_CUDA_EXACT: u32 = 3;
 
 /// Tracked access: a plain read.
 pub const SCR_TOUCH_READ: u32 = 1;
@@ -238,10 +254,68 @@ pub struct ScrKernel {
     pub slot_count: usize,
     /// Immutable configuration, passed to `run` on any thread.
     pub data: *mut c_void,
-    /// Runs threads on the CPU.
+    /// Runs threads on the CPU, or is null if the kernel runs only on CUDA.
     pub run: Option<unsafe extern "C" fn(data: *const c_void, run: *const ScrRun) -> ScrStatus>,
     /// Releases `data` after the last run. May be null. Not called if registering fails.
-    pub drop: Option<unsafe extern "C" fn(data: *mut c_void)>,
+    pub drop: Option<unsafe extern "C" fn(data: *mut c_void, host: *const ScrHost) -> ScrStatus>,
+    /// One of `SCR_CUDA_*`, or 0 if the kernel runs only on the CPU.
+    pub cuda_language: u32,
+    /// Its code for CUDA.
+    pub cuda_source: *const c_char,
+    /// The unmangled name of the entry in that code. It takes a pointer for each buffer and each
+    /// value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
+    pub cuda_entry: *const c_char,
+}
+
+/// The optional last parameter of a CUDA entry. The entry may declare just its first fields, or all
+/// of them followed by a `ScrCudaExtent` for each slot. A thread whose linear index in the grid is
+/// `envs * threads_per_env` or more must do nothing.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrCudaLaunch {
+    /// The envs in the launch.
+    pub envs: u64,
+    /// The threads of each env.
+    pub threads_per_env: u64,
+    /// The device address of a `ScrCudaFault`.
+    pub fault: u64,
+    /// Names the launch in a fault.
+    pub id: u64,
+}
+
+/// The size of one argument of a CUDA entry, as in `ScrView`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrCudaExtent {
+    /// The elements in the whole buffer.
+    pub len: u64,
+    /// The elements in each row.
+    pub row_len: u64,
+    /// The elements from one env's row to the next.
+    pub row_step: u64,
+    /// 1 if the kernel may write to it, and else 0.
+    pub writable: u64,
+}
+
+/// Where a GPU thread reports a failure, which the next wait for the device returns. It is zeroed,
+/// and only the thread that atomically changes `claimed` from 0 to 1 may fill it in.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrCudaFault {
+    /// Whether a thread has failed.
+    pub claimed: u32,
+    /// The line of `file`.
+    pub line: u32,
+    /// `ScrCudaLaunch.id`
+    pub launch: u64,
+    /// The thread's linear index in the grid.
+    pub thread: u64,
+    /// What the bytes 1 and 2 in `message` stand for.
+    pub numbers: [u64; 2],
+    /// The source file, terminated.
+    pub file: [u8; 192],
+    /// What went wrong, terminated.
+    pub message: [u8; 192],
 }
 
 /// One argument of a launch: a buffer, or else a value.
@@ -426,6 +500,20 @@ pub struct ScrHost {
         body: ScrBody,
         data: *mut c_void,
     ) -> ScrStatus,
+
+    /// Gives `SCR_DEVICE_CPU` or `SCR_DEVICE_CUDA`.
+    pub device: unsafe extern "C" fn(ctx: *const ScrContext, site: ScrSite) -> u32,
+    /// Gives the `CUstream` of `ctx`, and makes the device's primary context current on this
+    /// thread. Ask again in each call and each body. On the CPU, the plugin is skipped.
+    pub cuda_stream: unsafe extern "C" fn(
+        ctx: *const ScrContext,
+        site: ScrSite,
+        stream: *mut *mut c_void,
+    ) -> ScrStatus,
+    /// Gives a buffer's `CUdeviceptr`, which lasts as long as the buffer, or 0. On the CPU, the
+    /// plugin is skipped.
+    pub cuda_pointer:
+        unsafe extern "C" fn(ctx: *const ScrContext, site: ScrSite, buffer: u64) -> u64,
 }
 
 /// Declares a parameter.
@@ -503,7 +591,7 @@ pub struct ScrPlugin {
     pub size: usize,
     /// `SCR_GENERATOR`
     pub kind: u32,
-    /// 0 or `SCR_UNSEEDED`.
+    /// Any of `SCR_UNSEEDED`, `SCR_NO_CPU` and `SCR_NO_CUDA`.
     pub flags: u32,
     /// Unique in the library.
     pub name: *const c_char,
@@ -528,6 +616,10 @@ pub struct ScrPlugin {
             instance: *mut ScrInstance,
         ) -> ScrStatus,
     >,
+    /// How far a float from hand-written CUDA code may lie from the CPU's.
+    pub absolute_tolerance: f64,
+    /// The same, as a share of the larger magnitude. The greater of the two applies.
+    pub relative_tolerance: f64,
 }
 
 /// What `scrutineer_entry` returns. It and all that it points to live as long as the process.

@@ -14,16 +14,19 @@
 //! The traits here make that work. Plugins do not implement them.
 
 mod argument;
+mod cuda_code;
 mod registration;
 mod signature;
 mod whole;
 
+use std::ffi::CStr;
 use std::fmt;
 use std::marker::PhantomData;
 
 pub use argument::{Arg, Argument};
+pub use cuda_code::CudaCode;
 pub use registration::Registration;
-pub use signature::{Args, EnvFn, Signature};
+pub use signature::{Args, EnvFn, Signature, ThreadFn};
 pub use whole::{Atomic, Whole};
 
 /// A registered kernel, launched with the tuple `A` of buffers and values.
@@ -62,11 +65,15 @@ pub trait KernelFn: 'static {
     /// The names of its arguments.
     const ARGUMENTS: &'static [&'static str];
 
+    /// Its translation to CUDA C++.
+    fn cuda_source() -> &'static CStr;
+
     /// Runs one thread.
     fn call(thread: Thread, items: <Self::Signature as Signature>::Items<'_>);
 }
 
 /// Which thread of a launch is running. A `#[kernel]` may take it as its first argument.
+#[crate::device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Thread {
     /// The thread's index within its env.

@@ -1,59 +1,85 @@
-//! Lowers a Rust kernel to the ABI's CPU entry.
+//! Lowers a kernel to the ABI.
 
 use std::cell::Cell;
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr;
 
-use super::{EnvFn, KernelFn, Signature, Thread};
+use super::{CudaCode, EnvFn, KernelFn, Signature, Thread, ThreadFn};
 use crate::Result;
-use crate::abi::{ScrKernel, ScrRun, ScrSlot, ScrStatus, c_string, catch, guard};
+use crate::abi::*;
+use crate::translate::ENTRY;
 
 /// For hosts: a Rust kernel, ready to be registered.
 #[derive(Debug)]
 pub struct Registration {
     raw: ScrKernel,
-    _slots: Vec<ScrSlot>,
-    _names: Vec<CString>,
+    slots: Vec<ScrSlot>,
+    strings: Strings,
 }
 
 impl Registration {
     /// The `#[kernel]` function `K`.
     pub fn of<K: KernelFn>() -> Result<Self> {
-        Self::new::<K::Signature, _>(K::NAME, K::ARGUMENTS, K::call)
+        let mut kernel =
+            Self::new::<K::Signature>(K::NAME, K::ARGUMENTS)?.on_cpu::<K::Signature, _>(K::call);
+        kernel.raw.cuda_language = SCR_CUDA_EXACT;
+        kernel.raw.cuda_source = K::cuda_source().as_ptr();
+        kernel.raw.cuda_entry = kernel.strings.keep(ENTRY)?;
+        Ok(kernel)
     }
 
-    /// A plain function over one env's rows.
-    pub fn per_env<S: Signature>(name: &str, body: impl EnvFn<S>) -> Result<Self> {
-        Self::new::<S, _>(name, &[], move |_, items| body.call(items))
+    pub(crate) fn per_env<S: Signature>(name: &str, body: impl EnvFn<S>) -> Result<Self> {
+        Ok(Self::new::<S>(name, &[])?.on_cpu::<S, _>(move |_, items| body.call(items)))
     }
 
-    fn new<S, F>(name: &str, arguments: &[&str], body: F) -> Result<Self>
+    pub(crate) fn cuda<S: Signature>(code: CudaCode<'_>) -> Result<Self> {
+        let mut kernel = Self::new::<S>(code.entry, &[])?;
+        kernel.raw.cuda_language = code.language;
+        kernel.raw.cuda_source = kernel.strings.keep(code.source)?;
+        kernel.raw.cuda_entry = kernel.raw.name;
+        Ok(kernel)
+    }
+
+    pub(crate) fn cuda_with_twin<S: Signature>(
+        code: CudaCode<'_>,
+        twin: impl ThreadFn<S>,
+    ) -> Result<Self> {
+        Ok(Self::cuda::<S>(code)?.on_cpu::<S, _>(move |thread, items| twin.call(thread, items)))
+    }
+
+    fn new<S: Signature>(name: &str, arguments: &[&str]) -> Result<Self> {
+        let raw = ScrKernel {
+            size: size_of::<ScrKernel>(),
+            name: ptr::null(),
+            slots: ptr::null(),
+            slot_count: S::SLOTS.len(),
+            data: ptr::null_mut(),
+            run: None,
+            drop: None,
+            cuda_language: 0,
+            cuda_source: ptr::null(),
+            cuda_entry: ptr::null(),
+        };
+        let mut kernel = Self { raw, slots: Vec::new(), strings: Strings::default() };
+        for (i, &(element, access)) in S::SLOTS.iter().enumerate() {
+            let name =
+                arguments.get(i).map_or(Ok(ptr::null()), |name| kernel.strings.keep(name))?;
+            kernel.slots.push(ScrSlot { name, element: element.code(), access });
+        }
+        kernel.raw.slots = kernel.slots.as_ptr();
+        kernel.raw.name = kernel.strings.keep(name)?;
+        Ok(kernel)
+    }
+
+    fn on_cpu<S, F>(mut self, body: F) -> Self
     where
         S: Signature,
         F: Fn(Thread, S::Items<'_>) + Send + Sync + 'static,
     {
-        let names = [name]
-            .iter()
-            .chain(arguments)
-            .map(|name| c_string(name))
-            .collect::<Result<Vec<_>>>()?;
-        let slots: Vec<_> = (S::SLOTS.iter().enumerate())
-            .map(|(i, &(element, access))| ScrSlot {
-                name: names.get(i + 1).map_or(ptr::null(), |name| name.as_ptr()),
-                element: element.code(),
-                access,
-            })
-            .collect();
-        let raw = ScrKernel {
-            size: size_of::<ScrKernel>(),
-            name: names[0].as_ptr(),
-            slots: slots.as_ptr(),
-            slot_count: slots.len(),
-            data: Box::into_raw(Box::new(body)).cast(),
-            run: Some(run::<S, F>),
-            drop: Some(drop_body::<F>),
-        };
-        Ok(Self { raw, _slots: slots, _names: names })
+        self.raw.data = Box::into_raw(Box::new(body)).cast();
+        self.raw.run = Some(run::<S, F>);
+        self.raw.drop = Some(drop_body::<F>);
+        self
     }
 
     /// Passes the kernel to `register`, which owns its data if it succeeds.
@@ -71,7 +97,7 @@ impl Drop for Registration {
     fn drop(&mut self) {
         if let Some(drop) = self.raw.drop {
             // SAFETY: no host took the data.
-            unsafe { drop(self.raw.data) };
+            unsafe { drop(self.raw.data, ptr::null()) };
         }
     }
 }
@@ -81,14 +107,11 @@ where
     S: Signature,
     F: Fn(Thread, S::Items<'_>),
 {
-    // SAFETY: `data` is the box from `new`, and the host vouches for `run`.
+    // SAFETY: `data` is the box from `on_cpu`, and the host vouches for `run`.
     let (body, run, host) = unsafe { (&*data.cast::<F>(), &*run, &*(*run).host) };
     let count = run.threads_per_env;
     let reached = Cell::new((0, 0));
-    let place = || match reached.get() {
-        (env, _) if count == 1 => format!(" in env {env}"),
-        (env, index) => format!(" in env {env}, thread {index},"),
-    };
+    let place = || describe_thread(reached.get().0, reached.get().1, count);
     guard(host, place, || {
         let (mut next, end) = (run.first as usize, (run.first + run.count) as usize);
         while next < end {
@@ -122,9 +145,15 @@ impl Drop for Position<'_> {
     }
 }
 
-unsafe extern "C" fn drop_body<F>(data: *mut c_void) {
-    // SAFETY: `data` is the box from `new`, and no run is left.
-    let body = unsafe { Box::from_raw(data.cast::<F>()) };
-    // Nobody is left to hear of a panic, but it must not cross the ABI.
-    let _ = catch(|| drop(body));
+unsafe extern "C" fn drop_body<F>(data: *mut c_void, host: *const ScrHost) -> ScrStatus {
+    // SAFETY: `data` is the box from `on_cpu`, no run is left, and `host` is null or a host's.
+    let (body, host) = unsafe { (Box::from_raw(data.cast::<F>()), host.as_ref()) };
+    let release = || drop(body);
+    match host {
+        Some(host) => guard(host, String::new, || {
+            release();
+            Ok(())
+        }),
+        None => catch(release).map_or(SCR_FAILED, |()| SCR_OK),
+    }
 }

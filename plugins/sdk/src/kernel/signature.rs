@@ -1,6 +1,6 @@
 //! Tuples of kernel arguments.
 
-use super::{Arg, Argument};
+use super::{Arg, Argument, Thread};
 use crate::ElementType;
 use crate::abi::{ScrAccess, ScrArg, ScrRun};
 
@@ -49,6 +49,12 @@ pub trait EnvFn<S: Signature>: Send + Sync + 'static {
     fn call(&self, items: S::Items<'_>);
 }
 
+/// The same with a [`Thread`] as its first argument, for the CPU twin of hand-written CUDA code.
+pub trait ThreadFn<S: Signature>: Send + Sync + 'static {
+    /// Runs one thread.
+    fn call(&self, thread: Thread, items: S::Items<'_>);
+}
+
 macro_rules! tuples {
     ([$($done:tt)*]) => {};
     ([$($done:tt)*] $next:tt $($rest:tt)*) => {
@@ -87,19 +93,31 @@ macro_rules! tuple {
             }
         }
 
+        callable!(EnvFn () $(($T $i))+);
+        callable!(ThreadFn (thread: Thread) $(($T $i))+);
+    };
+}
+
+macro_rules! callable {
+    ($Trait:ident ($($first:ident: $First:ty)?) $(($T:ident $i:tt))+) => {
         // The first bound infers the argument types. The second keeps the function from holding on
         // to them.
-        impl<Function, $($T: Argument),+> EnvFn<($($T,)+)> for Function
+        impl<Function, $($T: Argument),+> $Trait<($($T,)+)> for Function
         where
-            Function: Fn($($T),+) + for<'a> Fn($($T::Item<'a>),+) + Send + Sync + 'static,
+            Function: Fn($($First,)? $($T),+) + for<'a> Fn($($First,)? $($T::Item<'a>),+),
+            Function: Send + Sync + 'static,
         {
             #[inline(always)]
-            fn call(&self, items: <($($T,)+) as Signature>::Items<'_>) {
+            fn call(&self, $($first: $First,)? items: <($($T,)+) as Signature>::Items<'_>) {
                 #[inline(always)]
-                fn apply<$($T),+>(function: impl Fn($($T),+), items: ($($T,)+)) {
-                    function($(items.$i),+)
+                fn apply<$($T),+>(
+                    function: impl Fn($($First,)? $($T),+),
+                    $($first: $First,)?
+                    items: ($($T,)+),
+                ) {
+                    function($($first,)? $(items.$i),+)
                 }
-                apply(self, items)
+                apply(self, $($first,)? items)
             }
         }
     };

@@ -52,9 +52,14 @@ impl<T: Element> Whole<T> {
 
     /// The elements in all rows.
     #[inline]
-    #[allow(clippy::len_without_is_empty, reason = "a buffer is never empty")]
     pub fn len(&self) -> usize {
         self.view.len
+    }
+
+    /// Whether its rows have no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.view.len == 0
     }
 
     /// The elements in each row.

@@ -11,7 +11,11 @@ pub(super) struct Columns {
 
 impl Columns {
     pub(super) fn named_in(header: &Row) -> Option<Self> {
-        Some(Self { x: named(header, "x")?, y: named(header, "y")? }).filter(|Self { x, y }| x != y)
+        Some(Self {
+            x: named(header, ["x", "east", "easting"])?,
+            y: named(header, ["y", "north", "northing"])?,
+        })
+        .filter(|Self { x, y }| x != y)
     }
 
     /// The columns that the header names, or else the first two that hold numbers.
@@ -23,26 +27,36 @@ impl Columns {
         }
         let numeric: Vec<_> =
             (0..first.cells.len()).filter(|&i| looks_numeric(&first.cells[i])).collect();
-        if numeric.len() > 2 && only_rises(table, numeric[0]) {
-            return Err(Fault::at(
-                first.line,
-                "the first column only rises, so it is no x of a loop: add a header that names x and y",
-            ));
-        }
-        Ok(Self { x: numeric[0], y: numeric[1] })
+        let doubt = match numeric.len() {
+            2 => return Ok(Self { x: numeric[0], y: numeric[1] }),
+            _ if table.has_other_header => "the header does not say which columns are x and y",
+            _ if never_falls(table, numeric[0]) => {
+                "the first column only rises, as an index or a time does"
+            }
+            _ => return Ok(Self { x: numeric[0], y: numeric[1] }),
+        };
+        Err(Fault::at(first.line, format!("{doubt}: add a header that names them x and y")))
     }
 }
 
-/// The column called `axis`, or else the first with that word in its name, as `x_m` or `X (m)`.
-fn named(header: &Row, axis: &str) -> Option<usize> {
-    fn words(cell: &str) -> impl Iterator<Item = String> {
-        cell.split(|c: char| !c.is_alphabetic())
-            .filter(|word| !word.is_empty())
-            .map(str::to_lowercase)
-    }
-    let find = |matches: &dyn Fn(&str) -> bool| header.cells.iter().position(|cell| matches(cell));
-    find(&|cell| words(cell).eq([axis]))
-        .or_else(|| find(&|cell| words(cell).any(|word| word == axis)))
+/// The column with one of `names`, or else the first with such a word in its name, as `x_m`, `X (m)`
+/// or `posX`.
+fn named(header: &Row, names: [&str; 3]) -> Option<usize> {
+    let words = |cell: &String| -> Vec<String> {
+        let mut previous = ' ';
+        let spaced = cell.chars().flat_map(|c| {
+            let starts_word =
+                std::mem::replace(&mut previous, c).is_lowercase() && c.is_uppercase();
+            starts_word.then_some(' ').into_iter().chain([if c.is_alphabetic() { c } else { ' ' }])
+        });
+        spaced.collect::<String>().split_whitespace().map(str::to_lowercase).collect()
+    };
+    let cells: Vec<_> = header.cells.iter().map(words).collect();
+    let mentions = |words: &Vec<String>| words.iter().any(|word| names.contains(&word.as_str()));
+    cells
+        .iter()
+        .position(|words| words.len() == 1 && mentions(words))
+        .or_else(|| cells.iter().position(mentions))
 }
 
 /// Numbers past the last column mean that cells have slipped, as decimal commas make them. A last
@@ -61,8 +75,7 @@ fn require_same_columns(table: &Table, width: usize) -> Result<(), Fault> {
     Err(Fault::at(row.line, format!("this row has {} cells, not {width}: {cure}", row.cells.len())))
 }
 
-/// As an index, a time or a distance along the lap does.
-fn only_rises(table: &Table, column: usize) -> bool {
+fn never_falls(table: &Table, column: usize) -> bool {
     let value = |row: &Row| row.cells.get(column)?.replace(',', ".").parse::<f64>().ok();
-    table.rows.len() > 4 && table.rows.iter().map(value).is_sorted_by(|a, b| a < b)
+    table.rows.iter().map(value).is_sorted()
 }

@@ -16,6 +16,8 @@ use table::Table;
 
 pub(crate) const MIN_POINTS: usize = 3;
 const MAX_POINTS: usize = 100_000;
+/// As a share of the mean distance between points.
+const MAX_ROUNDING: f64 = 0.02;
 const MAX_BYTES: u64 = 16 << 20;
 
 /// A closed loop, as read from a CSV file with a row for each point.
@@ -69,8 +71,7 @@ impl Circuit {
     fn parse(text: &str) -> Result<Self, Fault> {
         let table = Table::parse(text)?;
         let Columns { x, y } = Columns::find(&table)?;
-        let mut points: Vec<_> =
-            number::columns(&table, [x, y])?.into_iter().map(|[x, y]| vec2(x, y)).collect();
+        let mut points = number::columns(&table, [x, y])?;
         while points.len() > 1 && points.first() == points.last() {
             points.pop();
         }
@@ -83,8 +84,26 @@ impl Circuit {
         if points.len() > MAX_POINTS {
             return Err(Fault::too_many_points());
         }
-        Ok(Self { points })
+        require_precision(&points)?;
+        Ok(Self { points: points.iter().map(|&[x, y]| vec2(x as f32, y as f32)).collect() })
     }
+}
+
+/// Map coordinates can be so large that an `f32` no longer tells neighbouring points apart.
+fn require_precision(points: &[[f64; 2]]) -> Result<(), Fault> {
+    let length: f64 =
+        points.windows(2).map(|it| (it[1][0] - it[0][0]).hypot(it[1][1] - it[0][1])).sum();
+    let error = points
+        .as_flattened()
+        .iter()
+        .map(|&value| (value - f64::from(value as f32)).abs())
+        .fold(0.0, f64::max);
+    if error > MAX_ROUNDING * length / points.len() as f64 {
+        return Err(Fault::whole(format!(
+            "the loop lies so far from the origin that `f32` would move a point by {error:.1e}: subtract an offset"
+        )));
+    }
+    Ok(())
 }
 
 fn read_text(path: &Path) -> Result<String, Fault> {

@@ -14,6 +14,16 @@ pub(super) fn looks_numeric(cell: &str) -> bool {
         || cell.contains(['.', ',', '\u{2212}']) && digits().parse::<f64>().is_ok()
 }
 
+/// Whether the cell is no word of a title, but such as `1.5 m` or `N/A`.
+pub(super) fn stands_for_a_number(cell: &str) -> bool {
+    let is_missing = ["n/a", "#n/a", "na", "null", "none", "-"]
+        .iter()
+        .any(|word| cell.eq_ignore_ascii_case(word));
+    is_missing
+        || looks_numeric(cell)
+        || cell.trim_start_matches(['-', '+', '.']).starts_with(|c: char| c.is_ascii_digit())
+}
+
 /// Whether the cell reads as well with its comma between thousands: `1,234`.
 fn could_be_thousands(cell: &str) -> bool {
     cell.trim_start_matches(['-', '+', '\u{2212}']).split_once(',').is_some_and(|(high, low)| {
@@ -22,18 +32,18 @@ fn could_be_thousands(cell: &str) -> bool {
     })
 }
 
-/// The finite numbers in these columns of each row.
+/// The numbers in these columns of each row, which are finite also as `f32`.
 pub(super) fn columns<const N: usize>(
     table: &Table,
     columns: [usize; N],
-) -> Result<Vec<[f32; N]>, Fault> {
+) -> Result<Vec<[f64; N]>, Fault> {
     require_one_decimal_mark(table, &columns)?;
     let mut rows = vec![[0.0; N]; table.rows.len()];
     for (values, row) in rows.iter_mut().zip(&table.rows) {
         for (value, column) in values.iter_mut().zip(columns) {
             let cell = row.cells.get(column).map_or("", String::as_str);
             let parsed = cell.parse().or_else(|_| normalise(cell).parse());
-            *value = parsed.ok().filter(|value: &f32| value.is_finite()).ok_or_else(|| {
+            *value = parsed.ok().filter(|&value: &f64| (value as f32).is_finite()).ok_or_else(|| {
                 let found = if cell.is_empty() { "empty".to_owned() } else { format!("`{}`", excerpt(cell)) };
                 let column = column + 1;
                 Fault::at(row.line, format!("column {column} is {found}: give a finite number, or start the line with `#`"))

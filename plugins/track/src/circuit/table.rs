@@ -1,7 +1,7 @@
 //! Finds the rows of numbers in a file, and the header above them.
 
 use super::columns::Columns;
-use super::number::looks_numeric;
+use super::number::{looks_numeric, stands_for_a_number};
 use super::{Fault, MAX_POINTS};
 
 /// In order of preference. A comma comes late, since it may also be a decimal mark.
@@ -32,6 +32,8 @@ impl Row {
 pub(super) struct Table {
     /// The line that names x and y, if one does.
     pub(super) header: Option<Row>,
+    /// Whether the line above the data names its columns in other words.
+    pub(super) has_other_header: bool,
     /// At least one.
     pub(super) rows: Vec<Row>,
 }
@@ -70,11 +72,11 @@ impl Table {
         });
         let first_data = rows.iter().position(Row::is_data).ok_or_else(no_data)?;
         // A typo in the first points must not turn them into titles.
+        let width = rows[first_data].cells.len();
         let is_broken_point = |row: &&Row| {
-            row.numbers() > 0
-                && (header.is_some()
-                    || looks_numeric(&row.cells[0])
-                    || row.cells.len() == rows[first_data].cells.len())
+            let fits = header.is_some() || row.cells.len() == width;
+            looks_numeric(&row.cells[0])
+                || fits && row.cells.iter().any(|cell| stands_for_a_number(cell))
         };
         let broken = rows[..first_data].iter().rev().take_while(is_broken_point).count();
         match &rows[first_data - broken..first_data] {
@@ -82,7 +84,11 @@ impl Table {
                 row.line,
                 "this is neither a header nor a point: mend it, or start it with `#`",
             )),
-            _ => Ok(Self { header, rows: rows.split_off(first_data - broken) }),
+            _ => {
+                let data = rows.split_off(first_data - broken);
+                let has_other_header = rows.last().is_some_and(|row| row.cells.len() == width);
+                Ok(Self { header, has_other_header, rows: data })
+            }
         }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 use std::slice;
+use std::sync::LazyLock;
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use scrutineer_sdk::abi::ScrView;
 use smallvec::SmallVec;
 
@@ -22,19 +24,23 @@ const RUNS_PER_CORE: usize = 8;
 type Words = Box<[u128]>;
 
 /// An allocation. Its lock keeps the work of two streams from racing in ways that Rust forbids.
-pub(super) struct Memory(RwLock<Words>);
+pub(super) struct Memory {
+    words: RwLock<Words>,
+    bytes: usize,
+}
 
 impl Memory {
     pub(super) fn zeroed(bytes: usize) -> Option<Self> {
         let words = bytemuck::try_zeroed_slice_box(bytes.div_ceil(size_of::<u128>()));
-        words.ok().map(|words| Self(RwLock::new(words)))
+        words.ok().map(|words| Self { words: RwLock::new(words), bytes })
     }
 
     fn of(buffer: &Buffer) -> Result<(&RwLock<Words>, Range<usize>)> {
         let (memory, bytes) = buffer.memory();
         match memory.downcast_ref::<Self>() {
-            Some(memory) => Ok((&memory.0, bytes)),
-            None => Err(Error::Invalid(format!("`{}` is on another device", buffer.label()))),
+            // Another backend may have made the allocation, and made it too small.
+            Some(memory) if bytes.end <= memory.bytes => Ok((&memory.words, bytes)),
+            _ => Err(Error::Invalid(format!("`{}` is on another device", buffer.label()))),
         }
     }
 }
@@ -69,8 +75,8 @@ pub(super) fn run(work: &Work, order: Option<Order>) -> Result<()> {
 
 /// Doubles the filled part, so that every element size runs at the speed of `memcpy`.
 fn fill(bytes: &mut [u8], element: &[u8]) {
-    bytes[..element.len()].copy_from_slice(element);
-    let mut filled = element.len();
+    let mut filled = element.len().min(bytes.len());
+    bytes[..filled].copy_from_slice(&element[..filled]);
     while filled < bytes.len() {
         let more = filled.min(bytes.len() - filled);
         bytes.copy_within(..more, filled);
@@ -90,7 +96,8 @@ fn copy(transfer: &Transfer, locked: &Locked<'_>) {
         )
     };
     let Some(mask) = mask else { return target.copy_from_slice(source) };
-    let rows = target.chunks_mut(to.row_bytes()).zip(source.chunks(to.row_bytes()));
+    let row = to.row_bytes().max(1);
+    let rows = target.chunks_mut(row).zip(source.chunks(row));
     for ((target, source), _) in rows.zip(mask).filter(|(_, selected)| **selected != 0) {
         target.copy_from_slice(source);
     }
@@ -123,13 +130,25 @@ fn run_kernel(
             shuffled.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
             run(&mut shuffled.into_iter().map(alone))
         }
-        None => {
-            let step = threads.div_ceil(rayon::current_num_threads() * RUNS_PER_CORE);
-            ((0..threads.div_ceil(step)).into_par_iter())
-                .map(|i| run(&mut std::iter::once(i * step..threads.min((i + 1) * step))))
-                .reduce(|| Ok(()), Result::and)
-        }
+        None => match pool() {
+            Some(pool) => pool.install(|| {
+                let step = threads.div_ceil(pool.current_num_threads() * RUNS_PER_CORE);
+                ((0..threads.div_ceil(step)).into_par_iter())
+                    .map(|i| run(&mut std::iter::once(i * step..threads.min((i + 1) * step))))
+                    .reduce(|| Ok(()), Result::and)
+            }),
+            None => run(&mut std::iter::once(0..threads)),
+        },
     }
+}
+
+/// The threads that run kernels and nothing else, so that none can be waiting for a lock that the
+/// caller holds. A caller in a pool of its own gets none: while it waited it would take on another
+/// task, which could want such a lock.
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: LazyLock<Option<ThreadPool>> =
+        LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
+    rayon::current_thread_index().map_or_else(|| POOL.as_ref(), |_| None)
 }
 
 /// The allocations of one step of work, locked.
@@ -168,18 +187,11 @@ impl<'a> Locked<'a> {
     }
 
     fn view(&self, arg: &Arg) -> ScrView {
-        match arg {
-            Arg::Value(value) => {
-                let data = value.bytes().as_ptr().cast_mut().cast();
-                ScrView { data, len: 1, row_len: 1, row_step: 0, writable: false }
-            }
-            Arg::Buffer(buffer) => ScrView {
-                data: self.address(buffer).cast(),
-                len: buffer.rows() * buffer.row_len(),
-                row_len: buffer.row_len(),
-                row_step: if buffer.rows() == 1 { 0 } else { buffer.row_len() },
-                writable: buffer.is_writable(),
-            },
-        }
+        let data = match arg {
+            Arg::Value(value) => value.bytes().as_ptr().cast_mut(),
+            Arg::Buffer(buffer) => self.address(buffer),
+        };
+        let ([len, row_len, row_step], writable) = arg.extent();
+        ScrView { data: data.cast(), len, row_len, row_step, writable }
     }
 }

@@ -5,10 +5,9 @@ mod execute;
 mod queue;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Backend, DeviceKind, Handle, Queue};
-use crate::{Error, Result};
+use crate::Result;
 use execute::Memory;
 use queue::CpuQueue;
 
@@ -27,18 +26,17 @@ pub enum Order {
 #[derive(Debug)]
 pub struct Cpu {
     order: Option<Order>,
-    captures: Arc<Captures>,
 }
 
 impl Cpu {
     /// Runs the threads of a launch in parallel.
     pub fn fast() -> Self {
-        Self { order: None, captures: Arc::default() }
+        Self { order: None }
     }
 
     /// Runs all work on the thread that waits for it, one kernel thread at a time.
     pub fn checking(order: Order) -> Self {
-        Self { order: Some(order), ..Self::fast() }
+        Self { order: Some(order) }
     }
 }
 
@@ -48,30 +46,10 @@ impl Backend for Cpu {
     }
 
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>> {
-        self.captures.forbid("allocating memory")?;
         Ok(Memory::zeroed(bytes).map(|memory| Arc::new(memory) as Handle))
     }
 
     fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(CpuQueue::new(self.order, Arc::clone(&self.captures))))
-    }
-}
-
-/// A device's open captures, which are in CUDA's global mode: a forbidden call from any thread
-/// fails and invalidates them.
-#[derive(Debug, Default)]
-struct Captures {
-    open: AtomicUsize,
-    violations: AtomicUsize,
-}
-
-impl Captures {
-    fn forbid(&self, action: &'static str) -> Result<()> {
-        if self.open.load(Ordering::Acquire) == 0 { Ok(()) } else { Err(self.violation(action)) }
-    }
-
-    fn violation(&self, action: &'static str) -> Error {
-        self.violations.fetch_add(1, Ordering::AcqRel);
-        Error::DuringCapture(action)
+        Ok(Box::new(CpuQueue::new(self.order)))
     }
 }

@@ -1,12 +1,11 @@
 //! A CPU stream: work waits here until somebody waits for it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
-use super::{Captures, Order, execute};
-use crate::device::{Buffer, Handle, Queue, Work};
+use super::{Order, execute};
+use crate::device::{Buffer, Handle, Queue, Unseen, Work};
 use crate::error::require;
 use crate::scope::Finally;
 use crate::{Error, Result};
@@ -24,7 +23,6 @@ enum Node {
 
 pub(super) struct CpuQueue {
     order: Option<Order>,
-    captures: Arc<Captures>,
     state: Mutex<State>,
 }
 
@@ -36,8 +34,8 @@ struct State {
 }
 
 impl CpuQueue {
-    pub(super) fn new(order: Option<Order>, captures: Arc<Captures>) -> Self {
-        Self { order, captures, state: Mutex::default() }
+    pub(super) fn new(order: Option<Order>) -> Self {
+        Self { order, state: Mutex::default() }
     }
 
     fn is_recording(&self) -> bool {
@@ -67,10 +65,7 @@ impl CpuQueue {
             Node::Upload(to, bytes) => execute::write(to, bytes),
             Node::Graph(nodes) => run_all(nodes),
             Node::Conditional(flag, body) => {
-                if flag.is_freed() {
-                    let what = format!("`{}`", flag.label());
-                    return Err(Error::UseAfterFree { work: "a branch".to_owned(), what });
-                }
+                flag.require_live(&"a branch")?;
                 let mut set = [0];
                 execute::read(flag, &mut set)?;
                 if set == [0] { Ok(()) } else { run_all(body) }
@@ -95,40 +90,23 @@ impl Queue for CpuQueue {
     }
 
     fn upload(&self, to: &Buffer, bytes: &[u8]) -> Result<()> {
-        self.captures.forbid("uploading from the host")?;
         self.push(Node::Upload(to.clone(), bytes.to_vec()))
     }
 
     fn read(&self, from: &Buffer, bytes: &mut [u8]) -> Result<()> {
-        self.captures.forbid("reading back")?;
         self.drain(&mut self.state.lock())?;
         execute::read(from, bytes)
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.captures.forbid("waiting for the device")?;
         self.drain(&mut self.state.lock())
     }
 
-    fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<Handle> {
-        if self.is_recording() {
-            return Err(self.captures.violation("starting another capture"));
-        }
-        let Captures { open, violations } = &*self.captures;
-        let violations_before = violations.load(Ordering::Acquire);
-        open.fetch_add(1, Ordering::AcqRel);
-        let _close = Finally(|| _ = open.fetch_sub(1, Ordering::AcqRel));
-        let nodes = self.record(body)?;
-        if violations.load(Ordering::Acquire) != violations_before {
-            return Err(Error::CaptureInvalidated);
-        }
-        Ok(Arc::new(nodes))
+    fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<(Handle, Vec<Unseen>)> {
+        Ok((Arc::new(self.record(body)?), Vec::new()))
     }
 
     fn launch_graph(&self, graph: &Handle) -> Result<()> {
-        if self.is_recording() {
-            return Err(self.captures.violation("launching a graph"));
-        }
         let nodes = Arc::clone(graph).downcast();
         self.push(Node::Graph(
             nodes.map_err(|_| Error::Invalid("the graph is not the CPU's".into()))?,

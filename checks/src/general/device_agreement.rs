@@ -1,0 +1,98 @@
+use scrutineer_host::device::{Call, Event, Language};
+use scrutineer_host::{DeviceKind, Generation};
+use scrutineer_sdk::Tolerance;
+
+use crate::check::skip;
+use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_same_layouts};
+use crate::probes::row::{Row, number};
+use crate::{Check, Finding, Generators, Outcome, Subject, counted};
+
+pub(crate) fn check() -> Check<Generators> {
+    Check::new("device.agreement", run)
+        .once_on(DeviceKind::Cuda)
+        .rule(
+            "The CPU and the GPU give the same output: bit for bit for `#[kernel]`s, and within the \
+             plugin's declared tolerance for the floats of hand-written code.",
+        )
+        .method("Generates both batches and a regenerated one on each device. Any NaN equals any NaN.")
+        .cure(
+            "Make the CUDA code and its twin compute the same thing. If they differ only by \
+             rounding, declare a `tolerance`. Look also for a race, or a sum of floats by atomics.",
+        )
+        .skipped("When the run has no GPU, the plugin runs on only one device, or no env is valid.")
+}
+
+fn run(gpu: &Subject<'_>) -> Outcome {
+    let device = gpu.late_device()?;
+    if device.kind() != DeviceKind::Cuda {
+        skip!("needs a GPU");
+    }
+    let (cpu, batch) = (gpu.on_cpu(), &gpu.batches()[0]);
+    let (ran, events) =
+        device.watch(|| gpu.step(&mut gpu.program_on(&device, batch)?, batch, Generation::REPEAT));
+    ran.and_then(|_| cpu.usable_batches())?;
+    let tolerance = events.iter().any(is_hand_written).then_some(gpu.declaration().tolerance);
+    let tolerance = tolerance.filter(|tolerance| *tolerance != Tolerance::default());
+
+    let (mut envs, mut worst) = (0, 0.0_f64);
+    for batch in gpu.judged_batches() {
+        let (got, want) = (gpu.baseline(batch)?, cpu.baseline(batch)?);
+        require_same_layouts(&got.snapshot, &want.snapshot)?;
+        for env in 0..batch.envs() {
+            for (ours, theirs) in got.snapshot.specified(env).zip(want.snapshot.specified(env)) {
+                let (used, element) = furthest(ours, theirs, tolerance);
+                worst = worst.max(used);
+                if used > 1.0 {
+                    gpu.require_repeatable(&got, REPEATS_BEFORE_BLAME)?;
+                    cpu.require_repeatable(&want, REPEATS_BEFORE_BLAME)?;
+                    let beyond = if used.is_finite() {
+                        format!(", {used:.2} times the tolerance apart")
+                    } else {
+                        String::new()
+                    };
+                    let (place, ours_is, theirs_is) =
+                        (ours.place(element), ours.value(element), theirs.value(element));
+                    let fault = format!(
+                        "{place} is {ours_is} on the GPU and {theirs_is} on the CPU{beyond}"
+                    );
+                    return Err(Finding::Fail(gpu.locate(batch, env, ours.layout, &fault)));
+                }
+            }
+        }
+        envs += want.snapshot.valid_envs().count();
+    }
+    Ok(match tolerance {
+        None => format!("{}, bit for bit", counted(envs, "env")),
+        Some(_) => format!(
+            "{}, within {:.0}% of the tolerance",
+            counted(envs, "env"),
+            (100.0 * worst).ceil()
+        ),
+    })
+}
+
+fn is_hand_written(event: &Event) -> bool {
+    match &event.call {
+        Call::LoadKernel(kernel) => {
+            kernel.cuda_source().is_some_and(|it| it.language != Language::Exact)
+        }
+        call => *call == Call::RawStream,
+    }
+}
+
+/// The greatest share of the tolerance that a lane uses, and the first element in which it does.
+fn furthest(got: Row<'_>, want: Row<'_>, tolerance: Option<Tolerance>) -> (f64, usize) {
+    let scalar = got.layout.element.scalar();
+    let used = |(got, want): (&[u8], &[u8])| match (number(scalar, got), number(scalar, want)) {
+        _ if got == want => 0.0,
+        (got, want) if got.is_nan() && want.is_nan() => 0.0,
+        (got, want) => tolerance
+            .filter(|_| scalar.is_float())
+            .map_or(f64::INFINITY, |it| it.used_by(got, want)),
+    };
+    let lanes = got.lanes().zip(want.lanes()).map(used).enumerate();
+    lanes.fold(
+        (0.0, 0),
+        |worst, (lane, used)| if used > worst.0 { (used, got.element_of(lane)) } else { worst },
+    )
+}

@@ -1,0 +1,121 @@
+//! The CUDA backend, on the driver API and each GPU's primary context.
+//!
+//! It never waits for the whole context and captures in thread-local mode, so that it leaves alone
+//! the captures of other threads and libraries.
+
+mod cache;
+mod compile;
+mod conditional;
+mod driver;
+mod fault;
+mod gpu;
+mod graph;
+mod kernels;
+mod locate;
+mod memory;
+mod nvrtc;
+mod ptx;
+mod queue;
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use super::backend::needs_cuda;
+use super::{Backend, Buffer, Device, DeviceKind, Handle, Kernel, Queue, Stream};
+use crate::{Error, Result};
+use compile::Compiler;
+use fault::Faults;
+use gpu::Gpu;
+use memory::Memory;
+use queue::CudaQueue;
+
+/// Where there is no GPU to compile for: an H100, which NVRTC 12 and 13 both know.
+const ASSUMED_ARCHITECTURE: u32 = 90;
+
+/// An NVIDIA GPU as a device.
+pub struct Cuda {
+    gpu: &'static Gpu,
+    faults: Arc<Faults>,
+}
+
+impl Cuda {
+    /// The GPU with this ordinal, or [`Error::Absent`] with the reason.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let gpu = Gpu::get(ordinal)?;
+        Ok(Self { gpu, faults: Arc::new(Faults::new(gpu)?) })
+    }
+
+    /// Why there is no GPU with this ordinal, if there is none. It takes no memory on the GPU.
+    pub fn absence(ordinal: usize) -> Option<String> {
+        gpu::probe(ordinal).err()
+    }
+
+    /// Whether a fault, such as an illegal address, has ended this process's use of the GPU.
+    pub fn is_lost() -> bool {
+        driver::lost().is_some()
+    }
+
+    /// Compiles a kernel's CUDA code and checks that its entry fits the kernel, with no GPU. If NVRTC
+    /// is not found, the error is [`Error::Absent`].
+    pub fn compile(kernel: &Kernel) -> Result<()> {
+        let Some(source) = kernel.cuda_source() else { return Ok(()) };
+        let compiled =
+            Compiler::for_any_driver()?.compile(kernel.name(), source, ASSUMED_ARCHITECTURE)?;
+        ptx::require_fit(kernel, &compiled.parameters)
+    }
+}
+
+impl Backend for Cuda {
+    fn kind(&self) -> DeviceKind {
+        DeviceKind::Cuda
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Option<Handle>> {
+        Ok(Memory::zeroed(self.gpu, bytes)?.map(|memory| Arc::new(memory) as Handle))
+    }
+
+    fn queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CudaQueue::new(self.gpu, Arc::clone(&self.faults))?))
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
+        let Some(source) = kernel.cuda_source() else { return Ok(None) };
+        let function = self.gpu.function(kernel.name(), source)?;
+        ptx::require_fit(kernel, &function.parameters)?;
+        Ok(Some(function))
+    }
+}
+
+impl std::fmt::Debug for Cuda {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cuda").finish_non_exhaustive()
+    }
+}
+
+impl Device {
+    /// A stream over a `CUstream` that other code owns. If that code is capturing it, work is
+    /// recorded into its graph, which must not be replayed once the work's program is dropped.
+    ///
+    /// # Safety
+    /// `raw` must be a stream of this device's primary context, and outlive the result and its clones.
+    pub unsafe fn wrap_cuda_stream(&self, raw: *mut c_void) -> Result<Stream> {
+        let backend: &dyn Any = &*self.shared.backend;
+        let Cuda { gpu, faults } =
+            backend.downcast_ref().ok_or_else(|| needs_cuda("a raw CUDA stream"))?;
+        Ok(self.stream_on(Box::new(CudaQueue::over(gpu, Arc::clone(faults), raw.cast())?)))
+    }
+}
+
+impl Buffer {
+    /// The `CUdeviceptr` of its first element, valid while a handle to the buffer lives.
+    pub fn cuda_pointer(&self) -> Result<u64> {
+        Memory::of(self)
+            .map(|(_, address)| address)
+            .ok_or_else(|| needs_cuda("a raw device pointer"))
+    }
+}
+
+fn on_another_device(what: &str) -> Error {
+    Error::Invalid(format!("{what} is on another device"))
+}

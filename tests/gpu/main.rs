@@ -1,0 +1,8 @@
+//! The tests that need a GPU. `.ci/run` also runs them on a stand-in for the driver.
+
+mod foreign_code;
+#[allow(dead_code, reason = "the other tests use the rest")]
+#[path = "../kit/support.rs"]
+mod support;
+mod translation;
+mod verdicts;

@@ -1,0 +1,81 @@
+//! A `#[kernel]` gives the same bits on the GPU as its Rust body does on the CPU.
+//!
+//! Each kernel here takes three words, and appends what it computes to a row of words.
+
+mod language;
+mod numbers;
+
+use scrutineer::host::device::{Arg, Cpu, Kernel, Launch, Order, Settings, Shape};
+use scrutineer::host::{self, Device};
+use scrutineer_sdk::kernel::KernelFn;
+use scrutineer_sdk::prelude::*;
+
+const ROW: usize = 96;
+const RANDOM_CASES: usize = 3000;
+
+/// Counts what has been appended to a row.
+#[device]
+#[derive(Clone, Copy)]
+struct Log {
+    len: usize,
+}
+
+#[device]
+impl Log {
+    fn new() -> Self {
+        Self { len: 0 }
+    }
+
+    fn word(&mut self, row: &mut [u64], word: u64) {
+        row[self.len] = word;
+        self.len += 1;
+    }
+
+    /// Any NaN equals any NaN.
+    fn real(&mut self, row: &mut [u64], value: f64) {
+        self.word(row, if value.is_nan() { u64::MAX } else { value.to_bits() });
+    }
+}
+
+fn run<K: KernelFn>(device: &Device, cases: &[[u64; 3]]) -> host::Result<Vec<u64>> {
+    let stream = device.stream()?;
+    let inputs = device.alloc_of::<[u64; 3]>("inputs", cases.len(), 1)?;
+    let rows = device.alloc_of::<u64>("rows", cases.len(), ROW)?;
+    stream.upload(&inputs, cases)?;
+    let (shape, args) = (
+        Shape::new(cases.len(), 1, [0; 3], [0; 3])?,
+        vec![Arg::Buffer(inputs), Arg::Buffer(rows.clone())],
+    );
+    stream.launch(Launch::new(&Kernel::of::<K>(device)?, shape, args)?)?;
+    stream.read(&rows)
+}
+
+fn on_both<K: KernelFn>(cases: &[[u64; 3]]) -> [host::Result<Vec<u64>>; 2] {
+    let cpu = Device::new(Box::new(Cpu::checking(Order::Forwards)), Settings::default());
+    [cpu, Device::cuda(0).unwrap()].map(|device| run::<K>(&device, cases))
+}
+
+/// Runs `K` on every pair of `edges`, and on seeded random words that `draw` makes.
+#[track_caller]
+fn assert_agrees<K: KernelFn>(edges: &[u64], draw: fn(&mut Rng) -> u64) {
+    let mut rng = Rng::new(1);
+    let pairs = edges.iter().flat_map(|&a| edges.iter().map(move |&b| [a, b]));
+    let mut cases: Vec<_> =
+        pairs.map(|[a, b]| [a, b, edges[rng.below(edges.len() as u32) as usize]]).collect();
+    cases.extend((0..RANDOM_CASES).map(|_| [(); 3].map(|()| draw(&mut rng))));
+    let [cpu, gpu] = on_both::<K>(&cases).map(Result::unwrap);
+    assert!(cpu.iter().any(|&word| word != 0));
+    if let Some(at) = (0..cpu.len()).find(|&at| cpu[at] != gpu[at]) {
+        let (name, case, result) = (K::NAME, cases[at / ROW], at % ROW);
+        panic!(
+            "result {result} of {name} for {case:#x?} is {:#x} on the GPU, not {:#x}",
+            gpu[at], cpu[at]
+        );
+    }
+}
+
+/// Words of every magnitude.
+fn any_word(rng: &mut Rng) -> u64 {
+    let word = rng.next_u64() >> rng.below(64);
+    if rng.below(2) == 0 { word } else { word.wrapping_neg() }
+}

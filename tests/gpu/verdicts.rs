@@ -1,0 +1,192 @@
+//! The checks on a GPU.
+
+use scrutineer::sdk::CudaCode;
+use scrutineer::sdk::prelude::*;
+use scrutineer::{CheckResult, DeviceKind, Kit, Library, Report, Status};
+use scrutineer_defects::Needs;
+use scrutineer_examples::{Bits, Terrain};
+
+use crate::support::*;
+
+fn both() -> Kit {
+    Kit::new().device(DeviceKind::Cpu).device(DeviceKind::Cuda)
+}
+
+#[track_caller]
+fn on_gpu<'a>(report: &'a Report, check: &str) -> &'a CheckResult {
+    report
+        .get(check, DeviceKind::Cuda)
+        .unwrap_or_else(|| panic!("no result for {check} in\n{report}"))
+}
+
+#[track_caller]
+fn assert_alike_on_both(report: &Report) {
+    for on_cpu in report.iter().filter(|result| result.device == DeviceKind::Cpu) {
+        assert_eq!(
+            on_gpu(report, &on_cpu.check).status,
+            on_cpu.status,
+            "{}:\n{report}",
+            on_cpu.check
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn built_ins_and_examples_pass_and_agree_by_default() {
+    let workshop = Workshop::new();
+    let subjects = ["external", "polar", "terrain", "ripples", "pebbles", "scatter"];
+    let targets =
+        ["external".into(), "polar".into(), rust_library("example_plugins"), workshop.scatter()];
+    let selection = subjects.iter().chain(&["maze"]).flat_map(|subject| ["--subject", subject]);
+    let report =
+        Ran::of(command().arg("check").args(targets).args(selection).arg("--format=json")).report();
+    report.assert_ok();
+    for report in subjects.map(|subject| report.of(subject)) {
+        assert_alike_on_both(&report);
+        assert_eq!(
+            ["kernel.compiles", "device.agreement"].map(|check| on_gpu(&report, check).status),
+            [Status::Pass; 2]
+        );
+    }
+    assert_contains(&on_gpu(&report.of("polar"), "device.agreement").message, "bit for bit");
+    assert_contains(&on_gpu(&report.of("maze"), "construct").message, "`dig` runs only on the CPU");
+}
+
+#[test]
+#[ignore = "needs a real GPU: the stand-in cannot run PTX"]
+fn the_ptx_example_passes_on_real_hardware() {
+    both().require("device.agreement").generator(&Bits).unwrap().assert_ok();
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn each_defect_that_both_devices_can_judge_gets_the_same_verdicts() {
+    let mut judged = 0;
+    // The pool in a static hands the CPU's buffers to the GPU, which is a failure of its own.
+    for defect in scrutineer_defects::all()
+        .filter(|it| it.needs == Needs::Nothing && it.name != "scratch_in_a_static")
+    {
+        both().generator(&defect.mended()).unwrap().assert_ok();
+        let report = both().generator(&defect.faulty()).unwrap();
+        if on_gpu(&report, "construct").status != Status::Skip {
+            assert_alike_on_both(&report);
+            judged += 1;
+        }
+    }
+    assert!(judged >= 30, "only {judged} defects ran on the GPU");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_index_out_of_range_names_the_kernel_the_seed_and_the_line() {
+    let report =
+        both().generator(&scrutineer_defects::named("kernel_reads_past_its_row").faulty()).unwrap();
+    let (on_cpu, on_gpu) =
+        (&result(&report, "construct").message, &on_gpu(&report, "construct").message);
+    // Any env may be the first to fail on a GPU.
+    let around_the_env = |message: &'_ str| {
+        (
+            message.split_once(" in env ").unwrap().0.to_owned(),
+            message.split_once("), ").unwrap().1.to_owned(),
+        )
+    };
+    assert_eq!(around_the_env(on_gpu), around_the_env(on_cpu));
+    assert_contains(on_gpu, " (seed 1");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn defects_that_only_a_gpu_shows_are_caught() {
+    let library = Library::open(rust_library("scrutineer_defects")).unwrap();
+    let cases = [
+        ("twin_computes_something_else", "device.agreement", "on the GPU and "),
+        ("faults_in_a_batch_of_one", "batch_independence", "faulted on the GPU with CUDA_ERROR_"),
+        (
+            "allocates_on_the_raw_stream",
+            "hot_path.allocation",
+            "an allocation or free on the raw stream at ",
+        ),
+        ("logs_from_the_raw_stream", "hot_path.host_sync", "a host function on the raw stream at "),
+        ("copies_to_the_host_on_the_raw_stream", "capture.caller", ""),
+        ("copies_on_the_default_stream", "capture.caller", ""),
+    ];
+    let defects: Vec<_> =
+        scrutineer_defects::all().filter(|defect| defect.needs == Needs::Gpu).collect();
+    assert_eq!(
+        defects.iter().map(|defect| defect.name).collect::<Vec<_>>(),
+        cases.map(|case| case.0)
+    );
+    for (defect, (name, check, message)) in defects.into_iter().zip(cases) {
+        both().generator(&defect.mended()).unwrap().assert_ok();
+        let report = both().subject(name).library(&library).unwrap();
+        assert!(report.failures().all(|failure| failure.device == DeviceKind::Cuda), "{report}");
+        // Work on the default stream races with ours, so even the baseline may not repeat.
+        let races = name == "copies_on_the_default_stream";
+        assert!(
+            on_gpu(&report, check).status == Status::Fail
+                || races && on_gpu(&report, check).status == Status::Error,
+            "{report}"
+        );
+        assert_contains(&on_gpu(&report, check).message, message);
+        if name == "faults_in_a_batch_of_one" {
+            assert_eq!(
+                on_gpu(&report, "statelessness").status,
+                Status::Pass,
+                "the next check gets a new worker"
+            );
+        }
+    }
+}
+
+/// A plugin whose CUDA code adds `error` to what its twin computes.
+#[allow(unsafe_code, reason = "it brings its own CUDA code")]
+fn off_by(error: &str, declaration: Declaration) -> Report {
+    let source = format!(
+        r#"extern "C" __global__ void halve(const unsigned long long* seeds, double* out, unsigned long long envs) {{
+            if (threadIdx.x < envs) out[threadIdx.x] = 0.5 * (seeds[threadIdx.x] % 1000) + {error};
+        }}"#
+    );
+    let plugin = Sketch(declaration, |b: &mut Builder| {
+        // SAFETY: with one block, each thread below `envs` touches its own elements.
+        let code = unsafe { CudaCode::c(&source, "halve") };
+        let halve = b.cuda_with_twin(code, |_: Thread, seed: &u64, out: &mut f64| {
+            *out = 0.5 * (seed % 1000) as f64
+        })?;
+        let args = (b.seeds()?, b.output(Channel::new("half").allow_non_finite())?);
+        Ok(Instance::new(move |ctx| ctx.launch(halve, Threads::per_env(1), args)))
+    });
+    both().only("device.agreement").generator(&plugin).unwrap()
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn hand_written_code_is_held_to_its_declared_tolerance() {
+    let within = |absolute, relative| Declaration::new("halves").tolerance(absolute, relative);
+    for (error, declaration, status, message) in [
+        ("0.0", within(0.0, 0.0), Status::Pass, "bit for bit"),
+        ("0.25", within(0.0, 0.0), Status::Fail, "`half` is 5.75 on the GPU and 5.5 on the CPU"),
+        ("0.25", within(0.5, 0.0), Status::Pass, "within 50% of the tolerance"),
+        ("0.25", within(0.125, 0.0), Status::Fail, "2.00 times the tolerance"),
+        ("0.25", within(0.0, 0.1), Status::Pass, "of the tolerance"),
+        ("__longlong_as_double(-1)", within(1e300, 0.5), Status::Fail, "is NaN on the GPU"),
+    ] {
+        let report = off_by(error, declaration);
+        assert_eq!(on_gpu(&report, "device.agreement").status, status, "{report}");
+        assert_contains(&on_gpu(&report, "device.agreement").message, message);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn linked_checks_on_parallel_threads_do_not_disturb_each_other() {
+    let check = || {
+        Kit::new()
+            .device(DeviceKind::Cuda)
+            .require("capture")
+            .generator(&Terrain)
+            .unwrap()
+            .assert_ok()
+    };
+    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(check)));
+}

@@ -1,0 +1,51 @@
+// NVRTC itself, except that the cubin of a program is its source. REAL_NVRTC is the library's path.
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+struct _nvrtcProgram { nvrtcProgram real; std::string source; };
+
+static void* library = dlopen(REAL_NVRTC, RTLD_NOW);
+#define REAL(function) ((decltype(&function))dlsym(library, #function))
+#define FORWARD(function, Type) \
+  nvrtcResult function(nvrtcProgram program, Type out) { return REAL(function)(program->real, out); }
+
+FORWARD(nvrtcGetPTXSize, size_t*)
+FORWARD(nvrtcGetPTX, char*)
+FORWARD(nvrtcGetProgramLogSize, size_t*)
+FORWARD(nvrtcGetProgramLog, char*)
+
+nvrtcResult nvrtcGetNumSupportedArchs(int* count) { return REAL(nvrtcGetNumSupportedArchs)(count); }
+nvrtcResult nvrtcGetSupportedArchs(int* all) { return REAL(nvrtcGetSupportedArchs)(all); }
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* name, int count,
+                               const char* const* headers, const char* const* names) {
+  *program = new _nvrtcProgram{nullptr, source};
+  return REAL(nvrtcCreateProgram)(&(*program)->real, source, name, count, headers, names);
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
+  // Its cache lives in a private part of the real driver.
+  std::vector<const char*> all(options, options + count);
+  all.push_back("--no-cache");
+  return REAL(nvrtcCompileProgram)(program->real, all.size(), all.data());
+}
+
+nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
+  nvrtcResult result = REAL(nvrtcDestroyProgram)(&(*program)->real);
+  delete *program;
+  return result;
+}
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t* size) {
+  *size = program->source.size() + 1;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
+  std::strcpy(cubin, program->source.c_str());
+  return NVRTC_SUCCESS;
+}

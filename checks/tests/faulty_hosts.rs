@@ -24,8 +24,8 @@ impl Backend for Faulty<Cpu> {
         self.0.alloc(bytes)
     }
 
-    fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(Faulty(self.0.queue()?, self.1)))
+    fn queue(&self, blocking: bool) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(Faulty(self.0.queue(blocking)?, self.1)))
     }
 }
 

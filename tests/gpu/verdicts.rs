@@ -109,7 +109,7 @@ fn defects_that_only_a_gpu_shows_are_caught() {
         ),
         ("logs_from_the_raw_stream", "hot_path.host_sync", "a host function on the raw stream at "),
         ("copies_to_the_host_on_the_raw_stream", "capture.caller", ""),
-        ("copies_on_the_default_stream", "capture.caller", ""),
+        ("copies_on_the_default_stream", "capture.caller", "a replay differs"),
     ];
     let defects: Vec<_> =
         scrutineer_defects::all().filter(|defect| defect.needs == Needs::Gpu).collect();
@@ -121,13 +121,7 @@ fn defects_that_only_a_gpu_shows_are_caught() {
         both().generator(&defect.mended()).unwrap().assert_ok();
         let report = both().subject(name).library(&library).unwrap();
         assert!(report.failures().all(|failure| failure.device == DeviceKind::Cuda), "{report}");
-        // Work on the default stream races with ours, so even the baseline may not repeat.
-        let races = name == "copies_on_the_default_stream";
-        assert!(
-            on_gpu(&report, check).status == Status::Fail
-                || races && on_gpu(&report, check).status == Status::Error,
-            "{report}"
-        );
+        assert_eq!(on_gpu(&report, check).status, Status::Fail, "{report}");
         assert_contains(&on_gpu(&report, check).message, message);
         if name == "faults_in_a_batch_of_one" {
             assert_eq!(

@@ -26,7 +26,7 @@ struct CUstream_st { std::vector<std::function<void()>> pending; CUgraph capture
 
 static std::recursive_mutex everything;
 static CUctx_st primary;
-static CUstream_st default_stream;
+static std::set<CUstream> blocking_streams;
 static CUresult fatal = CUDA_SUCCESS;
 static thread_local std::vector<CUcontext> contexts;
 static thread_local std::set<CUstream> captures;
@@ -42,9 +42,17 @@ static thread_local sigjmp_buf* in_kernel;
   for (CUstream capturing : captures) capturing->invalidated = true; \
   REQUIRE(captures.empty(), STREAM_CAPTURE_UNSUPPORTED)
 
+static void drain(CUstream stream) {
+  for (auto& work : stream->pending) if (!fatal) work();
+  stream->pending.clear();
+}
+
 static CUresult enqueue(CUstream stream, CUgraphNodeType type, std::function<void()> run, CUDA_MEMCPY3D copy = {}) {
   IN_CONTEXT;
-  if (!stream) stream = &default_stream;
+  if (!stream) {
+    for (CUstream earlier : blocking_streams) drain(earlier);
+    return run(), CUDA_SUCCESS;
+  }
   REQUIRE(!stream->invalidated, STREAM_CAPTURE_INVALIDATED);
   if (stream->capture) stream->capture->nodes.push_back(stream->last = new CUgraphNode_st{type, run, copy});
   else stream->pending.push_back(run);
@@ -96,21 +104,22 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 
 // ---- Streams ----
 
-CUresult cuStreamCreate(CUstream* stream, unsigned) {
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   IN_CONTEXT;
-  return *stream = new CUstream_st{}, CUDA_SUCCESS;
+  *stream = new CUstream_st{};
+  if (flags == CU_STREAM_DEFAULT) blocking_streams.insert(*stream);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   IN_CONTEXT;
   OUTSIDE_CAPTURE;
-  for (auto& work : stream->pending) if (!fatal) work();
-  return stream->pending.clear(), fatal;
+  return drain(stream), fatal;
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
   IN_CONTEXT;
-  for (auto& work : stream->pending) work();
+  drain(stream), blocking_streams.erase(stream);
   return delete stream, CUDA_SUCCESS;
 }
 

@@ -32,7 +32,8 @@ impl HotCall {
 
     /// Only a graph shows what was done on the raw stream. If it cannot be recorded, that is for the
     /// capture checks to report.
-    fn record(program: &mut Program, stream: &Stream) -> Option<Self> {
+    fn record(program: &mut Program) -> Option<Self> {
+        let stream = &program.stream().clone();
         let (graph, events) = stream
             .device()
             .watch(|| stream.capture(|| program.enqueue(stream, Generation::REPEAT)));
@@ -87,7 +88,7 @@ impl Subject<'_> {
             Call::Work(op) => {
                 op.buffers().any(|(buffer, written)| written && buffer.label() == channel.name)
             }
-            _ => false,
+            call => *call == Call::RawStream,
         };
         let mut writers: Vec<_> =
             trace.calls[0].work().filter(writes).map(Event::to_string).collect();
@@ -114,7 +115,7 @@ impl Trace {
         program.set_mask(&alternating(subject.envs()))?;
         calls.push(HotCall::watch("the masked call", program, &own, Generation::ADVANCE.masked())?);
         if calls.iter().flat_map(|call| &call.events).any(|event| event.call == Call::RawStream) {
-            calls.extend(HotCall::record(program, &other));
+            calls.extend(HotCall::record(&mut subject.program_on(&subject.late_device()?, first)?));
         }
         Ok(Self { calls })
     }

@@ -18,8 +18,9 @@ pub trait Backend: Any + Send + Sync {
     /// Allocates zeroed memory, or gives `None` if there is not that much.
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>>;
 
-    /// Creates the queue behind a stream.
-    fn queue(&self) -> Result<Box<dyn Queue>>;
+    /// Creates the queue behind a stream. That of a [blocking](super::Settings::blocking) device must
+    /// also be ordered with any default stream.
+    fn queue(&self, blocking: bool) -> Result<Box<dyn Queue>>;
 
     /// Prepares a kernel that is being registered, and gives what launches will need of it.
     fn load(&self, _kernel: &Kernel) -> Result<Option<Handle>> {

@@ -96,7 +96,7 @@ impl fmt::Display for Call {
             Self::Work(op) => op.fmt(f),
             Self::BeginConditional(flag) => write!(f, "the branch on `{}`", flag.label()),
             Self::EndConditional => f.write_str("the end of a branch"),
-            Self::RawStream => f.write_str("the work on the raw stream"),
+            Self::RawStream => f.write_str("what is enqueued on the raw stream"),
             Self::Unseen(Unseen::Allocation) => {
                 f.write_str("an allocation or free on the raw stream")
             }

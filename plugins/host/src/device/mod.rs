@@ -141,7 +141,7 @@ impl Device {
         let memory = self.shared.backend.alloc(reservation.bytes())?;
         let buffer = reservation.into_buffer(memory)?;
         if self.shared.settings.fenced {
-            buffer.mark_fences(&*self.shared.backend.queue()?)?;
+            buffer.mark_fences(&*self.shared.backend.queue(false)?)?;
         }
         Ok(buffer)
     }
@@ -165,7 +165,7 @@ impl Device {
     /// Creates a stream, which is not ordered with any other.
     pub fn stream(&self) -> Result<Stream> {
         self.announce(None, || Call::CreateStream);
-        Ok(self.stream_on(self.shared.backend.queue()?))
+        Ok(self.stream_on(self.shared.backend.queue(self.shared.settings.blocking)?))
     }
 
     fn stream_on(&self, queue: Box<dyn Queue>) -> Stream {

@@ -129,8 +129,8 @@ fn memory_that_a_backend_made_too_small_is_refused() {
         fn alloc(&self, _: usize) -> scrutineer_host::Result<Option<Handle>> {
             self.0.alloc(1)
         }
-        fn queue(&self) -> scrutineer_host::Result<Box<dyn Queue>> {
-            self.0.queue()
+        fn queue(&self, blocking: bool) -> scrutineer_host::Result<Box<dyn Queue>> {
+            self.0.queue(blocking)
         }
     }
     let counter = Counter::new(&Device::new(Box::new(Stingy(Cpu::fast())), Settings::default()));

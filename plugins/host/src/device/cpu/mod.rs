@@ -49,7 +49,7 @@ impl Backend for Cpu {
         Ok(Memory::zeroed(bytes).map(|memory| Arc::new(memory) as Handle))
     }
 
-    fn queue(&self) -> Result<Box<dyn Queue>> {
+    fn queue(&self, _: bool) -> Result<Box<dyn Queue>> {
         Ok(Box::new(CpuQueue::new(self.order)))
     }
 }

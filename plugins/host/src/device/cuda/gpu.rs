@@ -133,18 +133,20 @@ impl Gpu {
     }
 }
 
-/// A stream of our own. It does not wait for the legacy default stream, nor that for it.
+/// A stream of our own.
 pub(super) struct OwnedStream {
     gpu: &'static Gpu,
     pub(super) raw: Shared<sys::CUstream_st>,
 }
 
 impl OwnedStream {
-    pub(super) fn new(gpu: &'static Gpu) -> Result<Self> {
-        let (mut raw, non_blocking) =
-            (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+    /// A `blocking` stream and the legacy default stream wait for each other.
+    pub(super) fn new(gpu: &'static Gpu, blocking: bool) -> Result<Self> {
+        use sys::CUstream_flags::{CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING};
+        let (mut raw, flags) =
+            (ptr::null_mut(), if blocking { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING });
         // SAFETY: it writes one handle.
-        gpu.enter(|| unsafe { call!(cuStreamCreate(&mut raw, non_blocking)) })?;
+        gpu.enter(|| unsafe { call!(cuStreamCreate(&mut raw, flags as u32)) })?;
         Ok(Self { gpu, raw: Shared(raw) })
     }
 }

@@ -16,7 +16,7 @@ pub(super) struct Memory {
 impl Memory {
     /// `None` if the GPU has no room.
     pub(super) fn zeroed(gpu: &'static Gpu, bytes: usize) -> Result<Option<Self>> {
-        let (stream, mut address) = (OwnedStream::new(gpu)?, 0);
+        let (stream, mut address) = (OwnedStream::new(gpu, false)?, 0);
         // SAFETY: the fill covers just what was allocated.
         gpu.enter(|| unsafe {
             match sys::cuMemAlloc_v2(&mut address, bytes.max(1)) {

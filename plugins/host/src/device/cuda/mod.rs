@@ -75,8 +75,8 @@ impl Backend for Cuda {
         Ok(Memory::zeroed(self.gpu, bytes)?.map(|memory| Arc::new(memory) as Handle))
     }
 
-    fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(CudaQueue::new(self.gpu, Arc::clone(&self.faults))?))
+    fn queue(&self, blocking: bool) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CudaQueue::new(self.gpu, Arc::clone(&self.faults), blocking)?))
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {

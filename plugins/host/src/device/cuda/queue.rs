@@ -44,8 +44,8 @@ impl State {
 }
 
 impl CudaQueue {
-    pub(super) fn new(gpu: &'static Gpu, faults: Arc<Faults>) -> Result<Self> {
-        let owned = OwnedStream::new(gpu)?;
+    pub(super) fn new(gpu: &'static Gpu, faults: Arc<Faults>, blocking: bool) -> Result<Self> {
+        let owned = OwnedStream::new(gpu, blocking)?;
         let mut queue = Self::over(gpu, faults, owned.raw.0)?;
         queue._owned = Some(owned);
         Ok(queue)
@@ -188,7 +188,7 @@ impl Queue for CudaQueue {
             &own_source(include_str!("conditional.cu"), "set_condition"),
         )?;
         // A foreign capture does not know that releasing must wait, so the side stream is kept too.
-        let side = Arc::new(OwnedStream::new(self.gpu)?);
+        let side = Arc::new(OwnedStream::new(self.gpu, false)?);
         let outer = self.with(|target, state| {
             // SAFETY: the stream is capturing, and the side stream is new.
             unsafe {

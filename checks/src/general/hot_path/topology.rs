@@ -19,8 +19,10 @@ pub(crate) fn check() -> Check<Generators> {
 fn run(subject: &Subject<'_>) -> Outcome {
     let trace = subject.trace()?;
     trace.require_work()?;
-    let first: Vec<_> = trace.calls[0].work().collect();
-    for call in &trace.calls[1..] {
+    let calls: Vec<_> =
+        trace.calls.iter().filter(|call| call.program == trace.calls[0].program).collect();
+    let first: Vec<_> = calls[0].work().collect();
+    for call in &calls[1..] {
         let later: Vec<_> = call.work().collect();
         for step in 0..first.len().max(later.len()) {
             let change = match (first.get(step), later.get(step)) {
@@ -32,11 +34,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             fail!("{} differs from the first at step {}: {change}", call.label, step + 1);
         }
     }
-    Ok(format!(
-        "the same {} in {}",
-        counted(first.len(), "step"),
-        counted(trace.calls.len(), "call")
-    ))
+    Ok(format!("the same {} in {}", counted(first.len(), "step"), counted(calls.len(), "call")))
 }
 
 fn describe_change(was: &Event, now: &Event) -> String {

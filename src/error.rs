@@ -39,12 +39,20 @@ pub enum Error {
         /// Why not.
         reason: String,
     },
-    /// A check of the user's own was given for a library.
+    /// A check, plugin, domain or array of the user's own was given for a library.
     #[error(
-        "the check `{0}` cannot reach a worker process: open the library with \
-         `scrutineer::host::load` and pass each plugin to `Kit::generator`"
+        "{0} cannot reach a worker process: open the library with \
+         `scrutineer::host::load` and pass each plugin to `Kit::plugin`"
     )]
-    CheckNeedsLoader(String),
+    NeedsLoader(String),
+    /// A plugin failed while a batch was being generated.
+    #[error("cannot generate with `{plugin}`: {cause}")]
+    Generate {
+        /// The plugin's name.
+        plugin: String,
+        /// What went wrong.
+        cause: String,
+    },
     /// The system refused the kit a process, thread or file.
     #[error("cannot start a worker: {0}")]
     Worker(io::Error),

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scrutineer_checks::{Check, Generators};
+use ndarray::{Array, Dimension};
+use scrutineer_checks::{Check, Units};
 use scrutineer_host::DeviceKind;
-use scrutineer_sdk::Generator;
+use scrutineer_sdk::{Domain, Element, Generator, IntoPlugin, Plugin, Stage};
 
 use crate::run::Run;
+use crate::run::setup::Extras;
 use crate::{CheckResult, Error, Library, Options, Report, Target};
 
 type Listener = dyn Fn(&CheckResult) + Send + Sync;
@@ -19,10 +21,11 @@ type Listener = dyn Fn(&CheckResult) + Send + Sync;
 /// Where a method takes a pattern, a check's exact name selects only that check, and `hot_path` or
 /// `determinism.*` selects a group. A bad option is an [`Error`] of the method that runs.
 #[derive(Clone, Default)]
-#[must_use = "a kit checks nothing until `generator`, `library` or `targets` is called"]
+#[must_use = "a kit checks nothing until `generator`, `stage`, `library` or `targets` is called"]
 pub struct Kit {
     pub(crate) options: Options,
-    pub(crate) checks: Vec<Check<Generators>>,
+    pub(crate) checks: Vec<Check<Units>>,
+    pub(crate) extras: Extras<'static>,
     pub(crate) listener: Option<Arc<Listener>>,
 }
 
@@ -57,6 +60,9 @@ impl Kit {
     }
 
     /// Sets a parameter to a number, a `bool` or the name of a choice.
+    ///
+    /// `SLOT.NAME` is a parameter of another plugin of the pipeline, and `PLUGIN.NAME` one of what runs
+    /// before a stage that has no pipeline.
     pub fn param(mut self, name: impl Into<String>, value: impl Display) -> Self {
         self.options.params.insert(name.into(), value.to_string());
         self
@@ -65,6 +71,49 @@ impl Kit {
     /// Adds an input file, or a folder of them. Each file gets an env.
     pub fn input(mut self, path: impl Into<PathBuf>) -> Self {
         self.options.inputs.push(path.into());
+        self
+    }
+
+    /// Gives a linked plugin an input. The first axis counts the samples, of which each env gets one.
+    pub fn array<T: Element, D: Dimension + 'static>(
+        mut self,
+        name: impl Into<String>,
+        samples: Array<T, D>,
+    ) -> Self {
+        let name = name.into();
+        self.extras.arrays.push(Arc::new(move |unit| unit.set_input(&name, samples.view())));
+        self
+    }
+
+    /// Puts a built-in, or a plugin of the same library, in its slot of the pipeline. For a stage that has
+    /// no pipeline, these run before it in the order given.
+    pub fn upstream(mut self, name: impl Into<String>) -> Self {
+        self.options.upstream.push(name.into());
+        self
+    }
+
+    /// [`upstream`](Self::upstream) for a linked plugin.
+    pub fn upstream_plugin<W: ?Sized>(mut self, plugin: impl IntoPlugin<'static, W>) -> Self {
+        let plugin = plugin.into_plugin();
+        self.extras.plugins.push(plugin);
+        self.upstream(plugin.declare().name)
+    }
+
+    /// Leads one of the plugin's ports to another channel.
+    pub fn port(mut self, port: impl Into<String>, channel: impl Into<String>) -> Self {
+        self.options.ports.insert(port.into(), channel.into());
+        self
+    }
+
+    /// Checks the plugin in this domain's pipeline, and not in the one that it declares.
+    pub fn in_domain(mut self, name: impl Into<String>) -> Self {
+        self.options.domain = Some(name.into());
+        self
+    }
+
+    /// Makes a domain of your own known, for linked plugins.
+    pub fn domain(mut self, domain: Domain) -> Self {
+        self.extras.domains.push(domain);
         self
     }
 
@@ -120,7 +169,7 @@ impl Kit {
     }
 
     /// Adds a check of your own, which runs after the built-in ones on linked plugins.
-    pub fn check(mut self, check: Check<Generators>) -> Self {
+    pub fn check(mut self, check: Check<Units>) -> Self {
         self.checks.push(check);
         self
     }
@@ -133,7 +182,17 @@ impl Kit {
 
     /// Checks a linked generator in this process.
     pub fn generator(&self, generator: &dyn Generator) -> Result<Report, Error> {
-        Run::new(self)?.linked(generator)
+        self.plugin(Plugin::Generator(generator))
+    }
+
+    /// Checks a linked stage in this process.
+    pub fn stage(&self, stage: &dyn Stage) -> Result<Report, Error> {
+        self.plugin(Plugin::Stage(stage))
+    }
+
+    /// Checks a plugin of any kind in this process, such as one that the host has loaded.
+    pub fn plugin(&self, plugin: Plugin<'_>) -> Result<Report, Error> {
+        Run::new(self)?.linked(plugin)
     }
 
     /// Checks each plugin of a library, in worker processes.
@@ -150,6 +209,19 @@ impl Kit {
     /// [`Library::open`] with this kit's timeout, for any target.
     pub fn open(&self, target: &Target) -> Result<Library, Error> {
         Library::of(target, self.options.timeout()?)
+    }
+
+    /// A worker gets only the options.
+    pub(crate) fn require_nothing_linked(&self) -> Result<(), Error> {
+        let Extras { plugins, domains, arrays } = &self.extras;
+        let linked = (self
+            .checks
+            .first()
+            .map(|check| format!("the check `{}`", check.about().name)))
+        .or(plugins.first().map(|plugin| format!("the linked plugin `{}`", plugin.declare().name)))
+        .or(domains.first().map(|domain| format!("the domain `{}`", domain.name)))
+        .or(arrays.first().map(|_| "an input array".to_owned()));
+        linked.map_or(Ok(()), |what| Err(Error::NeedsLoader(what)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A conformance kit for batched, seeded CPU and CUDA plugins.
 //!
-//! [`check_generator`] runs every check on a linked plugin. [`Kit`] takes options, and also checks
+//! [`check_generator`] and [`check_stage`] run every check on a linked plugin. [`Kit`] takes options, and also checks
 //! the plugins of a [`Library`] in worker processes. Either gives a [`Report`]. Plugins are written
 //! against the [`sdk`].
 //!
@@ -13,6 +13,7 @@
 //! ```
 
 mod error;
+mod generate;
 mod kit;
 mod library;
 mod options;
@@ -22,6 +23,7 @@ mod target;
 mod worker;
 
 pub use error::Error;
+pub use generate::{BatchFile, BatchFormat, Generated};
 pub use kit::Kit;
 pub use library::Library;
 pub use options::Options;
@@ -29,11 +31,24 @@ pub use report::{CheckResult, Report, Table, printable};
 pub use scrutineer_checks::{self as checks, Check, Finding, Outcome, Status, Subject};
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk as sdk;
+pub use scrutineer_track as track;
 pub use target::Target;
 
 /// Runs every check on a linked generator, with the default options of [`Kit`].
 pub fn check_generator(generator: &dyn sdk::Generator) -> Report {
-    Kit::new().generator(generator).unwrap_or_else(|error| panic!("the kit could not run: {error}"))
+    check(sdk::Plugin::Generator(generator))
+}
+
+/// Runs every check on a linked stage, with the default options of [`Kit`].
+///
+/// A stage that declares a slot reads what the default pipeline writes before it. Any other needs samples
+/// of its own; [`Kit::array`] and [`Kit::upstream_plugin`] give it other inputs.
+pub fn check_stage(stage: &dyn sdk::Stage) -> Report {
+    check(sdk::Plugin::Stage(stage))
+}
+
+fn check(plugin: sdk::Plugin<'_>) -> Report {
+    Kit::new().plugin(plugin).unwrap_or_else(|error| panic!("the kit could not run: {error}"))
 }
 
 /// Compiles and runs the manual's examples.

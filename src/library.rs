@@ -6,7 +6,7 @@ use std::time::Duration;
 use scrutineer_host::Unknown;
 use scrutineer_sdk::Declaration;
 
-use crate::target::{builtin_names, builtins};
+use crate::target::builtin_names;
 use crate::worker::{Source, Worker};
 use crate::{Error, Kit, Target};
 
@@ -31,9 +31,7 @@ impl Library {
     pub(crate) fn of(target: &Target, timeout: Duration) -> Result<Self, Error> {
         match target {
             Target::Builtin(name) => {
-                let found = builtins()
-                    .map(|generator| generator.declare())
-                    .find(|plugin| plugin.name == *name);
+                let found = scrutineer_track::builtin(name).map(|plugin| plugin.declare());
                 let plugin =
                     found.ok_or_else(|| Unknown::new("built-in", name, builtin_names()))?;
                 Ok(Self { path: None, source: Source::Builtins, plugins: vec![plugin] })
@@ -54,6 +52,17 @@ impl Library {
     /// Its path, unless it is a built-in.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The plugin that `subjects` names or, with no name, the only one.
+    pub(crate) fn only_plugin(&self, subjects: &[String]) -> Result<&Declaration, Error> {
+        let names = Vec::from_iter(self.plugins.iter().map(|plugin| &*plugin.name));
+        match (subjects, &self.plugins[..]) {
+            ([], [only]) => Ok(only),
+            ([name], plugins) => (plugins.iter().find(|plugin| plugin.name == *name))
+                .ok_or_else(|| Unknown::new("plugin", name, names).into()),
+            _ => Err(Error::Usage(format!("choose one subject from `{}`", names.join("`, `")))),
+        }
     }
 
     /// What each of its plugins declares.

@@ -13,7 +13,7 @@ fn main() -> ExitCode {
         Ok(cli::Verdict::Failed) => ExitCode::from(1),
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {}", scrutineer::printable(&error.to_string()));
-            ExitCode::from(2)
+            ExitCode::from(if matches!(error, scrutineer::Error::Generate { .. }) { 1 } else { 2 })
         }
     }
 }

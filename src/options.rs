@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use scrutineer_checks::Selection;
 use scrutineer_host::{DeviceKind, Unknown, parse_value};
-use scrutineer_sdk::Declaration;
+use scrutineer_sdk::{Declaration, Kind};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -37,6 +37,12 @@ pub struct Options {
     pub params: BTreeMap<String, String>,
     /// Files and folders, for the plugins that read files.
     pub inputs: Vec<PathBuf>,
+    /// The plugins that take the place of the pipeline's defaults, or run before a stage that has none.
+    pub upstream: Vec<String>,
+    /// The channel that each of these ports of a plugin leads to.
+    pub ports: BTreeMap<String, String>,
+    /// The domain whose pipeline is used; that which a plugin declares if unset.
+    pub domain: Option<String>,
     /// The seconds that loading, or one check, may take: 60.
     pub timeout: Option<f64>,
     /// How many plugins are checked at once: one for each core.
@@ -45,6 +51,11 @@ pub struct Options {
 
 fn usage<T>(message: String) -> Result<T, Error> {
     Err(Error::Usage(message))
+}
+
+/// Whether other plugins can run with this one.
+fn has_company(plugin: &Declaration) -> bool {
+    plugin.kind == Kind::Stage || plugin.place.is_some()
 }
 
 impl Options {
@@ -65,7 +76,7 @@ impl Options {
             plugins.iter().flat_map(|plugin| plugin.params.iter().map(move |param| (plugin, param)))
         };
         for (name, text) in &self.params {
-            if all && params().all(|(_, param)| param.name != *name) {
+            if all && !plugins.iter().any(|plugin| self.takes_param(plugin, name)) {
                 return Err(Unknown::new(
                     "parameter",
                     name,
@@ -78,11 +89,17 @@ impl Options {
                     .or_else(|cause| usage(format!("for `{}`, {cause}", plugin.name)))?;
             }
         }
-        if all
-            && !self.inputs.is_empty()
-            && plugins.iter().all(|plugin| plugin.file_extension.is_none())
+        if all && !self.inputs.is_empty() && !plugins.iter().any(|plugin| self.takes_files(plugin))
         {
             return usage("input files were given, but no selected plugin reads files".to_owned());
+        }
+        if all && !self.upstream.is_empty() && !plugins.iter().any(|plugin| has_company(plugin)) {
+            return usage(
+                "an upstream was given, but no selected plugin is a stage or has a slot".to_owned(),
+            );
+        }
+        if all && self.domain.is_some() && plugins.iter().all(|plugin| plugin.place.is_none()) {
+            return usage("a domain was given, but no selected plugin declares a slot".to_owned());
         }
         Ok(())
     }
@@ -90,9 +107,20 @@ impl Options {
     /// The same options without what is meant for other plugins.
     pub(crate) fn for_plugin(&self, plugin: &Declaration) -> Self {
         let mut options = self.clone();
-        options.params.retain(|name, _| plugin.params.iter().any(|param| param.name == *name));
-        options.inputs.retain(|_| plugin.file_extension.is_some());
+        options.params.retain(|name, _| self.takes_param(plugin, name));
+        options.inputs.retain(|_| self.takes_files(plugin));
+        options.upstream.retain(|_| has_company(plugin));
         options
+    }
+
+    /// A name with a dot may be that of a plugin around this one, which only its set-up can tell.
+    fn takes_param(&self, plugin: &Declaration, name: &str) -> bool {
+        plugin.params.iter().any(|param| param.name == name)
+            || has_company(plugin) && name.contains('.')
+    }
+
+    fn takes_files(&self, plugin: &Declaration) -> bool {
+        plugin.file_extension.is_some() || plugin.kind == Kind::Stage && !self.upstream.is_empty()
     }
 
     /// The size of the two batches and their first seeds, for a plugin with this many input files.

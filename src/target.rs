@@ -7,9 +7,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use scrutineer_host::{Unknown, files_in};
-use scrutineer_sdk::Generator;
+use scrutineer_track::BUILTINS;
+use scrutineer_track::channels::HALF_WIDTH;
 
-use crate::Error;
+use crate::{Error, Options};
 
 /// A built-in plugin, or a library that may or may not load.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,12 +22,17 @@ pub enum Target {
     Library(PathBuf),
 }
 
-pub(crate) fn builtins() -> impl Iterator<Item = &'static dyn Generator> + Clone {
-    scrutineer_track::GENERATORS.iter().copied()
+pub(crate) fn builtin_names() -> impl Iterator<Item = String> + Clone {
+    BUILTINS.iter().map(|plugin| plugin.declare().name)
 }
 
-pub(crate) fn builtin_names() -> impl Iterator<Item = String> + Clone {
-    builtins().map(|generator| generator.declare().name)
+/// One built-in has a port that must be wired. Unless the user has, it gets widths that vary.
+pub(crate) fn with_trial_settings(plugin: &str, mut options: Options) -> Options {
+    if plugin == "width.from_channel" && options.ports.is_empty() {
+        options.ports.insert("src".to_owned(), HALF_WIDTH.to_owned());
+        options.upstream.insert(0, "external".to_owned());
+    }
+    options
 }
 
 impl Target {

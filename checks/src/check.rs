@@ -5,12 +5,18 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use scrutineer_host::DeviceKind;
+use scrutineer_sdk::Declaration;
 use serde::{Deserialize, Serialize};
 
 /// A kind of subject that checks can be written for.
 pub trait Contract: 'static {
     /// What a check's body is given.
     type Subject<'a>;
+
+    /// What the subject says about itself, if it is a plugin. See [`Check::only_for`].
+    fn declaration<'s>(_subject: &'s Self::Subject<'_>) -> Option<&'s Declaration> {
+        None
+    }
 }
 
 /// What a check's body returns: what it exercised, or why it did not pass.
@@ -115,6 +121,7 @@ pub struct Check<C: Contract> {
     pub(crate) is_prerequisite: bool,
     pub(crate) runs_subject: bool,
     home: Option<DeviceKind>,
+    applies: fn(&Declaration) -> bool,
     body: Arc<Body<C>>,
 }
 
@@ -125,7 +132,14 @@ impl<C: Contract> Check<C> {
         body: impl for<'a> Fn(&C::Subject<'a>) -> Outcome + Send + Sync + 'static,
     ) -> Self {
         let about = About { name: name.into(), ..About::default() };
-        Self { about, is_prerequisite: false, runs_subject: true, home: None, body: Arc::new(body) }
+        Self {
+            about,
+            is_prerequisite: false,
+            runs_subject: true,
+            home: None,
+            applies: |_| true,
+            body: Arc::new(body),
+        }
     }
 
     /// Says what must hold. A failure shows it.
@@ -171,6 +185,17 @@ impl<C: Contract> Check<C> {
         self
     }
 
+    /// Limits the check to some plugins, such as those of one domain. Reports of others leave it out.
+    pub fn only_for(mut self, applies: fn(&Declaration) -> bool) -> Self {
+        self.applies = applies;
+        self
+    }
+
+    /// Whether it is meant for this plugin.
+    pub fn applies_to(&self, plugin: &Declaration) -> bool {
+        (self.applies)(plugin)
+    }
+
     /// Whether it belongs on `device`, in a run on `devices`.
     pub fn belongs_on(&self, device: DeviceKind, devices: &[DeviceKind]) -> bool {
         self.home.is_none_or(|home| {
@@ -185,6 +210,9 @@ impl<C: Contract> Check<C> {
 
     /// Runs the body.
     pub fn run(&self, subject: &C::Subject<'_>) -> Outcome {
+        if let Some(plugin) = C::declaration(subject).filter(|plugin| !self.applies_to(plugin)) {
+            skip!("it does not apply to this {}", plugin.kind);
+        }
         panic::catch_unwind(AssertUnwindSafe(|| (self.body)(subject))).unwrap_or_else(|panic| {
             fail!("the check panicked: {}", scrutineer_sdk::abi::panic_message(&*panic))
         })

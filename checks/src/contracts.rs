@@ -1,17 +1,24 @@
 //! The built-in contracts. One line here registers a check and fixes its place.
 
+use scrutineer_sdk::Declaration;
+
 use crate::general::*;
+use crate::track::*;
 use crate::{About, Contract, Registry, Subject};
 
-/// The contract of a `Generator`.
+/// The contract of the units of a program: a `Generator` or a `Stage`.
 #[derive(Clone, Copy, Debug)]
-pub struct Generators;
+pub struct Units;
 
-impl Contract for Generators {
+impl Contract for Units {
     type Subject<'a> = Subject<'a>;
+
+    fn declaration<'s>(subject: &'s Subject<'_>) -> Option<&'s Declaration> {
+        Some(subject.declaration())
+    }
 }
 
-impl Generators {
+impl Units {
     /// The built-in checks.
     pub fn registry() -> Registry<Self> {
         Registry::from_iter([
@@ -21,10 +28,17 @@ impl Generators {
             output::finite::check(),
             output::padding::check(),
             output::count::check(),
+            output_closed::check(),
+            output::accepted::check(),
+            attributes_written::check(),
+            attributes_carried::check(),
+            width_values::check(),
+            validity_bits::check(),
             determinism::check(),
             diversity::check(),
             batch_independence::check(),
             statelessness::check(),
+            stage_isolation::check(),
             params_per_env::check(),
             regenerate_masked::check(),
             hot_path::host_sync::check(),
@@ -35,6 +49,9 @@ impl Generators {
             hot_path::buffers::check(),
             capture::caller::check(),
             capture::self_graph::check(),
+            bounded::absorbing::check(),
+            bounded::lowering::check(),
+            host_require_caller_capturable::check(),
             kernel_compiles::check(),
             device_agreement::check(),
         ])
@@ -59,5 +76,5 @@ impl Libraries {
 
 /// The manual entry of every built-in check, in the order in which they run.
 pub fn catalogue() -> Vec<About> {
-    Libraries::registry().entries().chain(Generators::registry().entries()).cloned().collect()
+    Libraries::registry().entries().chain(Units::registry().entries()).cloned().collect()
 }

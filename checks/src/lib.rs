@@ -1,7 +1,7 @@
 //! The checks of the Scrutineer conformance kit, and the registry that runs them.
 //!
 //! A [`Contract`] names a kind of subject, a [`Check`] is one rule for it, and a [`Registry`] runs a
-//! list of them under a [`Selection`]. [`Generators`] and [`Libraries`] are the built-in contracts.
+//! list of them under a [`Selection`]. [`Units`] and [`Libraries`] are the built-in contracts.
 
 #![forbid(unsafe_code)]
 
@@ -14,11 +14,12 @@ mod probes;
 mod registry;
 mod selection;
 mod subject;
+mod track;
 mod verdict;
 
 pub use batch::Batch;
 pub use check::{About, Check, Contract, Finding, Outcome};
-pub use contracts::{Generators, Libraries, catalogue};
+pub use contracts::{Libraries, Units, catalogue};
 pub use coverage::Coverage;
 pub use probes::snapshot::Snapshot;
 pub use registry::Registry;

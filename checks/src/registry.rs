@@ -42,8 +42,10 @@ impl<C: Contract> Registry<C> {
         let known: Vec<_> = self.entries().map(|about| about.name.as_str()).collect();
         let mut verdicts = Vec::new();
         let selection = selection.resolve(&known)?;
+        let applies =
+            |check: &Check<C>| C::declaration(subject).is_none_or(|it| check.applies_to(it));
         let coverage =
-            self.drive(&selection, |_| true, |check| check.run(subject), |it| verdicts.push(it));
+            self.drive(&selection, applies, |check| check.run(subject), |it| verdicts.push(it));
         verdicts.extend(coverage.verdict());
         Ok(verdicts)
     }

@@ -4,9 +4,9 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
-use scrutineer_host::device::{Backend, Cpu, Order, Settings};
-use scrutineer_host::{Device, Generation, Program, Unit};
-use scrutineer_sdk::Declaration;
+use scrutineer_host::device::{Backend, Cpu, Lowering, Order, Settings};
+use scrutineer_host::{Device, Error, Generation, Pipeline, Program, Unit};
+use scrutineer_sdk::{Declaration, Kind};
 
 use crate::check::skip;
 use crate::probes::poison::Poison;
@@ -52,9 +52,10 @@ pub(crate) struct Baseline {
     pub(crate) snapshot: Snapshot,
 }
 
-/// A generator with its settings, on one kind of device.
+/// A generator or a stage with its settings, on one kind of device.
 pub struct Subject<'a> {
     unit: Unit<'a>,
+    pub(crate) pipeline: Option<Pipeline<'a>>,
     backend: &'a Backends,
     batches: [Batch; 2],
     regenerated: Batch,
@@ -75,7 +76,53 @@ impl<'a> Subject<'a> {
 
     fn with_batches(unit: Unit<'a>, backend: &'a Backends, batches: [Batch; 2]) -> Self {
         let (regenerated, (baselines, trace)) = (batches[0].at_epoch(1), Default::default());
-        Self { unit, backend, batches, regenerated, baselines, trace }
+        Self { unit, pipeline: None, backend, batches, regenerated, baselines, trace }
+    }
+
+    /// The same as the unit of its name in `pipeline`. A stage's inputs become what runs before it there.
+    pub fn in_pipeline(mut self, mut pipeline: Pipeline<'a>) -> Result<Self, Finding> {
+        self.unit = pipeline.unit_mut(self.unit.name())?.clone();
+        let upstream = pipeline.units().take_while(|unit| unit.name() != self.unit.name());
+        let upstream = upstream.cloned().collect();
+        let subject = self.after(upstream)?;
+        Ok(Self { pipeline: Some(pipeline), ..subject })
+    }
+
+    /// The same with the channels of `upstream` as its inputs. They are computed once, for the seeds of both
+    /// batches.
+    pub fn after(self, upstream: Vec<Unit<'_>>) -> Result<Self, Finding> {
+        let (mut unit, [first, second], envs) = (self.unit.clone(), &self.batches, self.envs());
+        if upstream.is_empty() {
+            return Ok(self);
+        }
+        let builder = Program::builder(&self.late_device()?, first.clone().then(second).seeds());
+        let fed = upstream
+            .into_iter()
+            .fold(builder, |builder, unit| builder.unit(unit))
+            .build()
+            .and_then(|mut program| {
+                program.generate(Generation::REPEAT)?;
+                unit.feed_from(&program)
+            });
+        fed.map_err(|error| match Finding::from(error) {
+            Finding::Skip(reason) => Finding::Skip(format!("upstream, {reason}")),
+            finding => Finding::Error(format!("what runs before it failed: {finding}")),
+        })?;
+        Ok(Self::with_batches(
+            unit,
+            self.backend,
+            [first.clone(), second.with_samples(envs..2 * envs)],
+        ))
+    }
+
+    /// The same batches for a unit with other settings.
+    pub(crate) fn with_unit(&self, unit: Unit<'a>) -> Self {
+        Self::with_batches(unit, self.backend, self.batches.clone())
+    }
+
+    /// Envs with seeds that neither batch has.
+    pub(crate) fn further_batch(&self, envs: usize) -> Batch {
+        Batch::consecutive(self.batches[1].seeds()[0], envs).at_epoch(1)
     }
 
     /// The same plugin and batches on the CPU.
@@ -117,7 +164,7 @@ impl<'a> Subject<'a> {
     /// A fresh instance for `batch` that has not generated yet. Its device runs work at once, so
     /// that a mistake with streams shows only in the checks that are about streams.
     pub fn program(&self, batch: &Batch) -> Result<Program, Finding> {
-        self.program_on(&self.device(true)?, batch)
+        self.program_on(&self.device(true, Lowering::Unrolled)?, batch)
     }
 
     /// "env 3 (seed 14)", or with the file that its input came from.
@@ -138,11 +185,17 @@ impl<'a> Subject<'a> {
 
     /// A device on which work runs late, as on a GPU.
     pub(crate) fn late_device(&self) -> Result<Device, Finding> {
-        self.device(false)
+        self.device(false, Lowering::Unrolled)
     }
 
-    fn device(&self, blocking: bool) -> Result<Device, Finding> {
-        let settings = Settings { blocking, fenced: true, memory_limit: Some(MEMORY_LIMIT) };
+    /// Only the checks of bounded loops let one stop early, so that only they fail if it must not.
+    pub(crate) fn device(&self, blocking: bool, lowering: Lowering) -> Result<Device, Finding> {
+        let settings = Settings {
+            blocking,
+            fenced: true,
+            memory_limit: Some(MEMORY_LIMIT),
+            lowering: Some(lowering),
+        };
         Ok(Device::new((self.backend)()?, settings))
     }
 
@@ -155,7 +208,7 @@ impl<'a> Subject<'a> {
         if let Some((name, value)) = &recipe.param {
             unit.set_param(name, *value)?;
         }
-        let mut program = build(&self.device(true)?, &recipe.batch, unit)?;
+        let mut program = build(&self.device(true, Lowering::Unrolled)?, &recipe.batch, unit)?;
         match recipe.poison {
             Some(poison) => self.step_over(poison, &mut program, &recipe.batch),
             None => self.step(&mut program, &recipe.batch, Generation::REPEAT),
@@ -214,7 +267,14 @@ impl<'a> Subject<'a> {
 }
 
 fn build(device: &Device, batch: &Batch, unit: Unit<'_>) -> Result<Program, Finding> {
-    Ok(Program::builder(device, batch.seeds()).samples(batch.samples()).unit(unit).build()?)
+    let lacks_inputs = unit.declaration().kind == Kind::Stage && unit.samples() == 0;
+    let built = Program::builder(device, batch.seeds()).samples(batch.samples()).unit(unit).build();
+    built.map_err(|error| match &error {
+        Error::Call { call: "read_channel", .. } if lacks_inputs => Finding::Error(format!(
+            "{error}. Give the stage input arrays, an upstream plugin, or samples of its own"
+        )),
+        _ => error.into(),
+    })
 }
 
 /// Gives a built program the seeds and inputs of another batch.

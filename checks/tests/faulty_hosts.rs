@@ -1,6 +1,6 @@
 //! Rules that the host enforces for every plugin, tested against hosts that do not.
 
-use scrutineer_checks::{Finding, Generators, Outcome, Subject};
+use scrutineer_checks::{Finding, Outcome, Subject, Units};
 use scrutineer_host::device::{Backend, Cpu, Handle, Op, Order, Queue, Transfer, Unseen, Work};
 use scrutineer_host::{Buffer, DeviceKind, Result, Unit};
 use scrutineer_sdk::prelude::{Builder, Channel, Declaration, Generator, Instance, Threads};
@@ -11,6 +11,7 @@ enum Fault {
     CopiesIgnoreTheMask,
     MaskedCopiesAreLost,
     GraphsDoNotRun,
+    HidesItsCapture,
 }
 
 struct Faulty<T>(T, Fault);
@@ -44,6 +45,10 @@ impl Queue for Faulty<Box<dyn Queue>> {
         if self.1 == Fault::GraphsDoNotRun { Ok(()) } else { self.0.launch_graph(graph) }
     }
 
+    fn is_capturing(&self) -> Result<bool> {
+        Ok(self.0.is_capturing()? && self.1 != Fault::HidesItsCapture)
+    }
+
     fn upload(&self, to: &Buffer, bytes: &[u8]) -> Result<()> {
         self.0.upload(to, bytes)
     }
@@ -65,7 +70,8 @@ impl Queue for Faulty<Box<dyn Queue>> {
     }
 }
 
-struct Echo;
+/// Declared host-driven if the flag is set.
+struct Echo(bool);
 
 #[scrutineer_sdk::kernel]
 fn echo(seed: &u64, value: &mut u64) {
@@ -74,7 +80,7 @@ fn echo(seed: &u64, value: &mut u64) {
 
 impl Generator for Echo {
     fn declare(&self) -> Declaration {
-        Declaration::new("echo")
+        if self.0 { Declaration::new("echo").host_driven() } else { Declaration::new("echo") }
     }
 
     fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
@@ -86,8 +92,8 @@ impl Generator for Echo {
 fn run(check: &str, fault: Fault) -> Outcome {
     let backend =
         move || Ok(Box::new(Faulty(Cpu::checking(Order::Forwards), fault)) as Box<dyn Backend>);
-    Generators::registry().get(check).unwrap().run(&Subject::new(
-        Unit::new(&Echo).unwrap(),
+    Units::registry().get(check).unwrap().run(&Subject::new(
+        Unit::new(&Echo(check.starts_with("host."))).unwrap(),
         &backend,
         4,
         [1, 100],
@@ -105,6 +111,7 @@ fn each_host_fault_fails_its_check() {
         ("regenerate.masked", Fault::MaskedCopiesAreLost, "regenerated envs differ"),
         ("capture.caller", Fault::GraphsDoNotRun, "a replay differs"),
         ("capture.self_graph", Fault::GraphsDoNotRun, "a replay differs"),
+        ("host.require_caller_capturable", Fault::HidesItsCapture, "was not refused"),
     ] {
         assert!(run(check, Fault::None).is_ok());
         let outcome = run(check, fault);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use scrutineer::checks::catalogue;
 use scrutineer::host::{describe_values, format_value};
-use scrutineer::sdk::{Declaration, Param};
+use scrutineer::sdk::{CaptureClass, Declaration, Param};
 use scrutineer::{Error, Kit, Options, Target, printable};
 
 use super::Verdict;
@@ -64,7 +64,17 @@ fn overview(builtins: &[Declaration]) -> String {
 }
 
 fn in_detail(plugin: &Declaration) -> String {
-    let mut traits = vec!["generator".to_owned()];
+    let mut traits = vec![plugin.kind.to_string()];
+    traits.extend(plugin.place.iter().map(|place| {
+        format!(
+            "{} slot {} of {}",
+            if place.follows { "after" } else { "in" },
+            place.slot,
+            place.domain
+        )
+    }));
+    traits.extend((plugin.capture == CaptureClass::Bounded).then(|| "bounded".to_owned()));
+    traits.extend((plugin.capture == CaptureClass::Host).then(|| "host-driven".to_owned()));
     traits.extend((!plugin.seeded).then(|| "unseeded".to_owned()));
     traits.extend((!plugin.runs_on_cuda).then(|| "CPU only".to_owned()));
     traits.extend((!plugin.runs_on_cpu).then(|| "CUDA only".to_owned()));

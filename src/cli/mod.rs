@@ -2,8 +2,10 @@
 
 mod check;
 mod explain;
+mod generate;
 mod list;
 mod output;
+mod setup;
 
 use clap::Parser;
 use scrutineer::Error;
@@ -13,6 +15,7 @@ use scrutineer::Error;
 #[command(name = "scrutineer", version, after_help = EXIT_STATUS)]
 pub(crate) enum Command {
     Check(Box<check::Check>),
+    Generate(Box<generate::Generate>),
     List(list::List),
     Explain(explain::Explain),
 }
@@ -38,6 +41,7 @@ impl Command {
     pub(crate) fn run(self) -> Result<Verdict, Error> {
         match self {
             Self::Check(command) => command.run(),
+            Self::Generate(command) => command.run(),
             Self::List(command) => command.run(),
             Self::Explain(command) => command.run(),
         }

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use scrutineer::{Error, Report, printable};
+use scrutineer::{Error, Report, Target, printable};
 use tempfile::NamedTempFile;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -52,7 +52,7 @@ pub(super) fn wrapped(lead: &str, text: &str) -> String {
     format!("{}\n", textwrap::fill(&printable(text), options).trim_end())
 }
 
-/// A report's file. A bad path shows before the run, and an old report stays whole until the new
+/// An output file. A bad path shows before the run, and an old file stays whole until the new
 /// one is.
 pub(super) struct Destination {
     path: PathBuf,
@@ -61,14 +61,22 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    /// `sources` are the files that the run reads.
-    pub(super) fn prepare(path: &Path, sources: &[&PathBuf]) -> Result<Self, Error> {
+    /// The run reads `targets` and `inputs`.
+    pub(super) fn prepare(
+        path: &Path,
+        targets: &[Target],
+        inputs: &[PathBuf],
+    ) -> Result<Self, Error> {
+        let libraries = targets.iter().filter_map(|target| {
+            if let Target::Library(path) = target { Some(path) } else { None }
+        });
+        let sources: Vec<_> = libraries.chain(inputs).collect();
         let is_source = |real: PathBuf| {
             sources.iter().any(|source| source.canonicalize().is_ok_and(|it| it == real))
         };
         if path.canonicalize().is_ok_and(is_source) {
             return Err(Error::Usage(format!(
-                "the report would replace {}, which the run reads",
+                "the output would replace {}, which the run reads",
                 path.display()
             )));
         }
@@ -92,12 +100,19 @@ impl Destination {
         Ok(Self { path, draft: Some(draft.map_err(|cause| cause.kind())?) })
     }
 
+    /// Where to write before calling [`finish`](Self::finish).
+    pub(super) fn draft(&self) -> &Path {
+        self.draft.as_ref().map_or(&self.path, NamedTempFile::path)
+    }
+
+    pub(super) fn finish(self) -> Result<(), Error> {
+        let persisted = self.draft.map_or(Ok(()), |draft| draft.persist(&self.path).map(drop));
+        persisted.map_err(|cause| Error::Path { path: self.path, cause: cause.into() })
+    }
+
     pub(super) fn write(self, text: &str) -> Result<(), Error> {
-        let written = match self.draft {
-            None => fs::write(&self.path, text),
-            Some(mut draft) => (draft.write_all(text.as_bytes()))
-                .and_then(|()| draft.persist(&self.path).map(drop).map_err(io::Error::from)),
-        };
-        written.map_err(|cause| Error::Path { path: self.path, cause })
+        fs::write(self.draft(), text)
+            .map_err(|cause| Error::Path { path: self.path.clone(), cause })?;
+        self.finish()
     }
 }

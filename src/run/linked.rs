@@ -3,7 +3,7 @@
 use parking_lot::ReentrantMutex;
 use scrutineer_checks::Coverage;
 use scrutineer_host::{DeviceKind, Unknown, declaration_of};
-use scrutineer_sdk::Generator;
+use scrutineer_sdk::Plugin;
 
 use super::repeat::Origin;
 use super::setup::{self, Unready};
@@ -16,17 +16,17 @@ use crate::{CheckResult, Error, Report};
 static GPU: ReentrantMutex<()> = ReentrantMutex::new(());
 
 impl Run<'_> {
-    pub(crate) fn linked(&self, generator: &dyn Generator) -> Result<Report, Error> {
+    pub(crate) fn linked(&self, linked: Plugin<'_>) -> Result<Report, Error> {
         self.require_a_check(false)?;
         let watchdog = Watchdog::start(self.timeout).map_err(Error::Worker)?;
-        let plugin = match watchdog.watch("loading a plugin", || declaration_of(generator)) {
+        let plugin = match watchdog.watch("loading a plugin", || declaration_of(linked)) {
             Ok(plugin) => plugin,
             Err(cause) => {
-                return Ok(self.report(self.check_loading(
+                return self.report(self.check_loading(
                     "linked plugin",
                     Origin::Linked,
                     Err(&cause.to_string()),
-                )));
+                ));
             }
         };
         let options = &self.kit.options;
@@ -34,22 +34,21 @@ impl Run<'_> {
             return Err(Unknown::new("plugin", other, [&plugin.name]).into());
         }
         options.validate_for(&[&plugin], true)?;
-        let check_case = |case: &Case<'_>, results: &mut _| {
-            self.linked_case(generator, case, &watchdog, results)
-        };
-        Ok(self.report(self.check_plugin(&plugin, Origin::Linked, check_case)?))
+        let check_case =
+            |case: &Case<'_>, results: &mut _| self.linked_case(linked, case, &watchdog, results);
+        self.report(self.check_plugin(&plugin, Origin::Linked, check_case)?)
     }
 
     fn linked_case(
         &self,
-        generator: &dyn Generator,
+        linked: Plugin<'_>,
         case: &Case<'_>,
         watchdog: &Watchdog,
         results: &mut Vec<CheckResult>,
     ) -> Result<Coverage, Error> {
         let Case { subject: name, device, options, .. } = case;
         let _turn = (*device == DeviceKind::Cuda).then(|| GPU.lock());
-        let set_up = || setup::subject(generator, options, *device);
+        let set_up = || setup::subject(linked, &self.kit.extras, options, *device);
         let subject = match watchdog.watch(&format!("setting up `{name}`"), set_up) {
             Ok(subject) => Ok(subject),
             Err(Unready::Plugin(finding)) => Err(finding),

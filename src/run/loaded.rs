@@ -42,10 +42,8 @@ impl Run<'_> {
     }
 
     fn require_fit_for_workers(&self, has_library: bool) -> Result<(), Error> {
-        match self.kit.checks.first() {
-            Some(check) => Err(Error::CheckNeedsLoader(check.about().name.clone())),
-            None => self.require_a_check(has_library),
-        }
+        self.kit.require_nothing_linked()?;
+        self.require_a_check(has_library)
     }
 
     /// Its threads only wait for workers. Their number is that of the workers at any time.
@@ -74,9 +72,9 @@ impl Run<'_> {
             &plugins.filter(|plugin| self.selects(plugin)).collect::<Vec<_>>(),
             all_loaded,
         )?;
-        Ok(self.report(
+        self.report(
             in_order(loadings.par_iter().map(|loading| self.check_library(loading)))?.concat(),
-        ))
+        )
     }
 
     fn check_library(&self, loading: &Loading) -> Result<Vec<CheckResult>, Error> {
@@ -108,7 +106,7 @@ impl Run<'_> {
         case: &Case<'_>,
         results: &mut Vec<CheckResult>,
     ) -> Result<Coverage, Error> {
-        if !self.generators.entries().any(|about| self.selection.reports(&about.name)) {
+        if !self.units.entries().any(|about| self.selection.reports(&about.name)) {
             return Ok(Coverage::default());
         }
         let mut next = Some(self.start_worker(library, case)?);

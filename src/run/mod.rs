@@ -11,7 +11,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use scrutineer_checks::{
-    About, Check, Coverage, Generators, Libraries, Outcome, Registry, Selection, Verdict,
+    About, Check, Coverage, Libraries, Outcome, Registry, Selection, Units, Verdict,
 };
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
@@ -21,7 +21,7 @@ use repeat::Origin;
 
 pub(crate) struct Run<'a> {
     kit: &'a Kit,
-    generators: Registry<Generators>,
+    units: Registry<Units>,
     libraries: Registry<Libraries>,
     /// In exact names.
     selection: Selection,
@@ -34,6 +34,8 @@ pub(crate) struct Run<'a> {
 /// One subject on one device.
 struct Case<'a> {
     subject: &'a str,
+    /// `None` for a library.
+    plugin: Option<&'a Declaration>,
     origin: Origin<'a>,
     device: DeviceKind,
     options: Options,
@@ -43,30 +45,25 @@ impl<'a> Run<'a> {
     pub(crate) fn new(kit: &'a Kit) -> Result<Self, Error> {
         let options = &kit.options;
         options.validate()?;
-        let (mut generators, libraries) = (Generators::registry(), Libraries::registry());
+        let (mut units, libraries) = (Units::registry(), Libraries::registry());
         for check in &kit.checks {
             let name = &check.about().name;
-            if generators.get(name).is_ok() || libraries.get(name).is_ok() {
+            if units.get(name).is_ok() || libraries.get(name).is_ok() {
                 return Err(Error::Usage(format!("two checks are named `{name}`: rename yours")));
             }
-            generators.add(check.clone());
+            units.add(check.clone());
         }
         let known: Vec<_> =
-            libraries.entries().chain(generators.entries()).map(|it| it.name.as_str()).collect();
+            libraries.entries().chain(units.entries()).map(|it| it.name.as_str()).collect();
         let selection = options.checks.resolve(&known)?;
         let ((devices, note), timeout) = (devices::choose(&options.devices)?, options.timeout()?);
-        Ok(Self { kit, generators, libraries, selection, devices, note, timeout })
+        Ok(Self { kit, units, libraries, selection, devices, note, timeout })
     }
 
     /// A run that judges nothing must not be green.
     fn require_a_check(&self, has_library: bool) -> Result<(), Error> {
         let of_libraries = self.libraries.entries().filter(|_| has_library);
-        if self
-            .generators
-            .entries()
-            .chain(of_libraries)
-            .any(|about| self.selection.runs(&about.name))
-        {
+        if self.units.entries().chain(of_libraries).any(|about| self.selection.runs(&about.name)) {
             return Ok(());
         }
         Err(Error::Usage(
@@ -74,8 +71,13 @@ impl<'a> Run<'a> {
         ))
     }
 
-    fn report(&self, results: Vec<CheckResult>) -> Report {
-        Report::new(results, self.note.iter().cloned().collect())
+    fn report(&self, results: Vec<CheckResult>) -> Result<Report, Error> {
+        if results.is_empty() {
+            return Err(Error::Usage(
+                "nothing is selected: no selected check applies to these plugins".into(),
+            ));
+        }
+        Ok(Report::new(results, self.note.iter().cloned().collect()))
     }
 
     /// Checks one plugin on each device in turn, `check_case` being how.
@@ -87,7 +89,13 @@ impl<'a> Run<'a> {
     ) -> Result<Vec<CheckResult>, Error> {
         let (mut results, mut coverage) = (Vec::new(), Coverage::default());
         let options = self.kit.options.for_plugin(plugin);
-        let mut case = Case { subject: &plugin.name, origin, device: self.devices[0], options };
+        let mut case = Case {
+            subject: &plugin.name,
+            plugin: Some(plugin),
+            origin,
+            device: self.devices[0],
+            options,
+        };
         for &device in &self.devices {
             case.device = device;
             coverage += check_case(&case, &mut results)?;
@@ -100,11 +108,16 @@ impl<'a> Run<'a> {
         &self,
         case: &Case<'_>,
         results: &mut Vec<CheckResult>,
-        execute: impl FnMut(&Check<Generators>) -> Outcome,
+        execute: impl FnMut(&Check<Units>) -> Outcome,
     ) -> Coverage {
-        let belongs = |check: &Check<Generators>| check.belongs_on(case.device, &self.devices);
-        self.generators.drive(&self.selection, belongs, execute, |verdict| {
-            let about = self.generators.get(&verdict.check).ok().map(Check::about);
+        let belongs = |check: &Check<Units>| {
+            // A plugin must not escape a check that is required by name by leaving its domain out.
+            let is_required = case.options.checks.require.contains(&check.about().name);
+            (is_required || case.plugin.is_some_and(|plugin| check.applies_to(plugin)))
+                && check.belongs_on(case.device, &self.devices)
+        };
+        self.units.drive(&self.selection, belongs, execute, |verdict| {
+            let about = self.units.get(&verdict.check).ok().map(Check::about);
             results.push(self.result(case, about, verdict));
         })
     }
@@ -118,7 +131,7 @@ impl<'a> Run<'a> {
         loaded: Result<Vec<&str>, &str>,
     ) -> Vec<CheckResult> {
         let options = Options { timeout: self.kit.options.timeout, ..Options::default() };
-        let case = Case { subject, origin, device: DeviceKind::Cpu, options };
+        let case = Case { subject, plugin: None, origin, device: DeviceKind::Cpu, options };
         let selection = if loaded.is_ok() { &self.selection } else { &Selection::default() };
         let mut results = Vec::new();
         // Loading is either exercised or not asked for.
@@ -148,7 +161,7 @@ impl<'a> Run<'a> {
             rule: advice(|about| &about.rule),
             cure: advice(|about| &about.cure),
             repeat: (about.is_some() && !status.is_ok())
-                .then(|| repeat::spell(case, &check, &self.selection)),
+                .then(|| repeat::spell(case, &check, &self.selection, !self.kit.extras.is_empty())),
             check,
             seconds,
         };

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use scrutineer_checks::Selection;
 use scrutineer_host::DeviceKind;
+use scrutineer_sdk::Kind;
 
 use super::Case;
 use crate::Options;
@@ -37,7 +38,8 @@ struct Setting {
 }
 
 fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting> {
-    let Options { envs, seeds, params, inputs, timeout, .. } = &case.options;
+    let Options { envs, seeds, params, inputs, upstream, ports, domain, timeout, .. } =
+        &case.options;
     let mut settings = Vec::new();
     let mut add = |flag, value: String, call: String| settings.push(Setting { flag, value, call });
     add("only", check.to_owned(), format!("only({check:?})"));
@@ -66,6 +68,15 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
     for path in inputs {
         add("input", path.display().to_string(), format!("input({path:?})"));
     }
+    for name in upstream {
+        add("upstream", name.clone(), format!("upstream({name:?})"));
+    }
+    for (port, channel) in ports {
+        add("port", format!("{port}={channel}"), format!("port({port:?}, {channel:?})"));
+    }
+    if let Some(domain) = domain {
+        add("domain", domain.clone(), format!("in_domain({domain:?})"));
+    }
     if let Some(seconds) = timeout {
         add(
             "timeout",
@@ -76,13 +87,22 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
     settings
 }
 
-pub(super) fn spell(case: &Case<'_>, check: &str, selection: &Selection) -> String {
-    let settings = settings(case, check, selection);
+pub(super) fn spell(
+    case: &Case<'_>,
+    check: &str,
+    selection: &Selection,
+    has_extras: bool,
+) -> String {
+    let mut settings = settings(case, check, selection);
+    settings.retain(|setting| !has_extras || setting.flag == "only");
     let target = match case.origin {
         Origin::Linked => {
             let calls: String =
                 settings.iter().map(|setting| format!(".{}", setting.call)).collect();
-            return format!("Kit::new(){calls}.generator(&plugin)");
+            let kind = case.plugin.map_or(Kind::Generator, |plugin| plugin.kind);
+            // Only the caller's own kit holds its arrays, plugins and domains.
+            let kit = if has_extras { "kit" } else { "Kit::new()" };
+            return format!("{kit}{calls}.{kind}(&plugin)");
         }
         Origin::Builtin => quote(case.subject),
         Origin::Library(path) => quote_path(path),

@@ -1,12 +1,16 @@
-//! Makes a subject of a plugin, in whichever process runs its checks.
+//! Sets a plugin up as the options say, in whichever process runs it.
+
+use std::sync::Arc;
 
 use scrutineer_checks::{Finding, Subject};
-use scrutineer_host::{self as host, DeviceKind, Unit, parse_value};
-use scrutineer_sdk::Generator;
+use scrutineer_host::{self as host, DeviceKind, Pipeline, Unit, Unknown, parse_value};
+use scrutineer_sdk::{Domain, Kind, Plugin};
+use scrutineer_track::BUILTINS;
 use serde::{Deserialize, Serialize};
 
 use super::devices;
 use crate::Options;
+use crate::target::with_trial_settings;
 
 /// Why there is no subject.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,24 +21,148 @@ pub(crate) enum Unready {
     Plugin(Finding),
 }
 
+fn usage(cause: impl ToString) -> Unready {
+    Unready::Usage(cause.to_string())
+}
+
+type SetInput = dyn Fn(&mut Unit<'_>) -> host::Result<()> + Send + Sync;
+
+/// What the options can name besides the built-ins, and what no option can hold.
+#[derive(Clone, Default)]
+pub(crate) struct Extras<'a> {
+    pub(crate) plugins: Vec<Plugin<'a>>,
+    pub(crate) domains: Vec<Domain>,
+    pub(crate) arrays: Vec<Arc<SetInput>>,
+}
+
+impl Extras<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.plugins.is_empty() && self.domains.is_empty() && self.arrays.is_empty()
+    }
+}
+
+/// A plugin with what runs around it.
+pub(crate) struct Setup<'a> {
+    pub(crate) unit: Unit<'a>,
+    /// What runs before a stage that has no pipeline.
+    pub(crate) upstream: Vec<Unit<'a>>,
+    pub(crate) pipeline: Option<Pipeline<'a>>,
+}
+
+impl<'a> Setup<'a> {
+    pub(crate) fn new(
+        plugin: Plugin<'a>,
+        extras: &Extras<'a>,
+        options: &Options,
+    ) -> Result<Self, Unready> {
+        let mut unit = unit_of(plugin, options)?;
+        extras.arrays.iter().try_for_each(|set| set(&mut unit)).map_err(usage)?;
+        options.ports.iter().for_each(|(port, channel)| unit.wire(port, channel));
+        let named = |name| unit_of(find(name, extras)?, options);
+        let mut upstream = options.upstream.iter().map(named).collect::<Result<Vec<_>, _>>()?;
+        let mut pipeline =
+            domain_of(&unit, extras, options)?.map(Pipeline::new).transpose().map_err(usage)?;
+        if let Some(pipeline) = &mut pipeline {
+            let is_generator = |unit: &Unit<'_>| unit.declaration().kind == Kind::Generator;
+            // A generator that is replaced must not leave its preferences behind.
+            upstream.retain(|other| {
+                other.name() != unit.name() && !(is_generator(other) && is_generator(&unit))
+            });
+            upstream.drain(..).try_for_each(|other| pipeline.place(other)).map_err(usage)?;
+            pipeline.place(unit.clone()).map_err(|error| match options.domain {
+                Some(_) => usage(error),
+                None => Unready::Plugin(error.into()),
+            })?;
+        }
+        let mut setup = Self { unit, upstream, pipeline };
+        options
+            .params
+            .iter()
+            .try_for_each(|(key, text)| setup.set_param(key, text))
+            .map_err(usage)?;
+        if let Some(pipeline) = &mut setup.pipeline {
+            setup.unit = pipeline.unit_mut(setup.unit.name()).map_err(usage)?.clone();
+        }
+        Ok(setup)
+    }
+
+    /// The unit that has read the user's files, if one has.
+    pub(crate) fn reader(&self) -> &Unit<'a> {
+        let mut units = self.pipeline.iter().flat_map(Pipeline::units).chain(&self.upstream);
+        units.find(|unit| !unit.files().is_empty()).unwrap_or(&self.unit)
+    }
+
+    /// The plugin's own parameters come first. Those of a lone stage's upstream follow its name and a dot.
+    fn set_param(&mut self, key: &str, text: &str) -> host::Result<()> {
+        let is_own = self.unit.params().any(|(param, _)| param.name == key);
+        let (unit, name) = match &mut self.pipeline {
+            Some(pipeline) if is_own => (pipeline.unit_mut(self.unit.name())?, key),
+            Some(pipeline) => return pipeline.set_param(key, text),
+            None => (self.upstream.iter_mut().filter(|_| !is_own))
+                .find_map(|unit| {
+                    key.strip_prefix(unit.name())?.strip_prefix('.').map(|name| (unit, name))
+                })
+                .unwrap_or((&mut self.unit, key)),
+        };
+        let params = &unit.declaration().params;
+        let unknown = || Unknown::new("parameter", name, params.iter().map(|param| &param.name));
+        let value =
+            parse_value(params.iter().find(|param| param.name == name).ok_or_else(unknown)?, text)?;
+        unit.set_param(name, value)
+    }
+}
+
+fn find<'a>(name: &String, extras: &Extras<'a>) -> Result<Plugin<'a>, Unready> {
+    let plugins = extras.plugins.iter().chain(BUILTINS).copied();
+    let names = plugins.clone().map(|plugin| plugin.declare().name);
+    let found = plugins.zip(names.clone()).find(|(_, known)| known == name);
+    found.map(|(plugin, _)| plugin).ok_or_else(|| usage(Unknown::new("plugin", name, names)))
+}
+
+fn unit_of<'a>(plugin: Plugin<'a>, options: &Options) -> Result<Unit<'a>, Unready> {
+    let files = if plugin.declare().file_extension.is_some() { &options.inputs[..] } else { &[] };
+    Unit::with_files(plugin, files).map_err(|error| match error {
+        host::Error::Refused(reason) if !files.is_empty() => Unready::Usage(reason),
+        host::Error::Input { .. } => usage(error),
+        _ => Unready::Plugin(error.into()),
+    })
+}
+
+/// A domain that the user names must exist. One that the plugin names need not.
+fn domain_of(
+    unit: &Unit<'_>,
+    extras: &Extras<'_>,
+    options: &Options,
+) -> Result<Option<Domain>, Unready> {
+    let Some(place) = &unit.declaration().place else { return Ok(None) };
+    let domains = [&extras.domains[..], &scrutineer_track::domains()].concat();
+    let named = |name: &String| domains.iter().find(|domain| domain.name == *name).cloned();
+    let Some(chosen) = &options.domain else { return Ok(named(&place.domain)) };
+    let unknown =
+        || usage(Unknown::new("domain", chosen, domains.iter().map(|domain| &domain.name)));
+    named(chosen).map(Some).ok_or_else(unknown)
+}
+
 /// `options` must be [those for this plugin](Options::for_plugin).
 pub(crate) fn subject<'a>(
-    generator: &'a dyn Generator,
+    plugin: Plugin<'a>,
+    extras: &Extras<'a>,
     options: &Options,
     device: DeviceKind,
 ) -> Result<Subject<'a>, Unready> {
-    let usage = |cause: &dyn std::error::Error| Unready::Usage(cause.to_string());
-    let mut unit = Unit::with_files(generator, &options.inputs).map_err(|error| match error {
-        host::Error::Refused(reason) if !options.inputs.is_empty() => Unready::Usage(reason),
-        host::Error::Input { .. } => usage(&error),
-        _ => Unready::Plugin(error.into()),
-    })?;
-    for param in unit.declaration().params.clone() {
-        if let Some(text) = options.params.get(&param.name) {
-            (parse_value(&param, text).and_then(|value| unit.set_param(&param.name, value)))
-                .map_err(|cause| usage(&cause))?;
-        }
+    let options = with_trial_settings(&plugin.declare().name, options.clone());
+    let setup = Setup::new(plugin, extras, &options)?;
+    if !options.inputs.is_empty() && setup.reader().files().is_empty() {
+        return Err(usage(format!(
+            "input files were given, but nothing that runs with `{}` reads files",
+            setup.unit.name()
+        )));
     }
-    let (envs, seeds) = options.batches(unit.files().len()).map_err(|cause| usage(&cause))?;
-    Ok(Subject::new(unit, devices::backends(device), envs, seeds))
+    let (envs, seeds) = options.batches(setup.reader().files().len()).map_err(usage)?;
+    let subject = Subject::new(setup.unit, devices::backends(device), envs, seeds);
+    match setup.pipeline {
+        Some(pipeline) => subject.in_pipeline(pipeline),
+        None => subject.after(setup.upstream),
+    }
+    .map_err(Unready::Plugin)
 }

@@ -1,7 +1,7 @@
 //! Worker processes, in which loaded plugins can crash without harm.
 //!
 //! A worker is this same program, started again and diverted before `main`. It is asked to open a
-//! source, then to prepare one subject, then to run checks by name. Each request and each answer is
+//! source, then to save a batch, or to prepare one subject and run checks by name. Each request and each answer is
 //! a line of JSON on a socket of its own, which nothing that a plugin prints can reach.
 
 mod breadcrumb;
@@ -15,7 +15,10 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use scrutineer_checks::Outcome;
+use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
+
+use crate::BatchFile;
 
 pub(crate) use parent::{Worker, overran};
 
@@ -24,6 +27,13 @@ pub(crate) use parent::{Worker, overran};
 pub(crate) enum Source {
     Builtins,
     File(OsString),
+}
+
+/// What a worker does with one plugin.
+#[derive(Serialize, Deserialize)]
+enum Job {
+    Check(DeviceKind),
+    Generate(BatchFile),
 }
 
 /// What a worker says of a check.

@@ -14,9 +14,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::stderr::Tail;
-use super::{Answer, Source, breadcrumb, platform, send};
+use super::{Answer, Job, Source, breadcrumb, platform, send};
 use crate::run::setup::Unready;
-use crate::{Error, Options};
+use crate::{BatchFile, Error, Generated, Options};
 
 /// How often to look whether the worker is dead while a child of its own keeps the socket open.
 const POLL: Duration = Duration::from_millis(100);
@@ -71,8 +71,26 @@ impl Worker {
         options: &Options,
         device: DeviceKind,
     ) -> Result<(), Unready> {
+        self.assign(plugin, options, Job::Check(device))
+    }
+
+    pub(crate) fn generate(
+        &mut self,
+        plugin: &str,
+        options: &Options,
+        file: &BatchFile,
+    ) -> Result<Generated, Unready> {
+        self.assign(plugin, options, Job::Generate(file.clone()))
+    }
+
+    fn assign<T: DeserializeOwned>(
+        &mut self,
+        plugin: &str,
+        options: &Options,
+        job: Job,
+    ) -> Result<T, Unready> {
         // Only a path that is not UTF-8 has no JSON.
-        let request = serde_json::to_value((plugin, options, device))
+        let request = serde_json::to_value((plugin, options, job))
             .map_err(|cause| Unready::Usage(cause.to_string()))?;
         self.ask(&request).unwrap_or_else(|death| {
             Err(Unready::Plugin(Finding::Accident(format!("the plugin {death}"))))

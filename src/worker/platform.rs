@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::{env, io, panic, thread};
 
-use scrutineer_host::ForeignGenerator;
+use scrutineer_sdk::Plugin;
 
 use super::child;
 
@@ -76,7 +76,7 @@ pub(super) fn worker_command() -> io::Result<Command> {
     Ok(command)
 }
 
-pub(super) fn load(path: &Path) -> scrutineer_host::Result<Vec<ForeignGenerator<'static>>> {
+pub(super) fn load(path: &Path) -> scrutineer_host::Result<Vec<Plugin<'static>>> {
     // SAFETY: nothing vouches for the library. A worker exists so that it can do its worst here.
     unsafe { scrutineer_host::load(path) }
 }

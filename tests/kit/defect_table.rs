@@ -75,6 +75,23 @@ const RUST: &[Expectation] = &[
     ("launch_size_from_data", "hot_path.topology", "the call after a reseed differs", &[&["hot_path.host_sync"], &CAPTURE]),
     ("sets_up_on_first_call", "hot_path.topology", "takes the place of the fill of `offsets`", &[]),
     ("scratch_in_a_static", "hot_path.buffers", "uses another instance's `scratch`", &[]),
+    ("loops_without_declaring_it", "construct", "declare it `bounded`", &[]),
+    ("converged_env_keeps_moving", "bounded.absorbing", "stopping at the check before iteration", &[]),
+    ("flags_set_after_the_first_check", "bounded.absorbing", "before iteration 0 of the loop", &[]),
+    ("swaps_buffers_in_the_loop", "bounded.lowering", "with conditional windows, a replay differs", &[]),
+    ("host_driven_waits_for_the_device", "hot_path.host_sync", "the wait for the device", &[]),
+    ("spans_half_a_turn", "output.closed", "from the first, but its steps allow", &[]),
+    ("loop_too_long_to_fit", "output.accepted", "`truncation` rejects 256", &[]),
+    ("attribute_one_point_short", "attributes.written", "`raw.acme.grip[47]` is never written", &[&["output.finite"]]),
+    ("nan_in_an_attribute", "attributes.carried", "is NaN, which `Linear` cannot give", &[]),
+    ("relaxes_in_place", "construct", "`cl.xy` is read-only", &[]),
+    ("writes_outside_its_slot", "construct", "writes `cl.half_width`, but the slot `relax` may write only", &[]),
+    ("blends_with_its_last_output", "stage.isolation", "run again over markers", &[&STALE]),
+    ("width_dips_below_zero", "width.values", "` is -", &[]),
+    ("width_under_the_floor", "output.accepted", "`w_floor` rejects 256", &[]),
+    ("clears_earlier_fail_bits", "validity.bits", "a mask of 0x55545555 became", &[]),
+    ("sets_a_built_in_fail_bit", "validity.bits", "a mask of 0x0 became 0x10001", &[]),
+    ("order_keeps_three_gates", "output.accepted", "`count` rejects 256", &[]),
 ];
 
 #[rustfmt::skip]
@@ -90,7 +107,7 @@ const C: &[Expectation] = &[
 const ALL_REJECTED: &str = "rejects_every_env";
 
 fn check(name: &str) -> Report {
-    kit().generator(&scrutineer_defects::named(name).faulty()).unwrap()
+    kit().plugin(scrutineer_defects::named(name).faulty().plugin()).unwrap()
 }
 
 #[track_caller]
@@ -130,8 +147,9 @@ fn each_c_defect_fails_exactly_its_checks_and_passes_when_mended() {
 
 #[test]
 fn every_check_is_failed_by_some_defect() {
-    // By the broken libraries, the tests with NVRTC and those on a GPU.
-    let elsewhere = ["load.abi", "kernel.compiles", "device.agreement"];
+    // By the broken libraries, the tests with NVRTC, those on a GPU, and a faulty host.
+    let elsewhere =
+        ["load.abi", "kernel.compiles", "device.agreement", "host.require_caller_capturable"];
     let failed = |it: &Expectation| it.3.concat().into_iter().chain([it.1]);
     let failed: BTreeSet<_> = RUST.iter().chain(C).flat_map(failed).chain(elsewhere).collect();
     let catalogue = catalogue();
@@ -141,7 +159,7 @@ fn every_check_is_failed_by_some_defect() {
 #[test]
 fn every_mended_twin_passes() {
     for defect in scrutineer_defects::all() {
-        kit().generator(&defect.mended()).unwrap().assert_ok();
+        kit().plugin(defect.mended().plugin()).unwrap().assert_ok();
     }
 }
 
@@ -240,7 +258,7 @@ proptest! {
         let kit = kit().seed(seed).envs(envs);
         for &(name, cause, ..) in RUST {
             let defect = scrutineer_defects::named(name);
-            kit.generator(&defect.mended()).unwrap().assert_ok();
+            kit.plugin(defect.mended().plugin()).unwrap().assert_ok();
             // With so many envs these two have no room to vary: every batch is as long, or as short.
             if ["launch_size_from_data", "shape_follows_batch_size"].contains(&name) {
                 continue;
@@ -248,7 +266,7 @@ proptest! {
             // A grid that fits by chance is no defect, and small seeds are the trouble of the other.
             let kit = if name == "degenerates_on_small_seeds" { kit.clone().seed(seed % 5000) } else { kit.clone() };
             if name != "grid_too_small" || envs % 7 != 0 {
-                let report = kit.only(cause).generator(&defect.faulty()).unwrap();
+                let report = kit.only(cause).plugin(defect.faulty().plugin()).unwrap();
                 prop_assert_eq!(result(&report, cause).status, Status::Fail, "{}", name);
             }
         }

@@ -95,8 +95,8 @@ fn a_check_of_ones_own_reaches_a_loaded_plugin_through_the_loader() {
         Ok("50 envs".to_owned())
     });
     let kit = kit().check(spaced);
-    kit.generator(&plugins[0]).unwrap().assert_ok();
-    let crowded = kit.param("spacing", 0.05).generator(&plugins[0]).unwrap();
+    kit.plugin(plugins[0]).unwrap().assert_ok();
+    let crowded = kit.param("spacing", 0.05).plugin(plugins[0]).unwrap();
     assert_eq!(with_status(&crowded, Status::Fail), ["scatter.spaced"]);
 }
 

@@ -25,7 +25,8 @@ fn c_header_is_current() {
     let mut config = cbindgen::Config::from_file(sdk.join("header/cbindgen.toml")).unwrap();
     config.trailer = Some(fs::read_to_string(sdk.join("header/helpers.h")).unwrap());
     let mut header = Vec::new();
-    let builder = cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/abi/raw.rs"));
+    let builder =
+        cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/abi/raw/mod.rs"));
     builder.generate().unwrap().write(&mut header);
     assert_current("plugins/sdk/include/scrutineer.h", &String::from_utf8(header).unwrap());
 }

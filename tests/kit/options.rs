@@ -15,7 +15,7 @@ fn checks_of(report: &Report) -> Vec<&str> {
     report.iter().map(|result| result.check.as_str()).collect()
 }
 
-fn own_check(name: &str) -> Check<scrutineer::checks::Generators> {
+fn own_check(name: &str) -> Check<scrutineer::checks::Units> {
     Check::new(name, |_: &Subject<'_>| Ok("ran".to_owned()))
 }
 

@@ -2,9 +2,9 @@ use scrutineer_host::Generation;
 
 use crate::probes::poison::Poison;
 use crate::subject::reseed;
-use crate::{Check, Generators, Outcome, Subject, counted};
+use crate::{Check, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("construct", run)
         .prerequisite()
         .rule("The plugin builds, generates and drops without an error or a panic.")

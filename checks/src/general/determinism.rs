@@ -1,10 +1,10 @@
 use crate::check::fail;
-use crate::{Check, Generators, Outcome, Subject, counted};
+use crate::{Check, Outcome, Subject, Units, counted};
 
 /// The order of a small hash map is often the same twice by chance.
 const REPEATS: usize = 3;
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("determinism", run)
         .rule("Instances with the same seeds, parameters and inputs give the same bytes.")
         .method("Generates each of the two batches with four fresh instances.")

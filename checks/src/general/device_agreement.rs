@@ -5,9 +5,9 @@ use scrutineer_sdk::Tolerance;
 use crate::check::skip;
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_same_layouts};
 use crate::probes::row::{Row, number};
-use crate::{Check, Finding, Generators, Outcome, Subject, counted};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("device.agreement", run)
         .once_on(DeviceKind::Cuda)
         .rule(

@@ -2,10 +2,11 @@ use std::collections::HashMap;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use scrutineer_sdk::Kind;
 
 use crate::check::{fail, skip};
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
-use crate::{Batch, Check, Finding, Generators, Outcome, Snapshot, Subject, counted};
+use crate::{Batch, Check, Finding, Outcome, Snapshot, Subject, Units, counted};
 
 const ROUNDS: usize = 96;
 /// Batches that go on from the first one's seeds.
@@ -18,8 +19,9 @@ const MOST_CONTROLS: usize = 64;
 /// With more collisions than one in this many, distinct outputs would show little.
 const RARE: usize = 20;
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("diversity", run)
+        .only_for(|plugin| plugin.kind == Kind::Generator)
         .rule("An env's output changes with its seed, and differs from that of the other envs.")
         .method(
             "Looks for equal outputs within each batch and between the two. If there are any, it \

@@ -2,9 +2,9 @@ use scrutineer_host::device::{Call, Cuda};
 use scrutineer_host::{DeviceKind, Error, Generation};
 
 use crate::check::{fail, skip};
-use crate::{Check, Finding, Generators, Outcome, Subject, counted};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("kernel.compiles", run)
         .once_on(DeviceKind::Cuda)
         .without_running()

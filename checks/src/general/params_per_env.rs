@@ -4,12 +4,12 @@ use scrutineer_sdk::{Param, ParamKind};
 use crate::check::{fail, skip};
 use crate::probes::row::number;
 use crate::subject::Recipe;
-use crate::{Batch, Check, Finding, Generators, Outcome, Subject, counted};
+use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 
 /// With three values, no env shares one with either neighbour.
 const LEVELS: usize = 3;
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("params.per_env", run)
         .rule("Each env uses its own present value of each dynamic parameter, and leaves it unchanged.")
         .method(
@@ -88,7 +88,7 @@ fn vary(
     for (shift, when) in [(0, "set per env"), (1, "changed after a call")] {
         let level_of = |env: usize| (env + shift) % levels.len();
         let values: Vec<_> = (0..batch.envs()).map(|env| levels[level_of(env)]).collect();
-        program.set_param(&subject.declaration().name, &param.name, &values)?;
+        program.set_param(subject.unit().name(), &param.name, &values)?;
         let got = subject.step(&mut program, batch, Generation::REPEAT)?;
         require_unchanged(subject, &program, param, &values)?;
         for (level, want) in wants.iter().enumerate() {
@@ -129,7 +129,7 @@ fn require_unchanged(
     param: &Param,
     values: &[f64],
 ) -> Result<(), Finding> {
-    let buffer = program.param_in_effect(&subject.declaration().name, &param.name)?;
+    let buffer = program.param_in_effect(subject.unit().name(), &param.name)?;
     let (bytes, scalar) = (program.stream().read_bytes(&buffer)?, buffer.element().scalar());
     for (env, (lane, &set)) in bytes.chunks(scalar.size()).zip(values).enumerate() {
         let (now, set) = (number(scalar, lane) as f32, set as f32);

@@ -5,9 +5,9 @@ use crate::probes::compare::first_difference;
 use crate::probes::poison::Poison;
 use crate::probes::trace::alternating;
 use crate::subject::reseed;
-use crate::{Check, Generators, Outcome, Snapshot, Subject, counted};
+use crate::{Check, Outcome, Snapshot, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("regenerate.masked", run)
         .rule(
             "A masked regeneration gives the selected envs what their next epoch gives in a fresh \

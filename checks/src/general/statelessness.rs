@@ -2,9 +2,9 @@ use scrutineer_host::Generation;
 
 use crate::probes::compare::same_envs;
 use crate::subject::reseed;
-use crate::{Check, Generators, Outcome, Subject};
+use crate::{Check, Outcome, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("statelessness", run)
         .rule("A generation does not depend on the generations before it.")
         .method(

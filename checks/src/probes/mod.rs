@@ -1,7 +1,10 @@
 //! What several checks share.
 
 pub(crate) mod compare;
+pub(crate) mod loops;
+mod pipeline;
 pub(crate) mod poison;
+mod refusal;
 pub(crate) mod replay;
 pub(crate) mod row;
 pub(crate) mod snapshot;

@@ -51,6 +51,20 @@ impl<'a> Row<'a> {
         Value::describe(self.layout.element, &self.bytes[element * size..][..size])
     }
 
+    /// The first element from `start` on that is not `padding`.
+    pub(crate) fn first_other(&self, start: usize, padding: &Value) -> Option<usize> {
+        let (element, scalar) = (self.layout.element, self.layout.element.scalar());
+        let same_lane = |(got, want): (&[u8], &[u8])| {
+            got == want || number(scalar, got).is_nan() && number(scalar, want).is_nan()
+        };
+        let is_padding = |got: &[u8]| {
+            let want = padding.bytes();
+            got == want || got.chunks(scalar.size()).zip(want.chunks(scalar.size())).all(same_lane)
+        };
+        let mut tail = self.bytes[start * element.size()..].chunks_exact(element.size());
+        tail.position(|got| !is_padding(got)).map(|offset| start + offset)
+    }
+
     /// The first element that has other bits in `other`, within the shorter of the two.
     pub(crate) fn first_difference(&self, other: &Self) -> Option<usize> {
         if self.bytes == other.bytes {

@@ -82,6 +82,19 @@ impl Snapshot {
         (0.0..=axis as f64).contains(&count).then(|| count as usize * (layout.row_len() / axis))
     }
 
+    /// The real elements of one env's channel, if there is one of this name and type.
+    pub(crate) fn real<T: Element>(
+        &self,
+        channel: &str,
+        env: usize,
+    ) -> Option<(&ChannelLayout, Vec<T>)> {
+        let row = self
+            .rows(env)
+            .find(|row| row.layout.name == channel && row.layout.element == T::TYPE)?;
+        let len = self.real_len(row.layout, env).unwrap_or(row.layout.row_len());
+        Some((row.layout, T::decode(row.head(len).bytes)?))
+    }
+
     /// Each channel's part of the env that the contract specifies: of a rejected env only the flag,
     /// and past a count only declared padding.
     pub(crate) fn specified(&self, env: usize) -> impl Iterator<Item = Row<'_>> {

@@ -9,18 +9,25 @@ mod construction;
 #[allow(unsafe_code)]
 mod cuda;
 mod hot_path;
+mod loops;
 mod outputs;
 mod params;
 mod randomness;
+mod stages;
 mod state;
+mod tracks;
 
 use scrutineer_sdk::prelude::*;
+use scrutineer_sdk::{Kind, Plugin};
 
 // The shared library holds the faulty plugins, and nothing else.
-scrutineer_sdk::export!(..all().map(|defect| Box::new(defect.faulty()) as _));
+scrutineer_sdk::export!(..all().map(|defect| Box::leak(Box::new(defect.faulty())).plugin()));
 
 /// Builds the faulty twin if the flag is set, and else the mended one.
 type Build = fn(&mut Builder, bool) -> Result<Instance>;
+
+/// Adds to the declaration of either twin.
+type Declare = fn(Declaration, bool) -> Declaration;
 
 /// A mistake, as a pair of plugins.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +36,9 @@ pub struct Defect {
     pub name: &'static str,
     /// What it takes to catch it.
     pub needs: Needs,
+    kind: Kind,
     params: fn() -> Vec<Param>,
+    declare: Declare,
     build: Build,
 }
 
@@ -61,6 +70,9 @@ pub fn all() -> impl Iterator<Item = Defect> {
         state::DEFECTS,
         params::DEFECTS,
         hot_path::DEFECTS,
+        loops::DEFECTS,
+        tracks::DEFECTS,
+        stages::DEFECTS,
         cuda::DEFECTS,
     ]
     .into_iter()
@@ -75,16 +87,23 @@ pub fn named(name: &str) -> Defect {
 
 /// Lists build functions as the defects of a module, each named after its function.
 macro_rules! defects {
-    ($($build:ident $(needs $needs:ident)? $(with $params:expr)?),* $(,)?) => {
+    ($kind:ident: $($build:ident $(needs $needs:ident)? $(with $params:expr)? $(=> $declare:expr)?),* $(,)?) => {
         pub(crate) const DEFECTS: &[$crate::Defect] = &[$($crate::Defect {
             name: stringify!($build),
             needs: [$($crate::Needs::$needs,)? $crate::Needs::Nothing][0],
             params: || vec![$($params)?],
+            kind: ::scrutineer_sdk::Kind::$kind,
+            declare: [$($declare as $crate::Declare,)? $crate::as_it_is as $crate::Declare][0],
             build: $build,
         }),*];
     };
+    ($($defects:tt)*) => { $crate::defects![Generator: $($defects)*]; };
 }
 use defects;
+
+fn as_it_is(declaration: Declaration, _: bool) -> Declaration {
+    declaration
+}
 
 impl Defect {
     /// The plugin with the mistake.
@@ -98,13 +117,31 @@ impl Defect {
     }
 }
 
+impl Twin {
+    /// The twin as the kind of plugin that it is.
+    pub fn plugin(&self) -> Plugin<'_> {
+        if self.defect.kind == Kind::Stage { Plugin::Stage(self) } else { Plugin::Generator(self) }
+    }
+}
+
 impl Generator for Twin {
     fn declare(&self) -> Declaration {
         let name = format!("{}{}", self.defect.name, if self.faulty { "" } else { ".mended" });
-        (self.defect.params)().into_iter().fold(Declaration::new(name), Declaration::param)
+        let declaration = (self.defect.declare)(Declaration::new(name), self.faulty);
+        (self.defect.params)().into_iter().fold(declaration, Declaration::param)
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
         (self.defect.build)(b, self.faulty)
+    }
+}
+
+impl Stage for Twin {
+    fn declare(&self) -> Declaration {
+        Generator::declare(self)
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        Generator::build(self, b)
     }
 }

@@ -1,5 +1,5 @@
 //! Exports the model plugins. Only one crate of a program may export, so this one does nothing else.
 
-use scrutineer_examples::{Bits, Maze, Pebbles, Ripples, Terrain};
+use scrutineer_examples::{Bits, Discs, Erosion, Maze, Pebbles, Ripples, Spawns, Terrain};
 
-scrutineer_sdk::export!(Maze, Terrain, Ripples, Bits, Pebbles);
+scrutineer_sdk::export!(Maze, Terrain, Ripples, Bits, Pebbles, Erosion, Discs, Spawns);

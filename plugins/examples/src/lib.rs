@@ -4,15 +4,21 @@
 
 #[allow(unsafe_code)]
 mod bits;
+mod discs;
+mod erosion;
 mod maze;
 #[allow(unsafe_code)]
 mod pebbles;
 #[allow(unsafe_code)]
 mod ripples;
+mod spawns;
 mod terrain;
 
 pub use bits::Bits;
+pub use discs::Discs;
+pub use erosion::Erosion;
 pub use maze::Maze;
 pub use pebbles::Pebbles;
 pub use ripples::Ripples;
+pub use spawns::Spawns;
 pub use terrain::Terrain;

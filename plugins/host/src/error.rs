@@ -58,6 +58,20 @@ pub enum Error {
     /// The arguments of a call do not fit together.
     #[error("{0}")]
     Invalid(String),
+    /// A unit does not fit its place in a program.
+    #[error("`{unit}` {problem}")]
+    Plan {
+        /// The unit, or the domain if none is to blame.
+        unit: String,
+        /// What is wrong, as the rest of a sentence.
+        problem: String,
+    },
+    /// A program with these host-driven units had to be recorded into a graph.
+    #[error(
+        "no graph can record the host-driven `{}`: call `generate`, or enqueue outside a capture",
+        .0.join("`, `")
+    )]
+    NotCapturable(Vec<String>),
     /// A name matches nothing.
     #[error(transparent)]
     Unknown(#[from] Unknown),

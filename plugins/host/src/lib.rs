@@ -34,12 +34,13 @@ mod program;
 pub mod scope;
 mod suggest;
 
-pub use abi::{ForeignGenerator, load};
+pub use abi::load;
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
 pub use error::{Error, Result, Site};
 pub use program::{
-    ChannelLayout, Count, Generation, Outputs, Program, ProgramBuilder, Unit, check_value,
-    declaration_of, describe_values, files_in, format_value, parse_value,
+    ChannelLayout, Count, FailBit, Generation, OnInvalid, Outputs, Pipeline, Program,
+    ProgramBuilder, Segment, Unit, check_value, declaration_of, describe_values, files_in,
+    format_value, parse_value,
 };
 pub use suggest::Unknown;
 

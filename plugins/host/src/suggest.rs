@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-const MOST_LISTED: usize = 12;
+const MOST_LISTED: usize = 24;
 
 /// A name that matches nothing, with the nearest that does or else the choices.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,7 +28,9 @@ impl Unknown {
     fn nearest(&self) -> Option<&String> {
         let wanted = self.name.to_lowercase();
         let likeness = |known: &str| {
-            let whole = strsim::normalized_damerau_levenshtein(&wanted, known);
+            let alike = |text| strsim::normalized_damerau_levenshtein(&wanted, text);
+            // A name may have been given without its prefix, though that is the less likely.
+            let whole = alike(known).max(known.rsplit_once('.').map_or(0.0, |(_, last)| 0.8 * alike(last)));
             let part = wanted.len() >= 3 && known.contains(&wanted);
             if part { whole.max(0.6) } else { whole }
         };

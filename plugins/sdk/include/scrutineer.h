@@ -38,9 +38,39 @@
 #define SCR_VALIDITY 2
 
 /**
+ * Channel flag: it joins a pipeline's result, under what follows the first dot of its name.
+ */
+#define SCR_EXPORTED 4
+
+/**
+ * Carry policy: a new point blends the values of the two that it lies between.
+ */
+#define SCR_CARRY_LINEAR 1
+
+/**
+ * Carry policy: it takes the value of the nearer, or half way of the first.
+ */
+#define SCR_CARRY_NEAREST 2
+
+/**
+ * Carry policy: it takes the value of the first.
+ */
+#define SCR_CARRY_PREVIOUS 3
+
+/**
+ * Carry policy: it blends radians along the shorter arc.
+ */
+#define SCR_CARRY_ANGLE 4
+
+/**
  * Plugin kind: turns seeds into channels.
  */
 #define SCR_GENERATOR 1
+
+/**
+ * Plugin kind: turns channels into channels.
+ */
+#define SCR_STAGE 2
 
 /**
  * Plugin flag: the output does not depend on the seeds.
@@ -56,6 +86,21 @@
  * Plugin flag: it does not run on CUDA.
  */
 #define SCR_NO_CUDA 4
+
+/**
+ * Plugin flag: hot code may call `bounded_loop`.
+ */
+#define SCR_BOUNDED 8
+
+/**
+ * Plugin flag: hot code may also read, upload and wait on its stream. No graph can record it.
+ */
+#define SCR_HOST_DRIVEN 16
+
+/**
+ * Plugin flag: it runs after what fills its slot, and not in its place.
+ */
+#define SCR_AFTER_SLOT 32
 
 /**
  * Device: the CPU.
@@ -239,7 +284,7 @@ typedef struct ScrChannel {
    */
   ScrType element;
   /**
-   * Any of `SCR_NON_FINITE` and `SCR_VALIDITY`.
+   * Any of `SCR_NON_FINITE`, `SCR_VALIDITY` and `SCR_EXPORTED`.
    */
   uint32_t flags;
   /**
@@ -266,6 +311,10 @@ typedef struct ScrChannel {
    * The element that fills the slots past the count, or null if they are unspecified.
    */
   const void *padding;
+  /**
+   * One of `SCR_CARRY_*` for an attribute, and else 0.
+   */
+  uint32_t carry;
 } ScrChannel;
 
 /**
@@ -479,6 +528,74 @@ typedef struct ScrLaunch {
 } ScrLaunch;
 
 /**
+ * What `ScrHost.describe` says of a channel.
+ */
+typedef struct ScrChannelInfo {
+  /**
+   * `sizeof(ScrChannelInfo)`, which the plugin sets.
+   */
+  size_t size;
+  /**
+   * Its name, terminated, or empty if there is no such channel.
+   */
+  uint8_t name[208];
+  /**
+   * The type of each element.
+   */
+  ScrType element;
+  /**
+   * As in `ScrChannel`.
+   */
+  uint32_t flags;
+  /**
+   * As in `ScrChannel`.
+   */
+  uint32_t carry;
+  /**
+   * The lengths of `shape` that count.
+   */
+  uint32_t rank;
+  /**
+   * The lengths of one env's array.
+   */
+  size_t shape[8];
+} ScrChannelInfo;
+
+/**
+ * Describes a loop that may stop once no env is active.
+ */
+typedef struct ScrLoop {
+  /**
+   * `sizeof(ScrLoop)`
+   */
+  size_t size;
+  /**
+   * The most iterations.
+   */
+  size_t iterations;
+  /**
+   * The iterations that always run.
+   */
+  size_t first_check;
+  /**
+   * The iterations between one check and the next.
+   */
+  size_t check_every;
+  /**
+   * A buffer of one `SCR_BOOL` for each env. An env whose flag is 0 must not change again.
+   */
+  uint64_t active;
+  /**
+   * Enqueues one iteration on the stream of `ctx`.
+   */
+  ScrStatus (*body)(void *data, const struct ScrContext *ctx, size_t iteration);
+  /**
+   * The first argument of `body`.
+   */
+  void *data;
+} ScrLoop;
+
+/**
  * The host's functions. Pointers passed to them are read during the call and not kept.
  *
  * The host remembers an instance's first failed call. It refuses the calls that follow, and
@@ -638,6 +755,33 @@ typedef struct ScrHost {
    * plugin is skipped.
    */
   uint64_t (*cuda_pointer)(const struct ScrContext *ctx, struct ScrSite site, uint64_t buffer);
+  /**
+   * Gives a stage the latest version of the channel that a port leads to, read-only. Only during
+   * `build`.
+   */
+  struct ScrBuffer (*read_channel)(const struct ScrContext *ctx,
+                                   struct ScrSite site,
+                                   const char *port,
+                                   ScrType element);
+  /**
+   * Describes the channel that `port` leads to or, if that is null, channel number `index` of those
+   * that there are to read. Only during `build`.
+   */
+  ScrStatus (*describe)(const struct ScrContext *ctx,
+                        struct ScrSite site,
+                        const char *port,
+                        size_t index,
+                        struct ScrChannelInfo *info);
+  /**
+   * Claims a bit of the pipeline's fail mask. Returns it as a mask, or 0. Only during `build`.
+   */
+  uint32_t (*fail_bit)(const struct ScrContext *ctx, struct ScrSite site, const char *name);
+  /**
+   * Enqueues a loop. The host may stop it once no env is active, or run every iteration.
+   */
+  ScrStatus (*bounded_loop)(const struct ScrContext *ctx,
+                            struct ScrSite site,
+                            const struct ScrLoop *bounded);
 } ScrHost;
 
 /**
@@ -708,11 +852,11 @@ typedef struct ScrPlugin {
    */
   size_t size;
   /**
-   * `SCR_GENERATOR`
+   * `SCR_GENERATOR` or `SCR_STAGE`.
    */
   uint32_t kind;
   /**
-   * Any of `SCR_UNSEEDED`, `SCR_NO_CPU` and `SCR_NO_CUDA`.
+   * Any of the plugin flags, such as `SCR_UNSEEDED`.
    */
   uint32_t flags;
   /**
@@ -755,6 +899,22 @@ typedef struct ScrPlugin {
    * The same, as a share of the larger magnitude. The greater of the two applies.
    */
   double relative_tolerance;
+  /**
+   * The domain that it belongs to, or null.
+   */
+  const char *domain;
+  /**
+   * Its slot in that domain.
+   */
+  const char *slot;
+  /**
+   * The slots that it would rather have filled by their neutral plugin than by their default.
+   */
+  const char *const *prefers_neutral;
+  /**
+   * The length of `prefers_neutral`; at most 64.
+   */
+  size_t prefers_neutral_count;
 } ScrPlugin;
 
 /**

@@ -4,7 +4,9 @@ use std::any::type_name;
 
 use crate::abi::Handle;
 use crate::kernel::{CudaCode, EnvFn, KernelFn, Registration, Signature, ThreadFn};
-use crate::{Buffer, Channel, Device, Element, Error, Kernel, ParamValue, Result, Stream};
+use crate::{
+    Buffer, Channel, ChannelInfo, Device, Element, Error, Kernel, ParamValue, Result, Stream,
+};
 
 /// The source of an instance's buffers, parameters and kernels, all of which live as long as it.
 #[derive(Debug)]
@@ -44,7 +46,39 @@ impl Builder {
         self.0.input::<T>(name).map(Buffer::new)
     }
 
+    /// For stages: the latest version of the channel that `port` leads to, read-only.
+    ///
+    /// A port leads to the channel of its own name, unless the user or the slot wires it to another.
+    #[track_caller]
+    pub fn read<T: Element>(&self, port: &str) -> Result<Buffer<T>> {
+        self.0.read_channel::<T>(port).map(Buffer::new)
+    }
+
+    /// What is known of the channel that `port` leads to, if there is one to read.
+    #[track_caller]
+    pub fn channel(&self, port: &str) -> Result<Option<ChannelInfo>> {
+        self.0.describe(Some(port), 0)
+    }
+
+    /// Every channel that there is to read.
+    #[track_caller]
+    pub fn channels(&self) -> Result<Vec<ChannelInfo>> {
+        let mut channels = Vec::new();
+        while let Some(channel) = self.0.describe(None, channels.len())? {
+            channels.push(channel);
+        }
+        Ok(channels)
+    }
+
+    /// Claims a bit of the pipeline's fail mask under a name of its own, and gives it as a mask.
+    #[track_caller]
+    pub fn fail_bit(&self, name: &str) -> Result<u32> {
+        self.0.fail_bit(name)
+    }
+
     /// Declares an output. Every generation must write all of it, whatever it held before.
+    ///
+    /// Its name is a port. A stage that has read the channel writes a new version of it.
     #[track_caller]
     pub fn output<T: Element>(&self, channel: Channel<T>) -> Result<Buffer<T>> {
         self.0.output(&channel).map(Buffer::new)

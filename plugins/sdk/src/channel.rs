@@ -2,8 +2,45 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use crate::abi::{SCR_NON_FINITE, SCR_VALIDITY, ScrBuffer};
-use crate::{Buffer, Element};
+use crate::abi::*;
+use crate::{Buffer, Element, ElementType};
+
+/// What an attribute is at a new point that lies a fraction of the way from point `a` to point `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Carry {
+    /// The blend of the two values. For floats.
+    Linear = SCR_CARRY_LINEAR,
+    /// `a`'s value up to and including half way, and then `b`'s.
+    Nearest = SCR_CARRY_NEAREST,
+    /// `a`'s value, which suits a label of each segment.
+    Previous = SCR_CARRY_PREVIOUS,
+    /// The blend along the shorter arc, from -π to π. For one `f32` in radians.
+    Angle = SCR_CARRY_ANGLE,
+}
+
+impl Carry {
+    /// The policy that `code` names in the ABI, if any.
+    pub fn from_code(code: u32) -> Option<Self> {
+        let all = [Self::Linear, Self::Nearest, Self::Previous, Self::Angle];
+        all.into_iter().find(|&carry| carry as u32 == code)
+    }
+}
+
+/// What a stage can learn of a channel before it reads it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChannelInfo {
+    /// Its name.
+    pub name: String,
+    /// The type of each element.
+    pub element: ElementType,
+    /// The shape of one env's array; empty for one element.
+    pub shape: Vec<usize>,
+    /// How it follows its points, if it is an attribute.
+    pub carry: Option<Carry>,
+    pub(crate) flags: u32,
+}
 
 /// A named output with elements of type `T`. The checks follow what it declares.
 #[derive(Clone, Debug)]
@@ -15,6 +52,7 @@ pub struct Channel<T> {
     pub(crate) min_count: usize,
     pub(crate) max_count: Option<usize>,
     pub(crate) padding: Option<T>,
+    pub(crate) carry: Option<Carry>,
 }
 
 impl<T: Element> Channel<T> {
@@ -28,7 +66,25 @@ impl<T: Element> Channel<T> {
             min_count: 0,
             max_count: None,
             padding: None,
+            carry: None,
         }
+    }
+
+    /// A channel that is carried, exported and allowed non-finite values as `source` is.
+    pub fn image_of(source: &ChannelInfo, name: impl Into<String>) -> Self {
+        Self { flags: source.flags & !SCR_VALIDITY, carry: source.carry, ..Self::new(name) }
+    }
+
+    /// Makes this an attribute, which the stages that resample its points carry along with them.
+    pub fn carried(mut self, carry: Carry) -> Self {
+        self.carry = Some(carry);
+        self
+    }
+
+    /// Adds the channel to a pipeline's result, under what follows the first dot of its name.
+    pub fn exported(mut self) -> Self {
+        self.flags |= SCR_EXPORTED;
+        self
     }
 
     /// Gives each env a row-major array of this shape.
@@ -37,8 +93,8 @@ impl<T: Element> Channel<T> {
         self
     }
 
-    /// Says that only the first `count` entries of the first axis are real, `count` being another
-    /// output. A valid env's count lies within `bounds`; use `..` for any that fits.
+    /// Says that only the first `count` entries of the first axis are real, `count` being a channel
+    /// that the plugin writes or reads. A valid env's count lies within `bounds`; use `..` for any that fits.
     pub fn counted_by<C: Element>(
         mut self,
         count: Buffer<C>,

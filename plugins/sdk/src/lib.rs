@@ -35,13 +35,15 @@ mod buffer;
 mod builder;
 mod channel;
 mod declaration;
+mod domain;
 mod element;
 mod error;
-mod generator;
 mod inputs;
 #[allow(unsafe_code)]
 pub mod kernel;
 pub mod math;
+mod param;
+mod plugin;
 mod random;
 mod stream;
 #[doc(hidden)]
@@ -51,16 +53,18 @@ mod vector;
 
 pub use buffer::{Buffer, Owned};
 pub use builder::Builder;
-pub use channel::Channel;
-pub use declaration::{Declaration, Param, ParamKind, ParamValue, Tolerance};
+pub use channel::{Carry, Channel, ChannelInfo};
+pub use declaration::{CaptureClass, Declaration, Kind, Place, Tolerance};
+pub use domain::{Domain, Field, Slot};
 pub use element::{Element, ElementType, Scalar, ScalarType};
 pub use error::{Error, Result};
-pub use generator::{Generator, Instance};
 pub use inputs::InputRows;
 pub use kernel::{CudaCode, Kernel, Thread, Threads, Whole};
-pub use random::{Rng, effective_seed};
+pub use param::{Param, ParamKind, ParamValue};
+pub use plugin::{Generator, Instance, IntoPlugin, Plugin, Stage};
+pub use random::{Rng, effective_seed, salt};
 pub use scrutineer_macros::{device, kernel};
-pub use stream::{Context, Device, Graph, Stream};
+pub use stream::{Context, Device, Graph, Loop, Stream};
 pub use vector::{Vec2, Vec3, vec2, vec3};
 
 /// The C header of the ABI, `scrutineer.h`.
@@ -69,8 +73,9 @@ pub const C_HEADER: &str = include_str!("../include/scrutineer.h");
 /// What most plugins need.
 pub mod prelude {
     pub use crate::{
-        Buffer, Builder, Channel, Context, Declaration, Error, Generator, InputRows, Instance,
-        Kernel, Param, Result, Rng, Thread, Threads, Vec2, Vec3, Whole, math, vec2, vec3,
+        Buffer, Builder, Carry, Channel, Context, Declaration, Error, Generator, InputRows,
+        Instance, Kernel, Loop, Param, Result, Rng, Stage, Thread, Threads, Vec2, Vec3, Whole,
+        math, salt, vec2, vec3,
     };
     pub use scrutineer_macros::{device, kernel};
 }

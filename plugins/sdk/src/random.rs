@@ -19,6 +19,18 @@ pub fn effective_seed(seed: u64, epoch: u64) -> u64 {
     if epoch == 0 { seed } else { mix(mix(seed) ^ mix(epoch.wrapping_mul(GAMMA))) }
 }
 
+/// A number that is fixed by `name`. `Rng::new(seed ^ salt)` is a stream that other plugins of a
+/// pipeline, which see the same seed, do not share.
+pub const fn salt(name: &str) -> u64 {
+    // FNV-1a
+    let (mut hash, mut i) = (0xCBF2_9CE4_8422_2325_u64, 0);
+    while i < name.len() {
+        hash = (hash ^ name.as_bytes()[i] as u64).wrapping_mul(0x0100_0000_01B3);
+        i += 1;
+    }
+    hash
+}
+
 /// A counter-based generator: each number is a hash of a key and a position.
 ///
 /// It is free to create, so each thread makes its own with [`fork`](Self::fork). It is not for

@@ -10,7 +10,8 @@ use crate::{Buffer, Element, Error, Kernel, Owned, Result, Threads};
 
 /// What a hot call gets: the stream that all of its work must go to.
 ///
-/// It has the methods of [`Stream`]. Those marked cold are breaches here.
+/// It has the methods of [`Stream`]. Those marked cold are breaches here, except that a
+/// [host-driven](crate::Declaration::host_driven) plugin may read, upload and wait.
 #[derive(Debug)]
 pub struct Context(pub(crate) Stream);
 
@@ -78,6 +79,21 @@ impl Stream {
         self.0.skip_unless(flag.raw.id, &mut body)
     }
 
+    /// Enqueues `body` for each iteration of a loop that may stop once no env is `active`.
+    ///
+    /// The host may as well run every iteration, so an env that is not active must never change or
+    /// become active again. Set the flags before the first check of every generation. The plugin
+    /// must be declared [`bounded`](crate::Declaration::bounded).
+    #[track_caller]
+    pub fn bounded_loop(
+        &self,
+        bounds: Loop,
+        active: Buffer<bool>,
+        mut body: impl FnMut(&Context, usize) -> Result<()>,
+    ) -> Result<()> {
+        self.0.bounded_loop(bounds, active.raw.id, &mut body)
+    }
+
     /// The `CUstream`, for existing code and vendor libraries. It also makes the device's primary
     /// context current on this thread. Ask again in each call and each body.
     ///
@@ -118,6 +134,17 @@ impl Stream {
     pub fn launch_graph(&self, graph: Graph) -> Result<()> {
         self.0.launch_graph(graph.0)
     }
+}
+
+/// The bound of a loop, and when it may stop. See [`Stream::bounded_loop`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loop {
+    /// The most iterations.
+    pub iterations: usize,
+    /// The iterations that always run.
+    pub first_check: usize,
+    /// The iterations between one check and the next.
+    pub check_every: usize,
 }
 
 /// Recorded work, kept for the life of the instance.

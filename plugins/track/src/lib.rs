@@ -1,33 +1,64 @@
-//! Race-track plugins for Scrutineer, written on the SDK alone.
+//! The track and gate domains of Scrutineer and their built-ins, written on the SDK alone.
 //!
-//! A track generator emits a closed loop in [`channels::RAW_XY`]. Point 0 is not repeated, and the
-//! loop may cross itself.
+//! [`track`] turns a generator's closed loop into a road, and [`gates`] turns anchors into a course of
+//! gates. Plugins exchange the [`channels`].
 
 #![forbid(unsafe_code)]
 
+pub mod channels;
 mod circuit;
-mod external;
-mod loops;
-mod polar;
+mod crossing;
+mod domains;
+mod gates;
+mod generators;
+mod points;
+mod polyline;
+mod stages;
 
 pub use circuit::{Circuit, CircuitError};
-pub use external::External;
-pub use polar::Polar;
+pub use domains::{GATES, TRACK, TRACK_GATES, domains, gates, track, track_gates};
+pub use generators::{Bezier, BezierGates, External, Hull, HullGates, Polar, PolarGates};
+pub use points::{Padded, Points};
 
-use scrutineer_sdk::Generator;
-
-/// The names of the channels of track plugins.
-pub mod channels {
-    /// The points of the raw loop.
-    pub const RAW_XY: &str = "raw.xy";
-    /// How many of those points are real, where that varies.
-    pub const RAW_COUNT: &str = "raw.count";
-    /// Whether the generator accepts the env.
-    pub const GENERATOR_VALID: &str = "gen.valid";
-}
+use scrutineer_sdk::Plugin::{self, Generator, Stage};
 
 /// The longer side of a generated loop's bounding box, at scale 1.
 pub const TARGET_EXTENT: f32 = 1.44;
 
-/// Every built-in generator.
-pub const GENERATORS: &[&dyn Generator] = &[&External, &Polar];
+/// Every built-in.
+pub const BUILTINS: &[Plugin<'static>] = &[
+    Generator(&Bezier),
+    Generator(&Hull),
+    Generator(&Polar),
+    Generator(&External),
+    Stage(&stages::ConstantSpacing),
+    Stage(&stages::CONSTANT_WIDTH),
+    Stage(&stages::WidthFromChannel),
+    Stage(&stages::Xpbd),
+    Stage(&stages::Converge),
+    Stage(&stages::NoRelax),
+    Stage(&stages::Uniform),
+    Stage(&stages::Frames),
+    Stage(&stages::FLAT),
+    Stage(&stages::Noise),
+    Stage(&stages::TrackValidity),
+    Stage(&stages::Verdict),
+    Stage(&stages::Lift),
+    Generator(&BezierGates),
+    Generator(&HullGates),
+    Generator(&PolarGates),
+    Stage(&gates::Stations::Relaxed),
+    Stage(&gates::Stations::Raw),
+    Stage(&gates::Order::Clockwise),
+    Stage(&gates::Order::Raw),
+    Stage(&gates::Gather),
+    Stage(&gates::Spread),
+    Stage(&stages::CONSTANT_SIZE),
+    Stage(&gates::Pose),
+    Stage(&gates::GateValidity),
+];
+
+/// The built-in called `name`, such as `relax.xpbd`.
+pub fn builtin(name: &str) -> Option<Plugin<'static>> {
+    BUILTINS.iter().copied().find(|plugin| plugin.declare().name == name)
+}

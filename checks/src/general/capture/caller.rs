@@ -1,9 +1,9 @@
 use scrutineer_host::{Generation, Program};
 
 use crate::probes::replay::{expect_live_replays, not_recorded, require_clean_graph};
-use crate::{Check, Generators, Outcome, Subject};
+use crate::{Check, Outcome, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("capture.caller", run)
         .rule(
             "A generation can be recorded into a caller's graph, whose replays equal a fresh \
@@ -12,7 +12,8 @@ pub(crate) fn check() -> Check<Generators> {
         .method(
             "Records on a stream that the instance has not seen, once after a call on another \
              stream and once as its very first call. Each graph is replayed into poisoned \
-             outputs. The CPU device follows CUDA's rules for capture, so no GPU is needed.",
+             outputs. The CPU device follows CUDA's rules for capture, so no GPU is needed. A \
+             host-driven plugin must instead be refused, with the caller's capture unharmed.",
         )
         .cure(
             "Only enqueue work, on the context of each call. A replay runs no host code, so pass \
@@ -22,6 +23,10 @@ pub(crate) fn check() -> Check<Generators> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    if subject.is_host_driven() {
+        subject.expect_capture_refused()?;
+        return Ok("declared host-driven, and refused before any work".to_owned());
+    }
     let batches = subject.usable_batches()?;
     for warm in [true, false] {
         let device = subject.late_device()?;

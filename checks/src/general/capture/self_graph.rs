@@ -1,14 +1,15 @@
 use scrutineer_host::{Generation, Program};
 
+use crate::check::skip;
 use crate::probes::compare::same_envs;
 use crate::probes::poison::Poison;
 use crate::probes::replay::{
     expect_live_replays, not_recorded, replay_poisoned, require_clean_graph,
 };
 use crate::subject::Recipe;
-use crate::{Check, Generators, Outcome, Subject};
+use crate::{Check, Outcome, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("capture.self_graph", run)
         .rule(
             "The replays of a program's own graph equal a fresh instance, before and after a \
@@ -19,10 +20,13 @@ pub(crate) fn check() -> Check<Generators> {
             "Mend any `hot_path` failure first. A replay runs no host code, so all that a call \
              does must be device work.",
         )
-        .skipped("When no env is valid.")
+        .skipped("When the plugin is declared host-driven, or no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    if subject.is_host_driven() {
+        skip!("declared host-driven, so it has no graph");
+    }
     let batches = subject.usable_batches()?;
     let device = subject.late_device()?;
     let mut program = subject.program_on(&device, batches[0])?;

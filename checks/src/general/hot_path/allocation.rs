@@ -1,8 +1,8 @@
 use scrutineer_host::device::{Call, Unseen};
 
-use crate::{Check, Generators, Outcome, Subject};
+use crate::{Check, Outcome, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.allocation", run)
         .rule("Hot code does not allocate or free device memory or create a stream, even once.")
         .method("Watches the same calls as `hot_path.host_sync`, the instance's first among them.")

@@ -1,9 +1,9 @@
 use scrutineer_host::{Generation, Program};
 
 use crate::probes::trace::{HotCall, Trace};
-use crate::{Check, Finding, Generators, Outcome, Subject};
+use crate::{Check, Finding, Outcome, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.buffers", run)
         .rule("Hot code works only on buffers of its own instance.")
         .method("Builds two instances side by side, and sees who allocated each buffer that either uses.")

@@ -1,10 +1,13 @@
 use scrutineer_host::device::{Call, Unseen};
 
-use crate::{Check, Generators, Outcome, Subject};
+use crate::{Check, Outcome, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.host_sync", run)
-        .rule("Hot code does not wait for the device, read from it or upload to it.")
+        .rule(
+            "Hot code does not wait for the device, read from it or upload to it. A plugin that is \
+             declared host-driven may, on the stream of the call.",
+        )
         .method(
             "Watches four calls of one instance, on two streams: its first, a repeat, one after a \
              reseed and a masked one. Calls from any thread count. If the plugin takes the raw \
@@ -15,14 +18,17 @@ pub(crate) fn check() -> Check<Generators> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    subject.trace()?.forbid("no wait or transfer", |_, event| {
-        matches!(
-            event.call,
-            Call::Synchronize
-                | Call::Read(_)
-                | Call::Upload(_)
-                | Call::Unseen(Unseen::HostFunction | Unseen::HostCopy)
-        )
-        .then(|| event.to_string())
+    let is_host_driven = subject.is_host_driven();
+    let clean =
+        if is_host_driven { "only a host-driven plugin's waits" } else { "no wait or transfer" };
+    subject.trace()?.forbid(clean, |call, event| {
+        let is_breach = match event.call {
+            Call::Synchronize | Call::Read(_) | Call::Upload(_) => {
+                !(is_host_driven && event.stream == Some(call.stream))
+            }
+            Call::Unseen(Unseen::HostFunction | Unseen::HostCopy) => true,
+            _ => false,
+        };
+        is_breach.then(|| event.to_string())
     })
 }

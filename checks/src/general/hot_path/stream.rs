@@ -1,8 +1,8 @@
 use scrutineer_host::device::Call;
 
-use crate::{Check, Generators, Outcome, Subject};
+use crate::{Check, Outcome, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.stream", run)
         .rule("Hot code enqueues all of its work on the stream of the call.")
         .method("Watches the same calls as `hot_path.host_sync`, whose stream changes between calls.")

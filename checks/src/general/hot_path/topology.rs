@@ -1,9 +1,9 @@
 use scrutineer_host::device::{Call, Event, Launch, Op};
 
-use crate::check::fail;
-use crate::{Check, Generators, Outcome, Subject, counted};
+use crate::check::{fail, skip};
+use crate::{Check, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.topology", run)
         .rule(
             "Every hot call enqueues the same work: the same kernels, shapes, buffers and values.",
@@ -13,10 +13,13 @@ pub(crate) fn check() -> Check<Generators> {
             "A graph replays one call for ever. Keep what changes in device memory, and do not \
              swap buffers between calls or do set-up work on the first.",
         )
-        .skipped("When the hot code enqueues no work.")
+        .skipped("When the plugin is declared host-driven, or its hot code enqueues no work.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    if subject.is_host_driven() {
+        skip!("declared host-driven, so its work may vary");
+    }
     let trace = subject.trace()?;
     trace.require_work()?;
     let calls: Vec<_> =

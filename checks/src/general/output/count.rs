@@ -1,7 +1,7 @@
 use crate::check::skip;
-use crate::{Check, Finding, Generators, Outcome, Subject, counted};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("output.count", run)
         .rule(
             "Every env's count is written and lies between 0 and its greatest value, and a valid \

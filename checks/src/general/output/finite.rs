@@ -1,7 +1,7 @@
 use crate::probes::row::{Row, number};
-use crate::{Check, Finding, Generators, Outcome, Subject, counted};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("output.finite", run)
         .rule(
             "Every real element of a valid env is written, and is finite unless its channel \

@@ -1,10 +1,7 @@
-use scrutineer_host::device::Value;
-
 use crate::check::skip;
-use crate::probes::row::{Row, number};
-use crate::{Check, Finding, Generators, Outcome, Subject, counted};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("output.padding", run)
         .rule("In every env, the slots past a channel's count hold its declared padding.")
         .method("Reads those slots in the batches of `output.finite`. Any NaN equals any NaN.")
@@ -31,7 +28,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
                 if let Some(element) = poisoned.first_unwritten(subject, env, row, real)? {
                     return fail(format!("the padding at {} is never written", row.place(element)));
                 }
-                if let Some(element) = first_other(row, real, padding) {
+                if let Some(element) = row.first_other(real, padding) {
                     let (place, value) = (row.place(element), row.value(element));
                     return fail(format!(
                         "{place} is past the count, but is {value}, not {padding:?}"
@@ -46,18 +43,4 @@ fn run(subject: &Subject<'_>) -> Outcome {
         (true, 0) => skip!("no row has slots past its count"),
         (true, _) => Ok(counted(slots, "padded slot")),
     }
-}
-
-/// The first element from `start` on that is not `padding`.
-fn first_other(row: Row<'_>, start: usize, padding: &Value) -> Option<usize> {
-    let (element, scalar) = (row.layout.element, row.layout.element.scalar());
-    let same_lane = |(got, want): (&[u8], &[u8])| {
-        got == want || number(scalar, got).is_nan() && number(scalar, want).is_nan()
-    };
-    let is_padding = |got: &[u8]| {
-        let want = padding.bytes();
-        got == want || got.chunks(scalar.size()).zip(want.chunks(scalar.size())).all(same_lane)
-    };
-    let mut tail = row.bytes[start * element.size()..].chunks_exact(element.size());
-    tail.position(|got| !is_padding(got)).map(|offset| start + offset)
 }

@@ -4,9 +4,9 @@ use scrutineer_sdk::ScalarType;
 use crate::check::fail;
 use crate::probes::poison::Poisoned;
 use crate::probes::row::Row;
-use crate::{Check, Finding, Generators, Outcome, Subject, counted};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("output.shape", run)
         .rule(
             "The channels and their shapes depend on neither the seeds nor the batch size, every \

@@ -5,9 +5,9 @@ use crate::probes::compare::{first_difference, same_envs};
 use crate::probes::poison::Poison;
 use crate::probes::trace::alternating;
 use crate::subject::Recipe;
-use crate::{Check, Finding, Generators, Outcome, Snapshot, Subject};
+use crate::{Check, Finding, Outcome, Snapshot, Subject, Units};
 
-pub(crate) fn check() -> Check<Generators> {
+pub(crate) fn check() -> Check<Units> {
     Check::new("output.view", run)
         .rule(
             "Generating into a view of a larger batch gives the same bytes, and writes nothing \

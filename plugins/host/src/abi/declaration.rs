@@ -1,7 +1,7 @@
 //! Reads a plugin's declaration and channels from the ABI.
 
 use scrutineer_sdk::abi::*;
-use scrutineer_sdk::{Declaration, Param, ParamKind};
+use scrutineer_sdk::{Carry, Declaration, Kind, Param, ParamKind};
 
 use super::read;
 use crate::error::require;
@@ -10,6 +10,7 @@ use crate::{ChannelLayout, Count, Error, Result};
 
 const MAX_PARAMS: usize = 1024;
 const MAX_CHOICES: usize = 1024;
+const MAX_SLOTS: usize = 64;
 pub(super) const MAX_RANK: usize = 8;
 
 /// # Safety
@@ -23,8 +24,13 @@ pub(super) unsafe fn plugin(raw: &ScrPlugin) -> Result<Declaration> {
 }
 
 unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
-    require!(raw.kind == SCR_GENERATOR, "its kind {} is unknown: use SCR_GENERATOR", raw.kind);
-    require_flags(raw.flags, SCR_UNSEEDED | SCR_NO_CPU | SCR_NO_CUDA)?;
+    require!(
+        [SCR_GENERATOR, SCR_STAGE].contains(&raw.kind),
+        "its kind {} is unknown: use SCR_GENERATOR or SCR_STAGE",
+        raw.kind
+    );
+    let classes = SCR_BOUNDED | SCR_HOST_DRIVEN;
+    require_flags(raw.flags, SCR_UNSEEDED | SCR_NO_CPU | SCR_NO_CUDA | SCR_AFTER_SLOT | classes)?;
     require!(raw.build.is_some(), "its `build` is null");
     let tolerance = [raw.absolute_tolerance, raw.relative_tolerance];
     let is_usable = |bound: &f64| bound.is_finite() && *bound >= 0.0;
@@ -33,12 +39,32 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
         "its tolerance {tolerance:?} bounds nothing"
     );
     let mut declaration = Declaration::new(name).tolerance(tolerance[0], tolerance[1]);
+    declaration = match raw.flags & classes {
+        0 => declaration,
+        SCR_BOUNDED => declaration.bounded(),
+        _ => declaration.host_driven(),
+    };
+    declaration.kind = if raw.kind == SCR_STAGE { Kind::Stage } else { Kind::Generator };
     declaration.runs_on_cpu = raw.flags & SCR_NO_CPU == 0;
     declaration.runs_on_cuda = raw.flags & SCR_NO_CUDA == 0;
     require!(declaration.runs_on_cpu || declaration.runs_on_cuda, "it runs on no device");
     declaration.seeded = raw.flags & SCR_UNSEEDED == 0;
     // SAFETY: passed on from the caller.
     unsafe {
+        if !raw.domain.is_null() {
+            let follows = raw.flags & SCR_AFTER_SLOT != 0;
+            let place = if follows { Declaration::after_slot } else { Declaration::slot };
+            declaration = place(
+                declaration,
+                read::name(raw.domain, "domain")?,
+                read::name(raw.slot, "slot")?,
+            );
+        }
+        for &slot in
+            read::array(raw.prefers_neutral, raw.prefers_neutral_count, MAX_SLOTS, "slots")?
+        {
+            declaration = declaration.prefers_neutral(read::name(slot, "slot")?);
+        }
         declaration.summary = read::text(raw.summary).unwrap_or_default();
         declaration.file_extension = read::text(raw.file_extension);
         read::array(raw.params.cast::<u8>(), raw.param_count, MAX_PARAMS, "parameters")?;
@@ -82,14 +108,11 @@ unsafe fn param(raw: &ScrParam) -> Result<Param> {
     Ok(param)
 }
 
-/// `count_channel` gives the name of the output that a buffer id belongs to.
+/// Also gives the id of the buffer that counts it, whose name the caller has yet to fill in.
 ///
 /// # Safety
 /// `raw` and its pointers must be null or lead to what the ABI says.
-pub(super) unsafe fn channel(
-    raw: *const ScrChannel,
-    count_channel: impl FnOnce(u64) -> Result<String>,
-) -> Result<ChannelLayout> {
+pub(super) unsafe fn channel(raw: *const ScrChannel) -> Result<(ChannelLayout, Option<u64>)> {
     // SAFETY: passed on from the caller.
     let (raw, name, shape, padding) = unsafe {
         let raw = read::sized(raw, "ScrChannel")?;
@@ -97,20 +120,45 @@ pub(super) unsafe fn channel(
         let shape = read::array(raw.shape, raw.rank, MAX_RANK, "axes")?.to_vec();
         (raw, read::name(raw.name, "channel")?, shape, padding.transpose()?)
     };
-    require_flags(raw.flags, SCR_NON_FINITE | SCR_VALIDITY)?;
+    require_flags(raw.flags, SCR_NON_FINITE | SCR_VALIDITY | SCR_EXPORTED)?;
+    let carry = Carry::from_code(raw.carry);
+    require!(
+        carry.is_some() || raw.carry == 0,
+        "{} is no `carry`: use 0 or SCR_CARRY_*",
+        raw.carry
+    );
     let max = if raw.max_count == 0 { shape.first().copied().unwrap_or(0) } else { raw.max_count };
-    let count = match raw.count.id {
-        0 => None,
-        id => Some(Count { channel: count_channel(id)?, bounds: raw.min_count..=max }),
-    };
-    Ok(ChannelLayout {
-        name,
-        element: read::element(raw.element)?,
-        shape,
-        count,
+    let counter = Some(raw.count.id).filter(|&id| id != 0);
+    let layout = ChannelLayout {
+        count: counter.map(|_| Count { channel: String::new(), bounds: raw.min_count..=max }),
         padding,
         allows_non_finite: raw.flags & SCR_NON_FINITE != 0,
         is_validity: raw.flags & SCR_VALIDITY != 0,
+        is_exported: raw.flags & SCR_EXPORTED != 0,
+        carry,
+        ..ChannelLayout::new(&name, read::element(raw.element)?, &shape)
+    };
+    Ok((layout, counter))
+}
+
+pub(super) fn channel_info(layout: &ChannelLayout) -> Result<ScrChannelInfo> {
+    let ChannelLayout { name, shape, .. } = layout;
+    require!(shape.len() <= MAX_RANK, "`{name}` has more than {MAX_RANK} axes");
+    read::require_name(name, "channel")?;
+    let mut info = ScrChannelInfo::none();
+    info.name[..name.len()].copy_from_slice(name.as_bytes());
+    info.shape[..shape.len()].copy_from_slice(shape);
+    let flags = [
+        (layout.allows_non_finite, SCR_NON_FINITE),
+        (layout.is_validity, SCR_VALIDITY),
+        (layout.is_exported, SCR_EXPORTED),
+    ];
+    Ok(ScrChannelInfo {
+        element: layout.element.code(),
+        flags: flags.iter().map(|&(set, flag)| if set { flag } else { 0 }).sum(),
+        carry: layout.carry.map_or(0, |carry| carry as u32),
+        rank: shape.len() as u32,
+        ..info
     })
 }
 

@@ -8,7 +8,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use scrutineer_sdk::abi::*;
-use scrutineer_sdk::{Builder, Context, Declaration, Generator, InputRows, Instance};
+use scrutineer_sdk::{
+    Builder, Context, Declaration, Generator, InputRows, Instance, Kind, Plugin, Stage,
+};
 
 use super::declaration::{self, MAX_RANK};
 use super::table::HOST;
@@ -18,20 +20,20 @@ use crate::program::{Assembly, Input};
 use crate::scope::{self, Phase};
 use crate::{Error, Result, Stream};
 
-/// A generator that is called through the C ABI, such as one from [`load`](super::load).
+/// A plugin that is called through the C ABI, such as one from [`load`](super::load).
 #[derive(Clone)]
-pub struct ForeignGenerator<'a> {
+pub(crate) struct Foreign<'a> {
     raw: ScrPlugin,
     declaration: Arc<Declaration>,
     _linked: Option<Arc<Lowered<'a>>>,
 }
 
 // SAFETY: the ABI lets several threads call a plugin at once.
-unsafe impl Send for ForeignGenerator<'_> {}
+unsafe impl Send for Foreign<'_> {}
 // SAFETY: as above.
-unsafe impl Sync for ForeignGenerator<'_> {}
+unsafe impl Sync for Foreign<'_> {}
 
-impl<'a> ForeignGenerator<'a> {
+impl<'a> Foreign<'a> {
     /// # Safety
     /// `raw` must be null or a plugin that keeps the rules of the ABI for `'a`.
     pub(super) unsafe fn from_raw(raw: *const ScrPlugin) -> Result<Self> {
@@ -43,14 +45,23 @@ impl<'a> ForeignGenerator<'a> {
     }
 
     /// Puts a linked value on the path that a loaded one takes.
-    pub(crate) fn link(generator: &'a dyn Generator) -> Result<Self> {
+    pub(crate) fn link(plugin: Plugin<'a>) -> Result<Self> {
         let malformed = |cause: &dyn fmt::Display| Error::Declaration(cause.to_string());
-        let lowered = scope::enter(Phase::Cold, &"`declare`", || Lowered::new(generator));
+        let lowered = scope::enter(Phase::Cold, &"`declare`", || Lowered::new(plugin));
         let lowered = Arc::new(lowered.map_err(|cause| malformed(&cause))?);
         // SAFETY: the SDK keeps the rules, and the result keeps `lowered` alive.
         let foreign =
             unsafe { Self::from_raw(lowered.raw()) }.map_err(|cause| malformed(&cause))?;
         Ok(Self { _linked: Some(lowered), ..foreign })
+    }
+
+    /// The trait of its kind.
+    pub(super) fn as_plugin(&self) -> Plugin<'_> {
+        if self.declaration.kind == Kind::Stage {
+            Plugin::Stage(self)
+        } else {
+            Plugin::Generator(self)
+        }
     }
 
     pub(crate) fn declaration(&self) -> &Declaration {
@@ -94,14 +105,14 @@ impl<'a> ForeignGenerator<'a> {
         // SAFETY: the context leads to this host's table.
         let mut builder = unsafe { Builder::from_raw(running.tenant.context(stream)) };
         running.tenant.enter(Phase::Cold, "`build`", || {
-            self.build(&mut builder).map(|instance| running.instance = Some(instance))
+            Generator::build(self, &mut builder).map(|instance| running.instance = Some(instance))
         })?;
         let assembly = running.tenant.end_build();
         Ok((running, assembly))
     }
 }
 
-impl Generator for ForeignGenerator<'_> {
+impl Generator for Foreign<'_> {
     fn declare(&self) -> Declaration {
         Declaration::clone(&self.declaration)
     }
@@ -125,9 +136,24 @@ impl Generator for ForeignGenerator<'_> {
     }
 }
 
-impl fmt::Debug for ForeignGenerator<'_> {
+/// The two kinds have one vtable.
+impl Stage for Foreign<'_> {
+    fn declare(&self) -> Declaration {
+        Generator::declare(self)
+    }
+
+    fn read_inputs(&self, files: &[PathBuf], rows: &mut InputRows) -> scrutineer_sdk::Result<()> {
+        Generator::read_inputs(self, files, rows)
+    }
+
+    fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
+        Generator::build(self, b)
+    }
+}
+
+impl fmt::Debug for Foreign<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ForeignGenerator").field(&self.declaration.name).finish()
+        f.debug_tuple("Foreign").field(&self.declaration.name).finish()
     }
 }
 

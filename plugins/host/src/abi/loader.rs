@@ -6,11 +6,11 @@ use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use scrutineer_sdk::Generator;
+use scrutineer_sdk::Plugin;
 use scrutineer_sdk::abi::{SCR_ABI_VERSION, SCR_FAILED, SCR_OK, ScrHost, ScrLibrary};
 
 use super::table::HOST;
-use super::{ForeignGenerator, read, status};
+use super::{Foreign, read, status};
 use crate::error::require;
 use crate::scope::{self, Phase};
 use crate::{Error, Result};
@@ -25,7 +25,7 @@ type Entry = unsafe extern "C" fn(*const ScrHost) -> *const ScrLibrary;
 /// # Safety
 /// The library's code runs in this process, now and whenever its plugins are used. It must keep
 /// the rules of the ABI and be free of undefined behaviour.
-pub unsafe fn load(path: impl AsRef<Path>) -> Result<Vec<ForeignGenerator<'static>>> {
+pub unsafe fn load(path: impl AsRef<Path>) -> Result<Vec<Plugin<'static>>> {
     // A bare file name would be looked for on the system's library path.
     let path = Path::new(".").join(path);
     // Binding every symbol now names an unresolved one here, not in a later crash.
@@ -63,7 +63,7 @@ fn not_opened(path: &Path, error: &libloading::Error) -> Error {
     })
 }
 
-unsafe fn plugins(raw: *const ScrLibrary) -> Result<Vec<ForeignGenerator<'static>>> {
+unsafe fn plugins(raw: *const ScrLibrary) -> Result<Vec<Plugin<'static>>> {
     // SAFETY: the version comes first in every version.
     let version = unsafe { raw.cast::<u32>().read_unaligned() };
     require!(version != 0, "its `abi_version` is 0: set it to SCR_ABI_VERSION");
@@ -77,15 +77,15 @@ unsafe fn plugins(raw: *const ScrLibrary) -> Result<Vec<ForeignGenerator<'static
         let library = raw.read_unaligned();
         read::require_size::<ScrLibrary>(library.size, "ScrLibrary")?;
         let plugins = read::array(library.plugins, library.plugin_count, MAX_PLUGINS, "plugins")?;
-        plugins.iter().map(|&plugin| ForeignGenerator::from_raw(plugin)).collect::<Result<_>>()?
+        plugins.iter().map(|&plugin| Foreign::from_raw(plugin)).collect::<Result<_>>()?
     };
     require!(!plugins.is_empty(), "it exports no plugins");
     let mut names = HashSet::new();
-    for name in plugins.iter().map(|plugin| plugin.declare().name) {
+    for name in plugins.iter().map(|plugin| plugin.declaration().name.clone()) {
         require!(
             names.insert(name.clone()),
             "duplicate name: two plugins are called `{name}`; rename one"
         );
     }
-    Ok(plugins)
+    Ok(plugins.leak().iter().map(Foreign::as_plugin).collect())
 }

@@ -9,8 +9,7 @@ mod status;
 mod table;
 mod tenant;
 
-pub use foreign::ForeignGenerator;
-pub(crate) use foreign::Running;
+pub(crate) use foreign::{Foreign, Running};
 pub use kernel::{CudaSource, Kernel, Language};
 pub use loader::load;
 pub(crate) use read::require_name;

@@ -6,6 +6,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
+use scrutineer_sdk::Loop;
 use scrutineer_sdk::abi::*;
 
 use super::tenant::{self, Keeper, Tenant};
@@ -45,6 +46,10 @@ pub(super) static HOST: ScrHost = ScrHost {
     device,
     cuda_stream,
     cuda_pointer,
+    read_channel,
+    describe,
+    fail_bit,
+    bounded_loop,
 };
 
 /// The plugin that is making a call.
@@ -69,12 +74,18 @@ impl Caller {
 
     /// Runs a callback of the plugin's on the caller's stream.
     unsafe fn call_back(&self, body: ScrBody, data: *mut c_void) -> Result<()> {
-        let body = body.ok_or_else(|| Error::Invalid("the body is null".to_owned()))?;
-        self.tenant.enter(self.phase.unwrap_or(Phase::Hot), "a body", || {
-            // SAFETY: see the module's note.
-            status::outcome(unsafe { body(data, &self.ctx) })
-        })
+        let body = body.ok_or_else(null_body)?;
+        // SAFETY: see the module's note.
+        self.enter_body(|| unsafe { body(data, &self.ctx) })
     }
+
+    fn enter_body(&self, body: impl FnOnce() -> ScrStatus) -> Result<()> {
+        self.tenant.enter(self.phase.unwrap_or(Phase::Hot), "a body", || status::outcome(body()))
+    }
+}
+
+fn null_body() -> Error {
+    Error::Invalid("the body is null".to_owned())
 }
 
 /// Serves the host function `call`. A failure is kept for the host to report, and gives `None`.
@@ -168,11 +179,40 @@ host_functions! {
     }
 
     fn output(caller, channel: *const ScrChannel) -> ScrBuffer {
-        caller.provide(|assembly| {
-            let count_channel = |id| assembly.output_name(&tenant::buffer(id)?);
-            let layout = declaration::channel(channel, count_channel)?;
-            assembly.output(layout)
-        })
+        let (layout, count) = declaration::channel(channel)?;
+        caller.provide(|assembly| assembly.output(layout, count.map(tenant::buffer).transpose()?))
+    }
+
+    fn read_channel(caller, port: *const c_char, element: ScrType) -> ScrBuffer {
+        let (port, element) = (read::name(port, "port")?, read::element(element)?);
+        caller.provide(|assembly| assembly.read(&port, element))
+    }
+
+    fn describe(caller, port: *const c_char, index: usize, info: *mut ScrChannelInfo) -> ScrStatus {
+        let size = read::sized(info, "ScrChannelInfo")?.size;
+        let found = caller.tenant.assemble(|assembly| {
+            let layout = match read::text(port) {
+                Some(port) => assembly.describe(&port),
+                None => assembly.readable().get(index).copied(),
+            };
+            layout.map_or(Ok(ScrChannelInfo::none()), declaration::channel_info)
+        })?;
+        info.write_unaligned(ScrChannelInfo { size, ..found });
+        Ok(())
+    }
+
+    fn fail_bit(caller, name: *const c_char) -> u32 {
+        let name = read::name(name, "fail bit")?;
+        caller.tenant.assemble(|assembly| assembly.fail_bit(&name))
+    }
+
+    fn bounded_loop(caller, bounded: *const ScrLoop) -> ScrStatus {
+        let ScrLoop { iterations, first_check, check_every, active, body, data, .. } = read::sized(bounded, "ScrLoop")?;
+        let (body, active) = (body.ok_or_else(null_body)?, tenant::buffer(active)?);
+        require!(active.rows() == caller.ctx.envs, "a loop needs one flag for each env, not {active:?}");
+        let bounds = Loop { iterations, first_check, check_every };
+        let iterate = |i| caller.enter_body(|| body(data, &caller.ctx, i));
+        caller.tenant.looper()?.run(&caller.stream()?, bounds, &active, iterate)
     }
 
     fn scratch(caller, name: *const c_char, element: ScrType, row_len: usize) -> ScrBuffer {

@@ -10,7 +10,7 @@ use scrutineer_sdk::abi::{ScrBuffer, ScrContext};
 use super::table::HOST;
 use super::{Kernel, status};
 use crate::error::require;
-use crate::program::Assembly;
+use crate::program::{Assembly, Looper};
 use crate::scope::{self, Finally, Phase};
 use crate::{Buffer, Device, Error, Graph, Result, Stream, unique_id};
 
@@ -36,6 +36,7 @@ pub(super) struct Tenant {
     envs: usize,
     /// The stream of the cold phase, which lives as long as the instance may use it.
     stream: Stream,
+    looper: Option<Looper>,
     assembly: Mutex<Option<Assembly>>,
     failure: Mutex<Option<Error>>,
     held: Mutex<Held>,
@@ -55,6 +56,7 @@ impl Tenant {
             id: unique_id(),
             envs: assembly.envs(),
             stream: stream.clone(),
+            looper: assembly.looper.clone(),
             assembly: Mutex::new(Some(assembly)),
             failure: Mutex::default(),
             held: Mutex::default(),
@@ -90,6 +92,12 @@ impl Tenant {
 
     pub(super) fn device(&self) -> &Device {
         self.stream.device()
+    }
+
+    pub(super) fn looper(&self) -> Result<&Looper> {
+        let undeclared =
+            "the plugin runs a bounded loop, so declare it `bounded` (in C, SCR_BOUNDED)";
+        self.looper.as_ref().ok_or_else(|| Error::Invalid(undeclared.to_owned()))
     }
 
     pub(super) fn context(&self, stream: &Stream) -> ScrContext {

@@ -45,6 +45,9 @@ pub trait Queue: Send + Sync {
     /// Records what `body` submits to this queue. Also gives what else the recording was found to hold.
     fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<(Handle, Vec<Unseen>)>;
 
+    /// Whether what is submitted now is recorded.
+    fn is_capturing(&self) -> Result<bool>;
+
     /// Enqueues a recording.
     fn launch_graph(&self, graph: &Handle) -> Result<()>;
 

@@ -45,6 +45,15 @@ pub enum Call {
     BeginConditional(Buffer),
     /// Closing that body.
     EndConditional,
+    /// Starting a bounded loop.
+    Loop,
+    /// The host's own readback of whether such a loop goes on.
+    Poll {
+        /// The iteration that would come next.
+        iteration: usize,
+        /// Whether any env is active.
+        active: bool,
+    },
     /// Taking the raw CUDA stream, to enqueue work that the host cannot see.
     RawStream,
     /// Such work, as it was found in a recorded graph.
@@ -96,6 +105,10 @@ impl fmt::Display for Call {
             Self::Work(op) => op.fmt(f),
             Self::BeginConditional(flag) => write!(f, "the branch on `{}`", flag.label()),
             Self::EndConditional => f.write_str("the end of a branch"),
+            Self::Loop => f.write_str("the bounded loop"),
+            Self::Poll { iteration, .. } => {
+                write!(f, "the check before iteration {iteration} of the loop")
+            }
             Self::RawStream => f.write_str("what is enqueued on the raw stream"),
             Self::Unseen(Unseen::Allocation) => {
                 f.write_str("an allocation or free on the raw stream")

@@ -69,6 +69,19 @@ pub struct Settings {
     pub fenced: bool,
     /// The most bytes that may be allocated at once.
     pub memory_limit: Option<usize>,
+    /// How bounded loops run. By default the CPU polls, and everything else is conditional.
+    pub lowering: Option<Lowering>,
+}
+
+/// The ways to run a bounded loop, which must all give the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lowering {
+    /// The host reads before each window whether any env is active. A capture cannot, and is conditional.
+    Poll,
+    /// A graph skips each window on the device. Outside a graph, all of them run.
+    Conditional,
+    /// Every iteration runs.
+    Unrolled,
 }
 
 /// A handle to a device.

@@ -8,7 +8,9 @@ use std::sync::{Arc, Weak};
 use scrutineer_sdk::Element;
 
 use super::value::{decode, require_legal};
-use super::{Buffer, Call, Device, Handle, Launch, Op, Queue, Transfer, Value, Work};
+use super::{
+    Buffer, Call, Device, DeviceKind, Handle, Launch, Lowering, Op, Queue, Transfer, Value, Work,
+};
 use crate::error::require;
 use crate::scope::Finally;
 use crate::{Result, unique_id};
@@ -63,7 +65,8 @@ impl Stream {
         self.submit(Op::Launch(Arc::new(launch)))
     }
 
-    /// Enqueues a copy; with a `mask` of one `bool` for each row, of the rows that it sets.
+    /// Enqueues a copy; with a `mask` of one `bool` for each row, of the rows that it sets. With a
+    /// mask, `from` may also be one row for them all.
     pub fn copy(&self, to: &Buffer, from: &Buffer, mask: Option<&Buffer>) -> Result<()> {
         self.submit(Op::Copy(Transfer::new(to, from, mask)?))
     }
@@ -82,6 +85,34 @@ impl Stream {
         let result = queue.skip_unless(flag, &mut body);
         self.announce(|| Call::EndConditional);
         result
+    }
+
+    /// Whether it is recording, for this host or for foreign code.
+    pub fn is_capturing(&self) -> Result<bool> {
+        self.shared.queue.is_capturing()
+    }
+
+    /// How a bounded loop runs if it starts now.
+    pub(crate) fn lowering(&self) -> Lowering {
+        let device = &self.device.shared;
+        let usual = if self.device.kind() == DeviceKind::Cpu {
+            Lowering::Poll
+        } else {
+            Lowering::Conditional
+        };
+        match device.settings.lowering.unwrap_or(usual) {
+            Lowering::Poll if device.captures.any_open() => Lowering::Conditional,
+            lowering => lowering,
+        }
+    }
+
+    /// Waits for the stream and reads the flag of a bounded loop.
+    pub(crate) fn poll(&self, flag: &Buffer, iteration: usize) -> Result<bool> {
+        let mut byte = [0];
+        self.shared.queue.read(flag, &mut byte)?;
+        let active = byte != [0];
+        self.announce(|| Call::Poll { iteration, active });
+        Ok(active)
     }
 
     /// Copies `values` into a buffer of that many elements, after the work before it.

@@ -20,10 +20,12 @@ pub struct Transfer {
 
 impl Transfer {
     /// Copies `from` to `to`; with a `mask` of one `bool` for each row, only the rows that it sets.
+    /// With a mask, `from` may also be one row for them all.
     pub fn new(to: &Buffer, from: &Buffer, mask: Option<&Buffer>) -> Result<Self> {
         to.require_writable()?;
         to.require_element(from.element())?;
-        require!(to.byte_len() == from.byte_len(), "{from:?} does not fit {to:?}");
+        let is_one_row = mask.is_some() && from.byte_len() == to.row_bytes();
+        require!(to.byte_len() == from.byte_len() || is_one_row, "{from:?} does not fit {to:?}");
         require!(!to.overlaps(from), "cannot copy `{}` onto itself", to.label());
         if let Some(mask) = mask {
             mask.require_element(bool::TYPE)?;

@@ -1,10 +1,12 @@
 //! What the host provides to a plugin while it builds.
 
-use scrutineer_sdk::{Declaration, ElementType};
+use scrutineer_sdk::{CaptureClass, Declaration, ElementType, Kind};
 
 use super::inputs::Input;
+use super::pipeline::Seat;
+use super::plan::Plan;
 use super::unit::find_param;
-use super::{ChannelLayout, Outputs, Unit, params};
+use super::{Looper, Unit, params};
 use crate::error::require;
 use crate::{Buffer, Error, Result, Stream, Unknown};
 
@@ -28,21 +30,31 @@ impl Latch {
         let latch = Self { live: alloc()?, in_effect: alloc()? };
         stream.upload_bytes(&latch.live, &bytes()?)?;
         stream.copy(&latch.in_effect, &latch.live, None)?;
+        stream.synchronize()?;
         Ok(latch)
     }
 }
 
 /// One unit's share of a program.
 pub(crate) struct Assembly {
-    stream: Stream,
+    pub(super) stream: Stream,
     seeds: Buffer,
     values: Vec<f64>,
+    samples: Vec<usize>,
     pub(super) declaration: Declaration,
+    pub(super) seat: Option<Seat>,
+    pub(super) wires: Vec<(String, String)>,
     /// For each parameter, its latch if it is dynamic.
-    pub(super) dynamics: Vec<Option<Latch>>,
-    pub(super) inputs: Vec<(Input, Latch)>,
-    /// The buffers that plugins write: those of earlier units, then this one's.
-    pub(super) staging: Outputs,
+    dynamics: Vec<Option<Latch>>,
+    pub(super) inputs: Vec<Input>,
+    /// For each input, its latch once the plugin has asked for it.
+    input_latches: Vec<Option<Latch>>,
+    /// The ports that it has named, and the versions that it has read.
+    pub(super) ports: Vec<String>,
+    pub(super) read: Vec<usize>,
+    /// The program's plan, while this unit builds.
+    pub(super) plan: Plan,
+    pub(crate) looper: Option<Looper>,
 }
 
 impl Assembly {
@@ -51,7 +63,7 @@ impl Assembly {
         stream: &Stream,
         seeds: &Buffer,
         samples: &[usize],
-        staging: Outputs,
+        mut plan: Plan,
     ) -> Result<Self> {
         let envs = seeds.rows();
         let dynamic = |(param, value): (&scrutineer_sdk::Param, f64)| {
@@ -62,25 +74,37 @@ impl Assembly {
                 .then(|| Latch::new(stream, &param.name, element, [envs, 1], bytes))
                 .transpose()
         };
-        let input = |input: &Input| {
-            let (name, have, want) = (&input.name, input.samples, unit.samples());
-            require!(have == want, "input `{name}` has {have} samples, but another has {want}");
-            let shape = [envs, input.row_len()];
-            Ok((
-                input.clone(),
-                Latch::new(stream, name, input.element, shape, || Ok(input.rows(samples)))?,
-            ))
-        };
-        let assembly = Self {
+        for Input { layout, samples: have, .. } in &unit.inputs {
+            let (name, want) = (&layout.name, unit.samples());
+            require!(*have == want, "input `{name}` has {have} samples, but another has {want}");
+        }
+        let is_taken = plan.units.iter().any(|earlier| earlier == unit.name());
+        plan.units.push(unit.name().to_owned());
+        if is_taken {
+            return Err(plan.refusal("is in the program twice: give one another name with `named`"));
+        }
+        let loops = unit.declaration().capture != CaptureClass::Static;
+        let mut assembly = Self {
             stream: stream.clone(),
             seeds: seeds.read_only(),
             values: unit.values.clone(),
+            samples: samples.to_vec(),
             declaration: unit.declaration().clone(),
+            seat: unit.seat.clone(),
+            wires: unit.wires.clone(),
             dynamics: unit.params().map(dynamic).collect::<Result<_>>()?,
-            inputs: unit.inputs.iter().map(input).collect::<Result<_>>()?,
-            staging,
+            inputs: unit.inputs.clone(),
+            input_latches: unit.inputs.iter().map(|_| None).collect(),
+            ports: Vec::new(),
+            read: Vec::new(),
+            plan,
+            looper: loops.then(|| Looper::new(stream.device())).transpose()?,
         };
-        stream.synchronize()?;
+        // Which envs were rejected upstream matters to a stage's result, whether or not it reads that.
+        let validity = unit.inputs.iter().rfind(|input| input.layout.is_validity);
+        if let (Some(validity), Kind::Stage) = (validity, assembly.declaration.kind) {
+            assembly.find_or_stand_in(&validity.layout.name)?;
+        }
         Ok(assembly)
     }
 
@@ -113,34 +137,35 @@ impl Assembly {
         Ok((&self.declaration.params[index], latch))
     }
 
-    pub(crate) fn input(&self, name: &str, element: ElementType) -> Result<Buffer> {
-        let names = || self.inputs.iter().map(|(input, _)| &input.name);
-        let found = self.inputs.iter().find(|(input, _)| input.name == name);
-        as_element(&found.ok_or_else(|| Unknown::new("input", name, names()))?.1, element)
+    pub(crate) fn input(&mut self, name: &str, element: ElementType) -> Result<Buffer> {
+        as_element(self.latch_input(self.find_input(name)?)?, element)
     }
 
-    pub(crate) fn output(&mut self, layout: ChannelLayout) -> Result<Buffer> {
-        layout.validate(&self.staging.iter().map(|(layout, _)| layout).collect::<Vec<_>>())?;
-        let buffer = self.stream.device().alloc(
-            &layout.name,
-            layout.element,
-            self.envs(),
-            layout.row_len(),
-        )?;
-        self.staging.push(layout, buffer.clone());
-        Ok(buffer)
+    pub(super) fn find_input(&self, name: &str) -> Result<usize> {
+        let names = self.inputs.iter().map(|input| &input.layout.name);
+        (names.clone().position(|input| input == name))
+            .ok_or_else(|| Unknown::new("input", name, names).into())
     }
 
-    pub(crate) fn output_name(&self, buffer: &Buffer) -> Result<String> {
-        let found = self.staging.iter().find(|(_, output)| *output == buffer);
-        let not_output = || {
-            Error::Invalid(format!("a count must be an output, and `{}` is not", buffer.label()))
-        };
-        found.map(|(layout, _)| layout.name.clone()).ok_or_else(not_output)
+    pub(super) fn latch_input(&mut self, index: usize) -> Result<&Latch> {
+        let (input, shape) =
+            (&self.inputs[index], [self.envs(), self.inputs[index].layout.row_len()]);
+        let (name, element, rows) =
+            (&input.layout.name, input.layout.element, || Ok(input.rows(&self.samples)));
+        Ok(match &mut self.input_latches[index] {
+            Some(latch) => latch,
+            none => none.insert(Latch::new(&self.stream, name, element, shape, rows)?),
+        })
+    }
+
+    /// The inputs that the plugin uses.
+    pub(super) fn latched_inputs(&self) -> impl Iterator<Item = (&Input, &Latch)> {
+        let latches = self.inputs.iter().zip(&self.input_latches);
+        latches.filter_map(|(input, latch)| Some((input, latch.as_ref()?)))
     }
 
     pub(super) fn latches(&self) -> impl Iterator<Item = &Latch> {
-        self.dynamics.iter().flatten().chain(self.inputs.iter().map(|(_, latch)| latch))
+        self.dynamics.iter().chain(&self.input_latches).flatten()
     }
 }
 

@@ -1,9 +1,15 @@
 //! Builds a program from its units.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use scrutineer_sdk::Domain;
+
+use super::commit::Commit;
+use super::plan::Plan;
 use super::seeding::Seeding;
-use super::{Assembly, Outputs, Program, Unit};
+use super::segments::require_capturable;
+use super::{Assembly, OnInvalid, Outputs, Pipeline, Program, Unit};
 use crate::error::require;
 use crate::{Device, Result, unique_id};
 
@@ -11,23 +17,54 @@ use crate::{Device, Result, unique_id};
 #[derive(Debug)]
 #[must_use]
 pub struct ProgramBuilder<'a> {
-    pub(super) device: Device,
-    pub(super) seeds: Vec<u64>,
-    pub(super) samples: Vec<usize>,
-    pub(super) units: Vec<Unit<'a>>,
+    device: Device,
+    seeds: Vec<u64>,
+    samples: Vec<usize>,
+    units: Vec<Unit<'a>>,
+    domain: Option<Arc<Domain>>,
+    on_invalid: Option<OnInvalid>,
+    must_be_capturable: bool,
 }
 
 impl<'a> ProgramBuilder<'a> {
-    /// Appends a unit.
+    pub(super) fn new(device: &Device, seeds: &[u64]) -> Self {
+        Self {
+            device: device.clone(),
+            seeds: seeds.to_vec(),
+            samples: (0..seeds.len()).collect(),
+            units: Vec::new(),
+            domain: None,
+            on_invalid: None,
+            must_be_capturable: false,
+        }
+    }
+
+    /// Appends a unit. Unless there is a pipeline, the outputs are the last version of each channel.
     pub fn unit(mut self, unit: Unit<'a>) -> Self {
         self.units.push(unit);
         self
+    }
+
+    /// Appends the units of a pipeline, and makes its domain's result the outputs.
+    pub fn pipeline(mut self, pipeline: &Pipeline<'a>) -> Self {
+        self.units.extend(pipeline.units().cloned());
+        Self { domain: Some(Arc::clone(&pipeline.domain)), ..self }
     }
 
     /// Chooses each env's input sample, wrapping around. By default env `e` gets sample `e`.
     pub fn samples(mut self, samples: &[usize]) -> Self {
         self.samples = samples.to_vec();
         self
+    }
+
+    /// Sets what the outputs hold for invalid envs. Only a pipeline poisons them by default.
+    pub fn on_invalid(self, on_invalid: OnInvalid) -> Self {
+        Self { on_invalid: Some(on_invalid), ..self }
+    }
+
+    /// Refuses to build a program that a caller could not record into a graph.
+    pub fn require_capturable(self) -> Self {
+        Self { must_be_capturable: true, ..self }
     }
 
     /// Builds an instance of each unit. Nothing is generated yet.
@@ -38,27 +75,40 @@ impl<'a> ProgramBuilder<'a> {
             "a program needs at least one seed and one unit"
         );
         require!(self.samples.len() == envs, "{envs} envs got {} samples", self.samples.len());
+        if self.must_be_capturable {
+            require_capturable(self.units.iter().map(|it| (it.name(), it.declaration())))?;
+        }
         let device = self.device.owned_by(id);
         let stream = device.stream()?;
         let seeding = Seeding::new(&stream, &self.seeds)?;
-        let (mut units, mut staging) = (Vec::new(), Outputs::default());
+        let (mut units, mut plan) = (Vec::new(), Plan::default());
         for unit in &self.units {
+            if is_needless(unit, &plan) {
+                continue;
+            }
             unit.require_runs_on(device.kind())?;
-            let earlier = staging.iter().count();
-            let assembly =
-                Assembly::new(unit, &stream, &seeding.effective, &self.samples, staging)?;
+            let assembly = Assembly::new(unit, &stream, &seeding.effective, &self.samples, plan)?;
             let (running, mut assembly) = unit.plugin.instantiate(&stream, assembly)?;
-            staging = std::mem::take(&mut assembly.staging);
-            let name = &assembly.declaration.name;
-            require!(
-                staging.iter().count() > earlier,
-                "`{name}` has no output: declare one in `build`"
-            );
+            plan = assembly.finish()?;
             units.push((running, assembly));
         }
-        let outputs = staging.alloc_like(&device, envs)?;
+        let usual = if self.domain.is_some() { OnInvalid::Poison } else { OnInvalid::Keep };
+        let commit =
+            Commit::new(&plan, self.domain.as_deref(), self.on_invalid.unwrap_or(usual), &stream)?;
+        let outputs = commit.sources.alloc_like(&device, envs)?;
+        let mut staging = Outputs::default();
+        for version in plan.versions.iter().filter(|version| !version.is_input) {
+            staging.push(version.layout.clone(), version.buffer.clone());
+        }
         // Cold work may be on any stream, and hot work must find it done.
         device.synchronize()?;
-        Ok(Program { id, graphs: HashMap::new(), units, seeding, staging, outputs, stream })
+        let graphs = HashMap::new();
+        Ok(Program { id, graphs, units, plan, seeding, staging, commit, outputs, stream })
     }
+}
+
+fn is_needless(unit: &Unit<'_>, plan: &Plan) -> bool {
+    let default = unit.seat.as_ref().filter(|seat| seat.is_default);
+    let provided = default.and_then(|seat| seat.slot().provides.as_ref());
+    provided.is_some_and(|channel| plan.latest(channel, plan.units.len()).is_some())
 }

@@ -7,15 +7,14 @@ use std::sync::Arc;
 use scrutineer_sdk::ElementType;
 
 use crate::error::require;
-use crate::{Error, Result};
+use crate::{ChannelLayout, Error, Result};
 
 const MAX_BYTES: usize = 4 << 30;
 
 /// A named array of samples, of which each env gets one.
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
-    pub(super) name: String,
-    pub(super) element: ElementType,
+    pub(super) layout: ChannelLayout,
     pub(super) samples: usize,
     bytes: Arc<[u8]>,
 }
@@ -44,11 +43,11 @@ impl Input {
             Self::byte_len(name, element, shape)? == bytes.len(),
             "input `{name}` is not {shape:?}"
         );
-        Ok(Self { name: name.to_owned(), element, samples: shape[0], bytes: bytes.into() })
+        Ok(Self::of(ChannelLayout::new(name, element, &shape[1..]), shape[0], bytes))
     }
 
-    pub(super) fn row_len(&self) -> usize {
-        self.bytes.len() / self.samples / self.element.size()
+    pub(super) fn of(layout: ChannelLayout, samples: usize, bytes: &[u8]) -> Self {
+        Self { layout, samples, bytes: bytes.into() }
     }
 
     /// The rows of these samples, which wrap around.

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use ndarray::ArrayD;
-use scrutineer_sdk::{Element, ElementType, ScalarType};
+use scrutineer_sdk::{Carry, Element, ElementType, ScalarType};
 
 use crate::device::{Value, decode};
 use crate::error::require;
@@ -27,6 +27,10 @@ pub struct ChannelLayout {
     pub allows_non_finite: bool,
     /// Whether this channel says which envs are usable.
     pub is_validity: bool,
+    /// How it follows its points, if it is an attribute.
+    pub carry: Option<Carry>,
+    /// Whether it joins a pipeline's result.
+    pub is_exported: bool,
 }
 
 /// The count of a channel.
@@ -40,6 +44,25 @@ pub struct Count {
 }
 
 impl ChannelLayout {
+    pub(crate) fn new(name: &str, element: ElementType, shape: &[usize]) -> Self {
+        Self {
+            name: name.to_owned(),
+            element,
+            shape: shape.to_vec(),
+            count: None,
+            padding: None,
+            allows_non_finite: false,
+            is_validity: false,
+            carry: None,
+            is_exported: false,
+        }
+    }
+
+    /// Its name in a pipeline's result, if it is exported.
+    pub fn exported_as(&self) -> Option<&str> {
+        self.is_exported.then(|| self.name.split_once('.').map_or(&*self.name, |(_, rest)| rest))
+    }
+
     /// The elements of one env.
     pub fn row_len(&self) -> usize {
         self.shape.iter().fold(1, |len, &axis| len.saturating_mul(axis))
@@ -62,8 +85,8 @@ impl ChannelLayout {
             && !self.element.scalar().is_float()
     }
 
-    /// Checks the declaration against itself and the `earlier` channels of its program.
-    pub(super) fn validate(&self, earlier: &[&Self]) -> Result<()> {
+    /// Checks the declaration against itself, the `earlier` channels of its unit, and its `counter`.
+    pub(super) fn validate(&self, earlier: &[&Self], counter: Option<&Self>) -> Result<()> {
         let Self { name, shape, .. } = self;
         require!(
             earlier.iter().all(|other| other.name != *name),
@@ -84,6 +107,19 @@ impl ChannelLayout {
                 "`{name}` is a second validity channel"
             );
         }
+        if let Some(carry) = self.carry {
+            let can_be_carried = match carry {
+                Carry::Linear => self.element.scalar().is_float(),
+                Carry::Angle => self.element == f32::TYPE,
+                Carry::Nearest | Carry::Previous => true,
+            };
+            require!(
+                can_be_carried,
+                "`{name}` holds {}, which `{carry:?}` cannot carry",
+                self.element
+            );
+            require!(shape.len() == 1, "the attribute `{name}` needs one axis, not {shape:?}");
+        }
         let Some(Count { channel, bounds }) = &self.count else {
             require!(self.padding.is_none(), "`{name}` has padding but no count: add `counted_by`");
             return Ok(());
@@ -92,7 +128,7 @@ impl ChannelLayout {
             other.is_one_whole_number() && other.element.scalar() != ScalarType::Bool
         };
         require!(
-            earlier.iter().any(|other| other.name == *channel && counts(other)),
+            counter.is_some_and(|it| counts(&it)),
             "`{channel}` cannot count `{name}`: a count is one integer per env"
         );
         require!(

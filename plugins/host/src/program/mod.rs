@@ -1,12 +1,18 @@
 //! Programs: units that generate a batch together.
 
 mod assembly;
+mod bounded;
 mod builder;
+mod commit;
 mod inputs;
 mod layout;
 mod outputs;
 mod params;
+mod pipeline;
+mod plan;
+mod ports;
 mod seeding;
+mod segments;
 mod unit;
 
 use std::collections::HashMap;
@@ -16,18 +22,25 @@ use ndarray::ArrayD;
 use scrutineer_sdk::Element;
 
 pub(crate) use assembly::Assembly;
+pub(crate) use bounded::Looper;
 pub use builder::ProgramBuilder;
+pub use commit::OnInvalid;
 pub(crate) use inputs::Input;
 pub use inputs::files_in;
 pub use layout::{ChannelLayout, Count};
 pub use outputs::Outputs;
 pub(crate) use params::require_well_formed;
 pub use params::{check_value, describe_values, format_value, parse_value};
+pub use pipeline::Pipeline;
+pub use plan::FailBit;
+pub use segments::Segment;
 pub use unit::{Unit, declaration_of};
 
 use crate::abi::Running;
 use crate::error::require;
-use crate::{Buffer, Device, Graph, Result, Stream, Unknown};
+use crate::{Buffer, Device, Graph, Result, Stream};
+use commit::Commit;
+use plan::Plan;
 use seeding::Seeding;
 
 /// Which envs a generation rewrites, and whether their epochs advance first.
@@ -59,8 +72,11 @@ impl Generation {
 /// graph needs recording again after them.
 pub struct Program {
     id: u64,
-    graphs: HashMap<Generation, Graph>,
+    /// By the first unit of their segment.
+    graphs: HashMap<(Generation, usize), Graph>,
     units: Vec<(Running, Assembly)>,
+    plan: Plan,
+    commit: Commit,
     seeding: Seeding,
     staging: Outputs,
     outputs: Outputs,
@@ -70,8 +86,7 @@ pub struct Program {
 impl Program {
     /// Starts a program with an env for each of `seeds`, all at epoch 0.
     pub fn builder<'a>(device: &Device, seeds: &[u64]) -> ProgramBuilder<'a> {
-        let samples = (0..seeds.len()).collect();
-        ProgramBuilder { device: device.clone(), seeds: seeds.to_vec(), samples, units: Vec::new() }
+        ProgramBuilder::new(device, seeds)
     }
 
     /// Tells this program from every other. See [`Buffer::owner`].
@@ -104,32 +119,46 @@ impl Program {
         &self.seeding.mask
     }
 
-    /// Enqueues a generation on `stream`, which may be recording. It runs the units' hot code.
-    pub fn enqueue(&mut self, stream: &Stream, generation: Generation) -> Result<()> {
-        let ours = self.stream.device().find_stream(stream.id()).is_some();
-        require!(ours, "the stream belongs to another device than the program");
-        let mask = generation.masked.then_some(&self.seeding.mask);
-        self.seeding.enqueue(stream, generation)?;
-        for latch in self.units.iter().flat_map(|(_, assembly)| assembly.latches()) {
-            stream.copy(&latch.in_effect, &latch.live, mask)?;
-        }
-        for (running, _) in &mut self.units {
-            running.generate(stream)?;
-        }
-        let mut commits = self.outputs.iter().zip(self.staging.iter());
-        commits.try_for_each(|((_, output), (_, staged))| stream.copy(output, staged, mask))
+    /// The names of its units, in the order in which they run.
+    pub fn units(&self) -> impl Iterator<Item = &str> {
+        self.plan.units.iter().map(String::as_str)
     }
 
-    /// Generates on the program's own stream and waits. It replays a graph, which the first call
-    /// for each kind of generation records.
-    pub fn generate(&mut self, generation: Generation) -> Result<()> {
-        if !self.graphs.contains_key(&generation) {
-            let stream = self.stream.clone();
-            let graph = stream.capture(|| self.enqueue(&stream, generation))?;
-            self.graphs.insert(generation, graph);
+    /// The bits of the fail mask that its units have claimed.
+    pub fn fail_bits(&self) -> &[FailBit] {
+        &self.plan.fail_bits
+    }
+
+    /// Each env's fail mask: the domain's first diagnostic field of one `u32`, or else 0.
+    pub fn fail_masks(&self) -> Result<Vec<u32>> {
+        let read = |name: &String| self.stream.read(self.outputs.get(name)?.1);
+        self.commit.fail_mask.as_ref().map_or(Ok(vec![0; self.envs()]), read)
+    }
+
+    /// Read-only, the channels as they stand after the unit called `after`, or after the last. They
+    /// are not committed, so a masked generation rewrites all envs of them, and none is poisoned.
+    pub fn taps(&self, after: Option<&str>) -> Result<Outputs> {
+        let end = after.map_or(Ok(self.plan.building()), |unit| self.plan.find_unit(unit))? + 1;
+        let mut taps = Outputs::default();
+        for version in self.plan.before(end).filter(|&it| self.plan.staleness(it, end).is_none()) {
+            let version = &self.plan.versions[version];
+            taps.push(version.layout.clone(), version.buffer.read_only());
         }
-        self.stream.launch_graph(&self.graphs[&generation])?;
-        self.stream.synchronize()
+        Ok(taps)
+    }
+
+    /// One of those channels, as [`Outputs::read`] gives it.
+    pub fn tap<T: Element>(&self, channel: &str, after: Option<&str>) -> Result<ArrayD<T>> {
+        self.taps(after)?.read(&self.stream, channel)
+    }
+
+    /// Read-only, the inputs that the unit called `unit` reads, as its kernels see them.
+    pub fn inputs_in_effect(&self, unit: &str) -> Result<Outputs> {
+        let mut inputs = Outputs::default();
+        for (input, latch) in self.assembly(unit)?.latched_inputs() {
+            inputs.push(input.layout.clone(), latch.in_effect.read_only());
+        }
+        Ok(inputs)
     }
 
     /// A channel of the batch, as [`Outputs::read`] gives it.
@@ -142,7 +171,7 @@ impl Program {
     pub fn set_outputs(&mut self, outputs: Outputs) -> Result<()> {
         let shape = |(layout, buffer): (&ChannelLayout, &Buffer)| (layout.clone(), buffer.rows());
         require!(
-            outputs.iter().map(shape).eq(self.staging.iter().map(shape)),
+            outputs.iter().map(shape).eq(self.commit.sources.iter().map(shape)),
             "the outputs need the program's channels and {} envs: use `alloc_like` and `view`",
             self.envs()
         );
@@ -174,13 +203,14 @@ impl Program {
     /// Chooses each env's input sample, wrapping around.
     pub fn set_samples(&mut self, samples: &[usize]) -> Result<()> {
         self.require_one_per_env(samples.len())?;
-        for (input, latch) in self.units.iter().flat_map(|(_, assembly)| &assembly.inputs) {
+        for (input, latch) in self.units.iter().flat_map(|(_, assembly)| assembly.latched_inputs())
+        {
             self.stream.upload_bytes(&latch.live, &input.rows(samples))?;
         }
         self.stream.synchronize()
     }
 
-    /// Sets each env's value of a dynamic parameter of the plugin called `unit`.
+    /// Sets each env's value of a dynamic parameter of the unit called `unit`.
     pub fn set_param(&mut self, unit: &str, param: &str, values: &[f64]) -> Result<()> {
         self.require_one_per_env(values.len())?;
         let (param, latch) = self.assembly(unit)?.dynamic_latch(param)?;
@@ -200,10 +230,7 @@ impl Program {
     }
 
     fn assembly(&self, unit: &str) -> Result<&Assembly> {
-        let mut assemblies = self.units.iter().map(|(_, assembly)| assembly);
-        let names = assemblies.clone().map(|assembly| &assembly.declaration.name);
-        (assemblies.find(|assembly| assembly.declaration.name == unit))
-            .ok_or_else(|| Unknown::new("unit", unit, names).into())
+        Ok(&self.units[self.plan.find_unit(unit)?].1)
     }
 
     fn set<T: Element>(&self, buffer: &Buffer, values: &[T]) -> Result<()> {

@@ -3,33 +3,40 @@
 use std::path::PathBuf;
 
 use ndarray::{ArrayView, Dimension};
-use scrutineer_sdk::{Declaration, Element, Generator, Param};
+use scrutineer_sdk::{Declaration, Element, IntoPlugin, Param, Slot};
 
 use super::inputs::{self, Input};
 use super::params::check_value;
-use crate::abi::require_name;
+use super::pipeline::Seat;
+use crate::abi::{Foreign, require_name};
 use crate::error::require;
-use crate::{DeviceKind, Error, ForeignGenerator, Result, Unknown};
+use crate::{DeviceKind, Error, Program, Result, Unknown};
 
 /// A plugin, a value for each of its parameters, and its input rows.
 #[derive(Clone, Debug)]
 pub struct Unit<'a> {
-    pub(super) plugin: ForeignGenerator<'a>,
+    pub(super) plugin: Foreign<'a>,
     pub(super) values: Vec<f64>,
     pub(super) inputs: Vec<Input>,
+    pub(super) wires: Vec<(String, String)>,
+    pub(super) seat: Option<Seat>,
+    name: String,
     files: Vec<PathBuf>,
 }
 
 impl<'a> Unit<'a> {
-    /// `generator` with its default parameters, and any inputs that it has of its own.
-    pub fn new(generator: &'a dyn Generator) -> Result<Self> {
-        Self::with_files(generator, &[])
+    /// `plugin` with its default parameters, and any inputs that it has of its own.
+    pub fn new<W: ?Sized>(plugin: impl IntoPlugin<'a, W>) -> Result<Self> {
+        Self::with_files(plugin, &[])
     }
 
-    /// `generator` with its default parameters, and a sample from each file. A folder stands for
+    /// `plugin` with its default parameters, and a sample from each file. A folder stands for
     /// its files with the plugin's extension, sorted by name.
-    pub fn with_files(generator: &'a dyn Generator, paths: &[PathBuf]) -> Result<Self> {
-        let plugin = ForeignGenerator::link(generator)?;
+    pub fn with_files<W: ?Sized>(
+        plugin: impl IntoPlugin<'a, W>,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        let plugin = Foreign::link(plugin.into_plugin())?;
         let Declaration { name, params, file_extension, .. } = plugin.declaration();
         let files = match (file_extension, paths.first()) {
             (Some(extension), _) => inputs::expand(paths, extension)?,
@@ -43,7 +50,8 @@ impl<'a> Unit<'a> {
         };
         let values = params.iter().map(|param| param.default).collect();
         let inputs = plugin.inputs(&files)?;
-        let unit = Self { plugin, values, inputs, files };
+        let name = name.clone();
+        let unit = Self { plugin, values, inputs, wires: Vec::new(), seat: None, name, files };
         let (files, samples) = (unit.files.len(), unit.samples());
         require!(
             files == 0 || files == samples,
@@ -55,6 +63,37 @@ impl<'a> Unit<'a> {
     /// What the plugin says about itself.
     pub fn declaration(&self) -> &Declaration {
         self.plugin.declaration()
+    }
+
+    /// Its name in a program: the plugin's, unless [`named`](Self::named) gave it another.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same unit under another name, so that a program can hold a plugin twice.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// Its slot, if it is a unit of a [`Pipeline`](crate::Pipeline).
+    pub fn slot(&self) -> Option<&Slot> {
+        self.seat.as_ref().map(Seat::slot)
+    }
+
+    /// Leads one of the plugin's ports to another channel.
+    pub fn wire(&mut self, port: &str, channel: &str) {
+        self.wires.insert(0, (port.to_owned(), channel.to_owned()));
+    }
+
+    /// Replaces the inputs by the channels of a program that has generated, with a sample for each env.
+    /// A stage can then run alone on what it would have read.
+    pub fn feed_from(&mut self, upstream: &Program) -> Result<()> {
+        self.inputs.clear();
+        for (layout, buffer) in upstream.taps(None)?.iter() {
+            let bytes = upstream.stream().read_bytes(buffer)?;
+            self.inputs.push(Input::of(layout.clone(), buffer.rows(), &bytes));
+        }
+        Ok(())
     }
 
     /// Each parameter with its value.
@@ -79,7 +118,7 @@ impl<'a> Unit<'a> {
         require_name(name, "input")?;
         let values: Vec<T> = samples.iter().copied().collect();
         let input = Input::new(name, T::TYPE, samples.shape(), bytemuck::cast_slice(&values))?;
-        self.inputs.retain(|other| other.name != name);
+        self.inputs.retain(|other| other.layout.name != name);
         self.inputs.push(input);
         self.files.clear();
         Ok(())
@@ -116,7 +155,7 @@ pub(super) fn find_param(declaration: &Declaration, name: &str) -> Result<usize>
         .ok_or_else(|| Unknown::new("parameter", name, names).into())
 }
 
-/// What `generator` says about itself, if that is well formed. It runs no other plugin code.
-pub fn declaration_of(generator: &dyn Generator) -> Result<Declaration> {
-    Ok(ForeignGenerator::link(generator)?.declare())
+/// What `plugin` says about itself, if that is well formed. It runs no other plugin code.
+pub fn declaration_of<'a, W: ?Sized>(plugin: impl IntoPlugin<'a, W>) -> Result<Declaration> {
+    Ok(Foreign::link(plugin.into_plugin())?.declaration().clone())
 }

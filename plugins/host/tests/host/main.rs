@@ -4,5 +4,6 @@ mod cpu;
 mod device_suite;
 mod launches;
 mod programs;
+mod stages;
 mod support;
 mod tracker;

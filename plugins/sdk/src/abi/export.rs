@@ -7,11 +7,14 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use super::*;
-use crate::{Builder, Context, Error, Generator, InputRows, Instance, Param, ParamKind, Result};
+use crate::{
+    Builder, CaptureClass, Context, Error, InputRows, Instance, Kind, Param, ParamKind, Plugin,
+    Result,
+};
 
 /// Exports plugins from a `cdylib`, by defining the library's entry point.
 ///
-/// Give it plugin values, or one expression after `..` that yields `Box<dyn Generator>`s. A program
+/// Give it plugin values, or one expression after `..` that yields [`Plugin`]s. A program
 /// can hold only one entry point, so use it in a crate that nothing else links.
 ///
 /// ```
@@ -44,7 +47,7 @@ macro_rules! export {
     };
     ($($plugin:expr),+ $(,)?) => {
         $crate::export!(..[
-            $(::std::boxed::Box::new($plugin) as ::std::boxed::Box<dyn $crate::Generator>),+
+            $($crate::IntoPlugin::into_plugin(&*::std::boxed::Box::leak(::std::boxed::Box::new($plugin)))),+
         ]);
     };
 }
@@ -54,7 +57,7 @@ macro_rules! export {
 pub fn entry(
     host: &ScrHost,
     exported: &'static OnceLock<Exported>,
-    plugins: impl FnOnce() -> Vec<Box<dyn Generator>>,
+    plugins: impl FnOnce() -> Vec<Plugin<'static>>,
 ) -> *const ScrLibrary {
     guard(host, String::new, || {
         if exported.get().is_none() {
@@ -80,10 +83,8 @@ unsafe impl Send for Exported {}
 unsafe impl Sync for Exported {}
 
 impl Exported {
-    fn new(generators: Vec<Box<dyn Generator>>) -> Result<Self> {
-        let plugins = (generators.into_iter())
-            .map(|generator| Lowered::new(Box::leak(generator)))
-            .collect::<Result<Vec<_>>>()?;
+    fn new(plugins: Vec<Plugin<'static>>) -> Result<Self> {
+        let plugins = plugins.into_iter().map(Lowered::new).collect::<Result<Vec<_>>>()?;
         let pointers: Vec<_> = plugins.iter().map(|plugin| ptr::from_ref(plugin.raw())).collect();
         let library = ScrLibrary {
             abi_version: SCR_ABI_VERSION,
@@ -98,46 +99,50 @@ impl Exported {
 /// A Rust plugin as a [`ScrPlugin`], with the memory that it points to.
 pub struct Lowered<'a> {
     raw: ScrPlugin,
-    _factory: Vec<&'a dyn Generator>,
+    _factory: Vec<Plugin<'a>>,
     _params: Vec<ScrParam>,
     _strings: Strings,
 }
 
-// SAFETY: the pointers lead to immutable data that the value owns, and to a `Sync` generator.
+// SAFETY: the pointers lead to immutable data that the value owns, and to a `Sync` plugin.
 unsafe impl Send for Lowered<'_> {}
 // SAFETY: as above.
 unsafe impl Sync for Lowered<'_> {}
 
 impl<'a> Lowered<'a> {
-    /// Lowers `generator`. Fails if its declaration panics or holds a NUL byte.
-    pub fn new(generator: &'a dyn Generator) -> Result<Self> {
-        let declaration = catch(|| generator.declare())
+    /// Lowers `plugin`. Fails if its declaration panics or holds a NUL byte.
+    pub fn new(plugin: Plugin<'a>) -> Result<Self> {
+        let declaration = catch(|| plugin.declare())
             .map_err(|panic| Error::Failed(format!("`declare` panicked{panic}")))?;
-        let mut strings = Strings::default();
+        let (mut strings, place) = (Strings::default(), declaration.place.as_ref());
         let params = (declaration.params.iter())
             .map(|param| lower_param(param, &mut strings))
             .collect::<Result<Vec<_>>>()?;
         // Unlike a box, a vector may be moved while pointers into it are in use.
-        let factory = vec![generator];
+        let factory = vec![plugin];
         let raw = ScrPlugin {
             size: size_of::<ScrPlugin>(),
-            kind: SCR_GENERATOR,
+            kind: if declaration.kind == Kind::Stage { SCR_STAGE } else { SCR_GENERATOR },
             flags: flag(!declaration.seeded, SCR_UNSEEDED)
                 | flag(!declaration.runs_on_cpu, SCR_NO_CPU)
-                | flag(!declaration.runs_on_cuda, SCR_NO_CUDA),
+                | flag(!declaration.runs_on_cuda, SCR_NO_CUDA)
+                | flag(declaration.capture == CaptureClass::Bounded, SCR_BOUNDED)
+                | flag(declaration.capture == CaptureClass::Host, SCR_HOST_DRIVEN)
+                | flag(place.is_some_and(|place| place.follows), SCR_AFTER_SLOT),
             name: strings.keep(&declaration.name)?,
             summary: strings.keep(&declaration.summary)?,
             params: params.as_ptr(),
             param_count: params.len(),
-            file_extension: match &declaration.file_extension {
-                Some(extension) => strings.keep(extension)?,
-                None => ptr::null(),
-            },
+            file_extension: strings.keep_optional(declaration.file_extension.as_deref())?,
             factory: factory.as_ptr().cast(),
             read_inputs: Some(read_inputs),
             build: Some(build),
             absolute_tolerance: declaration.tolerance.absolute,
             relative_tolerance: declaration.tolerance.relative,
+            domain: strings.keep_optional(place.map(|place| &*place.domain))?,
+            slot: strings.keep_optional(place.map(|place| &*place.slot))?,
+            prefers_neutral: strings.keep_list(&declaration.prefers_neutral)?,
+            prefers_neutral_count: declaration.prefers_neutral.len(),
         };
         Ok(Self { raw, _factory: factory, _params: params, _strings: strings })
     }
@@ -177,7 +182,7 @@ fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
 
 unsafe extern "C" fn read_inputs(factory: *const c_void, inputs: *const ScrInputs) -> ScrStatus {
     // SAFETY: `factory` comes from `Lowered::new`, and the host vouches for `inputs`.
-    let (generator, inputs) = unsafe { (*factory.cast::<&dyn Generator>(), &*inputs) };
+    let (plugin, inputs) = unsafe { (*factory.cast::<Plugin<'_>>(), &*inputs) };
     let path = |i| {
         // SAFETY: the host passes `path_count` terminated paths.
         let path = unsafe { CStr::from_ptr(*inputs.paths.add(i)) };
@@ -186,7 +191,7 @@ unsafe extern "C" fn read_inputs(factory: *const c_void, inputs: *const ScrInput
     let files: Vec<_> = (0..inputs.path_count).map(path).collect();
     // SAFETY: the host's functions outlive the call, and the sink is used only within it.
     let (host, sink) = unsafe { (&*inputs.host, InputSink::new(*inputs)) };
-    guard(host, String::new, || generator.read_inputs(&files, &mut InputRows(sink)))
+    guard(host, String::new, || plugin.read_inputs(&files, &mut InputRows(sink)))
 }
 
 unsafe extern "C" fn build(
@@ -195,10 +200,10 @@ unsafe extern "C" fn build(
     out: *mut ScrInstance,
 ) -> ScrStatus {
     // SAFETY: `factory` comes from `Lowered::new`, and the host vouches for the rest.
-    let (generator, handle, out) =
-        unsafe { (*factory.cast::<&dyn Generator>(), Handle::new(*ctx), &mut *out) };
+    let (plugin, handle, out) =
+        unsafe { (*factory.cast::<Plugin<'_>>(), Handle::new(*ctx), &mut *out) };
     guard(handle.host(), String::new, || {
-        let instance = generator.build(&mut Builder(handle))?;
+        let instance = plugin.build(&mut Builder(handle))?;
         out.state = Box::into_raw(Box::new(instance)).cast();
         out.generate = Some(generate);
         out.drop = Some(drop_instance);

@@ -3,13 +3,16 @@
 //! Every `unsafe` block here rests on the same two facts: a `Handle` is made only from a context
 //! that the host handed out, and the host reads a call's pointers only during that call.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::panic::Location;
 use std::ptr;
 
 use super::*;
 use crate::kernel::{Args, Registration};
-use crate::{Builder, Channel, Context, Element, Error, Result, Stream, Threads};
+use crate::{
+    Builder, Carry, Channel, ChannelInfo, Context, Element, ElementType, Error, Loop, Result,
+    Stream, Threads,
+};
 
 /// A context that the host handed out.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +32,14 @@ impl ScrSite {
 
     fn of(at: &'static Location<'static>) -> Self {
         Self { file: at.file().as_ptr().cast(), file_len: at.file().len() as u32, line: at.line() }
+    }
+}
+
+impl ScrChannelInfo {
+    /// The description of no channel.
+    pub fn none() -> Self {
+        let size = size_of::<Self>();
+        Self { size, name: [0; _], element: 0, flags: 0, carry: 0, rank: 0, shape: [0; _] }
     }
 }
 
@@ -138,9 +149,57 @@ impl Handle {
             min_count: channel.min_count,
             max_count: channel.max_count.unwrap_or(0),
             padding: channel.padding.as_ref().map_or(ptr::null(), |pad| ptr::from_ref(pad).cast()),
+            carry: channel.carry.map_or(0, |carry| carry as u32),
         };
         // SAFETY: see the module's note.
         buffer(unsafe { (self.host().output)(&self.0, ScrSite::caller(), &raw) })
+    }
+
+    #[track_caller]
+    pub(crate) fn read_channel<T: Element>(&self, port: &str) -> Result<ScrBuffer> {
+        let (port, site) = (c_string(port)?, ScrSite::caller());
+        // SAFETY: see the module's note.
+        buffer(unsafe { (self.host().read_channel)(&self.0, site, port.as_ptr(), T::TYPE.code()) })
+    }
+
+    #[track_caller]
+    pub(crate) fn describe(&self, port: Option<&str>, index: usize) -> Result<Option<ChannelInfo>> {
+        let (port, site) = (port.map(c_string).transpose()?, ScrSite::caller());
+        let port = port.as_deref().map_or(ptr::null(), CStr::as_ptr);
+        let mut raw = ScrChannelInfo::none();
+        // SAFETY: see the module's note.
+        succeeded(unsafe { (self.host().describe)(&self.0, site, port, index, &mut raw) })?;
+        let name = CStr::from_bytes_until_nul(&raw.name).unwrap_or_default().to_string_lossy();
+        Ok(ElementType::from_code(raw.element).map(|element| ChannelInfo {
+            name: name.into_owned(),
+            element,
+            shape: raw.shape[..raw.rank as usize].to_vec(),
+            carry: Carry::from_code(raw.carry),
+            flags: raw.flags,
+        }))
+    }
+
+    #[track_caller]
+    pub(crate) fn fail_bit(&self, name: &str) -> Result<u32> {
+        let (name, site) = (c_string(name)?, ScrSite::caller());
+        // SAFETY: see the module's note.
+        let mask = unsafe { (self.host().fail_bit)(&self.0, site, name.as_ptr()) };
+        id(mask.into()).map(|_| mask)
+    }
+
+    #[track_caller]
+    pub(crate) fn bounded_loop(
+        &self,
+        bounds: Loop,
+        active: u64,
+        mut body: Iteration<'_>,
+    ) -> Result<()> {
+        let Loop { iterations, first_check, check_every } = bounds;
+        let (size, data) = (size_of::<ScrLoop>(), ptr::from_mut(&mut body).cast());
+        let body = Some(call_iteration as _);
+        let raw = ScrLoop { size, iterations, first_check, check_every, active, body, data };
+        // SAFETY: see the module's note.
+        succeeded(unsafe { (self.host().bounded_loop)(&self.0, ScrSite::caller(), &raw) })
     }
 
     #[track_caller]
@@ -288,6 +347,18 @@ unsafe extern "C" fn call_body(data: *mut c_void, ctx: *const ScrContext) -> Scr
     // SAFETY: `data` is the `Body` on the stack of the call that the host is serving.
     let (body, ctx) = unsafe { (&mut *data.cast::<Body<'_>>(), Context::from_raw(*ctx)) };
     guard(ctx.handle().host(), String::new, || body(&ctx))
+}
+
+type Iteration<'a> = &'a mut dyn FnMut(&Context, usize) -> Result<()>;
+
+unsafe extern "C" fn call_iteration(
+    data: *mut c_void,
+    ctx: *const ScrContext,
+    i: usize,
+) -> ScrStatus {
+    // SAFETY: `data` is the `Iteration` on the stack of the call that the host is serving.
+    let (body, ctx) = unsafe { (&mut *data.cast::<Iteration<'_>>(), Context::from_raw(*ctx)) };
+    guard(ctx.handle().host(), String::new, || body(&ctx, i))
 }
 
 /// Where `read_inputs` puts its rows.

@@ -23,6 +23,10 @@ impl Strings {
         Ok(pointer)
     }
 
+    pub(crate) fn keep_optional(&mut self, text: Option<&str>) -> Result<*const c_char> {
+        text.map_or(Ok(std::ptr::null()), |text| self.keep(text))
+    }
+
     pub(crate) fn keep_list(&mut self, texts: &[String]) -> Result<*const *const c_char> {
         let list = texts.iter().map(|text| self.keep(text)).collect::<Result<Vec<_>>>()?;
         let pointer = list.as_ptr();

@@ -42,16 +42,7 @@ impl Columns {
 /// The column with one of `names`, or else the first with such a word in its name, as `x_m`, `X (m)`
 /// or `posX`.
 fn named(header: &Row, names: [&str; 3]) -> Option<usize> {
-    let words = |cell: &String| -> Vec<String> {
-        let mut previous = ' ';
-        let spaced = cell.chars().flat_map(|c| {
-            let starts_word =
-                std::mem::replace(&mut previous, c).is_lowercase() && c.is_uppercase();
-            starts_word.then_some(' ').into_iter().chain([if c.is_alphabetic() { c } else { ' ' }])
-        });
-        spaced.collect::<String>().split_whitespace().map(str::to_lowercase).collect()
-    };
-    let cells: Vec<_> = header.cells.iter().map(words).collect();
+    let cells: Vec<_> = header.cells.iter().map(|cell| words(cell)).collect();
     let mentions = |words: &Vec<String>| words.iter().any(|word| names.contains(&word.as_str()));
     cells
         .iter()
@@ -78,4 +69,14 @@ fn require_same_columns(table: &Table, width: usize) -> Result<(), Fault> {
 fn never_falls(table: &Table, column: usize) -> bool {
     let value = |row: &Row| row.cells.get(column)?.replace(',', ".").parse::<f64>().ok();
     table.rows.iter().map(value).is_sorted()
+}
+
+/// The words of a column's name, in lower case.
+pub(super) fn words(cell: &str) -> Vec<String> {
+    let mut previous = ' ';
+    let spaced = cell.chars().flat_map(|c| {
+        let starts_word = std::mem::replace(&mut previous, c).is_lowercase() && c.is_uppercase();
+        starts_word.then_some(' ').into_iter().chain([if c.is_alphabetic() { c } else { ' ' }])
+    });
+    spaced.collect::<String>().split_whitespace().map(str::to_lowercase).collect()
 }

@@ -3,6 +3,7 @@
 mod columns;
 mod number;
 mod table;
+mod widths;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -26,6 +27,8 @@ const MAX_BYTES: u64 = 16 << 20;
 pub struct Circuit {
     /// At least 3 finite points. The first is not repeated at the end.
     pub points: Vec<Vec2>,
+    /// Half the road's width at each point, if the file gives widths. All are positive.
+    pub half_widths: Option<Vec<f32>>,
 }
 
 /// Why a file gives no circuit.
@@ -85,7 +88,12 @@ impl Circuit {
             return Err(Fault::too_many_points());
         }
         require_precision(&points)?;
-        Ok(Self { points: points.iter().map(|&[x, y]| vec2(x as f32, y as f32)).collect() })
+        let half_widths =
+            widths::read(&table, [x, y])?.map(|widths| widths[..points.len()].to_vec());
+        Ok(Self {
+            points: points.iter().map(|&[x, y]| vec2(x as f32, y as f32)).collect(),
+            half_widths,
+        })
     }
 }
 

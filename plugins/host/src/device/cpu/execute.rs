@@ -97,7 +97,7 @@ fn copy(transfer: &Transfer, locked: &Locked<'_>) {
     };
     let Some(mask) = mask else { return target.copy_from_slice(source) };
     let row = to.row_bytes().max(1);
-    let rows = target.chunks_mut(row).zip(source.chunks(row));
+    let rows = target.chunks_mut(row).zip(source.chunks(row).cycle());
     for ((target, source), _) in rows.zip(mask).filter(|(_, selected)| **selected != 0) {
         target.copy_from_slice(source);
     }

@@ -38,10 +38,6 @@ impl CpuQueue {
         Self { order, state: Mutex::default() }
     }
 
-    fn is_recording(&self) -> bool {
-        !self.state.lock().recording.is_empty()
-    }
-
     fn push(&self, node: Node) -> Result<()> {
         let mut state = self.state.lock();
         if let Some(recorded) = state.recording.last_mut() {
@@ -106,6 +102,10 @@ impl Queue for CpuQueue {
         Ok((Arc::new(self.record(body)?), Vec::new()))
     }
 
+    fn is_capturing(&self) -> Result<bool> {
+        Ok(!self.state.lock().recording.is_empty())
+    }
+
     fn launch_graph(&self, graph: &Handle) -> Result<()> {
         let nodes = Arc::clone(graph).downcast();
         self.push(Node::Graph(
@@ -114,7 +114,7 @@ impl Queue for CpuQueue {
     }
 
     fn skip_unless(&self, flag: &Buffer, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        if !self.is_recording() {
+        if !self.is_capturing()? {
             return body();
         }
         let nodes = self.record(body)?;

@@ -14,8 +14,9 @@ extern "C" __global__ void fill(unsigned char* to, u64 words, u64 width, Pattern
 }
 
 extern "C" __global__ void copy_rows(unsigned char* to, u64 words, u64 width, const unsigned char* from,
-                                     const unsigned char* mask, u64 row_bytes) {
+                                     const unsigned char* mask, u64 row_bytes, u64 period) {
   u64 at = word() * width;
   if (word() >= words || !mask[at / row_bytes]) return;
-  if (width == 4) *(unsigned*)(to + at) = *(const unsigned*)(from + at); else to[at] = from[at];
+  from += at % period;
+  if (width == 4) *(unsigned*)(to + at) = *(const unsigned*)from; else to[at] = *from;
 }

@@ -137,7 +137,8 @@ impl Target<'_> {
             };
         };
         let (mask, row_bytes) = (self.gpu.address(mask)?, copy.to().row_bytes() as u64);
-        let rest = [pointer(&from), pointer(&mask), pointer(&row_bytes)];
+        let period = copy.from().byte_len() as u64;
+        let rest = [pointer(&from), pointer(&mask), pointer(&row_bytes), pointer(&period)];
         self.for_each_word(&self.own.copy_rows, copy.to(), from | row_bytes, &rest)
     }
 

@@ -68,13 +68,6 @@ impl CudaQueue {
         self.gpu.enter(|| calls(&target, state))
     }
 
-    fn is_capturing(&self) -> Result<bool> {
-        let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-        // SAFETY: it writes one of the three statuses.
-        self.with(|target, _| unsafe { call!(cuStreamIsCapturing(target.stream, &mut status)) })?;
-        Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
-    }
-
     /// Runs `body` and then ends the capture of the current stream, even if it fails or panics.
     fn finish_capture(&self, body: &mut dyn FnMut() -> Result<()>) -> (Result<()>, CUgraph) {
         let (mut graph, mut ended) = (ptr::null_mut(), Ok(()));
@@ -166,6 +159,13 @@ impl Queue for CudaQueue {
         graph.instantiate()?;
         let unseen = graph.contents.take_unseen();
         Ok((Arc::new(graph), unseen))
+    }
+
+    fn is_capturing(&self) -> Result<bool> {
+        let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: it writes one of the three statuses.
+        self.with(|target, _| unsafe { call!(cuStreamIsCapturing(target.stream, &mut status)) })?;
+        Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
     }
 
     fn launch_graph(&self, handle: &Handle) -> Result<()> {

@@ -1,0 +1,30 @@
+use crate::probes::compare::same_envs;
+use crate::probes::loops::EarlyStop;
+use crate::probes::poison::Poison;
+use crate::subject::Recipe;
+use crate::{Check, Outcome, Subject, Units, counted};
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("bounded.absorbing", run)
+        .rule("Stopping a bounded loop once no env is active gives the bytes of running it to its bound.")
+        .method(
+            "Generates both batches and envs alone, with the host polling the flags, which start \
+             at 0. If no loop stops early, it tries 64 more seeds. Every other check runs loops to \
+             their bound.",
+        )
+        .cure(
+            "Have every kernel of the loop leave an env alone once it is not active, and set the \
+             flags before the first check of each generation.",
+        )
+        .skipped("When the plugin runs no bounded loop, it never stops early, or no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let stops = subject.early_stops()?;
+    for EarlyStop { snapshot, poll } in &stops {
+        let want = subject.baseline(Recipe::poisoned(snapshot.batch(), Poison::First))?;
+        let situation = format!("stopping at {poll} differs from running on");
+        subject.expect_same(snapshot, &want, same_envs(snapshot), &situation)?;
+    }
+    Ok(format!("{} match the full loop", counted(stops.len(), "early stop")))
+}

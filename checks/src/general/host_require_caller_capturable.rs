@@ -1,0 +1,23 @@
+use scrutineer_host::Program;
+
+use crate::check::skip;
+use crate::{Check, Outcome, Subject, Units};
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("host.require_caller_capturable", run)
+        .rule("A program that has to be recorded into a graph refuses a host-driven plugin, by name.")
+        .method("Builds the plugin with `require_capturable`, and without it tries to record a generation.")
+        .cure("This is a fault of the host and not of the plugin. Please report it.")
+        .skipped("When the plugin is not declared host-driven.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    if !subject.is_host_driven() {
+        skip!("not host-driven");
+    }
+    let builder = Program::builder(&subject.late_device()?, subject.batches()[0].seeds());
+    let built = builder.unit(subject.unit().clone()).require_capturable().build();
+    subject.expect_refusal(built.err(), "building it for a graph")?;
+    subject.expect_capture_refused()?;
+    Ok("refused at build and at capture".to_owned())
+}

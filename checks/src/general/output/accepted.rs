@@ -1,0 +1,63 @@
+use scrutineer_host::{Pipeline, Program};
+
+use crate::check::{fail, skip};
+use crate::{Check, Finding, Outcome, Snapshot, Subject, Units};
+
+/// So that a plugin with a low yield is not failed by chance.
+const MORE_SEEDS: usize = 256;
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("output.accepted", run)
+        .only_for(|plugin| plugin.place.is_some())
+        .rule("The plugin fits its domain's pipeline, which then accepts at least one env.")
+        .method(
+            "Runs the pipeline on the first batch and, if it accepts nothing, on 256 more seeds. If it \
+             still does not, the slot's neutral stage is tried in the plugin's place.",
+        )
+        .cure(
+            "See which rules rejected the envs. A loop that is far too large is truncated, and one \
+             that crosses itself fails `turning` or `thickness`.",
+        )
+        .skipped(
+            "When the domain is unknown, or nothing is accepted and the plugin is there to reject \
+             envs or the neutral stage does no better.",
+        )
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let pipeline = subject.pipeline()?;
+    let (program, result) = first_to_accept(subject, pipeline)?;
+    let (valid, envs) = (result.valid_envs().count(), result.batch().envs());
+    if valid > 0 {
+        return Ok(format!("`{}` accepts {valid} of {envs} envs", pipeline.domain().name));
+    }
+    if subject.unit().slot().is_some_and(|slot| slot.judges) {
+        skip!("no env is accepted, but rejecting is this slot's job");
+    }
+    if let Some(neutral) = pipeline.without(subject.unit().name())?
+        && first_to_accept(subject, &neutral)?.1.valid_envs().next().is_none()
+    {
+        skip!("no env is accepted without the stage either");
+    }
+    fail!("the pipeline accepts none of {envs} envs{}", reasons(&program)?)
+}
+
+fn first_to_accept(
+    subject: &Subject<'_>,
+    pipeline: &Pipeline<'_>,
+) -> Result<(Program, Snapshot), Finding> {
+    let first = subject.run_pipeline(pipeline, &subject.batches()[0])?;
+    if first.1.valid_envs().next().is_some() {
+        return Ok(first);
+    }
+    subject.run_pipeline(pipeline, &subject.further_batch(MORE_SEEDS))
+}
+
+fn reasons(program: &Program) -> Result<String, Finding> {
+    let masks = program.fail_masks()?;
+    let tally = program.fail_bits().iter().filter_map(|bit| {
+        let envs = masks.iter().filter(|&mask| mask & bit.mask != 0).count();
+        (envs > 0).then(|| format!("; `{}` rejects {envs}", bit.name))
+    });
+    Ok(tally.collect())
+}

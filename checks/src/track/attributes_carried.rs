@@ -1,0 +1,105 @@
+use std::f32::consts::PI;
+
+use scrutineer_sdk::Carry;
+
+use super::{ALL, fills};
+use crate::check::{fail, skip};
+use crate::probes::row::{Row, number};
+use crate::{Check, Outcome, Snapshot, Subject, Units, counted};
+
+/// Four units in the last place of an `f32`, as a share of the largest magnitude.
+const SLACK: f64 = 4.0 * f32::EPSILON as f64;
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("attributes.carried", run)
+        .only_for(|plugin| fills(plugin, ALL, "generator"))
+        .rule(
+            "Each exported attribute reaches the result padded, and as finite values that its carry \
+             policy can make of the generator's.",
+        )
+        .method(
+            "Runs the pipeline on both batches. A linear value must lie within the env's own range, an \
+             angle between -π and π, and any other must be one of the env's own.",
+        )
+        .cure("Write a finite value at every real point. A NaN spreads to the points beside it.")
+        .skipped("When the generator exports no attribute, or no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let (pipeline, mut values) = (subject.pipeline()?, 0);
+    for batch in subject.usable_batches()? {
+        if subject
+            .baseline(batch)?
+            .snapshot
+            .layouts()
+            .all(|it| it.carry.is_none() || !it.is_exported)
+        {
+            skip!("no attribute is exported");
+        }
+        let (program, result) = subject.run_pipeline(pipeline, batch)?;
+        let generated =
+            Snapshot::of(&program.taps(Some(subject.unit().name()))?, program.stream(), batch)?;
+        for env in generated.valid_envs() {
+            for source in generated.rows(env) {
+                let (Some(carry), Some(field)) = (source.layout.carry, source.layout.exported_as())
+                else {
+                    continue;
+                };
+                let Some(image) = result.rows(env).find(|row| row.layout.name == field) else {
+                    fail!("`{}` is exported, but the result has no `{field}`", source.layout.name);
+                };
+                let source = source.head(generated.real_len(source.layout, env).unwrap_or(0));
+                let real = result.real_len(image.layout, env).unwrap_or(0);
+                let unpadded =
+                    image.layout.padding.and_then(|padding| image.first_other(real, &padding));
+                if let Some(element) = first_stray(carry, image.head(real), source).or(unpadded) {
+                    let (place, value) = (image.place(element), image.value(element));
+                    let due = if element < real {
+                        format!("which `{carry:?}` cannot give")
+                    } else {
+                        "not padding".into()
+                    };
+                    fail!(
+                        "{}",
+                        subject.locate(
+                            batch,
+                            env,
+                            source.layout,
+                            &format!("the result's {place} is {value}, {due}")
+                        )
+                    );
+                }
+                values += real;
+            }
+        }
+    }
+    if values == 0 {
+        skip!("no point reaches the result");
+    }
+    Ok(format!("{} in the result", counted(values, "value")))
+}
+
+/// The first element of `image` that `carry` cannot make of `source`.
+fn first_stray(carry: Carry, image: Row<'_>, source: Row<'_>) -> Option<usize> {
+    let (element, size) = (image.layout.element, image.layout.element.size());
+    let lanes = |bytes: &[u8]| {
+        Vec::from_iter(bytes.chunks(element.scalar().size()).map(|it| number(element.scalar(), it)))
+    };
+    let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); element.lanes()];
+    for (i, value) in lanes(source.bytes).into_iter().enumerate() {
+        let (low, high) = &mut ranges[i % element.lanes()];
+        (*low, *high) = (low.min(value), high.max(value));
+    }
+    let own: std::collections::HashSet<_> = source.bytes.chunks(size).collect();
+    let is_within = |(value, &(low, high)): (&f64, &(f64, f64))| {
+        let slack = SLACK * low.abs().max(high.abs());
+        (low - slack..=high + slack).contains(value)
+    };
+    image.bytes.chunks(size).position(|bytes| {
+        let values = lanes(bytes);
+        let can_be_made = own.contains(bytes)
+            || carry == Carry::Linear && values.iter().zip(&ranges).all(is_within)
+            || carry == Carry::Angle && values[0].abs() <= PI.into();
+        !(can_be_made && values.iter().all(|value| value.is_finite()))
+    })
+}

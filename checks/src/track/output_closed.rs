@@ -1,0 +1,65 @@
+use scrutineer_sdk::Vec2;
+use scrutineer_track::channels::RAW_XY;
+
+use super::{LOOPS, fills};
+use crate::check::{fail, skip};
+use crate::{Check, Outcome, Subject, Units, counted};
+
+const MEDIAN_STEPS: f32 = 3.0;
+const LONGEST_STEPS: f32 = 1.5;
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("output.closed", run)
+        .only_for(|plugin| fills(plugin, LOOPS, "generator"))
+        .rule(
+            "A track generator's loop has at least 3 points and closes: the gap from the last to the \
+             first is at most 3 times its median step, or 1.5 times its longest.",
+        )
+        .method("Reads `raw.xy` in the valid envs of both batches and a regenerated one.")
+        .cure("Sample the whole turn, and leave out only the repeat of the first point.")
+        .skipped("When no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let (mut loops, mut worst) = (0, 0.0_f32);
+    for batch in subject.judged_batches() {
+        let snapshot = &subject.baseline(batch)?.snapshot;
+        for env in snapshot.valid_envs() {
+            let Some((layout, points)) = snapshot.real::<Vec2>(RAW_XY, env) else {
+                fail!("it has no channel `{RAW_XY}`");
+            };
+            if points.len() < 3 {
+                fail!(
+                    "{}",
+                    subject.locate(
+                        batch,
+                        env,
+                        layout,
+                        &format!("the loop has {}", counted(points.len(), "point"))
+                    )
+                );
+            }
+            let mut steps: Vec<_> =
+                points.windows(2).map(|pair| (pair[1] - pair[0]).length()).collect();
+            steps.sort_by(f32::total_cmp);
+            let allowed =
+                (MEDIAN_STEPS * steps[steps.len() / 2]).max(LONGEST_STEPS * steps[steps.len() - 1]);
+            let gap = (points[0] - points[points.len() - 1]).length();
+            if gap > allowed {
+                let fault = format!(
+                    "the last point is {gap} from the first, but its steps allow {allowed}"
+                );
+                fail!("{}", subject.locate(batch, env, layout, &fault));
+            }
+            (loops, worst) = (loops + 1, worst.max(gap / allowed));
+        }
+    }
+    if loops == 0 {
+        skip!("no env is valid");
+    }
+    Ok(format!(
+        "{}, within {:.0}% of the gap allowed",
+        counted(loops, "loop"),
+        (100.0 * worst).ceil()
+    ))
+}

@@ -1,0 +1,41 @@
+use scrutineer_track::channels::HALF_WIDTH;
+
+use super::{LOOPS, fills};
+use crate::check::{fail, skip};
+use crate::{Check, Outcome, Subject, Units, counted};
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("width.values", run)
+        .only_for(|plugin| fills(plugin, LOOPS, "width"))
+        .rule("A width stage's half-widths are finite and not negative.")
+        .method("Reads the real points of `cl.half_width` in both batches and a regenerated one.")
+        .cure("Clamp the half-width at 0. One that is merely too small is for the validity stage to reject.")
+        .skipped("When no env is valid.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let mut seen = Vec::new();
+    for batch in subject.judged_batches() {
+        let snapshot = &subject.baseline(batch)?.snapshot;
+        for env in snapshot.valid_envs() {
+            let Some((layout, widths)) = snapshot.real::<f32>(HALF_WIDTH, env) else {
+                fail!("it has no channel `{HALF_WIDTH}`");
+            };
+            if let Some(i) = widths.iter().position(|width| !(0.0..=f32::MAX).contains(width)) {
+                fail!(
+                    "{}",
+                    subject.locate(
+                        batch,
+                        env,
+                        layout,
+                        &format!("`{HALF_WIDTH}[{i}]` is {}", widths[i])
+                    )
+                );
+            }
+            seen.extend(widths);
+        }
+    }
+    seen.sort_by(f32::total_cmp);
+    let (Some(least), Some(most)) = (seen.first(), seen.last()) else { skip!("no env is valid") };
+    Ok(format!("{} from {least:.3} to {most:.3}", counted(seen.len(), "point")))
+}

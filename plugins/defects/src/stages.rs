@@ -1,0 +1,112 @@
+//! Mistakes of stages in the track and gate pipelines.
+
+use scrutineer_sdk::prelude::*;
+use scrutineer_track::channels::*;
+use scrutineer_track::{GATES, Points, TRACK};
+
+use crate::common::*;
+
+crate::defects![Stage:
+    relaxes_in_place => |it, _| it.after_slot(TRACK, "relax"),
+    writes_outside_its_slot => |it, _| it.after_slot(TRACK, "relax"),
+    blends_with_its_last_output => |it, _| it.slot(TRACK, "elevation"),
+    width_dips_below_zero => |it, _| it.slot(TRACK, "width"),
+    width_under_the_floor => |it, _| it.slot(TRACK, "width"),
+    clears_earlier_fail_bits => |it, _| it.slot(TRACK, "validity"),
+    sets_a_built_in_fail_bit => |it, _| it.slot(TRACK, "validity"),
+    order_keeps_three_gates => |it, _| it.slot(GATES, "order"),
+];
+
+#[kernel]
+fn shift(point: &mut Vec2) {
+    point.x += 0.25;
+}
+
+fn relaxes_in_place(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (points, nudge) = (Points::centerline(b)?, b.kernel::<shift>()?);
+    let relaxed = b.output(points.channel(XY))?;
+    Ok(Instance::new(move |ctx| {
+        ctx.copy(relaxed, points.xy)?;
+        ctx.launch(nudge, points.threads(), (if faulty { points.xy } else { relaxed },)) // Blamed
+    }))
+}
+
+fn writes_outside_its_slot(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (points, widths) = (Points::centerline(b)?, b.read::<f32>(HALF_WIDTH)?);
+    let copy = b.output(points.channel(if faulty { HALF_WIDTH } else { "cl.acme.width" }))?; // Blamed
+    Ok(Instance::new(move |ctx| ctx.copy(copy, widths)))
+}
+
+/// `base` plus a wave along the loop, and `memory` times what was there.
+#[kernel]
+fn wave(
+    thread: Thread,
+    [base, height, memory]: [f32; 3],
+    count: &i32,
+    points: &[Vec2],
+    value: &mut f32,
+) {
+    let old = if (*value).is_nan() { 0.0 } else { *value };
+    let new = base + height * math::sin(9.0 * points[thread.index].x) + memory * old;
+    *value = if thread.index < *count as usize { new } else { f32::NAN };
+}
+
+fn waves(b: &Builder, channel: &str, terms: [f32; 3]) -> Result<Instance> {
+    let points = Points::centerline(b)?;
+    let values = b.output(points.channel(channel))?;
+    launching(b.kernel::<wave>()?, points.threads(), (terms, points.count, points.xy, values))
+}
+
+fn blends_with_its_last_output(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    waves(b, Z, [0.0, 0.1, if faulty { 0.5 } else { 0.0 }])
+}
+
+fn width_dips_below_zero(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    waves(b, HALF_WIDTH, [0.04, if faulty { 0.0401 } else { 0.01 }, 0.0])
+}
+
+fn width_under_the_floor(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    waves(b, HALF_WIDTH, [if faulty { 0.0001 } else { 0.1 }, 0.0, 0.0])
+}
+
+#[kernel]
+fn reject_long_laps(bit: u32, kept: u32, length: &f32, incoming: &u32, fail: &mut u32) {
+    *fail = *incoming & kept | if *length > 4.5 { bit } else { 0 };
+}
+
+fn rejecting(b: &Builder, extra: u32, kept: u32) -> Result<Instance> {
+    let (bit, length, incoming) =
+        (b.fail_bit("acme.long")? | extra, b.read(LENGTH)?, b.read(FAIL)?);
+    launching(
+        b.kernel::<reject_long_laps>()?,
+        EACH_ENV,
+        (bit, kept, length, incoming, b.output(Channel::new(FAIL))?),
+    )
+}
+
+fn clears_earlier_fail_bits(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    rejecting(b, 0, if faulty { 0 } else { u32::MAX })
+}
+
+fn sets_a_built_in_fail_bit(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    rejecting(b, faulty.into(), u32::MAX)
+}
+
+#[kernel]
+fn reverse(most: i32, anchors: &i32, count: &mut i32, sources: &mut [i32]) {
+    *count = (*anchors).min(most);
+    for i in 0..sources.len() {
+        sources[i] = *anchors - 1 - i as i32;
+    }
+}
+
+fn order_keeps_three_gates(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (anchors, count) = (Points::anchors(b)?, b.output(Channel::new(GATE_COUNT))?);
+    let sources =
+        b.output(Channel::new(GATE_SOURCE).shape([anchors.capacity()]).counted_by(count, ..))?;
+    launching(
+        b.kernel::<reverse>()?,
+        EACH_ENV,
+        (if faulty { 3 } else { i32::MAX }, anchors.count, count, sources),
+    )
+}

@@ -1,0 +1,159 @@
+//! Serves a unit's reads and writes of channels while it builds.
+
+use scrutineer_sdk::{ElementType, Kind};
+
+use super::plan::{Plan, Version};
+use super::{Assembly, ChannelLayout};
+use crate::{Buffer, Error, Result, Unknown};
+
+impl Assembly {
+    /// The channel that a port leads to.
+    fn resolve(&mut self, port: &str) -> String {
+        self.ports.push(port.to_owned());
+        let of_slot = self.seat.iter().flat_map(|seat| &seat.slot().wires);
+        let wire = self.wires.iter().chain(of_slot).find(|(from, _)| from == port);
+        wire.map_or(port, |(_, channel)| channel).to_owned()
+    }
+
+    /// The channels that there are to read: those of earlier units, and the inputs that stand in.
+    pub(crate) fn readable(&self) -> Vec<&ChannelLayout> {
+        let (plan, unit) = (&self.plan, self.plan.building());
+        let written = plan
+            .before(unit)
+            .filter(|&it| !plan.versions[it].is_input || plan.versions[it].unit < unit);
+        let mut layouts: Vec<_> = written.map(|version| &plan.versions[version].layout).collect();
+        for input in &self.inputs {
+            if layouts.iter().all(|layout| layout.name != input.layout.name) {
+                layouts.push(&input.layout);
+            }
+        }
+        layouts
+    }
+
+    pub(crate) fn describe(&mut self, port: &str) -> Option<&ChannelLayout> {
+        let channel = self.resolve(port);
+        self.readable().into_iter().find(|layout| layout.name == channel)
+    }
+
+    pub(crate) fn read(&mut self, port: &str, element: ElementType) -> Result<Buffer> {
+        let channel = self.resolve(port);
+        if self.declaration.kind == Kind::Generator {
+            let problem =
+                format!("reads `{channel}`, but a generator reads no channel: implement `Stage`");
+            return Err(self.plan.refusal(problem));
+        }
+        let Some(version) = self.find_or_stand_in(&channel)? else {
+            let known = self.readable().into_iter().map(|layout| &layout.name);
+            let unknown = Unknown::new("earlier channel or input", &channel, known);
+            let wiring =
+                if channel == port { "which no wire leads elsewhere" } else { "as it is wired" };
+            return Err(self
+                .plan
+                .refusal(format!("reads the port `{port}`, {wiring}, but {unknown}")));
+        };
+        self.read.push(version);
+        self.plan.read(version, element)
+    }
+
+    /// The latest version of a channel or, if there is none, the input of that name as one.
+    pub(super) fn find_or_stand_in(&mut self, channel: &str) -> Result<Option<usize>> {
+        let unit = self.plan.building();
+        if let found @ Some(_) = self.plan.latest(channel, unit) {
+            return Ok(found);
+        }
+        let Ok(input) = self.find_input(channel) else { return Ok(None) };
+        let layout = self.inputs[input].layout.clone();
+        let count = layout.count.as_ref().map(|count| self.find_or_stand_in(&count.channel));
+        let (count, buffer) =
+            (count.transpose()?.flatten(), self.latch_input(input)?.in_effect.clone());
+        self.plan.versions.push(Version { layout, buffer, unit, is_input: true, count });
+        Ok(Some(self.plan.versions.len() - 1))
+    }
+
+    /// `layout` is named after its port, and is counted by the version that `count` is the buffer of.
+    pub(crate) fn output(
+        &mut self,
+        mut layout: ChannelLayout,
+        count: Option<Buffer>,
+    ) -> Result<Buffer> {
+        layout.name = self.resolve(&layout.name);
+        let count = count.map(|count| self.version_of(&count)).transpose()?;
+        let counter = count.map(|count| &self.plan.versions[count].layout);
+        if let (Some(count), Some(counter)) = (&mut layout.count, counter) {
+            count.channel.clone_from(&counter.name);
+        }
+        layout.validate(&self.written().collect::<Vec<_>>(), counter)?;
+        self.require_allowed(&layout)?;
+        if self.declaration.kind == Kind::Stage {
+            self.find_or_stand_in(&layout.name)?;
+        }
+        self.plan.require_writable(&layout, &self.read)?;
+        let (device, unit) = (self.stream.device(), self.plan.building());
+        let buffer = device.alloc(&layout.name, layout.element, self.envs(), layout.row_len())?;
+        self.plan.versions.push(Version {
+            layout,
+            buffer: buffer.clone(),
+            unit,
+            is_input: false,
+            count,
+        });
+        Ok(buffer)
+    }
+
+    pub(crate) fn fail_bit(&mut self, name: &str) -> Result<u32> {
+        self.plan.claim_fail_bit(name, self.seat.as_ref().map(|seat| &*seat.domain))
+    }
+
+    /// Ends the unit's build, and gives the plan back.
+    pub(super) fn finish(&mut self) -> Result<Plan> {
+        if self.written().next().is_none() {
+            return Err(self.plan.refusal("has no output: declare one in `build`"));
+        }
+        if let Some((port, channel)) =
+            self.wires.iter().find(|(port, _)| !self.ports.contains(port))
+        {
+            let unknown = Unknown::new("port", port, &self.ports);
+            return Err(self.plan.refusal(format!("has a wire to `{channel}`, but {unknown}")));
+        }
+        Ok(std::mem::take(&mut self.plan))
+    }
+
+    fn written(&self) -> impl Iterator<Item = &ChannelLayout> {
+        let is_ours = |it: &&Version| it.unit == self.plan.building() && !it.is_input;
+        self.plan.versions.iter().filter(is_ours).map(|version| &version.layout)
+    }
+
+    fn version_of(&self, count: &Buffer) -> Result<usize> {
+        self.plan.versions.iter().position(|version| version.buffer == *count).ok_or_else(|| {
+            Error::Invalid(format!("a count must be a channel, and `{}` is not", count.label()))
+        })
+    }
+
+    fn require_allowed(&self, layout: &ChannelLayout) -> Result<()> {
+        let (Some(seat), ChannelLayout { name, element, .. }) = (&self.seat, layout) else {
+            return Ok(());
+        };
+        let slot = seat.slot();
+        if !slot.writes.iter().any(|pattern| matches(pattern, name)) {
+            let (slot, allowed) = (&slot.name, slot.writes.join("`, `"));
+            let problem =
+                format!("writes `{name}`, but the slot `{slot}` may write only `{allowed}`");
+            return Err(self.plan.refusal(problem));
+        }
+        match seat.domain.channels.iter().find(|(channel, _)| channel == name) {
+            Some((_, fixed)) if fixed != element => Err(self
+                .plan
+                .refusal(format!("writes `{name}` as {element}, but the domain's is {fixed}"))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether `name` is `pattern` with some text for each `*`.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
+    let rest = name.strip_prefix(head);
+    rest.is_some_and(|rest| {
+        (1..=rest.len()).filter_map(|i| rest.get(i..)).any(|it| matches(tail, it))
+    })
+}

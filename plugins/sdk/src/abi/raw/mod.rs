@@ -1,0 +1,15 @@
+//! The types and constants that cross the ABI.
+//!
+//! Doc comments here become the comments of the C header.
+
+mod buffers;
+mod constants;
+mod host;
+mod kernels;
+mod plugins;
+
+pub use buffers::*;
+pub use constants::*;
+pub use host::*;
+pub use kernels::*;
+pub use plugins::*;

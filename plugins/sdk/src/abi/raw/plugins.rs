@@ -1,0 +1,133 @@
+//! What a library declares.
+
+use std::ffi::{c_char, c_void};
+
+use super::*;
+
+/// Declares a parameter.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrParam {
+    /// `sizeof(ScrParam)`, which is also the stride of an array of them.
+    pub size: usize,
+    /// Unique among the plugin's parameters.
+    pub name: *const c_char,
+    /// What it does, or null.
+    pub doc: *const c_char,
+    /// The kind of its value.
+    pub kind: ScrParamKind,
+    /// Any of `SCR_DYNAMIC`, `SCR_HAS_MIN` and `SCR_HAS_MAX`.
+    pub flags: u32,
+    /// The value unless the user sets another.
+    pub default_value: f64,
+    /// The least value.
+    pub min: f64,
+    /// The greatest value.
+    pub max: f64,
+    /// The names of the choices, for `SCR_PARAM_CHOICE`.
+    pub choices: *const *const c_char,
+    /// The length of `choices`.
+    pub choice_count: usize,
+}
+
+/// The user's files, and where to put the input rows read from them.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrInputs {
+    /// `sizeof(ScrInputs)`
+    pub size: usize,
+    /// The host's functions. Only `fail` may be called.
+    pub host: *const ScrHost,
+    /// The files. With none, the plugin gives rows of its own.
+    pub paths: *const *const c_char,
+    /// The length of `paths`.
+    pub path_count: usize,
+    /// The first argument of `add`.
+    pub sink: *mut c_void,
+    /// Copies an input: a row-major array whose first axis has one entry for each sample.
+    pub add: unsafe extern "C" fn(
+        sink: *mut c_void,
+        name: *const c_char,
+        element: ScrType,
+        shape: *const usize,
+        rank: usize,
+        data: *const c_void,
+    ) -> ScrStatus,
+}
+
+/// What `build` returns. The host zeroes it and sets `size` first. It is used from one thread at a
+/// time, not always the same one.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrInstance {
+    /// `sizeof(ScrInstance)`
+    pub size: usize,
+    /// The first argument of the functions below.
+    pub state: *mut c_void,
+    /// Enqueues one generation on the stream of `ctx`, and does nothing else. Hot.
+    pub generate: ScrBody,
+    /// Releases `state` once the instance's work has finished. May be null. Called only if `build`
+    /// returned `SCR_OK`.
+    pub drop: ScrBody,
+}
+
+/// Declares a plugin. Its functions may be called from several threads at once.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrPlugin {
+    /// `sizeof(ScrPlugin)`
+    pub size: usize,
+    /// `SCR_GENERATOR` or `SCR_STAGE`.
+    pub kind: u32,
+    /// Any of the plugin flags, such as `SCR_UNSEEDED`.
+    pub flags: u32,
+    /// Unique in the library.
+    pub name: *const c_char,
+    /// One line on what it makes, or null.
+    pub summary: *const c_char,
+    /// Its parameters.
+    pub params: *const ScrParam,
+    /// The length of `params`; at most 1,024.
+    pub param_count: usize,
+    /// The extension, without a dot, of the files that `read_inputs` reads, or null.
+    pub file_extension: *const c_char,
+    /// The first argument of the functions below.
+    pub factory: *const c_void,
+    /// Turns files into input rows. May be null. Cold.
+    pub read_inputs:
+        Option<unsafe extern "C" fn(factory: *const c_void, inputs: *const ScrInputs) -> ScrStatus>,
+    /// Makes an instance. Cold.
+    pub build: Option<
+        unsafe extern "C" fn(
+            factory: *const c_void,
+            ctx: *const ScrContext,
+            instance: *mut ScrInstance,
+        ) -> ScrStatus,
+    >,
+    /// How far a float from hand-written CUDA code may lie from the CPU's.
+    pub absolute_tolerance: f64,
+    /// The same, as a share of the larger magnitude. The greater of the two applies.
+    pub relative_tolerance: f64,
+    /// The domain that it belongs to, or null.
+    pub domain: *const c_char,
+    /// Its slot in that domain.
+    pub slot: *const c_char,
+    /// The slots that it would rather have filled by their neutral plugin than by their default.
+    pub prefers_neutral: *const *const c_char,
+    /// The length of `prefers_neutral`; at most 64.
+    pub prefers_neutral_count: usize,
+}
+
+/// What `scrutineer_entry` returns. It and all that it points to live as long as the process.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrLibrary {
+    /// `SCR_ABI_VERSION`. It comes first in every version.
+    pub abi_version: u32,
+    /// `sizeof(ScrLibrary)`
+    pub size: usize,
+    /// The library's plugins.
+    pub plugins: *const *const ScrPlugin,
+    /// The length of `plugins`; at most 4,096.
+    pub plugin_count: usize,
+}

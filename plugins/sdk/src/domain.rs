@@ -1,0 +1,136 @@
+//! Domains: the channels, slots and default pipeline that a family of plugins shares.
+
+use crate::{Element, ElementType, IntoPlugin, Plugin};
+
+/// A pipeline of slots, the types of its channels, and the fields of its result.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Domain {
+    /// What plugins call it in [`Declaration::slot`](crate::Declaration::slot).
+    pub name: String,
+    /// The channels whose type is fixed. Any other takes the type that its first writer gives it.
+    pub channels: Vec<(String, ElementType)>,
+    /// The slots, in the order in which they run.
+    pub slots: Vec<Slot>,
+    /// What the pipeline commits, besides exported channels.
+    pub fields: Vec<Field>,
+    /// The names of its own fail bits, from bit 0. At most 16.
+    pub fail_bits: Vec<String>,
+}
+
+/// One array of a pipeline's result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// Its name in the result.
+    pub name: String,
+    /// The channel whose last version it is.
+    pub channel: String,
+    /// Whether it says why an env is invalid, and so is never poisoned.
+    pub is_diagnostic: bool,
+}
+
+impl Domain {
+    /// A domain with nothing in it.
+    pub fn new(name: impl Into<String>) -> Self {
+        let (channels, slots, fields, fail_bits) = Default::default();
+        Self { name: name.into(), channels, slots, fields, fail_bits }
+    }
+
+    /// Fixes the type of these channels.
+    pub fn channels<T: Element>(mut self, names: &[&str]) -> Self {
+        self.channels.extend(names.iter().map(|&name| (name.to_owned(), T::TYPE)));
+        self
+    }
+
+    /// Appends a slot.
+    pub fn slot(mut self, slot: Slot) -> Self {
+        self.slots.push(slot);
+        self
+    }
+
+    /// Adds the last version of `channel` to the result, as `name`.
+    pub fn field(self, name: &str, channel: &str) -> Self {
+        self.with_field(name, channel, false)
+    }
+
+    /// The same for a field that says why an env is invalid, and so is never poisoned.
+    pub fn diagnostic(self, name: &str, channel: &str) -> Self {
+        self.with_field(name, channel, true)
+    }
+
+    /// Reserves the next fail bits for these names.
+    pub fn fail_bits(mut self, names: &[&str]) -> Self {
+        self.fail_bits.extend(names.iter().map(|&name| name.to_owned()));
+        self
+    }
+
+    fn with_field(mut self, name: &str, channel: &str, is_diagnostic: bool) -> Self {
+        self.fields.push(Field { name: name.into(), channel: channel.into(), is_diagnostic });
+        self
+    }
+}
+
+/// One place in a pipeline.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Slot {
+    /// Unique in its domain.
+    pub name: String,
+    /// What fills it unless the user chooses otherwise.
+    pub default: Plugin<'static>,
+    /// What fills it while doing as little as possible, if anything can.
+    pub neutral: Option<Plugin<'static>>,
+    /// The channels that its plugins may write. In a name, `*` stands for any text.
+    pub writes: Vec<String>,
+    /// Ports and the channels that they lead to here, unless the user wires them otherwise.
+    pub wires: Vec<(String, String)>,
+    /// A channel that, if it is already written, makes the default plugin needless.
+    pub provides: Option<String>,
+    /// Whether its plugins are there to reject envs. They run after the default, not in its place.
+    pub judges: bool,
+}
+
+impl Slot {
+    /// A slot that `default` fills, and whose plugins may write `writes`.
+    pub fn new<W: ?Sized>(
+        name: impl Into<String>,
+        default: impl IntoPlugin<'static, W>,
+        writes: &[&str],
+    ) -> Self {
+        Self {
+            name: name.into(),
+            default: default.into_plugin(),
+            neutral: None,
+            writes: writes.iter().map(|&pattern| pattern.to_owned()).collect(),
+            wires: Vec::new(),
+            provides: None,
+            judges: false,
+        }
+    }
+
+    /// Names the plugin that does as little as possible. It tells whether a stage is to blame when
+    /// no env is valid.
+    pub fn neutral<W: ?Sized>(mut self, plugin: impl IntoPlugin<'static, W>) -> Self {
+        self.neutral = Some(plugin.into_plugin());
+        self
+    }
+
+    /// Leads a port to another channel, so that a plugin of another domain fits here.
+    pub fn wire(mut self, port: &str, channel: &str) -> Self {
+        self.wires.push((port.to_owned(), channel.to_owned()));
+        self
+    }
+
+    /// Leaves the default plugin out if an earlier one has written `channel`.
+    pub fn provides(mut self, channel: &str) -> Self {
+        self.provides = Some(channel.to_owned());
+        self
+    }
+
+    /// Says that the slot's plugins are there to reject envs, and run after the default.
+    pub fn judges(mut self) -> Self {
+        self.judges = true;
+        self
+    }
+}

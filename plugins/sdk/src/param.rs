@@ -1,0 +1,131 @@
+//! Parameters, and the types that they are read as.
+
+/// The kind of a parameter's value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "lowercase"))]
+pub enum ParamKind {
+    /// A whole number of magnitude at most 2<sup>53</sup>.
+    Int,
+    /// A finite number.
+    Float,
+    /// True or false.
+    Flag,
+    /// One of these names.
+    Choice(Vec<String>),
+}
+
+/// A parameter that users and the kit can set.
+///
+/// Values are held as `f64`: a flag is 0 or 1, and a choice is its index.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Param {
+    /// Unique in its plugin, and without `=`.
+    pub name: String,
+    /// What it does.
+    pub doc: String,
+    /// The kind of its value.
+    pub kind: ParamKind,
+    /// The value unless the user sets another.
+    pub default: f64,
+    /// The least value.
+    pub min: Option<f64>,
+    /// The greatest value.
+    pub max: Option<f64>,
+    /// Whether each env has its own value, which may change between calls.
+    pub dynamic: bool,
+}
+
+impl Param {
+    /// A static parameter with no bounds.
+    pub fn new(name: impl Into<String>, kind: ParamKind, default: f64) -> Self {
+        let name = name.into();
+        Self { name, doc: String::new(), kind, default, min: None, max: None, dynamic: false }
+    }
+
+    /// A whole number.
+    pub fn int(name: impl Into<String>, default: i64) -> Self {
+        Self::new(name, ParamKind::Int, default as f64)
+    }
+
+    /// A finite number.
+    pub fn float(name: impl Into<String>, default: f64) -> Self {
+        Self::new(name, ParamKind::Float, default)
+    }
+
+    /// True or false.
+    pub fn flag(name: impl Into<String>, default: bool) -> Self {
+        Self::new(name, ParamKind::Flag, default.into())
+    }
+
+    /// One of `choices`, the first by default. Plugins read it as an index.
+    pub fn choice(name: impl Into<String>, choices: &[&str]) -> Self {
+        Self::new(name, ParamKind::Choice(choices.iter().map(|&c| c.to_owned()).collect()), 0.0)
+    }
+
+    /// Sets both bounds, which are inclusive.
+    pub fn range(self, min: impl Into<f64>, max: impl Into<f64>) -> Self {
+        self.at_least(min).at_most(max)
+    }
+
+    /// Sets the least value.
+    pub fn at_least(mut self, min: impl Into<f64>) -> Self {
+        self.min = Some(min.into());
+        self
+    }
+
+    /// Sets the greatest value.
+    pub fn at_most(mut self, max: impl Into<f64>) -> Self {
+        self.max = Some(max.into());
+        self
+    }
+
+    /// Gives each env its own value, read with [`Builder::dynamic`](crate::Builder::dynamic).
+    pub fn dynamic(mut self) -> Self {
+        self.dynamic = true;
+        self
+    }
+
+    /// Says what the parameter does.
+    pub fn doc(mut self, doc: impl Into<String>) -> Self {
+        self.doc = doc.into();
+        self
+    }
+}
+
+/// A type that a static parameter can be read as.
+pub trait ParamValue: Sized {
+    /// The value as this type, if it fits.
+    fn from_param(value: f64) -> Option<Self>;
+}
+
+macro_rules! integer_param_values {
+    ($($int:ty),*) => {$(
+        impl ParamValue for $int {
+            fn from_param(value: f64) -> Option<Self> {
+                Self::try_from(value as i64).ok().filter(|_| value.fract() == 0.0)
+            }
+        }
+    )*};
+}
+integer_param_values!(u8, i8, u16, i16, u32, i32, u64, i64, usize);
+
+impl ParamValue for f64 {
+    fn from_param(value: f64) -> Option<Self> {
+        Some(value)
+    }
+}
+
+impl ParamValue for f32 {
+    fn from_param(value: f64) -> Option<Self> {
+        Some(value as f32).filter(|narrowed| narrowed.is_finite())
+    }
+}
+
+impl ParamValue for bool {
+    fn from_param(value: f64) -> Option<Self> {
+        u8::from_param(value).filter(|&bit| bit <= 1).map(|bit| bit == 1)
+    }
+}

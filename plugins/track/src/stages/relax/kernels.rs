@@ -1,0 +1,175 @@
+//! The moves of the beads. Each kernel gives the same bits for any number of threads per env.
+
+use scrutineer_sdk::prelude::*;
+
+use crate::polyline::{next, previous, real};
+use crate::stages::thickness::Gauge;
+
+pub(super) const NEIGHBOURS: usize = 16;
+/// Ends a list of neighbours that is not full.
+pub(super) const NO_NEIGHBOUR: u16 = u16::MAX;
+/// A bead's radius, in half-widths. Aiming above what validity asks is what gives the yield.
+const RADIUS: f32 = 1.15;
+/// How far neighbours are looked for, in the distances at which they push.
+const REACH: f32 = 1.5;
+const BENDING_GAIN: f32 = 1.5;
+
+/// The first and the end of the real beads among this thread's `share`.
+#[device]
+#[inline]
+fn own_beads(thread: Thread, share: usize, beads: usize) -> (usize, usize) {
+    (thread.index * share, beads.min((thread.index + 1) * share))
+}
+
+#[kernel]
+pub(super) fn copy_beads(thread: Thread, count: &i32, from: &[Vec2], to: &mut Vec2) {
+    *to = if thread.index < real(*count, from.len()) { from[thread.index] } else { Vec2::NAN };
+}
+
+#[kernel]
+pub(super) fn gauge_loop(
+    count: &i32,
+    beads: &[Vec2],
+    widths: &[f32],
+    rest: &mut f32,
+    band: &mut u32,
+) {
+    let gauge = Gauge::of(&beads[..real(*count, beads.len())], widths);
+    *rest = gauge.mean_edge;
+    *band = gauge.band as u32;
+}
+
+#[kernel]
+pub(super) fn find_neighbours(
+    thread: Thread,
+    active: &bool,
+    count: &i32,
+    band: &u32,
+    widths: &[f32],
+    beads: &[Vec2],
+    lists: &mut [u16],
+) {
+    let (n, band) = (if *active { real(*count, beads.len()) } else { 0 }, *band as usize);
+    let (beads, widths) = (&beads[..n], &widths[..n]);
+    let (first, end) = own_beads(thread, lists.len() / NEIGHBOURS, n);
+    for i in first..end {
+        let (list, mut found) = (&mut lists[(i - first) * NEIGHBOURS..][..NEIGHBOURS], 0);
+        for j in 0..n {
+            let (offset, reach) = (beads[j] - beads[i], REACH * RADIUS * (widths[i] + widths[j]));
+            if offset.dot(offset) < reach * reach {
+                let gap = i.abs_diff(j);
+                if gap.min(n - gap) > band && found < NEIGHBOURS {
+                    list[found] = j as u16;
+                    found += 1;
+                }
+            }
+        }
+        if found < NEIGHBOURS {
+            list[found] = NO_NEIGHBOUR;
+        }
+    }
+}
+
+/// Half of each overlap with a neighbour, averaged.
+#[device]
+#[inline]
+fn separation(bead: Vec2, width: f32, list: &[u16], beads: &[Vec2], widths: &[f32]) -> Vec2 {
+    let (mut sum, mut pushes) = (Vec2::ZERO, 0.0_f32);
+    for &other in list {
+        if other as usize >= beads.len() {
+            break;
+        }
+        let (away, room) =
+            (bead - beads[other as usize], RADIUS * (width + widths[other as usize]));
+        let squared = away.dot(away);
+        if squared < room * room && squared > 0.0 {
+            sum += away * (room / squared.sqrt() - 1.0);
+            pushes += 2.0;
+        }
+    }
+    if pushes > 0.0 { sum / pushes } else { sum }
+}
+
+/// A quarter of what the edge to a neighbour is too long by.
+#[device]
+#[inline]
+fn spacing(towards: Vec2, rest: f32) -> Vec2 {
+    let length = towards.length();
+    towards * if length > 0.0 { 0.25 - 0.25 * rest / length } else { 0.0 }
+}
+
+/// Part of the way to the neighbours' midpoint, if the bend is tighter than `radius`.
+#[device]
+#[inline]
+fn bending(back: Vec2, ahead: Vec2, radius: f32) -> Vec2 {
+    let (chord, twice_area) = (ahead - back, 2.0 * back.cross(ahead));
+    let (sides, least) =
+        (back.dot(back) * ahead.dot(ahead) * chord.dot(chord), radius * twice_area);
+    if sides < least * least {
+        let tightness = 1.0 - sides.sqrt() / least.abs();
+        (back + ahead) * (0.5 * math::min(1.0, BENDING_GAIN * tightness))
+    } else {
+        Vec2::ZERO
+    }
+}
+
+#[device]
+#[inline]
+fn edges_of(beads: &[Vec2], i: usize) -> (Vec2, Vec2) {
+    (beads[previous(i, beads.len())] - beads[i], beads[next(i, beads.len())] - beads[i])
+}
+
+/// One sweep. `to` holds the beads of the sweep before the last, which the mixing uses.
+#[kernel]
+#[expect(clippy::too_many_arguments)]
+pub(super) fn push_beads(
+    thread: Thread,
+    mixing: [f32; 2],
+    active: &bool,
+    count: &i32,
+    rest: &f32,
+    widths: &[f32],
+    lists: &[u16],
+    from: &[Vec2],
+    to: &mut [Vec2],
+) {
+    let (n, [gain, weight]) = (if *active { real(*count, from.len()) } else { 0 }, mixing);
+    let (beads, widths) = (&from[..n], &widths[..n]);
+    let (first, end) = own_beads(thread, to.len(), n);
+    for i in first..end {
+        let (back, ahead) = edges_of(beads, i);
+        let moves =
+            separation(beads[i], widths[i], &lists[i * NEIGHBOURS..][..NEIGHBOURS], beads, widths)
+                + spacing(back, *rest)
+                + spacing(ahead, *rest)
+                + bending(back, ahead, RADIUS * widths[i]);
+        let swept = beads[i] + moves * gain;
+        to[i - first] = if weight == 1.0 { swept } else { to[i - first].lerp(swept, weight) };
+    }
+}
+
+#[kernel]
+pub(super) fn smooth_beads(
+    thread: Thread,
+    factor: f32,
+    count: &i32,
+    from: &[Vec2],
+    to: &mut [Vec2],
+) {
+    let beads = &from[..real(*count, from.len())];
+    let (first, end) = own_beads(thread, to.len(), beads.len());
+    for i in first..end {
+        let (back, ahead) = edges_of(beads, i);
+        to[i - first] = beads[i] + (back + ahead) * (0.5 * factor);
+    }
+}
+
+#[kernel]
+pub(super) fn space_beads(thread: Thread, count: &i32, rest: &f32, from: &[Vec2], to: &mut [Vec2]) {
+    let beads = &from[..real(*count, from.len())];
+    let (first, end) = own_beads(thread, to.len(), beads.len());
+    for i in first..end {
+        let (back, ahead) = edges_of(beads, i);
+        to[i - first] = beads[i] + spacing(back, *rest) + spacing(ahead, *rest);
+    }
+}

@@ -1,0 +1,137 @@
+use std::f32::consts::{PI, TAU};
+
+use scrutineer_sdk::prelude::*;
+use scrutineer_track::channels::RAW_XY;
+use scrutineer_track::{Points, TRACK, track, track_gates};
+
+use crate::*;
+
+const CORNERS: [Vec2; 4] = [vec2(0.0, 0.0), vec2(1.0, 0.0), vec2(1.0, 1.0), vec2(0.0, 1.0)];
+
+/// The unit square, with an attribute for each policy.
+struct Square;
+
+impl Generator for Square {
+    fn declare(&self) -> Declaration {
+        Declaration::new("square").slot(TRACK, "generator").prefers_neutral("relax")
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        fn constant<T: Element>(
+            b: &Builder,
+            channel: Channel<T>,
+            values: [T; 4],
+        ) -> Result<Instance> {
+            let (table, row) = (b.table("values", &values)?, b.output(channel.shape([4]))?);
+            Ok(Instance::new(move |ctx| ctx.copy(row, table)))
+        }
+        fn attribute<T: Element>(name: &str, carry: Carry) -> Channel<T> {
+            Channel::new(format!("raw.acme.{name}")).carried(carry).exported()
+        }
+        let mut parts = [
+            constant(b, Channel::new(RAW_XY), CORNERS)?,
+            constant(b, Channel::new("raw.z"), [0.0_f32, 1.0, 1.0, 0.0])?,
+            constant(
+                b,
+                attribute("linear", Carry::Linear),
+                CORNERS.map(|it| vec3(it.x, it.y, 5.0)),
+            )?,
+            constant(b, attribute("nearest", Carry::Nearest), [0, 1, 2, 3])?,
+            constant(b, attribute("previous", Carry::Previous), [0.0_f32, 1.0, 2.0, 3.0])?,
+            constant(
+                b,
+                attribute("angle", Carry::Angle),
+                [2.0, 2.0 + 0.25 * TAU, 2.0 + 0.5 * TAU, 2.0 - 0.25 * TAU],
+            )?,
+        ];
+        Ok(Instance::new(move |ctx| parts.iter_mut().try_for_each(|part| part.generate(ctx))))
+    }
+}
+
+fn around_the_square(domain: Domain, params: &[(&str, &str)]) -> Pipeline<'static> {
+    let mut pipeline = pipeline(domain, &[], params);
+    pipeline.place(Unit::new(&Square).unwrap()).unwrap();
+    pipeline
+}
+
+#[test]
+fn each_policy_carries_as_it_says() {
+    let program = generate(&around_the_square(track(), &[("spacing", "0.25")]), 1);
+    assert!(!program.units().any(|unit| unit.starts_with("elevation")));
+    let center = &rows::<Vec3>(&program, "center")[0];
+    assert_eq!(center[..5], [0.0, 0.25, 0.5, 0.75, 1.0].map(|x| vec3(x, 0.0, x)));
+    assert_eq!(
+        rows::<Vec3>(&program, "acme.linear")[0],
+        Vec::from_iter(center.iter().map(|it| vec3(it.x, it.y, 5.0)))
+    );
+    assert_eq!(
+        rows::<i32>(&program, "acme.nearest")[0],
+        [0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 0]
+    );
+    let labels = (0..16).map(|i| (i / 4) as f32);
+    assert_eq!(rows::<f32>(&program, "acme.previous")[0], Vec::from_iter(labels));
+    for (i, angle) in rows::<f32>(&program, "acme.angle")[0].iter().enumerate() {
+        assert!((-PI..PI).contains(angle) && (angle - 2.0 - i as f32 * TAU / 16.0).cos() > 0.99999);
+    }
+    assert_eq!(program.read::<i32>("acme.nearest").unwrap()[[0, 16]], -1);
+}
+
+#[test]
+fn attributes_follow_their_anchors_through_any_order() {
+    let mut pipeline = around_the_square(track_gates(), &[("spacing", "0.25"), ("stations", "8")]);
+    pipeline.place(Unit::new(builtin("order.clockwise").unwrap()).unwrap()).unwrap();
+    let program = generate(&pipeline, 1);
+    let positions = &rows::<Vec3>(&program, "position")[0];
+    assert_eq!(positions[..3], [vec3(0.5, 0.0, 0.5), vec3(0.0, 0.0, 0.0), vec3(0.0, 0.5, 0.0)]);
+    assert_eq!(
+        rows::<Vec3>(&program, "acme.linear")[0],
+        Vec::from_iter(positions.iter().map(|it| vec3(it.x, it.y, 5.0)))
+    );
+}
+
+/// Exports a copy of the half-widths from before the uniform resample.
+struct Marker(Option<Carry>);
+
+impl Stage for Marker {
+    fn declare(&self) -> Declaration {
+        Declaration::new("marker").after_slot(TRACK, "width")
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        let channel = Points::centerline(b)?.channel("cl.acme.mark").exported();
+        let (widths, marks) = (
+            b.read::<f32>("cl.half_width")?,
+            b.output(self.0.into_iter().fold(channel, Channel::carried))?,
+        );
+        Ok(Instance::new(move |ctx| ctx.copy(marks, widths)))
+    }
+}
+
+#[test]
+fn a_stages_channel_crosses_a_resample_only_if_it_is_carried() {
+    let with = |marker: &'static Marker| {
+        let mut pipeline = pipeline(track(), &[], &[]);
+        pipeline.place(Unit::new(marker).unwrap()).unwrap();
+        pipeline
+    };
+    let program = generate(&with(&Marker(Some(Carry::Linear))), 2);
+    assert_eq!(rows::<f32>(&program, "acme.mark"), rows::<f32>(&program, "half_width"));
+    let refusal =
+        Program::builder(&Device::cpu(), &[0]).pipeline(&with(&Marker(None))).build().unwrap_err();
+    let wanted =
+        "`marker` puts `cl.acme.mark` in the result, but `uniform.default` has since replaced";
+    assert!(refusal.to_string().starts_with(wanted), "{refusal}");
+}
+
+#[test]
+fn width_from_channel_scales_and_clamps_what_is_wired_to_it() {
+    let mut pipeline = around_the_square(track(), &[("spacing", "0.25")]);
+    let mut unit = Unit::new(builtin("width.from_channel").unwrap()).unwrap();
+    unit.wire("src", "cl.acme.previous");
+    for (name, value) in [("gain", 0.125), ("least", 0.0625), ("most", 0.25)] {
+        unit.set_param(name, value).unwrap();
+    }
+    pipeline.place(unit).unwrap();
+    let widths = rows::<f32>(&generate(&pipeline, 1), "half_width");
+    assert_eq!([1, 5, 9, 13].map(|i| widths[0][i]), [0.0625, 0.125, 0.25, 0.25]);
+}

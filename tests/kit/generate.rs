@@ -1,0 +1,184 @@
+//! `scrutineer generate`
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use ndarray::{Array1, Array3, ArrayD};
+use ndarray_npy::{NpzReader, ReadableElement};
+use tempfile::TempDir;
+
+use crate::support::*;
+
+fn generate(folder: &TempDir, words: &str) -> Ran {
+    Ran::of(command().current_dir(folder.path()).arg("generate").args(words.split(' ')))
+}
+
+fn array<T: ReadableElement>(file: &Path, name: &str) -> ArrayD<T> {
+    NpzReader::new(File::open(file).unwrap()).unwrap().by_name(name).unwrap()
+}
+
+#[test]
+fn an_npz_has_each_field_with_the_envs_first() {
+    let folder = tempfile::tempdir().unwrap();
+    let ran = generate(
+        &folder,
+        "polar -o a.npz --envs 5 --seed 7 --with elevation.noise --param half_width=0.05",
+    );
+    assert_eq!((ran.status, &*ran.stdout), (0, "a.npz: 5 of 5 envs valid\n"));
+    let file = folder.path().join("a.npz");
+    let center: Array3<f32> = array(&file, "center").into_dimensionality().unwrap();
+    assert_eq!(center.dim(), (5, 384, 3));
+    for (env, &count) in array::<i32>(&file, "count").iter().enumerate() {
+        assert!(
+            center[[env, count as usize - 1, 2]] != 0.0
+                && center[[env, count as usize, 2]].is_nan()
+        );
+    }
+    assert_eq!(array::<u64>(&file, "seed"), Array1::from_iter(7..12).into_dyn());
+    assert!(
+        array::<bool>(&file, "valid").iter().all(|&valid| valid)
+            && array::<u32>(&file, "fail_mask").sum() == 0
+    );
+    assert!(
+        array::<f32>(&file, "half_width")[[4, 0]] == 0.05
+            && array::<f32>(&file, "winding").sum() == 5.0
+    );
+
+    let ran = generate(&folder, "polar -o a.npz --envs 12 --poison --param capacity=20");
+    assert_contains(&ran.stdout, "0 of 12 envs valid\n  env 0 (seed 0): ");
+    assert_contains(&ran.stdout, "truncation\n  and 2 more");
+    assert!(
+        array::<f32>(&file, "center").iter().all(|value| value.is_nan())
+            && array::<i32>(&file, "count").sum() == 0
+    );
+}
+
+#[test]
+fn a_library_plugin_with_no_domain_saves_its_channels() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(rust_library("example_plugins"), folder.path().join("lib.so")).unwrap();
+    assert_eq!(generate(&folder, "lib.so --subject erosion --with terrain -o a.npz").status, 0);
+    assert_eq!(array::<f32>(&folder.path().join("a.npz"), "height").shape(), [16, 24, 24]);
+    assert_contains(&generate(&folder, "lib.so -o a.npz").stderr, "choose one subject from `maze`");
+    assert_contains(
+        &generate(&folder, "lib.so --subject maze -o a.svg").stderr,
+        "only tracks and gate courses",
+    );
+}
+
+#[test]
+fn a_failure_leaves_the_old_file_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.svg"), "old").unwrap();
+    fs::copy(rust_library("scrutineer_defects"), folder.path().join("lib.so")).unwrap();
+    for (words, code, wanted) in [
+        ("bezier -o a.png", 2, "must end in .npz or .svg"),
+        ("bezier -o a.svg --envs 0", 2, "use from 1 to 1024 envs, not 0"),
+        ("bezier -o a.npz --envs 1000000", 2, "the device's limit is 8192 MiB"),
+        ("bezier -o a.svg --param sweps=3", 2, "did you mean `relax.sweeps`?"),
+        ("bezier -o a.svg --input lib.so", 2, "`bezier` reads none"),
+        ("bezier -o missing/a.svg", 2, "cannot use missing/a.svg"),
+        ("lib.so --subject build_unwraps_nothing -o a.svg", 1, "`build` panicked at"),
+    ] {
+        let ran = generate(&folder, words);
+        assert_contains(&ran.stderr, wanted);
+        assert_eq!(ran.status, code, "{words}");
+    }
+    assert_eq!(fs::read_to_string(folder.path().join("a.svg")).unwrap(), "old");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_sheet_has_a_cell_for_each_env_and_keeps_names_as_text() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("<b>&.csv"), "0,0\n9,9\n9,0\n0,9\n").unwrap();
+    assert_eq!(generate(&folder, "external --input . -o a.svg").status, 0);
+    assert_contains(
+        &fs::read_to_string(folder.path().join("a.svg")).unwrap(),
+        "&lt;b&gt;&amp;.csv: turning",
+    );
+    assert_eq!(generate(&folder, "gates.hull --envs 7 -o a.svg").status, 0);
+    assert_eq!(
+        fs::read_to_string(folder.path().join("a.svg")).unwrap().matches("<circle").count(),
+        7
+    );
+}
+
+#[test]
+#[ignore = "needs Python with NumPy, as SCRUTINEER_PYTHON"]
+fn numpy_opens_the_npz() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(generate(&folder, "bezier -o a.npz").status, 0);
+    let script = "import numpy; z = numpy.load('a.npz'); print(z['center'].shape, z['valid'].sum(), z['fail_mask'].dtype)";
+    let mut python = std::process::Command::new(std::env::var_os("SCRUTINEER_PYTHON").unwrap());
+    assert_eq!(
+        Ran::of(python.current_dir(folder.path()).args(["-c", script])).stdout,
+        "(16, 384, 3) 16 uint32\n"
+    );
+}
+
+fn circuits() -> Vec<(PathBuf, String)> {
+    let folder = PathBuf::from(std::env::var_os("SCRUTINEER_TEST_DATA").unwrap()).join("circuits");
+    let files = scrutineer::host::files_in(&folder, "csv").unwrap();
+    assert_eq!(files.len(), 25);
+    files
+        .into_iter()
+        .map(|file| (file.file_name().unwrap().into(), fs::read_to_string(file).unwrap()))
+        .collect()
+}
+
+/// The summary and the file that the circuits give once each is saved anew.
+fn saved_as(resave: fn(&str) -> String) -> (String, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    circuits()
+        .iter()
+        .for_each(|(name, text)| fs::write(folder.path().join(name), resave(text)).unwrap());
+    let ran = generate(&folder, "external --input . -o a.npz");
+    assert_eq!(ran.status, 0, "{}", ran.stderr);
+    (ran.stdout, folder)
+}
+
+#[test]
+#[ignore = "needs the circuits, in SCRUTINEER_TEST_DATA"]
+fn real_circuits_keep_their_length_and_winding() {
+    let (summary, folder) = saved_as(str::to_owned);
+    // Shanghai's hairpin is tighter than the road is wide, in the file too.
+    let rejected = "env 17 (Shanghai.csv): thickness\n  env 22 (Suzuka.csv): turning, thickness\n";
+    assert_eq!(summary, format!("a.npz: 23 of 25 envs valid\n  {rejected}"));
+    let [lengths, windings, widths] = ["length", "winding", "half_width"]
+        .map(|it| array::<f32>(&folder.path().join("a.npz"), it));
+    for (env, (_, text)) in circuits().iter().enumerate() {
+        let row =
+            |line: &str| Vec::from_iter(line.split(',').map(|cell| cell.parse::<f64>().unwrap()));
+        let rows: Vec<_> = text.lines().skip(1).map(row).collect();
+        let edges = || rows.iter().zip(rows.iter().cycle().skip(1));
+        let length: f64 = edges().map(|(a, b)| (b[0] - a[0]).hypot(b[1] - a[1])).sum();
+        let area: f64 = edges().map(|(a, b)| a[0] * b[1] - a[1] * b[0]).sum();
+        assert!((f64::from(lengths[env]) / length - 1.0).abs() < 0.005);
+        assert_eq!(f64::from(windings[env]), area.signum());
+        assert!((f64::from(widths[[env, 0]]) - (rows[0][2] + rows[0][3]) / 2.0).abs() < 1e-5);
+    }
+}
+
+#[test]
+#[ignore = "needs the circuits, in SCRUTINEER_TEST_DATA"]
+fn real_circuits_give_the_same_file_however_they_are_saved() {
+    let resavers: [fn(&str) -> String; 11] = [
+        |text| text.replace('\n', "\r\n"),
+        |text| format!("\u{feff}{text}"),
+        |text| text.replacen("# ", "", 1),
+        |text| text.split_once('\n').unwrap().1.to_owned(),
+        |text| text.replace(',', " ,  "),
+        |text| text.replace(',', " "),
+        |text| text.replace(',', ";").replace('.', ","),
+        |text| text.replace(',', "\t"),
+        |text| text.replace('\n', "\n\n,,,\n"),
+        |text| format!("Grand Prix circuit, 2024 layout\n{text}"),
+        |text| format!("{text}{}\n", text.lines().nth(1).unwrap()),
+    ];
+    let bytes = |resave| fs::read(saved_as(resave).1.path().join("a.npz")).unwrap();
+    let clean = bytes(str::to_owned as fn(&str) -> String);
+    for (i, resave) in resavers.into_iter().enumerate() {
+        assert!(bytes(resave) == clean, "variant {i}");
+    }
+}

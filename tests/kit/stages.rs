@@ -1,0 +1,164 @@
+//! Checking stages: in a domain's slot, alone, and from libraries.
+
+use std::collections::BTreeSet;
+
+use ndarray::Array3;
+use scrutineer::checks::catalogue;
+use scrutineer::host::{Device, Generation, Program, Unit};
+use scrutineer::sdk::prelude::*;
+use scrutineer::track::builtin;
+use scrutineer::{Error, Library, Status, Target, check_stage};
+use scrutineer_examples::{Erosion, Terrain};
+
+use crate::support::*;
+
+#[test]
+fn built_ins_and_examples_pass_and_exercise_every_check() {
+    let mut targets = Target::resolve(&[] as &[&str]).unwrap();
+    targets.push(Target::Library(rust_library("example_plugins")));
+    let report = kit().targets(&targets).unwrap();
+    let on_the_cpu = report.iter().filter(|it| !["bits", "pebbles"].contains(&&*it.subject));
+    assert!(on_the_cpu.clone().all(|it| it.status.is_ok()), "{report}");
+    let passed = on_the_cpu.filter(|it| it.status == Status::Pass).map(|it| it.check.clone());
+    let passed: BTreeSet<_> =
+        passed.chain(["kernel.compiles", "device.agreement"].map(String::from)).collect();
+    assert_eq!(passed, catalogue().into_iter().map(|about| about.name).collect());
+}
+
+#[test]
+fn checks_of_other_kinds_and_domains_are_left_out_unless_required() {
+    let names =
+        |report: &scrutineer::Report| BTreeSet::from_iter(report.iter().map(|it| it.check.clone()));
+    let (stage, generator) =
+        (names(&check_stage(&Erosion)), names(&kit().generator(&Terrain).unwrap()));
+    assert_eq!(
+        Vec::from_iter(stage.symmetric_difference(&generator)),
+        ["diversity", "stage.isolation"]
+    );
+    assert!(!stage.contains("output.accepted"));
+    assert_eq!(
+        with_status(&kit().require("output.closed").generator(&Terrain).unwrap(), Status::Fail),
+        ["output.closed"]
+    );
+    assert!(matches!(kit().only("output.closed").generator(&Terrain), Err(Error::Usage(_))));
+}
+
+#[test]
+fn a_lone_stage_runs_on_arrays_on_a_generator_or_on_its_own_samples() {
+    let heights = Array3::from_shape_fn((3, 5, 7), |(sample, row, column)| {
+        ((sample + 1) * row * column) as f32
+    });
+    let on_terrain = kit().upstream_plugin(&Terrain).param("terrain.side", 10);
+    for (kit, cells) in [(kit().array("height", heights), 35), (on_terrain, 100), (kit(), 192)] {
+        let report =
+            kit.require("stage.isolation").require("params.per_env").stage(&Erosion).unwrap();
+        report.assert_ok();
+        assert_contains(
+            &result(&report, "output.finite").message,
+            &format!("{} elements", 24 * cells),
+        );
+    }
+    let library = Library::open(rust_library("example_plugins")).unwrap();
+    let loaded = kit().subject("erosion").upstream("terrain").library(&library).unwrap();
+    assert_contains(&result(&loaded, "output.finite").message, "13824 elements");
+    let refusal =
+        kit().array("height", Array3::<f32>::zeros((1, 2, 2))).library(&library).unwrap_err();
+    assert_contains(&refusal.to_string(), "an input array cannot reach a worker");
+}
+
+#[test]
+fn erosion_keeps_the_soil_and_flattens_it() {
+    let builder = Program::builder(&Device::cpu(), &[5]).unit(Unit::new(&Terrain).unwrap());
+    let mut program = builder.unit(Unit::new(&Erosion).unwrap()).build().unwrap();
+    program.generate(Generation::REPEAT).unwrap();
+    let (before, after) = (
+        program.tap::<f32>("height", Some("terrain")).unwrap(),
+        program.read::<f32>("height").unwrap(),
+    );
+    assert!(
+        (before.sum() - after.sum()).abs() < 1e-3
+            && after.pow2().sum() < 0.99 * before.pow2().sum()
+    );
+}
+
+#[test]
+fn a_stage_with_nothing_to_read_is_an_error_that_says_what_to_give() {
+    struct Needy;
+    impl Stage for Needy {
+        fn declare(&self) -> Declaration {
+            Declaration::new("needy")
+        }
+
+        fn build(&self, b: &mut Builder) -> Result<Instance> {
+            Erosion.build(b)
+        }
+    }
+    let report = check_stage(&Needy);
+    assert_eq!(result(&report, "construct").status, Status::Error);
+    assert_contains(&result(&report, "construct").message, "Give the stage input arrays");
+}
+
+#[test]
+fn upstream_ports_parameters_and_domain_can_be_chosen() {
+    let check = |kit: scrutineer::Kit, name| kit.plugin(builtin(name).unwrap()).unwrap();
+    let report =
+        check(kit().upstream("external").param("resample.spacing", 0.5), "width.from_channel");
+    assert_contains(&result(&report, "output.count").message, "from 8 to 8");
+
+    let report = check(kit().port("src", "cl.nothing"), "width.from_channel");
+    assert_contains(
+        &result(&report, "construct").message,
+        "`width.from_channel` reads the port `src`, as it is wired",
+    );
+    assert_contains(
+        result(&report, "construct").repeat.as_ref().unwrap(),
+        r#".port("src", "cl.nothing").stage(&plugin)"#,
+    );
+
+    for (name, domain) in [
+        ("elevation.noise", "gates"),
+        ("external", "track_gates"),
+        ("order.clockwise", "track_gates"),
+    ] {
+        let report = check(kit().in_domain(domain), name);
+        report.assert_ok();
+        assert_contains(
+            &result(&report, "output.accepted").message,
+            &format!("`{domain}` accepts 8 of 8"),
+        );
+    }
+    let report = check(kit().param("width.half_width", 5), "relax.xpbd");
+    assert_eq!(result(&report, "output.accepted").status, Status::Skip);
+
+    for (kit, wanted) in [
+        (kit().upstream("hul"), "did you mean `hull`?"),
+        (kit().in_domain("gates"), "there is no slot `relax`"),
+        (kit().in_domain("gate"), "did you mean `gates`?"),
+        (kit().param("width.half_widht", 1), "did you mean `width.half_width`?"),
+    ] {
+        assert_contains(
+            &kit.plugin(builtin("relax.xpbd").unwrap()).unwrap_err().to_string(),
+            wanted,
+        );
+    }
+}
+
+#[test]
+fn a_c_stage_that_writes_its_input_fails_and_passes_when_mended() {
+    let workshop = Workshop::new();
+    let check = |name, defines: &[&str]| {
+        kit()
+            .library(
+                &Library::open(workshop.compile("plugins/defects/c/stage.c", name, defines))
+                    .unwrap(),
+            )
+            .unwrap()
+    };
+    let report = check("faulty", &[]);
+    assert_contains(&result(&report, "stage.isolation").message, "it wrote to its input: in env 0");
+    let mended = check("mended", &["MENDED"]);
+    mended.assert_ok();
+    for name in ["output.accepted", "bounded.absorbing", "bounded.lowering"] {
+        assert_eq!(result(&mended, name).status, Status::Pass);
+    }
+}

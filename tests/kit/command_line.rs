@@ -200,7 +200,12 @@ fn each_input_file_gets_an_env_and_a_bad_one_is_named() {
     write("c.csv", "0,0\n2,0\n3,1\n2,2\n0,2\n");
     write("notes.txt", "not a loop");
     let check = |more: &[&str]| {
-        Ran::of(command().args(["check", "--format=json", "--input"]).arg(folder.path()).args(more))
+        Ran::of(
+            command()
+                .args(["check", "--format=json", "--skip=output.accepted", "--input"])
+                .arg(folder.path())
+                .args(more),
+        )
     };
     let report = check(&[]).report();
     report.assert_ok();

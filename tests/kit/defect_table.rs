@@ -78,7 +78,7 @@ const RUST: &[Expectation] = &[
     ("loops_without_declaring_it", "construct", "declare it `bounded`", &[]),
     ("converged_env_keeps_moving", "bounded.absorbing", "stopping at the check before iteration", &[]),
     ("flags_set_after_the_first_check", "bounded.absorbing", "before iteration 0 of the loop", &[]),
-    ("swaps_buffers_in_the_loop", "bounded.lowering", "with conditional windows, a replay differs", &[]),
+    ("swaps_buffers_in_the_loop", "bounded.lowering", "a replay differs from a fresh instance", &[]),
     ("host_driven_waits_for_the_device", "hot_path.host_sync", "the wait for the device", &[]),
     ("spans_half_a_turn", "output.closed", "from the first, but its steps allow", &[]),
     ("loop_too_long_to_fit", "output.accepted", "`truncation` rejects 256", &[]),

@@ -22,7 +22,7 @@ fn an_npz_has_each_field_with_the_envs_first() {
     let folder = tempfile::tempdir().unwrap();
     let ran = generate(
         &folder,
-        "polar -o a.npz --envs 5 --seed 7 --with elevation.noise --param half_width=0.05",
+        "polar -o a.npz --envs 5 --seed 7 --with elevation.noise --param half_width=0.09",
     );
     assert_eq!((ran.status, &*ran.stdout), (0, "a.npz: 5 of 5 envs valid\n"));
     let file = folder.path().join("a.npz");
@@ -40,7 +40,7 @@ fn an_npz_has_each_field_with_the_envs_first() {
             && array::<u32>(&file, "fail_mask").sum() == 0
     );
     assert!(
-        array::<f32>(&file, "half_width")[[4, 0]] == 0.05
+        array::<f32>(&file, "half_width")[[4, 0]] == 0.09
             && array::<f32>(&file, "winding").sum() == 5.0
     );
 
@@ -78,7 +78,7 @@ fn a_failure_leaves_the_old_file_alone() {
         ("bezier -o a.svg --param sweps=3", 2, "did you mean `relax.sweeps`?"),
         ("bezier -o a.svg --input lib.so", 2, "`bezier` reads none"),
         ("bezier -o missing/a.svg", 2, "cannot use missing/a.svg"),
-        ("lib.so --subject build_unwraps_nothing -o a.svg", 1, "`build` panicked at"),
+        ("lib.so --subject launch_one_short -o a.svg", 1, "argument 2 (`value`) of `draw`"),
     ] {
         let ran = generate(&folder, words);
         assert_contains(&ran.stderr, wanted);

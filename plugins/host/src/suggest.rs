@@ -30,7 +30,8 @@ impl Unknown {
         let likeness = |known: &str| {
             let alike = |text| strsim::normalized_damerau_levenshtein(&wanted, text);
             // A name may have been given without its prefix, though that is the less likely.
-            let whole = alike(known).max(known.rsplit_once('.').map_or(0.0, |(_, last)| 0.8 * alike(last)));
+            let whole =
+                alike(known).max(known.rsplit_once('.').map_or(0.0, |(_, last)| 0.8 * alike(last)));
             let part = wanted.len() >= 3 && known.contains(&wanted);
             if part { whole.max(0.6) } else { whole }
         };

@@ -103,7 +103,7 @@ impl Walker {
     /// Goes on to `distance` from point 0, and gives how far along its edge that is.
     #[inline]
     pub(crate) fn advance(&mut self, points: &[Vec2], distance: f64) -> f32 {
-        while self.start + self.length < distance && self.edge + 1 < points.len() {
+        while self.start + self.length <= distance && self.edge + 1 < points.len() {
             self.start += self.length;
             self.edge += 1;
             self.length = edge(points, self.edge).length() as f64;

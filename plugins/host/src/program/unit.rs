@@ -22,6 +22,8 @@ pub struct Unit<'a> {
     pub(super) seat: Option<Seat>,
     name: String,
     files: Vec<PathBuf>,
+    /// Whether the inputs are the plugin's own samples, which the user's must not be mixed with.
+    has_own_samples: bool,
 }
 
 impl<'a> Unit<'a> {
@@ -51,7 +53,16 @@ impl<'a> Unit<'a> {
         let values = params.iter().map(|param| param.default).collect();
         let inputs = plugin.inputs(&files)?;
         let name = name.clone();
-        let unit = Self { plugin, values, inputs, wires: Vec::new(), seat: None, name, files };
+        let unit = Self {
+            plugin,
+            values,
+            inputs,
+            wires: Vec::new(),
+            seat: None,
+            name,
+            has_own_samples: files.is_empty(),
+            files,
+        };
         let (files, samples) = (unit.files.len(), unit.samples());
         require!(
             files == 0 || files == samples,
@@ -89,6 +100,7 @@ impl<'a> Unit<'a> {
     /// A stage can then run alone on what it would have read.
     pub fn feed_from(&mut self, upstream: &Program) -> Result<()> {
         self.inputs.clear();
+        self.has_own_samples = false;
         for (layout, buffer) in upstream.taps(None)?.iter() {
             let bytes = upstream.stream().read_bytes(buffer)?;
             self.inputs.push(Input::of(layout.clone(), buffer.rows(), &bytes));
@@ -109,7 +121,8 @@ impl<'a> Unit<'a> {
         Ok(())
     }
 
-    /// Adds or replaces an input. The first axis of `samples` counts the samples.
+    /// Adds or replaces an input. The first axis of `samples` counts the samples. The first call
+    /// drops any samples of the plugin's own.
     pub fn set_input<T: Element, D: Dimension>(
         &mut self,
         name: &str,
@@ -118,7 +131,8 @@ impl<'a> Unit<'a> {
         require_name(name, "input")?;
         let values: Vec<T> = samples.iter().copied().collect();
         let input = Input::new(name, T::TYPE, samples.shape(), bytemuck::cast_slice(&values))?;
-        self.inputs.retain(|other| other.layout.name != name);
+        self.inputs.retain(|other| !self.has_own_samples && other.layout.name != name);
+        self.has_own_samples = false;
         self.inputs.push(input);
         self.files.clear();
         Ok(())

@@ -120,7 +120,7 @@ fn a_program_runs_each_of_its_units() {
         ["first", "second"].map(|name| program.read::<[u64; 3]>(name).unwrap()[0]),
         [[8, 1, 10], [8, 7, 10]]
     );
-    assert_refused(builder().unit(unit(&first)).build(), "two channels are named `first`");
+    assert_refused(builder().unit(unit(&first)).build(), "`first` is in the program twice");
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn mistakes_in_a_build_are_named() {
     assert_build_fails("do not fit the first axis", |b| {
         b.output(floats("a").counted_by(count(b)?, ..=5)).map(drop)
     });
-    assert_build_fails("a count must be an output", |b| {
+    assert_build_fails("a count must be a channel", |b| {
         b.output(floats("a").counted_by(b.seeds()?, ..)).map(drop)
     });
     assert_build_fails("one integer per env", |b| {

@@ -82,7 +82,7 @@ fn attributes_follow_their_anchors_through_any_order() {
     pipeline.place(Unit::new(builtin("order.clockwise").unwrap()).unwrap()).unwrap();
     let program = generate(&pipeline, 1);
     let positions = &rows::<Vec3>(&program, "position")[0];
-    assert_eq!(positions[..3], [vec3(0.5, 0.0, 0.5), vec3(0.0, 0.0, 0.0), vec3(0.0, 0.5, 0.0)]);
+    assert_eq!(positions[..3], [0.0, 0.5, 1.0].map(|y| vec3(0.0, y, 0.0)));
     assert_eq!(
         rows::<Vec3>(&program, "acme.linear")[0],
         Vec::from_iter(positions.iter().map(|it| vec3(it.x, it.y, 5.0)))

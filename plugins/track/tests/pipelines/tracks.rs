@@ -113,7 +113,7 @@ fn each_rule_rejects_its_own_case() {
         |at: fn(f32) -> Vec2| (0..300).map(move |i| at(i as f32 * std::f32::consts::TAU / 300.0));
     let circle = || curve(|t| vec2(t.cos(), t.sin()));
     assert!(judged(circle(), &[], &[("borders", "true")]).is_empty());
-    assert_eq!(judged(circle().take(2), &[], &[]), ["generator", "turning"]);
+    assert_eq!(judged(circle().chain([Vec2::NAN]), &[], &[]), ["generator", "turning"]);
     assert_eq!(
         judged(curve(|t| vec2(2.0 * t.cos(), (2.0 * t).sin())), &[], &[]),
         ["turning", "thickness"]

@@ -2,13 +2,17 @@
 
 #[allow(unsafe_code)]
 mod execute;
+#[allow(unsafe_code)]
+mod memory;
 mod queue;
+#[allow(unsafe_code)]
+mod tiles;
 
 use std::sync::Arc;
 
 use super::{Backend, DeviceKind, Handle, Queue};
 use crate::Result;
-use execute::Memory;
+use memory::Memory;
 use queue::CpuQueue;
 
 /// The order in which a checking device runs the threads of each launch.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Order, execute};
+use super::tiles::Tiled;
+use super::{Order, execute, memory};
 use crate::device::{Buffer, Handle, Queue, Unseen, Work};
 use crate::error::require;
 use crate::scope::Finally;
@@ -51,20 +52,36 @@ impl CpuQueue {
 
     /// Runs the pending work. What follows a failure is dropped.
     fn drain(&self, state: &mut State) -> Result<()> {
-        state.pending.drain(..).try_for_each(|node| self.run(&node))
+        let ran = self.run_all(&state.pending);
+        state.pending.clear();
+        ran
+    }
+
+    fn run_all(&self, mut nodes: &[Node]) -> Result<()> {
+        let pool = self.order.is_none().then(execute::pool).flatten();
+        while let Some(first) = nodes.first() {
+            let works = nodes
+                .iter()
+                .map_while(|node| if let Node::Work(work) = node { Some(work) } else { None });
+            let done = match pool.and_then(|pool| Some((Tiled::leading(works, pool)?, pool))) {
+                Some((tiled, pool)) => tiled.run(pool).map(|()| tiled.len())?,
+                None => self.run(first).map(|()| 1)?,
+            };
+            nodes = &nodes[done..];
+        }
+        Ok(())
     }
 
     fn run(&self, node: &Node) -> Result<()> {
-        let run_all = |nodes: &[Node]| nodes.iter().try_for_each(|node| self.run(node));
         match node {
             Node::Work(work) => execute::run(work, self.order),
-            Node::Upload(to, bytes) => execute::write(to, bytes),
-            Node::Graph(nodes) => run_all(nodes),
+            Node::Upload(to, bytes) => memory::write(to, bytes),
+            Node::Graph(nodes) => self.run_all(nodes),
             Node::Conditional(flag, body) => {
                 flag.require_live(&"a branch")?;
                 let mut set = [0];
-                execute::read(flag, &mut set)?;
-                if set == [0] { Ok(()) } else { run_all(body) }
+                memory::read(flag, &mut set)?;
+                if set == [0] { Ok(()) } else { self.run_all(body) }
             }
         }
     }
@@ -91,7 +108,7 @@ impl Queue for CpuQueue {
 
     fn read(&self, from: &Buffer, bytes: &mut [u8]) -> Result<()> {
         self.drain(&mut self.state.lock())?;
-        execute::read(from, bytes)
+        memory::read(from, bytes)
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -10,8 +10,6 @@ pub(super) const NEIGHBOURS: usize = 16;
 pub(super) const NO_NEIGHBOUR: u16 = u16::MAX;
 /// A bead's radius, in half-widths. Aiming above what validity asks is what gives the yield.
 const RADIUS: f32 = 1.15;
-/// How far neighbours are looked for, in the distances at which they push.
-const REACH: f32 = 1.5;
 const BENDING_GAIN: f32 = 1.5;
 
 /// The first and the end of the real beads among this thread's `share`.
@@ -39,9 +37,12 @@ pub(super) fn gauge_loop(
     *band = gauge.band as u32;
 }
 
+/// `reach` is in the distances at which two beads start to push.
 #[kernel]
+#[expect(clippy::too_many_arguments)]
 pub(super) fn find_neighbours(
     thread: Thread,
+    reach: f32,
     active: &bool,
     count: &i32,
     band: &u32,
@@ -55,7 +56,7 @@ pub(super) fn find_neighbours(
     for i in first..end {
         let (list, mut found) = (&mut lists[(i - first) * NEIGHBOURS..][..NEIGHBOURS], 0);
         for j in 0..n {
-            let (offset, reach) = (beads[j] - beads[i], REACH * RADIUS * (widths[i] + widths[j]));
+            let (offset, reach) = (beads[j] - beads[i], reach * RADIUS * (widths[i] + widths[j]));
             if offset.dot(offset) < reach * reach {
                 let gap = i.abs_diff(j);
                 if gap.min(n - gap) > band && found < NEIGHBOURS {

@@ -19,7 +19,7 @@ const SWEEPS_PER_SEARCH: usize = 20;
 /// Even, so that a round leaves the beads in the buffer where it found them.
 const SWEEPS_PER_ROUND: usize = 10;
 /// More than validity asks, since smoothing comes after.
-const ROOM_TO_STOP: f32 = 1.08;
+const ROOM_TO_STOP: f32 = 1.12;
 
 pub(crate) struct NoRelax;
 

@@ -10,6 +10,8 @@ use crate::Points;
 use crate::channels::{HALF_WIDTH, XY};
 use crate::points::EACH_ENV;
 
+/// How far the first search for neighbours looks, and the later ones, by when the beads move less.
+const REACH: [f32; 2] = [1.25, 1.12];
 /// The sweeps before Chebyshev mixing starts.
 const PLAIN_SWEEPS: usize = 8;
 const MIXED_GAIN: f32 = 0.9;
@@ -84,7 +86,15 @@ impl Solver {
         ctx.launch(
             self.search,
             self.threads,
-            (active, count, self.band, widths, first, neighbours),
+            (
+                REACH[usize::from(sweeps.start > 0)],
+                active,
+                count,
+                self.band,
+                widths,
+                first,
+                neighbours,
+            ),
         )?;
         sweeps.into_iter().try_for_each(|sweep| {
             let (from, to) = self.buffers(sweep);

@@ -10,6 +10,9 @@ pub(super) const NEIGHBOURS: usize = 16;
 pub(super) const NO_NEIGHBOUR: u16 = u16::MAX;
 /// A bead's radius, in half-widths. Aiming above what validity asks is what gives the yield.
 const RADIUS: f32 = 1.15;
+/// Validity rounds the band to the nearest. A spiky loop has short chords, and would so get a band within
+/// which a bend that is too tight meets no push.
+const BAND_ROUNDING: f32 = 0.15;
 const BENDING_GAIN: f32 = 1.5;
 
 /// The first and the end of the real beads among this thread's `share`.
@@ -34,7 +37,7 @@ pub(super) fn gauge_loop(
 ) {
     let gauge = Gauge::of(&beads[..real(*count, beads.len())], widths);
     *rest = gauge.mean_edge;
-    *band = gauge.band as u32;
+    *band = ((2.0 * gauge.widest / gauge.mean_edge + BAND_ROUNDING) as u32).max(1);
 }
 
 /// `reach` is in the distances at which two beads start to push.

@@ -54,6 +54,7 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 /// Compiles and runs the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/generators.md")]
+#[doc = include_str!("../docs/stages.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/cuda.md")]
 #[doc = include_str!("../docs/running.md")]

@@ -30,7 +30,8 @@ pub(super) fn write(program: &Program, envs: &[Env], path: &Path) -> Result<(), 
         .ok_or("only tracks and gate courses can be drawn: save this batch as .npz")?;
     let [middle, one_side, other_side] = fields.map(|field| program.read::<Vec3>(field));
     let arrays = [middle?, one_side?, other_side?];
-    let columns = (envs.len() as f32 * 1.5).sqrt().ceil().min(envs.len() as f32) as usize;
+    let rows = (envs.len() as f32 / 1.5).sqrt().ceil() as usize;
+    let columns = envs.len().div_ceil(rows);
     let (width, height) =
         (columns as f32 * CELL, envs.len().div_ceil(columns) as f32 * (CELL + CAPTION));
     let mut sheet = (Document::new()

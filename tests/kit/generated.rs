@@ -65,3 +65,20 @@ fn the_readme_shows_the_tested_plugin_and_a_real_report() {
     let readme = with_block(&readme, "## A first plugin", include_str!("first_plugin.rs"));
     assert_current("README.md", &with_block(&readme, "## A failing report", &report));
 }
+
+#[test]
+fn the_domain_guide_shows_the_tested_domain() {
+    let page = fs::read_to_string(root().join("docs/domains.md")).unwrap();
+    assert_current(
+        "docs/domains.md",
+        &with_block(&page, "a whole one", include_str!("own_domain.rs")),
+    );
+}
+
+#[test]
+fn the_readmes_sheet_is_what_its_command_gives() {
+    let folder = tempfile::tempdir().unwrap();
+    let words = "generate bezier --envs 12 --output sheet.svg";
+    assert_eq!(Ran::of(command().current_dir(folder.path()).args(words.split(' '))).status, 0);
+    assert_current("docs/sheet.svg", &fs::read_to_string(folder.path().join("sheet.svg")).unwrap());
+}

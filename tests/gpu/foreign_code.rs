@@ -55,6 +55,7 @@ fn a_program_is_recorded_into_a_capture_that_foreign_code_began() {
     let stream = unsafe { device.wrap_cuda_stream(raw.cast()) }.unwrap();
     let graph = record(raw, || {
         assert!(matches!(stream.read::<bool>(&flag), Err(Error::DuringCapture(_))));
+        drop(device.alloc_of::<u8>("beside the capture", 1, 1).unwrap());
         stream.skip_unless(&flag, || program.enqueue(&stream, Generation::ADVANCE)).unwrap();
     });
     for regenerate in [true, false, true] {

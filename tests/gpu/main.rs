@@ -1,6 +1,7 @@
 //! The tests that need a GPU. `.ci/run` also runs them on a stand-in for the driver.
 
 mod foreign_code;
+mod pipelines;
 #[allow(dead_code, reason = "the other tests use the rest")]
 #[path = "../kit/support.rs"]
 mod support;

@@ -35,9 +35,25 @@ fn assert_alike_on_both(report: &Report) {
 #[ignore = "needs a GPU"]
 fn built_ins_and_examples_pass_and_agree_by_default() {
     let workshop = Workshop::new();
-    let subjects = ["external", "polar", "terrain", "ripples", "pebbles", "scatter"];
-    let targets =
-        ["external".into(), "polar".into(), rust_library("example_plugins"), workshop.scatter()];
+    let subjects = [
+        "external",
+        "polar",
+        "relax.converge",
+        "terrain",
+        "erosion",
+        "discs",
+        "spawns",
+        "ripples",
+        "pebbles",
+        "scatter",
+    ];
+    let targets = [
+        "external".into(),
+        "polar".into(),
+        "relax.converge".into(),
+        rust_library("example_plugins"),
+        workshop.scatter(),
+    ];
     let selection = subjects.iter().chain(&["maze"]).flat_map(|subject| ["--subject", subject]);
     let report =
         Ran::of(command().arg("check").args(targets).args(selection).arg("--format=json")).report();
@@ -67,8 +83,8 @@ fn each_defect_that_both_devices_can_judge_gets_the_same_verdicts() {
     for defect in scrutineer_defects::all()
         .filter(|it| it.needs == Needs::Nothing && it.name != "scratch_in_a_static")
     {
-        both().generator(&defect.mended()).unwrap().assert_ok();
-        let report = both().generator(&defect.faulty()).unwrap();
+        both().plugin(defect.mended().plugin()).unwrap().assert_ok();
+        let report = both().plugin(defect.faulty().plugin()).unwrap();
         if on_gpu(&report, "construct").status != Status::Skip {
             assert_alike_on_both(&report);
             judged += 1;
@@ -118,7 +134,7 @@ fn defects_that_only_a_gpu_shows_are_caught() {
         cases.map(|case| case.0)
     );
     for (defect, (name, check, message)) in defects.into_iter().zip(cases) {
-        both().generator(&defect.mended()).unwrap().assert_ok();
+        both().plugin(defect.mended().plugin()).unwrap().assert_ok();
         let report = both().subject(name).library(&library).unwrap();
         assert!(report.failures().all(|failure| failure.device == DeviceKind::Cuda), "{report}");
         assert_eq!(on_gpu(&report, check).status, Status::Fail, "{report}");

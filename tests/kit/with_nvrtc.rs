@@ -37,8 +37,8 @@ fn without_a_usable_nvrtc_the_check_is_a_skip_that_says_why() {
 #[ignore = "needs NVRTC"]
 fn every_built_in_and_example_kernel_compiles() {
     let workshop = Workshop::new();
-    let targets =
-        ["external".into(), "polar".into(), rust_library("example_plugins"), workshop.scatter()];
+    let built_ins = scrutineer::track::BUILTINS.iter().map(|plugin| plugin.declare().name.into());
+    let targets = built_ins.chain([rust_library("example_plugins"), workshop.scatter()]);
     let report =
         Ran::of(command().arg("check").args(targets).args(["--device=cpu", "--format=json"]))
             .report();
@@ -51,7 +51,7 @@ fn every_built_in_and_example_kernel_compiles() {
             .iter()
             .filter(|check| **check == "kernel.compiles")
             .count(),
-        7
+        scrutineer::track::BUILTINS.len() + 8
     );
 }
 
@@ -132,4 +132,37 @@ fn nvrtc_is_found_in_a_toolkit_a_conda_prefix_or_a_virtual_environment() {
             compiles_polar(|it| it.env_remove("SCRUTINEER_NVRTC").env(variable, prefix.path()));
         assert_eq!(status, Status::Pass, "{variable}: {message}");
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn recursion_through_methods_fails_to_compile() {
+    use scrutineer::sdk::prelude::*;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Countdown {
+        left: u64,
+    }
+
+    #[device]
+    impl Countdown {
+        fn steps(self) -> u64 {
+            if self.left == 0 { 0 } else { 1 + Countdown { left: self.left - 1 }.steps() }
+        }
+    }
+
+    #[kernel]
+    fn count(seed: &u64, steps: &mut u64) {
+        *steps = Countdown { left: *seed % 8 }.steps();
+    }
+
+    let report = kit().only("kernel.compiles").generator(&sketch(|b| {
+        let (kernel, args) = (b.kernel::<count>()?, (b.seeds()?, b.output(Channel::new("steps"))?));
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, Threads::per_env(1), args)))
+    }));
+    assert_contains(
+        &result(&report.unwrap(), "kernel.compiles").message,
+        "recursion, as steps does",
+    );
 }

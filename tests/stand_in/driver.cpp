@@ -37,10 +37,12 @@ static thread_local sigjmp_buf* in_kernel;
   std::lock_guard<std::recursive_mutex> lock(everything); \
   if (fatal) return fatal; \
   REQUIRE(!contexts.empty() && contexts.back() == &primary, INVALID_CONTEXT)
-// A call that is unsafe during a capture invalidates those of its thread.
+static thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+// A call that is unsafe during a capture invalidates those of its thread, unless the thread is relaxed.
 #define OUTSIDE_CAPTURE \
-  for (CUstream capturing : captures) capturing->invalidated = true; \
-  REQUIRE(captures.empty(), STREAM_CAPTURE_UNSUPPORTED)
+  bool relaxed = thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED; \
+  for (CUstream capturing : captures) capturing->invalidated |= !relaxed; \
+  REQUIRE(relaxed || captures.empty(), STREAM_CAPTURE_UNSUPPORTED)
 
 static void drain(CUstream stream) {
   for (auto& work : stream->pending) if (!fatal) work();
@@ -74,6 +76,7 @@ CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA
 CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return *context = &primary, CUDA_SUCCESS; }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) { return std::swap(*mode, thread_mode), CUDA_SUCCESS; }
 CUresult cuCtxPushCurrent(CUcontext context) { return contexts.push_back(context), CUDA_SUCCESS; }
 CUresult cuGetErrorString(CUresult, const char** text) { return *text = "on the stand-in", CUDA_SUCCESS; }
 

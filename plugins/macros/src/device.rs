@@ -20,13 +20,10 @@ pub(crate) fn expand(item: &Item) -> Result<TokenStream> {
 /// there even if the body has an error, which would otherwise be repeated at every call.
 pub(crate) fn function(function: &ItemFn, translated: Result<Translated>) -> TokenStream {
     let (vis, name, runtime) = (&function.vis, &function.sig.ident, runtime());
-    let Translated { emit, callees } = translated.unwrap_or_else(|error| {
+    let Translated { emit, acyclic } = translated.unwrap_or_else(|error| {
         let error = error.into_compile_error();
-        Translated { emit: quote!(#error), callees: Vec::new() }
+        Translated { emit: quote!(#error), acyclic: quote!(()) }
     });
-    let callees = callees
-        .iter()
-        .map(|path| quote_spanned!(path.span()=> <#path as #runtime::Function>::ACYCLIC));
     quote! {
         #[doc(hidden)]
         #[allow(non_camel_case_types, dead_code)]
@@ -34,7 +31,7 @@ pub(crate) fn function(function: &ItemFn, translated: Result<Translated>) -> Tok
 
         #[allow(clippy::all)]
         impl #runtime::Function for #name {
-            const ACYCLIC: () = { #(let () = #callees;)* };
+            const ACYCLIC: () = #acyclic;
 
             fn emit(__source: &mut #runtime::Source) -> ::std::string::String {
                 #emit
@@ -89,8 +86,15 @@ fn methods(item: &ItemImpl) -> Result<TokenStream> {
         let id = method_id(&method.sig.ident);
         let borrows =
             method.sig.receiver().is_some_and(|it| !matches!(it.kind, syn::ReceiverKind::Value));
+        if borrows && ["min", "max", "clamp"].iter().any(|name| method.sig.ident == name) {
+            let message =
+                "`Ord` would be called in this method's place: take `self` by value, or rename it";
+            return Err(Error::new_spanned(&method.sig.ident, message));
+        }
+        let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         let Translated { emit, .. } = translate::function(&method.sig, &method.block)?;
         Ok(quote! {
+            #(#conditions)*
             #[diagnostic::do_not_recommend]
             impl #runtime::Method<#id> for #ty {
                 const BORROWS: bool = #borrows;

@@ -215,6 +215,41 @@ fn the_order_of_evaluation_agrees() {
     assert_agrees::<order_of_evaluation>(&SMALL, any_word);
 }
 
+const RATIOS: [f32; 6] = [0.1, -0.0, 1e-45, 7.038531e-26, f32::MAX, 3.0];
+const ENDLESS: [f64; 3] = [0.1, f64::INFINITY, 5e-324];
+const OTHER_TABLE: [[i16; 2]; 2] = [[7, 8], [9, 10]];
+
+#[kernel]
+fn constants_and_names(&[a, b, c]: &[u64; 3], row: &mut [u64]) {
+    use elsewhere::add as imported;
+    let (mut first, mut second) = (&[0_i16, 0], &[0_i16, 0]);
+    if a % 7 != 0 {
+        for pair in TABLE.iter() {
+            first = pair;
+        }
+    }
+    if b % 5 != 0 {
+        for pair in OTHER_TABLE.iter() {
+            second = pair;
+        }
+    }
+    row[0] = (first[c as usize % 2] + second[0]) as u64;
+    row[1] = RATIOS[a as usize % 6].to_bits() as u64;
+    row[2] = ENDLESS[b as usize % 3].to_bits();
+    let shadowed = a;
+    {
+        let r#shadowed = b;
+        row[3] = shadowed;
+    }
+    row[4] = imported(&mut row[3], shadowed);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn constants_outlive_their_blocks_and_names_resolve_as_in_rust() {
+    assert_agrees::<constants_and_names>(&SMALL, any_word);
+}
+
 #[kernel]
 fn fails(&[which, a, b]: &[u64; 3], row: &mut [u64]) {
     row[0] = match which {

@@ -100,7 +100,7 @@ impl Writer {
             Expr::Path(path) => self.path(path)?,
             Expr::Field(_)
             | Expr::Index(_)
-            | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), .. }) => self.place(expr, false)?,
+            | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), .. }) => self.place_to_read(expr)?,
             Expr::Unary(unary) => {
                 let name = if matches!(unary.op, UnOp::Neg(_)) { "neg" } else { "invert" };
                 format!("rs::{name}({})", self.operand(&mut unary.expr)?)
@@ -163,8 +163,19 @@ impl Writer {
     /// An lvalue for `expr`. One that is `borrowed` may be used after its block has ended, since
     /// Rust lets a reference to a constant live for ever.
     pub(super) fn place(&mut self, expr: &mut Expr, borrowed: bool) -> Result<String> {
-        match unwrapped(expr) {
+        let expr = unwrapped(expr);
+        self.only_reads &= matches!(expr, Expr::Field(_) | Expr::Index(_) | Expr::Path(_));
+        let is_root_of_a_read =
+            matches!(expr, Expr::Path(_)) && std::mem::take(&mut self.only_reads);
+        match expr {
             Expr::Path(path) if self.local(path).is_some() => self.path(path),
+            Expr::Path(path) if is_root_of_a_read => {
+                let (runtime, name) = (runtime(), self.fresh("t"));
+                let table = self
+                    .fill(quote_spanned!(path.span()=> #runtime::table(const { #path }, #SOURCE)));
+                self.line(format!("auto&& {name} = {table};"));
+                Ok(name)
+            }
             Expr::Field(field) => Ok(format!(
                 "rs::deref({}).{}",
                 self.place(&mut field.base, borrowed)?,
@@ -187,6 +198,12 @@ impl Writer {
                 Ok(self.temporary(value))
             }
         }
+    }
+
+    /// The same for a place that is only read, so that a constant need not be copied.
+    fn place_to_read(&mut self, expr: &mut Expr) -> Result<String> {
+        self.only_reads = true;
+        self.place(expr, false)
     }
 
     fn local(&self, path: &ExprPath) -> Option<String> {

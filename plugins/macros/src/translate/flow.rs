@@ -1,5 +1,7 @@
 //! Statements, branches and loops.
 
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::{Arm, Block, Expr, ExprForLoop, ExprIf, Label, Lifetime, Local, Pat, Result, Stmt};
 
 use super::expr::{UNIT, operator, unwrapped};
@@ -19,6 +21,12 @@ fn describe(expr: &Expr) -> &'static str {
         Expr::Const(_) => "a `const` block: name the constant",
         _ => "this kind of expression",
     }
+}
+
+fn has_braces(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| {
+        matches!(token, TokenTree::Group(it) if it.delimiter() == Delimiter::Brace || has_braces(it.stream()))
+    })
 }
 
 impl Writer {
@@ -108,6 +116,7 @@ impl Writer {
                 let mut ties = Vec::new();
                 match &mut stmt {
                     Stmt::Local(local) => ties = this.local_variable(local)?,
+                    Stmt::Expr(Expr::Verbatim(nothing), _) if nothing.is_empty() => {}
                     Stmt::Expr(tail, None) if rest.len() == 0 => this.assign_to(tail, result)?,
                     Stmt::Expr(expr, _) => this.assign_to(expr, None)?,
                     Stmt::Macro(it) => stmt = Stmt::Expr(this.assertion(&it.mac)?, it.semi_token),
@@ -154,6 +163,11 @@ impl Writer {
                 Pat::Guard(it) => (&mut *it.pat, Some(&mut *it.guard)),
                 pattern => (pattern, None),
             };
+            // Rust runs a guard once for each alternative, and lets it change the matched place.
+            if let Some(guard) = guard.as_ref().filter(|guard| has_braces(guard.to_token_stream()))
+            {
+                return unsupported(guard, "a block in a guard: compute it before the `match`");
+            }
             let test = self.test(pattern, &value)?;
             self.scope(format!("if ({test}) "), |this| {
                 let (ties, body) = (this.bind(pattern, &value)?, &mut *arm.body);
@@ -214,7 +228,7 @@ impl Writer {
         Ok(())
     }
 
-    fn exit(&self, label: Option<&Lifetime>, keyword: &impl quote::ToTokens) -> Result<&Exit> {
+    fn exit(&self, label: Option<&Lifetime>, keyword: &impl ToTokens) -> Result<&Exit> {
         let is_target = |exit: &&Exit| match label {
             Some(label) => exit.label == Some(label.to_string()),
             None => exit.next.is_some(),

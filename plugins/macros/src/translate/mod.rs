@@ -21,7 +21,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Block, Error, FnArg, Generics, Ident, Item, Pat, Path, Result, ReturnType, Safety};
+use syn::{Block, Error, FnArg, Generics, Ident, Item, Pat, Result, ReturnType, Safety};
 use syn::{ReceiverKind, Signature, Stmt, Type, parse_quote};
 
 use writer::Writer;
@@ -43,8 +43,8 @@ impl ToTokens for Source {
 pub(crate) struct Translated {
     /// An expression that defines the function in `__source` and gives its name there.
     pub(crate) emit: TokenStream,
-    /// The free functions that it calls.
-    pub(crate) callees: Vec<Path>,
+    /// A constant expression that does not compile if a free function that it calls leads back to it.
+    pub(crate) acyclic: TokenStream,
 }
 
 pub(crate) fn runtime() -> TokenStream {
@@ -150,7 +150,12 @@ pub(crate) fn function(sig: &Signature, body: &Block) -> Result<Translated> {
         });
         name
     };
-    Ok(Translated { emit, callees: callees.clone() })
+    let callees = callees
+        .iter()
+        .map(|path| quote_spanned!(path.span()=> <#path as #runtime::Function>::ACYCLIC));
+    let imports = declarations.iter().filter(|stmt| matches!(stmt, Stmt::Item(Item::Use(_))));
+    let acyclic = quote!({ #(#[allow(unused_imports)] #imports)* #(let () = #callees;)* });
+    Ok(Translated { emit, acyclic })
 }
 
 fn pattern_and_type(input: &FnArg) -> Result<(Pat, Type)> {

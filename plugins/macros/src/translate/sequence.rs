@@ -30,7 +30,7 @@ impl Writer {
         let (name, at) = (call.method.to_string(), at(call.method.span()));
         Ok(Some(match (name.as_str(), call.args.first_mut()) {
             ("iter" | "iter_mut", None) => {
-                let place = self.place(&mut call.receiver, false)?;
+                let place = self.place(&mut call.receiver, true)?;
                 let tied = self.tie_place(&mut call.receiver);
                 self.require(&tied, "sequence");
                 format!("rs::items({place})")

@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Path, Result};
 
@@ -28,6 +29,8 @@ pub(super) struct Writer {
     pub(super) fills: Vec<TokenStream>,
     pub(super) callees: Vec<Path>,
     pub(super) exits: Vec<Exit>,
+    /// Whether the place that is being translated is only read.
+    pub(super) only_reads: bool,
     /// The Rust and C++ names of the variables in scope, the innermost last.
     variables: Vec<(String, String)>,
     preamble: String,
@@ -61,6 +64,7 @@ impl Writer {
             fills: Vec::new(),
             callees: Vec::new(),
             exits: Vec::new(),
+            only_reads: false,
             variables: Vec::new(),
             preamble: String::new(),
             body: String::new(),
@@ -119,11 +123,12 @@ impl Writer {
     /// Every variable gets a name of its own, which settles shadowing and C++'s keywords.
     pub(super) fn declare(&mut self, ident: &Ident) -> String {
         let name = format!("{}_{}", self.fresh("v"), c_name(ident).trim_start_matches('_'));
-        self.variables.push((ident.to_string(), name.clone()));
+        self.variables.push((ident.unraw().to_string(), name.clone()));
         name
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<String> {
+        let name = name.trim_start_matches("r#");
         self.variables.iter().rev().find(|(rust, _)| rust == name).map(|(_, c)| c.clone())
     }
 

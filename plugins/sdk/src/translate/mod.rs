@@ -52,6 +52,17 @@ pub fn constant<T: Data>(value: T, source: &mut Source) -> String {
     value.literal(source)
 }
 
+/// The same for a constant that is only read in place.
+pub fn table<T: Data>(value: T, source: &mut Source) -> String {
+    let literal = value.literal(source);
+    // Only a value that is not finite needs a call, which static data cannot have.
+    if size_of::<T>() <= 16 || literal.contains("_as_") {
+        literal
+    } else {
+        source.table::<T>(literal)
+    }
+}
+
 pub fn pattern<T: Pattern>(value: T, source: &mut Source) -> String {
     value.literal(source)
 }

@@ -11,6 +11,9 @@ use super::Type;
 pub struct Source {
     /// Each item is known by the type of the closure that describes it.
     names: HashMap<TypeId, String>,
+    /// Those that are being defined.
+    open: Vec<TypeId>,
+    tables: HashMap<String, String>,
     structs: String,
     declarations: String,
     definitions: String,
@@ -57,6 +60,16 @@ impl Source {
         format!("({}{{{}}})", T::name(self), members.join(", "))
     }
 
+    /// Defines static data, which a lookup need not copy, and gives its name.
+    pub(super) fn table<T: Type>(&mut self, literal: String) -> String {
+        let (ty, name) = (T::name(self), format!("table{}", self.tables.len()));
+        let define = |literal: &String| {
+            let _ = writeln!(self.declarations, "static __device__ {ty} {name} = {literal};");
+            name
+        };
+        self.tables.entry(literal).or_insert_with_key(define).clone()
+    }
+
     pub(super) fn into_text(self) -> String {
         [include_str!("prelude.cuh"), &self.structs, &self.declarations, &self.definitions]
             .join("\n")
@@ -64,11 +77,20 @@ impl Source {
 
     fn once<Key: 'static>(&mut self, label: &str, define: impl FnOnce(&mut Self, &str)) -> String {
         if let Some(name) = self.names.get(&TypeId::of::<Key>()) {
+            // The macros see recursion among functions, but cannot tell whose method a call means.
+            if self.open.contains(&TypeId::of::<Key>()) {
+                let _ = writeln!(
+                    self.declarations,
+                    "#error a kernel cannot use recursion, as {label} does"
+                );
+            }
             return name.clone();
         }
         let name = format!("d{}_{label}", self.names.len());
         self.names.insert(TypeId::of::<Key>(), name.clone());
+        self.open.push(TypeId::of::<Key>());
         define(self, &name);
+        self.open.pop();
         name
     }
 }

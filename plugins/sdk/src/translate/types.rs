@@ -84,13 +84,23 @@ macro_rules! integers {
 }
 
 fn real(value: f32) -> String {
+    if value.is_finite() {
+        return format!("f32({:e})", f64::from(value));
+    }
     format!("__uint_as_float({:#x}u)", value.to_bits())
+}
+
+fn wide_real(value: f64) -> String {
+    if value.is_finite() {
+        return format!("f64({value:e})");
+    }
+    format!("__longlong_as_double(i64({:#x}ull))", value.to_bits())
 }
 
 integers!(bool u8 i8 u16 i16 u32 i32 u64 i64 usize isize);
 primitives!(
     f32 | value | real(value),
-    f64 | value | format!("__longlong_as_double(i64({:#x}ull))", value.to_bits()),
+    f64 | value | wide_real(value),
     Vec2 | value | format!("(Vec2{{{}, {}}})", real(value.x), real(value.y)),
     Vec3 | value | format!("(Vec3{{{}, {}, {}}})", real(value.x), real(value.y), real(value.z)),
 );

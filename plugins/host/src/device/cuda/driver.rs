@@ -14,7 +14,7 @@ pub(super) const OUT_OF_MEMORY: u32 = 2;
 const CAPTURE_UNSUPPORTED: u32 = 900;
 const CAPTURE_INVALIDATED: u32 = 901;
 /// The errors after which NVIDIA's documentation says that the process must be started again.
-const FATAL: [u32; 10] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719];
+const FATAL: [u32; 12] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810];
 
 static LOST: OnceLock<String> = OnceLock::new();
 

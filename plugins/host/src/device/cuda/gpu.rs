@@ -88,6 +88,19 @@ impl Gpu {
         calls()
     }
 
+    /// The same for calls that would otherwise break a capture that foreign code has open on any thread.
+    pub(super) fn beside_captures<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.enter(|| {
+            let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+            // SAFETY: it swaps one of the three modes with the thread's.
+            unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
+            // SAFETY: it swaps them back.
+            let swap_back = || _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+            let _restore = Finally(swap_back);
+            calls()
+        })
+    }
+
     /// Compiles and loads `source`, once for the process.
     pub(super) fn function(
         &'static self,
@@ -101,7 +114,7 @@ impl Gpu {
         let entry = CString::new(&*source.entry).unwrap_or_default();
         let (mut module, mut raw) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the image is a cubin or terminated PTX, and the entry is a terminated name.
-        self.enter(|| unsafe {
+        self.beside_captures(|| unsafe {
             call!(cuModuleLoadData(&mut module, compiled.image.as_ptr().cast()))?;
             call!(cuModuleGetFunction(&mut raw, module, entry.as_ptr()))
         })?;
@@ -125,7 +138,7 @@ impl Gpu {
         releases.push(Box::new(release));
         if *captures == 0 {
             // If the context is lost, so is all that it held.
-            let _ = self.enter(|| {
+            let _ = self.beside_captures(|| {
                 releases.drain(..).for_each(|release| release());
                 Ok(())
             });

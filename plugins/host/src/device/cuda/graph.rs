@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUgraph, CUgraphNode, CUmemorytype, CUpointer_attribute};
+use parking_lot::Mutex;
 
 use super::driver::{Shared, call};
 use super::gpu::Gpu;
@@ -45,7 +46,8 @@ impl Contents {
 pub(super) struct CudaGraph {
     pub(super) gpu: &'static Gpu,
     graph: Shared<sys::CUgraph_st>,
-    pub(super) executable: Shared<sys::CUgraphExec_st>,
+    /// The driver does not let two threads use one graph at once.
+    pub(super) executable: Mutex<Shared<sys::CUgraphExec_st>>,
     pub(super) contents: Contents,
 }
 
@@ -53,14 +55,14 @@ impl CudaGraph {
     /// # Safety
     /// `graph` must be a graph of `gpu` that nothing else owns.
     pub(super) unsafe fn adopt(gpu: &'static Gpu, graph: CUgraph, contents: Contents) -> Self {
-        Self { gpu, graph: Shared(graph), executable: Shared(ptr::null_mut()), contents }
+        Self { gpu, graph: Shared(graph), executable: Shared(ptr::null_mut()).into(), contents }
     }
 
     pub(super) fn instantiate(&mut self) -> Result<()> {
         // SAFETY: the graph is ours, and complete.
         self.gpu.enter(|| unsafe {
             self.contents.inspect(self.graph.0)?;
-            call!(cuGraphInstantiateWithFlags(&mut self.executable.0, self.graph.0, 0))
+            call!(cuGraphInstantiateWithFlags(&mut self.executable.get_mut().0, self.graph.0, 0))
         })
     }
 
@@ -72,7 +74,7 @@ impl CudaGraph {
 
 impl Drop for CudaGraph {
     fn drop(&mut self) {
-        let handles = (self.graph, self.executable);
+        let handles = (self.graph, *self.executable.get_mut());
         // SAFETY: a queue keeps a graph until its launch has run.
         self.gpu.release(move || unsafe {
             let (graph, executable) = handles;

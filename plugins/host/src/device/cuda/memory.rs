@@ -18,7 +18,7 @@ impl Memory {
     pub(super) fn zeroed(gpu: &'static Gpu, bytes: usize) -> Result<Option<Self>> {
         let (stream, mut address) = (OwnedStream::new(gpu, false)?, 0);
         // SAFETY: the fill covers just what was allocated.
-        gpu.enter(|| unsafe {
+        gpu.beside_captures(|| unsafe {
             match sys::cuMemAlloc_v2(&mut address, bytes.max(1)) {
                 result if result as u32 == OUT_OF_MEMORY => return Ok(None),
                 result => driver::check("cuMemAlloc", result)?,

@@ -43,6 +43,15 @@ fn succeeded(call: &str, status: Status) -> Result<(), Failure> {
 
 impl Nvrtc {
     pub(super) fn open(path: &Path) -> Result<Self, Failure> {
+        // Some of pip's copies cannot find the library that lies beside them, unless it is already loaded.
+        let siblings =
+            path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+        for file in siblings
+            .filter(|file| file.file_name().as_encoded_bytes().starts_with(b"libnvrtc-builtins.so"))
+        {
+            // SAFETY: it is part of the user's own installation of NVRTC.
+            std::mem::forget(unsafe { Library::new(file.path()) });
+        }
         // SAFETY: it is the user's own installation of NVRTC.
         Ok(Self(unsafe { Library::new(path) }?))
     }

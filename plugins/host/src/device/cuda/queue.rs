@@ -88,14 +88,20 @@ impl CudaQueue {
         copy: impl FnOnce(u64, CUstream) -> Result<()>,
     ) -> Result<()> {
         crate::error::require!(len == buffer.byte_len(), "{len} bytes do not fit {buffer:?}");
-        if self.is_capturing()? {
-            return Err(Error::DuringCapture("a copy with the host"));
-        }
-        if len > 0 {
-            self.with(|target, _| copy(self.gpu.address(buffer)?, target.stream))?;
-        }
+        self.with(|target, _| match is_capturing(target)? {
+            true => Err(Error::DuringCapture("a copy with the host")),
+            false if len == 0 => Ok(()),
+            false => copy(self.gpu.address(buffer)?, target.stream),
+        })?;
         self.synchronize()
     }
+}
+
+fn is_capturing(target: &Target<'_>) -> Result<bool> {
+    let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    // SAFETY: it writes one of the three statuses.
+    unsafe { call!(cuStreamIsCapturing(target.stream, &mut status)) }?;
+    Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 impl Queue for CudaQueue {
@@ -162,10 +168,7 @@ impl Queue for CudaQueue {
     }
 
     fn is_capturing(&self) -> Result<bool> {
-        let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-        // SAFETY: it writes one of the three statuses.
-        self.with(|target, _| unsafe { call!(cuStreamIsCapturing(target.stream, &mut status)) })?;
-        Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        self.with(|target, _| is_capturing(target))
     }
 
     fn launch_graph(&self, handle: &Handle) -> Result<()> {
@@ -175,7 +178,7 @@ impl Queue for CudaQueue {
         self.with(|target, state| {
             state.keep(handle);
             // SAFETY: the graph keeps its memory, and the queue keeps the graph.
-            unsafe { call!(cuGraphLaunch(graph.executable.0, target.stream)) }
+            unsafe { call!(cuGraphLaunch(graph.executable.lock().0, target.stream)) }
         })
     }
 
@@ -237,6 +240,6 @@ impl Drop for CudaQueue {
         }
         // The fault record is left alone, so that a failure still reaches the device's next wait.
         // SAFETY: the stream is alive.
-        let _ = self.gpu.enter(|| unsafe { call!(cuStreamSynchronize(stream.0)) });
+        let _ = self.gpu.beside_captures(|| unsafe { call!(cuStreamSynchronize(stream.0)) });
     }
 }

@@ -268,10 +268,13 @@ impl<'a> Subject<'a> {
 
 fn build(device: &Device, batch: &Batch, unit: Unit<'_>) -> Result<Program, Finding> {
     let lacks_inputs = unit.declaration().kind == Kind::Stage && unit.samples() == 0;
+    let unknown = unit.declaration().place.as_ref().filter(|_| unit.slot().is_none());
+    let unknown = unknown.map(|place| format!(" Its domain `{}` is unknown.", place.domain));
     let built = Program::builder(device, batch.seeds()).samples(batch.samples()).unit(unit).build();
     built.map_err(|error| match &error {
         Error::Call { call: "read_channel", .. } if lacks_inputs => Finding::Error(format!(
-            "{error}. Give the stage input arrays, an upstream plugin, or samples of its own"
+            "{error}.{} Give the stage input arrays, an upstream plugin, or samples of its own",
+            unknown.unwrap_or_default()
         )),
         _ => error.into(),
     })

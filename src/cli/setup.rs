@@ -19,7 +19,7 @@ pub(super) struct Setup {
     /// Put this plugin in the pipeline, or before a stage that has none
     #[arg(long, visible_alias = "with", value_name = "NAME", value_delimiter = ',')]
     upstream: Vec<String>,
-    /// Lead a port of the plugin to another channel
+    /// Lead a port of the plugin, or as NAME:PORT one of another, to another channel
     #[arg(long, value_name = "PORT=CHANNEL", value_parser = key_and_value)]
     port: Vec<(String, String)>,
     /// Use this domain's pipeline [default: the one that the plugin declares]

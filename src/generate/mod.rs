@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use scrutineer_checks::counted;
 use scrutineer_host::device::{Cpu, Cuda, Settings};
-use scrutineer_host::{Device, DeviceKind, Generation, OnInvalid, Program};
+use scrutineer_host::{Device, DeviceKind, Generation, OnInvalid, Pipeline, Program};
 use scrutineer_sdk::Plugin;
 use serde::{Deserialize, Serialize};
 
@@ -102,7 +102,15 @@ pub(crate) fn save<'a>(
     options: &Options,
     file: &BatchFile,
 ) -> Result<Generated, Unready> {
-    let mut setup = Setup::new(plugin, extras, options)?;
+    let setup = Setup::new(plugin, extras, options)?;
+    let units = setup.pipeline.iter().flat_map(Pipeline::units).chain(&setup.upstream);
+    if let Some(lost) =
+        options.upstream.iter().find(|name| units.clone().all(|unit| unit.name() != *name))
+    {
+        return Err(Unready::Usage(format!(
+            "`{lost}` and another plugin want the same slot: name only one"
+        )));
+    }
     let files = setup.reader().files().to_vec();
     if files.is_empty() && !options.inputs.is_empty() {
         return Err(Unready::Usage(format!(
@@ -125,7 +133,7 @@ pub(crate) fn save<'a>(
     }
     let first = options.seeds.first().copied().unwrap_or(0);
     let seeds: Vec<_> = (0..envs as u64).map(|env| first.wrapping_add(env)).collect();
-    let program = run(&mut setup, &seeds, options, file.on_invalid).map_err(blame)?;
+    let program = run(&setup, &seeds, options, file.on_invalid).map_err(blame)?;
     let label = |env: usize| match env.checked_rem(files.len()) {
         Some(sample) => files[sample].file_name().unwrap_or_default().display().to_string(),
         None => format!("seed {}", seeds[env]),
@@ -158,7 +166,7 @@ fn blame(error: scrutineer_host::Error) -> Unready {
 }
 
 fn run(
-    setup: &mut Setup<'_>,
+    setup: &Setup<'_>,
     seeds: &[u64],
     options: &Options,
     on_invalid: OnInvalid,

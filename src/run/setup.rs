@@ -57,9 +57,16 @@ impl<'a> Setup<'a> {
     ) -> Result<Self, Unready> {
         let mut unit = unit_of(plugin, options)?;
         extras.arrays.iter().try_for_each(|set| set(&mut unit)).map_err(usage)?;
-        options.ports.iter().for_each(|(port, channel)| unit.wire(port, channel));
+        let name = unit.name().to_owned();
         let named = |name| unit_of(find(name, extras)?, options);
         let mut upstream = options.upstream.iter().map(named).collect::<Result<Vec<_>, _>>()?;
+        for (port, channel) in &options.ports {
+            let (owner, port) = port.split_once(':').unwrap_or((&name, port));
+            let mut units = [&mut unit].into_iter().chain(&mut upstream);
+            let unknown =
+                || usage(Unknown::new("plugin", owner, options.upstream.iter().chain([&name])));
+            units.find(|unit| unit.name() == owner).ok_or_else(unknown)?.wire(port, channel);
+        }
         let mut pipeline =
             domain_of(&unit, extras, options)?.map(Pipeline::new).transpose().map_err(usage)?;
         if let Some(pipeline) = &mut pipeline {

@@ -54,6 +54,46 @@ fn an_npz_has_each_field_with_the_envs_first() {
 }
 
 #[test]
+fn widths_come_from_columns_that_are_named_so_unless_the_user_sets_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let from_channel = " --with width.from_channel --port width.from_channel:src=cl.half_width --param width.from_channel.gain=2";
+    for (header, cells, options, half_width) in [
+        ("x,y,w_right,w_left\n", "2,4", "", 3.0),
+        ("", "2,4", "", 3.0),
+        ("", "2,-4", "", 0.1),
+        ("x,y,car_width,Track Width (m)\n", "2,8", "", 4.0),
+        ("x,y,halfWidth,speed\n", "2,8", "", 2.0),
+        ("x,y,w\n", "5", "", 2.5),
+        ("x,y,qz,w\n", "0,1", "", 0.1),
+        ("x,y,wheel_speed_left,wheel_speed_right\n", "60,60", "", 0.1),
+        ("x,y,width\n", "8", " --param half_width=0.5", 0.5),
+        ("x,y,width\n", "8", from_channel, 8.0),
+    ] {
+        let rows = ["90,0", "0,90", "-90,0", "0,-90"].map(|xy| format!("{xy},{cells}\n")).concat();
+        fs::write(folder.path().join("a.csv"), format!("{header}{rows}")).unwrap();
+        assert_eq!(
+            generate(&folder, &format!("external --input a.csv -o a.npz{options}")).stderr,
+            ""
+        );
+        assert_eq!(
+            array::<f32>(&folder.path().join("a.npz"), "half_width")[[0, 0]],
+            half_width,
+            "{header}"
+        );
+    }
+    fs::write(folder.path().join("b.csv"), "0,0\n1,0\n0,1\n").unwrap();
+    assert_contains(
+        &generate(&folder, "external --input . -o a.npz").stderr,
+        "b.csv: it has no widths",
+    );
+    fs::write(folder.path().join("b.csv"), "x,y,width\n0,0,1\n1,0,0\n0,1,1\n").unwrap();
+    assert_contains(
+        &generate(&folder, "external --input . -o a.npz").stderr,
+        "b.csv:3: the road has no width",
+    );
+}
+
+#[test]
 fn a_library_plugin_with_no_domain_saves_its_channels() {
     let folder = tempfile::tempdir().unwrap();
     fs::copy(rust_library("example_plugins"), folder.path().join("lib.so")).unwrap();
@@ -77,6 +117,7 @@ fn a_failure_leaves_the_old_file_alone() {
         ("bezier -o a.npz --envs 1000000", 2, "the device's limit is 8192 MiB"),
         ("bezier -o a.svg --param sweps=3", 2, "did you mean `relax.sweeps`?"),
         ("bezier -o a.svg --input lib.so", 2, "`bezier` reads none"),
+        ("bezier -o a.svg --with hull", 2, "`hull` and another plugin want the same slot"),
         ("bezier -o missing/a.svg", 2, "cannot use missing/a.svg"),
         ("lib.so --subject launch_one_short -o a.svg", 1, "argument 2 (`value`) of `draw`"),
     ] {

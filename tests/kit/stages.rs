@@ -127,7 +127,7 @@ fn upstream_ports_parameters_and_domain_can_be_chosen() {
             &format!("`{domain}` accepts 8 of 8"),
         );
     }
-    let report = check(kit().param("width.half_width", 5), "relax.xpbd");
+    let report = check(kit().param("validity.w_floor", 5), "relax.xpbd");
     assert_eq!(result(&report, "output.accepted").status, Status::Skip);
 
     for (kit, wanted) in [
@@ -141,6 +141,26 @@ fn upstream_ports_parameters_and_domain_can_be_chosen() {
             wanted,
         );
     }
+}
+
+#[test]
+fn a_stage_may_override_the_generators_widths_or_only_follow_a_slot() {
+    struct Follower(&'static str);
+    impl Stage for Follower {
+        fn declare(&self) -> Declaration {
+            Declaration::new("follower").after_slot("track", self.0)
+        }
+
+        fn build(&self, b: &mut Builder) -> Result<Instance> {
+            let (count, copy) =
+                (b.read::<i32>("cl.count")?, b.output(Channel::new("cl.acme.count"))?);
+            Ok(Instance::new(move |ctx| ctx.copy(copy, count)))
+        }
+    }
+    ["width", "validity"]
+        .into_iter()
+        .for_each(|slot| kit().stage(&Follower(slot)).unwrap().assert_ok());
+    kit().upstream("external").plugin(builtin("width.constant").unwrap()).unwrap().assert_ok();
 }
 
 #[test]

@@ -9,8 +9,22 @@ pub(crate) mod width_values;
 use scrutineer_sdk::Declaration;
 use scrutineer_track::{GATES, TRACK, TRACK_GATES};
 
+use crate::check::{fail, skip};
+use crate::{Finding, Subject};
+
 const LOOPS: &[&str] = &[TRACK, TRACK_GATES];
 const ALL: &[&str] = &[TRACK, TRACK_GATES, GATES];
+
+/// A stage that runs after a slot need not rewrite what that wrote.
+fn require_channel(subject: &Subject<'_>, channel: &str) -> Result<(), Finding> {
+    if subject.baseline(&subject.batches()[0])?.snapshot.layouts().any(|it| it.name == channel) {
+        return Ok(());
+    }
+    if subject.declaration().place.as_ref().is_some_and(|place| place.follows) {
+        skip!("it does not write `{channel}`");
+    }
+    fail!("it does not write `{channel}`")
+}
 
 fn fills(plugin: &Declaration, domains: &[&str], slot: &str) -> bool {
     plugin

@@ -13,7 +13,7 @@ pub(crate) fn check() -> Check<Units> {
         .only_for(|plugin| fills(plugin, LOOPS, "generator"))
         .rule(
             "A track generator's loop has at least 3 points and closes: the gap from the last to the \
-             first is at most 3 times its median step, or 1.5 times its longest.",
+             first is not 0, and at most 3 times its median step, or 1.5 times its longest.",
         )
         .method("Reads `raw.xy` in the valid envs of both batches and a regenerated one.")
         .cure("Sample the whole turn, and leave out only the repeat of the first point.")
@@ -45,6 +45,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
             let allowed =
                 (MEDIAN_STEPS * steps[steps.len() / 2]).max(LONGEST_STEPS * steps[steps.len() - 1]);
             let gap = (points[0] - points[points.len() - 1]).length();
+            if gap == 0.0 {
+                fail!("{}", subject.locate(batch, env, layout, "the last point repeats the first"));
+            }
             if gap > allowed {
                 let fault = format!(
                     "the last point is {gap} from the first, but its steps allow {allowed}"

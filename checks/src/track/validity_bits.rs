@@ -1,7 +1,7 @@
 use ndarray::Array1;
 use scrutineer_track::channels::FAIL;
 
-use super::{ALL, fills};
+use super::{ALL, fills, require_channel};
 use crate::check::fail;
 use crate::probes::poison::Poison;
 use crate::{Check, Outcome, Subject, Units, counted};
@@ -21,9 +21,11 @@ pub(crate) fn check() -> Check<Units> {
              stage that starts the mask must set only its own. Then runs the pipeline.",
         )
         .cure("Take a bit from `fail_bit`, and write the incoming mask OR that bit, also for envs that pass.")
+.skipped("When the stage follows the slot and writes no mask.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    require_channel(subject, FAIL)?;
     let (batch, name) = (&subject.batches()[0], subject.unit().name());
     let program = subject.program(batch)?;
     let own: u32 = program.fail_bits().iter().map(|bit| bit.mask).sum();

@@ -1,6 +1,6 @@
 use scrutineer_track::channels::HALF_WIDTH;
 
-use super::{LOOPS, fills};
+use super::{LOOPS, fills, require_channel};
 use crate::check::{fail, skip};
 use crate::{Check, Outcome, Subject, Units, counted};
 
@@ -10,10 +10,11 @@ pub(crate) fn check() -> Check<Units> {
         .rule("A width stage's half-widths are finite and not negative.")
         .method("Reads the real points of `cl.half_width` in both batches and a regenerated one.")
         .cure("Clamp the half-width at 0. One that is merely too small is for the validity stage to reject.")
-        .skipped("When no env is valid.")
+        .skipped("When the stage follows the slot and writes no widths, or no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    require_channel(subject, HALF_WIDTH)?;
     let mut seen = Vec::new();
     for batch in subject.judged_batches() {
         let snapshot = &subject.baseline(batch)?.snapshot;

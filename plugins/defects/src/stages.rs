@@ -9,6 +9,8 @@ use crate::common::*;
 crate::defects![Stage:
     relaxes_in_place => |it, _| it.after_slot(TRACK, "relax"),
     writes_outside_its_slot => |it, _| it.after_slot(TRACK, "relax"),
+    collapses_the_loop => |it, _| it.slot(TRACK, "relax"),
+    altitudes_of_another_length => |it, _| it.slot(TRACK, "elevation"),
     blends_with_its_last_output => |it, _| it.slot(TRACK, "elevation"),
     width_dips_below_zero => |it, _| it.slot(TRACK, "width"),
     width_under_the_floor => |it, _| it.slot(TRACK, "width"),
@@ -35,6 +37,24 @@ fn writes_outside_its_slot(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let (points, widths) = (Points::centerline(b)?, b.read::<f32>(HALF_WIDTH)?);
     let copy = b.output(points.channel(if faulty { HALF_WIDTH } else { "cl.acme.width" }))?; // Blamed
     Ok(Instance::new(move |ctx| ctx.copy(copy, widths)))
+}
+
+#[kernel]
+fn shrink(thread: Thread, factor: f32, points: &[Vec2], point: &mut Vec2) {
+    *point = points[thread.index] * factor;
+}
+
+/// The mended twin is too mild to make a default track valid, which is no defect.
+fn collapses_the_loop(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let points = Points::centerline(b)?;
+    let args = (if faulty { 0.0 } else { 0.9 }, points.xy, b.output(points.channel(XY))?);
+    launching(b.kernel::<shrink>()?, points.threads(), args)
+}
+
+fn altitudes_of_another_length(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let len = if faulty { 4 } else { Points::centerline(b)?.capacity() };
+    let z = b.output(Channel::new(Z).shape([len]))?; // Blamed
+    Ok(Instance::new(move |ctx| ctx.fill(z, 1.0_f32)))
 }
 
 /// `base` plus a wave along the loop, and `memory` times what was there.

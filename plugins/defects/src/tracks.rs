@@ -10,6 +10,7 @@ use crate::common::*;
 
 crate::defects![
     spans_half_a_turn => track_generator,
+    repeats_its_first_point => track_generator,
     loop_too_long_to_fit => track_generator,
     attribute_one_point_short => track_generator,
     nan_in_an_attribute => track_generator,
@@ -34,6 +35,17 @@ fn arcs(b: &Builder, span: f32, radius: f32) -> Result<Instance> {
 
 fn spans_half_a_turn(b: &mut Builder, faulty: bool) -> Result<Instance> {
     arcs(b, if faulty { TAU / 2.0 } else { TAU }, 0.6)
+}
+
+fn repeats_its_first_point(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (steps, points) =
+        (POINTS - usize::from(faulty), b.output(Channel::new(RAW_XY).shape([POINTS]))?);
+    let circle = b.per_env("circle", move |seed: &u64, points: &mut [Vec2]| {
+        for (index, point) in points.iter_mut().enumerate() {
+            arc(Thread { index: index % steps, count: steps, env: 0 }, TAU, 0.6, seed, point);
+        }
+    })?;
+    launching(circle, EACH_ENV, (b.seeds()?, points))
 }
 
 fn loop_too_long_to_fit(b: &mut Builder, faulty: bool) -> Result<Instance> {

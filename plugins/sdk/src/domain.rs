@@ -10,6 +10,8 @@ pub struct Domain {
     pub name: String,
     /// The channels whose type is fixed. Any other takes the type that its first writer gives it.
     pub channels: Vec<(String, ElementType)>,
+    /// Channels, each with the one whose shape it must have.
+    pub shapes: Vec<(String, String)>,
     /// The slots, in the order in which they run.
     pub slots: Vec<Slot>,
     /// What the pipeline commits, besides exported channels.
@@ -33,13 +35,19 @@ pub struct Field {
 impl Domain {
     /// A domain with nothing in it.
     pub fn new(name: impl Into<String>) -> Self {
-        let (channels, slots, fields, fail_bits) = Default::default();
-        Self { name: name.into(), channels, slots, fields, fail_bits }
+        let (channels, shapes, slots, fields, fail_bits) = Default::default();
+        Self { name: name.into(), channels, shapes, slots, fields, fail_bits }
     }
 
     /// Fixes the type of these channels.
     pub fn channels<T: Element>(mut self, names: &[&str]) -> Self {
         self.channels.extend(names.iter().map(|&name| (name.to_owned(), T::TYPE)));
+        self
+    }
+
+    /// Requires these channels to have the shape of `model`, which is written before them.
+    pub fn shaped_like(mut self, model: &str, names: &[&str]) -> Self {
+        self.shapes.extend(names.iter().map(|&name| (name.to_owned(), model.to_owned())));
         self
     }
 
@@ -81,6 +89,8 @@ pub struct Slot {
     pub default: Plugin<'static>,
     /// What fills it while doing as little as possible, if anything can.
     pub neutral: Option<Plugin<'static>>,
+    /// Parameters of the pipeline, and values at which even the neutral plugin has most envs accepted.
+    pub eased: Vec<(String, String)>,
     /// The channels that its plugins may write. In a name, `*` stands for any text.
     pub writes: Vec<String>,
     /// Ports and the channels that they lead to here, unless the user wires them otherwise.
@@ -102,6 +112,7 @@ impl Slot {
             name: name.into(),
             default: default.into_plugin(),
             neutral: None,
+            eased: Vec::new(),
             writes: writes.iter().map(|&pattern| pattern.to_owned()).collect(),
             wires: Vec::new(),
             provides: None,
@@ -116,13 +127,21 @@ impl Slot {
         self
     }
 
+    /// Names a setting at which most envs are accepted even with the neutral plugin. A stage is blamed only
+    /// if none is accepted there either.
+    pub fn eased_by(mut self, param: &str, value: &str) -> Self {
+        self.eased.push((param.to_owned(), value.to_owned()));
+        self
+    }
+
     /// Leads a port to another channel, so that a plugin of another domain fits here.
     pub fn wire(mut self, port: &str, channel: &str) -> Self {
         self.wires.push((port.to_owned(), channel.to_owned()));
         self
     }
 
-    /// Leaves the default plugin out if an earlier one has written `channel`.
+    /// Leaves the default plugin out if an earlier one has written `channel`. A plugin that the user
+    /// has chosen or set up overrides it instead.
     pub fn provides(mut self, channel: &str) -> Self {
         self.provides = Some(channel.to_owned());
         self

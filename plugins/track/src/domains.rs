@@ -59,6 +59,9 @@ fn typed(name: &str) -> Domain {
         .channels::<i32>(&[RAW_COUNT, COUNT, ANCHOR_COUNT, GATE_COUNT, GATE_SOURCE])
         .channels::<bool>(&[GENERATOR_VALID, TRUNCATED, VALID])
         .channels::<u32>(&[FAIL])
+        .shaped_like(RAW_XY, &[RAW_HALF_WIDTH, RAW_Z])
+        .shaped_like(XY, &[HALF_WIDTH, TANGENT, CURVATURE, ARCLEN, Z])
+        .shaped_like(GATE_XY, &[GATE_Z, GATE_HALF_SIZE])
 }
 
 fn relaxed_loop(name: &str) -> Domain {
@@ -67,7 +70,11 @@ fn relaxed_loop(name: &str) -> Domain {
         .slot(Slot::new("generator", &Bezier, &["raw.*", GENERATOR_VALID]))
         .slot(Slot::new("resample", &ConstantSpacing, &["cl.*"]))
         .slot(width.neutral(&CONSTANT_WIDTH).provides(HALF_WIDTH))
-        .slot(Slot::new("relax", &Xpbd, &[XY, OWN]).neutral(&NoRelax))
+        .slot(
+            Slot::new("relax", &Xpbd, &[XY, OWN])
+                .neutral(&NoRelax)
+                .eased_by("width.half_width", "0.01"),
+        )
 }
 
 fn course(anchors: Domain, order: &'static Order) -> Domain {
@@ -80,7 +87,7 @@ fn course(anchors: Domain, order: &'static Order) -> Domain {
         ports.fold(slot, |slot, (port, channel)| slot.wire(port, channel))
     };
     let order = Slot::new("order", order, &[GATE_COUNT, GATE_SOURCE, OWN_OF_GATES]);
-    let elevation = Slot::new("elevation", &FLAT, &[GATE_Z, OWN_OF_GATES]);
+    let elevation = Slot::new("elevation", &FLAT, &[GATE_Z, OWN_OF_GATES, OWN]);
     let size = Slot::new("size", &CONSTANT_SIZE, &[GATE_HALF_SIZE, OWN_OF_GATES]);
     let mut domain = anchors
         .slot(order.neutral(&Order::Raw))

@@ -5,6 +5,8 @@ use crate::{Check, Finding, Outcome, Snapshot, Subject, Units};
 
 /// So that a plugin with a low yield is not failed by chance.
 const MORE_SEEDS: usize = 256;
+/// Against none, this many is no chance at p < 1e-9.
+const CLEARLY_MORE: usize = 30;
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("output.accepted", run)
@@ -12,15 +14,16 @@ pub(crate) fn check() -> Check<Units> {
         .rule("The plugin fits its domain's pipeline, which then accepts at least one env.")
         .method(
             "Runs the pipeline on the first batch and, if it accepts nothing, on 256 more seeds. If it \
-             still does not, the slot's neutral stage is tried in the plugin's place.",
+             still does not, the slot's neutral stage is tried in the plugin's place, at any easier \
+             setting that the slot names.",
         )
         .cure(
-            "See which rules rejected the envs. A loop that is far too large is truncated, and one \
+            "Mend what the planner names, or see which rules rejected the envs. A loop that is far too large is truncated, and one \
              that crosses itself fails `turning` or `thickness`.",
         )
         .skipped(
             "When the domain is unknown, or nothing is accepted and the plugin is there to reject \
-             envs or the neutral stage does no better.",
+             envs or the neutral stage does little better.",
         )
 }
 
@@ -34,12 +37,31 @@ fn run(subject: &Subject<'_>) -> Outcome {
     if subject.unit().slot().is_some_and(|slot| slot.judges) {
         skip!("no env is accepted, but rejecting is this slot's job");
     }
-    if let Some(neutral) = pipeline.without(subject.unit().name())?
-        && first_to_accept(subject, &neutral)?.1.valid_envs().next().is_none()
-    {
-        skip!("no env is accepted without the stage either");
+    let Some(mut neutral) = pipeline.without(subject.unit().name())? else {
+        fail!("the pipeline accepts none of {envs} envs{}", reasons(&program)?);
+    };
+    let (mut eased, mut settings) = (pipeline.clone(), String::new());
+    for (param, value) in subject.unit().slot().iter().flat_map(|slot| &slot.eased) {
+        // The user's upstream may lack the parameter.
+        if eased.set_param(param, value).and_then(|()| neutral.set_param(param, value)).is_ok() {
+            settings += &format!(" at `{param}={value}`");
+        }
     }
-    fail!("the pipeline accepts none of {envs} envs{}", reasons(&program)?)
+    let valid = |pipeline| {
+        Ok::<_, Finding>(subject.run_pipeline(pipeline, result.batch())?.1.valid_envs().count())
+    };
+    match (valid(&eased)?, valid(&neutral)?) {
+        (0, few @ ..CLEARLY_MORE) => {
+            skip!("no env is accepted, and only {few} of {envs} without the stage")
+        }
+        (0, many) => fail!(
+            "the pipeline accepts none of {envs} envs, but {many} with the neutral stage{settings}{}",
+            reasons(&program)?
+        ),
+        (valid, _) => {
+            Ok(format!("`{}` accepts {valid} of {envs} envs{settings}", pipeline.domain().name))
+        }
+    }
 }
 
 fn first_to_accept(

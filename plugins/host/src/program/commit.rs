@@ -171,8 +171,16 @@ fn fields(plan: &Plan, domain: &Domain) -> Result<Vec<Source>> {
         sources.retain(|earlier| earlier.name != name);
         sources.push(Source { version, name: name.to_owned(), is_diagnostic: false });
     }
-    match sources.iter().find_map(|it| Some((it.version, plan.staleness(it.version, end)?))) {
-        Some((version, cause)) => refusal(version, cause),
-        None => Ok(sources),
+    if let Some((version, cause)) =
+        sources.iter().find_map(|it| Some((it.version, plan.staleness(it.version, end)?)))
+    {
+        return refusal(version, cause);
     }
+    // An attribute that no stage has carried to the result's own points would not line up with them.
+    let counts: Vec<_> = sources.iter().map(|source| Some(source.version)).collect();
+    let lines_up = |it: &Version| {
+        it.layout.carry.is_none() || !it.layout.is_exported || counts.contains(&it.count)
+    };
+    sources.retain(|source| lines_up(&plan.versions[source.version]));
+    Ok(sources)
 }

@@ -102,32 +102,32 @@ impl<'a> Pipeline<'a> {
         self.slots.iter().flatten()
     }
 
-    /// The unit with this name, to change its settings.
+    /// The unit with this name, to change its settings. It then counts as chosen.
     pub fn unit_mut(&mut self, name: &str) -> Result<&mut Unit<'a>> {
         let (slot, position) = self.find(name)?;
-        Ok(&mut self.slots[slot][position])
+        let unit = &mut self.slots[slot][position];
+        unit.seat.iter_mut().for_each(|seat| seat.is_default = false);
+        Ok(unit)
     }
 
-    /// Sets a parameter from text. `key` is `SLOT.NAME`, or a name that only one unit has.
+    /// Sets a parameter from text. `key` is `SLOT.NAME`, `UNIT.NAME`, or a name that only one unit has.
     pub fn set_param(&mut self, key: &str, text: &str) -> Result<()> {
         let (mut known, mut matches) = (Vec::new(), Vec::new());
         for (slot, units) in self.domain.slots.iter().zip(&self.slots) {
             for unit in units {
                 for (param, _) in unit.params() {
-                    known.push(format!("{}.{}", slot.name, param.name));
-                    if let Some(full) =
-                        known.last().filter(|&full| full == key || param.name == key)
-                    {
-                        matches.push((full.clone(), unit.name().to_owned(), param.clone()));
+                    let [of_slot, of_unit] =
+                        [&*slot.name, unit.name()].map(|it| format!("{it}.{}", param.name));
+                    if [&param.name, &of_slot, &of_unit].iter().any(|name| *name == key) {
+                        matches.push((of_unit, unit.name().to_owned(), param.clone()));
                     }
+                    known.push(of_slot);
                 }
             }
         }
         let (_, unit, param) =
             matches.first().ok_or_else(|| Unknown::new("parameter", key, known))?;
-        let meanings = || {
-            Vec::from_iter(matches.iter().map(|(full, unit, _)| format!("`{full}` of `{unit}`")))
-        };
+        let meanings = || Vec::from_iter(matches.iter().map(|(full, ..)| format!("`{full}`")));
         require!(matches.len() == 1, "`{key}` may be {}: say which", meanings().join(" or "));
         self.unit_mut(unit)?.set_param(&param.name, parse_value(param, text)?)
     }

@@ -85,7 +85,10 @@ impl Assembly {
         layout.validate(&self.written().collect::<Vec<_>>(), counter)?;
         self.require_allowed(&layout)?;
         if self.declaration.kind == Kind::Stage {
-            self.find_or_stand_in(&layout.name)?;
+            let earlier = self.find_or_stand_in(&layout.name)?;
+            // Only a plugin that the user chose is built when what it provides is already there.
+            let provided = self.seat.as_ref().and_then(|seat| seat.slot().provides.as_ref());
+            self.read.extend(earlier.filter(|_| provided == Some(&layout.name)));
         }
         self.plan.require_writable(&layout, &self.read)?;
         let (device, unit) = (self.stream.device(), self.plan.building());
@@ -138,6 +141,19 @@ impl Assembly {
             let (slot, allowed) = (&slot.name, slot.writes.join("`, `"));
             let problem =
                 format!("writes `{name}`, but the slot `{slot}` may write only `{allowed}`");
+            return Err(self.plan.refusal(problem));
+        }
+        let model = seat.domain.shapes.iter().find(|(channel, _)| channel == name);
+        let model = model.and_then(|(_, model)| {
+            self.written().chain(self.readable()).find(|it| it.name == *model)
+        });
+        if let Some(ChannelLayout { name: model, shape, .. }) =
+            model.filter(|it| it.shape != layout.shape)
+        {
+            let problem = format!(
+                "writes `{name}` in the shape {:?}, but `{model}` has {shape:?}",
+                layout.shape
+            );
             return Err(self.plan.refusal(problem));
         }
         match seat.domain.channels.iter().find(|(channel, _)| channel == name) {

@@ -74,7 +74,7 @@ impl Circuit {
     fn parse(text: &str) -> Result<Self, Fault> {
         let table = Table::parse(text)?;
         let Columns { x, y } = Columns::find(&table)?;
-        let mut points = number::columns(&table, [x, y])?;
+        let mut points = number::columns(&table, [x, y], &[])?;
         while points.len() > 1 && points.first() == points.last() {
             points.pop();
         }
@@ -108,7 +108,7 @@ fn require_precision(points: &[[f64; 2]]) -> Result<(), Fault> {
         .fold(0.0, f64::max);
     if error > MAX_ROUNDING * length / points.len() as f64 {
         return Err(Fault::whole(format!(
-            "the loop lies so far from the origin that `f32` would move a point by {error:.1e}: subtract an offset"
+            "the loop lies so far from the origin that `f32` would move a point by {error:.1e}: subtract an offset, and project any degrees to a plane"
         )));
     }
     Ok(())

@@ -32,12 +32,14 @@ fn could_be_thousands(cell: &str) -> bool {
     })
 }
 
-/// The numbers in these columns of each row, which are finite also as `f32`.
+/// The numbers in these columns of each row, which are finite also as `f32`. The columns of
+/// `context` help to tell the decimal mark.
 pub(super) fn columns<const N: usize>(
     table: &Table,
     columns: [usize; N],
+    context: &[usize],
 ) -> Result<Vec<[f64; N]>, Fault> {
-    require_one_decimal_mark(table, &columns)?;
+    require_one_decimal_mark(table, &[context, &columns].concat())?;
     let mut rows = vec![[0.0; N]; table.rows.len()];
     for (values, row) in rows.iter_mut().zip(&table.rows) {
         for (value, column) in values.iter_mut().zip(columns) {

@@ -11,34 +11,40 @@ pub(super) fn read(table: &Table, position: [usize; 2]) -> Result<Option<Vec<f32
         let is_shared_layout = position == [0, 1] && table.rows[0].cells.len() == 4;
         let could_be_widths =
             |sides: &Vec<[f64; 2]>| sides.as_flattened().iter().all(|&it| it >= 0.0);
-        let sides = is_shared_layout.then(|| number::columns(table, [2, 3])).transpose()?;
+        let sides =
+            is_shared_layout.then(|| number::columns(table, [2, 3], &position)).transpose()?;
         return sides.filter(could_be_widths).map(|sides| halves(table, &sides, 1.0)).transpose();
     };
-    let Some((columns, share)) = named(header, position)? else { return Ok(None) };
-    halves(table, &number::columns(table, columns)?, share).map(Some)
+    let Some((columns, share)) = named(header)? else { return Ok(None) };
+    halves(table, &number::columns(table, columns, &position)?, share).map(Some)
 }
 
+/// Words that may stand beside those which make a column a width. Any other, as in `wheel_speed_left` or
+/// `car_width`, makes it something else.
+const FILLERS: [&str; 9] = ["w", "width", "half", "track", "tr", "road", "to", "m", "meters"];
+
 /// Two columns, or one twice, and the share of their mean that is the half-width.
-fn named(header: &Row, position: [usize; 2]) -> Result<Option<([usize; 2], f64)>, Fault> {
+fn named(header: &Row) -> Result<Option<([usize; 2], f64)>, Fault> {
     let names: Vec<_> = header.cells.iter().map(|cell| words(cell)).collect();
-    let mentions =
-        |column: usize, any: &[&str]| names[column].iter().any(|word| any.contains(&word.as_str()));
     let find = |any: &[&str]| {
-        // A border's own coordinates, as in `x_left`, are no widths.
-        let is_coordinate =
-            |column| position.contains(&column) || mentions(column, &["x", "y", "z"]);
-        (0..names.len()).find(|&column| !is_coordinate(column) && mentions(column, any))
+        let is_key = |word: &String| any.contains(&word.as_str());
+        let fits = |word: &String| is_key(word) || FILLERS.contains(&word.as_str());
+        names.iter().position(|name| name.iter().any(is_key) && name.iter().all(fits))
     };
-    Ok(match (find(&["right", "wr", "r"]), find(&["left", "wl", "l"])) {
+    let whole = |column| ([column; 2], 0.5);
+    Ok(match (find(&["right", "wr"]), find(&["left", "wl"])) {
         (Some(right), Some(left)) => Some(([right, left], 1.0)),
-        (Some(side), None) | (None, Some(side)) if mentions(side, &["w", "width", "wr", "wl"]) => {
-            let cause =
-                format!("`{}` is the width on one side only: add the other", header.cells[side]);
+        (Some(side), None) | (None, Some(side)) => {
+            let cause = format!(
+                "`{}` is the width on one side only: add the other, or rename it",
+                header.cells[side]
+            );
             return Err(Fault::at(header.line, cause));
         }
-        _ => find(&["width", "w", "halfwidth", "hw"]).map(|column| {
-            ([column; 2], if mentions(column, &["half", "halfwidth", "hw"]) { 1.0 } else { 0.5 })
-        }),
+        (None, None) => (find(&["half", "halfwidth"]).map(|column| ([column; 2], 1.0)))
+            .or_else(|| find(&["width"]).map(whole))
+            // Among more columns, `w` may as well be part of a quaternion.
+            .or_else(|| find(&["w"]).filter(|_| names.len() == 3).map(whole)),
     })
 }
 

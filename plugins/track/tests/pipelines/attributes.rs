@@ -135,3 +135,24 @@ fn width_from_channel_scales_and_clamps_what_is_wired_to_it() {
     let widths = rows::<f32>(&generate(&pipeline, 1), "half_width");
     assert_eq!([1, 5, 9, 13].map(|i| widths[0][i]), [0.0625, 0.125, 0.25, 0.25]);
 }
+
+#[test]
+fn an_attribute_that_does_not_reach_the_gates_stays_out_of_their_result() {
+    struct Corners;
+    impl Stage for Corners {
+        fn declare(&self) -> Declaration {
+            Declaration::new("corners").slot("track_gates", "stations")
+        }
+
+        fn build(&self, b: &mut Builder) -> Result<Instance> {
+            let (corners, count) =
+                (b.read::<Vec2>(RAW_XY)?, b.output(Channel::new("anchors.count"))?);
+            let anchors = b.output(Channel::new("anchors.xy").shape([4]))?;
+            Ok(Instance::new(move |ctx| ctx.fill(count, 4).and(ctx.copy(anchors, corners))))
+        }
+    }
+    let mut pipeline = around_the_square(track_gates(), &[]);
+    pipeline.place(Unit::new(&Corners).unwrap()).unwrap();
+    let program = generate(&pipeline, 1);
+    assert!(broken(&program)[0].is_empty() && program.outputs().get("acme.linear").is_err());
+}

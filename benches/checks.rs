@@ -37,7 +37,7 @@ fn loaded_scatter(bencher: Bencher) {
     bencher.bench(|| kit().library(&Library::open(&path).unwrap()).unwrap().assert_ok());
 }
 
-#[divan::bench(args = ["polar", "external"], sample_count = 20)]
+#[divan::bench(args = ["polar", "external", "bezier", "relax.xpbd"], sample_count = 20)]
 fn command(target: &str) {
     assert_eq!(cli(["check", target, "--device=cpu"]).status, 0);
 }

@@ -94,6 +94,7 @@ const RUST: &[Expectation] = &[
     ("width_under_the_floor", "output.accepted", "`w_floor` rejects 256", &[]),
     ("clears_earlier_fail_bits", "validity.bits", "a mask of 0x55545555 became", &[]),
     ("sets_a_built_in_fail_bit", "validity.bits", "a mask of 0x0 became 0x10001", &[]),
+    ("order_counts_from_one", "output.accepted", "the index of a point that is not there", &[]),
     ("order_keeps_three_gates", "output.accepted", "`count` rejects 256", &[]),
 ];
 

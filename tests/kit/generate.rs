@@ -59,6 +59,8 @@ fn widths_come_from_columns_that_are_named_so_unless_the_user_sets_them() {
     let from_channel = " --with width.from_channel --port width.from_channel:src=cl.half_width --param width.from_channel.gain=2";
     for (header, cells, options, half_width) in [
         ("x,y,w_right,w_left\n", "2,4", "", 3.0),
+        ("x,y,wR,w_l\n", "2,4", "", 3.0),
+        ("x,y,r\n", "2", "", 0.1),
         ("", "2,4", "", 3.0),
         ("", "2,-4", "", 0.1),
         ("x,y,car_width,Track Width (m)\n", "2,8", "", 4.0),

@@ -16,6 +16,7 @@ crate::defects![Stage:
     width_under_the_floor => |it, _| it.slot(TRACK, "width"),
     clears_earlier_fail_bits => |it, _| it.slot(TRACK, "validity"),
     sets_a_built_in_fail_bit => |it, _| it.slot(TRACK, "validity"),
+    order_counts_from_one => |it, _| it.slot(GATES, "order"),
     order_keeps_three_gates => |it, _| it.slot(GATES, "order"),
 ];
 
@@ -113,20 +114,24 @@ fn sets_a_built_in_fail_bit(b: &mut Builder, faulty: bool) -> Result<Instance> {
 }
 
 #[kernel]
-fn reverse(most: i32, anchors: &i32, count: &mut i32, sources: &mut [i32]) {
+fn reverse(most: i32, first: i32, anchors: &i32, count: &mut i32, sources: &mut [i32]) {
     *count = (*anchors).min(most);
     for i in 0..sources.len() {
-        sources[i] = *anchors - 1 - i as i32;
+        sources[i] = first + *anchors - 1 - i as i32;
     }
 }
 
-fn order_keeps_three_gates(b: &mut Builder, faulty: bool) -> Result<Instance> {
+fn reversing(b: &Builder, most: i32, first: i32) -> Result<Instance> {
     let (anchors, count) = (Points::anchors(b)?, b.output(Channel::new(GATE_COUNT))?);
     let sources =
         b.output(Channel::new(GATE_SOURCE).shape([anchors.capacity()]).counted_by(count, ..))?;
-    launching(
-        b.kernel::<reverse>()?,
-        EACH_ENV,
-        (if faulty { 3 } else { i32::MAX }, anchors.count, count, sources),
-    )
+    launching(b.kernel::<reverse>()?, EACH_ENV, (most, first, anchors.count, count, sources))
+}
+
+fn order_counts_from_one(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    reversing(b, i32::MAX, faulty.into())
+}
+
+fn order_keeps_three_gates(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    reversing(b, if faulty { 3 } else { i32::MAX }, 0)
 }

@@ -137,3 +137,41 @@ fn memory_that_a_backend_made_too_small_is_refused() {
     counter.add(1).unwrap();
     assert_refused(counter.stream.synchronize(), "`cell` is on another device");
 }
+
+#[kernel]
+fn copy_row(from: &u32, to: &mut u32) {
+    *to = *from;
+}
+
+#[kernel]
+fn copy_next_row(thread: Thread, from: &Whole<u32>, to: &mut u32) {
+    *to = from.get((thread.env + 1) % from.len());
+}
+
+#[test]
+fn a_launch_sees_all_envs_of_the_one_before_through_a_view_or_a_whole() {
+    const ENVS: usize = 4096;
+    let device = Device::cpu();
+    for through_a_view in [true, false] {
+        let stream = device.stream().unwrap();
+        let [from, to] = [ENVS + usize::from(through_a_view), ENVS]
+            .map(|rows| device.alloc_of::<u32>("rows", rows, 1).unwrap());
+        launch::<add>(
+            &stream,
+            shape(ENVS, 1),
+            vec![value(7_u32), buffer(&from.view(0..ENVS).unwrap())],
+        )
+        .unwrap();
+        let next_rows = from.view(1..from.rows()).unwrap();
+        match through_a_view {
+            true => {
+                launch::<copy_row>(&stream, shape(ENVS, 1), vec![buffer(&next_rows), buffer(&to)])
+            }
+            false => {
+                launch::<copy_next_row>(&stream, shape(ENVS, 1), vec![buffer(&from), buffer(&to)])
+            }
+        }
+        .unwrap();
+        assert!(stream.read::<u32>(&to).unwrap()[..ENVS - 1].iter().all(|&value| value == 7));
+    }
+}

@@ -32,7 +32,9 @@ fn named(header: &Row) -> Result<Option<([usize; 2], f64)>, Fault> {
         names.iter().position(|name| name.iter().any(is_key) && name.iter().all(fits))
     };
     let whole = |column| ([column; 2], 0.5);
-    Ok(match (find(&["right", "wr"]), find(&["left", "wl"])) {
+    // One letter alone may as well be a radius or a length.
+    let initials = find(&["r"]).zip(find(&["l"])).unzip();
+    Ok(match (find(&["right", "wr"]).or(initials.0), find(&["left", "wl"]).or(initials.1)) {
         (Some(right), Some(left)) => Some(([right, left], 1.0)),
         (Some(side), None) | (None, Some(side)) => {
             let cause = format!(

@@ -66,11 +66,21 @@ macro_rules! carry_kernels {
     ($($name:ident $type:ty, $padding:expr, |$policy:ident, $a:ident, $b:ident, $fraction:ident| $blend:expr;)*) => {$(
         #[kernel]
         #[expect(clippy::too_many_arguments)]
-        fn $name(thread: Thread, $policy: u32, old_count: &i32, old: &[$type], count: &i32, edges: &[i32], fractions: &[f32], new: &mut $type) {
+        fn $name(
+            thread: Thread,
+            $policy: u32,
+            old_count: &i32,
+            old: &[$type],
+            count: &i32,
+            edges: &[i32],
+            fractions: &[f32],
+            new: &mut $type,
+        ) {
             let n = real(*old_count, old.len());
             *new = $padding;
-            if thread.index < real(*count, edges.len()) && edges[thread.index] >= 0 && (edges[thread.index] as usize) < n {
+            if thread.index < real(*count, edges.len()) {
                 let (from, $fraction) = (edges[thread.index] as usize, fractions[thread.index]);
+                assert!(from < n, "an order gave the index of a point that is not there");
                 let ($a, $b) = (old[from], old[next(from, n)]);
                 *new = match $policy {
                     LINEAR | ANGLE => $blend,

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::memory::Locked;
 use crate::Result;
-use crate::device::{Access, Launch, Op, Work};
+use crate::device::{Access, Buffer, Launch, Op, Work};
 
 const TILE_ENVS: usize = 2;
 /// So that there are tiles left to share out when some are slower.
@@ -29,12 +29,15 @@ impl<'a> Tiled<'a> {
         let confined = |work: &'a Work| {
             let Op::Launch(launch) = work.op() else { return None };
             let shape = launch.shape();
+            // Two views of one allocation could make one env's row another's.
+            let mut is_only_view = |buffer: &'a Buffer| {
+                *spans.entry(buffer.allocation_id()).or_insert(buffer) == buffer
+            };
             let is_confined = *envs.get_or_insert(shape.envs) == shape.envs
                 && shape.envs >= TILE_ENVS * LEAST_TILES_PER_CORE * pool.current_num_threads()
                 && shape.threads() == shape.envs * shape.threads_per_env
                 && launch.kernel().slots().iter().all(|slot| slot.access != Access::Whole)
-                // Two views of one allocation could make one env's row another's.
-                && work.op().buffers().all(|(buffer, _)| *spans.entry(buffer.allocation_id()).or_insert(buffer) == buffer);
+                && work.op().buffers().all(|(buffer, _)| is_only_view(buffer));
             is_confined.then_some((work, &**launch))
         };
         Some(Self(works.map_while(confined).collect())).filter(|tiled| tiled.len() > 1)

@@ -18,8 +18,8 @@ pub(crate) fn check() -> Check<Units> {
              setting that the slot names.",
         )
         .cure(
-            "Mend what the planner names, or see which rules rejected the envs. A loop that is far too large is truncated, and one \
-             that crosses itself fails `turning` or `thickness`.",
+            "Mend what the planner names, or see which rules rejected the envs. A loop that is far \
+             too large is truncated, and one that crosses itself fails `turning` or `thickness`.",
         )
         .skipped(
             "When the domain is unknown, or nothing is accepted and the plugin is there to reject \

@@ -96,14 +96,10 @@ impl<'a> Subject<'a> {
             return Ok(self);
         }
         let builder = Program::builder(&self.late_device()?, first.clone().then(second).seeds());
-        let fed = upstream
-            .into_iter()
-            .fold(builder, |builder, unit| builder.unit(unit))
-            .build()
-            .and_then(|mut program| {
-                program.generate(Generation::REPEAT)?;
-                unit.feed_from(&program)
-            });
+        let fed = builder.units(upstream).build().and_then(|mut program| {
+            program.generate(Generation::REPEAT)?;
+            unit.feed_from(&program)
+        });
         fed.map_err(|error| match Finding::from(error) {
             Finding::Skip(reason) => Finding::Skip(format!("upstream, {reason}")),
             finding => Finding::Error(format!("what runs before it failed: {finding}")),

@@ -179,12 +179,7 @@ fn run(
     let builder = Program::builder(&device, seeds);
     let builder = match &setup.pipeline {
         Some(pipeline) => builder.pipeline(pipeline),
-        None => setup
-            .upstream
-            .iter()
-            .chain([&setup.unit])
-            .cloned()
-            .fold(builder, |it, unit| it.unit(unit)),
+        None => builder.units(setup.upstream.iter().chain([&setup.unit]).cloned()),
     };
     let mut program = builder.on_invalid(on_invalid).build()?;
     program.generate(Generation::REPEAT)?;

@@ -6,7 +6,7 @@ pub(crate) mod output_closed;
 pub(crate) mod validity_bits;
 pub(crate) mod width_values;
 
-use scrutineer_sdk::Declaration;
+use scrutineer_sdk::{Declaration, Element};
 use scrutineer_track::{GATES, TRACK, TRACK_GATES};
 
 use crate::check::{fail, skip};
@@ -24,6 +24,25 @@ fn require_channel(subject: &Subject<'_>, channel: &str) -> Result<(), Finding> 
         skip!("it does not write `{channel}`");
     }
     fail!("it does not write `{channel}`")
+}
+
+/// Judges the real elements of a channel in each valid env of the judged batches. `judge` gives any fault.
+fn judge_each_env<T: Element>(
+    subject: &Subject<'_>,
+    channel: &str,
+    mut judge: impl FnMut(Vec<T>) -> Result<(), String>,
+) -> Result<(), Finding> {
+    for batch in subject.judged_batches() {
+        let snapshot = &subject.baseline(batch)?.snapshot;
+        for env in snapshot.valid_envs() {
+            let Some((layout, values)) = snapshot.real(channel, env) else {
+                fail!("it has no channel `{channel}`");
+            };
+            judge(values)
+                .map_err(|fault| Finding::Fail(subject.locate(batch, env, layout, &fault)))?;
+        }
+    }
+    Ok(())
 }
 
 fn fills(plugin: &Declaration, domains: &[&str], slot: &str) -> bool {

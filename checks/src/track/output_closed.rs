@@ -1,8 +1,8 @@
 use scrutineer_sdk::Vec2;
 use scrutineer_track::channels::RAW_XY;
 
-use super::{LOOPS, fills};
-use crate::check::{fail, skip};
+use super::{LOOPS, fills, judge_each_env};
+use crate::check::skip;
 use crate::{Check, Outcome, Subject, Units, counted};
 
 const MEDIAN_STEPS: f32 = 3.0;
@@ -22,41 +22,27 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let (mut loops, mut worst) = (0, 0.0_f32);
-    for batch in subject.judged_batches() {
-        let snapshot = &subject.baseline(batch)?.snapshot;
-        for env in snapshot.valid_envs() {
-            let Some((layout, points)) = snapshot.real::<Vec2>(RAW_XY, env) else {
-                fail!("it has no channel `{RAW_XY}`");
-            };
-            if points.len() < 3 {
-                fail!(
-                    "{}",
-                    subject.locate(
-                        batch,
-                        env,
-                        layout,
-                        &format!("the loop has {}", counted(points.len(), "point"))
-                    )
-                );
-            }
-            let mut steps: Vec<_> =
-                points.windows(2).map(|pair| (pair[1] - pair[0]).length()).collect();
-            steps.sort_by(f32::total_cmp);
-            let allowed =
-                (MEDIAN_STEPS * steps[steps.len() / 2]).max(LONGEST_STEPS * steps[steps.len() - 1]);
-            let gap = (points[0] - points[points.len() - 1]).length();
-            if gap == 0.0 {
-                fail!("{}", subject.locate(batch, env, layout, "the last point repeats the first"));
-            }
-            if gap > allowed {
-                let fault = format!(
-                    "the last point is {gap} from the first, but its steps allow {allowed}"
-                );
-                fail!("{}", subject.locate(batch, env, layout, &fault));
-            }
-            (loops, worst) = (loops + 1, worst.max(gap / allowed));
+    judge_each_env(subject, RAW_XY, |points: Vec<Vec2>| {
+        if points.len() < 3 {
+            return Err(format!("the loop has {}", counted(points.len(), "point")));
         }
-    }
+        let mut steps: Vec<_> =
+            points.windows(2).map(|pair| (pair[1] - pair[0]).length()).collect();
+        steps.sort_by(f32::total_cmp);
+        let allowed =
+            (MEDIAN_STEPS * steps[steps.len() / 2]).max(LONGEST_STEPS * steps[steps.len() - 1]);
+        let gap = (points[0] - points[points.len() - 1]).length();
+        if gap == 0.0 {
+            return Err("the last point repeats the first".to_owned());
+        }
+        if gap > allowed {
+            return Err(format!(
+                "the last point is {gap} from the first, but its steps allow {allowed}"
+            ));
+        }
+        (loops, worst) = (loops + 1, worst.max(gap / allowed));
+        Ok(())
+    })?;
     if loops == 0 {
         skip!("no env is valid");
     }

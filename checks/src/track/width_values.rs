@@ -1,7 +1,7 @@
 use scrutineer_track::channels::HALF_WIDTH;
 
-use super::{LOOPS, fills, require_channel};
-use crate::check::{fail, skip};
+use super::{LOOPS, fills, judge_each_env, require_channel};
+use crate::check::skip;
 use crate::{Check, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
@@ -16,26 +16,13 @@ pub(crate) fn check() -> Check<Units> {
 fn run(subject: &Subject<'_>) -> Outcome {
     require_channel(subject, HALF_WIDTH)?;
     let mut seen = Vec::new();
-    for batch in subject.judged_batches() {
-        let snapshot = &subject.baseline(batch)?.snapshot;
-        for env in snapshot.valid_envs() {
-            let Some((layout, widths)) = snapshot.real::<f32>(HALF_WIDTH, env) else {
-                fail!("it has no channel `{HALF_WIDTH}`");
-            };
-            if let Some(i) = widths.iter().position(|width| !(0.0..=f32::MAX).contains(width)) {
-                fail!(
-                    "{}",
-                    subject.locate(
-                        batch,
-                        env,
-                        layout,
-                        &format!("`{HALF_WIDTH}[{i}]` is {}", widths[i])
-                    )
-                );
-            }
-            seen.extend(widths);
+    judge_each_env(subject, HALF_WIDTH, |widths: Vec<f32>| {
+        if let Some(i) = widths.iter().position(|width| !(0.0..=f32::MAX).contains(width)) {
+            return Err(format!("`{HALF_WIDTH}[{i}]` is {}", widths[i]));
         }
-    }
+        seen.extend(widths);
+        Ok(())
+    })?;
     seen.sort_by(f32::total_cmp);
     let (Some(least), Some(most)) = (seen.first(), seen.last()) else { skip!("no env is valid") };
     Ok(format!("{} from {least:.3} to {most:.3}", counted(seen.len(), "point")))

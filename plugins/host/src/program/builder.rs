@@ -45,6 +45,12 @@ impl<'a> ProgramBuilder<'a> {
         self
     }
 
+    /// Appends several units.
+    pub fn units(mut self, units: impl IntoIterator<Item = Unit<'a>>) -> Self {
+        self.units.extend(units);
+        self
+    }
+
     /// Appends the units of a pipeline, and makes its domain's result the outputs.
     pub fn pipeline(mut self, pipeline: &Pipeline<'a>) -> Self {
         self.units.extend(pipeline.units().cloned());

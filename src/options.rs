@@ -13,7 +13,7 @@ use crate::Error;
 
 const DEFAULT_ENVS: usize = 8;
 const MIN_ENVS: usize = 2;
-const MAX_ENVS: usize = 1 << 20;
+pub(crate) const MAX_ENVS: usize = 1 << 20;
 const DEFAULT_SEEDS: [u64; 2] = [11, 1009];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TIMEOUT_SECONDS: f64 = 1e9;

@@ -9,6 +9,7 @@ use scrutineer_host::{Device, Error, Generation, Pipeline, Program, Unit};
 use scrutineer_sdk::{Declaration, Kind};
 
 use crate::check::skip;
+use crate::probes::loops::EarlyStop;
 use crate::probes::poison::Poison;
 use crate::probes::trace::Trace;
 use crate::{Batch, Finding, Snapshot};
@@ -61,6 +62,7 @@ pub struct Subject<'a> {
     regenerated: Batch,
     baselines: RefCell<Vec<Rc<Baseline>>>,
     pub(crate) trace: OnceCell<Result<Trace, Finding>>,
+    pub(crate) early_stops: OnceCell<Result<Vec<EarlyStop>, Finding>>,
 }
 
 impl<'a> Subject<'a> {
@@ -75,8 +77,9 @@ impl<'a> Subject<'a> {
     }
 
     fn with_batches(unit: Unit<'a>, backend: &'a Backends, batches: [Batch; 2]) -> Self {
-        let (regenerated, (baselines, trace)) = (batches[0].at_epoch(1), Default::default());
-        Self { unit, pipeline: None, backend, batches, regenerated, baselines, trace }
+        let (regenerated, (baselines, trace, early_stops)) =
+            (batches[0].at_epoch(1), Default::default());
+        Self { unit, pipeline: None, backend, batches, regenerated, baselines, trace, early_stops }
     }
 
     /// The same as the unit of its name in `pipeline`. A stage's inputs become what runs before it there.

@@ -6,18 +6,19 @@ mod sheet;
 use std::fmt;
 use std::path::PathBuf;
 
-use scrutineer_checks::counted;
-use scrutineer_host::device::{Cpu, Cuda, Settings};
+use scrutineer_checks::{Batch, counted};
+use scrutineer_host::device::{Cpu, Settings};
 use scrutineer_host::{Device, DeviceKind, Generation, OnInvalid, Pipeline, Program};
 use scrutineer_sdk::Plugin;
 use serde::{Deserialize, Serialize};
 
-use crate::run::setup::{Extras, Setup, Unready};
+use crate::options::MAX_ENVS;
+use crate::run::devices;
+use crate::run::setup::{Extras, Setup, Unready, usage};
 use crate::worker::Worker;
 use crate::{Error, Kit, Options, Target};
 
 const DEFAULT_ENVS: usize = 16;
-const MAX_ENVS: usize = 1 << 20;
 const MEMORY_LIMIT: usize = 8 << 30;
 const MOST_REJECTIONS_SHOWN: usize = 10;
 
@@ -111,7 +112,7 @@ pub(crate) fn save<'a>(
             "`{lost}` and another plugin want the same slot: name only one"
         )));
     }
-    let files = setup.reader().files().to_vec();
+    let files = setup.reader().files();
     if files.is_empty() && !options.inputs.is_empty() {
         return Err(Unready::Usage(format!(
             "input files were given, but `{}` reads none",
@@ -132,8 +133,9 @@ pub(crate) fn save<'a>(
         )));
     }
     let first = options.seeds.first().copied().unwrap_or(0);
-    let seeds: Vec<_> = (0..envs as u64).map(|env| first.wrapping_add(env)).collect();
-    let program = run(&setup, &seeds, options, file.on_invalid).map_err(blame)?;
+    let batch = Batch::consecutive(first, envs);
+    let seeds = batch.seeds();
+    let program = run(&setup, seeds, options, file.on_invalid).map_err(blame)?;
     let label = |env: usize| match env.checked_rem(files.len()) {
         Some(sample) => files[sample].file_name().unwrap_or_default().display().to_string(),
         None => format!("seed {}", seeds[env]),
@@ -141,10 +143,10 @@ pub(crate) fn save<'a>(
     let verdicts = verdicts(&program, &setup).map_err(blame)?.into_iter().enumerate();
     let described: Vec<_> = verdicts.map(|(env, broke)| Env { label: label(env), broke }).collect();
     match file.format {
-        BatchFormat::Npz => npz::write(&program, &seeds, &file.path),
+        BatchFormat::Npz => npz::write(&program, seeds, &file.path),
         BatchFormat::Svg => sheet::write(&program, &described, &file.path),
     }
-    .map_err(|cause| Unready::Usage(cause.to_string()))?;
+    .map_err(usage)?;
     let rejection =
         |(i, env): (usize, &Env)| Some(format!("env {i} ({}): {}", env.label, env.broke.as_ref()?));
     let rejections = described.iter().enumerate().filter_map(rejection);
@@ -155,11 +157,9 @@ pub(crate) fn save<'a>(
 fn blame(error: scrutineer_host::Error) -> Unready {
     use scrutineer_host::Error::{Absent, OutOfMemory, Refused, Unsupported};
     match &error {
-        Absent(_) | OutOfMemory { .. } | Refused(_) | Unsupported(_) => {
-            Unready::Usage(error.to_string())
-        }
+        Absent(_) | OutOfMemory { .. } | Refused(_) | Unsupported(_) => usage(error),
         scrutineer_host::Error::Call { cause, .. } if matches!(**cause, OutOfMemory { .. }) => {
-            Unready::Usage(cause.to_string())
+            usage(cause)
         }
         _ => Unready::Plugin(error.into()),
     }
@@ -173,7 +173,7 @@ fn run(
 ) -> scrutineer_host::Result<Program> {
     let settings = Settings { memory_limit: Some(MEMORY_LIMIT), ..Settings::default() };
     let device = match options.devices[..] {
-        [DeviceKind::Cuda] => Device::new(Box::new(Cuda::new(0)?), settings),
+        [DeviceKind::Cuda] => Device::new(devices::backends(DeviceKind::Cuda)()?, settings),
         _ => Device::new(Box::new(Cpu::fast()), settings),
     };
     let builder = Program::builder(&device, seeds);

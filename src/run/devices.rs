@@ -24,7 +24,7 @@ pub(super) fn choose(asked: &[DeviceKind]) -> Result<(Vec<DeviceKind>, Option<St
     }
 }
 
-pub(super) fn backends(device: DeviceKind) -> &'static Backends {
+pub(crate) fn backends(device: DeviceKind) -> &'static Backends {
     match device {
         DeviceKind::Cpu => &checking_cpu,
         DeviceKind::Cuda => &|| Ok(Box::new(Cuda::new(FIRST_GPU)?)),

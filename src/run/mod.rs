@@ -1,6 +1,6 @@
 //! One run: its validated options, and how verdicts become results.
 
-mod devices;
+pub(crate) mod devices;
 mod linked;
 mod loaded;
 mod repeat;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use scrutineer_checks::{Finding, Subject};
-use scrutineer_host::{self as host, DeviceKind, Pipeline, Unit, Unknown, parse_value};
+use scrutineer_host::{self as host, DeviceKind, Pipeline, Unit, Unknown};
 use scrutineer_sdk::{Domain, Kind, Plugin};
 use scrutineer_track::BUILTINS;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub(crate) enum Unready {
     Plugin(Finding),
 }
 
-fn usage(cause: impl ToString) -> Unready {
+pub(crate) fn usage(cause: impl ToString) -> Unready {
     Unready::Usage(cause.to_string())
 }
 
@@ -111,11 +111,7 @@ impl<'a> Setup<'a> {
                 })
                 .unwrap_or((&mut self.unit, key)),
         };
-        let params = &unit.declaration().params;
-        let unknown = || Unknown::new("parameter", name, params.iter().map(|param| &param.name));
-        let value =
-            parse_value(params.iter().find(|param| param.name == name).ok_or_else(unknown)?, text)?;
-        unit.set_param(name, value)
+        unit.parse_param(name, text)
     }
 }
 

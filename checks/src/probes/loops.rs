@@ -16,9 +16,13 @@ pub(crate) struct EarlyStop {
 }
 
 impl Subject<'_> {
+    pub(crate) fn early_stops(&self) -> Result<&[EarlyStop], Finding> {
+        self.early_stops.get_or_init(|| self.find_early_stops()).as_deref().map_err(Clone::clone)
+    }
+
     /// Tries both batches and envs alone, since a batch goes on until its slowest env is done. If none
     /// stops, tries further seeds.
-    pub(crate) fn early_stops(&self) -> Result<Vec<EarlyStop>, Finding> {
+    fn find_early_stops(&self) -> Result<Vec<EarlyStop>, Finding> {
         if self.trace()?.calls[0].events.iter().all(|event| event.call != Call::Loop) {
             skip!("it runs no bounded loop");
         }

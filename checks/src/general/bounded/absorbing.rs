@@ -21,7 +21,7 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let stops = subject.early_stops()?;
-    for EarlyStop { snapshot, poll } in &stops {
+    for EarlyStop { snapshot, poll } in stops {
         let want = subject.baseline(Recipe::poisoned(snapshot.batch(), Poison::First))?;
         let situation = format!("stopping at {poll} differs from running on");
         subject.expect_same(snapshot, &want, same_envs(snapshot), &situation)?;

@@ -29,7 +29,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
     if subject.is_host_driven() {
         skip!("declared host-driven, so no graph records its loop");
     }
-    for EarlyStop { snapshot, .. } in &stops {
+    for EarlyStop { snapshot, .. } in stops {
         let batch = snapshot.batch();
         if !subject.matches(snapshot, &*subject.baseline(Recipe::poisoned(batch, Poison::First))?) {
             return Err(Finding::Error(

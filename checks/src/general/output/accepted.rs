@@ -50,7 +50,8 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let valid = |pipeline| {
         Ok::<_, Finding>(subject.run_pipeline(pipeline, result.batch())?.1.valid_envs().count())
     };
-    match (valid(&eased)?, valid(&neutral)?) {
+    let with_the_stage = if settings.is_empty() { 0 } else { valid(&eased)? };
+    match (with_the_stage, valid(&neutral)?) {
         (0, few @ ..CLEARLY_MORE) => {
             skip!("no env is accepted, and only {few} of {envs} without the stage")
         }

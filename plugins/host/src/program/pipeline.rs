@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use scrutineer_sdk::{Domain, Kind, Slot};
 
-use super::{Unit, parse_value};
+use super::Unit;
 use crate::error::require;
 use crate::{Error, Result, Unknown};
 
@@ -119,7 +119,7 @@ impl<'a> Pipeline<'a> {
                     let [of_slot, of_unit] =
                         [&*slot.name, unit.name()].map(|it| format!("{it}.{}", param.name));
                     if [&param.name, &of_slot, &of_unit].iter().any(|name| *name == key) {
-                        matches.push((of_unit, unit.name().to_owned(), param.clone()));
+                        matches.push((of_unit, unit.name().to_owned(), param.name.clone()));
                     }
                     known.push(of_slot);
                 }
@@ -129,7 +129,7 @@ impl<'a> Pipeline<'a> {
             matches.first().ok_or_else(|| Unknown::new("parameter", key, known))?;
         let meanings = || Vec::from_iter(matches.iter().map(|(full, ..)| format!("`{full}`")));
         require!(matches.len() == 1, "`{key}` may be {}: say which", meanings().join(" or "));
-        self.unit_mut(unit)?.set_param(&param.name, parse_value(param, text)?)
+        self.unit_mut(unit)?.parse_param(param, text)
     }
 
     fn fill_neutrally(&mut self, slot: usize) -> Result<bool> {

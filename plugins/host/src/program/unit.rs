@@ -6,7 +6,7 @@ use ndarray::{ArrayView, Dimension};
 use scrutineer_sdk::{Declaration, Element, IntoPlugin, Param, Slot};
 
 use super::inputs::{self, Input};
-use super::params::check_value;
+use super::params::{check_value, parse_value};
 use super::pipeline::Seat;
 use crate::abi::{Foreign, require_name};
 use crate::error::require;
@@ -118,6 +118,13 @@ impl<'a> Unit<'a> {
         let index = find_param(self.declaration(), name)?;
         check_value(&self.declaration().params[index], value)?;
         self.values[index] = value;
+        Ok(())
+    }
+
+    /// [`set_param`](Self::set_param) with the value that `text` spells.
+    pub fn parse_param(&mut self, name: &str, text: &str) -> Result<()> {
+        let index = find_param(self.declaration(), name)?;
+        self.values[index] = parse_value(&self.declaration().params[index], text)?;
         Ok(())
     }
 

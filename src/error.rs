@@ -39,7 +39,7 @@ pub enum Error {
         /// Why not.
         reason: String,
     },
-    /// A check, plugin, domain or array of the user's own was given for a library.
+    /// A check, plugin, domain, array or drive of the user's own was given for a library.
     #[error(
         "{0} cannot reach a worker process: open the library with \
          `scrutineer::host::load` and pass each plugin to `Kit::plugin`"

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ndarray::{Array, Dimension};
-use scrutineer_checks::{Check, Units};
+use scrutineer_checks::{Check, Drive, DrivenEnv, Finding, Units};
 use scrutineer_host::DeviceKind;
-use scrutineer_sdk::{Domain, Element, Generator, IntoPlugin, Plugin, Stage};
+use scrutineer_sdk::{Component, Domain, Element, Generator, IntoPlugin, Plugin, Stage};
 
 use crate::run::Run;
 use crate::run::setup::Extras;
@@ -21,7 +21,7 @@ type Listener = dyn Fn(&CheckResult) + Send + Sync;
 /// Where a method takes a pattern, a check's exact name selects only that check, and `hot_path` or
 /// `determinism.*` selects a group. A bad option is an [`Error`] of the method that runs.
 #[derive(Clone, Default)]
-#[must_use = "a kit checks nothing until `generator`, `stage`, `library` or `targets` is called"]
+#[must_use = "a kit checks nothing until `generator`, `stage`, `component`, `library` or `targets` is called"]
 pub struct Kit {
     pub(crate) options: Options,
     pub(crate) checks: Vec<Check<Units>>,
@@ -59,10 +59,26 @@ impl Kit {
         self
     }
 
+    /// Sets the steps that a component is taken through: 32 by default, and at least 4.
+    pub fn steps(mut self, steps: usize) -> Self {
+        self.options.steps = Some(steps);
+        self
+    }
+
+    /// Writes a linked component's inputs, for one env and one step at a time. The kit drives those
+    /// that `drive` leaves alone.
+    pub fn drive(
+        mut self,
+        drive: impl Fn(&mut DrivenEnv<'_>) -> Result<(), Finding> + Send + Sync + 'static,
+    ) -> Self {
+        self.extras.drive = Some(Drive::new(drive));
+        self
+    }
+
     /// Sets a parameter to a number, a `bool` or the name of a choice.
     ///
-    /// `SLOT.NAME` is a parameter of another plugin of the pipeline, and `PLUGIN.NAME` one of what runs
-    /// before a stage that has no pipeline.
+    /// `SLOT.NAME` is a parameter of another plugin of the pipeline, and `PLUGIN.NAME` one of what
+    /// runs before a component, or a stage that has no pipeline.
     pub fn param(mut self, name: impl Into<String>, value: impl Display) -> Self {
         self.options.params.insert(name.into(), value.to_string());
         self
@@ -74,7 +90,8 @@ impl Kit {
         self
     }
 
-    /// Gives a linked plugin an input. The first axis counts the samples, of which each env gets one.
+    /// Gives a linked plugin an input. The first axis counts the samples, of which each env gets
+    /// one.
     pub fn array<T: Element, D: Dimension + 'static>(
         mut self,
         name: impl Into<String>,
@@ -85,8 +102,9 @@ impl Kit {
         self
     }
 
-    /// Puts a built-in, or a plugin of the same library, in its slot of the pipeline. For a stage that has
-    /// no pipeline, these run before it in the order given.
+    /// Puts a built-in, or a plugin of the same library, in its slot of the pipeline. For a stage
+    /// that has no pipeline, these run before it in the order given. For a component, they are its
+    /// producer and the components that it reads.
     pub fn upstream(mut self, name: impl Into<String>) -> Self {
         self.options.upstream.push(name.into());
         self
@@ -190,6 +208,11 @@ impl Kit {
         self.plugin(Plugin::Stage(stage))
     }
 
+    /// Checks a linked component in this process.
+    pub fn component(&self, component: &dyn Component) -> Result<Report, Error> {
+        self.plugin(Plugin::Component(component))
+    }
+
     /// Checks a plugin of any kind in this process, such as one that the host has loaded.
     pub fn plugin(&self, plugin: Plugin<'_>) -> Result<Report, Error> {
         Run::new(self)?.linked(plugin)
@@ -213,14 +236,15 @@ impl Kit {
 
     /// A worker gets only the options.
     pub(crate) fn require_nothing_linked(&self) -> Result<(), Error> {
-        let Extras { plugins, domains, arrays } = &self.extras;
+        let Extras { plugins, domains, arrays, drive } = &self.extras;
         let linked = (self
             .checks
             .first()
             .map(|check| format!("the check `{}`", check.about().name)))
         .or(plugins.first().map(|plugin| format!("the linked plugin `{}`", plugin.declare().name)))
         .or(domains.first().map(|domain| format!("the domain `{}`", domain.name)))
-        .or(arrays.first().map(|_| "an input array".to_owned()));
+        .or(arrays.first().map(|_| "an input array".to_owned()))
+        .or(drive.as_ref().map(|_| "a drive".to_owned()));
         linked.map_or(Ok(()), |what| Err(Error::NeedsLoader(what)))
     }
 }

@@ -1,8 +1,8 @@
 //! A conformance kit for batched, seeded CPU and CUDA plugins.
 //!
-//! [`check_generator`] and [`check_stage`] run every check on a linked plugin. [`Kit`] takes options, and also checks
-//! the plugins of a [`Library`] in worker processes. Either gives a [`Report`]. Plugins are written
-//! against the [`sdk`].
+//! [`check_generator`], [`check_stage`] and [`check_component`] run every check on a linked plugin.
+//! [`Kit`] takes options, and also checks the plugins of a [`Library`] in worker processes. Either
+//! gives a [`Report`]. Plugins are written against the [`sdk`].
 //!
 //! ```no_run
 //! use scrutineer::{Kit, Library};
@@ -28,7 +28,7 @@ pub use kit::Kit;
 pub use library::Library;
 pub use options::Options;
 pub use report::{CheckResult, Report, Table, printable};
-pub use scrutineer_checks::{self as checks, Check, Finding, Outcome, Status, Subject};
+pub use scrutineer_checks::{self as checks, Check, DrivenEnv, Finding, Outcome, Status, Subject};
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk as sdk;
 pub use scrutineer_track as track;
@@ -41,10 +41,19 @@ pub fn check_generator(generator: &dyn sdk::Generator) -> Report {
 
 /// Runs every check on a linked stage, with the default options of [`Kit`].
 ///
-/// A stage that declares a slot reads what the default pipeline writes before it. Any other needs samples
-/// of its own; [`Kit::array`] and [`Kit::upstream_plugin`] give it other inputs.
+/// A stage that declares a slot reads what the default pipeline writes before it. Any other needs
+/// samples of its own; [`Kit::array`] and [`Kit::upstream_plugin`] give it other inputs.
 pub fn check_stage(stage: &dyn sdk::Stage) -> Report {
     check(sdk::Plugin::Stage(stage))
+}
+
+/// Runs every check on a linked component, with the default options of [`Kit`].
+///
+/// Its source is what it is [made for](sdk::Declaration::made_for). The kit drives its inputs along
+/// a course, or draws them from their ranges; [`Kit::upstream_plugin`] and [`Kit::drive`] choose
+/// others.
+pub fn check_component(component: &dyn sdk::Component) -> Report {
+    check(sdk::Plugin::Component(component))
 }
 
 fn check(plugin: sdk::Plugin<'_>) -> Report {
@@ -55,6 +64,7 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/generators.md")]
 #[doc = include_str!("../docs/stages.md")]
+#[doc = include_str!("../docs/components.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/cuda.md")]
 #[doc = include_str!("../docs/running.md")]

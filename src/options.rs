@@ -1,6 +1,7 @@
 //! The options of a run, for the library and the command line alike.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use crate::Error;
 const DEFAULT_ENVS: usize = 8;
 const MIN_ENVS: usize = 2;
 pub(crate) const MAX_ENVS: usize = 1 << 20;
+const STEPS: RangeInclusive<usize> = 4..=1 << 16;
 const DEFAULT_SEEDS: [u64; 2] = [11, 1009];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TIMEOUT_SECONDS: f64 = 1e9;
@@ -33,11 +35,14 @@ pub struct Options {
     pub envs: Option<usize>,
     /// The first seed of the first batch and, if given, of the second: 11 and 1009.
     pub seeds: Vec<u64>,
+    /// The steps that a component is taken through: 32.
+    pub steps: Option<usize>,
     /// Parameter values, each for the plugins that have that parameter.
     pub params: BTreeMap<String, String>,
     /// Files and folders, for the plugins that read files.
     pub inputs: Vec<PathBuf>,
-    /// The plugins that take the place of the pipeline's defaults, or run before a stage that has none.
+    /// The plugins that take the place of the pipeline's defaults, or run before a component or a
+    /// stage that has none.
     pub upstream: Vec<String>,
     /// The channel that each of these ports of a plugin leads to.
     pub ports: BTreeMap<String, String>,
@@ -55,7 +60,11 @@ fn usage<T>(message: String) -> Result<T, Error> {
 
 /// Whether other plugins can run with this one.
 fn has_company(plugin: &Declaration) -> bool {
-    plugin.kind == Kind::Stage || plugin.place.is_some()
+    plugin.kind != Kind::Generator || plugin.place.is_some()
+}
+
+fn takes_domain(plugin: &Declaration) -> bool {
+    plugin.kind == Kind::Component || plugin.place.is_some()
 }
 
 impl Options {
@@ -63,6 +72,13 @@ impl Options {
     pub(crate) fn validate(&self) -> Result<(), Error> {
         self.batches(0)?;
         self.timeout()?;
+        if let Some(steps) = self.steps.filter(|steps| !STEPS.contains(steps)) {
+            return usage(format!(
+                "use from {} to {} steps, not {steps}",
+                STEPS.start(),
+                STEPS.end()
+            ));
+        }
         if self.jobs == Some(0) {
             return usage("0 jobs would check nothing: use at least 1".to_owned());
         }
@@ -95,11 +111,14 @@ impl Options {
         }
         if all && !self.upstream.is_empty() && !plugins.iter().any(|plugin| has_company(plugin)) {
             return usage(
-                "an upstream was given, but no selected plugin is a stage or has a slot".to_owned(),
+                "an upstream was given, but no selected plugin is a stage or a component, or has a slot".to_owned(),
             );
         }
-        if all && self.domain.is_some() && plugins.iter().all(|plugin| plugin.place.is_none()) {
-            return usage("a domain was given, but no selected plugin declares a slot".to_owned());
+        if all && self.domain.is_some() && !plugins.iter().any(|plugin| takes_domain(plugin)) {
+            return usage(
+                "a domain was given, but no selected plugin declares a slot or is a component"
+                    .to_owned(),
+            );
         }
         Ok(())
     }
@@ -110,6 +129,7 @@ impl Options {
         options.params.retain(|name, _| self.takes_param(plugin, name));
         options.inputs.retain(|_| self.takes_files(plugin));
         options.upstream.retain(|_| has_company(plugin));
+        options.steps = options.steps.filter(|_| plugin.kind == Kind::Component);
         options
     }
 
@@ -120,7 +140,8 @@ impl Options {
     }
 
     fn takes_files(&self, plugin: &Declaration) -> bool {
-        plugin.file_extension.is_some() || plugin.kind == Kind::Stage && !self.upstream.is_empty()
+        plugin.file_extension.is_some()
+            || plugin.kind != Kind::Generator && !self.upstream.is_empty()
     }
 
     /// The size of the two batches and their first seeds, for a plugin with this many input files.

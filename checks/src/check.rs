@@ -28,7 +28,8 @@ pub enum Finding {
     /// The subject broke the rule. Say what differed, and where.
     #[error("{0}")]
     Fail(String),
-    /// The subject crashed, panicked or hung. That is a failure too, but not of the check's own rule.
+    /// The subject crashed, panicked or hung. That is a failure too, but not of the check's own
+    /// rule.
     #[error("{0}")]
     Accident(String),
     /// There was nothing to exercise.
@@ -43,6 +44,14 @@ impl Finding {
     /// Whether it makes the check fail.
     pub fn is_failure(&self) -> bool {
         matches!(self, Self::Fail(_) | Self::Accident(_))
+    }
+
+    /// What a failure of the plugins that run before the subject means for the subject.
+    pub(crate) fn upstream(error: scrutineer_host::Error) -> Self {
+        match Self::from(error) {
+            Self::Skip(reason) => Self::Skip(format!("upstream, {reason}")),
+            finding => Self::Error(format!("what runs before it failed: {finding}")),
+        }
     }
 
     /// Rewords a failure, and leaves any other finding as it is.
@@ -185,7 +194,8 @@ impl<C: Contract> Check<C> {
         self
     }
 
-    /// Limits the check to some plugins, such as those of one domain. Reports of others leave it out.
+    /// Limits the check to some plugins, such as those of one domain. Reports of others leave it
+    /// out.
     pub fn only_for(mut self, applies: fn(&Declaration) -> bool) -> Self {
         self.applies = applies;
         self

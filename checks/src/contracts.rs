@@ -2,11 +2,12 @@
 
 use scrutineer_sdk::Declaration;
 
+use crate::component::*;
 use crate::general::*;
 use crate::track::*;
 use crate::{About, Contract, Registry, Subject};
 
-/// The contract of the units of a program: a `Generator` or a `Stage`.
+/// The contract of the units of a program or a course: a `Generator`, `Stage` or `Component`.
 #[derive(Clone, Copy, Debug)]
 pub struct Units;
 
@@ -23,6 +24,9 @@ impl Units {
     pub fn registry() -> Registry<Self> {
         Registry::from_iter([
             construct::check(),
+            requires_complete::check(),
+            topology::check(),
+            result_stable::check(),
             output::shape::check(),
             output::view::check(),
             output::finite::check(),
@@ -39,8 +43,13 @@ impl Units {
             batch_independence::check(),
             statelessness::check(),
             stage_isolation::check(),
+            reset_exact::check(),
             params_per_env::check(),
             regenerate_masked::check(),
+            regenerate_self_reset::check(),
+            invalid_sentinel::check(),
+            capacity_clamp::check(),
+            source_view::check(),
             hot_path::host_sync::check(),
             hot_path::allocation::check(),
             hot_path::stream::check(),
@@ -49,6 +58,7 @@ impl Units {
             hot_path::buffers::check(),
             capture::caller::check(),
             capture::self_graph::check(),
+            capture_self_reset::check(),
             bounded::absorbing::check(),
             bounded::lowering::check(),
             host_require_caller_capturable::check(),

@@ -1,16 +1,18 @@
 //! The checks of the Scrutineer conformance kit, and the registry that runs them.
 //!
-//! A [`Contract`] names a kind of subject, a [`Check`] is one rule for it, and a [`Registry`] runs a
-//! list of them under a [`Selection`]. [`Units`] and [`Libraries`] are the built-in contracts.
+//! A [`Contract`] names a kind of subject, a [`Check`] is one rule for it, and a [`Registry`] runs
+//! a list of them under a [`Selection`]. [`Units`] and [`Libraries`] are the built-in contracts.
 
 #![forbid(unsafe_code)]
 
 mod batch;
 mod check;
+mod component;
 mod contracts;
 mod coverage;
 mod general;
 mod probes;
+mod recipe;
 mod registry;
 mod selection;
 mod subject;
@@ -21,6 +23,7 @@ pub use batch::Batch;
 pub use check::{About, Check, Contract, Finding, Outcome};
 pub use contracts::{Libraries, Units, catalogue};
 pub use coverage::Coverage;
+pub use probes::course::{Drive, DrivenEnv, Surroundings};
 pub use probes::snapshot::Snapshot;
 pub use registry::Registry;
 pub use selection::{Selection, expand_pattern};

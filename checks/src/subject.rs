@@ -5,17 +5,30 @@ use std::fmt;
 use std::rc::Rc;
 
 use scrutineer_host::device::{Backend, Cpu, Lowering, Order, Settings};
-use scrutineer_host::{Device, Error, Generation, Pipeline, Program, Unit};
+use scrutineer_host::{
+    Device, Error, Generation, OnInvalid, Pipeline, Program, ProgramBuilder, Unit,
+};
 use scrutineer_sdk::{Declaration, Kind};
 
 use crate::check::skip;
+use crate::probes::course::{Rig, Surroundings, Turns};
 use crate::probes::loops::EarlyStop;
-use crate::probes::poison::Poison;
 use crate::probes::trace::Trace;
+use crate::probes::trial::Trial;
+use crate::recipe::{Baseline, Recipe};
 use crate::{Batch, Finding, Snapshot};
 
 /// Turns an absurd size into a quick finding instead of a machine that swaps.
 const MEMORY_LIMIT: usize = 4 << 30;
+
+const USUAL: Settings = Settings {
+    blocking: true,
+    fenced: true,
+    memory_limit: Some(MEMORY_LIMIT),
+    lowering: Some(Lowering::Unrolled),
+    outputs: None,
+    scratch: None,
+};
 
 /// Makes the backend of each device that a check uses.
 pub type Backends = dyn Fn() -> scrutineer_host::Result<Box<dyn Backend>>;
@@ -25,38 +38,13 @@ pub fn checking_cpu() -> scrutineer_host::Result<Box<dyn Backend>> {
     Ok(Box::new(Cpu::checking(Order::Forwards)))
 }
 
-/// All that decides the first generation of a fresh instance.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Recipe {
-    pub(crate) batch: Batch,
-    /// What the outputs hold beforehand, unless zeros.
-    pub(crate) poison: Option<Poison>,
-    /// A parameter that is set to another value for all envs.
-    pub(crate) param: Option<(String, f64)>,
-}
-
-impl From<&Batch> for Recipe {
-    fn from(batch: &Batch) -> Self {
-        Self { batch: batch.clone(), poison: None, param: None }
-    }
-}
-
-impl Recipe {
-    pub(crate) fn poisoned(batch: &Batch, poison: Poison) -> Self {
-        Self { poison: Some(poison), ..batch.into() }
-    }
-}
-
-/// What a fresh instance gave, and how to get it again.
-pub(crate) struct Baseline {
-    pub(crate) recipe: Recipe,
-    pub(crate) snapshot: Snapshot,
-}
-
-/// A generator or a stage with its settings, on one kind of device.
+/// A plugin with its settings, on one kind of device.
 pub struct Subject<'a> {
     unit: Unit<'a>,
     pub(crate) pipeline: Option<Pipeline<'a>>,
+    /// For components.
+    pub(crate) rig: Rc<Rig<'a>>,
+    pub(crate) turns: Turns,
     backend: &'a Backends,
     batches: [Batch; 2],
     regenerated: Batch,
@@ -73,16 +61,29 @@ impl<'a> Subject<'a> {
         if unit.samples() > 1 {
             second = second.with_samples(1..=envs);
         }
-        Self::with_batches(unit, backend, [first, second])
+        let rig = Rig::new(Snapshot::empty(&first), Surroundings::default());
+        Self::of(unit, Rc::new(rig), backend, [first, second])
     }
 
-    fn with_batches(unit: Unit<'a>, backend: &'a Backends, batches: [Batch; 2]) -> Self {
-        let (regenerated, (baselines, trace, early_stops)) =
+    fn of(unit: Unit<'a>, rig: Rc<Rig<'a>>, backend: &'a Backends, batches: [Batch; 2]) -> Self {
+        let (regenerated, (turns, baselines, trace, early_stops)) =
             (batches[0].at_epoch(1), Default::default());
-        Self { unit, pipeline: None, backend, batches, regenerated, baselines, trace, early_stops }
+        Self {
+            unit,
+            pipeline: None,
+            rig,
+            turns,
+            backend,
+            batches,
+            regenerated,
+            baselines,
+            trace,
+            early_stops,
+        }
     }
 
-    /// The same as the unit of its name in `pipeline`. A stage's inputs become what runs before it there.
+    /// The same as the unit of its name in `pipeline`. A stage's inputs become what runs before it
+    /// there.
     pub fn in_pipeline(mut self, mut pipeline: Pipeline<'a>) -> Result<Self, Finding> {
         self.unit = pipeline.unit_mut(self.unit.name())?.clone();
         let upstream = pipeline.units().take_while(|unit| unit.name() != self.unit.name());
@@ -91,32 +92,50 @@ impl<'a> Subject<'a> {
         Ok(Self { pipeline: Some(pipeline), ..subject })
     }
 
-    /// The same with the channels of `upstream` as its inputs. They are computed once, for the seeds of both
-    /// batches.
+    /// The same with the channels of `upstream` as its inputs. They are computed once, for the
+    /// seeds of both batches.
     pub fn after(self, upstream: Vec<Unit<'_>>) -> Result<Self, Finding> {
-        let (mut unit, [first, second], envs) = (self.unit.clone(), &self.batches, self.envs());
         if upstream.is_empty() {
             return Ok(self);
         }
-        let builder = Program::builder(&self.late_device()?, first.clone().then(second).seeds());
-        let fed = builder.units(upstream).build().and_then(|mut program| {
-            program.generate(Generation::REPEAT)?;
-            unit.feed_from(&program)
-        });
-        fed.map_err(|error| match Finding::from(error) {
-            Finding::Skip(reason) => Finding::Skip(format!("upstream, {reason}")),
-            finding => Finding::Error(format!("what runs before it failed: {finding}")),
+        let (mut unit, program) = (self.unit.clone(), self.produce(|it| it.units(upstream))?);
+        unit.feed_from(&program).map_err(Finding::upstream)?;
+        Ok(Self::of(unit, Rc::clone(&self.rig), self.backend, self.sampled_batches()))
+    }
+
+    /// The same component on a course. The producer runs once, for the seeds of both batches.
+    pub fn among(self, surroundings: Surroundings<'a>) -> Result<Self, Finding> {
+        let units = surroundings.units.iter().filter(|it| it.declaration().kind != Kind::Component);
+        let program = self.produce(|builder| {
+            let builder = surroundings.pipeline.iter().fold(builder, ProgramBuilder::pipeline);
+            builder.units(units.cloned()).on_invalid(OnInvalid::Keep)
         })?;
-        Ok(Self::with_batches(
-            unit,
-            self.backend,
-            [first.clone(), second.with_samples(envs..2 * envs)],
-        ))
+        let [first, second] = self.sampled_batches();
+        let rig = Rig::new(Snapshot::take(&program, &first.clone().then(&second))?, surroundings);
+        Ok(Self::of(self.unit, Rc::new(rig), self.backend, [first, second]))
+    }
+
+    fn produce<'u>(
+        &self,
+        fill: impl FnOnce(ProgramBuilder<'u>) -> ProgramBuilder<'u>,
+    ) -> Result<Program, Finding> {
+        let [first, second] = &self.batches;
+        let built =
+            fill(Program::builder(&self.late_device()?, first.clone().then(second).seeds()))
+                .build();
+        let generated = built.and_then(|mut it| it.generate(Generation::REPEAT).map(|()| it));
+        generated.map_err(Finding::upstream)
+    }
+
+    /// The batches, with each env's sample as its place in what `produce` gives.
+    fn sampled_batches(&self) -> [Batch; 2] {
+        let envs = self.envs();
+        [self.batches[0].clone(), self.batches[1].with_samples(envs..2 * envs)]
     }
 
     /// The same batches for a unit with other settings.
     pub(crate) fn with_unit(&self, unit: Unit<'a>) -> Self {
-        Self::with_batches(unit, self.backend, self.batches.clone())
+        Self::of(unit, Rc::clone(&self.rig), self.backend, self.batches.clone())
     }
 
     /// Envs with seeds that neither batch has.
@@ -126,7 +145,7 @@ impl<'a> Subject<'a> {
 
     /// The same plugin and batches on the CPU.
     pub(crate) fn on_cpu(&self) -> Self {
-        Self::with_batches(self.unit.clone(), &checking_cpu, self.batches.clone())
+        Self::of(self.unit.clone(), Rc::clone(&self.rig), &checking_cpu, self.batches.clone())
     }
 
     /// What the plugin says about itself.
@@ -149,13 +168,15 @@ impl<'a> Subject<'a> {
         &self.batches
     }
 
-    /// The two batches, and the first as a regeneration leaves it. After epoch 0 a plugin sees seeds
-    /// of all 64 bits, however small those that it was given.
-    pub(crate) fn judged_batches(&self) -> [&Batch; 3] {
-        [&self.batches[0], &self.batches[1], &self.regenerated]
+    /// The two batches, and the first as a regeneration leaves it. After epoch 0 a plugin sees
+    /// seeds of all 64 bits, however small those that it was given. A component's usual steps have
+    /// a regeneration of their own.
+    pub(crate) fn judged_batches(&self) -> impl Iterator<Item = &Batch> {
+        self.batches.iter().chain((!self.is_component()).then_some(&self.regenerated))
     }
 
-    /// What a fresh instance generates for `batch`.
+    /// What a fresh instance generates for `batch`. A component is taken through the run's steps,
+    /// with a reset and a regeneration among them.
     pub fn generate(&self, batch: &Batch) -> Result<Snapshot, Finding> {
         self.run(&batch.into())
     }
@@ -163,13 +184,14 @@ impl<'a> Subject<'a> {
     /// A fresh instance for `batch` that has not generated yet. Its device runs work at once, so
     /// that a mistake with streams shows only in the checks that are about streams.
     pub fn program(&self, batch: &Batch) -> Result<Program, Finding> {
-        self.program_on(&self.device(true, Lowering::Unrolled)?, batch)
+        self.program_on(&self.blocking_device()?, batch)
     }
 
     /// "env 3 (seed 14)", or with the file that its input came from.
     pub fn name_env(&self, batch: &Batch, env: usize) -> String {
         let (seed, samples) = (batch.seeds()[env], self.unit.samples());
-        let seed = self.declaration().seeded.then(|| format!("seed {seed}"));
+        let seed =
+            (self.declaration().seeded || self.is_component()).then(|| format!("seed {seed}"));
         let input = batch.samples()[env].checked_rem(samples).map(|sample| {
             match self.unit.files().get(sample) {
                 Some(file) => file.display().to_string(),
@@ -187,30 +209,44 @@ impl<'a> Subject<'a> {
         self.device(false, Lowering::Unrolled)
     }
 
+    /// A device that runs work at once.
+    pub(crate) fn blocking_device(&self) -> Result<Device, Finding> {
+        self.device(true, Lowering::Unrolled)
+    }
+
     /// Only the checks of bounded loops let one stop early, so that only they fail if it must not.
     pub(crate) fn device(&self, blocking: bool, lowering: Lowering) -> Result<Device, Finding> {
-        let settings = Settings {
-            blocking,
-            fenced: true,
-            memory_limit: Some(MEMORY_LIMIT),
-            lowering: Some(lowering),
-        };
+        self.device_with(Settings { blocking, lowering: Some(lowering), ..USUAL })
+    }
+
+    fn device_with(&self, settings: Settings) -> Result<Device, Finding> {
         Ok(Device::new((self.backend)()?, settings))
     }
 
     pub(crate) fn program_on(&self, device: &Device, batch: &Batch) -> Result<Program, Finding> {
-        build(device, batch, self.unit.clone())
+        self.program_for(device, &batch.into())
+    }
+
+    pub(crate) fn program_for(&self, device: &Device, recipe: &Recipe) -> Result<Program, Finding> {
+        build(device, &recipe.batch, self.unit_for(recipe)?)
+    }
+
+    pub(crate) fn unit_for(&self, recipe: &Recipe) -> Result<Unit<'a>, Finding> {
+        let mut unit = self.unit.clone();
+        recipe.param.iter().try_for_each(|(name, value)| unit.set_param(name, *value))?;
+        Ok(unit)
     }
 
     pub(crate) fn run(&self, recipe: &Recipe) -> Result<Snapshot, Finding> {
-        let mut unit = self.unit.clone();
-        if let Some((name, value)) = &recipe.param {
-            unit.set_param(name, *value)?;
-        }
-        let mut program = build(&self.device(true, Lowering::Unrolled)?, &recipe.batch, unit)?;
-        match recipe.poison {
-            Some(poison) => self.step_over(poison, &mut program, &recipe.batch),
-            None => self.step(&mut program, &recipe.batch, Generation::REPEAT),
+        let outputs = recipe.poison.filter(|_| self.is_component());
+        let mut trial =
+            self.trial(&self.device_with(Settings { outputs, ..USUAL })?, recipe.clone())?;
+        match (&mut trial, recipe.poison, &recipe.script) {
+            (Trial::Program(_, program, batch), Some(poison), _) => {
+                self.step_over(poison, program, batch)
+            }
+            (Trial::Course(player), _, Some(script)) => player.play(script),
+            _ => trial.play(),
         }
     }
 
@@ -220,7 +256,9 @@ impl<'a> Subject<'a> {
         if let Some(known) = self.baselines.borrow().iter().find(|known| known.recipe == recipe) {
             return Ok(Rc::clone(known));
         }
-        let shared = recipe.param.is_none() && self.judged_batches().contains(&&recipe.batch);
+        let shared = self
+            .judged_batches()
+            .any(|batch| recipe == Recipe { poison: recipe.poison, ..batch.into() });
         let baseline = Rc::new(Baseline { snapshot: self.run(&recipe)?, recipe });
         if shared {
             self.baselines.borrow_mut().push(Rc::clone(&baseline));

@@ -36,6 +36,9 @@ pub(crate) struct Check {
     /// Envs in a batch [default: 8, or one for each input file]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     envs: Option<usize>,
+    /// Steps that a component is taken through [default: 32]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    steps: Option<usize>,
     /// The first seed of the first batch, and of the second [default: 11,1009]
     #[arg(long, value_name = "A[,B]", value_delimiter = ',', allow_negative_numbers = true)]
     seed: Vec<u64>,
@@ -85,6 +88,7 @@ impl Check {
         options.checks.expect_failure = with_reasons(&self.expect_failure).collect();
         options.devices = self.device;
         options.envs = self.envs;
+        options.steps = self.steps;
         options.seeds = self.seed;
         options.jobs = self.jobs;
         options

@@ -75,6 +75,9 @@ fn in_detail(plugin: &Declaration) -> String {
     }));
     traits.extend((plugin.capture == CaptureClass::Bounded).then(|| "bounded".to_owned()));
     traits.extend((plugin.capture == CaptureClass::Host).then(|| "host-driven".to_owned()));
+    traits.extend(plugin.stateful.then(|| "stateful".to_owned()));
+    traits.extend(plugin.reads.made_for.iter().map(|producer| format!("made for {producer}")));
+    traits.extend(plugin.reads.components().map(|other| format!("reads {other}")));
     traits.extend((!plugin.seeded).then(|| "unseeded".to_owned()));
     traits.extend((!plugin.runs_on_cuda).then(|| "CPU only".to_owned()));
     traits.extend((!plugin.runs_on_cpu).then(|| "CUDA only".to_owned()));
@@ -83,6 +86,11 @@ fn in_detail(plugin: &Declaration) -> String {
     let mut text = wrapped("", &format!("{} ({})", plugin.name, traits.join(", ")));
     if !plugin.summary.is_empty() {
         text += &wrapped("  ", &plugin.summary);
+    }
+    for (label, fields) in
+        [("requires", &plugin.reads.requires), ("optional", &plugin.reads.optional)]
+    {
+        text.extend((!fields.is_empty()).then(|| item(label, &fields.join(", "))));
     }
     text.extend(plugin.params.iter().map(parameter));
     text

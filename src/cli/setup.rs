@@ -16,7 +16,7 @@ pub(super) struct Setup {
     /// An input file, or a folder of them
     #[arg(long, value_name = "PATH")]
     pub(super) input: Vec<PathBuf>,
-    /// Put this plugin in the pipeline, or before a stage that has none
+    /// Put this plugin in the pipeline, or before a component or a stage that has none
     #[arg(long, visible_alias = "with", value_name = "NAME", value_delimiter = ',')]
     upstream: Vec<String>,
     /// Lead a port of the plugin, or as NAME:PORT one of another, to another channel

@@ -77,8 +77,8 @@ struct Env {
 impl Kit {
     /// Has a worker run the target's plugin through its pipeline, and save the batch.
     ///
-    /// The batch has 16 envs, or one for each input file, with seeds from 0. It runs on the CPU. The
-    /// kit's options change all of that, and say which plugin of a library is meant.
+    /// The batch has 16 envs, or one for each input file, with seeds from 0. It runs on the CPU.
+    /// The kit's options change all of that, and say which plugin of a library is meant.
     pub fn generate(&self, target: &Target, file: &BatchFile) -> Result<Generated, Error> {
         self.require_nothing_linked()?;
         let (library, options) = (self.open(target)?, &self.options);
@@ -103,6 +103,12 @@ pub(crate) fn save<'a>(
     options: &Options,
     file: &BatchFile,
 ) -> Result<Generated, Unready> {
+    if let Plugin::Component(component) = plugin {
+        let name = component.declare().name;
+        return Err(usage(format!(
+            "`{name}` is a component, which makes no batch: name a generator"
+        )));
+    }
     let setup = Setup::new(plugin, extras, options)?;
     let units = setup.pipeline.iter().flat_map(Pipeline::units).chain(&setup.upstream);
     if let Some(lost) =
@@ -113,12 +119,6 @@ pub(crate) fn save<'a>(
         )));
     }
     let files = setup.reader().files();
-    if files.is_empty() && !options.inputs.is_empty() {
-        return Err(Unready::Usage(format!(
-            "input files were given, but `{}` reads none",
-            setup.unit.name()
-        )));
-    }
     let envs = options.envs.unwrap_or(if files.is_empty() { DEFAULT_ENVS } else { files.len() });
     let limits = files.len().max(1)..=if file.format == BatchFormat::Svg {
         sheet::MAX_ENVS

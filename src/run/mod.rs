@@ -5,6 +5,7 @@ mod linked;
 mod loaded;
 mod repeat;
 pub(crate) mod setup;
+mod surroundings;
 mod watchdog;
 
 use std::path::Path;

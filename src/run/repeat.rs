@@ -38,7 +38,7 @@ struct Setting {
 }
 
 fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting> {
-    let Options { envs, seeds, params, inputs, upstream, ports, domain, timeout, .. } =
+    let Options { envs, steps, seeds, params, inputs, upstream, ports, domain, timeout, .. } =
         &case.options;
     let mut settings = Vec::new();
     let mut add = |flag, value: String, call: String| settings.push(Setting { flag, value, call });
@@ -54,6 +54,9 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
     }
     if let Some(envs) = envs {
         add("envs", envs.to_string(), format!("envs({envs})"));
+    }
+    if let Some(steps) = steps {
+        add("steps", steps.to_string(), format!("steps({steps})"));
     }
     match seeds[..] {
         [first] => add("seed", first.to_string(), format!("seed({first})")),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use scrutineer_checks::{Finding, Subject};
+use scrutineer_checks::{Drive, Finding, Subject, Surroundings};
 use scrutineer_host::{self as host, DeviceKind, Pipeline, Unit, Unknown};
 use scrutineer_sdk::{Domain, Kind, Plugin};
 use scrutineer_track::BUILTINS;
 use serde::{Deserialize, Serialize};
 
-use super::devices;
+use super::{devices, surroundings};
 use crate::Options;
 use crate::target::with_trial_settings;
 
@@ -33,18 +33,22 @@ pub(crate) struct Extras<'a> {
     pub(crate) plugins: Vec<Plugin<'a>>,
     pub(crate) domains: Vec<Domain>,
     pub(crate) arrays: Vec<Arc<SetInput>>,
+    pub(crate) drive: Option<Drive>,
 }
 
 impl Extras<'_> {
     pub(crate) fn is_empty(&self) -> bool {
-        self.plugins.is_empty() && self.domains.is_empty() && self.arrays.is_empty()
+        self.plugins.is_empty()
+            && self.domains.is_empty()
+            && self.arrays.is_empty()
+            && self.drive.is_none()
     }
 }
 
 /// A plugin with what runs around it.
 pub(crate) struct Setup<'a> {
     pub(crate) unit: Unit<'a>,
-    /// What runs before a stage that has no pipeline.
+    /// What runs before it, other than a pipeline.
     pub(crate) upstream: Vec<Unit<'a>>,
     pub(crate) pipeline: Option<Pipeline<'a>>,
 }
@@ -55,11 +59,20 @@ impl<'a> Setup<'a> {
         extras: &Extras<'a>,
         options: &Options,
     ) -> Result<Self, Unready> {
-        let mut unit = unit_of(plugin, options)?;
+        let (mut unit, mut extras) = (unit_of(plugin, options)?, extras.clone());
+        if let Plugin::Component(component) = plugin {
+            extras.plugins.extend(component.companions());
+        }
+        let extras = &extras;
         extras.arrays.iter().try_for_each(|set| set(&mut unit)).map_err(usage)?;
         let name = unit.name().to_owned();
-        let named = |name| unit_of(find(name, extras)?, options);
+        let named = |name: &String| unit_of(find(name, extras)?, options);
         let mut upstream = options.upstream.iter().map(named).collect::<Result<Vec<_>, _>>()?;
+        let is_component = unit.declaration().kind == Kind::Component;
+        let domain = match is_component {
+            true => surroundings::complete(&unit, &mut upstream, extras, options)?,
+            false => domain_of(&unit, extras, options)?,
+        };
         for (port, channel) in &options.ports {
             let (owner, port) = port.split_once(':').unwrap_or((&name, port));
             let mut units = [&mut unit].into_iter().chain(&mut upstream);
@@ -67,15 +80,19 @@ impl<'a> Setup<'a> {
                 || usage(Unknown::new("plugin", owner, options.upstream.iter().chain([&name])));
             units.find(|unit| unit.name() == owner).ok_or_else(unknown)?.wire(port, channel);
         }
-        let mut pipeline =
-            domain_of(&unit, extras, options)?.map(Pipeline::new).transpose().map_err(usage)?;
+        let mut pipeline = domain.map(Pipeline::new).transpose().map_err(usage)?;
         if let Some(pipeline) = &mut pipeline {
             let is_generator = |unit: &Unit<'_>| unit.declaration().kind == Kind::Generator;
             // A generator that is replaced must not leave its preferences behind.
             upstream.retain(|other| {
                 other.name() != unit.name() && !(is_generator(other) && is_generator(&unit))
             });
-            upstream.drain(..).try_for_each(|other| pipeline.place(other)).map_err(usage)?;
+            let mut placed = upstream.extract_if(.., |other| {
+                !is_component || other.declaration().kind != Kind::Component
+            });
+            placed.try_for_each(|other| pipeline.place(other)).map_err(usage)?;
+        }
+        if let Some(pipeline) = pipeline.as_mut().filter(|_| !is_component) {
             pipeline.place(unit.clone()).map_err(|error| match options.domain {
                 Some(_) => usage(error),
                 None => Unready::Plugin(error.into()),
@@ -87,8 +104,14 @@ impl<'a> Setup<'a> {
             .iter()
             .try_for_each(|(key, text)| setup.set_param(key, text))
             .map_err(usage)?;
-        if let Some(pipeline) = &mut setup.pipeline {
+        if let Some(pipeline) = setup.pipeline.as_mut().filter(|_| !is_component) {
             setup.unit = pipeline.unit_mut(setup.unit.name()).map_err(usage)?.clone();
+        }
+        if !options.inputs.is_empty() && setup.reader().files().is_empty() {
+            let name = setup.unit.name();
+            return Err(usage(format!(
+                "input files were given, but nothing that runs with `{name}` reads files"
+            )));
         }
         Ok(setup)
     }
@@ -99,30 +122,33 @@ impl<'a> Setup<'a> {
         units.find(|unit| !unit.files().is_empty()).unwrap_or(&self.unit)
     }
 
-    /// The plugin's own parameters come first. Those of a lone stage's upstream follow its name and a dot.
+    /// The plugin's own parameters come first. Those of an upstream outside a pipeline follow its
+    /// name and a dot.
     fn set_param(&mut self, key: &str, text: &str) -> host::Result<()> {
         let is_own = self.unit.params().any(|(param, _)| param.name == key);
-        let (unit, name) = match &mut self.pipeline {
-            Some(pipeline) if is_own => (pipeline.unit_mut(self.unit.name())?, key),
-            Some(pipeline) => return pipeline.set_param(key, text),
-            None => (self.upstream.iter_mut().filter(|_| !is_own))
-                .find_map(|unit| {
-                    key.strip_prefix(unit.name())?.strip_prefix('.').map(|name| (unit, name))
-                })
-                .unwrap_or((&mut self.unit, key)),
+        let is_placed = self.unit.declaration().kind != Kind::Component;
+        // Of `checkpoints` and `checkpoints.gates`, the longer name is meant.
+        let named = self.upstream.iter_mut().filter(|_| !is_own).filter_map(|unit| {
+            key.strip_prefix(unit.name())?.strip_prefix('.').map(|name| (unit, name))
+        });
+        let (unit, name) = match (named.min_by_key(|(_, name)| name.len()), &mut self.pipeline) {
+            (Some(upstream), _) => upstream,
+            (None, Some(pipeline)) if !is_own => return pipeline.set_param(key, text),
+            (None, Some(pipeline)) if is_placed => (pipeline.unit_mut(self.unit.name())?, key),
+            (None, _) => (&mut self.unit, key),
         };
         unit.parse_param(name, text)
     }
 }
 
-fn find<'a>(name: &String, extras: &Extras<'a>) -> Result<Plugin<'a>, Unready> {
+pub(super) fn find<'a>(name: &str, extras: &Extras<'a>) -> Result<Plugin<'a>, Unready> {
     let plugins = extras.plugins.iter().chain(BUILTINS).copied();
     let names = plugins.clone().map(|plugin| plugin.declare().name);
     let found = plugins.zip(names.clone()).find(|(_, known)| known == name);
     found.map(|(plugin, _)| plugin).ok_or_else(|| usage(Unknown::new("plugin", name, names)))
 }
 
-fn unit_of<'a>(plugin: Plugin<'a>, options: &Options) -> Result<Unit<'a>, Unready> {
+pub(super) fn unit_of<'a>(plugin: Plugin<'a>, options: &Options) -> Result<Unit<'a>, Unready> {
     let files = if plugin.declare().file_extension.is_some() { &options.inputs[..] } else { &[] };
     Unit::with_files(plugin, files).map_err(|error| match error {
         host::Error::Refused(reason) if !files.is_empty() => Unready::Usage(reason),
@@ -138,12 +164,16 @@ fn domain_of(
     options: &Options,
 ) -> Result<Option<Domain>, Unready> {
     let Some(place) = &unit.declaration().place else { return Ok(None) };
+    match &options.domain {
+        Some(chosen) => find_domain(chosen, extras).map(Some),
+        None => Ok(find_domain(&place.domain, extras).ok()),
+    }
+}
+
+pub(super) fn find_domain(name: &str, extras: &Extras<'_>) -> Result<Domain, Unready> {
     let domains = [&extras.domains[..], &scrutineer_track::domains()].concat();
-    let named = |name: &String| domains.iter().find(|domain| domain.name == *name).cloned();
-    let Some(chosen) = &options.domain else { return Ok(named(&place.domain)) };
-    let unknown =
-        || usage(Unknown::new("domain", chosen, domains.iter().map(|domain| &domain.name)));
-    named(chosen).map(Some).ok_or_else(unknown)
+    let unknown = || usage(Unknown::new("domain", name, domains.iter().map(|domain| &domain.name)));
+    domains.iter().find(|domain| domain.name == name).cloned().ok_or_else(unknown)
 }
 
 /// `options` must be [those for this plugin](Options::for_plugin).
@@ -155,15 +185,14 @@ pub(crate) fn subject<'a>(
 ) -> Result<Subject<'a>, Unready> {
     let options = with_trial_settings(&plugin.declare().name, options.clone());
     let setup = Setup::new(plugin, extras, &options)?;
-    if !options.inputs.is_empty() && setup.reader().files().is_empty() {
-        return Err(usage(format!(
-            "input files were given, but nothing that runs with `{}` reads files",
-            setup.unit.name()
-        )));
-    }
     let (envs, seeds) = options.batches(setup.reader().files().len()).map_err(usage)?;
     let subject = Subject::new(setup.unit, devices::backends(device), envs, seeds);
     match setup.pipeline {
+        pipeline if subject.declaration().kind == Kind::Component => {
+            let (drive, steps) =
+                (extras.drive.clone(), options.steps.unwrap_or(Surroundings::default().steps));
+            subject.among(Surroundings { pipeline, units: setup.upstream, drive, steps })
+        }
         Some(pipeline) => subject.in_pipeline(pipeline),
         None => subject.after(setup.upstream),
     }

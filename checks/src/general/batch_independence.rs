@@ -9,7 +9,8 @@ pub(crate) fn check() -> Check<Units> {
         .rule("An env's output depends on neither its place in the batch nor the other envs.")
         .method(
             "Generates envs alone, then the batch shifted by one inside a larger one, reversed, \
-             and shuffled. Inputs move with their seeds.",
+             and shuffled. Inputs move with their seeds, and so do a component's source and \
+             resets.",
         )
         .cure(
             "Keep the env's index and the batch size out of its random stream and its arithmetic. \
@@ -28,7 +29,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             &alone,
             &want,
             [(0, env)],
-            &format!("generated alone, not among {envs} envs"),
+            &format!("run alone, not among {envs} envs"),
         )?;
     }
 

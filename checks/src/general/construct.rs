@@ -1,22 +1,28 @@
 use scrutineer_host::Generation;
+use scrutineer_host::device::Poison;
 
-use crate::probes::poison::Poison;
+use crate::probes::course::Player;
 use crate::subject::reseed;
-use crate::{Check, Outcome, Subject, Units, counted};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("construct", run)
         .prerequisite()
-        .rule("The plugin builds, generates and drops without an error or a panic.")
+        .rule("The plugin builds, runs and drops without an error or a panic.")
         .method(
             "One instance generates both batches, regenerates, generates into poisoned outputs \
-             and is dropped. Unless this passes, the other checks are not run.",
+             and is dropped. A component is attached, bound, stepped, reset and regenerated. \
+             Unless this passes, the other checks are not run.",
         )
         .cure("Mend the line that the message names. To decline a setting, return `Error::refuse`.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    let [first, second, regenerated] = subject.judged_batches();
+    if subject.is_component() {
+        return of_component(subject);
+    }
+    let [first, second] = subject.batches();
+    let regenerated = &first.at_epoch(1);
     let mut program = subject.program_on(&subject.late_device()?, first)?;
     subject.step(&mut program, first, Generation::REPEAT)?;
     reseed(&mut program, second)?;
@@ -26,4 +32,22 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let channels = subject.step_over(Poison::First, &mut program, regenerated)?.layouts().count();
     program.close()?;
     Ok(format!("{} for {}", counted(channels, "channel"), counted(subject.envs(), "env")))
+}
+
+fn of_component(subject: &Subject<'_>) -> Outcome {
+    let recording = &subject.rig.recording;
+    if recording.valid_envs().next().is_none() {
+        let cure = "use more envs, or other seeds or parameters";
+        return Err(Finding::Error(format!(
+            "its source has no valid env, so nothing can be judged: {cure}"
+        )));
+    }
+    let mut fields = 0;
+    for batch in subject.batches() {
+        let mut player = Player::new(subject, &subject.late_device()?, &batch.into())?;
+        fields = player.play(&player.usual_script())?.layouts().count();
+        player.course.close()?;
+    }
+    let (envs, steps) = (counted(subject.envs(), "env"), counted(subject.rig.steps, "step"));
+    Ok(format!("{} for {envs}, over {steps}", counted(fields, "field")))
 }

@@ -7,7 +7,10 @@ const REPEATS: usize = 3;
 pub(crate) fn check() -> Check<Units> {
     Check::new("determinism", run)
         .rule("Instances with the same seeds, parameters and inputs give the same bytes.")
-        .method("Generates each of the two batches with four fresh instances.")
+        .method(
+            "Runs each of the two batches with four fresh instances. A component is compared at \
+             every step.",
+        )
         .cure(
             "Draw every random number from the env's seed: not from a global generator, a clock, \
              an address or the order of a `HashMap`.",

@@ -1,20 +1,23 @@
-use scrutineer_host::device::{Call, Event, Language};
-use scrutineer_host::{DeviceKind, Generation};
+use scrutineer_host::DeviceKind;
+use scrutineer_host::device::{Call, Event, Language, Value};
 use scrutineer_sdk::Tolerance;
 
 use crate::check::skip;
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_same_layouts};
-use crate::probes::row::{Row, number};
-use crate::{Check, Finding, Outcome, Subject, Units, counted};
+use crate::probes::row::Row;
+use crate::{Check, Finding, Outcome, Snapshot, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("device.agreement", run)
         .once_on(DeviceKind::Cuda)
         .rule(
-            "The CPU and the GPU give the same output: bit for bit for `#[kernel]`s, and within the \
-             plugin's declared tolerance for the floats of hand-written code.",
+            "The CPU and the GPU give the same output: bit for bit for `#[kernel]`s, and within \
+             the plugin's declared tolerance for the floats of hand-written code.",
         )
-        .method("Generates both batches and a regenerated one on each device. Any NaN equals any NaN.")
+        .method(
+            "Generates both batches and a regenerated one on each device, or compares a component \
+             at every step. Any NaN equals any NaN.",
+        )
         .cure(
             "Make the CUDA code and its twin compute the same thing. If they differ only by \
              rounding, declare a `tolerance`. Look also for a race, or a sum of floats by atomics.",
@@ -28,8 +31,7 @@ fn run(gpu: &Subject<'_>) -> Outcome {
         skip!("needs a GPU");
     }
     let (cpu, batch) = (gpu.on_cpu(), &gpu.batches()[0]);
-    let (ran, events) =
-        device.watch(|| gpu.step(&mut gpu.program_on(&device, batch)?, batch, Generation::REPEAT));
+    let (ran, events) = device.watch(|| gpu.trial(&device, batch)?.play());
     ran.and_then(|_| cpu.usable_batches())?;
     let tolerance = events.iter().any(is_hand_written).then_some(gpu.declaration().tolerance);
     let tolerance = tolerance.filter(|tolerance| *tolerance != Tolerance::default());
@@ -38,24 +40,13 @@ fn run(gpu: &Subject<'_>) -> Outcome {
     for batch in gpu.judged_batches() {
         let (got, want) = (gpu.baseline(batch)?, cpu.baseline(batch)?);
         require_same_layouts(&got.snapshot, &want.snapshot)?;
-        for env in 0..batch.envs() {
-            for (ours, theirs) in got.snapshot.specified(env).zip(want.snapshot.specified(env)) {
-                let (used, element) = furthest(ours, theirs, tolerance);
-                worst = worst.max(used);
-                if used > 1.0 {
+        for (frame, other) in got.snapshot.beside(&want.snapshot) {
+            match agreement(gpu, frame, other, tolerance) {
+                Ok(used) => worst = worst.max(used),
+                Err(difference) => {
                     gpu.require_repeatable(&got, REPEATS_BEFORE_BLAME)?;
                     cpu.require_repeatable(&want, REPEATS_BEFORE_BLAME)?;
-                    let beyond = if used.is_finite() {
-                        format!(", {used:.2} times the tolerance apart")
-                    } else {
-                        String::new()
-                    };
-                    let (place, ours_is, theirs_is) =
-                        (ours.place(element), ours.value(element), theirs.value(element));
-                    let fault = format!(
-                        "{place} is {ours_is} on the GPU and {theirs_is} on the CPU{beyond}"
-                    );
-                    return Err(Finding::Fail(gpu.locate(batch, env, ours.layout, &fault)));
+                    return Err(Finding::Fail(difference));
                 }
             }
         }
@@ -71,6 +62,34 @@ fn run(gpu: &Subject<'_>) -> Outcome {
     })
 }
 
+/// The greatest share of the tolerance that is used, or the first difference beyond it.
+fn agreement(
+    gpu: &Subject<'_>,
+    got: &Snapshot,
+    want: &Snapshot,
+    tolerance: Option<Tolerance>,
+) -> Result<f64, String> {
+    let mut worst = 0.0_f64;
+    for env in 0..got.batch().envs() {
+        for (ours, theirs) in got.specified(env).zip(want.specified(env)) {
+            let (used, element) = furthest(ours, theirs, tolerance);
+            worst = worst.max(used);
+            if used > 1.0 {
+                let beyond =
+                    used.is_finite().then(|| format!(", {used:.2} times the tolerance apart"));
+                let (place, ours_is, theirs_is) =
+                    (ours.place(element), ours.value(element), theirs.value(element));
+                let fault = format!(
+                    "{place} is {ours_is} on the GPU and {theirs_is} on the CPU{}",
+                    beyond.unwrap_or_default()
+                );
+                return Err(gpu.locate(got, env, ours.layout, &fault));
+            }
+        }
+    }
+    Ok(worst)
+}
+
 fn is_hand_written(event: &Event) -> bool {
     match &event.call {
         Call::LoadKernel(kernel) => {
@@ -83,7 +102,10 @@ fn is_hand_written(event: &Event) -> bool {
 /// The greatest share of the tolerance that a lane uses, and the first element in which it does.
 fn furthest(got: Row<'_>, want: Row<'_>, tolerance: Option<Tolerance>) -> (f64, usize) {
     let scalar = got.layout.element.scalar();
-    let used = |(got, want): (&[u8], &[u8])| match (number(scalar, got), number(scalar, want)) {
+    let used = |(got, want): (&[u8], &[u8])| match (
+        Value::number(scalar, got),
+        Value::number(scalar, want),
+    ) {
         _ if got == want => 0.0,
         (got, want) if got.is_nan() && want.is_nan() => 0.0,
         (got, want) => tolerance

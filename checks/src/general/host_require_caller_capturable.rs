@@ -1,12 +1,20 @@
 use scrutineer_host::Program;
+use scrutineer_sdk::Kind;
 
 use crate::check::skip;
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("host.require_caller_capturable", run)
-        .rule("A program that has to be recorded into a graph refuses a host-driven plugin, by name.")
-        .method("Builds the plugin with `require_capturable`, and without it tries to record a generation.")
+        .only_for(|plugin| plugin.kind != Kind::Component)
+        .rule(
+            "A program that has to be recorded into a graph refuses a host-driven plugin, by \
+             name.",
+        )
+        .method(
+            "Builds the plugin with `require_capturable`, and without it tries to record a \
+             generation.",
+        )
         .cure("This is a fault of the host and not of the plugin. Please report it.")
         .skipped("When the plugin is not declared host-driven.")
 }

@@ -1,5 +1,5 @@
 use scrutineer_host::device::{Call, Cuda};
-use scrutineer_host::{DeviceKind, Error, Generation};
+use scrutineer_host::{DeviceKind, Error};
 
 use crate::check::{fail, skip};
 use crate::{Check, Finding, Outcome, Subject, Units, counted};
@@ -11,22 +11,24 @@ pub(crate) fn check() -> Check<Units> {
         .rule("Every kernel's CUDA code compiles, and its entry takes the kernel's arguments.")
         .method(
             "Compiles with NVRTC the code of each kernel that a build and a call register, and \
-             compares the number and sizes of the entry's parameters with the kernel's. It needs no \
-             GPU; without one, PTX is checked for its entry alone.",
+             compares the number and sizes of the entry's parameters with the kernel's. It needs \
+             no GPU; without one, PTX is checked for its entry alone.",
         )
         .cure(
             "Mend the code that the log names. Declare the entry `extern \"C\" __global__`, with a \
              pointer for each buffer and the exact type of each value.",
         )
-        .skipped("When NVRTC is not found, no kernel has CUDA code, or the plugin is declared CPU-only.")
+        .skipped(
+            "When NVRTC is not found, no kernel has CUDA code, or the plugin is declared \
+             CPU-only.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
     subject.unit().require_runs_on(DeviceKind::Cuda)?;
     let (device, batch) = (subject.late_device()?, &subject.batches()[0]);
-    let (ran, events) = device.watch(|| {
-        subject.step(&mut subject.program_on(&device, batch)?, batch, Generation::REPEAT).map(drop)
-    });
+    let (ran, events) = device.watch(|| subject.trial(&device, batch)?.play().map(drop));
+    let events = subject.own_events(events);
     let mut compiled = Vec::new();
     for event in &events {
         let (Call::LoadKernel(kernel), Some(site)) = (&event.call, &event.site) else { continue };

@@ -1,9 +1,10 @@
-use scrutineer_host::{Generation, Program, check_value, format_value};
+use scrutineer_host::device::Value;
+use scrutineer_host::{check_value, format_value};
 use scrutineer_sdk::{Param, ParamKind};
 
 use crate::check::{fail, skip};
-use crate::probes::row::number;
-use crate::subject::Recipe;
+use crate::probes::trial::Trial;
+use crate::recipe::Recipe;
 use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 
 /// With three values, no env shares one with either neighbour.
@@ -11,11 +12,15 @@ const LEVELS: usize = 3;
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("params.per_env", run)
-        .rule("Each env uses its own present value of each dynamic parameter, and leaves it unchanged.")
+        .rule(
+            "Each env uses its own present value of each dynamic parameter, and leaves it \
+             unchanged.",
+        )
         .method(
             "For each dynamic parameter, gives the envs of a built instance up to three values in \
-             turn, and changes them after a call. Each env must equal that of an instance built \
-             with its value for all envs. If nearby values have no effect, the bounds are tried.",
+             turn, and changes them after a call, or a component's after a run and a reset. Each \
+             env must equal that of an instance built with its value for all envs. If nearby \
+             values have no effect, the bounds are tried.",
         )
         .cure(
             "Take the parameter's buffer as a `&T` kernel argument. Do not index it with a fixed \
@@ -84,13 +89,13 @@ fn vary(
         subject.baseline(Recipe { param: Some((param.name.clone(), value)), ..batch.into() })
     };
     let wants = levels.iter().map(uniform).collect::<Result<Vec<_>, _>>()?;
-    let (mut program, mut had_effect) = (subject.program(batch)?, false);
+    let (mut trial, mut had_effect) = (subject.trial(&subject.blocking_device()?, batch)?, false);
     for (shift, when) in [(0, "set per env"), (1, "changed after a call")] {
         let level_of = |env: usize| (env + shift) % levels.len();
         let values: Vec<_> = (0..batch.envs()).map(|env| levels[level_of(env)]).collect();
-        program.set_param(subject.unit().name(), &param.name, &values)?;
-        let got = subject.step(&mut program, batch, Generation::REPEAT)?;
-        require_unchanged(subject, &program, param, &values)?;
+        trial.set_param(&param.name, &values)?;
+        let got = trial.play()?;
+        require_unchanged(&trial, param, &values)?;
         for (level, want) in wants.iter().enumerate() {
             let envs =
                 (0..batch.envs()).filter(|&env| level_of(env) == level).map(|env| (env, env));
@@ -100,7 +105,7 @@ fn vary(
             );
             if let Err(finding) = subject.expect_same(&got, want, envs, &situation) {
                 return Err(if shift > 0 && carries_state(subject, batch)? {
-                    stateful()
+                    stateful(subject)
                 } else {
                     finding
                 });
@@ -113,26 +118,22 @@ fn vary(
 
 /// Whether a second call differs even when nothing has changed.
 fn carries_state(subject: &Subject<'_>, batch: &Batch) -> Result<bool, Finding> {
-    let mut program = subject.program(batch)?;
-    subject.step(&mut program, batch, Generation::REPEAT)?;
-    let second = subject.step(&mut program, batch, Generation::REPEAT)?;
+    let mut trial = subject.trial(&subject.blocking_device()?, batch)?;
+    trial.play()?;
+    let second = trial.play()?;
     Ok(!subject.matches(&second, &*subject.baseline(batch)?))
 }
 
-fn stateful() -> Finding {
-    Finding::Error("a second call differs from the first: see `statelessness`".to_owned())
+fn stateful(subject: &Subject<'_>) -> Finding {
+    let check = if subject.declaration().stateful { "reset.exact" } else { "statelessness" };
+    Finding::Error(format!("a second run differs from the first: see `{check}`"))
 }
 
-fn require_unchanged(
-    subject: &Subject<'_>,
-    program: &Program,
-    param: &Param,
-    values: &[f64],
-) -> Result<(), Finding> {
-    let buffer = program.param_in_effect(subject.unit().name(), &param.name)?;
-    let (bytes, scalar) = (program.stream().read_bytes(&buffer)?, buffer.element().scalar());
+fn require_unchanged(trial: &Trial<'_>, param: &Param, values: &[f64]) -> Result<(), Finding> {
+    let buffer = trial.param_in_effect(&param.name)?;
+    let (bytes, scalar) = (trial.read(&buffer)?, buffer.element().scalar());
     for (env, (lane, &set)) in bytes.chunks(scalar.size()).zip(values).enumerate() {
-        let (now, set) = (number(scalar, lane) as f32, set as f32);
+        let (now, set) = (Value::number(scalar, lane) as f32, set as f32);
         if now != set {
             fail!(
                 "a kernel wrote to the parameter `{}`: in env {env} it is {now}, not {set}",

@@ -1,15 +1,18 @@
 use scrutineer_host::Generation;
+use scrutineer_host::device::Poison;
 use scrutineer_sdk::Kind;
 
 use crate::check::fail;
 use crate::probes::compare::{first_difference, same_envs};
-use crate::probes::poison::Poison;
 use crate::{Check, Outcome, Snapshot, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("stage.isolation", run)
         .only_for(|plugin| plugin.kind == Kind::Stage)
-        .rule("A stage leaves what it reads unchanged, and what it writes does not depend on what was there.")
+        .rule(
+            "A stage leaves what it reads unchanged, and what it writes does not depend on what \
+             was there.",
+        )
         .method(
             "Runs the stage and compares its inputs with what they were. Then runs it again on the \
              same inputs over each of two poisons.",

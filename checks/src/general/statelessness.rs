@@ -1,24 +1,37 @@
 use scrutineer_host::Generation;
 
+use crate::check::skip;
 use crate::probes::compare::same_envs;
+use crate::probes::course::Script;
 use crate::subject::reseed;
-use crate::{Check, Outcome, Subject, Units};
+use crate::{Check, Outcome, Subject, Units, counted};
+
+/// Each of these needs a fresh instance.
+const MOST_STEPS: usize = 16;
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("statelessness", run)
-        .rule("A generation does not depend on the generations before it.")
+        .rule(
+            "A generation, or the step of a component that is not declared stateful, does not \
+             depend on those before it.",
+        )
         .method(
             "One instance generates a batch twice, then the other batch, then the first again. \
-             Each must equal what a fresh instance gives.",
+             Each must equal what a fresh instance gives. Steps along a component's run must each \
+             equal the first step of a fresh instance on the same inputs.",
         )
         .cure(
             "Write scratch and outputs before reading or adding to them. Keep no counter or \
-             random generator between calls, and read the seeds in a kernel, not during `build`.",
+             random generator between calls, and read the seeds in a kernel, not during `build`. \
+             Declare a component that needs state `stateful`.",
         )
-        .skipped("When no env is valid.")
+        .skipped("When a component is declared stateful, or no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    if subject.is_component() {
+        return of_component(subject);
+    }
     let [first, second] = subject.usable_batches()?;
     let mut program = subject.program(first)?;
     let mut previous = subject.baseline(first)?;
@@ -39,4 +52,26 @@ fn run(subject: &Subject<'_>) -> Outcome {
         subject.expect_same(&got, &previous, same_envs(&got), &situation)?;
     }
     Ok(format!("{} calls match fresh instances", calls.len()))
+}
+
+fn of_component(subject: &Subject<'_>) -> Outcome {
+    if subject.declaration().stateful {
+        skip!("declared stateful: see `reset.exact`");
+    }
+    let ([batch, _], steps) = (subject.usable_batches()?, subject.rig.steps);
+    let mut player = subject.player(batch)?;
+    player.play(&Script::start())?;
+    let (mut next, mut compared) = (0, 0);
+    for step in (1..steps).rev().step_by(steps.div_ceil(MOST_STEPS)).rev() {
+        let got = player.play(&Script::default().unseen(next..step).steps(step..step + 1))?;
+        let want = subject.played(batch, Script::start().steps(step..step + 1))?;
+        subject.expect_same(
+            &got,
+            &want,
+            same_envs(&got),
+            "a later step differs from a fresh instance's first",
+        )?;
+        (next, compared) = (step + 1, compared + 1);
+    }
+    Ok(format!("{} match fresh instances", counted(compared, "step")))
 }

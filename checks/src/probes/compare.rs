@@ -4,7 +4,7 @@ use scrutineer_host::ChannelLayout;
 
 use super::row::Row;
 use crate::check::fail;
-use crate::subject::Baseline;
+use crate::recipe::Baseline;
 use crate::{Finding, Snapshot, Subject};
 
 /// Enough that a plugin which varies between just a few outputs is still unlikely to pass.
@@ -29,6 +29,11 @@ pub(crate) fn same_envs(snapshot: &Snapshot) -> impl Iterator<Item = (usize, usi
     (0..snapshot.batch().envs()).map(|env| (env, env))
 }
 
+/// Each env whose flag in `mask` is `flag`, with itself.
+pub(crate) fn selected(mask: &[bool], flag: bool) -> impl Iterator<Item = (usize, usize)> {
+    (0..mask.len()).filter(move |&env| mask[env] == flag).map(|env| (env, env))
+}
+
 impl Subject<'_> {
     /// Says where `got` differs from `want`, if it does. Each pair is an env of each.
     pub(crate) fn difference(
@@ -38,19 +43,21 @@ impl Subject<'_> {
         pairs: impl IntoIterator<Item = (usize, usize)>,
     ) -> Result<Option<String>, Finding> {
         require_same_layouts(got, want)?;
-        let mut compared = 0;
-        let differing: Vec<_> = (pairs.into_iter().inspect(|_| compared += 1))
-            .filter_map(|(ours, theirs)| {
-                Some((theirs, first_difference(got.specified(ours), want.specified(theirs))?))
-            })
-            .collect();
-        Ok(differing.first().map(|(env, (layout, difference))| {
-            let others = match differing.len() {
-                _ if compared == 1 => String::new(),
-                1 => format!(" (the only one of {compared} envs to differ)"),
-                count => format!(" ({count} of {compared} envs differ)"),
+        let pairs = Vec::from_iter(pairs);
+        Ok(got.beside(want).find_map(|(got, want)| {
+            let differs = |&(ours, theirs): &(usize, usize)| {
+                Some((ours, theirs, first_difference(got.specified(ours), want.specified(theirs))?))
             };
-            self.locate(want.batch(), *env, layout, &format!("{difference}{others}"))
+            let mut differing = pairs.iter().filter_map(differs);
+            let (ours, theirs, (layout, difference)) = differing.next()?;
+            let others = match (1 + differing.count(), pairs.len()) {
+                (_, 1) => String::new(),
+                (1, compared) => format!(" (the only one of {compared} envs to differ)"),
+                (count, compared) => format!(" ({count} of {compared} envs differ)"),
+            };
+            // Calls name envs by their places in the batch that they were made on.
+            let (frame, env) = if got.moment().is_some() { (got, ours) } else { (want, theirs) };
+            Some(self.locate(frame, env, layout, &format!("{difference}{others}")))
         }))
     }
 
@@ -69,9 +76,11 @@ impl Subject<'_> {
 
     /// Whether `got` is what `other` gave. It tells stale seeds from other causes.
     pub(crate) fn matches(&self, got: &Snapshot, other: &Baseline) -> bool {
-        let same =
-            |env| first_difference(got.specified(env), other.snapshot.specified(env)).is_none();
-        require_same_layouts(got, &other.snapshot).is_ok() && (0..got.batch().envs()).all(same)
+        let same = |(got, want): (&Snapshot, &Snapshot)| {
+            let same = |env| first_difference(got.specified(env), want.specified(env)).is_none();
+            (0..got.batch().envs()).all(same)
+        };
+        require_same_layouts(got, &other.snapshot).is_ok() && got.beside(&other.snapshot).all(same)
     }
 
     /// Says how a repeat of the baseline differs from it, if one of `repeats` does.

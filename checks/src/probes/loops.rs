@@ -1,8 +1,7 @@
 //! Finds batches on which a bounded loop stops early.
 
-use scrutineer_host::device::{Call, Lowering};
+use scrutineer_host::device::{Call, Lowering, Poison};
 
-use super::poison::Poison;
 use crate::check::skip;
 use crate::{Batch, Finding, Snapshot, Subject};
 
@@ -20,8 +19,8 @@ impl Subject<'_> {
         self.early_stops.get_or_init(|| self.find_early_stops()).as_deref().map_err(Clone::clone)
     }
 
-    /// Tries both batches and envs alone, since a batch goes on until its slowest env is done. If none
-    /// stops, tries further seeds.
+    /// Tries both batches and envs alone, since a batch goes on until its slowest env is done. If
+    /// none stops, tries further seeds.
     fn find_early_stops(&self) -> Result<Vec<EarlyStop>, Finding> {
         if self.trace()?.calls[0].events.iter().all(|event| event.call != Call::Loop) {
             skip!("it runs no bounded loop");

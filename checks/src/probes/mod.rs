@@ -1,6 +1,7 @@
 //! What several checks share.
 
 pub(crate) mod compare;
+pub(crate) mod course;
 pub(crate) mod loops;
 mod pipeline;
 pub(crate) mod poison;
@@ -10,3 +11,4 @@ pub(crate) mod row;
 pub(crate) mod snapshot;
 pub(crate) mod statistics;
 pub(crate) mod trace;
+pub(crate) mod trial;

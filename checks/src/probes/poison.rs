@@ -2,58 +2,32 @@
 
 use std::rc::Rc;
 
-use scrutineer_host::device::Value;
+use scrutineer_host::device::Poison;
 use scrutineer_host::{Generation, Outputs, Program, Stream};
-use scrutineer_sdk::{ElementType, ScalarType};
 
 use super::compare::{REPEATS_BEFORE_BLAME, require_same_layouts};
 use super::row::Row;
-use crate::subject::{Baseline, Recipe};
+use crate::recipe::{Baseline, Recipe};
 use crate::{Batch, Finding, Snapshot, Subject};
 
-/// One of two markers that differ for every type. Floats stay finite, since NaN is a usual padding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Poison {
-    First,
-    Second,
+pub(crate) fn fill(poison: Poison, outputs: &Outputs, stream: &Stream) -> Result<(), Finding> {
+    for (layout, buffer) in outputs.iter() {
+        stream.fill(buffer, poison.value(layout.element))?;
+    }
+    Ok(stream.synchronize()?)
 }
 
-impl Poison {
-    fn lane(self, scalar: ScalarType) -> Vec<u8> {
-        let (flag, byte, float) = match self {
-            Self::First => (1, 0x5A, -12345.0),
-            Self::Second => (0, 0x25, 54321.0),
-        };
-        match scalar {
-            ScalarType::Bool => vec![flag],
-            ScalarType::F32 => (float as f32).to_ne_bytes().to_vec(),
-            ScalarType::F64 => f64::to_ne_bytes(float).to_vec(),
-            integer => vec![byte; integer.size()],
-        }
-    }
-
-    fn value(self, element: ElementType) -> Result<Value, Finding> {
-        Ok(Value::from_bytes(element, &self.lane(element.scalar()).repeat(element.lanes()))?)
-    }
-
-    pub(crate) fn fill(self, outputs: &Outputs, stream: &Stream) -> Result<(), Finding> {
-        for (layout, buffer) in outputs.iter() {
-            stream.fill(buffer, self.value(layout.element)?)?;
-        }
-        Ok(stream.synchronize()?)
-    }
-
-    /// Fills what the plugin writes and what the host commits to.
-    pub(crate) fn spoil(self, program: &Program) -> Result<(), Finding> {
-        self.fill(program.staging(), program.stream())?;
-        self.fill(program.outputs(), program.stream())
-    }
+/// Fills what the plugin writes and what the host commits to.
+pub(crate) fn spoil(poison: Poison, program: &Program) -> Result<(), Finding> {
+    fill(poison, program.staging(), program.stream())?;
+    fill(poison, program.outputs(), program.stream())
 }
 
-/// One batch, generated once over each poison.
+/// One generation or step of a batch, made once over each poison.
 pub(crate) struct Poisoned {
     first: Rc<Baseline>,
     second: Rc<Baseline>,
+    frame: usize,
 }
 
 impl Subject<'_> {
@@ -64,28 +38,39 @@ impl Subject<'_> {
         program: &mut Program,
         batch: &Batch,
     ) -> Result<Snapshot, Finding> {
-        poison.spoil(program)?;
+        spoil(poison, program)?;
         let hint = "The kit had filled the outputs with markers, so look for one that is read before it is written";
         (self.step(program, batch, Generation::REPEAT))
             .map_err(|it| it.reword_failure(|message| format!("{message}. {hint}")))
     }
 
-    pub(crate) fn poisoned(&self, batch: &Batch) -> Result<Poisoned, Finding> {
-        let first = self.baseline(Recipe::poisoned(batch, Poison::First))?;
-        let second = self.baseline(Recipe::poisoned(batch, Poison::Second))?;
-        require_same_layouts(&first.snapshot, &second.snapshot)?;
-        Ok(Poisoned { first, second })
+    /// What the checks of outputs judge: each generation, or each step, over both poisons.
+    pub(crate) fn poisoned(&self) -> Result<Vec<Poisoned>, Finding> {
+        let mut frames = Vec::new();
+        for batch in self.judged_batches() {
+            let first = self.baseline(Recipe::poisoned(batch, Poison::First))?;
+            let second = self.baseline(Recipe::poisoned(batch, Poison::Second))?;
+            require_same_layouts(&first.snapshot, &second.snapshot)?;
+            let at =
+                |frame| Poisoned { first: Rc::clone(&first), second: Rc::clone(&second), frame };
+            frames.extend((0..first.snapshot.frames().count()).map(at));
+        }
+        Ok(frames)
     }
 }
 
 impl Poisoned {
     pub(crate) fn snapshot(&self) -> &Snapshot {
-        &self.first.snapshot
+        self.first.snapshot.frame(self.frame)
+    }
+
+    fn other(&self) -> &Snapshot {
+        self.second.snapshot.frame(self.frame)
     }
 
     /// Whether the plugin itself marked the env valid.
     pub(crate) fn is_valid(&self, env: usize) -> bool {
-        self.first.snapshot.is_valid(env) && self.second.snapshot.is_valid(env)
+        self.snapshot().is_valid(env) && self.other().is_valid(env)
     }
 
     /// The first element of `row`, from `start` on, of which a lane kept both poisons. One marker
@@ -97,7 +82,7 @@ impl Poisoned {
         row: Row<'_>,
         start: usize,
     ) -> Result<Option<usize>, Finding> {
-        let mut others = self.second.snapshot.rows(env);
+        let mut others = self.other().rows(env);
         let Some(other) = others.find(|other| other.layout.name == row.layout.name) else {
             return Ok(None);
         };
@@ -105,7 +90,8 @@ impl Poisoned {
             return Ok(None);
         }
         let element = row.layout.element;
-        let markers = [Poison::First, Poison::Second].map(|poison| poison.lane(element.scalar()));
+        let markers = [Poison::First, Poison::Second].map(|poison| poison.value(element));
+        let markers = markers.each_ref().map(|marker| &marker.bytes()[..element.scalar().size()]);
         let mut lanes = row.lanes().zip(other.lanes()).enumerate().skip(start * element.lanes());
         let found = lanes.find(|(_, (first, second))| [*first, *second] == markers);
         // One byte can look like both markers by chance, if the plugin does not repeat itself.

@@ -1,18 +1,21 @@
 //! Compares the replays of a graph with fresh instances that run their hot code.
 
 use scrutineer_host::Program;
-use scrutineer_host::device::{Arg, Call, Event, Op};
+use scrutineer_host::device::{Arg, Call, Event, Op, Poison};
 
 use super::compare::same_envs;
-use super::poison::Poison;
+use super::course::{Player, Script};
+use super::poison::spoil;
 use super::trace::of_plugin;
 use crate::check::fail;
-use crate::subject::{Recipe, reseed};
+use crate::recipe::{Baseline, Recipe};
+use crate::subject::reseed;
 use crate::{Batch, Finding, Snapshot, Subject};
 
 const MOST_VALUES_SHOWN: usize = 3;
 
-/// Fails if the plugin's part of `events` left work out of the graph, or put in what must not be there.
+/// Fails if the plugin's part of `events` left work out of the graph, or put in what must not be
+/// there.
 pub(crate) fn require_clean_graph(events: &[Event], recording: u64) -> Result<(), Finding> {
     for event in of_plugin(events.to_vec()) {
         if event.call.is_recordable() && event.stream != Some(recording) {
@@ -26,8 +29,7 @@ pub(crate) fn require_clean_graph(events: &[Event], recording: u64) -> Result<()
 }
 
 pub(crate) fn not_recorded(error: scrutineer_host::Error) -> Finding {
-    Finding::from(error)
-        .reword_failure(|cause| format!("the generation could not be recorded: {cause}"))
+    Finding::from(error).reword_failure(|cause| format!("it could not be recorded: {cause}"))
 }
 
 /// Replays into poisoned outputs for the program's own batch, then after a reseed. `recorded` is
@@ -56,13 +58,31 @@ pub(crate) fn expect_live_replays(
         .map_err(|it| suspect(it, recorded))
 }
 
+/// Takes a component through `script` by replaying graphs, recorded after a step or as its first.
+pub(crate) fn expect_same_replays(
+    subject: &Subject<'_>,
+    script: &Script,
+    want: &Baseline,
+    warm: bool,
+) -> Result<(), Finding> {
+    let mut player = Player::new(subject, &subject.late_device()?, &want.snapshot.batch().into())?;
+    if warm {
+        player.play(&Script::start().unseen(0..1))?;
+    }
+    let recorded = player.record(script)?;
+    require_clean_graph(&recorded, player.stream.id())?;
+    let got = player.play(&if warm { script.after_step_0() } else { script.clone() })?;
+    (subject.expect_same(&got, want, same_envs(&got), "a replay differs from running the hot code"))
+        .map_err(|it| suspect(it, &recorded))
+}
+
 pub(crate) fn replay_poisoned(
     subject: &Subject<'_>,
     program: &mut Program,
     batch: &Batch,
     replay: impl FnOnce(&mut Program) -> scrutineer_host::Result<()>,
 ) -> Result<Snapshot, Finding> {
-    Poison::First.spoil(program)?;
+    spoil(Poison::First, program)?;
     let ran = replay(program).and_then(|()| program.stream().device().synchronize());
     ran.map_err(|error| subject.with_seed(error.into(), batch))?;
     Snapshot::take(program, batch)

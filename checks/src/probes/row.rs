@@ -1,9 +1,7 @@
 //! One env's row of one channel.
 
-use bytemuck::pod_read_unaligned as read;
 use scrutineer_host::ChannelLayout;
 use scrutineer_host::device::Value;
-use scrutineer_sdk::ScalarType;
 
 /// The bytes that one env holds in a channel.
 #[derive(Clone, Copy)]
@@ -31,7 +29,7 @@ impl<'a> Row<'a> {
     /// The first lane as a number, which is all of a count or a validity flag.
     pub(crate) fn number(&self) -> f64 {
         let scalar = self.layout.element.scalar();
-        number(scalar, &self.bytes[..scalar.size()])
+        Value::number(scalar, &self.bytes[..scalar.size()])
     }
 
     /// An element's place, as in "`tiles[33, 1]`".
@@ -55,7 +53,8 @@ impl<'a> Row<'a> {
     pub(crate) fn first_other(&self, start: usize, padding: &Value) -> Option<usize> {
         let (element, scalar) = (self.layout.element, self.layout.element.scalar());
         let same_lane = |(got, want): (&[u8], &[u8])| {
-            got == want || number(scalar, got).is_nan() && number(scalar, want).is_nan()
+            got == want
+                || Value::number(scalar, got).is_nan() && Value::number(scalar, want).is_nan()
         };
         let is_padding = |got: &[u8]| {
             let want = padding.bytes();
@@ -72,21 +71,5 @@ impl<'a> Row<'a> {
         }
         let byte = self.bytes.iter().zip(other.bytes).position(|(ours, theirs)| ours != theirs)?;
         Some(byte / self.layout.element.size())
-    }
-}
-
-/// The lane in `bytes`, to the precision of an `f64`.
-pub(crate) fn number(scalar: ScalarType, bytes: &[u8]) -> f64 {
-    match scalar {
-        ScalarType::Bool | ScalarType::U8 => read::<u8>(bytes).into(),
-        ScalarType::I8 => read::<i8>(bytes).into(),
-        ScalarType::U16 => read::<u16>(bytes).into(),
-        ScalarType::I16 => read::<i16>(bytes).into(),
-        ScalarType::U32 => read::<u32>(bytes).into(),
-        ScalarType::I32 => read::<i32>(bytes).into(),
-        ScalarType::U64 => read::<u64>(bytes) as f64,
-        ScalarType::I64 => read::<i64>(bytes) as f64,
-        ScalarType::F32 => read::<f32>(bytes).into(),
-        ScalarType::F64 => read(bytes),
     }
 }

@@ -1,19 +1,23 @@
 //! A batch's channels, copied to the host.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use ndarray::ArrayD;
 use scrutineer_host::{ChannelLayout, Outputs, Program, Stream, Unknown};
 use scrutineer_sdk::Element;
 
+use super::course::Moment;
 use super::row::Row;
 use crate::{Batch, Finding};
 
-/// What one generation gave.
+/// What one generation gave, or a component's last step.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     batch: Batch,
-    channels: Vec<(ChannelLayout, Vec<u8>)>,
+    channels: Vec<(Arc<ChannelLayout>, Arc<Vec<u8>>)>,
+    moment: Option<Moment>,
+    earlier: Vec<Snapshot>,
 }
 
 impl Snapshot {
@@ -23,9 +27,64 @@ impl Snapshot {
     }
 
     pub(crate) fn of(outputs: &Outputs, stream: &Stream, batch: &Batch) -> Result<Self, Finding> {
-        let channels =
-            outputs.iter().map(|(layout, buffer)| Ok((layout.clone(), stream.read_bytes(buffer)?)));
-        Ok(Self { batch: batch.clone(), channels: channels.collect::<Result<_, Finding>>()? })
+        let mut channels = Vec::new();
+        for (layout, buffer) in outputs.iter() {
+            channels.push((Arc::new(layout.clone()), Arc::new(stream.read_bytes(buffer)?)));
+        }
+        Ok(Self { channels, ..Self::empty(batch) })
+    }
+
+    pub(crate) fn empty(batch: &Batch) -> Self {
+        Self { batch: batch.clone(), channels: Vec::new(), moment: None, earlier: Vec::new() }
+    }
+
+    /// The same outputs at a later moment, with this as the frame before. What has not changed is
+    /// shared.
+    pub(crate) fn then(mut self, outputs: &Outputs, stream: &Stream) -> Result<Self, Finding> {
+        let mut next =
+            Self { earlier: std::mem::take(&mut self.earlier), ..Self::empty(&self.batch) };
+        for ((layout, old), (_, buffer)) in self.channels.iter().zip(outputs.iter()) {
+            let bytes = stream.read_bytes(buffer)?;
+            let bytes = if bytes == **old { Arc::clone(old) } else { Arc::new(bytes) };
+            next.channels.push((Arc::clone(layout), bytes));
+        }
+        next.earlier.push(self);
+        Ok(next)
+    }
+
+    pub(crate) fn at(self, moment: Moment) -> Self {
+        Self { moment: Some(moment), ..self }
+    }
+
+    pub(crate) fn moment(&self) -> Option<&Moment> {
+        self.moment.as_ref()
+    }
+
+    /// A component's result after each step, this one last. For any other plugin, only this one.
+    pub fn frames(&self) -> impl Iterator<Item = &Self> + Clone {
+        self.earlier.iter().chain([self])
+    }
+
+    pub(crate) fn frame(&self, index: usize) -> &Self {
+        self.earlier.get(index).unwrap_or(self)
+    }
+
+    /// Pairs the last frames of two snapshots, as many as the shorter has.
+    pub(crate) fn beside<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (&'a Self, &'a Self)> {
+        let (ours, theirs) = (self.earlier.len(), other.earlier.len());
+        self.frames()
+            .skip(ours.saturating_sub(theirs))
+            .zip(other.frames().skip(theirs.saturating_sub(ours)))
+    }
+
+    /// The same with only the channels that `keep` picks.
+    pub(crate) fn only(&self, keep: &impl Fn(&ChannelLayout) -> bool) -> Self {
+        let channels = self.channels.iter().filter(|(layout, _)| keep(layout)).cloned().collect();
+        let earlier = self.earlier.iter().map(|frame| frame.only(keep)).collect();
+        Self { channels, earlier, moment: self.moment.clone(), batch: self.batch.clone() }
     }
 
     /// The seeds and samples that gave it.
@@ -35,11 +94,11 @@ impl Snapshot {
 
     /// The declaration of each channel.
     pub fn layouts(&self) -> impl Iterator<Item = &ChannelLayout> + Clone {
-        self.channels.iter().map(|(layout, _)| layout)
+        self.channels.iter().map(|(layout, _)| &**layout)
     }
 
-    /// A channel, envs first. Read as its scalar type, a channel of vectors gets a last axis for the
-    /// lanes.
+    /// A channel, envs first. Read as its scalar type, a channel of vectors gets a last axis for
+    /// the lanes.
     pub fn array<T: Element>(&self, channel: &str) -> Result<ArrayD<T>, Finding> {
         let unjudged = |cause: &dyn std::error::Error| Finding::Error(cause.to_string());
         let Some((layout, bytes)) = self.channels.iter().find(|(layout, _)| layout.name == channel)
@@ -53,12 +112,17 @@ impl Snapshot {
         layout.array(bytes).map_err(|cause| unjudged(&cause))
     }
 
-    /// The envs that the plugin did not reject.
+    /// The envs that neither the plugin nor its source rejected.
     pub fn valid_envs(&self) -> impl Iterator<Item = usize> {
         (0..self.batch.envs()).filter(|&env| self.is_valid(env))
     }
 
     pub(crate) fn is_valid(&self, env: usize) -> bool {
+        self.is_accepted(env)
+            && self.moment.as_ref().is_none_or(|moment| moment.has_valid_source[env])
+    }
+
+    fn is_accepted(&self, env: usize) -> bool {
         self.rows(env).all(|row| !row.layout.is_validity || row.number() != 0.0)
     }
 
@@ -98,7 +162,7 @@ impl Snapshot {
     /// Each channel's part of the env that the contract specifies: of a rejected env only the flag,
     /// and past a count only declared padding.
     pub(crate) fn specified(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
-        let valid = self.is_valid(env);
+        let valid = self.is_accepted(env);
         self.rows(env).map(move |row| match row.layout {
             layout if !valid && !layout.is_validity => row.head(0),
             layout if layout.padding.is_some() => row,
@@ -109,7 +173,9 @@ impl Snapshot {
     /// A hash of the specified part of a valid env.
     pub(crate) fn digest(&self, env: usize) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
-        self.specified(env).for_each(|row| row.bytes.hash(&mut hasher));
+        self.frames()
+            .flat_map(|frame| frame.specified(env))
+            .for_each(|row| row.bytes.hash(&mut hasher));
         self.is_valid(env).then(|| hasher.finish())
     }
 }

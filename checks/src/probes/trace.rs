@@ -3,15 +3,19 @@
 use scrutineer_host::device::{Call, Event};
 use scrutineer_host::{ChannelLayout, Generation, Program, Stream};
 
+use super::course::{Move, Player, Script};
 use crate::check::{fail, skip};
 use crate::subject::reseed;
-use crate::{Batch, Finding, Outcome, Subject, counted};
+use crate::{Batch, Finding, Outcome, Snapshot, Subject, counted};
 
 const MOST_SHOWN: usize = 3;
+const HOT: [&str; 3] = ["on_generate", "reset", "step"];
+const RECORDED: &str = "a recorded call";
 
 /// What the plugin asked for during one hot call.
 pub(crate) struct HotCall {
-    pub(crate) label: &'static str,
+    pub(crate) label: String,
+    pub(crate) method: &'static str,
     pub(crate) program: u64,
     /// The stream that the call was given.
     pub(crate) stream: u64,
@@ -27,18 +31,48 @@ impl HotCall {
     ) -> Result<Self, Finding> {
         let (enqueued, events) = stream.device().watch(|| program.enqueue(stream, generation));
         enqueued.and_then(|()| stream.device().synchronize())?;
-        Ok(Self { label, program: program.id(), stream: stream.id(), events: of_plugin(events) })
+        Ok(Self::new(label, "generate", program, stream.id(), of_plugin(events)))
     }
 
-    /// Only a graph shows what was done on the raw stream. If it cannot be recorded, that is for the
-    /// capture checks to report.
+    fn new(
+        label: &str,
+        method: &'static str,
+        program: &Program,
+        stream: u64,
+        events: Vec<Event>,
+    ) -> Self {
+        Self { label: label.to_owned(), method, program: program.id(), stream, events }
+    }
+
+    /// The hot calls of the player's component among `events`.
+    pub(crate) fn split(player: &Player<'_>, events: &[Event]) -> Vec<Self> {
+        let mut calls: Vec<Self> = Vec::new();
+        for (method, stream, events) in
+            methods_of(player.name(), events).filter(|it| HOT.contains(&it.0))
+        {
+            let earlier = calls.iter().filter(|call| call.method == method).count();
+            let label = format!("call {} of `{method}`", earlier + 1);
+            calls.push(Self::new(
+                &label,
+                method,
+                player.course.producer(),
+                stream,
+                of_plugin(events.to_vec()),
+            ));
+        }
+        calls
+    }
+
+    /// Only a graph shows what was done on the raw stream. If it cannot be recorded, that is for
+    /// the capture checks to report.
     fn record(program: &mut Program) -> Option<Self> {
         let stream = &program.stream().clone();
         let (graph, events) = stream
             .device()
             .watch(|| stream.capture(|| program.enqueue(stream, Generation::REPEAT)));
-        let (label, events) = ("a recorded call", of_plugin(events));
-        graph.is_ok().then(|| Self { label, program: program.id(), stream: stream.id(), events })
+        graph
+            .is_ok()
+            .then(|| Self::new(RECORDED, "generate", program, stream.id(), of_plugin(events)))
     }
 
     /// The events that a graph would record.
@@ -47,7 +81,8 @@ impl HotCall {
     }
 }
 
-/// The plugin's own events. What was found in a graph is put at the line that last took the raw stream.
+/// The plugin's own events. What was found in a graph is put at the line that last took the raw
+/// stream.
 pub(crate) fn of_plugin(mut events: Vec<Event>) -> Vec<Event> {
     let raw_site = events
         .iter()
@@ -60,6 +95,18 @@ pub(crate) fn of_plugin(mut events: Vec<Event>) -> Vec<Event> {
     events
 }
 
+/// Each call of one component: its method, its stream, and all that happened during it.
+fn methods_of<'e>(
+    name: &str,
+    events: &'e [Event],
+) -> impl Iterator<Item = (&'static str, u64, &'e [Event])> {
+    events.split(|event| event.call == Call::Return).filter_map(move |events| {
+        let start = events.iter().position(|event| matches!(event.call, Call::Enter { .. }))?;
+        let Call::Enter { component, method } = &events[start].call else { return None };
+        (component == name).then_some((*method, events[start].stream?, &events[start + 1..]))
+    })
+}
+
 /// The hot calls of one instance, from its very first.
 pub(crate) struct Trace {
     pub(crate) calls: Vec<HotCall>,
@@ -70,39 +117,72 @@ impl Subject<'_> {
         self.trace.get_or_init(|| Trace::record(self)).as_ref().map_err(Clone::clone)
     }
 
-    /// A `fault` of one env's channel, with the env's seed and the lines that write the channel.
+    /// The subject's part of `events`, without that of the host or of other components.
+    pub(crate) fn own_events(&self, events: Vec<Event>) -> Vec<Event> {
+        if !self.is_component() {
+            return of_plugin(events);
+        }
+        let called = methods_of(self.unit().name(), &events).flat_map(|(.., events)| events);
+        let unseen = events.iter().filter(|event| matches!(event.call, Call::Unseen(_)));
+        of_plugin(called.chain(unseen).cloned().collect())
+    }
+
+    /// A `fault` of one env's channel, with the env's seed, the lines that write the channel, and
+    /// for a component the step and the calls that led to it.
     pub(crate) fn locate(
         &self,
-        batch: &Batch,
+        frame: &Snapshot,
         env: usize,
         channel: &ChannelLayout,
         fault: &str,
     ) -> String {
-        format!("in {}, {fault}{}", self.name_env(batch, env), self.written_by(channel))
+        let found = format!(
+            "in {}, {fault}{}",
+            self.name_env(frame.batch(), env),
+            self.written_by(channel)
+        );
+        match frame.moment() {
+            Some(moment) => format!("{} {found}. {}", moment.when(), moment.calls()),
+            None => found,
+        }
     }
 
     /// A sentence to append that names the last writers of a channel, if any are known.
     pub(crate) fn written_by(&self, channel: &ChannelLayout) -> String {
-        let Ok(trace) = self.trace() else { return String::new() };
-        let writes = |event: &&Event| match &event.call {
+        match self.work_on(&channel.name, true) {
+            Some(work) if work.is_empty() => ". No hot code writes this channel".to_owned(),
+            Some(work) => format!(". It is the work of {work}"),
+            None => String::new(),
+        }
+    }
+
+    /// The same for the work that is given a channel to read.
+    pub(crate) fn used_by(&self, channel: &ChannelLayout) -> String {
+        let work = self.work_on(&channel.name, false).filter(|work| !work.is_empty());
+        work.map(|work| format!(". It is given to {work}")).unwrap_or_default()
+    }
+
+    fn work_on(&self, label: &str, writes: bool) -> Option<String> {
+        let touches = |event: &&Event| match &event.call {
             Call::Work(op) => {
-                op.buffers().any(|(buffer, written)| written && buffer.label() == channel.name)
+                op.buffers().any(|(buffer, written)| written == writes && buffer.label() == label)
             }
             call => *call == Call::RawStream,
         };
-        let mut writers: Vec<_> =
-            trace.calls[0].work().filter(writes).map(Event::to_string).collect();
-        writers.dedup();
-        match &writers[writers.len().saturating_sub(MOST_SHOWN)..] {
-            [] => ". No hot code writes this channel".to_owned(),
-            last => format!(". It is the work of {}", last.join(", then ")),
-        }
+        let work = self.trace().ok()?.first_calls().flat_map(HotCall::work);
+        let mut work = Vec::from_iter(work.filter(touches).map(Event::to_string));
+        work.dedup();
+        let joint = if self.is_component() { " and " } else { ", then " };
+        Some(work[work.len().saturating_sub(MOST_SHOWN)..].join(joint))
     }
 }
 
 impl Trace {
     fn record(subject: &Subject<'_>) -> Result<Self, Finding> {
         let [first, second] = subject.batches();
+        if subject.is_component() {
+            return Self::of_component(subject, first);
+        }
         let program = &mut subject.program(first)?;
         let own = program.stream().clone();
         let other = own.device().stream()?;
@@ -114,10 +194,39 @@ impl Trace {
         calls.push(HotCall::watch("the call after a reseed", program, &other, Generation::REPEAT)?);
         program.set_mask(&alternating(subject.envs()))?;
         calls.push(HotCall::watch("the masked call", program, &own, Generation::ADVANCE.masked())?);
-        if calls.iter().flat_map(|call| &call.events).any(|event| event.call == Call::RawStream) {
+        if takes_raw_stream(&calls) {
             calls.extend(HotCall::record(&mut subject.program_on(&subject.late_device()?, first)?));
         }
         Ok(Self { calls })
+    }
+
+    fn of_component(subject: &Subject<'_>, batch: &Batch) -> Result<Self, Finding> {
+        let (device, even) = (subject.blocking_device()?, alternating(batch.envs()));
+        let (player, events) = device.watch(|| {
+            let mut player = Player::new(subject, &device, &batch.into())?;
+            player.play(&Script::start().unseen(0..1))?;
+            player.stream = device.stream()?;
+            let odd = even.iter().map(|selected| !selected).collect();
+            let moves =
+                [Move::Step(1), Move::Regenerate(even.clone()), Move::Reset(odd), Move::Step(2)];
+            moves.iter().try_for_each(|next| player.make(next)).map(|()| player)
+        });
+        let mut calls = HotCall::split(&player?, &events);
+        if takes_raw_stream(&calls) {
+            let mut player = Player::new(subject, &subject.late_device()?, &batch.into())?;
+            let recorded = player.record(&Script::start().then(Move::Cycle(even, 0)));
+            let call = |events| {
+                HotCall::new(RECORDED, "", player.course.producer(), player.stream.id(), events)
+            };
+            calls.extend(recorded.ok().map(call));
+        }
+        Ok(Self { calls })
+    }
+
+    /// The first call of each method.
+    pub(crate) fn first_calls(&self) -> impl Iterator<Item = &HotCall> {
+        let methods = ["generate"].into_iter().chain(HOT);
+        methods.filter_map(|method| self.calls.iter().find(|call| call.method == method))
     }
 
     /// Fails with the lines of the events that are a `breach`. Otherwise passes, saying `clean`.
@@ -130,9 +239,9 @@ impl Trace {
         for call in &self.calls {
             for found in call.events.iter().filter_map(|event| breach(call, event)) {
                 match breaches.iter_mut().find(|(known, _)| *known == found) {
-                    Some((_, calls)) if calls.contains(&call.label) => {}
-                    Some((_, calls)) => calls.push(call.label),
-                    None => breaches.push((found, vec![call.label])),
+                    Some((_, calls)) if calls.contains(&&*call.label) => {}
+                    Some((_, calls)) => calls.push(&call.label),
+                    None => breaches.push((found, vec![&call.label])),
                 }
             }
         }
@@ -157,6 +266,10 @@ impl Trace {
         }
         Ok(())
     }
+}
+
+fn takes_raw_stream(calls: &[HotCall]) -> bool {
+    calls.iter().flat_map(|call| &call.events).any(|event| event.call == Call::RawStream)
 }
 
 /// A mask that selects the even envs.

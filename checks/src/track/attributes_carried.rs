@@ -1,10 +1,11 @@
 use std::f32::consts::PI;
 
+use scrutineer_host::device::Value;
 use scrutineer_sdk::Carry;
 
 use super::{ALL, fills};
 use crate::check::{fail, skip};
-use crate::probes::row::{Row, number};
+use crate::probes::row::Row;
 use crate::{Check, Outcome, Snapshot, Subject, Units, counted};
 
 /// Four units in the last place of an `f32`, as a share of the largest magnitude.
@@ -14,12 +15,12 @@ pub(crate) fn check() -> Check<Units> {
     Check::new("attributes.carried", run)
         .only_for(|plugin| fills(plugin, ALL, "generator"))
         .rule(
-            "Each exported attribute reaches the result padded, and as finite values that its carry \
-             policy can make of the generator's.",
+            "Each exported attribute reaches the result padded, and as finite values that its \
+             carry policy can make of the generator's.",
         )
         .method(
-            "Runs the pipeline on both batches. A linear value must lie within the env's own range, an \
-             angle between -π and π, and any other must be one of the env's own.",
+            "Runs the pipeline on both batches. A linear value must lie within the env's own \
+             range, an angle between -π and π, and any other must be one of the env's own.",
         )
         .cure("Write a finite value at every real point. A NaN spreads to the points beside it.")
         .skipped("When the generator exports no attribute, or no env is valid.")
@@ -46,7 +47,8 @@ fn run(subject: &Subject<'_>) -> Outcome {
                     continue;
                 };
                 let Some(image) = result.rows(env).find(|row| row.layout.name == field) else {
-                    fail!("`{}` is exported, but the result has no `{field}`", source.layout.name);
+                    // A stage of the user's may have resampled the points without their attributes.
+                    continue;
                 };
                 let source = source.head(generated.real_len(source.layout, env).unwrap_or(0));
                 let real = result.real_len(image.layout, env).unwrap_or(0);
@@ -62,7 +64,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
                     fail!(
                         "{}",
                         subject.locate(
-                            batch,
+                            &generated,
                             env,
                             source.layout,
                             &format!("the result's {place} is {value}, {due}")
@@ -74,7 +76,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         }
     }
     if values == 0 {
-        skip!("no point reaches the result");
+        skip!("no attribute reaches the result: the pipeline does not carry it");
     }
     Ok(format!("{} in the result", counted(values, "value")))
 }
@@ -83,7 +85,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
 fn first_stray(carry: Carry, image: Row<'_>, source: Row<'_>) -> Option<usize> {
     let (element, size) = (image.layout.element, image.layout.element.size());
     let lanes = |bytes: &[u8]| {
-        Vec::from_iter(bytes.chunks(element.scalar().size()).map(|it| number(element.scalar(), it)))
+        Vec::from_iter(
+            bytes.chunks(element.scalar().size()).map(|it| Value::number(element.scalar(), it)),
+        )
     };
     let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); element.lanes()];
     for (i, value) in lanes(source.bytes).into_iter().enumerate() {

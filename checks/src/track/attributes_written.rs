@@ -10,8 +10,8 @@ pub(crate) fn check() -> Check<Units> {
         .only_for(|plugin| fills(plugin, ALL, "generator"))
         .rule("A generator writes each of its attributes at every real point of a valid env.")
         .method(
-            "Takes as an attribute each channel that is as long as the generator's points, and reads \
-             it in the batches of `output.finite`.",
+            "Takes as an attribute each channel that is as long as the generator's points, and \
+             reads it in the batches of `output.finite`.",
         )
         .cure("Launch over as many points for the attribute as for the positions, on every call.")
         .skipped("When the generator has no attributes, or no env is valid.")
@@ -20,11 +20,10 @@ pub(crate) fn check() -> Check<Units> {
 fn run(subject: &Subject<'_>) -> Outcome {
     let (is_position, mut values) =
         (|layout: &ChannelLayout| [RAW_XY, ANCHOR_XY].contains(&&*layout.name), 0);
-    for batch in subject.judged_batches() {
-        let poisoned = subject.poisoned(batch)?;
+    for poisoned in subject.poisoned()? {
         let snapshot = poisoned.snapshot();
         let Some(points) = snapshot.layouts().find(|layout| is_position(layout)) else { break };
-        for env in (0..batch.envs()).filter(|&env| poisoned.is_valid(env)) {
+        for env in (0..subject.envs()).filter(|&env| poisoned.is_valid(env)) {
             // The positions' count is the one that later stages go by.
             let real = snapshot.real_len(points, env).unwrap_or(0);
             for row in snapshot
@@ -33,7 +32,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             {
                 if let Some(element) = poisoned.first_unwritten(subject, env, row.head(real), 0)? {
                     let fault = format!("{} is never written", row.place(element));
-                    fail!("{}", subject.locate(batch, env, row.layout, &fault));
+                    fail!("{}", subject.locate(snapshot, env, row.layout, &fault));
                 }
                 values += real;
             }

@@ -1,7 +1,8 @@
-//! The checks of the track and gate domains, one to a file.
+//! The checks of the track and gate domains, one to a file, and the drive along their courses.
 
 pub(crate) mod attributes_carried;
 pub(crate) mod attributes_written;
+pub(crate) mod drive;
 pub(crate) mod output_closed;
 pub(crate) mod validity_bits;
 pub(crate) mod width_values;
@@ -26,7 +27,8 @@ fn require_channel(subject: &Subject<'_>, channel: &str) -> Result<(), Finding> 
     fail!("it does not write `{channel}`")
 }
 
-/// Judges the real elements of a channel in each valid env of the judged batches. `judge` gives any fault.
+/// Judges the real elements of a channel in each valid env of the judged batches. `judge` gives any
+/// fault.
 fn judge_each_env<T: Element>(
     subject: &Subject<'_>,
     channel: &str,
@@ -39,7 +41,7 @@ fn judge_each_env<T: Element>(
                 fail!("it has no channel `{channel}`");
             };
             judge(values)
-                .map_err(|fault| Finding::Fail(subject.locate(batch, env, layout, &fault)))?;
+                .map_err(|fault| Finding::Fail(subject.locate(snapshot, env, layout, &fault)))?;
         }
     }
     Ok(())

@@ -1,9 +1,9 @@
 use ndarray::Array1;
+use scrutineer_host::device::Poison;
 use scrutineer_track::channels::FAIL;
 
 use super::{ALL, fills, require_channel};
 use crate::check::fail;
-use crate::probes::poison::Poison;
 use crate::{Check, Outcome, Subject, Units, counted};
 
 /// Between them, each of bits 0 to 30 is set and clear.
@@ -13,15 +13,18 @@ pub(crate) fn check() -> Check<Units> {
     Check::new("validity.bits", run)
         .only_for(|plugin| fills(plugin, ALL, "validity"))
         .rule(
-            "A validity stage claims at least one fail bit, and for every env passes on the other bits \
-             as it got them. An env is valid exactly if its fail mask is 0.",
+            "A validity stage claims at least one fail bit, and for every env passes on the other \
+             bits as it got them. An env is valid exactly if its fail mask is 0.",
         )
         .method(
-            "Runs the stage alone over both poisons, on masks of no bits and of alternating ones. A \
-             stage that starts the mask must set only its own. Then runs the pipeline.",
+            "Runs the stage alone over both poisons, on masks of no bits and of alternating ones. \
+             A stage that starts the mask must set only its own. Then runs the pipeline.",
         )
-        .cure("Take a bit from `fail_bit`, and write the incoming mask OR that bit, also for envs that pass.")
-.skipped("When the stage follows the slot and writes no mask.")
+        .cure(
+            "Take a bit from `fail_bit`, and write the incoming mask OR that bit, also for envs \
+             that pass.",
+        )
+        .skipped("When the stage follows the slot and writes no mask.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
@@ -50,7 +53,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
                         "a mask of {incoming:#x} became {:#x}, but its own bits are {own:#x}",
                         mask[0]
                     );
-                    fail!("{}", subject.locate(batch, env, layout, &fault));
+                    fail!("{}", subject.locate(&snapshot, env, layout, &fault));
                 }
             }
         }

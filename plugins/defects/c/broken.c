@@ -117,7 +117,7 @@ static ScrStatus build(const void *factory, const ScrContext *ctx, ScrInstance *
                         .shape = shape, .rank = SCR_LEN(shape)};
   ScrKernel kernel = {.size = sizeof kernel, .name = "echo", .slots = slots, .slot_count = 2, .run = echo};
   *s = (State){SCR_SEEDS(ctx), SCR_CALL(ctx, output, &channel), SCR_CALL(ctx, kernel, &kernel)};
-  *instance = (ScrInstance){sizeof *instance, s, generate, drop};
+  *instance = (ScrInstance){.size = sizeof *instance, .state = s, .generate = generate, .drop = drop};
   return SCR_OK;
 }
 

@@ -93,7 +93,7 @@ static ScrStatus build(const void *variant, const ScrContext *ctx, ScrInstance *
   s->buffers[VALUES] = SCR_CALL(ctx, output, &values);
   s->buffers[FLAG] = SCR_CALL(ctx, output, &flag);
   s->kernel = SCR_CALL(ctx, kernel, &kernel);
-  *instance = (ScrInstance){sizeof *instance, s, generate, drop};
+  *instance = (ScrInstance){.size = sizeof *instance, .state = s, .generate = generate, .drop = drop};
   return SCR_OK;
 }
 

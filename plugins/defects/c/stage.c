@@ -67,7 +67,7 @@ static ScrStatus build(const void *factory, const ScrContext *ctx, ScrInstance *
   s->buffers[TO] = SCR_CALL(ctx, output, &to);
   s->buffers[ACTIVE] = SCR_CALL(ctx, scratch, "active", SCR_BOOL, 1);
   s->kernel = SCR_CALL(ctx, kernel, &kernel);
-  *instance = (ScrInstance){sizeof *instance, s, generate, drop};
+  *instance = (ScrInstance){.size = sizeof *instance, .state = s, .generate = generate, .drop = drop};
   return SCR_OK;
 }
 

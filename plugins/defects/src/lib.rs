@@ -5,6 +5,7 @@
 
 mod batch;
 mod common;
+mod components;
 mod construction;
 #[allow(unsafe_code)]
 mod cuda;
@@ -73,6 +74,9 @@ pub fn all() -> impl Iterator<Item = Defect> {
         loops::DEFECTS,
         tracks::DEFECTS,
         stages::DEFECTS,
+        components::state::DEFECTS,
+        components::sources::DEFECTS,
+        components::hot_path::DEFECTS,
         cuda::DEFECTS,
     ]
     .into_iter()
@@ -120,7 +124,11 @@ impl Defect {
 impl Twin {
     /// The twin as the kind of plugin that it is.
     pub fn plugin(&self) -> Plugin<'_> {
-        if self.defect.kind == Kind::Stage { Plugin::Stage(self) } else { Plugin::Generator(self) }
+        match self.defect.kind {
+            Kind::Stage => Plugin::Stage(self),
+            Kind::Component => Plugin::Component(self),
+            _ => Plugin::Generator(self),
+        }
     }
 }
 
@@ -137,6 +145,16 @@ impl Generator for Twin {
 }
 
 impl Stage for Twin {
+    fn declare(&self) -> Declaration {
+        Generator::declare(self)
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        Generator::build(self, b)
+    }
+}
+
+impl Component for Twin {
     fn declare(&self) -> Declaration {
         Generator::declare(self)
     }

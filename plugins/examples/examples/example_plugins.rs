@@ -1,5 +1,18 @@
-//! Exports the model plugins. Only one crate of a program may export, so this one does nothing else.
+//! Exports the model plugins. Only one crate of a program may export, so this one does nothing
+//! else.
 
-use scrutineer_examples::{Bits, Discs, Erosion, Maze, Pebbles, Ripples, Spawns, Terrain};
+use scrutineer_examples::{
+    Bits, Discs, Erosion, HeightSensor, Maze, Pebbles, Ripples, Spawns, Terrain,
+};
 
-scrutineer_sdk::export!(Maze, Terrain, Ripples, Bits, Pebbles, Erosion, Discs, Spawns);
+scrutineer_sdk::export!(
+    Maze,
+    Terrain,
+    Ripples,
+    Bits,
+    Pebbles,
+    Erosion,
+    Discs,
+    Spawns,
+    HeightSensor
+);

@@ -6,6 +6,7 @@
 mod bits;
 mod discs;
 mod erosion;
+mod height_sensor;
 mod maze;
 #[allow(unsafe_code)]
 mod pebbles;
@@ -17,6 +18,7 @@ mod terrain;
 pub use bits::Bits;
 pub use discs::Discs;
 pub use erosion::Erosion;
+pub use height_sensor::HeightSensor;
 pub use maze::Maze;
 pub use pebbles::Pebbles;
 pub use ripples::Ripples;

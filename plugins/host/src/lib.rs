@@ -1,6 +1,7 @@
 //! Runs Scrutineer plugins. A simulator can ship on this crate without the kit.
 //!
-//! A [`Program`] builds plugins on a [`Device`] and generates batches from them.
+//! A [`Program`] builds plugins on a [`Device`] and generates batches from them. A [`Course`] steps
+//! components over those batches.
 //!
 //! ```
 //! # use scrutineer_sdk::prelude::*;
@@ -38,8 +39,8 @@ pub use abi::load;
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
 pub use error::{Error, Result, Site};
 pub use program::{
-    ChannelLayout, Count, FailBit, Generation, OnInvalid, Outputs, Pipeline, Program,
-    ProgramBuilder, Segment, Unit, check_value, declaration_of, describe_values, files_in,
+    Action, ChannelLayout, Count, Course, FailBit, Generation, OnInvalid, Outputs, Pipeline,
+    Program, ProgramBuilder, Segment, Unit, check_value, declaration_of, describe_values, files_in,
     format_value, parse_value,
 };
 pub use suggest::Unknown;

@@ -12,6 +12,9 @@ SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
 /** The elements of an array. */
 #define SCR_LEN(array) (sizeof(array) / sizeof *(array))
 
+/** An `ScrNames` of an array of strings. */
+#define SCR_NAMES(array) {(array), SCR_LEN(array)}
+
 /** Defines the entry point. Give it the address of each `ScrPlugin`. */
 #define SCR_EXPORT_PLUGINS(...)                                                     \
   SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) {               \

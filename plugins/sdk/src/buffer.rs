@@ -14,8 +14,16 @@ pub struct Buffer<T> {
 }
 
 impl<T> Buffer<T> {
-    pub(crate) fn new(raw: ScrBuffer) -> Self {
+    /// For hosts: the handle of a buffer. Each call that is given it checks its id and type.
+    #[doc(hidden)]
+    pub fn new(raw: ScrBuffer) -> Self {
         Self { raw, element: PhantomData }
+    }
+
+    /// For hosts: what the ABI calls the buffer.
+    #[doc(hidden)]
+    pub fn as_raw(&self) -> ScrBuffer {
+        self.raw
     }
 
     /// The number of rows: the envs, or 1 for a row that all envs share.

@@ -46,9 +46,34 @@ impl Builder {
         self.0.input::<T>(name).map(Buffer::new)
     }
 
-    /// For stages: the latest version of the channel that `port` leads to, read-only.
+    /// For components: an input that the simulator binds and rewrites before each step, read-only.
+    /// Components that give one name share the input.
+    #[track_caller]
+    pub fn bound_input<T: Element>(&self, channel: Channel<T>) -> Result<Buffer<T>> {
+        self.0.bound_input(&channel, None).map(Buffer::new)
+    }
+
+    /// The same for an input that holds `fallback` everywhere unless it is bound.
+    #[track_caller]
+    pub fn bound_input_or<T: Element>(
+        &self,
+        channel: Channel<T>,
+        fallback: T,
+    ) -> Result<Buffer<T>> {
+        self.0.bound_input(&channel, Some(fallback)).map(Buffer::new)
+    }
+
+    /// For components: puts the source's field `port` in the result as `name`, without a copy.
+    #[track_caller]
+    pub fn alias(&self, name: &str, port: &str) -> Result<()> {
+        self.0.alias(name, port)
+    }
+
+    /// Read-only, what `port` leads to: for a stage the latest version of a channel, and for a
+    /// component a field of its source.
     ///
-    /// A port leads to the channel of its own name, unless the user or the slot wires it to another.
+    /// A port leads to the channel of its own name, unless the user or the slot wires it to
+    /// another.
     #[track_caller]
     pub fn read<T: Element>(&self, port: &str) -> Result<Buffer<T>> {
         self.0.read_channel::<T>(port).map(Buffer::new)
@@ -78,7 +103,9 @@ impl Builder {
 
     /// Declares an output. Every generation must write all of it, whatever it held before.
     ///
-    /// Its name is a port. A stage that has read the channel writes a new version of it.
+    /// Its name is a port. A stage that has read the channel writes a new version of it. For a
+    /// component it is a field of the result, which keeps its values between calls and so may hold
+    /// state.
     #[track_caller]
     pub fn output<T: Element>(&self, channel: Channel<T>) -> Result<Buffer<T>> {
         self.0.output(&channel).map(Buffer::new)
@@ -104,8 +131,8 @@ impl Builder {
 
     /// Registers plain Rust over one env's rows, to launch with one thread per env.
     ///
-    /// It runs on the CPU only, and may use any crate, the heap, and what it captures. Write out the
-    /// type of each argument, as for a `#[kernel]`.
+    /// It runs on the CPU only, and may use any crate, the heap, and what it captures. Write out
+    /// the type of each argument, as for a `#[kernel]`.
     #[track_caller]
     pub fn per_env<S: Signature>(
         &self,

@@ -1,4 +1,4 @@
-//! The declaration of an output channel.
+//! The declaration of a channel.
 
 use std::ops::{Bound, RangeBounds};
 
@@ -42,7 +42,14 @@ pub struct ChannelInfo {
     pub(crate) flags: u32,
 }
 
-/// A named output with elements of type `T`. The checks follow what it declares.
+impl ChannelInfo {
+    /// Whether its points form an [open](Channel::open) path.
+    pub fn is_open(&self) -> bool {
+        self.flags & SCR_OPEN != 0
+    }
+}
+
+/// A named output or bound input with elements of type `T`. The checks follow what it declares.
 #[derive(Clone, Debug)]
 pub struct Channel<T> {
     pub(crate) name: String,
@@ -53,6 +60,7 @@ pub struct Channel<T> {
     pub(crate) max_count: Option<usize>,
     pub(crate) padding: Option<T>,
     pub(crate) carry: Option<Carry>,
+    pub(crate) range: Option<[T; 2]>,
 }
 
 impl<T: Element> Channel<T> {
@@ -67,6 +75,7 @@ impl<T: Element> Channel<T> {
             max_count: None,
             padding: None,
             carry: None,
+            range: None,
         }
     }
 
@@ -94,7 +103,8 @@ impl<T: Element> Channel<T> {
     }
 
     /// Says that only the first `count` entries of the first axis are real, `count` being a channel
-    /// that the plugin writes or reads. A valid env's count lies within `bounds`; use `..` for any that fits.
+    /// that the plugin writes or reads. A valid env's count lies within `bounds`; use `..` for any
+    /// that fits.
     pub fn counted_by<C: Element>(
         mut self,
         count: Buffer<C>,
@@ -117,6 +127,20 @@ impl<T: Element> Channel<T> {
     /// Promises that the slots past the count hold `value`. Otherwise they are unspecified.
     pub fn padded_with(mut self, value: T) -> Self {
         self.padding = Some(value);
+        self
+    }
+
+    /// Gives the least and the greatest value of each lane. An output promises to stay within them,
+    /// and the kit draws a bound input from them.
+    pub fn within(mut self, least: T, greatest: T) -> Self {
+        self.range = Some([least, greatest]);
+        self
+    }
+
+    /// Says that the points form a path whose ends do not meet. Only a component that declares
+    /// [`any_topology`](crate::Declaration::any_topology) may read it.
+    pub fn open(mut self) -> Self {
+        self.flags |= SCR_OPEN;
         self
     }
 

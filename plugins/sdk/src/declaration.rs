@@ -1,6 +1,6 @@
 //! What a plugin says about itself before it is built.
 
-use crate::Param;
+use crate::{Param, Reads};
 
 /// A plugin's name, parameters and exceptions.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +31,10 @@ pub struct Declaration {
     pub prefers_neutral: Vec<String>,
     /// What its hot code may do.
     pub capture: CaptureClass,
+    /// What it reads, if it is a component.
+    pub reads: Reads,
+    /// Whether it is a component whose state outlives a step.
+    pub stateful: bool,
 }
 
 /// The kinds of plugin.
@@ -43,11 +47,17 @@ pub enum Kind {
     Generator,
     /// It turns channels into channels.
     Stage,
+    /// It runs at every step of a simulation.
+    Component,
 }
 
 impl std::fmt::Display for Kind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(if *self == Self::Stage { "stage" } else { "generator" })
+        f.pad(match self {
+            Self::Generator => "generator",
+            Self::Stage => "stage",
+            Self::Component => "component",
+        })
     }
 }
 
@@ -118,6 +128,8 @@ impl Declaration {
             place: None,
             prefers_neutral: Vec::new(),
             capture: CaptureClass::Static,
+            reads: Reads::default(),
+            stateful: false,
         }
     }
 

@@ -39,12 +39,14 @@ mod domain;
 mod element;
 mod error;
 mod inputs;
+mod instance;
 #[allow(unsafe_code)]
 pub mod kernel;
 pub mod math;
 mod param;
 mod plugin;
 mod random;
+mod reads;
 mod stream;
 #[doc(hidden)]
 #[allow(missing_docs)]
@@ -59,10 +61,12 @@ pub use domain::{Domain, Field, Slot};
 pub use element::{Element, ElementType, Scalar, ScalarType};
 pub use error::{Error, Result};
 pub use inputs::InputRows;
+pub use instance::Instance;
 pub use kernel::{CudaCode, Kernel, Thread, Threads, Whole};
 pub use param::{Param, ParamKind, ParamValue};
-pub use plugin::{Generator, Instance, IntoPlugin, Plugin, Stage};
+pub use plugin::{Component, Generator, IntoPlugin, Plugin, Stage};
 pub use random::{Rng, effective_seed, salt};
+pub use reads::{GENERATION, Reads};
 pub use scrutineer_macros::{device, kernel};
 pub use stream::{Context, Device, Graph, Loop, Stream};
 pub use vector::{Vec2, Vec3, vec2, vec3};
@@ -73,9 +77,9 @@ pub const C_HEADER: &str = include_str!("../include/scrutineer.h");
 /// What most plugins need.
 pub mod prelude {
     pub use crate::{
-        Buffer, Builder, Carry, Channel, Context, Declaration, Error, Generator, InputRows,
-        Instance, Kernel, Loop, Param, Result, Rng, Stage, Thread, Threads, Vec2, Vec3, Whole,
-        math, salt, vec2, vec3,
+        Buffer, Builder, Carry, Channel, Component, Context, Declaration, Error, GENERATION,
+        Generator, InputRows, Instance, Kernel, Loop, Param, Result, Rng, Stage, Thread, Threads,
+        Vec2, Vec3, Whole, math, salt, vec2, vec3,
     };
     pub use scrutineer_macros::{device, kernel};
 }

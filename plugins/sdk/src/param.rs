@@ -36,13 +36,15 @@ pub struct Param {
     pub max: Option<f64>,
     /// Whether each env has its own value, which may change between calls.
     pub dynamic: bool,
+    /// Whether it is the room in a component's rows, to which each env must be clamped.
+    pub is_capacity: bool,
 }
 
 impl Param {
     /// A static parameter with no bounds.
     pub fn new(name: impl Into<String>, kind: ParamKind, default: f64) -> Self {
-        let name = name.into();
-        Self { name, doc: String::new(), kind, default, min: None, max: None, dynamic: false }
+        let (name, doc) = (name.into(), String::new());
+        Self { name, doc, kind, default, min: None, max: None, dynamic: false, is_capacity: false }
     }
 
     /// A whole number.
@@ -85,6 +87,13 @@ impl Param {
     /// Gives each env its own value, read with [`Builder::dynamic`](crate::Builder::dynamic).
     pub fn dynamic(mut self) -> Self {
         self.dynamic = true;
+        self
+    }
+
+    /// Says that this whole number is the room in a component's rows. An env that needs more must
+    /// be clamped to it, and should say so in a `bool` field called `truncated`.
+    pub fn capacity(mut self) -> Self {
+        self.is_capacity = true;
         self
     }
 

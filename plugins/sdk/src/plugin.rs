@@ -1,9 +1,9 @@
-//! The `Generator` and `Stage` traits, and their instances.
+//! The `Generator`, `Stage` and `Component` traits.
 
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::{Builder, Context, Declaration, InputRows, Kind, Result};
+use crate::{Builder, Declaration, InputRows, Instance, Kind, Result};
 
 /// An immutable factory of instances that turn seeds into channels.
 ///
@@ -43,6 +43,30 @@ pub trait Stage: Sync {
     }
 }
 
+/// An immutable factory of instances that read a result and bound inputs at every step of a
+/// simulation.
+///
+/// An env's result must depend on its own source, inputs, seed, parameters and state, and on
+/// nothing else.
+pub trait Component: Sync {
+    /// The plugin's name and parameters, what it [reads](crate::Reads), and whether it is
+    /// [stateful](Declaration::stateful).
+    fn declare(&self) -> Declaration;
+
+    /// As [`Generator::build`]. It [reads](Builder::read) its source, asks for
+    /// [inputs](Builder::bound_input), and declares the fields of its result as outputs.
+    ///
+    /// The closure of [`Instance::new`] is its step. Before the first, the host calls `bind`, and
+    /// then `on_generate` and `reset` for all envs.
+    fn build(&self, b: &mut Builder) -> Result<Instance>;
+
+    /// The linked plugins that its declaration names, so that the kit needs no set-up to check it.
+    /// The kit finds built-ins, and the other plugins of a library, by itself.
+    fn companions(&self) -> Vec<Plugin<'static>> {
+        Vec::new()
+    }
+}
+
 /// A plugin of any kind.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -51,6 +75,8 @@ pub enum Plugin<'a> {
     Generator(&'a dyn Generator),
     /// It turns channels into channels.
     Stage(&'a dyn Stage),
+    /// It runs at every step.
+    Component(&'a dyn Component),
 }
 
 impl Plugin<'_> {
@@ -59,6 +85,7 @@ impl Plugin<'_> {
         match self {
             Self::Generator(it) => Declaration { kind: Kind::Generator, ..it.declare() },
             Self::Stage(it) => Declaration { kind: Kind::Stage, ..it.declare() },
+            Self::Component(it) => Declaration { kind: Kind::Component, ..it.declare() },
         }
     }
 
@@ -66,6 +93,7 @@ impl Plugin<'_> {
         match self {
             Self::Generator(it) => it.build(b),
             Self::Stage(it) => it.build(b),
+            Self::Component(it) => it.build(b),
         }
     }
 
@@ -73,6 +101,7 @@ impl Plugin<'_> {
         match self {
             Self::Generator(it) => it.read_inputs(files, rows),
             Self::Stage(it) => it.read_inputs(files, rows),
+            Self::Component(_) => Ok(()),
         }
     }
 }
@@ -83,10 +112,11 @@ impl fmt::Debug for Plugin<'_> {
     }
 }
 
-/// A [`Plugin`], or a reference to a [`Generator`] or a [`Stage`]. The compiler infers `Which`.
+/// A [`Plugin`], or a reference to a [`Generator`], [`Stage`] or [`Component`]. The compiler infers
+/// `Which`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a plugin",
-    note = "pass a reference to a value that implements `Generator` or `Stage`"
+    note = "pass a reference to a value that implements `Generator`, `Stage` or `Component`"
 )]
 pub trait IntoPlugin<'a, Which: ?Sized> {
     /// The plugin.
@@ -111,6 +141,12 @@ impl<'a, T: Stage> IntoPlugin<'a, dyn Stage> for &'a T {
     }
 }
 
+impl<'a, T: Component> IntoPlugin<'a, dyn Component> for &'a T {
+    fn into_plugin(self) -> Plugin<'a> {
+        Plugin::Component(self)
+    }
+}
+
 impl<'a> IntoPlugin<'a, ()> for &'a (dyn Generator + '_) {
     fn into_plugin(self) -> Plugin<'a> {
         Plugin::Generator(self)
@@ -123,28 +159,8 @@ impl<'a> IntoPlugin<'a, ()> for &'a (dyn Stage + '_) {
     }
 }
 
-/// The hot half of a generator or a stage.
-pub struct Instance(Box<Generate>);
-
-type Generate = dyn FnMut(&Context) -> Result<()> + Send;
-
-impl Instance {
-    /// An instance that calls `generate` for each generation.
-    ///
-    /// It must enqueue the same work on its context each time and do nothing else: a graph records
-    /// one call and replays it without running this code again.
-    pub fn new(generate: impl FnMut(&Context) -> Result<()> + Send + 'static) -> Self {
-        Self(Box::new(generate))
-    }
-
-    /// Enqueues one generation.
-    pub fn generate(&mut self, ctx: &Context) -> Result<()> {
-        (self.0)(ctx)
-    }
-}
-
-impl fmt::Debug for Instance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Instance").finish_non_exhaustive()
+impl<'a> IntoPlugin<'a, ()> for &'a (dyn Component + '_) {
+    fn into_plugin(self) -> Plugin<'a> {
+        Plugin::Component(self)
     }
 }

@@ -1,26 +1,31 @@
 //! The track and gate domains of Scrutineer and their built-ins, written on the SDK alone.
 //!
-//! [`track`] turns a generator's closed loop into a road, and [`gates`] turns anchors into a course of
-//! gates. Plugins exchange the [`channels`].
+//! [`track`] turns a generator's closed loop into a road, and [`gates`] turns anchors into a course
+//! of gates. Plugins exchange the [`channels`], and components bind the [`inputs`].
 
 #![forbid(unsafe_code)]
 
 pub mod channels;
 mod circuit;
+mod components;
 mod crossing;
 mod domains;
 mod gates;
 mod generators;
+pub mod inputs;
 mod points;
 mod polyline;
 mod stages;
 
 pub use circuit::{Circuit, CircuitError};
+pub use components::{
+    BandCollision, Checkpoints, DiscCollision, GateCheckpoints, Localizer, PostCollision, Progress,
+};
 pub use domains::{GATES, TRACK, TRACK_GATES, domains, gates, track, track_gates};
 pub use generators::{Bezier, BezierGates, External, Hull, HullGates, Polar, PolarGates};
 pub use points::{Padded, Points};
 
-use scrutineer_sdk::Plugin::{self, Generator, Stage};
+use scrutineer_sdk::Plugin::{self, Component, Generator, Stage};
 
 /// The longer side of a generated loop's bounding box, at scale 1.
 pub const TARGET_EXTENT: f32 = 1.44;
@@ -56,6 +61,13 @@ pub const BUILTINS: &[Plugin<'static>] = &[
     Stage(&stages::CONSTANT_SIZE),
     Stage(&gates::Pose),
     Stage(&gates::GateValidity),
+    Component(&Checkpoints),
+    Component(&GateCheckpoints),
+    Component(&Progress),
+    Component(&Localizer),
+    Component(&BandCollision),
+    Component(&DiscCollision),
+    Component(&PostCollision),
 ];
 
 /// The built-in called `name`, such as `relax.xpbd`.

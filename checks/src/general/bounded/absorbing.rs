@@ -1,12 +1,18 @@
+use scrutineer_host::device::Poison;
+use scrutineer_sdk::Kind;
+
 use crate::probes::compare::same_envs;
 use crate::probes::loops::EarlyStop;
-use crate::probes::poison::Poison;
-use crate::subject::Recipe;
+use crate::recipe::Recipe;
 use crate::{Check, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("bounded.absorbing", run)
-        .rule("Stopping a bounded loop once no env is active gives the bytes of running it to its bound.")
+        .only_for(|plugin| plugin.kind != Kind::Component)
+        .rule(
+            "Stopping a bounded loop once no env is active gives the bytes of running it to its \
+             bound.",
+        )
         .method(
             "Generates both batches and envs alone, with the host polling the flags, which start \
              at 0. If no loop stops early, it tries 64 more seeds. Every other check runs loops to \

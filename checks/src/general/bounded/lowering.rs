@@ -1,16 +1,20 @@
-use scrutineer_host::device::Lowering;
+use scrutineer_host::device::{Lowering, Poison};
 use scrutineer_host::{Generation, Program};
+use scrutineer_sdk::Kind;
 
 use crate::check::skip;
 use crate::probes::loops::EarlyStop;
-use crate::probes::poison::Poison;
 use crate::probes::replay::{expect_live_replays, not_recorded};
-use crate::subject::Recipe;
+use crate::recipe::Recipe;
 use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("bounded.lowering", run)
-        .rule("A graph that skips the windows of a bounded loop gives the bytes of one that runs them all.")
+        .only_for(|plugin| plugin.kind != Kind::Component)
+        .rule(
+            "A graph that skips the windows of a bounded loop gives the bytes of one that runs \
+             them all.",
+        )
         .method(
             "Takes the batches on which `bounded.absorbing` stopped early. For each, records a \
              graph with conditional windows, and replays it into poisoned outputs before and after \

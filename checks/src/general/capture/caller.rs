@@ -1,19 +1,24 @@
 use scrutineer_host::{Generation, Program};
 
-use crate::probes::replay::{expect_live_replays, not_recorded, require_clean_graph};
-use crate::{Check, Outcome, Subject, Units};
+use crate::probes::course::{Move, Script};
+use crate::probes::replay::{
+    expect_live_replays, expect_same_replays, not_recorded, require_clean_graph,
+};
+use crate::{Batch, Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("capture.caller", run)
         .rule(
-            "A generation can be recorded into a caller's graph, whose replays equal a fresh \
-             instance before and after a reseed.",
+            "Hot code can be recorded into a caller's graph, whose replays equal running it, \
+             before and after a reseed or a regeneration.",
         )
         .method(
             "Records on a stream that the instance has not seen, once after a call on another \
              stream and once as its very first call. Each graph is replayed into poisoned \
              outputs. The CPU device follows CUDA's rules for capture, so no GPU is needed. A \
-             host-driven plugin must instead be refused, with the caller's capture unharmed.",
+             host-driven plugin must instead be refused, with the caller's capture unharmed. A \
+             component is recorded as a training loop has it: a masked regeneration under a \
+             conditional node, and a step.",
         )
         .cure(
             "Only enqueue work, on the context of each call. A replay runs no host code, so pass \
@@ -28,6 +33,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
         return Ok("declared host-driven, and refused before any work".to_owned());
     }
     let batches = subject.usable_batches()?;
+    if subject.is_component() {
+        return of_component(subject, batches[0]);
+    }
     for warm in [true, false] {
         let device = subject.late_device()?;
         let mut program = subject.program_on(&device, batches[0])?;
@@ -43,4 +51,20 @@ fn run(subject: &Subject<'_>) -> Outcome {
         expect_live_replays(subject, &mut program, batches, &events, replay)?;
     }
     Ok("2 graphs replay across a reseed".to_owned())
+}
+
+fn of_component(subject: &Subject<'_>, batch: &Batch) -> Outcome {
+    let (envs, steps) = (batch.envs(), subject.rig.steps);
+    // Most replays skip the regeneration. The others select one env in three, another each time.
+    let period = (steps / 4).max(2);
+    let mask = |step: usize| {
+        (0..envs).map(|env| step % period == period - 1 && env % 3 == step / period % 3).collect()
+    };
+    let script = (0..steps)
+        .fold(Script::start(), |script, step| script.then(Move::Cycle(mask(step), step)).look());
+    let want = subject.played(batch, script.clone())?;
+    for warm in [true, false] {
+        expect_same_replays(subject, &script, &want, warm)?;
+    }
+    Ok(format!("2 graphs replay {steps} steps and {} regenerations", steps / period))
 }

@@ -1,21 +1,26 @@
+use scrutineer_host::device::Poison;
 use scrutineer_host::{Generation, Program};
+use scrutineer_sdk::Kind;
 
 use crate::check::skip;
 use crate::probes::compare::same_envs;
-use crate::probes::poison::Poison;
 use crate::probes::replay::{
     expect_live_replays, not_recorded, replay_poisoned, require_clean_graph,
 };
-use crate::subject::Recipe;
+use crate::recipe::Recipe;
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("capture.self_graph", run)
+        .only_for(|plugin| plugin.kind != Kind::Component)
         .rule(
             "The replays of a program's own graph equal a fresh instance, before and after a \
              reseed and from one epoch to the next.",
         )
-        .method("Calls `Program::generate`, which records once and then replays, over poisoned outputs.")
+        .method(
+            "Calls `Program::generate`, which records once and then replays, over poisoned \
+             outputs.",
+        )
         .cure(
             "Mend any `hot_path` failure first. A replay runs no host code, so all that a call \
              does must be device work.",

@@ -1,20 +1,35 @@
+use scrutineer_host::device::Event;
 use scrutineer_host::{Generation, Program};
 
+use crate::probes::course::{Player, Script};
 use crate::probes::trace::{HotCall, Trace};
 use crate::{Check, Finding, Outcome, Subject, Units};
 
+const CLEAN: &str = "only its own buffers";
+
 pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.buffers", run)
-        .rule("Hot code works only on buffers of its own instance.")
-        .method("Builds two instances side by side, and sees who allocated each buffer that either uses.")
+        .rule(
+            "Hot code works only on buffers of its own instance, and a component uses its bound \
+             inputs only in a step.",
+        )
+        .method(
+            "Builds two instances side by side, and sees who allocated each buffer that either \
+             uses.",
+        )
         .cure(
             "Allocate in each `build`. A buffer kept in a `static` or in the plugin value is \
-             shared by instances that run at once, and may be on another device.",
+             shared by instances that run at once, and may be on another device. `on_generate` \
+             and `reset` run before the inputs are written, and in graphs that may outlive a \
+             binding.",
         )
         .skipped("When the hot code enqueues no work.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    if subject.is_component() {
+        return of_component(subject);
+    }
     let [first, second] = subject.batches();
     let one = subject.program(first)?;
     let other = subject.program_on(one.stream().device(), second)?;
@@ -24,9 +39,34 @@ fn run(subject: &Subject<'_>) -> Outcome {
         HotCall::watch(label, program, &stream, Generation::REPEAT)
     };
     let trace = Trace { calls: programs.iter_mut().map(watch).collect::<Result<_, Finding>>()? };
-    trace.forbid("only its own buffers", |call, event| {
-        let buffers = event.call.buffers();
-        let foreign = buffers.iter().find(|buffer| buffer.owner() != Some(call.program))?;
-        Some(format!("{event} uses another instance's `{}`", foreign.label()))
+    trace.forbid(CLEAN, foreign_buffer)
+}
+
+fn of_component(subject: &Subject<'_>) -> Outcome {
+    let (device, mut players) = (subject.blocking_device()?, Vec::new());
+    for batch in subject.batches() {
+        players.push(Player::new(subject, &device, &batch.into())?);
+    }
+    let (mut calls, mut inputs) = (Vec::new(), Vec::new());
+    for player in &mut players {
+        let (played, events) =
+            device.watch(|| player.play(&Script::usual(&subject.batches()[0], 4)));
+        played?;
+        calls.extend(HotCall::split(player, &events));
+        inputs.extend(player.course.inputs().iter().map(|(_, buffer)| buffer.clone()));
+    }
+    Trace { calls }.forbid(CLEAN, |call, event| {
+        let input = event
+            .call
+            .buffers()
+            .into_iter()
+            .find(|it| call.method != "step" && inputs.contains(it));
+        let misuse = input.map(|input| format!("{event} uses the bound input `{}`", input.label()));
+        foreign_buffer(call, event).or(misuse)
     })
+}
+
+fn foreign_buffer(call: &HotCall, event: &Event) -> Option<String> {
+    let foreign = event.call.buffers().into_iter().find(|it| it.owner() != Some(call.program))?;
+    Some(format!("{event} uses another instance's `{}`", foreign.label()))
 }

@@ -10,8 +10,9 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Watches four calls of one instance, on two streams: its first, a repeat, one after a \
-             reseed and a masked one. Calls from any thread count. If the plugin takes the raw \
-             CUDA stream, a fifth call is recorded and the nodes of its graph are inspected.",
+             reseed and a masked one. Of a component it watches two or three calls of each hot \
+             method, its first among them. Calls from any thread count. If the plugin takes the \
+             raw CUDA stream, one more call is recorded and the nodes of its graph are inspected.",
         )
         .cure("Branch on the data inside a kernel, launch a fixed size, and upload during `build`.")
         .skipped("When the hot code enqueues no work.")

@@ -1,14 +1,18 @@
 use scrutineer_host::device::{Call, Event, Launch, Op};
 
 use crate::check::{fail, skip};
-use crate::{Check, Outcome, Subject, Units, counted};
+use crate::probes::trace::HotCall;
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.topology", run)
         .rule(
-            "Every hot call enqueues the same work: the same kernels, shapes, buffers and values.",
+            "Every call of a hot method enqueues the same work: the same kernels, shapes, buffers \
+             and values.",
         )
-        .method("Compares the calls that `hot_path.host_sync` watches with the first of them.")
+        .method(
+            "Compares the calls that `hot_path.host_sync` watches with the first of each method.",
+        )
         .cure(
             "A graph replays one call for ever. Keep what changes in device memory, and do not \
              swap buffers between calls or do set-up work on the first.",
@@ -22,22 +26,28 @@ fn run(subject: &Subject<'_>) -> Outcome {
     }
     let trace = subject.trace()?;
     trace.require_work()?;
-    let calls: Vec<_> =
-        trace.calls.iter().filter(|call| call.program == trace.calls[0].program).collect();
-    let first: Vec<_> = calls[0].work().collect();
-    for call in &calls[1..] {
-        let later: Vec<_> = call.work().collect();
-        for step in 0..first.len().max(later.len()) {
-            let change = match (first.get(step), later.get(step)) {
-                (Some(was), Some(now)) if was.call == now.call => continue,
-                (Some(was), Some(now)) => describe_change(was, now),
-                (Some(was), None) => format!("{was} is missing"),
-                (None, now) => format!("{} is new", now.expect("a step of either call")),
-            };
-            fail!("{} differs from the first at step {}: {change}", call.label, step + 1);
+    let calls = trace.calls.iter().filter(|call| call.program == trace.calls[0].program);
+    for first in trace.first_calls() {
+        for later in calls.clone().filter(|call| call.method == first.method) {
+            require_same_work(first, later)?;
         }
     }
-    Ok(format!("the same {} in {}", counted(first.len(), "step"), counted(calls.len(), "call")))
+    let steps = trace.first_calls().flat_map(HotCall::work).count();
+    Ok(format!("the same {} in {}", counted(steps, "operation"), counted(calls.count(), "call")))
+}
+
+fn require_same_work(first: &HotCall, call: &HotCall) -> Result<(), Finding> {
+    let (first, later) = (Vec::from_iter(first.work()), Vec::from_iter(call.work()));
+    for index in 0..first.len().max(later.len()) {
+        let change = match (first.get(index), later.get(index)) {
+            (Some(was), Some(now)) if was.call == now.call => continue,
+            (Some(was), Some(now)) => describe_change(was, now),
+            (Some(was), None) => format!("{was} is missing"),
+            (None, now) => format!("{} is new", now.expect("an operation of either call")),
+        };
+        fail!("{} differs from the first at operation {}: {change}", call.label, index + 1);
+    }
+    Ok(())
 }
 
 fn describe_change(was: &Event, now: &Event) -> String {

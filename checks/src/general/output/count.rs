@@ -14,17 +14,16 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let mut seen: Vec<usize> = Vec::new();
-    for batch in subject.judged_batches() {
-        let poisoned = subject.poisoned(batch)?;
+    for poisoned in subject.poisoned()? {
         let snapshot = poisoned.snapshot();
-        for env in 0..batch.envs() {
+        for env in 0..subject.envs() {
             for layout in snapshot.layouts() {
                 let (Some(count), Some(row)) = (&layout.count, snapshot.count_row(layout, env))
                 else {
                     continue;
                 };
                 let fail = |fault: String| {
-                    Err(Finding::Fail(subject.locate(batch, env, row.layout, &fault)))
+                    Err(Finding::Fail(subject.locate(snapshot, env, row.layout, &fault)))
                 };
                 if poisoned.first_unwritten(subject, env, row, 0)?.is_some() {
                     return fail(format!("the count {} is never written", row.place(0)));

@@ -1,15 +1,18 @@
-use crate::probes::row::{Row, number};
+use scrutineer_host::device::Value;
+
+use crate::probes::row::Row;
 use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("output.finite", run)
         .rule(
-            "Every real element of a valid env is written, and is finite unless its channel \
-             allows otherwise.",
+            "Every real element of a valid env is written, is finite unless its channel allows \
+             otherwise, and lies within any declared range.",
         )
         .method(
-            "Generates both batches and a regenerated one, each over two poisons. An element that \
-             keeps both was never written. If no env is valid, that is an error.",
+            "Generates both batches and a regenerated one, each over two poisons. A component is \
+             read after each step. An element that keeps both poisons was never written. If no \
+             env is valid, that is an error.",
         )
         .cure(
             "Write the whole row on every call, and guard divisions and roots. To reject an env, \
@@ -19,10 +22,9 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let (mut envs, mut elements) = (0, 0);
-    for batch in subject.judged_batches() {
-        let poisoned = subject.poisoned(batch)?;
+    for poisoned in subject.poisoned()? {
         let snapshot = poisoned.snapshot();
-        for env in (0..batch.envs()).filter(|&env| poisoned.is_valid(env)) {
+        for env in (0..subject.envs()).filter(|&env| poisoned.is_valid(env)) {
             envs += 1;
             // Flags and counts have checks of their own.
             let is_count = |row: &Row<'_>| {
@@ -34,13 +36,21 @@ fn run(subject: &Subject<'_>) -> Outcome {
             for row in snapshot.rows(env).filter(|row| !is_count(row)) {
                 let real = row.head(snapshot.real_len(row.layout, env).unwrap_or(0));
                 let fail = |fault: String| {
-                    Err(Finding::Fail(subject.locate(batch, env, row.layout, &fault)))
+                    Err(Finding::Fail(subject.locate(snapshot, env, row.layout, &fault)))
                 };
                 if let Some(element) = poisoned.first_unwritten(subject, env, real, 0)? {
                     return fail(format!("{} is never written", real.place(element)));
                 }
                 if let Some(element) = first_non_finite(real) {
                     return fail(format!("{} is {}", real.place(element), real.value(element)));
+                }
+                if let Some(element) = first_out_of_range(real) {
+                    let (place, value, range) =
+                        (real.place(element), real.value(element), row.layout.range);
+                    return fail(format!(
+                        "{place} is {value}, outside its range {:?}",
+                        range.as_slice().as_flattened()
+                    ));
                 }
                 elements += real.bytes.len() / real.layout.element.size();
             }
@@ -50,13 +60,24 @@ fn run(subject: &Subject<'_>) -> Outcome {
         return Err(Finding::Error(format!(
             "none of {} envs is valid, so no output could be judged: use more envs, or other seeds \
              or parameters",
-            3 * subject.envs()
+            subject.judged_batches().count() * subject.envs()
         )));
     }
     if elements == 0 {
         return Err(Finding::Error("every count is 0, so no output could be judged".to_owned()));
     }
-    Ok(format!("{} in {}", counted(elements, "element"), counted(envs, "valid env")))
+    let unit = if subject.is_component() { "env step" } else { "valid env" };
+    Ok(format!("{} in {}", counted(elements, "element"), counted(envs, unit)))
+}
+
+fn first_out_of_range(row: Row<'_>) -> Option<usize> {
+    let ([least, greatest], scalar) = (row.layout.range?, row.layout.element.scalar());
+    let ranges = Vec::from_iter(least.lanes().zip(greatest.lanes()));
+    let is_outside = |(lane, &(least, greatest)): (&[u8], _)| {
+        let value = Value::number(scalar, lane);
+        value < least || value > greatest
+    };
+    row.lanes().zip(ranges.iter().cycle()).position(is_outside).map(|lane| row.element_of(lane))
 }
 
 fn first_non_finite(row: Row<'_>) -> Option<usize> {
@@ -64,5 +85,7 @@ fn first_non_finite(row: Row<'_>) -> Option<usize> {
     if !scalar.is_float() || row.layout.allows_non_finite {
         return None;
     }
-    row.lanes().position(|lane| !number(scalar, lane).is_finite()).map(|lane| row.element_of(lane))
+    row.lanes()
+        .position(|lane| !Value::number(scalar, lane).is_finite())
+        .map(|lane| row.element_of(lane))
 }

@@ -14,16 +14,15 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let (mut declared, mut slots) = (false, 0);
-    for batch in subject.judged_batches() {
-        let poisoned = subject.poisoned(batch)?;
+    for poisoned in subject.poisoned()? {
         let snapshot = poisoned.snapshot();
-        for env in 0..batch.envs() {
+        for env in 0..subject.envs() {
             for row in snapshot.rows(env) {
                 let Some(padding) = &row.layout.padding else { continue };
                 declared = true;
                 let Some(real) = snapshot.real_len(row.layout, env) else { continue };
                 let fail = |fault: String| {
-                    Err(Finding::Fail(subject.locate(batch, env, row.layout, &fault)))
+                    Err(Finding::Fail(subject.locate(snapshot, env, row.layout, &fault)))
                 };
                 if let Some(element) = poisoned.first_unwritten(subject, env, row, real)? {
                     return fail(format!("the padding at {} is never written", row.place(element)));

@@ -4,7 +4,7 @@ use scrutineer_sdk::ScalarType;
 use crate::check::fail;
 use crate::probes::poison::Poisoned;
 use crate::probes::row::Row;
-use crate::{Check, Finding, Outcome, Subject, Units, counted};
+use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("output.shape", run)
@@ -24,8 +24,13 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let [first, second] = subject.batches();
-    let layouts = |batch| -> Result<Vec<ChannelLayout>, Finding> {
-        Ok(subject.program(batch)?.outputs().iter().map(|(layout, _)| layout.clone()).collect())
+    let layouts = |batch: &Batch| -> Result<Vec<ChannelLayout>, Finding> {
+        Ok(subject
+            .trial(&subject.blocking_device()?, batch)?
+            .outputs()?
+            .iter()
+            .map(|(layout, _)| layout.clone())
+            .collect())
     };
     let usual = layouts(first)?;
     let larger = first.clone().then(&second.pick([0]));
@@ -35,12 +40,11 @@ fn run(subject: &Subject<'_>) -> Outcome {
             fail!("with {change}, {} becomes {}", describe(usual.get(i)), describe(other.get(i)));
         }
     }
-    for batch in subject.judged_batches() {
-        let poisoned = subject.poisoned(batch)?;
-        for env in 0..batch.envs() {
+    for poisoned in subject.poisoned()? {
+        for env in 0..subject.envs() {
             for row in poisoned.snapshot().specified(env) {
                 if let Some(fault) = bad_flag(subject, &poisoned, env, row)? {
-                    fail!("{}", subject.locate(batch, env, row.layout, &fault));
+                    fail!("{}", subject.locate(poisoned.snapshot(), env, row.layout, &fault));
                 }
             }
         }

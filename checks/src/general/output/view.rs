@@ -1,14 +1,17 @@
+use scrutineer_host::device::Poison;
 use scrutineer_host::{Generation, Program};
+use scrutineer_sdk::Kind;
 
 use crate::check::fail;
 use crate::probes::compare::{first_difference, same_envs};
-use crate::probes::poison::Poison;
+use crate::probes::poison::{fill, spoil};
 use crate::probes::trace::alternating;
-use crate::subject::Recipe;
+use crate::recipe::Recipe;
 use crate::{Check, Finding, Outcome, Snapshot, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("output.view", run)
+        .only_for(|plugin| plugin.kind != Kind::Component)
         .rule(
             "Generating into a view of a larger batch gives the same bytes, and writes nothing \
              outside the view or outside the plugin's own output buffers.",
@@ -18,7 +21,10 @@ pub(crate) fn check() -> Check<Units> {
              env at each end, and then envs alone. Each buffer that the plugin writes lies \
              between marked rows.",
         )
-        .cure("Index only within the rows that the kernel is given: look for a bound that is one off.")
+        .cure(
+            "Index only within the rows that the kernel is given: look for a bound that is one \
+             off.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
@@ -27,10 +33,10 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let stream = program.stream().clone();
     let larger = program.outputs().alloc_like(stream.device(), envs + 2)?;
     let larger_batch = batch.pick([0].into_iter().chain(0..envs).chain([0]));
-    Poison::Second.fill(&larger, &stream)?;
+    fill(Poison::Second, &larger, &stream)?;
     let untouched = Snapshot::of(&larger, &stream, &larger_batch)?;
     program.set_outputs(larger.view(1..envs + 1)?)?;
-    Poison::First.spoil(&program)?;
+    spoil(Poison::First, &program)?;
 
     let got = subject.step(&mut program, batch, Generation::REPEAT)?;
     program.set_mask(&alternating(envs))?;

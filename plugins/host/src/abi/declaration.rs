@@ -1,7 +1,9 @@
 //! Reads a plugin's declaration and channels from the ABI.
 
+use std::ffi::c_char;
+
 use scrutineer_sdk::abi::*;
-use scrutineer_sdk::{Carry, Declaration, Kind, Param, ParamKind};
+use scrutineer_sdk::{CaptureClass, Carry, Declaration, Kind, Param, ParamKind, Reads};
 
 use super::read;
 use crate::error::require;
@@ -10,7 +12,7 @@ use crate::{ChannelLayout, Count, Error, Result};
 
 const MAX_PARAMS: usize = 1024;
 const MAX_CHOICES: usize = 1024;
-const MAX_SLOTS: usize = 64;
+const MAX_NAMES: usize = 64;
 pub(super) const MAX_RANK: usize = 8;
 
 /// # Safety
@@ -24,13 +26,21 @@ pub(super) unsafe fn plugin(raw: &ScrPlugin) -> Result<Declaration> {
 }
 
 unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
-    require!(
-        [SCR_GENERATOR, SCR_STAGE].contains(&raw.kind),
-        "its kind {} is unknown: use SCR_GENERATOR or SCR_STAGE",
-        raw.kind
-    );
-    let classes = SCR_BOUNDED | SCR_HOST_DRIVEN;
-    require_flags(raw.flags, SCR_UNSEEDED | SCR_NO_CPU | SCR_NO_CUDA | SCR_AFTER_SLOT | classes)?;
+    let kind = match raw.kind {
+        SCR_GENERATOR => Kind::Generator,
+        SCR_STAGE => Kind::Stage,
+        SCR_COMPONENT => Kind::Component,
+        other => {
+            return Err(Error::Invalid(format!(
+                "its kind {other} is unknown: use SCR_GENERATOR, SCR_STAGE or SCR_COMPONENT"
+            )));
+        }
+    };
+    let (classes, of_components) = (SCR_BOUNDED | SCR_HOST_DRIVEN, SCR_STATEFUL | SCR_ANY_TOPOLOGY);
+    require_flags(
+        raw.flags,
+        SCR_UNSEEDED | SCR_NO_CPU | SCR_NO_CUDA | SCR_AFTER_SLOT | classes | of_components,
+    )?;
     require!(raw.build.is_some(), "its `build` is null");
     let tolerance = [raw.absolute_tolerance, raw.relative_tolerance];
     let is_usable = |bound: &f64| bound.is_finite() && *bound >= 0.0;
@@ -44,7 +54,9 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
         SCR_BOUNDED => declaration.bounded(),
         _ => declaration.host_driven(),
     };
-    declaration.kind = if raw.kind == SCR_STAGE { Kind::Stage } else { Kind::Generator };
+    declaration.kind = kind;
+    declaration.stateful = raw.flags & SCR_STATEFUL != 0;
+    declaration.reads.any_topology = raw.flags & SCR_ANY_TOPOLOGY != 0;
     declaration.runs_on_cpu = raw.flags & SCR_NO_CPU == 0;
     declaration.runs_on_cuda = raw.flags & SCR_NO_CUDA == 0;
     require!(declaration.runs_on_cpu || declaration.runs_on_cuda, "it runs on no device");
@@ -60,11 +72,15 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
                 read::name(raw.slot, "slot")?,
             );
         }
-        for &slot in
-            read::array(raw.prefers_neutral, raw.prefers_neutral_count, MAX_SLOTS, "slots")?
-        {
-            declaration = declaration.prefers_neutral(read::name(slot, "slot")?);
-        }
+        declaration.prefers_neutral = names(raw.prefers_neutral, "slot")?;
+        let optional =
+            |name: *const c_char, what| (!name.is_null()).then(|| read::name(name, what));
+        let reads = &mut declaration.reads;
+        reads.made_for = optional(raw.made_for, "producer").transpose()?;
+        reads.source = optional(raw.source, "source").transpose()?;
+        reads.after = names(raw.after, "component")?;
+        reads.requires = names(raw.required, "field")?;
+        reads.optional = names(raw.optional, "field")?;
         declaration.summary = read::text(raw.summary).unwrap_or_default();
         declaration.file_extension = read::text(raw.file_extension);
         read::array(raw.params.cast::<u8>(), raw.param_count, MAX_PARAMS, "parameters")?;
@@ -80,13 +96,43 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
     }
     let can_read = declaration.file_extension.is_none() || raw.read_inputs.is_some();
     require!(can_read, "it has a `file_extension`, but its `read_inputs` is null");
+    require_fit_for_its_kind(&declaration)?;
     Ok(declaration)
+}
+
+fn require_fit_for_its_kind(plugin: &Declaration) -> Result<()> {
+    if plugin.kind != Kind::Component {
+        let has_capacity = plugin.params.iter().any(|param| param.is_capacity);
+        require!(
+            plugin.reads == Reads::default() && !plugin.stateful && !has_capacity,
+            "it declares a source, state or a capacity, as only a component may"
+        );
+        return Ok(());
+    }
+    require!(plugin.place.is_none(), "a component fills no slot: name its domain with `made_for`");
+    require!(
+        plugin.file_extension.is_none(),
+        "a component reads no files: have its producer read them"
+    );
+    require!(
+        plugin.capture == CaptureClass::Static,
+        "a component can be neither bounded nor host-driven: enqueue one fixed list of work"
+    );
+    Ok(())
+}
+
+unsafe fn names(raw: ScrNames, what: &str) -> Result<Vec<String>> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let names = read::array(raw.names, raw.count, MAX_NAMES, &format!("{what}s"))?;
+        names.iter().map(|&name| read::name(name, what)).collect()
+    }
 }
 
 unsafe fn param(raw: &ScrParam) -> Result<Param> {
     // SAFETY: passed on from the caller.
     let (name, doc) = unsafe { (read::name(raw.name, "parameter")?, read::text(raw.doc)) };
-    require_flags(raw.flags, SCR_DYNAMIC | SCR_HAS_MIN | SCR_HAS_MAX)?;
+    require_flags(raw.flags, SCR_DYNAMIC | SCR_HAS_MIN | SCR_HAS_MAX | SCR_CAPACITY)?;
     let kind = match raw.kind {
         SCR_PARAM_INT => ParamKind::Int,
         SCR_PARAM_FLOAT => ParamKind::Float,
@@ -102,6 +148,7 @@ unsafe fn param(raw: &ScrParam) -> Result<Param> {
     };
     let mut param = Param::new(name, kind, raw.default_value).doc(doc.unwrap_or_default());
     param.dynamic = raw.flags & SCR_DYNAMIC != 0;
+    param.is_capacity = raw.flags & SCR_CAPACITY != 0;
     param.min = (raw.flags & SCR_HAS_MIN != 0).then_some(raw.min);
     param.max = (raw.flags & SCR_HAS_MAX != 0).then_some(raw.max);
     require_well_formed(&param)?;
@@ -114,13 +161,16 @@ unsafe fn param(raw: &ScrParam) -> Result<Param> {
 /// `raw` and its pointers must be null or lead to what the ABI says.
 pub(super) unsafe fn channel(raw: *const ScrChannel) -> Result<(ChannelLayout, Option<u64>)> {
     // SAFETY: passed on from the caller.
-    let (raw, name, shape, padding) = unsafe {
+    let (raw, name, shape, padding, range) = unsafe {
         let raw = read::sized(raw, "ScrChannel")?;
         let padding = (!raw.padding.is_null()).then(|| read::value(raw.padding, raw.element));
         let shape = read::array(raw.shape, raw.rank, MAX_RANK, "axes")?.to_vec();
-        (raw, read::name(raw.name, "channel")?, shape, padding.transpose()?)
+        let size = read::element(raw.element)?.size();
+        let end = |i: usize| read::value(raw.range.byte_add(i * size), raw.element);
+        let range = if raw.range.is_null() { None } else { Some([end(0)?, end(1)?]) };
+        (raw, read::name(raw.name, "channel")?, shape, padding.transpose()?, range)
     };
-    require_flags(raw.flags, SCR_NON_FINITE | SCR_VALIDITY | SCR_EXPORTED)?;
+    require_flags(raw.flags, SCR_NON_FINITE | SCR_VALIDITY | SCR_EXPORTED | SCR_OPEN)?;
     let carry = Carry::from_code(raw.carry);
     require!(
         carry.is_some() || raw.carry == 0,
@@ -135,7 +185,9 @@ pub(super) unsafe fn channel(raw: *const ScrChannel) -> Result<(ChannelLayout, O
         allows_non_finite: raw.flags & SCR_NON_FINITE != 0,
         is_validity: raw.flags & SCR_VALIDITY != 0,
         is_exported: raw.flags & SCR_EXPORTED != 0,
+        is_open: raw.flags & SCR_OPEN != 0,
         carry,
+        range,
         ..ChannelLayout::new(&name, read::element(raw.element)?, &shape)
     };
     Ok((layout, counter))
@@ -152,6 +204,7 @@ pub(super) fn channel_info(layout: &ChannelLayout) -> Result<ScrChannelInfo> {
         (layout.allows_non_finite, SCR_NON_FINITE),
         (layout.is_validity, SCR_VALIDITY),
         (layout.is_exported, SCR_EXPORTED),
+        (layout.is_open, SCR_OPEN),
     ];
     Ok(ScrChannelInfo {
         element: layout.element.code(),

@@ -1,18 +1,18 @@
-//! A plugin behind the C vtable, and an instance of it.
+//! A plugin behind the C vtable.
 
 use std::ffi::{CString, c_char, c_void};
-use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::ptr;
 use std::sync::Arc;
+use std::{fmt, ptr};
 
 use scrutineer_sdk::abi::*;
 use scrutineer_sdk::{
-    Builder, Context, Declaration, Generator, InputRows, Instance, Kind, Plugin, Stage,
+    Builder, Component, Declaration, Generator, InputRows, Instance, Kind, Plugin, Stage,
 };
 
 use super::declaration::{self, MAX_RANK};
+use super::running::{RawInstance, Running};
 use super::table::HOST;
 use super::tenant::Tenant;
 use super::{read, status};
@@ -57,10 +57,10 @@ impl<'a> Foreign<'a> {
 
     /// The trait of its kind.
     pub(super) fn as_plugin(&self) -> Plugin<'_> {
-        if self.declaration.kind == Kind::Stage {
-            Plugin::Stage(self)
-        } else {
-            Plugin::Generator(self)
+        match self.declaration.kind {
+            Kind::Stage => Plugin::Stage(self),
+            Kind::Component => Plugin::Component(self),
+            _ => Plugin::Generator(self),
         }
     }
 
@@ -104,7 +104,7 @@ impl<'a> Foreign<'a> {
         let mut running = Running { instance: None, tenant: Tenant::admit(stream, assembly) };
         // SAFETY: the context leads to this host's table.
         let mut builder = unsafe { Builder::from_raw(running.tenant.context(stream)) };
-        running.tenant.enter(Phase::Cold, "`build`", || {
+        running.tenant.enter(Phase::Cold, &"`build`", || {
             Generator::build(self, &mut builder).map(|instance| running.instance = Some(instance))
         })?;
         let assembly = running.tenant.end_build();
@@ -123,20 +123,27 @@ impl Generator for Foreign<'_> {
 
     fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
         let ctx = b.as_raw();
-        let size = size_of::<ScrInstance>();
-        let mut raw = ScrInstance { size, state: ptr::null_mut(), generate: None, drop: None };
+        // SAFETY: all of its fields are numbers or pointers that may be null.
+        let mut raw =
+            ScrInstance { size: size_of::<ScrInstance>(), ..unsafe { std::mem::zeroed() } };
         // SAFETY: the context comes from a host, and `raw` is set up as the ABI says.
         let status = self.raw.build.map(|build| unsafe { build(self.raw.factory, &ctx, &mut raw) });
         status::outcome(status.unwrap_or(SCR_FAILED))?;
-        let mut instance = RawInstance { raw, ctx };
-        if raw.generate.is_none() {
-            return Err(scrutineer_sdk::Error::Failed("it left `generate` null".to_owned()));
-        }
-        Ok(Instance::new(move |ctx| instance.call(instance.raw.generate, &ctx.as_raw())))
+        RawInstance { raw, ctx }.into_instance(self.declaration.kind)
     }
 }
 
-/// The two kinds have one vtable.
+/// All kinds have one vtable.
+impl Component for Foreign<'_> {
+    fn declare(&self) -> Declaration {
+        Generator::declare(self)
+    }
+
+    fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
+        Generator::build(self, b)
+    }
+}
+
 impl Stage for Foreign<'_> {
     fn declare(&self) -> Declaration {
         Generator::declare(self)
@@ -177,64 +184,4 @@ unsafe extern "C" fn add_input(
         (*sink.cast::<Vec<Result<Input>>>()).push(input);
         status
     })
-}
-
-struct RawInstance {
-    raw: ScrInstance,
-    ctx: ScrContext,
-}
-
-// SAFETY: the ABI lets an instance move between threads.
-unsafe impl Send for RawInstance {}
-
-impl RawInstance {
-    fn call(&mut self, method: ScrBody, ctx: &ScrContext) -> scrutineer_sdk::Result<()> {
-        // SAFETY: the method and the state came from one `build`, and `&mut` keeps calls apart.
-        status::outcome(method.map_or(SCR_OK, |method| unsafe { method(self.raw.state, ctx) }))
-    }
-}
-
-impl Drop for RawInstance {
-    fn drop(&mut self) {
-        let ctx = self.ctx;
-        if let (Err(error), Some(tenant)) =
-            (self.call(self.raw.drop, &ctx), Tenant::find(ctx.instance))
-        {
-            tenant.remember(status::blame(&"`drop`", error));
-        }
-    }
-}
-
-/// An instance, with all that the host holds for it.
-pub(crate) struct Running {
-    instance: Option<Instance>,
-    tenant: Arc<Tenant>,
-}
-
-impl Running {
-    pub(crate) fn generate(&mut self, stream: &Stream) -> Result<()> {
-        // SAFETY: the context leads to this host's table.
-        let ctx = unsafe { Context::from_raw(self.tenant.context(stream)) };
-        let instance = self.instance.as_mut();
-        (self.tenant)
-            .enter(Phase::Hot, "`generate`", || instance.map_or(Ok(()), |it| it.generate(&ctx)))
-    }
-
-    /// Waits for the instance's work, then releases the instance and what it was given.
-    pub(crate) fn close(&mut self) -> Result<()> {
-        let drained = self.tenant.device().synchronize();
-        let dropped = self.tenant.enter(Phase::Cold, "`drop`", || {
-            self.instance = None;
-            Ok(())
-        });
-        drained.and(dropped).and(self.tenant.evict())
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if Tenant::find(self.tenant.id()).is_some() {
-            let _ = self.close();
-        }
-    }
 }

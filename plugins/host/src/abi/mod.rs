@@ -5,11 +5,13 @@ mod foreign;
 mod kernel;
 mod loader;
 mod read;
+mod running;
 mod status;
 mod table;
 mod tenant;
 
-pub(crate) use foreign::{Foreign, Running};
+pub(crate) use foreign::Foreign;
 pub use kernel::{CudaSource, Kernel, Language};
 pub use loader::load;
 pub(crate) use read::require_name;
+pub(crate) use running::Running;

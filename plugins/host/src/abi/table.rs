@@ -6,8 +6,8 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use scrutineer_sdk::Loop;
 use scrutineer_sdk::abi::*;
+use scrutineer_sdk::{ElementType, Loop};
 
 use super::tenant::{self, Keeper, Tenant};
 use super::{Kernel, declaration, read, status};
@@ -50,6 +50,8 @@ pub(super) static HOST: ScrHost = ScrHost {
     describe,
     fail_bit,
     bounded_loop,
+    bound_input,
+    alias,
 };
 
 /// The plugin that is making a call.
@@ -72,6 +74,15 @@ impl Caller {
         Ok(self.tenant.lend(self.tenant.assemble(step)?, Keeper::Host))
     }
 
+    /// The same for a buffer that outlives the instance.
+    fn share(&self, step: impl FnOnce(&mut Assembly) -> Result<Buffer>) -> Result<ScrBuffer> {
+        Ok(self.tenant.lend(self.tenant.assemble(step)?, Keeper::Other))
+    }
+
+    fn alloc(&self, name: &str, element: ElementType, shape: [usize; 2]) -> Result<Buffer> {
+        self.device.alloc_unwritten(name, element, shape, |settings| settings.scratch)
+    }
+
     /// Runs a callback of the plugin's on the caller's stream.
     unsafe fn call_back(&self, body: ScrBody, data: *mut c_void) -> Result<()> {
         let body = body.ok_or_else(null_body)?;
@@ -80,7 +91,7 @@ impl Caller {
     }
 
     fn enter_body(&self, body: impl FnOnce() -> ScrStatus) -> Result<()> {
-        self.tenant.enter(self.phase.unwrap_or(Phase::Hot), "a body", || status::outcome(body()))
+        self.tenant.enter(self.phase.unwrap_or(Phase::Hot), &"a body", || status::outcome(body()))
     }
 }
 
@@ -159,7 +170,7 @@ macro_rules! host_functions {
 
 host_functions! {
     fn seeds(caller) -> ScrBuffer {
-        caller.provide(|assembly| Ok(assembly.seeds()))
+        caller.share(|assembly| Ok(assembly.seeds()))
     }
 
     fn param(caller, name: *const c_char, value: *mut f64) -> ScrStatus {
@@ -185,7 +196,19 @@ host_functions! {
 
     fn read_channel(caller, port: *const c_char, element: ScrType) -> ScrBuffer {
         let (port, element) = (read::name(port, "port")?, read::element(element)?);
-        caller.provide(|assembly| assembly.read(&port, element))
+        caller.share(|assembly| assembly.read(&port, element))
+    }
+
+    fn bound_input(caller, channel: *const ScrChannel, fallback: *const c_void) -> ScrBuffer {
+        let (layout, _) = declaration::channel(channel)?;
+        let fallback = (!fallback.is_null()).then(|| read::value(fallback, layout.element.code())).transpose()?;
+        let (name, buffer) = caller.tenant.assemble(|assembly| assembly.bound_input(layout, fallback))?;
+        Ok(caller.tenant.lend_input(name, buffer))
+    }
+
+    fn alias(caller, name: *const c_char, port: *const c_char) -> ScrStatus {
+        let (name, port) = (read::name(name, "field")?, read::name(port, "port")?);
+        caller.tenant.assemble(|assembly| assembly.alias(name, &port))
     }
 
     fn describe(caller, port: *const c_char, index: usize, info: *mut ScrChannelInfo) -> ScrStatus {
@@ -217,7 +240,7 @@ host_functions! {
 
     fn scratch(caller, name: *const c_char, element: ScrType, row_len: usize) -> ScrBuffer {
         let (name, element) = (read::name(name, "buffer")?, read::element(element)?);
-        caller.provide(|assembly| caller.device.alloc(&name, element, assembly.envs(), row_len))
+        caller.provide(|assembly| caller.alloc(&name, element, [assembly.envs(), row_len]))
     }
 
     fn table(caller, name: *const c_char, element: ScrType, data: *const c_void, len: usize) -> ScrBuffer {
@@ -235,7 +258,7 @@ host_functions! {
 
     fn alloc(caller, name: *const c_char, element: ScrType, rows: usize, row_len: usize) -> ScrBuffer {
         let (name, element) = (read::name(name, "buffer")?, read::element(element)?);
-        Ok(caller.tenant.lend(caller.device.alloc(&name, element, rows, row_len)?, Keeper::Plugin))
+        Ok(caller.tenant.lend(caller.alloc(&name, element, [rows, row_len])?, Keeper::Plugin))
     }
 
     fn free(caller, buffer: u64) -> ScrStatus {

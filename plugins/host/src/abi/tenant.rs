@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
@@ -27,8 +28,11 @@ thread_local! {
 /// Who releases a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Keeper {
+    /// The host, with the instance.
     Host,
     Plugin,
+    /// Its program or course, or their user.
+    Other,
 }
 
 pub(super) struct Tenant {
@@ -45,6 +49,8 @@ pub(super) struct Tenant {
 #[derive(Default)]
 struct Held {
     buffers: Vec<u64>,
+    /// The ids among those that follow a binding, with its name.
+    inputs: Vec<(String, u64)>,
     streams: Vec<Stream>,
     kernels: HashMap<u64, Kernel>,
     graphs: HashMap<u64, Graph>,
@@ -80,8 +86,10 @@ impl Tenant {
         let unloaded = kernels.values().map(Kernel::unload).fold(Ok(()), Result::and);
         TENANTS.write().remove(&self.id);
         let held = std::mem::take(&mut *self.held.lock());
-        for (buffer, _) in held.buffers.iter().filter_map(|id| BUFFERS.write().remove(id)) {
-            buffer.mark_freed();
+        for (buffer, keeper) in held.buffers.iter().filter_map(|id| BUFFERS.write().remove(id)) {
+            if keeper == Keeper::Host {
+                buffer.mark_freed();
+            }
         }
         unloaded
     }
@@ -108,15 +116,15 @@ impl Tenant {
     pub(super) fn enter(
         &self,
         phase: Phase,
-        name: &str,
+        name: &dyn Display,
         code: impl FnOnce() -> scrutineer_sdk::Result<()>,
     ) -> Result<()> {
         let outer = RUNNING.replace(self.id);
         let _restore = Finally(|| RUNNING.set(outer));
-        let outcome = scope::enter(phase, &name, code);
+        let outcome = scope::enter(phase, name, code);
         match self.failure.lock().take() {
             Some(failure) => Err(failure),
-            None => outcome.map_err(|error| status::blame(&name, error)),
+            None => outcome.map_err(|error| status::blame(name, error)),
         }
     }
 
@@ -142,10 +150,24 @@ impl Tenant {
     pub(super) fn lend(&self, buffer: Buffer, keeper: Keeper) -> ScrBuffer {
         let raw = ScrBuffer { id: unique_id(), rows: buffer.rows(), row_len: buffer.row_len() };
         BUFFERS.write().insert(raw.id, (buffer, keeper));
-        if keeper == Keeper::Host {
+        if keeper != Keeper::Plugin {
             self.held.lock().buffers.push(raw.id);
         }
         raw
+    }
+
+    pub(super) fn lend_input(&self, name: String, buffer: Buffer) -> ScrBuffer {
+        let raw = self.lend(buffer, Keeper::Other);
+        self.held.lock().inputs.push((name, raw.id));
+        raw
+    }
+
+    /// Leads the ids of its bound inputs to the buffers that `find` gives for their names.
+    pub(super) fn rebind(&self, find: impl Fn(&str) -> Result<Buffer>) -> Result<()> {
+        for (name, id) in &self.held.lock().inputs {
+            BUFFERS.write().insert(*id, (find(name)?, Keeper::Other));
+        }
+        Ok(())
     }
 
     pub(super) fn keep_stream(&self, stream: Stream) -> u64 {

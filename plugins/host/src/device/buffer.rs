@@ -164,7 +164,7 @@ impl Buffer {
     }
 
     /// Fails, naming its `user`, if the buffer has been freed.
-    pub(super) fn require_live(&self, user: &dyn fmt::Display) -> Result<()> {
+    pub(crate) fn require_live(&self, user: &dyn fmt::Display) -> Result<()> {
         if self.allocation.freed.load(Ordering::Acquire) {
             return Err(Error::UseAfterFree {
                 work: user.to_string(),
@@ -172,6 +172,10 @@ impl Buffer {
             });
         }
         Ok(())
+    }
+
+    pub(crate) fn is_on(&self, device: &Device) -> bool {
+        Arc::ptr_eq(&self.allocation.reservation.allocated, &device.shared.allocated)
     }
 
     pub(crate) fn mark_freed(&self) {

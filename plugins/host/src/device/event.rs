@@ -58,6 +58,15 @@ pub enum Call {
     RawStream,
     /// Such work, as it was found in a recorded graph.
     Unseen(Unseen),
+    /// A course calls a component. The events up to the next `Return` are that component's.
+    Enter {
+        /// Its name in the course.
+        component: String,
+        /// Such as `build` or `step`.
+        method: &'static str,
+    },
+    /// That call ends.
+    Return,
 }
 
 /// A node of a CUDA graph that the host did not put there, and that hot code must not make.
@@ -109,6 +118,8 @@ impl fmt::Display for Call {
             Self::Poll { iteration, .. } => {
                 write!(f, "the check before iteration {iteration} of the loop")
             }
+            Self::Enter { component, method } => write!(f, "`{method}` of `{component}`"),
+            Self::Return => f.write_str("the end of a component's method"),
             Self::RawStream => f.write_str("what is enqueued on the raw stream"),
             Self::Unseen(Unseen::Allocation) => {
                 f.write_str("an allocation or free on the raw stream")

@@ -11,6 +11,7 @@ mod cpu;
 mod cuda;
 mod event;
 mod launch;
+mod poison;
 mod stream;
 mod value;
 mod work;
@@ -30,6 +31,7 @@ pub use cpu::{Cpu, Order};
 pub use cuda::Cuda;
 pub use event::{Call, Event, Unseen};
 pub use launch::{Access, Arg, Launch, Shape, Slot};
+pub use poison::Poison;
 pub use stream::{Graph, Stream};
 pub use value::Value;
 pub(crate) use value::decode;
@@ -71,12 +73,17 @@ pub struct Settings {
     pub memory_limit: Option<usize>,
     /// How bounded loops run. By default the CPU polls, and everything else is conditional.
     pub lowering: Option<Lowering>,
+    /// What the outputs of plugins hold at first, unless zeros.
+    pub outputs: Option<Poison>,
+    /// The same for their scratch, and for what they allocate themselves.
+    pub scratch: Option<Poison>,
 }
 
 /// The ways to run a bounded loop, which must all give the same bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lowering {
-    /// The host reads before each window whether any env is active. A capture cannot, and is conditional.
+    /// The host reads before each window whether any env is active. A capture cannot, and is
+    /// conditional.
     Poll,
     /// A graph skips each window on the device. Outside a graph, all of them run.
     Conditional,
@@ -111,8 +118,8 @@ impl Device {
         Self::new(Box::new(Cpu::fast()), Settings::default())
     }
 
-    /// The NVIDIA GPU with this ordinal, on its primary context. Where there is none, or no driver or
-    /// NVRTC, the error is [`Absent`](crate::Error::Absent) and says why.
+    /// The NVIDIA GPU with this ordinal, on its primary context. Where there is none, or no driver
+    /// or NVRTC, the error is [`Absent`](crate::Error::Absent) and says why.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Ok(Self::new(Box::new(Cuda::new(ordinal)?), Settings::default()))
     }
@@ -155,6 +162,23 @@ impl Device {
         let buffer = reservation.into_buffer(memory)?;
         if self.shared.settings.fenced {
             buffer.mark_fences(&*self.shared.backend.queue(false)?)?;
+        }
+        Ok(buffer)
+    }
+
+    /// Memory whose contents a plugin must not rely on. `poison` picks its setting.
+    pub(crate) fn alloc_unwritten(
+        &self,
+        label: &str,
+        element: ElementType,
+        [rows, row_len]: [usize; 2],
+        poison: fn(&Settings) -> Option<Poison>,
+    ) -> Result<Buffer> {
+        let buffer = self.alloc(label, element, rows, row_len)?;
+        if let Some(poison) = poison(&self.shared.settings) {
+            let queue = self.shared.backend.queue(false)?;
+            queue.submit(Work::new(Op::Fill(buffer.clone(), poison.value(element)), None)?)?;
+            queue.synchronize()?;
         }
         Ok(buffer)
     }

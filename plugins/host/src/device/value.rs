@@ -7,6 +7,21 @@ use scrutineer_sdk::{Element, ElementType, ScalarType};
 use crate::Result;
 use crate::error::require;
 
+/// Runs `$body` with `$T` as the number that holds a lane of `$scalar`.
+macro_rules! for_scalar {
+    ($scalar:expr, $T:ident => $body:expr) => {
+        for_scalar!($scalar, $T, $body, Bool u8, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F32 f32, F64 f64)
+    };
+    ($scalar:expr, $T:ident, $body:expr, $($variant:ident $number:ty),*) => {
+        match $scalar {
+            $(ScalarType::$variant => {
+                type $T = $number;
+                $body
+            })*
+        }
+    };
+}
+
 /// One element of any type. Values are equal if their bits are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Value {
@@ -27,7 +42,7 @@ impl Value {
         Ok(Self::unchecked(element, bytes))
     }
 
-    fn unchecked(element: ElementType, bytes: &[u8]) -> Self {
+    pub(super) fn unchecked(element: ElementType, bytes: &[u8]) -> Self {
         let mut words = [0; 4];
         bytemuck::bytes_of_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
         Self { element, words }
@@ -43,6 +58,30 @@ impl Value {
         &bytemuck::bytes_of(&self.words)[..self.element.size()]
     }
 
+    /// Each lane, to the precision of an `f64`.
+    pub fn lanes(&self) -> impl Iterator<Item = f64> {
+        let scalar = self.element.scalar();
+        self.bytes().chunks(scalar.size()).map(move |lane| Self::number(scalar, lane))
+    }
+
+    /// The element whose lanes are nearest to `lanes`, of which there must be enough.
+    pub fn from_lanes(element: ElementType, lanes: impl IntoIterator<Item = f64>) -> Self {
+        let (mut value, scalar) = (Self { element, words: [0; 4] }, element.scalar());
+        let bytes = &mut bytemuck::bytes_of_mut(&mut value.words)[..element.size()];
+        for (to, lane) in bytes.chunks_mut(scalar.size()).zip(lanes) {
+            for_scalar!(scalar, T => to.copy_from_slice(&(lane as T).to_ne_bytes()));
+            to[0] = if scalar == ScalarType::Bool { to[0].min(1) } else { to[0] };
+        }
+        value
+    }
+
+    /// The lane in `bytes`, to the precision of an `f64`.
+    #[inline]
+    #[allow(clippy::unnecessary_cast)]
+    pub fn number(scalar: ScalarType, bytes: &[u8]) -> f64 {
+        for_scalar!(scalar, T => bytemuck::pod_read_unaligned::<T>(bytes) as f64)
+    }
+
     /// Writes out the element of this type that has these bytes, even an illegal `bool`.
     pub fn describe(element: ElementType, bytes: &[u8]) -> String {
         let lanes =
@@ -53,22 +92,10 @@ impl Value {
 }
 
 fn describe_lane(scalar: ScalarType, bytes: &[u8]) -> String {
-    fn show<T: bytemuck::Pod + fmt::Debug>(bytes: &[u8]) -> String {
-        format!("{:?}", bytemuck::pod_read_unaligned::<T>(bytes))
+    if scalar == ScalarType::Bool && bytes[0] <= 1 {
+        return (bytes[0] == 1).to_string();
     }
-    match scalar {
-        ScalarType::Bool if bytes[0] <= 1 => (bytes[0] == 1).to_string(),
-        ScalarType::Bool | ScalarType::U8 => show::<u8>(bytes),
-        ScalarType::I8 => show::<i8>(bytes),
-        ScalarType::U16 => show::<u16>(bytes),
-        ScalarType::I16 => show::<i16>(bytes),
-        ScalarType::U32 => show::<u32>(bytes),
-        ScalarType::I32 => show::<i32>(bytes),
-        ScalarType::U64 => show::<u64>(bytes),
-        ScalarType::I64 => show::<i64>(bytes),
-        ScalarType::F32 => show::<f32>(bytes),
-        ScalarType::F64 => show::<f64>(bytes),
-    }
+    for_scalar!(scalar, T => format!("{:?}", bytemuck::pod_read_unaligned::<T>(bytes)))
 }
 
 impl fmt::Debug for Value {

@@ -2,6 +2,7 @@
 
 use scrutineer_sdk::{CaptureClass, Declaration, ElementType, Kind};
 
+use super::course::Bindings;
 use super::inputs::Input;
 use super::pipeline::Seat;
 use super::plan::Plan;
@@ -52,8 +53,12 @@ pub(crate) struct Assembly {
     /// The ports that it has named, and the versions that it has read.
     pub(super) ports: Vec<String>,
     pub(super) read: Vec<usize>,
+    /// The ports of its bound inputs.
+    pub(super) input_ports: Vec<String>,
     /// The program's plan, while this unit builds.
     pub(super) plan: Plan,
+    /// The course's inputs, while a component builds.
+    pub(super) bindings: Bindings,
     pub(crate) looper: Option<Looper>,
 }
 
@@ -97,10 +102,13 @@ impl Assembly {
             input_latches: unit.inputs.iter().map(|_| None).collect(),
             ports: Vec::new(),
             read: Vec::new(),
+            input_ports: Vec::new(),
             plan,
+            bindings: Bindings::default(),
             looper: loops.then(|| Looper::new(stream.device())).transpose()?,
         };
-        // Which envs were rejected upstream matters to a stage's result, whether or not it reads that.
+        // Which envs were rejected upstream matters to a stage's result, whether or not it reads
+        // that.
         let validity = unit.inputs.iter().rfind(|input| input.layout.is_validity);
         if let (Some(validity), Kind::Stage) = (validity, assembly.declaration.kind) {
             assembly.find_or_stand_in(&validity.layout.name)?;
@@ -138,6 +146,10 @@ impl Assembly {
     }
 
     pub(crate) fn input(&mut self, name: &str, element: ElementType) -> Result<Buffer> {
+        require!(
+            self.declaration.kind != Kind::Component,
+            "a component asks for `{name}` with `bound_input`"
+        );
         as_element(self.latch_input(self.find_input(name)?)?, element)
     }
 

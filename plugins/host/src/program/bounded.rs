@@ -15,7 +15,7 @@ fn any_active(active: &bool, any: &Whole<bool>) {
     }
 }
 
-/// What one instance's loops need to tell whether any env is active.
+/// What an instance's loops, or a course, need to tell whether any env is active.
 #[derive(Clone)]
 pub(crate) struct Looper {
     kernel: Kernel,
@@ -26,6 +26,15 @@ impl Looper {
     pub(super) fn new(device: &Device) -> Result<Self> {
         let any = device.alloc_of::<bool>("any env active", 1, 1)?;
         Ok(Self { kernel: Kernel::of::<any_active>(device)?, any })
+    }
+
+    /// Enqueues setting the flag that it returns to whether any env's is set.
+    pub(super) fn find_any(&self, stream: &Stream, flags: &Buffer) -> Result<&Buffer> {
+        stream.fill(&self.any, Value::of(false))?;
+        let args = [flags, &self.any].map(|it| Arg::Buffer(it.clone())).to_vec();
+        let shape = Shape::new(flags.rows(), 1, [0; 3], [0; 3])?;
+        stream.launch(Launch::new(&self.kernel, shape, args)?)?;
+        Ok(&self.any)
     }
 
     pub(crate) fn run(
@@ -44,10 +53,7 @@ impl Looper {
         let certain = if lowering == Lowering::Unrolled { iterations } else { first_check };
         (0..certain.min(iterations)).try_for_each(&mut body)?;
         for first in (certain..iterations).step_by(check_every) {
-            stream.fill(&self.any, Value::of(false))?;
-            let args = [active, &self.any].map(|it| Arg::Buffer(it.clone())).to_vec();
-            let shape = Shape::new(active.rows(), 1, [0; 3], [0; 3])?;
-            stream.launch(Launch::new(&self.kernel, shape, args)?)?;
+            self.find_any(stream, active)?;
             let end = iterations.min(first.saturating_add(check_every));
             let mut window = || (first..end).try_for_each(&mut body);
             match lowering {

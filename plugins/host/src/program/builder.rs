@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use scrutineer_sdk::Domain;
+use scrutineer_sdk::{Domain, Kind};
 
 use super::commit::Commit;
 use super::plan::Plan;
@@ -11,7 +11,7 @@ use super::seeding::Seeding;
 use super::segments::require_capturable;
 use super::{Assembly, OnInvalid, Outputs, Pipeline, Program, Unit};
 use crate::error::require;
-use crate::{Device, Result, unique_id};
+use crate::{Device, Error, Result, unique_id};
 
 /// A program that has yet to be built. See [`Program::builder`].
 #[derive(Debug)]
@@ -21,6 +21,7 @@ pub struct ProgramBuilder<'a> {
     seeds: Vec<u64>,
     samples: Vec<usize>,
     units: Vec<Unit<'a>>,
+    given: Outputs,
     domain: Option<Arc<Domain>>,
     on_invalid: Option<OnInvalid>,
     must_be_capturable: bool,
@@ -33,13 +34,15 @@ impl<'a> ProgramBuilder<'a> {
             seeds: seeds.to_vec(),
             samples: (0..seeds.len()).collect(),
             units: Vec::new(),
+            given: Outputs::default(),
             domain: None,
             on_invalid: None,
             must_be_capturable: false,
         }
     }
 
-    /// Appends a unit. Unless there is a pipeline, the outputs are the last version of each channel.
+    /// Appends a unit. Unless there is a pipeline, the outputs are the last version of each
+    /// channel.
     pub fn unit(mut self, unit: Unit<'a>) -> Self {
         self.units.push(unit);
         self
@@ -55,6 +58,12 @@ impl<'a> ProgramBuilder<'a> {
     pub fn pipeline(mut self, pipeline: &Pipeline<'a>) -> Self {
         self.units.extend(pipeline.units().cloned());
         Self { domain: Some(Arc::clone(&pipeline.domain)), ..self }
+    }
+
+    /// Commits these buffers, which your own code fills, in place of what units would write. A
+    /// [`Course`](crate::Course) can so run on levels that no plugin makes.
+    pub fn given(self, given: Outputs) -> Self {
+        Self { given, ..self }
     }
 
     /// Chooses each env's input sample, wrapping around. By default env `e` gets sample `e`.
@@ -73,13 +82,11 @@ impl<'a> ProgramBuilder<'a> {
         Self { must_be_capturable: true, ..self }
     }
 
-    /// Builds an instance of each unit. Nothing is generated yet.
+    /// Builds an instance of each unit. Nothing is generated yet. With no units, it only keeps
+    /// seeds and epochs.
     pub fn build(self) -> Result<Program> {
         let (id, envs) = (unique_id(), self.seeds.len());
-        require!(
-            envs > 0 && !self.units.is_empty(),
-            "a program needs at least one seed and one unit"
-        );
+        require!(envs > 0, "a program needs at least one seed");
         require!(self.samples.len() == envs, "{envs} envs got {} samples", self.samples.len());
         if self.must_be_capturable {
             require_capturable(self.units.iter().map(|it| (it.name(), it.declaration())))?;
@@ -88,7 +95,15 @@ impl<'a> ProgramBuilder<'a> {
         let stream = device.stream()?;
         let seeding = Seeding::new(&stream, &self.seeds)?;
         let (mut units, mut plan) = (Vec::new(), Plan::default());
+        if self.given.iter().next().is_some() {
+            require!(self.units.is_empty(), "a program takes units or given buffers, not both");
+            plan = Plan::on(&self.given, &device, envs)?;
+        }
         for unit in &self.units {
+            if unit.declaration().kind == Kind::Component {
+                let problem = "is a component: attach it to a `Course`".to_owned();
+                return Err(Error::Plan { unit: unit.name().to_owned(), problem });
+            }
             if is_needless(unit, &plan) {
                 continue;
             }

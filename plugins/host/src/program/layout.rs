@@ -1,4 +1,4 @@
-//! What a plugin declared about an output channel.
+//! What a plugin declared about a channel.
 
 use std::ops::RangeInclusive;
 
@@ -7,9 +7,9 @@ use scrutineer_sdk::{Carry, Element, ElementType, ScalarType};
 
 use crate::device::{Value, decode};
 use crate::error::require;
-use crate::{Error, Result};
+use crate::{Buffer, Device, Error, Result};
 
-/// The declaration of an output channel.
+/// The declaration of an output channel or a bound input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ChannelLayout {
@@ -31,6 +31,10 @@ pub struct ChannelLayout {
     pub carry: Option<Carry>,
     /// Whether it joins a pipeline's result.
     pub is_exported: bool,
+    /// Whether its points form a path whose ends do not meet.
+    pub is_open: bool,
+    /// The least and the greatest value of each lane, if they are declared.
+    pub range: Option<[Value; 2]>,
 }
 
 /// The count of a channel.
@@ -44,7 +48,8 @@ pub struct Count {
 }
 
 impl ChannelLayout {
-    pub(crate) fn new(name: &str, element: ElementType, shape: &[usize]) -> Self {
+    /// A channel of finite elements, with this shape for each env.
+    pub fn new(name: &str, element: ElementType, shape: &[usize]) -> Self {
         Self {
             name: name.to_owned(),
             element,
@@ -55,6 +60,8 @@ impl ChannelLayout {
             is_validity: false,
             carry: None,
             is_exported: false,
+            is_open: false,
+            range: None,
         }
     }
 
@@ -79,13 +86,33 @@ impl ChannelLayout {
             .map_err(|_| Error::Invalid(format!("the bytes are no rows of `{}`", self.name)))
     }
 
+    pub(super) fn require_held_by(
+        &self,
+        buffer: &Buffer,
+        device: &Device,
+        envs: usize,
+    ) -> Result<()> {
+        let (name, element, row_len) = (&self.name, self.element, self.row_len());
+        require!(
+            (buffer.element(), buffer.rows(), buffer.row_len()) == (element, envs, row_len),
+            "`{name}` needs {envs} rows of {row_len} {element}, but got {buffer:?}"
+        );
+        require!(
+            buffer.is_on(device),
+            "the buffer for `{name}` is on another device: allocate it on the program's own ({})",
+            device.kind()
+        );
+        buffer.require_live(&format_args!("`{name}`"))
+    }
+
     fn is_one_whole_number(&self) -> bool {
         self.shape.iter().all(|&axis| axis == 1)
             && self.element.lanes() == 1
             && !self.element.scalar().is_float()
     }
 
-    /// Checks the declaration against itself, the `earlier` channels of its unit, and its `counter`.
+    /// Checks the declaration against itself, the `earlier` channels of its unit, and its
+    /// `counter`.
     pub(super) fn validate(&self, earlier: &[&Self], counter: Option<&Self>) -> Result<()> {
         let Self { name, shape, .. } = self;
         require!(
@@ -97,6 +124,14 @@ impl ChannelLayout {
             "the size of `{name}`, of shape {shape:?}, overflows"
         );
         require!(self.row_len() > 0, "`{name}`, of shape {shape:?}, has no elements");
+        if let Some([least, greatest]) = &self.range {
+            let is_range =
+                |(least, greatest): (f64, f64)| (greatest - least).is_finite() && least <= greatest;
+            require!(
+                least.lanes().zip(greatest.lanes()).all(is_range),
+                "the range of `{name}`, from {least:?} to {greatest:?}, must be finite and rise"
+            );
+        }
         if self.is_validity {
             require!(
                 self.is_one_whole_number(),

@@ -4,6 +4,7 @@ mod assembly;
 mod bounded;
 mod builder;
 mod commit;
+mod course;
 mod inputs;
 mod layout;
 mod outputs;
@@ -25,6 +26,7 @@ pub(crate) use assembly::Assembly;
 pub(crate) use bounded::Looper;
 pub use builder::ProgramBuilder;
 pub use commit::OnInvalid;
+pub use course::{Action, Course};
 pub(crate) use inputs::Input;
 pub use inputs::files_in;
 pub use layout::{ChannelLayout, Count};
@@ -38,7 +40,7 @@ pub use unit::{Unit, declaration_of};
 
 use crate::abi::Running;
 use crate::error::require;
-use crate::{Buffer, Device, Graph, Result, Stream};
+use crate::{Buffer, Device, Graph, Result, Stream, Unknown};
 use commit::Commit;
 use plan::Plan;
 use seeding::Seeding;
@@ -121,7 +123,7 @@ impl Program {
 
     /// The names of its units, in the order in which they run.
     pub fn units(&self) -> impl Iterator<Item = &str> {
-        self.plan.units.iter().map(String::as_str)
+        self.plan.units[..self.units.len()].iter().map(String::as_str)
     }
 
     /// The bits of the fail mask that its units have claimed.
@@ -138,7 +140,8 @@ impl Program {
     /// Read-only, the channels as they stand after the unit called `after`, or after the last. They
     /// are not committed, so a masked generation rewrites all envs of them, and none is poisoned.
     pub fn taps(&self, after: Option<&str>) -> Result<Outputs> {
-        let end = after.map_or(Ok(self.plan.building()), |unit| self.plan.find_unit(unit))? + 1;
+        let through = |unit| self.plan.find_unit(unit).map(|index| index + 1);
+        let end = after.map_or(Ok(self.plan.units.len()), through)?;
         let mut taps = Outputs::default();
         for version in self.plan.before(end).filter(|&it| self.plan.staleness(it, end).is_none()) {
             let version = &self.plan.versions[version];
@@ -230,7 +233,8 @@ impl Program {
     }
 
     fn assembly(&self, unit: &str) -> Result<&Assembly> {
-        Ok(&self.units[self.plan.find_unit(unit)?].1)
+        let index = self.units().position(|name| name == unit);
+        Ok(&self.units[index.ok_or_else(|| Unknown::new("unit", unit, &self.plan.units))?].1)
     }
 
     fn set<T: Element>(&self, buffer: &Buffer, values: &[T]) -> Result<()> {

@@ -9,8 +9,14 @@ use super::ChannelLayout;
 use crate::{Buffer, Device, Result, Stream, Unknown};
 
 /// A buffer for each channel, with a row for each env.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outputs(Vec<(ChannelLayout, Buffer)>);
+
+impl FromIterator<(ChannelLayout, Buffer)> for Outputs {
+    fn from_iter<I: IntoIterator<Item = (ChannelLayout, Buffer)>>(channels: I) -> Self {
+        Self(channels.into_iter().collect())
+    }
+}
 
 impl Outputs {
     /// New buffers for the same channels, with room for `envs` envs.

@@ -90,6 +90,8 @@ pub(crate) fn require_well_formed(param: &Param) -> Result<()> {
         let distinct = choices.iter().enumerate().all(|(i, choice)| !choices[..i].contains(choice));
         require!(distinct && !choices.is_empty(), "parameter `{name}` needs distinct choices");
     }
+    let can_size = param.kind == ParamKind::Int && !param.dynamic;
+    require!(can_size || !param.is_capacity, "the capacity `{name}` must be a static whole number");
     check_value(param, param.default)
         .map_err(|cause| Error::Invalid(format!("bad default: {cause}")))
 }

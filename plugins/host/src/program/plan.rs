@@ -2,8 +2,8 @@
 
 use scrutineer_sdk::{Domain, ElementType};
 
-use super::ChannelLayout;
-use crate::{Buffer, Error, Result, Unknown};
+use super::{ChannelLayout, Count, Outputs};
+use crate::{Buffer, Device, Error, Result, Unknown};
 
 const FIRST_PLUGIN_BIT: usize = 16;
 const LAST_PLUGIN_BIT: usize = 30;
@@ -40,6 +40,20 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    /// A plan whose first unit stands for whatever wrote these channels.
+    pub(super) fn on(channels: &Outputs, device: &Device, envs: usize) -> Result<Self> {
+        let mut plan = Self { units: vec!["the source".to_owned()], ..Self::default() };
+        for (layout, buffer) in channels.iter() {
+            layout.require_held_by(buffer, device, envs)?;
+            let counts =
+                |count: &Count| channels.iter().position(|(it, _)| it.name == count.channel);
+            let (count, layout, buffer) =
+                (layout.count.as_ref().and_then(counts), layout.clone(), buffer.read_only());
+            plan.versions.push(Version { layout, buffer, unit: 0, is_input: false, count });
+        }
+        Ok(plan)
+    }
+
     pub(super) fn building(&self) -> usize {
         self.units.len() - 1
     }

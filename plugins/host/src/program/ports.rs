@@ -8,7 +8,7 @@ use crate::{Buffer, Error, Result, Unknown};
 
 impl Assembly {
     /// The channel that a port leads to.
-    fn resolve(&mut self, port: &str) -> String {
+    pub(super) fn resolve(&mut self, port: &str) -> String {
         self.ports.push(port.to_owned());
         let of_slot = self.seat.iter().flat_map(|seat| &seat.slot().wires);
         let wire = self.wires.iter().chain(of_slot).find(|(from, _)| from == port);
@@ -36,6 +36,11 @@ impl Assembly {
     }
 
     pub(crate) fn read(&mut self, port: &str, element: ElementType) -> Result<Buffer> {
+        let version = self.find_to_read(port)?;
+        self.plan.read(version, element)
+    }
+
+    pub(super) fn find_to_read(&mut self, port: &str) -> Result<usize> {
         let channel = self.resolve(port);
         if self.declaration.kind == Kind::Generator {
             let problem =
@@ -44,15 +49,26 @@ impl Assembly {
         }
         let Some(version) = self.find_or_stand_in(&channel)? else {
             let known = self.readable().into_iter().map(|layout| &layout.name);
-            let unknown = Unknown::new("earlier channel or input", &channel, known);
+            let is_stage = self.declaration.kind == Kind::Stage;
+            let what = if is_stage { "earlier channel or input" } else { "field of its source" };
+            let unknown = Unknown::new(what, &channel, known);
             let wiring =
                 if channel == port { "which no wire leads elsewhere" } else { "as it is wired" };
             return Err(self
                 .plan
                 .refusal(format!("reads the port `{port}`, {wiring}, but {unknown}")));
         };
+        let is_open = self.plan.versions[version].layout.is_open;
+        if is_open
+            && self.declaration.kind == Kind::Component
+            && !self.declaration.reads.any_topology
+        {
+            return Err(self.plan.refusal(format!(
+                "takes only closed loops, but `{channel}` is an open path: if it can handle that, declare `any_topology`"
+            )));
+        }
         self.read.push(version);
-        self.plan.read(version, element)
+        Ok(version)
     }
 
     /// The latest version of a channel or, if there is none, the input of that name as one.
@@ -70,13 +86,18 @@ impl Assembly {
         Ok(Some(self.plan.versions.len() - 1))
     }
 
-    /// `layout` is named after its port, and is counted by the version that `count` is the buffer of.
+    /// `layout` is named after its port, and is counted by the version that `count` is the buffer
+    /// of.
     pub(crate) fn output(
         &mut self,
         mut layout: ChannelLayout,
         count: Option<Buffer>,
     ) -> Result<Buffer> {
-        layout.name = self.resolve(&layout.name);
+        // A component's result is apart from its source, and the two may share names.
+        let is_apart = self.declaration.kind == Kind::Component;
+        if !is_apart {
+            layout.name = self.resolve(&layout.name);
+        }
         let count = count.map(|count| self.version_of(&count)).transpose()?;
         let counter = count.map(|count| &self.plan.versions[count].layout);
         if let (Some(count), Some(counter)) = (&mut layout.count, counter) {
@@ -90,9 +111,13 @@ impl Assembly {
             let provided = self.seat.as_ref().and_then(|seat| seat.slot().provides.as_ref());
             self.read.extend(earlier.filter(|_| provided == Some(&layout.name)));
         }
-        self.plan.require_writable(&layout, &self.read)?;
+        if !is_apart {
+            self.plan.require_writable(&layout, &self.read)?;
+        }
+        let shape = [self.envs(), layout.row_len()];
         let (device, unit) = (self.stream.device(), self.plan.building());
-        let buffer = device.alloc(&layout.name, layout.element, self.envs(), layout.row_len())?;
+        let buffer = device
+            .alloc_unwritten(&layout.name, layout.element, shape, |settings| settings.outputs)?;
         self.plan.versions.push(Version {
             layout,
             buffer: buffer.clone(),
@@ -121,7 +146,7 @@ impl Assembly {
         Ok(std::mem::take(&mut self.plan))
     }
 
-    fn written(&self) -> impl Iterator<Item = &ChannelLayout> {
+    pub(super) fn written(&self) -> impl Iterator<Item = &ChannelLayout> {
         let is_ours = |it: &&Version| it.unit == self.plan.building() && !it.is_input;
         self.plan.versions.iter().filter(is_ours).map(|version| &version.layout)
     }

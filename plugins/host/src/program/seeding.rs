@@ -1,6 +1,6 @@
 //! Each env's seed and epoch, and the seed that plugins see.
 
-use scrutineer_sdk::{effective_seed, kernel};
+use scrutineer_sdk::{GENERATION, effective_seed, kernel};
 
 use crate::device::{Arg, Kernel, Launch, Shape, Value};
 use crate::{Buffer, Result, Stream};
@@ -13,10 +13,12 @@ fn derive_seeds(
     seed: &u64,
     epoch: &mut u64,
     effective: &mut u64,
+    generation: &mut u64,
 ) {
     if *selected || !masked {
         *epoch = epoch.wrapping_add(advance as u64);
         *effective = effective_seed(*seed, *epoch);
+        *generation = generation.wrapping_add(1);
     }
 }
 
@@ -25,6 +27,8 @@ pub(super) struct Seeding {
     pub(super) seeds: Buffer,
     pub(super) epochs: Buffer,
     pub(super) effective: Buffer,
+    /// How often each env has been generated. Unlike an epoch, it also tells of a reseed.
+    pub(super) generations: Buffer,
     pub(super) mask: Buffer,
 }
 
@@ -36,6 +40,7 @@ impl Seeding {
             seeds: device.alloc_of::<u64>("base seeds", envs, 1)?,
             epochs: device.alloc_of::<u64>("epochs", envs, 1)?,
             effective: device.alloc_of::<u64>("seeds", envs, 1)?,
+            generations: device.alloc_of::<u64>(GENERATION, envs, 1)?,
             mask: device.alloc_of::<bool>("mask", envs, 1)?,
         };
         stream.upload(&seeding.seeds, seeds)?;
@@ -53,6 +58,7 @@ impl Seeding {
             buffer(&self.seeds),
             buffer(&self.epochs),
             buffer(&self.effective),
+            buffer(&self.generations),
         ];
         let shape = Shape::new(self.seeds.rows(), 1, [0; 3], [0; 3])?;
         stream.launch(Launch::new(&self.kernel, shape, args)?)

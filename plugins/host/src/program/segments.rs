@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use scrutineer_sdk::{CaptureClass, Declaration};
+use scrutineer_sdk::{CaptureClass, Declaration, Instance};
 
 use super::{Generation, Program};
 use crate::error::require;
+use crate::scope::Phase;
 use crate::{Error, Result, Stream};
 
 /// A longest run of units that are all host-driven, or all not.
@@ -37,6 +38,9 @@ impl Program {
                 _ => segments.push(Segment { units: i..i + 1, is_host_driven }),
             }
         }
+        if segments.is_empty() {
+            segments.push(Segment { units: 0..0, is_host_driven: false });
+        }
         segments
     }
 
@@ -44,19 +48,29 @@ impl Program {
     ///
     /// The stream may be recording, unless a unit is host-driven: that is refused before any work.
     pub fn enqueue(&mut self, stream: &Stream, generation: Generation) -> Result<()> {
+        self.require_fit(stream)?;
+        self.enqueue_units(0..self.units.len(), stream, generation)
+    }
+
+    pub(super) fn require_ours(&self, stream: &Stream) -> Result<()> {
         let ours = self.stream.device().find_stream(stream.id()).is_some();
         require!(ours, "the stream belongs to another device than the program");
+        Ok(())
+    }
+
+    pub(super) fn require_fit(&self, stream: &Stream) -> Result<()> {
+        self.require_ours(stream)?;
         let declarations = self.units.iter().map(|(_, assembly)| &assembly.declaration);
         if let Err(refusal) = require_capturable(self.units().zip(declarations))
             && stream.is_capturing()?
         {
             return Err(refusal);
         }
-        self.enqueue_units(0..self.units.len(), stream, generation)
+        Ok(())
     }
 
-    /// Generates on the program's own stream and waits. It replays a graph for each segment that is not
-    /// host-driven, which the first call for each kind of generation records.
+    /// Generates on the program's own stream and waits. It replays a graph for each segment that is
+    /// not host-driven, which the first call for each kind of generation records.
     pub fn generate(&mut self, generation: Generation) -> Result<()> {
         let stream = &self.stream.clone();
         for Segment { units, is_host_driven } in self.segments() {
@@ -89,7 +103,7 @@ impl Program {
             }
         }
         for (running, _) in &mut self.units[units.clone()] {
-            running.generate(stream)?;
+            running.call(Phase::Hot, &"`generate`", stream, Instance::generate)?;
         }
         if units.end == self.units.len() {
             self.commit.enqueue(stream, &self.outputs, mask)?;

@@ -1,4 +1,4 @@
-//! A plugin with its settings: one step of a program.
+//! A plugin with its settings: one part of a program or a course.
 
 use std::path::PathBuf;
 
@@ -20,6 +20,8 @@ pub struct Unit<'a> {
     pub(super) inputs: Vec<Input>,
     pub(super) wires: Vec<(String, String)>,
     pub(super) seat: Option<Seat>,
+    /// The component whose result it reads.
+    pub(super) source: Option<String>,
     name: String,
     files: Vec<PathBuf>,
     /// Whether the inputs are the plugin's own samples, which the user's must not be mixed with.
@@ -52,13 +54,14 @@ impl<'a> Unit<'a> {
         };
         let values = params.iter().map(|param| param.default).collect();
         let inputs = plugin.inputs(&files)?;
-        let name = name.clone();
+        let (name, source) = (name.clone(), plugin.declaration().reads.source.clone());
         let unit = Self {
             plugin,
             values,
             inputs,
             wires: Vec::new(),
             seat: None,
+            source,
             name,
             has_own_samples: files.is_empty(),
             files,
@@ -96,8 +99,13 @@ impl<'a> Unit<'a> {
         self.wires.insert(0, (port.to_owned(), channel.to_owned()));
     }
 
-    /// Replaces the inputs by the channels of a program that has generated, with a sample for each env.
-    /// A stage can then run alone on what it would have read.
+    /// Has a component read the result of the component called `name`, whatever it declares.
+    pub fn set_source(&mut self, name: impl Into<String>) {
+        self.source = Some(name.into());
+    }
+
+    /// Replaces the inputs by the channels of a program that has generated, with a sample for each
+    /// env. A stage can then run alone on what it would have read.
     pub fn feed_from(&mut self, upstream: &Program) -> Result<()> {
         self.inputs.clear();
         self.has_own_samples = false;

@@ -7,10 +7,7 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use super::*;
-use crate::{
-    Builder, CaptureClass, Context, Error, InputRows, Instance, Kind, Param, ParamKind, Plugin,
-    Result,
-};
+use crate::{Builder, CaptureClass, Error, InputRows, Kind, Param, ParamKind, Plugin, Result};
 
 /// Exports plugins from a `cdylib`, by defining the library's entry point.
 ///
@@ -115,6 +112,7 @@ impl<'a> Lowered<'a> {
         let declaration = catch(|| plugin.declare())
             .map_err(|panic| Error::Failed(format!("`declare` panicked{panic}")))?;
         let (mut strings, place) = (Strings::default(), declaration.place.as_ref());
+        let reads = &declaration.reads;
         let params = (declaration.params.iter())
             .map(|param| lower_param(param, &mut strings))
             .collect::<Result<Vec<_>>>()?;
@@ -122,13 +120,19 @@ impl<'a> Lowered<'a> {
         let factory = vec![plugin];
         let raw = ScrPlugin {
             size: size_of::<ScrPlugin>(),
-            kind: if declaration.kind == Kind::Stage { SCR_STAGE } else { SCR_GENERATOR },
+            kind: match declaration.kind {
+                Kind::Generator => SCR_GENERATOR,
+                Kind::Stage => SCR_STAGE,
+                Kind::Component => SCR_COMPONENT,
+            },
             flags: flag(!declaration.seeded, SCR_UNSEEDED)
                 | flag(!declaration.runs_on_cpu, SCR_NO_CPU)
                 | flag(!declaration.runs_on_cuda, SCR_NO_CUDA)
                 | flag(declaration.capture == CaptureClass::Bounded, SCR_BOUNDED)
                 | flag(declaration.capture == CaptureClass::Host, SCR_HOST_DRIVEN)
-                | flag(place.is_some_and(|place| place.follows), SCR_AFTER_SLOT),
+                | flag(place.is_some_and(|place| place.follows), SCR_AFTER_SLOT)
+                | flag(declaration.stateful, SCR_STATEFUL)
+                | flag(reads.any_topology, SCR_ANY_TOPOLOGY),
             name: strings.keep(&declaration.name)?,
             summary: strings.keep(&declaration.summary)?,
             params: params.as_ptr(),
@@ -141,8 +145,12 @@ impl<'a> Lowered<'a> {
             relative_tolerance: declaration.tolerance.relative,
             domain: strings.keep_optional(place.map(|place| &*place.domain))?,
             slot: strings.keep_optional(place.map(|place| &*place.slot))?,
-            prefers_neutral: strings.keep_list(&declaration.prefers_neutral)?,
-            prefers_neutral_count: declaration.prefers_neutral.len(),
+            prefers_neutral: names(&declaration.prefers_neutral, &mut strings)?,
+            made_for: strings.keep_optional(reads.made_for.as_deref())?,
+            source: strings.keep_optional(reads.source.as_deref())?,
+            after: names(&reads.after, &mut strings)?,
+            required: names(&reads.requires, &mut strings)?,
+            optional: names(&reads.optional, &mut strings)?,
         };
         Ok(Self { raw, _factory: factory, _params: params, _strings: strings })
     }
@@ -155,6 +163,10 @@ impl<'a> Lowered<'a> {
 
 fn flag(set: bool, flag: u32) -> u32 {
     if set { flag } else { 0 }
+}
+
+fn names(list: &[String], strings: &mut Strings) -> Result<ScrNames> {
+    Ok(ScrNames { names: strings.keep_list(list)?, count: list.len() })
 }
 
 fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
@@ -171,7 +183,8 @@ fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
         kind,
         flags: flag(param.dynamic, SCR_DYNAMIC)
             | flag(param.min.is_some(), SCR_HAS_MIN)
-            | flag(param.max.is_some(), SCR_HAS_MAX),
+            | flag(param.max.is_some(), SCR_HAS_MAX)
+            | flag(param.is_capacity, SCR_CAPACITY),
         default_value: param.default,
         min: param.min.unwrap_or_default(),
         max: param.max.unwrap_or_default(),
@@ -204,25 +217,7 @@ unsafe extern "C" fn build(
         unsafe { (*factory.cast::<Plugin<'_>>(), Handle::new(*ctx), &mut *out) };
     guard(handle.host(), String::new, || {
         let instance = plugin.build(&mut Builder(handle))?;
-        out.state = Box::into_raw(Box::new(instance)).cast();
-        out.generate = Some(generate);
-        out.drop = Some(drop_instance);
-        Ok(())
-    })
-}
-
-unsafe extern "C" fn generate(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
-    // SAFETY: `state` comes from `build`, and the host makes one call on it at a time.
-    let (instance, ctx) = unsafe { (&mut *state.cast::<Instance>(), Context::from_raw(*ctx)) };
-    guard(ctx.handle().host(), String::new, || instance.generate(&ctx))
-}
-
-unsafe extern "C" fn drop_instance(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
-    // SAFETY: `state` comes from `build`, and this is the host's last call on it.
-    let (instance, handle) =
-        unsafe { (Box::from_raw(state.cast::<Instance>()), Handle::new(*ctx)) };
-    guard(handle.host(), String::new, || {
-        drop(instance);
+        lower_instance(instance, out);
         Ok(())
     })
 }

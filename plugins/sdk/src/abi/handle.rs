@@ -3,20 +3,17 @@
 //! Every `unsafe` block here rests on the same two facts: a `Handle` is made only from a context
 //! that the host handed out, and the host reads a call's pointers only during that call.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::panic::Location;
 use std::ptr;
 
 use super::*;
 use crate::kernel::{Args, Registration};
-use crate::{
-    Builder, Carry, Channel, ChannelInfo, Context, Element, ElementType, Error, Loop, Result,
-    Stream, Threads,
-};
+use crate::{Builder, Context, Element, Error, Loop, Result, Stream, Threads};
 
 /// A context that the host handed out.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Handle(ScrContext);
+pub(crate) struct Handle(pub(super) ScrContext);
 
 // SAFETY: the ABI lets any thread use a context, and the host's table is immutable.
 unsafe impl Send for Handle {}
@@ -35,15 +32,7 @@ impl ScrSite {
     }
 }
 
-impl ScrChannelInfo {
-    /// The description of no channel.
-    pub fn none() -> Self {
-        let size = size_of::<Self>();
-        Self { size, name: [0; _], element: 0, flags: 0, carry: 0, rank: 0, shape: [0; _] }
-    }
-}
-
-fn succeeded(status: ScrStatus) -> Result<()> {
+pub(super) fn succeeded(status: ScrStatus) -> Result<()> {
     if status == SCR_OK { Ok(()) } else { Err(Error::Host) }
 }
 
@@ -51,7 +40,7 @@ fn id(id: u64) -> Result<u64> {
     if id == 0 { Err(Error::Host) } else { Ok(id) }
 }
 
-fn buffer(buffer: ScrBuffer) -> Result<ScrBuffer> {
+pub(super) fn buffer(buffer: ScrBuffer) -> Result<ScrBuffer> {
     id(buffer.id).map(|_| buffer)
 }
 
@@ -127,56 +116,6 @@ impl Handle {
         let (name, site) = (c_string(name)?, ScrSite::caller());
         // SAFETY: see the module's note.
         buffer(unsafe { (self.host().input)(&self.0, site, name.as_ptr(), T::TYPE.code()) })
-    }
-
-    #[track_caller]
-    pub(crate) fn output<T: Element>(&self, channel: &Channel<T>) -> Result<ScrBuffer> {
-        if channel.max_count == Some(0) {
-            return Err(Error::fail(format!(
-                "the counts of `{}` leave it no element",
-                channel.name
-            )));
-        }
-        let name = c_string(&channel.name)?;
-        let raw = ScrChannel {
-            size: size_of::<ScrChannel>(),
-            name: name.as_ptr(),
-            element: T::TYPE.code(),
-            flags: channel.flags,
-            shape: channel.shape.as_ptr(),
-            rank: channel.shape.len(),
-            count: channel.count,
-            min_count: channel.min_count,
-            max_count: channel.max_count.unwrap_or(0),
-            padding: channel.padding.as_ref().map_or(ptr::null(), |pad| ptr::from_ref(pad).cast()),
-            carry: channel.carry.map_or(0, |carry| carry as u32),
-        };
-        // SAFETY: see the module's note.
-        buffer(unsafe { (self.host().output)(&self.0, ScrSite::caller(), &raw) })
-    }
-
-    #[track_caller]
-    pub(crate) fn read_channel<T: Element>(&self, port: &str) -> Result<ScrBuffer> {
-        let (port, site) = (c_string(port)?, ScrSite::caller());
-        // SAFETY: see the module's note.
-        buffer(unsafe { (self.host().read_channel)(&self.0, site, port.as_ptr(), T::TYPE.code()) })
-    }
-
-    #[track_caller]
-    pub(crate) fn describe(&self, port: Option<&str>, index: usize) -> Result<Option<ChannelInfo>> {
-        let (port, site) = (port.map(c_string).transpose()?, ScrSite::caller());
-        let port = port.as_deref().map_or(ptr::null(), CStr::as_ptr);
-        let mut raw = ScrChannelInfo::none();
-        // SAFETY: see the module's note.
-        succeeded(unsafe { (self.host().describe)(&self.0, site, port, index, &mut raw) })?;
-        let name = CStr::from_bytes_until_nul(&raw.name).unwrap_or_default().to_string_lossy();
-        Ok(ElementType::from_code(raw.element).map(|element| ChannelInfo {
-            name: name.into_owned(),
-            element,
-            shape: raw.shape[..raw.rank as usize].to_vec(),
-            carry: Carry::from_code(raw.carry),
-            flags: raw.flags,
-        }))
     }
 
     #[track_caller]

@@ -12,6 +12,9 @@ use crate::{Error, Result};
 /// Aligned for any element, and for the SIMD loads of C kernels.
 type Words = Box<[u128]>;
 
+/// The lists of work with no more buffers than this need no heap.
+pub(super) const MANY_BUFFERS: usize = 64;
+
 /// An allocation. Its lock keeps the work of two streams from racing in ways that Rust forbids.
 pub(super) struct Memory {
     words: RwLock<Words>,
@@ -57,7 +60,7 @@ pub(super) struct Views(pub(super) SmallVec<[ScrView; 16]>);
 unsafe impl Sync for Views {}
 
 /// The allocations of some work, locked.
-pub(super) struct Locked<'a>(SmallVec<[(u64, *mut u8, Guard<'a>); 16]>);
+pub(super) struct Locked<'a>(SmallVec<[(u64, *mut u8, Guard<'a>); MANY_BUFFERS]>);
 
 #[expect(dead_code, reason = "held only to keep the lock")]
 enum Guard<'a> {
@@ -68,7 +71,7 @@ enum Guard<'a> {
 impl<'a> Locked<'a> {
     /// Each buffer comes with whether it may be written.
     pub(super) fn new(buffers: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<Self> {
-        let mut buffers: SmallVec<[_; 16]> = buffers.collect();
+        let mut buffers: SmallVec<[_; 4 * MANY_BUFFERS]> = buffers.collect();
         // One order for all threads rules out deadlock. A write comes first, and so is kept.
         buffers.sort_unstable_by_key(|(buffer, written)| (buffer.allocation_id(), !written));
         buffers.dedup_by_key(|(buffer, _)| buffer.allocation_id());

@@ -43,7 +43,7 @@ pub struct ScrBuffer {
     pub row_len: usize,
 }
 
-/// Declares an output channel.
+/// Declares an output channel or a bound input.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct ScrChannel {
@@ -53,7 +53,7 @@ pub struct ScrChannel {
     pub name: *const c_char,
     /// The type of each element.
     pub element: ScrType,
-    /// Any of `SCR_NON_FINITE`, `SCR_VALIDITY` and `SCR_EXPORTED`.
+    /// Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED` and `SCR_OPEN`.
     pub flags: u32,
     /// The `rank` lengths of one env's row-major array.
     pub shape: *const usize,
@@ -69,6 +69,8 @@ pub struct ScrChannel {
     pub padding: *const c_void,
     /// One of `SCR_CARRY_*` for an attribute, and else 0.
     pub carry: u32,
+    /// Two elements, with the least and the greatest value of each lane, or null.
+    pub range: *const c_void,
 }
 
 /// What `ScrHost.describe` says of a channel.

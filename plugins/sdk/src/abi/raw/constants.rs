@@ -69,6 +69,8 @@ pub const SCR_DYNAMIC: u32 = 1;
 pub const SCR_HAS_MIN: u32 = 2;
 /// Parameter flag: `max` applies.
 pub const SCR_HAS_MAX: u32 = 4;
+/// Parameter flag: it is the room in a component's rows, to which each env must be clamped.
+pub const SCR_CAPACITY: u32 = 8;
 
 /// Channel flag: NaN and infinity are legal values.
 pub const SCR_NON_FINITE: u32 = 1;
@@ -76,6 +78,8 @@ pub const SCR_NON_FINITE: u32 = 1;
 pub const SCR_VALIDITY: u32 = 2;
 /// Channel flag: it joins a pipeline's result, under what follows the first dot of its name.
 pub const SCR_EXPORTED: u32 = 4;
+/// Channel flag: its points form a path whose ends do not meet.
+pub const SCR_OPEN: u32 = 8;
 
 /// Carry policy: a new point blends the values of the two that it lies between.
 pub const SCR_CARRY_LINEAR: u32 = 1;
@@ -90,6 +94,8 @@ pub const SCR_CARRY_ANGLE: u32 = 4;
 pub const SCR_GENERATOR: u32 = 1;
 /// Plugin kind: turns channels into channels.
 pub const SCR_STAGE: u32 = 2;
+/// Plugin kind: runs at every step of a simulation.
+pub const SCR_COMPONENT: u32 = 3;
 /// Plugin flag: the output does not depend on the seeds.
 pub const SCR_UNSEEDED: u32 = 1;
 /// Plugin flag: it does not run on the CPU.
@@ -102,6 +108,10 @@ pub const SCR_BOUNDED: u32 = 8;
 pub const SCR_HOST_DRIVEN: u32 = 16;
 /// Plugin flag: it runs after what fills its slot, and not in its place.
 pub const SCR_AFTER_SLOT: u32 = 32;
+/// Plugin flag: it is a component whose state outlives a step.
+pub const SCR_STATEFUL: u32 = 64;
+/// Plugin flag: it is a component that takes open paths as well as closed loops.
+pub const SCR_ANY_TOPOLOGY: u32 = 128;
 
 /// Device: the CPU.
 pub const SCR_DEVICE_CPU: u32 = 1;

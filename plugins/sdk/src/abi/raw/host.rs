@@ -8,6 +8,11 @@ use super::*;
 pub type ScrBody =
     Option<unsafe extern "C" fn(data: *mut c_void, ctx: *const ScrContext) -> ScrStatus>;
 
+/// Enqueues work for the envs whose `SCR_BOOL` in `mask` is set.
+pub type ScrMaskedBody = Option<
+    unsafe extern "C" fn(data: *mut c_void, ctx: *const ScrContext, mask: ScrBuffer) -> ScrStatus,
+>;
+
 /// Describes a loop that may stop once no env is active.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -86,7 +91,8 @@ pub struct ScrHost {
         element: ScrType,
         row_len: usize,
     ) -> ScrBuffer,
-    /// Gives one read-only row, copied from `data` and freed with the instance. Only during `build`.
+    /// Gives one read-only row, copied from `data` and freed with the instance. Only during
+    /// `build`.
     pub table: unsafe extern "C" fn(
         ctx: *const ScrContext,
         site: ScrSite,
@@ -193,16 +199,16 @@ pub struct ScrHost {
     pub cuda_pointer:
         unsafe extern "C" fn(ctx: *const ScrContext, site: ScrSite, buffer: u64) -> u64,
 
-    /// Gives a stage the latest version of the channel that a port leads to, read-only. Only during
-    /// `build`.
+    /// Gives a stage the latest version of the channel that a port leads to, or a component a field
+    /// of its source, read-only. Only during `build`.
     pub read_channel: unsafe extern "C" fn(
         ctx: *const ScrContext,
         site: ScrSite,
         port: *const c_char,
         element: ScrType,
     ) -> ScrBuffer,
-    /// Describes the channel that `port` leads to or, if that is null, channel number `index` of those
-    /// that there are to read. Only during `build`.
+    /// Describes the channel that `port` leads to or, if that is null, channel number `index` of
+    /// those that there are to read. Only during `build`.
     pub describe: unsafe extern "C" fn(
         ctx: *const ScrContext,
         site: ScrSite,
@@ -218,5 +224,21 @@ pub struct ScrHost {
         ctx: *const ScrContext,
         site: ScrSite,
         bounded: *const ScrLoop,
+    ) -> ScrStatus,
+
+    /// Gives a component an input that the simulator binds, read-only. Unless `fallback` is null,
+    /// the input holds that element everywhere until it is bound. Only during `build`.
+    pub bound_input: unsafe extern "C" fn(
+        ctx: *const ScrContext,
+        site: ScrSite,
+        channel: *const ScrChannel,
+        fallback: *const c_void,
+    ) -> ScrBuffer,
+    /// Puts the source's field `port` in a component's result as `name`. Only during `build`.
+    pub alias: unsafe extern "C" fn(
+        ctx: *const ScrContext,
+        site: ScrSite,
+        name: *const c_char,
+        port: *const c_char,
     ) -> ScrStatus,
 }

@@ -16,7 +16,7 @@ pub struct ScrParam {
     pub doc: *const c_char,
     /// The kind of its value.
     pub kind: ScrParamKind,
-    /// Any of `SCR_DYNAMIC`, `SCR_HAS_MIN` and `SCR_HAS_MAX`.
+    /// Any of `SCR_DYNAMIC`, `SCR_HAS_MIN`, `SCR_HAS_MAX` and `SCR_CAPACITY`.
     pub flags: u32,
     /// The value unless the user sets another.
     pub default_value: f64,
@@ -64,11 +64,30 @@ pub struct ScrInstance {
     pub size: usize,
     /// The first argument of the functions below.
     pub state: *mut c_void,
-    /// Enqueues one generation on the stream of `ctx`, and does nothing else. Hot.
+    /// Enqueues one generation on the stream of `ctx`, and does nothing else. Hot. A component
+    /// has `step` instead.
     pub generate: ScrBody,
     /// Releases `state` once the instance's work has finished. May be null. Called only if `build`
     /// returned `SCR_OK`.
     pub drop: ScrBody,
+    /// Enqueues one step of a component. Hot.
+    pub step: ScrBody,
+    /// Tells a component that inputs have been bound. Their ids stay the same. May be null. Cold.
+    pub bind: ScrBody,
+    /// Refreshes what a component derives from its source. May be null. Hot.
+    pub on_generate: ScrMaskedBody,
+    /// Gives a component's envs the state and result of a fresh instance. May be null. Hot.
+    pub reset: ScrMaskedBody,
+}
+
+/// A list of at most 64 names.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrNames {
+    /// The names.
+    pub names: *const *const c_char,
+    /// The length of `names`.
+    pub count: usize,
 }
 
 /// Declares a plugin. Its functions may be called from several threads at once.
@@ -77,7 +96,7 @@ pub struct ScrInstance {
 pub struct ScrPlugin {
     /// `sizeof(ScrPlugin)`
     pub size: usize,
-    /// `SCR_GENERATOR` or `SCR_STAGE`.
+    /// `SCR_GENERATOR`, `SCR_STAGE` or `SCR_COMPONENT`.
     pub kind: u32,
     /// Any of the plugin flags, such as `SCR_UNSEEDED`.
     pub flags: u32,
@@ -113,9 +132,17 @@ pub struct ScrPlugin {
     /// Its slot in that domain.
     pub slot: *const c_char,
     /// The slots that it would rather have filled by their neutral plugin than by their default.
-    pub prefers_neutral: *const *const c_char,
-    /// The length of `prefers_neutral`; at most 64.
-    pub prefers_neutral_count: usize,
+    pub prefers_neutral: ScrNames,
+    /// The domain or generator on which the kit checks a component, or null.
+    pub made_for: *const c_char,
+    /// The component whose result is this one's source, or null for the producer's.
+    pub source: *const c_char,
+    /// Other components that run before it, whose fields it can read as `NAME.FIELD`.
+    pub after: ScrNames,
+    /// The fields that a component cannot do without.
+    pub required: ScrNames,
+    /// The fields that it reads if they are there.
+    pub optional: ScrNames,
 }
 
 /// What `scrutineer_entry` returns. It and all that it points to live as long as the process.

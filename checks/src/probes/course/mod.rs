@@ -1,0 +1,129 @@
+//! Runs a component on a course whose producer was recorded once.
+
+mod drive;
+mod player;
+mod script;
+mod source;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use scrutineer_host::{Pipeline, Unit};
+use scrutineer_sdk::{GENERATION, Kind};
+
+pub(crate) use drive::Turns;
+pub use drive::{Drive, DrivenEnv};
+pub(crate) use player::Player;
+pub(crate) use script::{Moment, Move, Script};
+pub(crate) use source::{Twist, is_path};
+
+use super::trace::alternating;
+use crate::check::skip;
+use crate::recipe::{Baseline, Recipe};
+use crate::{Batch, Finding, Snapshot, Subject};
+
+/// What a component is checked on.
+#[derive(Clone, Debug)]
+pub struct Surroundings<'a> {
+    /// The producer, if it is a pipeline.
+    pub pipeline: Option<Pipeline<'a>>,
+    /// Any generators and stages of the producer, and the components that run beside the subject.
+    pub units: Vec<Unit<'a>>,
+    /// What writes the inputs, beyond the kit's own drive.
+    pub drive: Option<Drive>,
+    /// The steps of a run, at least 4.
+    pub steps: usize,
+}
+
+impl Default for Surroundings<'_> {
+    fn default() -> Self {
+        Self { pipeline: None, units: Vec::new(), drive: None, steps: 32 }
+    }
+}
+
+/// The surroundings, with the producer's result in its place. A batch's samples are envs of that.
+pub(crate) struct Rig<'a> {
+    pub(crate) recording: Snapshot,
+    pub(crate) components: Vec<Unit<'a>>,
+    pub(crate) drive: Option<Drive>,
+    pub(crate) steps: usize,
+}
+
+impl<'a> Rig<'a> {
+    pub(crate) fn new(
+        recording: Snapshot,
+        Surroundings { mut units, drive, steps, .. }: Surroundings<'a>,
+    ) -> Self {
+        units.retain(|unit| unit.declaration().kind == Kind::Component);
+        Self { recording, components: units, drive, steps }
+    }
+
+    /// The recorded env that stands for `sample` at `epoch`. A regeneration moves to the other
+    /// batch's.
+    pub(crate) fn row(&self, sample: usize, epoch: u64) -> usize {
+        let rows = self.recording.batch().envs();
+        (sample + epoch as usize * (rows / 2)) % rows
+    }
+
+    /// What a fresh instance needs to start where a regeneration of `batch` leads.
+    pub(crate) fn regenerated(&self, batch: &Batch) -> Batch {
+        batch.at_epoch(1).with_samples(batch.samples().iter().map(|&sample| self.row(sample, 1)))
+    }
+}
+
+impl Subject<'_> {
+    pub(crate) fn is_component(&self) -> bool {
+        self.declaration().kind == Kind::Component
+    }
+
+    /// A fresh instance on a device that runs work at once.
+    pub(crate) fn player(&self, recipe: impl Into<Recipe>) -> Result<Player<'_>, Finding> {
+        Player::new(self, &self.blocking_device()?, &recipe.into())
+    }
+
+    /// What a fresh instance gives for `script`.
+    pub(crate) fn played(&self, batch: &Batch, script: Script) -> Result<Rc<Baseline>, Finding> {
+        self.baseline(Recipe { script: Some(script), ..batch.into() })
+    }
+
+    /// The steps before a reset or a regeneration, and those after it.
+    pub(crate) fn halves(&self) -> [Range<usize>; 2] {
+        let steps = self.rig.steps;
+        [0..steps / 2, steps / 2..steps]
+    }
+
+    pub(crate) fn require_source(&self) -> Result<(), Finding> {
+        if self.declaration().reads.fields().next().is_none() {
+            skip!("it reads no source");
+        }
+        Ok(())
+    }
+
+    /// A script that regenerates with no reset, and what the same gives with one.
+    pub(crate) fn self_reset(&self) -> Result<(Script, Rc<Baseline>), Finding> {
+        let plugin = self.declaration();
+        if !plugin.stateful {
+            skip!("not declared stateful");
+        }
+        if plugin.reads.fields().all(|field| field != GENERATION) {
+            skip!("it does not declare that it reads `{GENERATION}`");
+        }
+        let ([batch, _], [before, after]) = (self.usable_batches()?, self.halves());
+        let late = after.start + after.len() / 2;
+        let script = |regenerate: fn(Vec<bool>) -> Move| {
+            let first =
+                Script::start().unseen(before.clone()).then(regenerate(alternating(batch.envs())));
+            first
+                .steps(after.start..late)
+                .then(regenerate(vec![true; batch.envs()]))
+                .steps(late..after.end)
+        };
+        let kept =
+            self.played(batch, Script::start().unseen(before.clone()).steps(after.clone()))?;
+        if self.matches(&kept.snapshot, &*self.played(batch, Script::start().steps(after.clone()))?)
+        {
+            skip!("no env's result depended on its history");
+        }
+        Ok((script(Move::RegenerateWithoutReset), self.played(batch, script(Move::Regenerate))?))
+    }
+}

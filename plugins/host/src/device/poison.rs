@@ -1,0 +1,29 @@
+//! Markers for memory that nothing has written yet.
+
+use scrutineer_sdk::{ElementType, ScalarType};
+
+use super::Value;
+
+/// One of two markers that differ for every type. Floats stay finite, since NaN is a usual padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poison {
+    /// `true`, bytes of 0x5A, and -12345.
+    First,
+    /// `false`, bytes of 0x25, and 54321.
+    Second,
+}
+
+impl Poison {
+    /// The marker of this type.
+    pub fn value(self, element: ElementType) -> Value {
+        let (flag, byte, float) = match self {
+            Self::First => (1.0, 0x5A, -12345.0),
+            Self::Second => (0.0, 0x25, 54321.0),
+        };
+        match element.scalar() {
+            ScalarType::Bool => Value::from_lanes(element, [flag; 4]),
+            ScalarType::F32 | ScalarType::F64 => Value::from_lanes(element, [float; 4]),
+            _ => Value::unchecked(element, &[byte; 32][..element.size()]),
+        }
+    }
+}

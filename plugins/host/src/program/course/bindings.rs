@@ -1,0 +1,100 @@
+//! The inputs that a simulator writes before each step.
+
+use crate::device::Value;
+use crate::error::require;
+use crate::program::{ChannelLayout, Outputs};
+use crate::{Buffer, Device, Result, Stream, Unknown};
+
+#[derive(Clone)]
+struct Binding {
+    layout: ChannelLayout,
+    buffer: Buffer,
+    /// The first component that asked for it.
+    user: String,
+    fallback: Option<Value>,
+    /// Whether the simulator has bound or filled it.
+    is_set: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Bindings(Vec<Binding>);
+
+impl Bindings {
+    /// The buffer of an input that `user` asks for, which is new unless another has asked before.
+    pub(super) fn request(
+        &mut self,
+        user: &str,
+        layout: ChannelLayout,
+        fallback: Option<Value>,
+        stream: &Stream,
+        envs: usize,
+    ) -> Result<Buffer> {
+        let (name, element, row_len) = (&layout.name, layout.element, layout.row_len());
+        if let Some(shared) = self.0.iter_mut().find(|it| it.layout.name == *name) {
+            let Binding { buffer, user: other, .. } = &*shared;
+            require!(
+                (buffer.element(), buffer.row_len()) == (element, row_len),
+                "the input `{name}` has {row_len} {element} per env here, but {} {} for `{other}`: wire one to another name",
+                buffer.row_len(),
+                buffer.element()
+            );
+            // One buffer cannot hold two fallbacks, so the simulator must then give the input.
+            shared.fallback = shared.fallback.filter(|&theirs| Some(theirs) == fallback);
+            shared.layout.range = shared.layout.range.or(layout.range);
+            return Ok(shared.buffer.read_only());
+        }
+        let buffer = stream.device().alloc(name, element, envs, row_len)?;
+        fallback.map_or(Ok(()), |value| stream.fill(&buffer, value))?;
+        let handle = buffer.read_only();
+        self.0.push(Binding { layout, buffer, user: user.to_owned(), fallback, is_set: false });
+        Ok(handle)
+    }
+
+    pub(super) fn all(&self) -> Outputs {
+        self.0.iter().map(|it| (it.layout.clone(), it.buffer.clone())).collect()
+    }
+
+    pub(super) fn fallback(&self, name: &str) -> Result<Option<Value>> {
+        Ok(self.0[self.find(name)?].fallback)
+    }
+
+    pub(super) fn buffer(&self, name: &str) -> Result<Buffer> {
+        Ok(self.0[self.find(name)?].buffer.read_only())
+    }
+
+    pub(super) fn bind(&mut self, name: &str, buffer: &Buffer, device: &Device) -> Result<()> {
+        let index = self.find(name)?;
+        let binding = &mut self.0[index];
+        binding.layout.require_held_by(buffer, device, binding.buffer.rows())?;
+        (binding.buffer, binding.is_set) = (buffer.clone(), true);
+        Ok(())
+    }
+
+    pub(super) fn fill(
+        &mut self,
+        name: &str,
+        fill: impl FnOnce(&Buffer) -> Result<()>,
+    ) -> Result<()> {
+        let index = self.find(name)?;
+        fill(&self.0[index].buffer)?;
+        self.0[index].is_set = true;
+        Ok(())
+    }
+
+    pub(super) fn require_complete(&self) -> Result<()> {
+        for Binding { layout, user, fallback, is_set, .. } in &self.0 {
+            require!(
+                *is_set || fallback.is_some(),
+                "the input `{}` of `{user}` is missing: give it with `bind` or `set_input`",
+                layout.name
+            );
+        }
+        Ok(())
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        let names = self.0.iter().map(|it| &it.layout.name);
+        (names.clone().position(|known| known == name))
+            .ok_or_else(|| Unknown::new("input", name, names).into())
+    }
+}

@@ -1,0 +1,188 @@
+//! Courses: a producer, and the components that read it at every step.
+
+mod actions;
+mod attach;
+mod bindings;
+mod member;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use ndarray::ArrayD;
+use scrutineer_sdk::Element;
+
+pub use actions::Action;
+pub(super) use bindings::Bindings;
+
+use super::{Generation, Looper, Outputs, Program, params};
+use crate::device::Value;
+use crate::error::require;
+use crate::{Buffer, Graph, Result, Stream, Unknown};
+use member::Member;
+
+/// A program, and components in the order in which they run.
+///
+/// A call that is refused changes nothing, so the course stays usable. The setters wait for the
+/// course's own stream.
+pub struct Course {
+    graphs: HashMap<Action, Graph>,
+    members: Vec<Member>,
+    bindings: Bindings,
+    looper: Looper,
+    /// The producer's id and outputs, as the components know them.
+    produced: (u64, Outputs),
+    producer: Program,
+}
+
+impl Course {
+    /// Has `producer` generate every env at its present epoch, and starts a course on it. For
+    /// components that read nothing, a program with no units will do.
+    pub fn new(mut producer: Program) -> Result<Self> {
+        let stream = producer.stream.clone();
+        producer.enqueue(&stream, Generation::REPEAT)?;
+        stream.synchronize()?;
+        let (graphs, members, bindings) = Default::default();
+        let (looper, produced) =
+            (Looper::new(stream.device())?, (producer.id, producer.outputs.clone()));
+        Ok(Self { graphs, members, bindings, looper, produced, producer })
+    }
+
+    /// The program that makes the envs.
+    pub fn producer(&self) -> &Program {
+        &self.producer
+    }
+
+    /// The same, to set its seeds or parameters. After generating with it, run
+    /// [`Action::OnGenerate`].
+    pub fn producer_mut(&mut self) -> &mut Program {
+        &mut self.producer
+    }
+
+    /// The course's own stream, which is the producer's.
+    pub fn stream(&self) -> &Stream {
+        self.producer.stream()
+    }
+
+    /// One `bool` for each env, which every action but a step reads. Device work may write it.
+    pub fn mask(&self) -> &Buffer {
+        self.producer.mask()
+    }
+
+    /// Selects the envs of those actions.
+    pub fn set_mask(&mut self, mask: &[bool]) -> Result<()> {
+        self.producer.set_mask(mask)
+    }
+
+    /// The names of the components, in the order in which they run.
+    pub fn components(&self) -> impl Iterator<Item = &str> + Clone {
+        self.members.iter().map(|member| member.name.as_str())
+    }
+
+    /// A component's result, whose buffers never change. Fields that alias its source are
+    /// read-only.
+    pub fn result(&self, component: &str) -> Result<&Outputs> {
+        Ok(&self.member(component)?.result)
+    }
+
+    /// A field of that result, as [`Outputs::read`] gives it.
+    pub fn read<T: Element>(&self, component: &str, field: &str) -> Result<ArrayD<T>> {
+        self.result(component)?.read(self.stream(), field)
+    }
+
+    /// What a component can read, under the names that it knows.
+    pub fn source_of(&self, component: &str) -> Result<&Outputs> {
+        Ok(&self.member(component)?.source)
+    }
+
+    /// The ports of its source that a component read or asked about while it built.
+    pub fn ports_of(&self, component: &str) -> Result<&[String]> {
+        Ok(&self.member(component)?.ports)
+    }
+
+    /// Every input that the components ask for, with the buffer that they read for it now.
+    pub fn inputs(&self) -> Outputs {
+        self.bindings.all()
+    }
+
+    /// What an input holds until it is given, unless it must be given.
+    pub fn fallback(&self, input: &str) -> Result<Option<Value>> {
+        self.bindings.fallback(input)
+    }
+
+    /// Has the components read these inputs from your buffers. Afterwards no input without a
+    /// fallback may be missing. A graph that you recorded earlier keeps the old buffers.
+    pub fn bind<'a>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'a str, &'a Buffer)>,
+    ) -> Result<()> {
+        let (stream, mut bindings) = (self.stream().clone(), self.bindings.clone());
+        for (name, buffer) in inputs {
+            bindings.bind(name, buffer, stream.device())?;
+        }
+        bindings.require_complete()?;
+        stream.synchronize()?;
+        let mut adopt =
+            |bindings| self.members.iter_mut().try_for_each(|it| it.bind(&stream, bindings));
+        adopt(&bindings).or_else(|refusal| adopt(&self.bindings).and(Err(refusal)))?;
+        self.bindings = bindings;
+        self.graphs.clear();
+        stream.device().synchronize()
+    }
+
+    /// Copies `values`, env after env, to an input. Unless one is bound, it has a buffer of the
+    /// course's own.
+    pub fn set_input<T: Element>(&mut self, name: &str, values: &[T]) -> Result<()> {
+        let stream = self.producer.stream();
+        self.bindings.fill(name, |buffer| {
+            require!(
+                buffer.element() == T::TYPE && values.len() == buffer.rows() * buffer.row_len(),
+                "`{name}` needs {} rows of {} {}, but got {} {} in all",
+                buffer.rows(),
+                buffer.row_len(),
+                buffer.element(),
+                values.len(),
+                T::TYPE
+            );
+            stream.upload(buffer, values)?;
+            stream.synchronize()
+        })
+    }
+
+    /// Sets each env's value of a component's dynamic parameter, from its next call on.
+    pub fn set_param(&mut self, component: &str, param: &str, values: &[f64]) -> Result<()> {
+        self.producer.require_one_per_env(values.len())?;
+        let (param, latch) = self.member(component)?.assembly.dynamic_latch(param)?;
+        self.stream().upload_bytes(&latch.in_effect, &params::encode(param, values)?)?;
+        self.stream().synchronize()
+    }
+
+    /// The values of that parameter, as its kernels see them.
+    pub fn param_in_effect(&self, component: &str, param: &str) -> Result<Buffer> {
+        Ok(self.member(component)?.assembly.dynamic_latch(param)?.1.in_effect.read_only())
+    }
+
+    /// As [`Program::close`].
+    pub fn close(mut self) -> Result<()> {
+        let closed = self.members.iter_mut().rev().map(Member::close).fold(Ok(()), Result::and);
+        closed.and(self.producer.close())
+    }
+
+    fn member(&self, name: &str) -> Result<&Member> {
+        let found = self.members.iter().find(|member| member.name == name);
+        found.ok_or_else(|| Unknown::new("component", name, self.components()).into())
+    }
+
+    fn require_same_producer(&self) -> Result<()> {
+        require!(
+            self.produced.0 == self.producer.id && self.produced.1 == self.producer.outputs,
+            "the producer's outputs have changed under the components: set them before `Course::new`"
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Course {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Course").field(&Vec::from_iter(self.components())).finish()
+    }
+}

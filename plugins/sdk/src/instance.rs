@@ -1,0 +1,80 @@
+//! The hot half of a plugin.
+
+use std::fmt;
+
+use crate::{Buffer, Context, Result};
+
+type Method = Box<dyn FnMut(&Context) -> Result<()> + Send>;
+type MaskedMethod = Box<dyn FnMut(&Context, Buffer<bool>) -> Result<()> + Send>;
+
+/// What `build` returns. Each hot method must enqueue the same work on its context each time and do
+/// nothing else: a graph records one call and replays it without running this code again.
+pub struct Instance {
+    run: Method,
+    pub(crate) bind: Option<Method>,
+    pub(crate) on_generate: Option<MaskedMethod>,
+    pub(crate) reset: Option<MaskedMethod>,
+}
+
+impl Instance {
+    /// An instance that calls `run` for each generation or, if it is a component's, for each step.
+    pub fn new(run: impl FnMut(&Context) -> Result<()> + Send + 'static) -> Self {
+        Self { run: Box::new(run), bind: None, on_generate: None, reset: None }
+    }
+
+    /// For components: cold code to run whenever inputs have been bound. Buffers follow a new
+    /// binding by themselves, so only code that keeps [raw pointers](crate::Device::cuda_pointer)
+    /// needs it.
+    pub fn with_bind(self, bind: impl FnMut(&Context) -> Result<()> + Send + 'static) -> Self {
+        Self { bind: Some(Box::new(bind)), ..self }
+    }
+
+    /// For components: hot code that refreshes what is derived from the source, for the envs that a
+    /// mask selects. The others must keep their bytes. It must not use the bound inputs.
+    pub fn with_on_generate(
+        self,
+        on_generate: impl FnMut(&Context, Buffer<bool>) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { on_generate: Some(Box::new(on_generate)), ..self }
+    }
+
+    /// For components: hot code that gives the envs that a mask selects the state and the result of
+    /// a fresh instance. The others must keep their bytes. It must not use the bound inputs.
+    pub fn with_reset(
+        self,
+        reset: impl FnMut(&Context, Buffer<bool>) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { reset: Some(Box::new(reset)), ..self }
+    }
+
+    /// Enqueues one generation.
+    pub fn generate(&mut self, ctx: &Context) -> Result<()> {
+        (self.run)(ctx)
+    }
+
+    /// Enqueues one step of a component.
+    pub fn step(&mut self, ctx: &Context) -> Result<()> {
+        (self.run)(ctx)
+    }
+
+    /// Tells a component that inputs have been bound.
+    pub fn bind(&mut self, ctx: &Context) -> Result<()> {
+        self.bind.as_mut().map_or(Ok(()), |bind| bind(ctx))
+    }
+
+    /// Tells a component that the selected envs have a new source.
+    pub fn on_generate(&mut self, ctx: &Context, mask: Buffer<bool>) -> Result<()> {
+        self.on_generate.as_mut().map_or(Ok(()), |on_generate| on_generate(ctx, mask))
+    }
+
+    /// Enqueues a component's reset of the selected envs.
+    pub fn reset(&mut self, ctx: &Context, mask: Buffer<bool>) -> Result<()> {
+        self.reset.as_mut().map_or(Ok(()), |reset| reset(ctx, mask))
+    }
+}
+
+impl fmt::Debug for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Instance").finish_non_exhaustive()
+    }
+}

@@ -1,6 +1,6 @@
 //! Whole pipelines on a GPU.
 
-use scrutineer::host::{Device, Generation, Pipeline, Program, Unit};
+use scrutineer::host::{Action, Course, Device, Generation, Pipeline, Program, Unit};
 use scrutineer::sdk::ScalarType;
 use scrutineer::track::{builtin, gates, track, track_gates};
 
@@ -53,4 +53,22 @@ fn pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison() {
             assert!(on_cpu == on_gpu, "{plugins:?}: {}", on_cpu.0);
         }
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_producer_with_a_bounded_loop_regenerates_under_a_conditional_node() {
+    let mut pipeline = Pipeline::new(track()).unwrap();
+    pipeline.place(Unit::new(builtin("relax.converge").unwrap()).unwrap()).unwrap();
+    let [cpu, gpu] = [Device::cpu(), Device::cuda(0).unwrap()].map(|device| {
+        let program = Program::builder(&device, &[1, 2]).pipeline(&pipeline).build().unwrap();
+        let mut course = Course::new(program).unwrap();
+        course.attach([Unit::new(builtin("checkpoints").unwrap()).unwrap()]).unwrap();
+        for mask in [[false, false], [false, true]] {
+            course.set_mask(&mask).unwrap();
+            course.run(Action::Regenerate).unwrap();
+        }
+        (fields(course.producer()), course.read::<i32>("checkpoints", "count").unwrap())
+    });
+    assert!(cpu == gpu);
 }

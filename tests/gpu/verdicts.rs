@@ -70,6 +70,28 @@ fn built_ins_and_examples_pass_and_agree_by_default() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn components_pass_and_agree() {
+    use scrutineer::track::{
+        BandCollision, Checkpoints, DiscCollision, Localizer, PostCollision, Progress,
+    };
+    let sensor = &scrutineer_examples::HeightSensor as &dyn Component;
+    for component in [
+        sensor,
+        &Checkpoints,
+        &Progress,
+        &Localizer,
+        &BandCollision,
+        &DiscCollision,
+        &PostCollision,
+    ] {
+        let report = both().require("device.agreement").component(component).unwrap();
+        report.assert_ok();
+        assert_alike_on_both(&report);
+    }
+}
+
+#[test]
 #[ignore = "needs a real GPU: the stand-in cannot run PTX"]
 fn the_ptx_example_passes_on_real_hardware() {
     both().require("device.agreement").generator(&Bits).unwrap().assert_ok();

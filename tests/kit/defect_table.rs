@@ -5,12 +5,14 @@ use std::fs;
 
 use proptest::prelude::*;
 use scrutineer::checks::catalogue;
+use scrutineer::host::files_in;
 use scrutineer::{Library, Report, Status};
 use scrutineer_defects::Needs;
 
 use crate::support::*;
 
 const STALE: [&str; 2] = ["statelessness", "regenerate.masked"];
+const MASKED: [&str; 1] = ["regenerate.masked"];
 const CAPTURE: [&str; 2] = ["capture.caller", "capture.self_graph"];
 
 /// A defect, the check that names its cause, what that says, and the other checks that it fails.
@@ -51,8 +53,8 @@ const RUST: &[Expectation] = &[
     ("halves_the_seed", "diversity", "env 1 (seed 12) and env 2 (seed 13) are identical", &[]),
     ("last_env_unseeded", "diversity", "env 7 kept its output", &[&["batch_independence"]]),
     ("degenerates_on_small_seeds", "diversity", "pairs of seeds near 11 give equal outputs", &[]),
-    ("env_index_in_the_stream", "batch_independence", "generated alone", &[]),
-    ("batch_size_in_the_stream", "batch_independence", "generated alone", &[]),
+    ("env_index_in_the_stream", "batch_independence", "run alone", &[]),
+    ("batch_size_in_the_stream", "batch_independence", "run alone", &[]),
     ("scaled_by_batch_maximum", "batch_independence", "then the launch of `divide`", &[&["regenerate.masked"]]),
     ("reads_into_the_next_row", "batch_independence", "`values[11]`", &[&["regenerate.masked"]]),
     ("adds_into_its_output", "statelessness", "a second call with the same seeds", &[&STALE]),
@@ -96,6 +98,36 @@ const RUST: &[Expectation] = &[
     ("sets_a_built_in_fail_bit", "validity.bits", "a mask of 0x0 became 0x10001", &[]),
     ("order_counts_from_one", "output.accepted", "the index of a point that is not there", &[]),
     ("order_keeps_three_gates", "output.accepted", "`count` rejects 256", &[]),
+    ("step_overflows_late", "construct", "Calls: attach, steps 0 to 15, reset of envs [1, 4, 7], steps 16 to 20", &[]),
+    ("field_never_written", "result.stable", "no hot method writes the field `lane`", &[&["output.finite"]]),
+    ("leaves_its_declared_range", "output.finite", "outside its range [-1.0, 1.0]", &[]),
+    ("noise_from_a_global_counter", "determinism", "at step 0 in env 0 (seed 11), `position` is", &[]),
+    ("steps_about_a_slot_origin", "batch_independence", "run alone", &[]),
+    ("state_not_declared", "statelessness", "Calls: attach, steps 0 to 1", &[]),
+    ("reset_ends_with_an_advance", "reset.exact", "not selected were disturbed", &[&MASKED]),
+    ("reset_leaves_the_sensor", "reset.exact", "between step 15 and the next in env 0 (seed 11), `sensor` is", &[]),
+    ("reset_leaves_the_warm_start", "reset.exact", "Calls: attach, steps 0 to 15, reset of envs [0, 2, 4, 6], step 16", &[&MASKED]),
+    ("reset_ignores_its_mask", "reset.exact", "the fill of `position`", &[&MASKED]),
+    ("reset_is_one_env_off", "reset.exact", "reset of env 7", &[&MASKED, &["batch_independence"]]),
+    ("gain_of_the_first_env", "params.per_env", "with `gain` set per env", &[]),
+    ("self_reset_forgets_a_field", "regenerate.self_reset", "at step 16 in env 0 (seed 11), `area` is", &[&["capture.self_reset"]]),
+    ("self_reset_by_a_host_flag", "capture.self_reset", "regenerate envs [0, 2, 4, 6] with no reset, step 16", &[&["hot_path.topology"]]),
+    ("reads_an_undeclared_field", "requires.complete", "it reads `valid`, which it does not declare", &[]),
+    ("needs_an_optional_field", "requires.complete", "`valid` is declared optional, but without it", &[]),
+    ("cannot_take_an_open_path", "topology", "with `position` open", &[]),
+    ("ignores_validity", "invalid.sentinel", "(4 of 8 envs differ)", &[]),
+    ("derives_only_at_build", "regenerate.masked", "on their new source", &[]),
+    ("on_generate_clears_every_env", "regenerate.masked", "not selected were disturbed", &[]),
+    ("count_passes_the_capacity", "capacity.clamp", "`count` is 11, but `x` has room for 8", &[]),
+    ("spills_into_the_next_env", "capacity.clamp", "index 64 is outside a buffer of 64", &[]),
+    ("truncation_goes_unreported", "capacity.clamp", "`truncated` is false", &[]),
+    ("reset_reads_back_its_mask", "hot_path.host_sync", "the readback of `mask`", &[&["capture.caller"]]),
+    ("allocates_in_the_first_reset", "hot_path.allocation", "in call 1 of `reset`", &[]),
+    ("steps_on_the_stream_of_build", "hot_path.stream", "in call 2 of `step`", &[&["capture.caller"]]),
+    ("step_replays_its_own_graph", "hot_path.capture", "the launch of a graph", &[&["result.stable", "hot_path.topology", "capture.caller"]]),
+    ("reset_starts_from_the_input", "hot_path.buffers", "uses the bound input `push`", &[&MASKED, &["reset.exact", "hot_path.topology"]]),
+    ("counts_steps_on_the_host", "capture.caller", "The graph holds these host values", &[&STALE, &["hot_path.topology"]]),
+    ("swaps_its_result_each_step", "result.stable", "but not by call 2 of `step`", &[&["statelessness", "hot_path.topology", "capture.caller"]]),
 ];
 
 #[rustfmt::skip]
@@ -105,6 +137,12 @@ const C: &[Expectation] = &[
     ("overruns_for_one_seed", "output.view", "with env 2 (seed 13) alone, element 12", &[]),
     ("flag_is_a_masked_bit", "output.shape", "`flag` is 2, not 0 or 1", &[]),
     ("decays_its_parameter", "params.per_env", "a kernel wrote to the parameter `gain`", &[]),
+];
+
+#[rustfmt::skip]
+const C_COMPONENTS: &[Expectation] = &[
+    ("marks_its_source", "source.view", "it wrote to its source: in env 0 (seed 11), `half_size[1]` is -1.0", &[]),
+    ("looks_before_its_row", "source.view", "on a view, it differs", &[]),
 ];
 
 /// It is the one defect that leaves the kit nothing to judge.
@@ -138,15 +176,17 @@ fn each_defect_fails_exactly_its_checks() {
 #[test]
 fn each_c_defect_fails_exactly_its_checks_and_passes_when_mended() {
     let workshop = Workshop::new();
-    let check = |name, defines: &[&str]| {
-        let library = workshop.compile("plugins/defects/c/kernels.c", name, defines);
-        kit().library(&Library::open(library).unwrap()).unwrap()
-    };
-    let report = check("faulty", &[]);
-    for expectation in C {
-        assert_as_expected(&report.of(expectation.0), expectation);
+    for (file, expectations) in [("kernels", C), ("component", C_COMPONENTS)] {
+        let check = |name, defines: &[&str]| {
+            let library = workshop.compile(format!("plugins/defects/c/{file}.c"), name, defines);
+            kit().library(&Library::open(library).unwrap()).unwrap()
+        };
+        let report = check("faulty", &[]);
+        for expectation in expectations {
+            assert_as_expected(&report.of(expectation.0), expectation);
+        }
+        check("mended", &["MENDED"]).assert_ok();
     }
-    check("mended", &["MENDED"]).assert_ok();
 }
 
 #[test]
@@ -155,7 +195,8 @@ fn every_check_is_failed_by_some_defect() {
     let elsewhere =
         ["load.abi", "kernel.compiles", "device.agreement", "host.require_caller_capturable"];
     let failed = |it: &Expectation| it.3.concat().into_iter().chain([it.1]);
-    let failed: BTreeSet<_> = RUST.iter().chain(C).flat_map(failed).chain(elsewhere).collect();
+    let failed: BTreeSet<_> =
+        RUST.iter().chain(C).chain(C_COMPONENTS).flat_map(failed).chain(elsewhere).collect();
     let catalogue = catalogue();
     assert_eq!(failed, catalogue.iter().map(|about| about.name.as_str()).collect());
 }
@@ -170,8 +211,9 @@ fn every_mended_twin_passes() {
 #[test]
 fn a_finding_names_the_line_to_blame() {
     let mut blamed = Vec::new();
-    for file in fs::read_dir(root().join("plugins/defects/src")).unwrap() {
-        let (path, mut function) = (file.unwrap().path(), "");
+    let files = |folder| files_in(&root().join("plugins/defects").join(folder), "rs").unwrap();
+    for path in ["src", "src/components"].into_iter().flat_map(files) {
+        let mut function = "";
         let source = fs::read_to_string(&path).unwrap();
         let lines: Vec<_> = source.lines().collect();
         for (index, line) in lines.iter().enumerate() {
@@ -263,11 +305,13 @@ proptest! {
         for &(name, cause, ..) in RUST {
             let defect = scrutineer_defects::named(name);
             kit.plugin(defect.mended().plugin()).unwrap().assert_ok();
-            // With so many envs these two have no room to vary: every batch is as long, or as short.
+            // With so many envs these two have no room to vary: every batch is as long, or as
+            // short.
             if ["launch_size_from_data", "shape_follows_batch_size"].contains(&name) {
                 continue;
             }
-            // A grid that fits by chance is no defect, and small seeds are the trouble of the other.
+            // A grid that fits by chance is no defect, and small seeds are the trouble of the
+            // other.
             let kit = if name == "degenerates_on_small_seeds" { kit.clone().seed(seed % 5000) } else { kit.clone() };
             if name != "grid_too_small" || envs % 7 != 0 {
                 let report = kit.only(cause).plugin(defect.faulty().plugin()).unwrap();

@@ -118,7 +118,7 @@ fn a_failure_leaves_the_old_file_alone() {
         ("bezier -o a.svg --envs 0", 2, "use from 1 to 1024 envs, not 0"),
         ("bezier -o a.npz --envs 1000000", 2, "the device's limit is 8192 MiB"),
         ("bezier -o a.svg --param sweps=3", 2, "did you mean `relax.sweeps`?"),
-        ("bezier -o a.svg --input lib.so", 2, "`bezier` reads none"),
+        ("bezier -o a.svg --input lib.so", 2, "nothing that runs with `bezier` reads files"),
         ("bezier -o a.svg --with hull", 2, "`hull` and another plugin want the same slot"),
         ("bezier -o missing/a.svg", 2, "cannot use missing/a.svg"),
         ("lib.so --subject launch_one_short -o a.svg", 1, "argument 2 (`value`) of `draw`"),

@@ -2,6 +2,7 @@
 
 mod broken_libraries;
 mod command_line;
+mod components;
 mod correct_plugins;
 mod defect_table;
 mod examples;

@@ -30,7 +30,8 @@ fn packed(file: &str) -> Option<PathBuf> {
     std::env::var_os("SCRUTINEER_LANE").map(|lane| Path::new(&lane).join(file))
 }
 
-/// `example_plugins` or `scrutineer_defects`. `cargo test` builds no shared libraries, so this does.
+/// `example_plugins` or `scrutineer_defects`. `cargo test` builds no shared libraries, so this
+/// does.
 pub(crate) fn rust_library(name: &str) -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     if let Some(packed) = packed(&library_file(name)) {
@@ -94,6 +95,10 @@ impl Workshop {
     pub(crate) fn scatter(&self) -> PathBuf {
         packed(&library_file("scatter"))
             .unwrap_or_else(|| self.compile("plugins/examples/c/scatter.c", "scatter", &[]))
+    }
+
+    pub(crate) fn battery(&self) -> PathBuf {
+        self.compile("plugins/examples/c/battery.c", "battery", &[])
     }
 
     pub(crate) fn broken(&self, defines: &[&str]) -> PathBuf {
@@ -205,6 +210,26 @@ pub(crate) fn sketch<F: Fn(&mut Builder) -> Result<Instance> + Sync>(build: F) -
 }
 
 impl<F: Fn(&mut Builder) -> Result<Instance> + Sync> Generator for Sketch<F> {
+    fn declare(&self) -> Declaration {
+        self.0.clone()
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        (self.1)(b)
+    }
+}
+
+/// A component made of the same.
+pub(crate) struct Part<F>(pub(crate) Declaration, pub(crate) F);
+
+pub(crate) fn part<F: Fn(&mut Builder) -> Result<Instance> + Sync>(
+    declaration: Declaration,
+    build: F,
+) -> Part<F> {
+    Part(declaration, build)
+}
+
+impl<F: Fn(&mut Builder) -> Result<Instance> + Sync> Component for Part<F> {
     fn declare(&self) -> Declaration {
         self.0.clone()
     }

@@ -9,8 +9,8 @@ pub(crate) fn check() -> Check<Units> {
             "A component that resets itself also does so when its calls are replayed from graphs.",
         )
         .method(
-            "Records a step, and then a regeneration with no reset, as two graphs. Replays the \
-             calls of `regenerate.self_reset` from them.",
+            "Records a step, and then a regeneration with no reset, as two graphs: once after a \
+             step, and once before any. Replays the calls of `regenerate.self_reset` from them.",
         )
         .cure(
             "Compare the generations inside a kernel. A flag that `on_generate` sets on the host \
@@ -24,6 +24,8 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let (script, want) = subject.self_reset()?;
-    expect_same_replays(subject, &script, &want, false)?;
+    for warm in [true, false] {
+        expect_same_replays(subject, &script, &want, warm)?;
+    }
     Ok("2 replayed regenerations need no reset".to_owned())
 }

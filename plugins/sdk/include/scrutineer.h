@@ -28,6 +28,11 @@
 #define SCR_HAS_MAX 4
 
 /**
+ * Parameter flag: it is the room in a component's rows, to which each env must be clamped.
+ */
+#define SCR_CAPACITY 8
+
+/**
  * Channel flag: NaN and infinity are legal values.
  */
 #define SCR_NON_FINITE 1
@@ -41,6 +46,11 @@
  * Channel flag: it joins a pipeline's result, under what follows the first dot of its name.
  */
 #define SCR_EXPORTED 4
+
+/**
+ * Channel flag: its points form a path whose ends do not meet.
+ */
+#define SCR_OPEN 8
 
 /**
  * Carry policy: a new point blends the values of the two that it lies between.
@@ -73,6 +83,11 @@
 #define SCR_STAGE 2
 
 /**
+ * Plugin kind: runs at every step of a simulation.
+ */
+#define SCR_COMPONENT 3
+
+/**
  * Plugin flag: the output does not depend on the seeds.
  */
 #define SCR_UNSEEDED 1
@@ -101,6 +116,16 @@
  * Plugin flag: it runs after what fills its slot, and not in its place.
  */
 #define SCR_AFTER_SLOT 32
+
+/**
+ * Plugin flag: it is a component whose state outlives a step.
+ */
+#define SCR_STATEFUL 64
+
+/**
+ * Plugin flag: it is a component that takes open paths as well as closed loops.
+ */
+#define SCR_ANY_TOPOLOGY 128
 
 /**
  * Device: the CPU.
@@ -183,7 +208,7 @@ typedef struct ScrParam {
    */
   ScrParamKind kind;
   /**
-   * Any of `SCR_DYNAMIC`, `SCR_HAS_MIN` and `SCR_HAS_MAX`.
+   * Any of `SCR_DYNAMIC`, `SCR_HAS_MIN`, `SCR_HAS_MAX` and `SCR_CAPACITY`.
    */
   uint32_t flags;
   /**
@@ -268,7 +293,7 @@ typedef struct ScrSite {
 } ScrSite;
 
 /**
- * Declares an output channel.
+ * Declares an output channel or a bound input.
  */
 typedef struct ScrChannel {
   /**
@@ -284,7 +309,7 @@ typedef struct ScrChannel {
    */
   ScrType element;
   /**
-   * Any of `SCR_NON_FINITE`, `SCR_VALIDITY` and `SCR_EXPORTED`.
+   * Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED` and `SCR_OPEN`.
    */
   uint32_t flags;
   /**
@@ -315,6 +340,10 @@ typedef struct ScrChannel {
    * One of `SCR_CARRY_*` for an attribute, and else 0.
    */
   uint32_t carry;
+  /**
+   * Two elements, with the least and the greatest value of each lane, or null.
+   */
+  const void *range;
 } ScrChannel;
 
 /**
@@ -655,7 +684,8 @@ typedef struct ScrHost {
                               ScrType element,
                               size_t row_len);
   /**
-   * Gives one read-only row, copied from `data` and freed with the instance. Only during `build`.
+   * Gives one read-only row, copied from `data` and freed with the instance. Only during
+   * `build`.
    */
   struct ScrBuffer (*table)(const struct ScrContext *ctx,
                             struct ScrSite site,
@@ -756,16 +786,16 @@ typedef struct ScrHost {
    */
   uint64_t (*cuda_pointer)(const struct ScrContext *ctx, struct ScrSite site, uint64_t buffer);
   /**
-   * Gives a stage the latest version of the channel that a port leads to, read-only. Only during
-   * `build`.
+   * Gives a stage the latest version of the channel that a port leads to, or a component a field
+   * of its source, read-only. Only during `build`.
    */
   struct ScrBuffer (*read_channel)(const struct ScrContext *ctx,
                                    struct ScrSite site,
                                    const char *port,
                                    ScrType element);
   /**
-   * Describes the channel that `port` leads to or, if that is null, channel number `index` of those
-   * that there are to read. Only during `build`.
+   * Describes the channel that `port` leads to or, if that is null, channel number `index` of
+   * those that there are to read. Only during `build`.
    */
   ScrStatus (*describe)(const struct ScrContext *ctx,
                         struct ScrSite site,
@@ -782,6 +812,21 @@ typedef struct ScrHost {
   ScrStatus (*bounded_loop)(const struct ScrContext *ctx,
                             struct ScrSite site,
                             const struct ScrLoop *bounded);
+  /**
+   * Gives a component an input that the simulator binds, read-only. Unless `fallback` is null,
+   * the input holds that element everywhere until it is bound. Only during `build`.
+   */
+  struct ScrBuffer (*bound_input)(const struct ScrContext *ctx,
+                                  struct ScrSite site,
+                                  const struct ScrChannel *channel,
+                                  const void *fallback);
+  /**
+   * Puts the source's field `port` in a component's result as `name`. Only during `build`.
+   */
+  ScrStatus (*alias)(const struct ScrContext *ctx,
+                     struct ScrSite site,
+                     const char *name,
+                     const char *port);
 } ScrHost;
 
 /**
@@ -820,6 +865,11 @@ typedef struct ScrInputs {
 } ScrInputs;
 
 /**
+ * Enqueues work for the envs whose `SCR_BOOL` in `mask` is set.
+ */
+typedef ScrStatus (*ScrMaskedBody)(void *data, const struct ScrContext *ctx, struct ScrBuffer mask);
+
+/**
  * What `build` returns. The host zeroes it and sets `size` first. It is used from one thread at a
  * time, not always the same one.
  */
@@ -833,7 +883,8 @@ typedef struct ScrInstance {
    */
   void *state;
   /**
-   * Enqueues one generation on the stream of `ctx`, and does nothing else. Hot.
+   * Enqueues one generation on the stream of `ctx`, and does nothing else. Hot. A component
+   * has `step` instead.
    */
   ScrBody generate;
   /**
@@ -841,7 +892,37 @@ typedef struct ScrInstance {
    * returned `SCR_OK`.
    */
   ScrBody drop;
+  /**
+   * Enqueues one step of a component. Hot.
+   */
+  ScrBody step;
+  /**
+   * Tells a component that inputs have been bound. Their ids stay the same. May be null. Cold.
+   */
+  ScrBody bind;
+  /**
+   * Refreshes what a component derives from its source. May be null. Hot.
+   */
+  ScrMaskedBody on_generate;
+  /**
+   * Gives a component's envs the state and result of a fresh instance. May be null. Hot.
+   */
+  ScrMaskedBody reset;
 } ScrInstance;
+
+/**
+ * A list of at most 64 names.
+ */
+typedef struct ScrNames {
+  /**
+   * The names.
+   */
+  const char *const *names;
+  /**
+   * The length of `names`.
+   */
+  size_t count;
+} ScrNames;
 
 /**
  * Declares a plugin. Its functions may be called from several threads at once.
@@ -852,7 +933,7 @@ typedef struct ScrPlugin {
    */
   size_t size;
   /**
-   * `SCR_GENERATOR` or `SCR_STAGE`.
+   * `SCR_GENERATOR`, `SCR_STAGE` or `SCR_COMPONENT`.
    */
   uint32_t kind;
   /**
@@ -910,11 +991,27 @@ typedef struct ScrPlugin {
   /**
    * The slots that it would rather have filled by their neutral plugin than by their default.
    */
-  const char *const *prefers_neutral;
+  struct ScrNames prefers_neutral;
   /**
-   * The length of `prefers_neutral`; at most 64.
+   * The domain or generator on which the kit checks a component, or null.
    */
-  size_t prefers_neutral_count;
+  const char *made_for;
+  /**
+   * The component whose result is this one's source, or null for the producer's.
+   */
+  const char *source;
+  /**
+   * Other components that run before it, whose fields it can read as `NAME.FIELD`.
+   */
+  struct ScrNames after;
+  /**
+   * The fields that a component cannot do without.
+   */
+  struct ScrNames required;
+  /**
+   * The fields that it reads if they are there.
+   */
+  struct ScrNames optional;
 } ScrPlugin;
 
 /**
@@ -1072,6 +1169,9 @@ SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
 
 /** The elements of an array. */
 #define SCR_LEN(array) (sizeof(array) / sizeof *(array))
+
+/** An `ScrNames` of an array of strings. */
+#define SCR_NAMES(array) {(array), SCR_LEN(array)}
 
 /** Defines the entry point. Give it the address of each `ScrPlugin`. */
 #define SCR_EXPORT_PLUGINS(...)                                                     \

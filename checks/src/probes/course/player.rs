@@ -17,9 +17,6 @@ use crate::probes::replay::not_recorded;
 use crate::recipe::Recipe;
 use crate::{Batch, Finding, Snapshot, Subject};
 
-/// No field has this name.
-const NOWHERE: &str = "(absent)";
-
 pub(crate) struct Player<'s> {
     subject: &'s Subject<'s>,
     /// For each kind of move, once they are recorded.
@@ -45,7 +42,7 @@ impl<'s> Player<'s> {
         let (rig, batch, mut unit) =
             (&*subject.rig, recipe.batch.clone(), subject.unit_for(recipe)?);
         if let Twist::Without(port) = &recipe.twist {
-            unit.wire(port, NOWHERE);
+            unit.wire(port, "");
         }
         let (source, program) = Source::new(rig, device, &batch, &recipe.twist)?;
         let rows = Vec::from_iter(batch.samples().iter().map(|&sample| rig.row(sample, 0)));

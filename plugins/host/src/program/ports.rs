@@ -48,10 +48,19 @@ impl Assembly {
             return Err(self.plan.refusal(problem));
         }
         let Some(version) = self.find_or_stand_in(&channel)? else {
+            if channel.is_empty() {
+                return Err(self
+                    .plan
+                    .refusal(format!("reads the port `{port}`, which leads nowhere")));
+            }
             let known = self.readable().into_iter().map(|layout| &layout.name);
-            let is_stage = self.declaration.kind == Kind::Stage;
-            let what = if is_stage { "earlier channel or input" } else { "field of its source" };
-            let unknown = Unknown::new(what, &channel, known);
+            if self.declaration.kind == Kind::Component {
+                let unknown = Unknown::new("field", &channel, known);
+                return Err(self
+                    .plan
+                    .refusal(format!("reads `{port}` from its source, but {unknown}")));
+            }
+            let unknown = Unknown::new("earlier channel or input", &channel, known);
             let wiring =
                 if channel == port { "which no wire leads elsewhere" } else { "as it is wired" };
             return Err(self

@@ -94,7 +94,8 @@ impl<'a> Unit<'a> {
         self.seat.as_ref().map(Seat::slot)
     }
 
-    /// Leads one of the plugin's ports to another channel.
+    /// Leads one of the plugin's ports to another channel or bound input, or with an empty name
+    /// nowhere.
     pub fn wire(&mut self, port: &str, channel: &str) {
         self.wires.insert(0, (port.to_owned(), channel.to_owned()));
     }

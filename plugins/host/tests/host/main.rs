@@ -1,5 +1,6 @@
 //! The host through its public interface.
 
+mod courses;
 mod cpu;
 mod device_suite;
 mod launches;

@@ -180,6 +180,14 @@ impl Kit {
         self
     }
 
+    /// Reports a failure as it was found. By default the check is run again on fewer envs, smaller
+    /// seeds, fewer steps and default parameters, and the smallest run that fails alike is
+    /// reported.
+    pub fn no_shrink(mut self) -> Self {
+        self.options.no_shrink = true;
+        self
+    }
+
     /// Sets how many plugins are checked at once.
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.options.jobs = Some(jobs);

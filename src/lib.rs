@@ -28,7 +28,9 @@ pub use kit::Kit;
 pub use library::Library;
 pub use options::Options;
 pub use report::{CheckResult, Report, Table, printable};
-pub use scrutineer_checks::{self as checks, Check, DrivenEnv, Finding, Outcome, Status, Subject};
+pub use scrutineer_checks::{
+    self as checks, Check, DrivenEnv, Finding, GradientCheck, Outcome, Status, Subject,
+};
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk as sdk;
 pub use scrutineer_track as track;

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 const DEFAULT_ENVS: usize = 8;
-const MIN_ENVS: usize = 2;
+pub(crate) const MIN_ENVS: usize = 2;
 pub(crate) const MAX_ENVS: usize = 1 << 20;
-const STEPS: RangeInclusive<usize> = 4..=1 << 16;
+pub(crate) const STEPS: RangeInclusive<usize> = 4..=1 << 16;
 const DEFAULT_SEEDS: [u64; 2] = [11, 1009];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TIMEOUT_SECONDS: f64 = 1e9;
@@ -50,6 +50,8 @@ pub struct Options {
     pub domain: Option<String>,
     /// The seconds that loading, or one check, may take: 60.
     pub timeout: Option<f64>,
+    /// Whether a failure is reported as it was found, and not at its smallest.
+    pub no_shrink: bool,
     /// How many plugins are checked at once: one for each core.
     pub jobs: Option<usize>,
 }

@@ -54,6 +54,21 @@ impl Finding {
         }
     }
 
+    /// Whether it is the host's [`OutOfMemory`](scrutineer_host::Error::OutOfMemory), at any depth.
+    pub(crate) fn is_lack_of_memory(&self) -> bool {
+        matches!(self, Self::Fail(cause) | Self::Error(cause) if cause.contains("use smaller shapes or fewer envs"))
+    }
+
+    /// For a check that can judge nothing because of what another check is about.
+    pub(crate) fn see(check: &str, cause: impl fmt::Display) -> Self {
+        Self::Error(format!("{cause}: see `{check}`"))
+    }
+
+    /// Puts `situation` before the message of a failure.
+    pub(crate) fn when(self, situation: impl fmt::Display) -> Self {
+        self.reword_failure(|cause| format!("{situation}, {cause}"))
+    }
+
     /// Rewords a failure, and leaves any other finding as it is.
     pub(crate) fn reword_failure(self, reword: impl FnOnce(String) -> String) -> Self {
         match self {

@@ -3,19 +3,21 @@
 //! A [`Contract`] names a kind of subject, a [`Check`] is one rule for it, and a [`Registry`] runs
 //! a list of them under a [`Selection`]. [`Units`] and [`Libraries`] are the built-in contracts.
 
-#![forbid(unsafe_code)]
-
 mod batch;
 mod check;
 mod component;
 mod contracts;
 mod coverage;
 mod general;
+mod gradient;
 mod probes;
 mod recipe;
 mod registry;
 mod selection;
 mod subject;
+#[allow(unsafe_code)]
+#[allow(dead_code, reason = "only the hooks call some of it, and not every platform has them")]
+mod system;
 mod track;
 mod verdict;
 
@@ -23,11 +25,15 @@ pub use batch::Batch;
 pub use check::{About, Check, Contract, Finding, Outcome};
 pub use contracts::{Libraries, Units, catalogue};
 pub use coverage::Coverage;
+pub use gradient::{GradientAgreement, GradientCheck, GradientError};
 pub use probes::course::{Drive, DrivenEnv, Surroundings};
+pub use probes::devices::{Backends, checking_cpu};
+pub use probes::process::{Fingerprint, Isolation};
 pub use probes::snapshot::Snapshot;
 pub use registry::Registry;
 pub use selection::{Selection, expand_pattern};
-pub use subject::{Backends, Subject, checking_cpu};
+pub use subject::Subject;
+pub use system::state::ProcessState;
 pub use verdict::{Status, Verdict};
 
 /// "1 env" or "8 envs".

@@ -1,56 +1,52 @@
 //! The plugin under test, and the ways in which checks run it.
 
-use std::cell::{OnceCell, RefCell};
 use std::fmt;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
-use scrutineer_host::device::{Backend, Cpu, Lowering, Order, Settings};
-use scrutineer_host::{
-    Device, Error, Generation, OnInvalid, Pipeline, Program, ProgramBuilder, Unit,
-};
+use parking_lot::Mutex;
+use scrutineer_host::device::{Settings, Unwritten};
+use scrutineer_host::{Device, Error, Generation, Pipeline, Program, Unit};
 use scrutineer_sdk::{Declaration, Kind};
 
 use crate::check::skip;
 use crate::probes::course::{Rig, Surroundings, Turns};
+use crate::probes::devices::MEMORY_LIMIT;
 use crate::probes::loops::EarlyStop;
 use crate::probes::trace::Trace;
-use crate::probes::trial::Trial;
+use crate::probes::trial::{Generating, Trial};
 use crate::recipe::{Baseline, Recipe};
-use crate::{Batch, Finding, Snapshot};
+use crate::system::state::FloatMode;
+use crate::{Backends, Batch, Finding, Isolation, Snapshot, checking_cpu};
 
-/// Turns an absurd size into a quick finding instead of a machine that swaps.
-const MEMORY_LIMIT: usize = 4 << 30;
-
-const USUAL: Settings = Settings {
-    blocking: true,
-    fenced: true,
-    memory_limit: Some(MEMORY_LIMIT),
-    lowering: Some(Lowering::Unrolled),
-    outputs: None,
-    scratch: None,
-};
-
-/// Makes the backend of each device that a check uses.
-pub type Backends = dyn Fn() -> scrutineer_host::Result<Box<dyn Backend>>;
-
-/// The CPU as the checks use it.
-pub fn checking_cpu() -> scrutineer_host::Result<Box<dyn Backend>> {
-    Ok(Box::new(Cpu::checking(Order::Forwards)))
-}
+/// Enough for a reset and a regeneration, each with a step before and after it.
+const BRIEF_STEPS: usize = 4;
 
 /// A plugin with its settings, on one kind of device.
 pub struct Subject<'a> {
-    unit: Unit<'a>,
+    pub(crate) unit: Unit<'a>,
     pub(crate) pipeline: Option<Pipeline<'a>>,
     /// For components.
-    pub(crate) rig: Rc<Rig<'a>>,
+    pub(crate) rig: Arc<Rig<'a>>,
+    pub(crate) steps: usize,
+    pub(crate) backend: &'a Backends,
+    pub(crate) memory_limit: usize,
+    /// Whether it is one of many variants, on which each check does its least.
+    pub(crate) is_brief: bool,
+    /// The mode before the plugin was first built.
+    pub(crate) float_mode: FloatMode,
+    pub(crate) isolation: Option<Arc<Isolation>>,
+    /// The two batches, and the first as a regeneration leaves it.
+    pub(crate) batches: [Batch; 3],
+    pub(crate) known: Known,
+}
+
+/// What several checks need, made by the first of them.
+#[derive(Default)]
+pub(crate) struct Known {
+    baselines: Mutex<Vec<Arc<Baseline>>>,
     pub(crate) turns: Turns,
-    backend: &'a Backends,
-    batches: [Batch; 2],
-    regenerated: Batch,
-    baselines: RefCell<Vec<Rc<Baseline>>>,
-    pub(crate) trace: OnceCell<Result<Trace, Finding>>,
-    pub(crate) early_stops: OnceCell<Result<Vec<EarlyStop>, Finding>>,
+    pub(crate) trace: OnceLock<Result<Trace, Finding>>,
+    pub(crate) early_stops: OnceLock<Result<Vec<EarlyStop>, Finding>>,
 }
 
 impl<'a> Subject<'a> {
@@ -61,81 +57,43 @@ impl<'a> Subject<'a> {
         if unit.samples() > 1 {
             second = second.with_samples(1..=envs);
         }
-        let rig = Rig::new(Snapshot::empty(&first), Surroundings::default());
-        Self::of(unit, Rc::new(rig), backend, [first, second])
+        let surroundings = Surroundings::default();
+        Self {
+            unit,
+            pipeline: None,
+            steps: surroundings.steps,
+            rig: Arc::new(Rig::new(Snapshot::empty(&first), surroundings)),
+            backend,
+            memory_limit: MEMORY_LIMIT,
+            is_brief: false,
+            float_mode: FloatMode::now(),
+            isolation: None,
+            batches: with_regenerated([first, second]),
+            known: Known::default(),
+        }
     }
 
-    fn of(unit: Unit<'a>, rig: Rc<Rig<'a>>, backend: &'a Backends, batches: [Batch; 2]) -> Self {
-        let (regenerated, (turns, baselines, trace, early_stops)) =
-            (batches[0].at_epoch(1), Default::default());
+    pub(crate) fn varied(&self, unit: Unit<'a>, batches: [Batch; 2]) -> Self {
+        let (rig, batches) = (Arc::clone(&self.rig), with_regenerated(batches));
         Self {
             unit,
             pipeline: None,
             rig,
-            turns,
-            backend,
+            isolation: None,
             batches,
-            regenerated,
-            baselines,
-            trace,
-            early_stops,
+            known: Known::default(),
+            ..*self
         }
-    }
-
-    /// The same as the unit of its name in `pipeline`. A stage's inputs become what runs before it
-    /// there.
-    pub fn in_pipeline(mut self, mut pipeline: Pipeline<'a>) -> Result<Self, Finding> {
-        self.unit = pipeline.unit_mut(self.unit.name())?.clone();
-        let upstream = pipeline.units().take_while(|unit| unit.name() != self.unit.name());
-        let upstream = upstream.cloned().collect();
-        let subject = self.after(upstream)?;
-        Ok(Self { pipeline: Some(pipeline), ..subject })
-    }
-
-    /// The same with the channels of `upstream` as its inputs. They are computed once, for the
-    /// seeds of both batches.
-    pub fn after(self, upstream: Vec<Unit<'_>>) -> Result<Self, Finding> {
-        if upstream.is_empty() {
-            return Ok(self);
-        }
-        let (mut unit, program) = (self.unit.clone(), self.produce(|it| it.units(upstream))?);
-        unit.feed_from(&program).map_err(Finding::upstream)?;
-        Ok(Self::of(unit, Rc::clone(&self.rig), self.backend, self.sampled_batches()))
-    }
-
-    /// The same component on a course. The producer runs once, for the seeds of both batches.
-    pub fn among(self, surroundings: Surroundings<'a>) -> Result<Self, Finding> {
-        let units = surroundings.units.iter().filter(|it| it.declaration().kind != Kind::Component);
-        let program = self.produce(|builder| {
-            let builder = surroundings.pipeline.iter().fold(builder, ProgramBuilder::pipeline);
-            builder.units(units.cloned()).on_invalid(OnInvalid::Keep)
-        })?;
-        let [first, second] = self.sampled_batches();
-        let rig = Rig::new(Snapshot::take(&program, &first.clone().then(&second))?, surroundings);
-        Ok(Self::of(self.unit, Rc::new(rig), self.backend, [first, second]))
-    }
-
-    fn produce<'u>(
-        &self,
-        fill: impl FnOnce(ProgramBuilder<'u>) -> ProgramBuilder<'u>,
-    ) -> Result<Program, Finding> {
-        let [first, second] = &self.batches;
-        let built =
-            fill(Program::builder(&self.late_device()?, first.clone().then(second).seeds()))
-                .build();
-        let generated = built.and_then(|mut it| it.generate(Generation::REPEAT).map(|()| it));
-        generated.map_err(Finding::upstream)
-    }
-
-    /// The batches, with each env's sample as its place in what `produce` gives.
-    fn sampled_batches(&self) -> [Batch; 2] {
-        let envs = self.envs();
-        [self.batches[0].clone(), self.batches[1].with_samples(envs..2 * envs)]
     }
 
     /// The same batches for a unit with other settings.
     pub(crate) fn with_unit(&self, unit: Unit<'a>) -> Self {
-        Self::of(unit, Rc::clone(&self.rig), self.backend, self.batches.clone())
+        self.varied(unit, self.batches().clone())
+    }
+
+    /// A [brief](Self::is_brief) variant with one batch.
+    pub(crate) fn brief(&self, unit: Unit<'a>, batch: Batch) -> Self {
+        Self { is_brief: true, steps: BRIEF_STEPS, ..self.varied(unit, [batch.clone(), batch]) }
     }
 
     /// Envs with seeds that neither batch has.
@@ -145,7 +103,7 @@ impl<'a> Subject<'a> {
 
     /// The same plugin and batches on the CPU.
     pub(crate) fn on_cpu(&self) -> Self {
-        Self::of(self.unit.clone(), Rc::clone(&self.rig), &checking_cpu, self.batches.clone())
+        Self { backend: &checking_cpu, ..self.with_unit(self.unit.clone()) }
     }
 
     /// What the plugin says about itself.
@@ -165,14 +123,18 @@ impl<'a> Subject<'a> {
 
     /// The run's two batches. Each env has another seed, and input if there are any, in the second.
     pub fn batches(&self) -> &[Batch; 2] {
-        &self.batches
+        self.batches.first_chunk().expect("there are three")
     }
 
     /// The two batches, and the first as a regeneration leaves it. After epoch 0 a plugin sees
     /// seeds of all 64 bits, however small those that it was given. A component's usual steps have
     /// a regeneration of their own.
     pub(crate) fn judged_batches(&self) -> impl Iterator<Item = &Batch> {
-        self.batches.iter().chain((!self.is_component()).then_some(&self.regenerated))
+        self.batches.iter().take(if self.is_brief {
+            1
+        } else {
+            3 - usize::from(self.is_component())
+        })
     }
 
     /// What a fresh instance generates for `batch`. A component is taken through the run's steps,
@@ -204,25 +166,6 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// A device on which work runs late, as on a GPU.
-    pub(crate) fn late_device(&self) -> Result<Device, Finding> {
-        self.device(false, Lowering::Unrolled)
-    }
-
-    /// A device that runs work at once.
-    pub(crate) fn blocking_device(&self) -> Result<Device, Finding> {
-        self.device(true, Lowering::Unrolled)
-    }
-
-    /// Only the checks of bounded loops let one stop early, so that only they fail if it must not.
-    pub(crate) fn device(&self, blocking: bool, lowering: Lowering) -> Result<Device, Finding> {
-        self.device_with(Settings { blocking, lowering: Some(lowering), ..USUAL })
-    }
-
-    fn device_with(&self, settings: Settings) -> Result<Device, Finding> {
-        Ok(Device::new((self.backend)()?, settings))
-    }
-
     pub(crate) fn program_on(&self, device: &Device, batch: &Batch) -> Result<Program, Finding> {
         self.program_for(device, &batch.into())
     }
@@ -238,11 +181,11 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn run(&self, recipe: &Recipe) -> Result<Snapshot, Finding> {
-        let outputs = recipe.poison.filter(|_| self.is_component());
-        let mut trial =
-            self.trial(&self.device_with(Settings { outputs, ..USUAL })?, recipe.clone())?;
+        let unwritten = recipe.poison.filter(|_| self.is_component()).map(Unwritten::outputs);
+        let mut trial = self
+            .trial(&self.device_with(Settings { unwritten, ..self.settings() })?, recipe.clone())?;
         match (&mut trial, recipe.poison, &recipe.script) {
-            (Trial::Program(_, program, batch), Some(poison), _) => {
+            (Trial::Program(Generating { program, batch, .. }), Some(poison), _) => {
                 self.step_over(poison, program, batch)
             }
             (Trial::Course(player), _, Some(script)) => player.play(script),
@@ -251,24 +194,25 @@ impl<'a> Subject<'a> {
     }
 
     /// [`run`](Self::run), done once for each recipe of the run's own batches.
-    pub(crate) fn baseline(&self, recipe: impl Into<Recipe>) -> Result<Rc<Baseline>, Finding> {
+    pub(crate) fn baseline(&self, recipe: impl Into<Recipe>) -> Result<Arc<Baseline>, Finding> {
         let recipe = recipe.into();
-        if let Some(known) = self.baselines.borrow().iter().find(|known| known.recipe == recipe) {
-            return Ok(Rc::clone(known));
+        if let Some(known) = self.known.baselines.lock().iter().find(|known| known.recipe == recipe)
+        {
+            return Ok(Arc::clone(known));
         }
         let shared = self
             .judged_batches()
             .any(|batch| recipe == Recipe { poison: recipe.poison, ..batch.into() });
-        let baseline = Rc::new(Baseline { snapshot: self.run(&recipe)?, recipe });
+        let baseline = Arc::new(Baseline { snapshot: self.run(&recipe)?, recipe });
         if shared {
-            self.baselines.borrow_mut().push(Rc::clone(&baseline));
+            self.known.baselines.lock().push(Arc::clone(&baseline));
         }
         Ok(baseline)
     }
 
     /// The two batches, the one with more valid envs first. With none, there is nothing to compare.
     pub(crate) fn usable_batches(&self) -> Result<[&Batch; 2], Finding> {
-        let [first, second] = &self.batches;
+        let [first, second] = self.batches();
         let valid =
             |batch| self.baseline(batch).map(|baseline| baseline.snapshot.valid_envs().count());
         match (valid(first)?, valid(second)?) {
@@ -301,6 +245,11 @@ impl<'a> Subject<'a> {
         };
         finding.reword_failure(|message| name_the_env(&message).unwrap_or(message))
     }
+}
+
+fn with_regenerated([first, second]: [Batch; 2]) -> [Batch; 3] {
+    let regenerated = first.at_epoch(1);
+    [first, second, regenerated]
 }
 
 fn build(device: &Device, batch: &Batch, unit: Unit<'_>) -> Result<Program, Finding> {

@@ -44,6 +44,9 @@ pub(crate) struct Check {
     seed: Vec<u64>,
     #[command(flatten)]
     setup: Setup,
+    /// Report a failure as it was found, and not at its smallest
+    #[arg(long)]
+    no_shrink: bool,
     /// Plugins to check at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<usize>,
@@ -90,6 +93,7 @@ impl Check {
         options.envs = self.envs;
         options.steps = self.steps;
         options.seeds = self.seed;
+        options.no_shrink = self.no_shrink;
         options.jobs = self.jobs;
         options
     }

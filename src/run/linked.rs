@@ -1,7 +1,7 @@
 //! Checks a linked plugin in this process.
 
 use parking_lot::ReentrantMutex;
-use scrutineer_checks::Coverage;
+use scrutineer_checks::{Check, Coverage, Subject, Units};
 use scrutineer_host::{DeviceKind, Unknown, declaration_of};
 use scrutineer_sdk::Plugin;
 
@@ -9,7 +9,7 @@ use super::repeat::Origin;
 use super::setup::{self, Unready};
 use super::watchdog::Watchdog;
 use super::{Case, Run};
-use crate::{CheckResult, Error, Report};
+use crate::{CheckResult, Error, Options, Report};
 
 /// Parallel tests take turns on the GPU. A plugin may rightly wait for the whole context while it
 /// builds, and that would invalidate another test's capture.
@@ -48,16 +48,23 @@ impl Run<'_> {
     ) -> Result<Coverage, Error> {
         let Case { subject: name, device, options, .. } = case;
         let _turn = (*device == DeviceKind::Cuda).then(|| GPU.lock());
-        let set_up = || setup::subject(linked, &self.kit.extras, options, *device);
-        let subject = match watchdog.watch(&format!("setting up `{name}`"), set_up) {
+        let set_up = |options: &Options| {
+            watchdog.watch(&format!("setting up `{name}`"), || {
+                setup::subject(linked, &self.kit.extras, options, *device)
+            })
+        };
+        let subject = match set_up(options) {
             Ok(subject) => Ok(subject),
             Err(Unready::Plugin(finding)) => Err(finding),
             Err(Unready::Usage(message)) => return Err(Error::Usage(message)),
         };
-        Ok(self.drive(case, results, |check| {
-            let subject = subject.as_ref().map_err(Clone::clone)?;
+        let run = |check: &Check<Units>, subject: &Subject<'_>| {
             let activity = format!("check `{}` of `{name}` on {device}", check.about().name);
             watchdog.watch(&activity, || check.run(subject))
+        };
+        let execute = |check: &_| run(check, subject.as_ref().map_err(Clone::clone)?);
+        Ok(self.drive(case, results, execute, |check, options| {
+            Some(run(check, &set_up(options).ok()?))
         }))
     }
 }

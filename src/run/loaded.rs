@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use scrutineer_checks::{Coverage, Finding};
+use scrutineer_checks::{Check, Coverage, Finding, Units};
 use scrutineer_host::Unknown;
 use scrutineer_sdk::Declaration;
 
@@ -12,7 +12,7 @@ use super::repeat::Origin;
 use super::setup::Unready;
 use super::{Case, Run};
 use crate::worker::{Answer, Worker};
-use crate::{CheckResult, Error, Library, Report, Target};
+use crate::{CheckResult, Error, Library, Options, Report, Target};
 
 /// A library, or the path of one and why it is of no use.
 type Loading = Result<Library, (std::path::PathBuf, String)>;
@@ -98,8 +98,8 @@ impl Run<'_> {
         Ok(loaded.into_iter().chain(in_order(plugins.map(check))?).flatten().collect())
     }
 
-    /// A worker that dies fails the check that it was running, and the next check gets a new one. So
-    /// does the check after one that cost the worker its GPU.
+    /// A worker that dies fails the check that it was running, and the next check gets a new one.
+    /// So does the check after one that cost the worker its GPU.
     fn check_case(
         &self,
         library: &Library,
@@ -110,7 +110,7 @@ impl Run<'_> {
             return Ok(Coverage::default());
         }
         let mut next = Some(self.start_worker(library, case)?);
-        Ok(self.drive(case, results, |check| {
+        let execute = |check: &Check<Units>| {
             let restart = || {
                 self.start_worker(library, case)
                     .unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
@@ -120,7 +120,19 @@ impl Run<'_> {
                 worker.run(&check.about().name).map_err(Finding::Accident)?;
             next = (!lost_gpu).then_some(Ok(worker));
             outcome
-        }))
+        };
+        let attempt = |check: &Check<Units>, options: &Options| {
+            let mut worker = self
+                .start_worker(library, &Case { options: options.clone(), ..*case })
+                .ok()?
+                .ok()?;
+            Some(
+                worker
+                    .run(&check.about().name)
+                    .map_or_else(|it| Err(Finding::Accident(it)), |it| it.outcome),
+            )
+        };
+        Ok(self.drive(case, results, execute, attempt))
     }
 
     fn start_worker(

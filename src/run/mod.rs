@@ -5,11 +5,13 @@ mod linked;
 mod loaded;
 mod repeat;
 pub(crate) mod setup;
+mod shrink;
 mod surroundings;
 mod watchdog;
 
+use std::cell::Cell;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use scrutineer_checks::{
     About, Check, Coverage, Libraries, Outcome, Registry, Selection, Units, Verdict,
@@ -19,6 +21,7 @@ use scrutineer_sdk::Declaration;
 
 use crate::{CheckResult, Error, Kit, Options, Report};
 use repeat::Origin;
+use shrink::Shrinker;
 
 pub(crate) struct Run<'a> {
     kit: &'a Kit,
@@ -105,11 +108,14 @@ impl<'a> Run<'a> {
         Ok(results)
     }
 
+    /// `execute` runs a check on the case's subject, and `attempt` on a fresh one with other
+    /// options.
     fn drive(
         &self,
         case: &Case<'_>,
         results: &mut Vec<CheckResult>,
-        execute: impl FnMut(&Check<Units>) -> Outcome,
+        mut execute: impl FnMut(&Check<Units>) -> Outcome,
+        attempt: impl Fn(&Check<Units>, &Options) -> Option<Outcome>,
     ) -> Coverage {
         let belongs = |check: &Check<Units>| {
             // A plugin must not escape a check that is required by name by leaving its domain out.
@@ -117,9 +123,25 @@ impl<'a> Run<'a> {
             (is_required || case.plugin.is_some_and(|plugin| check.applies_to(plugin)))
                 && check.belongs_on(case.device, &self.devices)
         };
+        let smallest = Cell::new(None);
+        let execute = |check: &Check<Units>| {
+            let (start, outcome) = (Instant::now(), execute(check));
+            let is_expected = self.selection.expect_failure.contains_key(&check.about().name);
+            let Some(finding) = outcome.clone().err().filter(|_| !is_expected) else {
+                return outcome;
+            };
+            // The repeat of a kit with plugins of its own can add options, but not take any away.
+            let shrinker =
+                Shrinker { keeps_settings: !self.kit.extras.is_empty(), cost: start.elapsed() };
+            let (options, finding) =
+                shrinker.shrink(case.options.clone(), finding, |it| attempt(check, it));
+            smallest.set(Some(options));
+            Err(finding)
+        };
         self.units.drive(&self.selection, belongs, execute, |verdict| {
             let about = self.units.get(&verdict.check).ok().map(Check::about);
-            results.push(self.result(case, about, verdict));
+            let options = smallest.take().unwrap_or_else(|| case.options.clone());
+            results.push(self.result(&Case { options, ..*case }, about, verdict));
         })
     }
 

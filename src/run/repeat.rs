@@ -38,8 +38,19 @@ struct Setting {
 }
 
 fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting> {
-    let Options { envs, steps, seeds, params, inputs, upstream, ports, domain, timeout, .. } =
-        &case.options;
+    let Options {
+        envs,
+        steps,
+        seeds,
+        params,
+        inputs,
+        upstream,
+        ports,
+        domain,
+        timeout,
+        no_shrink,
+        ..
+    } = &case.options;
     let mut settings = Vec::new();
     let mut add = |flag, value: String, call: String| settings.push(Setting { flag, value, call });
     add("only", check.to_owned(), format!("only({check:?})"));
@@ -87,6 +98,9 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
             format!("timeout(Duration::from_secs_f64({seconds:?}))"),
         );
     }
+    if *no_shrink {
+        add("no-shrink", String::new(), "no_shrink()".to_owned());
+    }
     settings
 }
 
@@ -97,7 +111,8 @@ pub(super) fn spell(
     has_extras: bool,
 ) -> String {
     let mut settings = settings(case, check, selection);
-    settings.retain(|setting| !has_extras || setting.flag == "only");
+    settings
+        .retain(|setting| !has_extras || ["only", "envs", "seed", "steps"].contains(&setting.flag));
     let target = match case.origin {
         Origin::Linked => {
             let calls: String =
@@ -117,6 +132,9 @@ pub(super) fn spell(
 }
 
 fn option(flag: &str, value: &str) -> String {
+    if value.is_empty() {
+        return format!("--{flag}");
+    }
     // After a space, a value that starts with a dash would be taken for an option.
     format!("--{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quote(value))
 }

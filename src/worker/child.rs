@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 
-use scrutineer_checks::{Finding, Units};
+use scrutineer_checks::{Finding, Fingerprint, Isolation, ProcessState, Units};
 use scrutineer_host::device::Cuda;
-use scrutineer_host::scope;
+use scrutineer_host::{DeviceKind, scope};
 use scrutineer_track::BUILTINS;
 use serde::de::DeserializeOwned;
 
-use super::{Answer, Job, Source, breadcrumb, platform, send};
+use super::{Answer, Job, Source, Worker, breadcrumb, platform, send};
 use crate::run::setup::{self, Extras, Unready};
 use crate::{Options, generate};
 
@@ -21,13 +21,15 @@ pub(super) fn serve(socket: &UnixStream, trail: File) -> io::Result<()> {
 
 fn answer(socket: &UnixStream) -> io::Result<()> {
     let requests = &mut BufReader::new(socket);
-    let plugins = match receive(requests)? {
+    let (source, before_loading) = (receive(requests)?, ProcessState::now());
+    let plugins = match &source {
         Source::Builtins => BUILTINS.to_vec(),
         Source::File(path) => match platform::load(path.as_ref()) {
             Ok(loaded) => loaded,
             Err(cause) => return send(socket, &Err::<(), _>(cause.to_string())),
         },
     };
+    let after_loading = ProcessState::now();
     let declarations: Vec<_> = plugins.iter().map(|plugin| plugin.declare()).collect();
     send(socket, &Ok::<_, ()>(&declarations))?;
 
@@ -36,8 +38,15 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     let index = declarations.iter().position(|plugin| plugin.name == name).ok_or_else(gone);
     let (plugin, extras) =
         (index.map(|index| plugins[index]), Extras { plugins, ..Extras::default() });
-    let subject = match job {
-        Job::Check(device) => plugin.and_then(|it| setup::subject(it, &extras, &options, device)),
+    let set_up = |device| setup::subject(plugin.clone()?, &extras, &options, device);
+    let (subject, device) = match job {
+        Job::Check(device) => (set_up(device), device),
+        Job::Fingerprint(device) => {
+            return send(
+                socket,
+                &set_up(device).and_then(|it| it.fingerprint().map_err(Unready::Plugin)),
+            );
+        }
         Job::Generate(file) => {
             return send(
                 socket,
@@ -48,11 +57,28 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     send(socket, &subject.as_ref().map(drop))?;
     let Ok(subject) = subject else { return Ok(()) };
 
+    let elsewhere = Box::new(move || fingerprint_elsewhere(&source, &name, &options, device));
+    let subject = subject.isolated(Isolation { before_loading, after_loading, elsewhere });
     let registry = Units::registry();
     loop {
         let check = registry.get(&receive::<String>(requests)?).map_err(io::Error::other)?;
         send(socket, &Answer { outcome: check.run(&subject), lost_gpu: Cuda::is_lost() })?;
     }
+}
+
+fn fingerprint_elsewhere(
+    source: &Source,
+    plugin: &str,
+    options: &Options,
+    device: DeviceKind,
+) -> Result<Fingerprint, Finding> {
+    let unjudged = |cause: &dyn ToString| Finding::Error(cause.to_string());
+    let mut worker = options.timeout().and_then(Worker::spawn).map_err(|it| unjudged(&it))?;
+    worker.open(source).map_err(Finding::Accident)?;
+    worker.fingerprint(plugin, options, device).map_err(|unready| match unready {
+        Unready::Usage(cause) => unjudged(&cause),
+        Unready::Plugin(finding) => finding,
+    })
 }
 
 fn receive<T: DeserializeOwned>(requests: &mut impl BufRead) -> io::Result<T> {

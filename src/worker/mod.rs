@@ -1,8 +1,9 @@
 //! Worker processes, in which loaded plugins can crash without harm.
 //!
 //! A worker is this same program, started again and diverted before `main`. It is asked to open a
-//! source, then to save a batch, or to prepare one subject and run checks by name. Each request and each answer is
-//! a line of JSON on a socket of its own, which nothing that a plugin prints can reach.
+//! source, then to save a batch, or to prepare one subject and run checks by name. Each request and
+//! each answer is a line of JSON on a socket of its own, which nothing that a plugin prints can
+//! reach.
 
 mod breadcrumb;
 mod child;
@@ -33,6 +34,8 @@ pub(crate) enum Source {
 #[derive(Serialize, Deserialize)]
 enum Job {
     Check(DeviceKind),
+    /// Runs the first batch, for another worker to compare with.
+    Fingerprint(DeviceKind),
     Generate(BatchFile),
 }
 

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::Finding;
+use scrutineer_checks::{Finding, Fingerprint};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 use serde::Serialize;
@@ -72,6 +72,15 @@ impl Worker {
         device: DeviceKind,
     ) -> Result<(), Unready> {
         self.assign(plugin, options, Job::Check(device))
+    }
+
+    pub(super) fn fingerprint(
+        &mut self,
+        plugin: &str,
+        options: &Options,
+        device: DeviceKind,
+    ) -> Result<Fingerprint, Unready> {
+        self.assign(plugin, options, Job::Fingerprint(device))
     }
 
     pub(crate) fn generate(

@@ -38,7 +38,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         {
             let situation = format!("with `{}` at {room}", param.name);
             let judged = judge(subject, batch, param, room);
-            if judged.map_err(|it| it.reword_failure(|cause| format!("{situation}, {cause}")))? {
+            if judged.map_err(|it| it.when(&situation))? {
                 clamped.push(format!("`{}` at {room}", param.name));
                 break;
             }
@@ -87,7 +87,7 @@ fn judge_env(
     roomy: &Snapshot,
     env: usize,
 ) -> Result<bool, Finding> {
-    let mut lost = None;
+    let (mut lost, mut is_full) = (None, None);
     for (layout, usual) in frame.layouts().zip(roomy.layouts()) {
         let Some(count) = frame.count_row(layout, env) else { continue };
         let Some(len) = frame.real_len(layout, env) else {
@@ -101,14 +101,18 @@ fn judge_env(
             fail!("{}", subject.locate(frame, env, count.layout, &fault));
         };
         lost = lost.or(roomy.real_len(usual, env).filter(|&more| more > len).map(|_| &layout.name));
+        is_full = is_full.max(Some(len == layout.row_len()));
     }
-    match (frame.real::<bool>("truncated", env), lost) {
-        (Some((layout, flags)), Some(field)) if !flags.contains(&true) => {
-            let fault = format!("`{field}` was cut short, but `truncated` is false");
-            fail!("{}", subject.locate(frame, env, layout, &fault))
+    let flag = |frame: &Snapshot| {
+        frame.real::<bool>("truncated", env).map(|(_, flags)| flags.contains(&true))
+    };
+    let fault = match (flag(frame), lost) {
+        (Some(false), Some(field)) => format!("`{field}` was cut short, but `truncated` is false"),
+        (Some(true), None) if is_full == Some(false) => {
+            "`truncated` is true, but no row is full".to_owned()
         }
-        (flags, lost) => {
-            Ok(lost.is_some() || flags.is_some_and(|(_, flags)| flags.contains(&true)))
-        }
-    }
+        (is_set, _) => return Ok(lost.is_some() || is_set > flag(roomy)),
+    };
+    let truncated = frame.layouts().find(|it| it.name == "truncated").expect("it was just read");
+    fail!("{}", subject.locate(frame, env, truncated, &fault))
 }

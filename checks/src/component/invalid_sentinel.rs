@@ -43,9 +43,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
         skip!("all its fields are aliases");
     }
     let recipe = |on_invalid| Recipe { twist: Twist::HalfInvalid(on_invalid), ..batch.into() };
-    let poisoned = subject.baseline(recipe(OnInvalid::Poison)).map_err(|finding| {
-        finding.reword_failure(|cause| format!("with rejected envs poisoned, {cause}"))
-    })?;
+    let poisoned = subject
+        .baseline(recipe(OnInvalid::Poison))
+        .map_err(|finding| finding.when("with rejected envs poisoned"))?;
     let kept = subject.run(&recipe(OnInvalid::Keep))?.only(&is_owned);
     if let Some(difference) =
         subject.difference(&kept, &poisoned.snapshot.only(&is_owned), same_envs(&kept))?

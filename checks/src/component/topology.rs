@@ -13,7 +13,8 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Marks each of the producer's rows of points as an open path, attaches the component \
-             and takes it through its steps.",
+             and takes it through its steps. Whether it then uses the edge that is not there is \
+             for a test of your own.",
         )
         .cure(
             "Ask `ChannelInfo::is_open`, and leave out the edge from the last point to the first. \

@@ -48,6 +48,6 @@ fn of_component(subject: &Subject<'_>) -> Outcome {
         fields = player.play(&player.usual_script())?.layouts().count();
         player.course.close()?;
     }
-    let (envs, steps) = (counted(subject.envs(), "env"), counted(subject.rig.steps, "step"));
+    let (envs, steps) = (counted(subject.envs(), "env"), counted(subject.steps, "step"));
     Ok(format!("{} for {envs}, over {steps}", counted(fields, "field")))
 }

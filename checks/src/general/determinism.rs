@@ -19,8 +19,9 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    for batch in subject.usable_batches()? {
-        if let Some(difference) = subject.repeat(&*subject.baseline(batch)?, REPEATS)? {
+    let (batches, repeats) = if subject.is_brief { (1, 1) } else { (2, REPEATS) };
+    for batch in subject.usable_batches()?.into_iter().take(batches) {
+        if let Some(difference) = subject.repeat(&*subject.baseline(batch)?, repeats)? {
             fail!("two instances with the same seeds differ: {difference}");
         }
     }

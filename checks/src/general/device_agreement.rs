@@ -1,10 +1,9 @@
 use scrutineer_host::DeviceKind;
-use scrutineer_host::device::{Call, Event, Language, Value};
+use scrutineer_host::device::{Call, Event, Language};
 use scrutineer_sdk::Tolerance;
 
 use crate::check::skip;
-use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_same_layouts};
-use crate::probes::row::Row;
+use crate::probes::compare::{REPEATS_BEFORE_BLAME, furthest, require_same_layouts};
 use crate::{Check, Finding, Outcome, Snapshot, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
@@ -33,7 +32,8 @@ fn run(gpu: &Subject<'_>) -> Outcome {
     let (cpu, batch) = (gpu.on_cpu(), &gpu.batches()[0]);
     let (ran, events) = device.watch(|| gpu.trial(&device, batch)?.play());
     ran.and_then(|_| cpu.usable_batches())?;
-    let tolerance = events.iter().any(is_hand_written).then_some(gpu.declaration().tolerance);
+    let tolerance = (gpu.declaration().float_atomics || events.iter().any(is_hand_written))
+        .then_some(gpu.declaration().tolerance);
     let tolerance = tolerance.filter(|tolerance| *tolerance != Tolerance::default());
 
     let (mut envs, mut worst) = (0, 0.0_f64);
@@ -97,24 +97,4 @@ fn is_hand_written(event: &Event) -> bool {
         }
         call => *call == Call::RawStream,
     }
-}
-
-/// The greatest share of the tolerance that a lane uses, and the first element in which it does.
-fn furthest(got: Row<'_>, want: Row<'_>, tolerance: Option<Tolerance>) -> (f64, usize) {
-    let scalar = got.layout.element.scalar();
-    let used = |(got, want): (&[u8], &[u8])| match (
-        Value::number(scalar, got),
-        Value::number(scalar, want),
-    ) {
-        _ if got == want => 0.0,
-        (got, want) if got.is_nan() && want.is_nan() => 0.0,
-        (got, want) => tolerance
-            .filter(|_| scalar.is_float())
-            .map_or(f64::INFINITY, |it| it.used_by(got, want)),
-    };
-    let lanes = got.lanes().zip(want.lanes()).map(used).enumerate();
-    lanes.fold(
-        (0.0, 0),
-        |worst, (lane, used)| if used > worst.0 { (used, got.element_of(lane)) } else { worst },
-    )
 }

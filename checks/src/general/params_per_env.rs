@@ -1,8 +1,9 @@
 use scrutineer_host::device::Value;
 use scrutineer_host::{check_value, format_value};
-use scrutineer_sdk::{Param, ParamKind};
+use scrutineer_sdk::Param;
 
 use crate::check::{fail, skip};
+use crate::probes::settings::nearby;
 use crate::probes::trial::Trial;
 use crate::recipe::Recipe;
 use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
@@ -52,21 +53,6 @@ fn run(subject: &Subject<'_>) -> Outcome {
         }
         _ => skip!("changing {} had no effect", idle.join(", ")),
     }
-}
-
-/// `value`, then others on its roomier side.
-fn nearby(param: &Param, value: f64) -> Vec<f64> {
-    if param.kind != ParamKind::Float {
-        return [0.0, 1.0, -1.0, 2.0, -2.0].map(|step| value + step).to_vec();
-    }
-    let open_span = value.abs().max(0.1);
-    let span = match (param.min, param.max) {
-        (Some(min), Some(max)) if max - value >= value - min => max - value,
-        (Some(min), Some(_)) => min - value,
-        (None, Some(_)) => -open_span,
-        (_, None) => open_span,
-    };
-    [0.0, 0.125, 0.25].map(|share| value + share * span).to_vec()
 }
 
 /// Spreads the legal `candidates` over the envs. Says whether the output depended on them.
@@ -126,12 +112,12 @@ fn carries_state(subject: &Subject<'_>, batch: &Batch) -> Result<bool, Finding> 
 
 fn stateful(subject: &Subject<'_>) -> Finding {
     let check = if subject.declaration().stateful { "reset.exact" } else { "statelessness" };
-    Finding::Error(format!("a second run differs from the first: see `{check}`"))
+    Finding::see(check, "a second run differs from the first")
 }
 
 fn require_unchanged(trial: &Trial<'_>, param: &Param, values: &[f64]) -> Result<(), Finding> {
     let buffer = trial.param_in_effect(&param.name)?;
-    let (bytes, scalar) = (trial.read(&buffer)?, buffer.element().scalar());
+    let (bytes, scalar) = (trial.stream().read_bytes(&buffer)?, buffer.element().scalar());
     for (env, (lane, &set)) in bytes.chunks(scalar.size()).zip(values).enumerate() {
         let (now, set) = (Value::number(scalar, lane) as f32, set as f32);
         if now != set {

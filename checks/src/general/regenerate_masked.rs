@@ -85,8 +85,15 @@ fn of_component(subject: &Subject<'_>) -> Outcome {
         subject.played(&subject.rig.regenerated(batch), Script::start().steps(after.clone()))?;
     let even = alternating(envs);
     let odd = even.iter().map(|selected| !selected).collect();
-    for mask in [even, odd, vec![false; envs]] {
-        let script = Script::start().unseen(before.clone()).then(Move::Regenerate(mask.clone()));
+    // With no state, `on_generate` must do it all.
+    let bare = if subject.declaration().stateful {
+        Move::Regenerate
+    } else {
+        Move::RegenerateWithoutReset
+    };
+    let usual: fn(_) -> _ = Move::Regenerate;
+    for (mask, regenerate) in [(even, usual), (odd, bare), (vec![false; envs], usual)] {
+        let script = Script::start().unseen(before.clone()).then(regenerate(mask.clone()));
         let got = subject.player(batch)?.play(&script.steps(after.clone()))?;
         subject.expect_same(
             &got,

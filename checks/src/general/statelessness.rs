@@ -1,13 +1,13 @@
 use scrutineer_host::Generation;
 
-use crate::check::skip;
-use crate::probes::compare::same_envs;
+use crate::check::{fail, skip};
+use crate::probes::compare::{REPEATS_BEFORE_BLAME, same_envs};
 use crate::probes::course::Script;
 use crate::subject::reseed;
 use crate::{Check, Outcome, Subject, Units, counted};
 
 /// Each of these needs a fresh instance.
-const MOST_STEPS: usize = 16;
+const MOST_STEPS: usize = 8;
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("statelessness", run)
@@ -18,7 +18,7 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "One instance generates a batch twice, then the other batch, then the first again. \
              Each must equal what a fresh instance gives. Steps along a component's run must each \
-             equal the first step of a fresh instance on the same inputs.",
+             equal the first step of a fresh instance that is attached beside it.",
         )
         .cure(
             "Write scratch and outputs before reading or adding to them. Keep no counter or \
@@ -58,19 +58,17 @@ fn of_component(subject: &Subject<'_>) -> Outcome {
     if subject.declaration().stateful {
         skip!("declared stateful: see `reset.exact`");
     }
-    let ([batch, _], steps) = (subject.usable_batches()?, subject.rig.steps);
+    let ([batch, _], steps) = (subject.usable_batches()?, subject.steps);
     let mut player = subject.player(batch)?;
     player.play(&Script::start())?;
     let (mut next, mut compared) = (0, 0);
     for step in (1..steps).rev().step_by(steps.div_ceil(MOST_STEPS)).rev() {
-        let got = player.play(&Script::default().unseen(next..step).steps(step..step + 1))?;
-        let want = subject.played(batch, Script::start().steps(step..step + 1))?;
-        subject.expect_same(
-            &got,
-            &want,
-            same_envs(&got),
-            "a later step differs from a fresh instance's first",
-        )?;
+        player.play(&Script::default().unseen(next..step))?;
+        let [got, want] = player.step_beside_a_fresh_one(step)?;
+        if let Some(difference) = subject.difference(&got, &want, same_envs(&got))? {
+            subject.require_repeatable(&*subject.baseline(batch)?, REPEATS_BEFORE_BLAME)?;
+            fail!("a later step differs from a fresh instance's first: {difference}");
+        }
         (next, compared) = (step + 1, compared + 1);
     }
     Ok(format!("{} match fresh instances", counted(compared, "step")))

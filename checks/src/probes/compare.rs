@@ -1,6 +1,8 @@
 //! Compares batches bit for bit, and blames a difference on the right check.
 
 use scrutineer_host::ChannelLayout;
+use scrutineer_host::device::Value;
+use scrutineer_sdk::Tolerance;
 
 use super::row::Row;
 use crate::check::fail;
@@ -15,8 +17,19 @@ pub(crate) fn first_difference<'a>(
     got: impl Iterator<Item = Row<'a>>,
     want: impl Iterator<Item = Row<'a>>,
 ) -> Option<(&'a ChannelLayout, String)> {
+    first_difference_beyond(None, got, want)
+}
+
+fn first_difference_beyond<'a>(
+    tolerance: Option<Tolerance>,
+    got: impl Iterator<Item = Row<'a>>,
+    want: impl Iterator<Item = Row<'a>>,
+) -> Option<(&'a ChannelLayout, String)> {
     got.zip(want).find_map(|(got, want)| {
-        let element = got.first_difference(&want)?;
+        let mut element = got.first_difference(&want)?;
+        if tolerance.is_some() {
+            element = Some(furthest(got, want, tolerance)).filter(|&(used, _)| used > 1.0)?.1;
+        }
         let (layout, place, got, want) =
             (got.layout, got.place(element), got.value(element), want.value(element));
         let bits = if got == want { " with the same bits" } else { "" };
@@ -43,10 +56,12 @@ impl Subject<'_> {
         pairs: impl IntoIterator<Item = (usize, usize)>,
     ) -> Result<Option<String>, Finding> {
         require_same_layouts(got, want)?;
-        let pairs = Vec::from_iter(pairs);
+        let (pairs, plugin) = (Vec::from_iter(pairs), self.declaration());
+        let tolerance = plugin.float_atomics.then_some(plugin.tolerance);
         Ok(got.beside(want).find_map(|(got, want)| {
             let differs = |&(ours, theirs): &(usize, usize)| {
-                Some((ours, theirs, first_difference(got.specified(ours), want.specified(theirs))?))
+                let (got, want) = (got.specified(ours), want.specified(theirs));
+                Some((ours, theirs, first_difference_beyond(tolerance, got, want)?))
             };
             let mut differing = pairs.iter().filter_map(differs);
             let (ours, theirs, (layout, difference)) = differing.next()?;
@@ -108,9 +123,9 @@ impl Subject<'_> {
     ) -> Result<(), Finding> {
         match self.repeat(baseline, repeats)? {
             None => Ok(()),
-            Some(_) => Err(Finding::Error(
-                "the same seeds do not give the same output: see `determinism`".into(),
-            )),
+            Some(_) => {
+                Err(Finding::see("determinism", "the same seeds do not give the same output"))
+            }
         }
     }
 }
@@ -119,5 +134,25 @@ pub(crate) fn require_same_layouts(one: &Snapshot, other: &Snapshot) -> Result<(
     if one.layouts().eq(other.layouts()) {
         return Ok(());
     }
-    Err(Finding::Error("two instances declare different channels: see `output.shape`".into()))
+    Err(Finding::see("output.shape", "two instances declare different channels"))
+}
+
+/// The greatest share of the tolerance that a lane uses, and the first element in which it does.
+pub(crate) fn furthest(got: Row<'_>, want: Row<'_>, tolerance: Option<Tolerance>) -> (f64, usize) {
+    let scalar = got.layout.element.scalar();
+    let used = |(got, want): (&[u8], &[u8])| match (
+        Value::number(scalar, got),
+        Value::number(scalar, want),
+    ) {
+        _ if got == want => 0.0,
+        (got, want) if got.is_nan() && want.is_nan() => 0.0,
+        (got, want) => tolerance
+            .filter(|_| scalar.is_float())
+            .map_or(f64::INFINITY, |it| it.used_by(got, want)),
+    };
+    let lanes = got.lanes().zip(want.lanes()).map(used).enumerate();
+    lanes.fold(
+        (0.0, 0),
+        |worst, (lane, used)| if used > worst.0 { (used, got.element_of(lane)) } else { worst },
+    )
 }

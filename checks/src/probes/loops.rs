@@ -16,7 +16,11 @@ pub(crate) struct EarlyStop {
 
 impl Subject<'_> {
     pub(crate) fn early_stops(&self) -> Result<&[EarlyStop], Finding> {
-        self.early_stops.get_or_init(|| self.find_early_stops()).as_deref().map_err(Clone::clone)
+        self.known
+            .early_stops
+            .get_or_init(|| self.find_early_stops())
+            .as_deref()
+            .map_err(Clone::clone)
     }
 
     /// Tries both batches and envs alone, since a batch goes on until its slowest env is done. If

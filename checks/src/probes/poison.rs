@@ -1,6 +1,6 @@
 //! Marks outputs beforehand, to find the slots that a generation leaves alone.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use scrutineer_host::device::Poison;
 use scrutineer_host::{Generation, Outputs, Program, Stream};
@@ -25,8 +25,8 @@ pub(crate) fn spoil(poison: Poison, program: &Program) -> Result<(), Finding> {
 
 /// One generation or step of a batch, made once over each poison.
 pub(crate) struct Poisoned {
-    first: Rc<Baseline>,
-    second: Rc<Baseline>,
+    first: Arc<Baseline>,
+    second: Arc<Baseline>,
     frame: usize,
 }
 
@@ -52,7 +52,7 @@ impl Subject<'_> {
             let second = self.baseline(Recipe::poisoned(batch, Poison::Second))?;
             require_same_layouts(&first.snapshot, &second.snapshot)?;
             let at =
-                |frame| Poisoned { first: Rc::clone(&first), second: Rc::clone(&second), frame };
+                |frame| Poisoned { first: Arc::clone(&first), second: Arc::clone(&second), frame };
             frames.extend((0..first.snapshot.frames().count()).map(at));
         }
         Ok(frames)

@@ -163,7 +163,11 @@ impl Snapshot {
     /// and past a count only declared padding.
     pub(crate) fn specified(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
         let valid = self.is_accepted(env);
-        self.rows(env).map(move |row| match row.layout {
+        let is_stale = |field: usize| {
+            self.moment.as_ref().is_some_and(|it| it.is_stale.get(field) == Some(&true))
+        };
+        self.rows(env).enumerate().map(move |(field, row)| match row.layout {
+            _ if is_stale(field) => row.head(0),
             layout if !valid && !layout.is_validity => row.head(0),
             layout if layout.padding.is_some() => row,
             layout => self.real_len(layout, env).map_or(row, |len| row.head(len)),

@@ -46,6 +46,12 @@ impl Rate {
     }
 }
 
+/// The chance of at least `wins` heads in `wins + losses` tosses of a fair coin: the sign test.
+pub(crate) fn chance_of_wins(wins: usize, losses: usize) -> f64 {
+    let tosses = wins + losses;
+    (wins..=tosses).map(|heads| (ln_choose(tosses, heads) - tosses as f64 * 2_f64.ln()).exp()).sum()
+}
+
 fn ln_choose(n: usize, k: usize) -> f64 {
     (1..=k).map(|i| ((n - k + i) as f64 / i as f64).ln()).sum()
 }
@@ -63,6 +69,12 @@ mod tests {
         assert!((chance(4, 4, 0, 4) - 1.0 / 70.0).abs() < 1e-12);
         assert!((chance(3, 4, 1, 4) - 17.0 / 70.0).abs() < 1e-12);
         assert!((chance(0, 4, 4, 4) - 1.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn the_sign_test_counts_the_upper_tail() {
+        assert!((super::chance_of_wins(3, 1) - 5.0 / 16.0).abs() < 1e-12);
+        assert!((super::chance_of_wins(0, 0) - 1.0).abs() < 1e-12);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Watches what an instance's hot code asks of the device.
 
-use scrutineer_host::device::{Call, Event};
+use scrutineer_host::device::{Call, Event, Kernel, Launch, Op};
 use scrutineer_host::{ChannelLayout, Generation, Program, Stream};
 
 use super::course::{Move, Player, Script};
@@ -114,7 +114,7 @@ pub(crate) struct Trace {
 
 impl Subject<'_> {
     pub(crate) fn trace(&self) -> Result<&Trace, Finding> {
-        self.trace.get_or_init(|| Trace::record(self)).as_ref().map_err(Clone::clone)
+        self.known.trace.get_or_init(|| Trace::record(self)).as_ref().map_err(Clone::clone)
     }
 
     /// The subject's part of `events`, without that of the host or of other components.
@@ -162,7 +162,7 @@ impl Subject<'_> {
         work.map(|work| format!(". It is given to {work}")).unwrap_or_default()
     }
 
-    fn work_on(&self, label: &str, writes: bool) -> Option<String> {
+    pub(crate) fn work_on(&self, label: &str, writes: bool) -> Option<String> {
         let touches = |event: &&Event| match &event.call {
             Call::Work(op) => {
                 op.buffers().any(|(buffer, written)| written == writes && buffer.label() == label)
@@ -190,6 +190,9 @@ impl Trace {
             HotCall::watch("the first call", program, &own, Generation::REPEAT)?,
             HotCall::watch("the second call", program, &other, Generation::REPEAT)?,
         ];
+        if subject.is_brief {
+            return Ok(Self { calls });
+        }
         reseed(program, second)?;
         calls.push(HotCall::watch("the call after a reseed", program, &other, Generation::REPEAT)?);
         program.set_mask(&alternating(subject.envs()))?;
@@ -221,6 +224,15 @@ impl Trace {
             calls.extend(recorded.ok().map(call));
         }
         Ok(Self { calls })
+    }
+
+    /// Each kernel that is launched, once.
+    pub(crate) fn kernels(&self) -> Vec<&Kernel> {
+        let mut kernels = Vec::new();
+        for (_, launch) in self.first_calls().flat_map(|call| launches(&call.events)) {
+            kernels.extend(Some(launch.kernel()).filter(|it| !kernels.contains(it)));
+        }
+        kernels
     }
 
     /// The first call of each method.
@@ -266,6 +278,13 @@ impl Trace {
         }
         Ok(())
     }
+}
+
+pub(crate) fn launches(events: &[Event]) -> impl Iterator<Item = (&Event, &Launch)> {
+    events.iter().filter_map(|event| match &event.call {
+        Call::Work(Op::Launch(launch)) => Some((event, &**launch)),
+        _ => None,
+    })
 }
 
 fn takes_raw_stream(calls: &[HotCall]) -> bool {

@@ -34,15 +34,15 @@ pub(crate) fn along_the_course(env: &mut DrivenEnv<'_>) {
         (vec3(math::cos(yaw), math::sin(yaw), 0.0), vec3(-math::sin(yaw), math::cos(yaw), 0.0));
     let position =
         centre + left * (reach * rng.random_range(-1.0..1.0) * if strays { 2.5 } else { 0.3 });
-    env.offer(POSITION, |_| position);
-    env.offer(BOX_POSITION, |slot| match drops_a_box && slot % 4 == 3 {
+    env.offer(POSITION, |_, _| position);
+    env.offer(BOX_POSITION, |slot, may_be_nan| match may_be_nan && drops_a_box && slot % 4 == 3 {
         true => Vec3::NAN,
         false => {
             position + (ahead * (slot % 2) as f32 + left * (slot / 2 % 2) as f32) * (0.5 * reach)
         }
     });
-    env.offer(ORIENTATION, |_| [0.0, 0.0, math::sin(0.5 * yaw), math::cos(0.5 * yaw)]);
-    env.offer(HALF_EXTENTS, |_| BOX * reach);
+    env.offer(ORIENTATION, |_, _| [0.0, 0.0, math::sin(0.5 * yaw), math::cos(0.5 * yaw)]);
+    env.offer(HALF_EXTENTS, |_, _| BOX * reach);
 }
 
 /// A rejected env may have no points. Its inputs are still finite, as a simulator's would be.

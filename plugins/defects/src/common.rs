@@ -40,6 +40,19 @@ impl Basics {
     }
 }
 
+/// An instance that fills each row from the stream of what `key` makes of the env's seed.
+pub(crate) fn keyed_by(
+    b: &Builder,
+    key: impl Fn(u64) -> u64 + Send + Sync + 'static,
+) -> Result<Instance> {
+    let Basics { seeds, values, .. } = Basics::new(b)?;
+    let fill = b.per_env("fill", move |seed: &u64, values: &mut [f32]| {
+        let mut rng = Rng::new(key(*seed));
+        values.fill_with(|| rng.uniform());
+    })?;
+    launching(fill, EACH_ENV, (seeds, values))
+}
+
 /// An instance that launches one kernel.
 pub(crate) fn launching<A>(kernel: Kernel<A>, threads: Threads, args: A) -> Result<Instance>
 where

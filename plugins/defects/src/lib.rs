@@ -9,13 +9,21 @@ mod components;
 mod construction;
 #[allow(unsafe_code)]
 mod cuda;
+mod floats;
+mod heap;
 mod hot_path;
 mod loops;
+mod memory;
 mod outputs;
 mod params;
+#[allow(unsafe_code)]
+mod process;
 mod randomness;
+mod scale;
+mod seeds;
 mod stages;
 mod state;
+mod threads;
 mod tracks;
 
 use scrutineer_sdk::prelude::*;
@@ -48,6 +56,8 @@ pub struct Defect {
 pub enum Needs {
     /// Only a CPU.
     Nothing,
+    /// To be loaded in a worker. Linked, it would end or change the caller's process, or go unseen.
+    Worker,
     /// NVRTC, but no GPU.
     Nvrtc,
     /// A GPU.
@@ -77,6 +87,14 @@ pub fn all() -> impl Iterator<Item = Defect> {
         components::state::DEFECTS,
         components::sources::DEFECTS,
         components::hot_path::DEFECTS,
+        threads::DEFECTS,
+        scale::DEFECTS,
+        seeds::DEFECTS,
+        memory::DEFECTS,
+        heap::DEFECTS,
+        process::DEFECTS,
+        floats::DEFECTS,
+        components::floats::DEFECTS,
         cuda::DEFECTS,
     ]
     .into_iter()

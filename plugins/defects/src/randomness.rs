@@ -73,7 +73,7 @@ fn all_read_the_first_seed(b: &mut Builder, faulty: bool) -> Result<Instance> {
 
 fn halves_the_seed(b: &mut Builder, faulty: bool) -> Result<Instance> {
     // As for a generator that wants an odd state.
-    keyed(b, move |seeds, env| if faulty { seeds.get(env) | 1 } else { seeds.get(env) << 1 | 1 })
+    keyed(b, move |seeds, env| if faulty { seeds.get(env) | 1 } else { seeds.get(env) })
 }
 
 fn last_env_unseeded(b: &mut Builder, faulty: bool) -> Result<Instance> {

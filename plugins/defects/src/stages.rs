@@ -14,6 +14,8 @@ crate::defects![Stage:
     blends_with_its_last_output => |it, _| it.slot(TRACK, "elevation"),
     width_dips_below_zero => |it, _| it.slot(TRACK, "width"),
     width_under_the_floor => |it, _| it.slot(TRACK, "width"),
+    width_is_nan_in_places => |it, _| it.slot(TRACK, "width"),
+    skips_the_envs_that_pass => |it, _| it.slot(TRACK, "validity"),
     clears_earlier_fail_bits => |it, _| it.slot(TRACK, "validity"),
     sets_a_built_in_fail_bit => |it, _| it.slot(TRACK, "validity"),
     order_counts_from_one => |it, _| it.slot(GATES, "order"),
@@ -88,6 +90,35 @@ fn width_dips_below_zero(b: &mut Builder, faulty: bool) -> Result<Instance> {
 
 fn width_under_the_floor(b: &mut Builder, faulty: bool) -> Result<Instance> {
     waves(b, HALF_WIDTH, [if faulty { 0.0001 } else { 0.1 }, 0.0, 0.0])
+}
+
+#[kernel]
+fn root(value: &mut f32) {
+    *value = 0.3 * (*value).sqrt();
+}
+
+fn width_is_nan_in_places(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (points, (wave, root)) =
+        (Points::centerline(b)?, (b.kernel::<wave>()?, b.kernel::<root>()?));
+    let widths = b.output(points.channel(HALF_WIDTH))?;
+    let args = ([0.04, if faulty { 0.05 } else { 0.01 }, 0.0], points.count, points.xy, widths);
+    Ok(Instance::new(move |ctx| {
+        ctx.launch(wave, points.threads(), args)?;
+        ctx.launch(root, points.threads(), (widths,))
+    }))
+}
+
+#[kernel]
+fn flag_long_laps(bit: u32, writes_all: bool, length: &f32, incoming: &u32, fail: &mut u32) {
+    if *length > 5.0 || writes_all {
+        *fail = *incoming | if *length > 5.0 { bit } else { 0 };
+    }
+}
+
+fn skips_the_envs_that_pass(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (bit, length, incoming) = (b.fail_bit("acme.long")?, b.read(LENGTH)?, b.read(FAIL)?);
+    let args = (bit, !faulty, length, incoming, b.output(Channel::new(FAIL))?);
+    launching(b.kernel::<flag_long_laps>()?, EACH_ENV, args)
 }
 
 #[kernel]

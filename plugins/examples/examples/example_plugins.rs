@@ -2,7 +2,7 @@
 //! else.
 
 use scrutineer_examples::{
-    Bits, Discs, Erosion, HeightSensor, Maze, Pebbles, Ripples, Spawns, Terrain,
+    Bits, Discs, Erosion, HeightSensor, Maze, Pebbles, Ripples, Soften, Spawns, Terrain,
 };
 
 scrutineer_sdk::export!(
@@ -14,5 +14,6 @@ scrutineer_sdk::export!(
     Erosion,
     Discs,
     Spawns,
-    HeightSensor
+    HeightSensor,
+    Soften
 );

@@ -12,6 +12,7 @@ mod maze;
 mod pebbles;
 #[allow(unsafe_code)]
 mod ripples;
+mod soften;
 mod spawns;
 mod terrain;
 
@@ -22,5 +23,6 @@ pub use height_sensor::HeightSensor;
 pub use maze::Maze;
 pub use pebbles::Pebbles;
 pub use ripples::Ripples;
+pub use soften::Soften;
 pub use spawns::Spawns;
 pub use terrain::Terrain;

@@ -55,6 +55,12 @@ pub enum Error {
         /// Why it was refused.
         cause: Box<Error>,
     },
+    /// A kernel broke a rule that a checking device watches.
+    #[error("{0}")]
+    Breach(String),
+    /// CUDA would refuse the shape of a launch.
+    #[error("{0}")]
+    Shape(String),
     /// The arguments of a call do not fit together.
     #[error("{0}")]
     Invalid(String),

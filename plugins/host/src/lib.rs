@@ -39,9 +39,9 @@ pub use abi::load;
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
 pub use error::{Error, Result, Site};
 pub use program::{
-    Action, ChannelLayout, Count, Course, FailBit, Generation, OnInvalid, Outputs, Pipeline,
-    Program, ProgramBuilder, Segment, Unit, check_value, declaration_of, describe_values, files_in,
-    format_value, parse_value,
+    Action, ChannelLayout, Count, Course, FailBit, Generation, Gradients, OnInvalid, Outputs,
+    Pipeline, Program, ProgramBuilder, Segment, Unit, check_value, declaration_of, describe_values,
+    files_in, format_value, parse_value,
 };
 pub use suggest::Unknown;
 

@@ -14,6 +14,8 @@ pub enum Phase {
     Hot,
     /// A kernel.
     Kernel,
+    /// A kernel of plain code, which may use the heap.
+    PlainKernel,
 }
 
 type Listener = Box<dyn FnMut(Option<&str>)>;
@@ -29,6 +31,7 @@ thread_local! {
 }
 
 /// The kind of plugin code that this thread is in, or `None` in the host and its caller.
+#[inline]
 pub fn current() -> Option<Phase> {
     PHASE.get()
 }
@@ -40,6 +43,21 @@ pub fn listen<T>(listener: impl FnMut(Option<&str>) + 'static, body: impl FnOnce
     let mut outer = LISTENING.replace(Some(listening));
     let _restore = Finally(|| LISTENING.set(outer.take()));
     body()
+}
+
+/// Runs `body` so that [`innermost`] knows names, whether or not anybody listens.
+pub fn naming<T>(body: impl FnOnce() -> T) -> T {
+    if LISTENING.with_borrow(Option::is_some) { body() } else { listen(|_| {}, body) }
+}
+
+/// The name of the plugin code that this thread is in, if it is listened to.
+pub fn innermost() -> Option<String> {
+    LISTENING.try_with(|it| it.try_borrow().ok()?.as_ref()?.names.last().cloned()).ok()?
+}
+
+/// Runs `code` as if it were a plugin's, so that a probe can test itself.
+pub fn as_plugin<T>(code: impl FnOnce() -> T) -> T {
+    with_phase(Some(Phase::Cold), code)
 }
 
 /// Runs plugin code called `name`.
@@ -71,7 +89,8 @@ fn announce(change: impl FnOnce(&mut Vec<String>)) {
 }
 
 /// Runs a closure when dropped, as by a panic.
-pub(crate) struct Finally<F: FnMut()>(pub(crate) F);
+#[doc(hidden)]
+pub struct Finally<F: FnMut()>(pub F);
 
 impl<F: FnMut()> Drop for Finally<F> {
     fn drop(&mut self) {

@@ -111,7 +111,17 @@ impl Builder {
         self.0.output(&channel).map(Buffer::new)
     }
 
-    /// Working memory of `row_len` elements per env. It is not cleared between calls.
+    /// The gradient of a loss in a buffer of floats, for the [backward
+    /// pass](crate::Instance::with_backward).
+    ///
+    /// That of an output is read-only. The pass must write all of any other: that of a dynamic
+    /// parameter, of a channel that a stage reads, or of a component's bound input.
+    #[track_caller]
+    pub fn gradient<T: Element>(&self, of: Buffer<T>) -> Result<Buffer<T>> {
+        self.0.gradient(of.raw.id).map(Buffer::new)
+    }
+
+    /// Working memory of `row_len` elements per env. It is not cleared, at first or between calls.
     #[track_caller]
     pub fn scratch<T: Element>(&self, name: &str, row_len: usize) -> Result<Buffer<T>> {
         self.0.scratch::<T>(name, row_len).map(Buffer::new)

@@ -35,6 +35,14 @@ pub struct Declaration {
     pub reads: Reads,
     /// Whether it is a component whose state outlives a step.
     pub stateful: bool,
+    /// How many of a seed's low bits it uses.
+    pub seed_bits: u32,
+    /// Whether even its plain Rust kernels keep off the heap.
+    pub heap_free: bool,
+    /// Whether its floats depend on the order of atomic sums, within its tolerance.
+    pub float_atomics: bool,
+    /// Whether its backward pass may give 0 everywhere.
+    pub zero_gradient: bool,
 }
 
 /// The kinds of plugin.
@@ -130,6 +138,10 @@ impl Declaration {
             capture: CaptureClass::Static,
             reads: Reads::default(),
             stateful: false,
+            seed_bits: u64::BITS,
+            heap_free: false,
+            float_atomics: false,
+            zero_gradient: false,
         }
     }
 
@@ -181,6 +193,33 @@ impl Declaration {
         self
     }
 
+    /// Declares that only this many of a seed's low bits are used, so that other seeds repeat
+    /// those.
+    pub fn seed_bits(mut self, bits: u32) -> Self {
+        self.seed_bits = bits;
+        self
+    }
+
+    /// Holds the plugin's [plain Rust](crate::Builder::per_env) to the rule that hot code does not
+    /// allocate.
+    pub fn heap_free(mut self) -> Self {
+        self.heap_free = true;
+        self
+    }
+
+    /// Declares that floats are summed by atomics, so that two runs agree only within the
+    /// [tolerance](Self::tolerance).
+    pub fn float_atomics(mut self) -> Self {
+        self.float_atomics = true;
+        self
+    }
+
+    /// Allows the backward pass to give 0 everywhere, as that of a step function does.
+    pub fn allow_zero_gradient(mut self) -> Self {
+        self.zero_gradient = true;
+        self
+    }
+
     /// Declares that the plugin does not run on CUDA. One that launches plain Rust need not say so.
     pub fn cpu_only(mut self) -> Self {
         self.runs_on_cuda = false;
@@ -194,7 +233,7 @@ impl Declaration {
     }
 
     /// Lets floats differ between the devices by `absolute`, or by the share `relative`. It applies
-    /// only to a plugin that uses hand-written CUDA code.
+    /// only to a plugin that uses hand-written CUDA code or [float atomics](Self::float_atomics).
     pub fn tolerance(mut self, absolute: f64, relative: f64) -> Self {
         self.tolerance = Tolerance { absolute, relative };
         self

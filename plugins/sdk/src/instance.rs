@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Buffer, Context, Result};
+use crate::{Buffer, Context, Error, Result};
 
 type Method = Box<dyn FnMut(&Context) -> Result<()> + Send>;
 type MaskedMethod = Box<dyn FnMut(&Context, Buffer<bool>) -> Result<()> + Send>;
@@ -14,12 +14,13 @@ pub struct Instance {
     pub(crate) bind: Option<Method>,
     pub(crate) on_generate: Option<MaskedMethod>,
     pub(crate) reset: Option<MaskedMethod>,
+    pub(crate) backward: Option<Method>,
 }
 
 impl Instance {
     /// An instance that calls `run` for each generation or, if it is a component's, for each step.
     pub fn new(run: impl FnMut(&Context) -> Result<()> + Send + 'static) -> Self {
-        Self { run: Box::new(run), bind: None, on_generate: None, reset: None }
+        Self { run: Box::new(run), bind: None, on_generate: None, reset: None, backward: None }
     }
 
     /// For components: cold code to run whenever inputs have been bound. Buffers follow a new
@@ -45,6 +46,22 @@ impl Instance {
         reset: impl FnMut(&Context, Buffer<bool>) -> Result<()> + Send + 'static,
     ) -> Self {
         Self { reset: Some(Box::new(reset)), ..self }
+    }
+
+    /// For stages and components: hot code that turns the [gradients](crate::Builder::gradient) in
+    /// the outputs of the last generation or step into those in its inputs and parameters.
+    pub fn with_backward(
+        self,
+        backward: impl FnMut(&Context) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { backward: Some(Box::new(backward)), ..self }
+    }
+
+    /// Enqueues the backward pass, which it must have.
+    pub fn backward(&mut self, ctx: &Context) -> Result<()> {
+        let none =
+            || Error::Failed("it has no backward pass: give one with `with_backward`".into());
+        self.backward.as_mut().ok_or_else(none)?(ctx)
     }
 
     /// Enqueues one generation.

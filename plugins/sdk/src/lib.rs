@@ -65,7 +65,7 @@ pub use instance::Instance;
 pub use kernel::{CudaCode, Kernel, Thread, Threads, Whole};
 pub use param::{Param, ParamKind, ParamValue};
 pub use plugin::{Component, Generator, IntoPlugin, Plugin, Stage};
-pub use random::{Rng, effective_seed, salt};
+pub use random::{Rng, effective_seed, salt, seed32};
 pub use reads::{GENERATION, Reads};
 pub use scrutineer_macros::{device, kernel};
 pub use stream::{Context, Device, Graph, Loop, Stream};
@@ -79,7 +79,7 @@ pub mod prelude {
     pub use crate::{
         Buffer, Builder, Carry, Channel, Component, Context, Declaration, Error, GENERATION,
         Generator, InputRows, Instance, Kernel, Loop, Param, Result, Rng, Stage, Thread, Threads,
-        Vec2, Vec3, Whole, math, salt, vec2, vec3,
+        Vec2, Vec3, Whole, math, salt, seed32, vec2, vec3,
     };
     pub use scrutineer_macros::{device, kernel};
 }

@@ -19,6 +19,12 @@ pub fn effective_seed(seed: u64, epoch: u64) -> u64 {
     if epoch == 0 { seed } else { mix(mix(seed) ^ mix(epoch.wrapping_mul(GAMMA))) }
 }
 
+/// A seed for a generator that takes 32 bits. Unlike a cast, it depends on all 64.
+#[device]
+pub fn seed32(seed: u64) -> u32 {
+    (mix(seed.wrapping_add(GAMMA)) >> 32) as u32
+}
+
 /// A number that is fixed by `name`. `Rng::new(seed ^ salt)` is a stream that other plugins of a
 /// pipeline, which see the same seed, do not share.
 pub const fn salt(name: &str) -> u64 {

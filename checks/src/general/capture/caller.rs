@@ -54,7 +54,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
 }
 
 fn of_component(subject: &Subject<'_>, batch: &Batch) -> Outcome {
-    let (envs, steps) = (batch.envs(), subject.rig.steps);
+    let (envs, steps) = (batch.envs(), subject.steps);
     // Most replays skip the regeneration. The others select one env in three, another each time.
     let period = (steps / 4).max(2);
     let mask = |step: usize| {

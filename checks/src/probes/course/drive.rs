@@ -1,12 +1,11 @@
 //! What the kit writes to a component's inputs before each step.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::rc::Rc;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use scrutineer_host::device::Value;
@@ -105,13 +104,25 @@ impl DrivenEnv<'_> {
         Ok(())
     }
 
-    /// Writes an input of this type, if there is one that is still unwritten, slot by slot.
-    pub(crate) fn offer<T: Element>(&mut self, input: &str, slot: impl FnMut(usize) -> T) {
+    /// Writes an input of this type, if there is one that is still unwritten, within what it
+    /// declares. `slot` is told whether NaN is allowed.
+    pub(crate) fn offer<T: Element>(&mut self, input: &str, slot: impl Fn(usize, bool) -> T) {
         let is_open = |it: &ChannelLayout| it.name == input && it.element == T::TYPE;
-        if let Some((layout, row @ None)) = self.inputs.iter_mut().find(|(it, _)| is_open(it)) {
-            *row = Some(
-                bytemuck::cast_slice(&Vec::from_iter((0..layout.row_len()).map(slot))).to_vec(),
-            );
+        let Some((layout, row @ None)) = self.inputs.iter_mut().find(|(it, _)| is_open(it)) else {
+            return;
+        };
+        let within = |value: Value| {
+            layout.range.map_or(value, |[least, greatest]| {
+                let lanes = value.lanes().zip(least.lanes().zip(greatest.lanes()));
+                Value::from_lanes(
+                    T::TYPE,
+                    lanes.map(|(lane, (low, high))| lane.clamp(low, high.max(low))),
+                )
+            })
+        };
+        let bytes = row.insert(Vec::new());
+        for index in 0..layout.row_len() {
+            bytes.extend(within(Value::of(slot(index, layout.allows_non_finite))).bytes());
         }
     }
 
@@ -152,12 +163,12 @@ fn misuse(cause: impl fmt::Display) -> Finding {
     Finding::Error(format!("in the drive, {cause}"))
 }
 
-type Rows = Rc<[Vec<u8>]>;
+type Rows = Arc<[Vec<u8>]>;
 
 /// The inputs of each turn so far, so that even a drive with random numbers of its own repeats
 /// itself.
 #[derive(Default)]
-pub(crate) struct Turns(RefCell<HashMap<(Turn, usize), Rows>>);
+pub(crate) struct Turns(Mutex<HashMap<(Turn, usize), Rows>>);
 
 impl Turns {
     /// A row for each of the course's `inputs`.
@@ -170,8 +181,8 @@ impl Turns {
     ) -> Result<Rows, Finding> {
         // A parameter may resize the inputs.
         let key = (turn, inputs.iter().map(ChannelLayout::row_len).sum());
-        if let Some(known) = self.0.borrow().get(&key) {
-            return Ok(Rc::clone(known));
+        if let Some(known) = self.0.lock().get(&key) {
+            return Ok(Arc::clone(known));
         }
         let unwritten = inputs.iter().map(|layout| (layout, None)).collect();
         let mut env = DrivenEnv { turn, recording: &rig.recording, inputs: unwritten };
@@ -196,7 +207,7 @@ impl Turns {
             })
         };
         let rows: Rows = env.inputs.iter().map(complete).collect::<Result<_, _>>()?;
-        self.0.borrow_mut().insert(key, Rc::clone(&rows));
+        self.0.lock().insert(key, Arc::clone(&rows));
         Ok(rows)
     }
 }

@@ -6,7 +6,7 @@ mod script;
 mod source;
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use scrutineer_host::{Pipeline, Unit};
 use scrutineer_sdk::{GENERATION, Kind};
@@ -46,16 +46,15 @@ pub(crate) struct Rig<'a> {
     pub(crate) recording: Snapshot,
     pub(crate) components: Vec<Unit<'a>>,
     pub(crate) drive: Option<Drive>,
-    pub(crate) steps: usize,
 }
 
 impl<'a> Rig<'a> {
     pub(crate) fn new(
         recording: Snapshot,
-        Surroundings { mut units, drive, steps, .. }: Surroundings<'a>,
+        Surroundings { mut units, drive, .. }: Surroundings<'a>,
     ) -> Self {
         units.retain(|unit| unit.declaration().kind == Kind::Component);
-        Self { recording, components: units, drive, steps }
+        Self { recording, components: units, drive }
     }
 
     /// The recorded env that stands for `sample` at `epoch`. A regeneration moves to the other
@@ -82,14 +81,19 @@ impl Subject<'_> {
     }
 
     /// What a fresh instance gives for `script`.
-    pub(crate) fn played(&self, batch: &Batch, script: Script) -> Result<Rc<Baseline>, Finding> {
+    pub(crate) fn played(&self, batch: &Batch, script: Script) -> Result<Arc<Baseline>, Finding> {
         self.baseline(Recipe { script: Some(script), ..batch.into() })
     }
 
     /// The steps before a reset or a regeneration, and those after it.
     pub(crate) fn halves(&self) -> [Range<usize>; 2] {
-        let steps = self.rig.steps;
+        let steps = self.steps;
         [0..steps / 2, steps / 2..steps]
+    }
+
+    /// A step by which a clean driver has been round the course, with a few to follow.
+    pub(crate) fn late_step(&self) -> usize {
+        self.steps * 7 / 8
     }
 
     pub(crate) fn require_source(&self) -> Result<(), Finding> {
@@ -100,7 +104,7 @@ impl Subject<'_> {
     }
 
     /// A script that regenerates with no reset, and what the same gives with one.
-    pub(crate) fn self_reset(&self) -> Result<(Script, Rc<Baseline>), Finding> {
+    pub(crate) fn self_reset(&self) -> Result<(Script, Arc<Baseline>), Finding> {
         let plugin = self.declaration();
         if !plugin.stateful {
             skip!("not declared stateful");
@@ -109,7 +113,7 @@ impl Subject<'_> {
             skip!("it does not declare that it reads `{GENERATION}`");
         }
         let ([batch, _], [before, after]) = (self.usable_batches()?, self.halves());
-        let late = after.start + after.len() / 2;
+        let late = self.late_step();
         let script = |regenerate: fn(Vec<bool>) -> Move| {
             let first =
                 Script::start().unseen(before.clone()).then(regenerate(alternating(batch.envs())));

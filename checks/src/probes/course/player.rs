@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use scrutineer_host::device::Event;
 use scrutineer_host::{
-    Action, Buffer, ChannelLayout, Course, Device, Error, Generation, Graph, Outputs, Stream,
+    Action, Buffer, ChannelLayout, Course, Device, Error, Generation, Graph, Outputs, Stream, Unit,
 };
 use scrutineer_sdk::effective_seed;
 
@@ -16,6 +16,8 @@ use super::{Moment, Move, Script, Twist};
 use crate::probes::replay::not_recorded;
 use crate::recipe::Recipe;
 use crate::{Batch, Finding, Snapshot, Subject};
+
+type Tamper<'s> = Box<dyn Fn(&ChannelLayout, &mut [u8]) + Send + 's>;
 
 pub(crate) struct Player<'s> {
     subject: &'s Subject<'s>,
@@ -31,6 +33,8 @@ pub(crate) struct Player<'s> {
     layouts: Vec<ChannelLayout>,
     inputs: Vec<Buffer>,
     history: Vec<Move>,
+    /// Changes all envs' rows of an input before a step.
+    pub(crate) tamper: Option<Tamper<'s>>,
 }
 
 impl<'s> Player<'s> {
@@ -64,6 +68,7 @@ impl<'s> Player<'s> {
             layouts,
             inputs,
             history,
+            tamper: None,
         };
         player.bind_new_buffers()?;
         Ok(player)
@@ -103,7 +108,7 @@ impl<'s> Player<'s> {
     }
 
     pub(crate) fn usual_script(&self) -> Script {
-        Script::usual(&self.batch, self.subject.rig.steps)
+        Script::usual(&self.batch, self.subject.steps)
     }
 
     /// Makes the script's moves, and gives the frames that it reads.
@@ -119,11 +124,33 @@ impl<'s> Player<'s> {
                     Some(earlier) => earlier.then(result, stream)?,
                     None => Snapshot::of(result, stream, &self.batch)?,
                 };
-                let (moves, made) = (Arc::clone(&moves), self.history.len());
-                seen = Some(frame.at(Moment { moves, made, has_valid_source: self.valid.clone() }));
+                seen = Some(frame.at(self.moment(Arc::clone(&moves))?));
             }
         }
         Ok(seen.unwrap_or_else(|| Snapshot::empty(&self.batch)))
+    }
+
+    fn moment(&self, moves: Arc<[Move]>) -> Result<Moment, Finding> {
+        let is_step = self.history.last().and_then(Move::step).is_some();
+        let is_stale = self.result()?.iter().map(|(_, it)| !is_step && !it.is_writable()).collect();
+        Ok(Moment {
+            moves,
+            made: self.history.len(),
+            has_valid_source: self.valid.clone(),
+            is_stale,
+        })
+    }
+
+    /// Attaches another instance, so that a step is its first. Gives our result of that step, and
+    /// its.
+    pub(crate) fn step_beside_a_fresh_one(
+        &mut self,
+        step: usize,
+    ) -> Result<[Snapshot; 2], Finding> {
+        let name = format!("{} from step {step}", self.name());
+        self.course.attach([self.subject.unit().clone().named(&name)])?;
+        let ours = self.play(&Script::default().steps(step..step + 1))?;
+        Ok([ours, Snapshot::of(self.course.result(&name)?, &self.stream, &self.batch)?])
     }
 
     /// From now on, replays a graph for each kind of move in `script`. They are recorded on a new
@@ -171,6 +198,9 @@ impl<'s> Player<'s> {
             self.course.producer_mut().set_epochs(&self.epochs)?;
             self.course.set_mask(&vec![true; envs])?;
         }
+        if let Move::Set(name, value) = next {
+            self.course.set_param(self.name(), name, &vec![*value; envs])?;
+        }
         if let Some(mask) = next.mask() {
             self.course.set_mask(mask)?;
             let advances = u64::from(!matches!(next, Move::Reset(_)));
@@ -190,13 +220,13 @@ impl<'s> Player<'s> {
                 seed: effective_seed(self.batch.seeds()[env], self.epochs[env]),
                 row: row(env),
             };
-            let rows = |env| self.subject.turns.rows(turn(env), rig, &self.course, &self.layouts);
+            let rows =
+                |env| self.subject.known.turns.rows(turn(env), rig, &self.course, &self.layouts);
             let rows = (0..envs).map(rows).collect::<Result<Vec<_>, _>>()?;
             for (input, buffer) in self.inputs.iter().enumerate() {
-                stream.upload_bytes(
-                    buffer,
-                    &Vec::from_iter(rows.iter().map(|rows| &*rows[input])).concat(),
-                )?;
+                let mut bytes = Vec::from_iter(rows.iter().map(|rows| &*rows[input])).concat();
+                self.tamper.iter().for_each(|tamper| tamper(&self.layouts[input], &mut bytes));
+                stream.upload_bytes(buffer, &bytes)?;
             }
         }
         Ok(stream.synchronize()?)
@@ -205,6 +235,7 @@ impl<'s> Player<'s> {
     fn enqueue(&mut self, next: &Move) -> scrutineer_host::Result<()> {
         let (generation, actions): (_, &[_]) = match next {
             Move::Start => (Some(Generation::REPEAT), &[Action::OnGenerate, Action::Reset]),
+            Move::Set(..) => (None, &[]),
             Move::Step(_) => (None, &[Action::Step]),
             Move::Reset(_) => (None, &[Action::Reset]),
             Move::Regenerate(_) => (None, &[Action::Regenerate]),
@@ -214,7 +245,10 @@ impl<'s> Player<'s> {
             Move::Cycle(..) => (None, &[Action::Regenerate, Action::Step]),
         };
         generation.map_or(Ok(()), |it| self.course.producer_mut().enqueue(&self.stream, it))?;
-        actions.iter().try_for_each(|&action| self.course.enqueue(&self.stream, action))
+        actions.iter().try_for_each(|&action| self.course.enqueue(&self.stream, action))?;
+        let others = self.subject.rig.components.iter().rev().map(Unit::name);
+        let mut to_reset = others.filter(|_| matches!(next, Move::RegenerateWithoutReset(_)));
+        to_reset.try_for_each(|other| self.course.enqueue_reset(&self.stream, other))
     }
 }
 

@@ -17,9 +17,11 @@ pub(crate) enum Move {
     /// them.
     Start,
     Step(usize),
+    /// Gives all envs this value of a dynamic parameter.
+    Set(String, f64),
     Reset(Mask),
     Regenerate(Mask),
-    /// The producer generates and `on_generate` is called, but not `reset`.
+    /// The producer generates and `on_generate` is called, but the subject alone is not reset.
     RegenerateWithoutReset(Mask),
     /// A regeneration and a step, as the one graph of a training loop has them.
     Cycle(Mask, usize),
@@ -28,7 +30,7 @@ pub(crate) enum Move {
 impl Move {
     pub(super) fn mask(&self) -> Option<&[bool]> {
         match self {
-            Self::Start | Self::Step(_) => None,
+            Self::Start | Self::Step(_) | Self::Set(..) => None,
             Self::Reset(mask)
             | Self::Regenerate(mask)
             | Self::RegenerateWithoutReset(mask)
@@ -58,6 +60,12 @@ impl Script {
         let (half, late) = (steps / 2, steps * 3 / 4);
         let reset = Self::start().steps(0..half).then(Move::Reset(every(3, 0))).steps(half..late);
         reset.then(Move::Regenerate(every(2, 1))).steps(late..steps)
+    }
+
+    /// The first half of its moves, and the rest.
+    pub(crate) fn halves(mut self) -> [Self; 2] {
+        let rest = self.0.split_off(self.0.len() / 2);
+        [self, Self(rest)]
     }
 
     /// What is left of a script once its first step has been made.
@@ -94,6 +102,8 @@ pub(crate) struct Moment {
     /// How many of them had been made.
     pub(super) made: usize,
     pub(crate) has_valid_source: Vec<bool>,
+    /// For each field, whether it is an alias that no step has just brought up to date.
+    pub(crate) is_stale: Vec<bool>,
 }
 
 impl Moment {
@@ -124,6 +134,7 @@ pub(super) fn spell(moves: &[Move]) -> String {
         calls.extend(match run[0] {
             Move::Start if calls.is_empty() => Some("attach".to_owned()),
             Move::Start => Some("on_generate and reset of all envs".to_owned()),
+            Move::Set(ref name, value) => Some(format!("set `{name}` to {value}")),
             Move::Reset(_) => Some(format!("reset of {envs}")),
             Move::Regenerate(_) | Move::Cycle(..) => Some(format!("regenerate {envs}")),
             Move::RegenerateWithoutReset(_) => Some(format!("regenerate {envs} with no reset")),

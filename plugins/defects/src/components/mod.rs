@@ -1,5 +1,6 @@
 //! Mistakes of components, and the correct parts that they are built around.
 
+pub(crate) mod floats;
 pub(crate) mod hot_path;
 pub(crate) mod sources;
 pub(crate) mod state;

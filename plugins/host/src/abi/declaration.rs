@@ -37,9 +37,10 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
         }
     };
     let (classes, of_components) = (SCR_BOUNDED | SCR_HOST_DRIVEN, SCR_STATEFUL | SCR_ANY_TOPOLOGY);
+    let promises = SCR_UNSEEDED | SCR_HEAP_FREE | SCR_FLOAT_ATOMICS | SCR_ZERO_GRADIENT;
     require_flags(
         raw.flags,
-        SCR_UNSEEDED | SCR_NO_CPU | SCR_NO_CUDA | SCR_AFTER_SLOT | classes | of_components,
+        promises | SCR_NO_CPU | SCR_NO_CUDA | SCR_AFTER_SLOT | classes | of_components,
     )?;
     require!(raw.build.is_some(), "its `build` is null");
     let tolerance = [raw.absolute_tolerance, raw.relative_tolerance];
@@ -55,6 +56,11 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
         _ => declaration.host_driven(),
     };
     declaration.kind = kind;
+    require!(raw.seed_bits <= u64::BITS, "a seed has 64 bits, not {}", raw.seed_bits);
+    declaration.seed_bits = if raw.seed_bits == 0 { u64::BITS } else { raw.seed_bits };
+    declaration.heap_free = raw.flags & SCR_HEAP_FREE != 0;
+    declaration.float_atomics = raw.flags & SCR_FLOAT_ATOMICS != 0;
+    declaration.zero_gradient = raw.flags & SCR_ZERO_GRADIENT != 0;
     declaration.stateful = raw.flags & SCR_STATEFUL != 0;
     declaration.reads.any_topology = raw.flags & SCR_ANY_TOPOLOGY != 0;
     declaration.runs_on_cpu = raw.flags & SCR_NO_CPU == 0;
@@ -216,7 +222,7 @@ pub(super) fn channel_info(layout: &ChannelLayout) -> Result<ScrChannelInfo> {
 }
 
 /// A flag that this host does not know may change the plugin's contract, so it is not ignored.
-fn require_flags(flags: u32, known: u32) -> Result<()> {
+pub(super) fn require_flags(flags: u32, known: u32) -> Result<()> {
     require!(flags & !known == 0, "the flags {:#x} are unknown to this host", flags & !known);
     Ok(())
 }

@@ -46,6 +46,9 @@ impl<'a> Foreign<'a> {
 
     /// Puts a linked value on the path that a loaded one takes.
     pub(crate) fn link(plugin: Plugin<'a>) -> Result<Self> {
+        if let Some(loaded) = super::loader::find(plugin) {
+            return Ok(loaded.clone());
+        }
         let malformed = |cause: &dyn fmt::Display| Error::Declaration(cause.to_string());
         let lowered = scope::enter(Phase::Cold, &"`declare`", || Lowered::new(plugin));
         let lowered = Arc::new(lowered.map_err(|cause| malformed(&cause))?);
@@ -129,7 +132,7 @@ impl Generator for Foreign<'_> {
         // SAFETY: the context comes from a host, and `raw` is set up as the ABI says.
         let status = self.raw.build.map(|build| unsafe { build(self.raw.factory, &ctx, &mut raw) });
         status::outcome(status.unwrap_or(SCR_FAILED))?;
-        RawInstance { raw, ctx }.into_instance(self.declaration.kind)
+        scope::suspend(|| RawInstance { raw, ctx }.into_instance(self.declaration.kind))
     }
 }
 

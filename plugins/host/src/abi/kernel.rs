@@ -10,6 +10,7 @@ use parking_lot::RwLock;
 use scrutineer_sdk::abi::*;
 use scrutineer_sdk::kernel::{KernelFn, Registration};
 
+use super::declaration::require_flags;
 use super::table::HOST;
 use super::{read, status};
 use crate::device::{Access, Handle, Shape, Slot, Work};
@@ -26,6 +27,7 @@ pub struct Kernel(Arc<Shared>);
 struct Shared {
     name: String,
     slots: Vec<Slot>,
+    flags: u32,
     cuda: Option<CudaSource>,
     /// What the device that it was registered on made of it.
     loaded: OnceLock<Handle>,
@@ -109,8 +111,10 @@ impl Kernel {
             raw.run.is_some() || cuda.is_some(),
             "kernel `{name}` has neither `run` nor CUDA code"
         );
+        require_flags(raw.flags, SCR_TRACKED | SCR_PLAIN)?;
         let kernel = Self(Arc::new(Shared {
             name,
+            flags: raw.flags,
             slots,
             cuda,
             loaded: OnceLock::new(),
@@ -144,6 +148,16 @@ impl Kernel {
         &self.0.slots
     }
 
+    /// Whether it keeps to its slots and reports what it shares, as every Rust kernel does.
+    pub fn is_tracked(&self) -> bool {
+        self.0.flags & SCR_TRACKED != 0
+    }
+
+    /// Whether it is plain code for the CPU, which may use the heap.
+    pub fn is_plain(&self) -> bool {
+        self.0.flags & SCR_PLAIN != 0
+    }
+
     /// Releases the kernel's data. A graph that still holds the kernel then fails.
     pub(super) fn unload(&self) -> Result<()> {
         let code = self.0.code.write().take();
@@ -160,6 +174,7 @@ impl Kernel {
         work: &Work,
         shape: &Shape,
         views: &[ScrView],
+        tracker: Option<&ScrTracker>,
         runs: &mut dyn Iterator<Item = Range<usize>>,
     ) -> Result<()> {
         let code = self.0.code.read_recursive();
@@ -178,13 +193,13 @@ impl Kernel {
                 count: threads.len() as u64,
                 envs: shape.envs,
                 threads_per_env: shape.threads_per_env,
-                tracker: std::ptr::null(),
+                tracker: tracker.map_or(std::ptr::null(), std::ptr::from_ref),
             };
             // SAFETY: passed on from the caller.
             unsafe { entry(code.data, &run) }
         };
-        let status =
-            scope::enter(Phase::Kernel, work, || runs.map(&mut call).find(|&s| s != SCR_OK));
+        let phase = if self.is_plain() { Phase::PlainKernel } else { Phase::Kernel };
+        let status = scope::enter(phase, work, || runs.map(&mut call).find(|&s| s != SCR_OK));
         // A kernel has no setting to refuse, so any status but success is a failure.
         status::outcome(status.map_or(SCR_OK, |_| SCR_FAILED))
             .map_err(|error| status::blame(work, error))

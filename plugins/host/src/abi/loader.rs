@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::error::Error as _;
 use std::mem::ManuallyDrop;
 use std::path::Path;
+use std::ptr;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use parking_lot::RwLock;
 use scrutineer_sdk::Plugin;
 use scrutineer_sdk::abi::{SCR_ABI_VERSION, SCR_FAILED, SCR_OK, ScrHost, ScrLibrary};
 
@@ -17,6 +19,8 @@ use crate::{Error, Result};
 
 const ENTRY: &str = "scrutineer_entry";
 const MAX_PLUGINS: usize = 4096;
+
+static LOADED: RwLock<Vec<&'static [Foreign<'static>]>> = RwLock::new(Vec::new());
 
 type Entry = unsafe extern "C" fn(*const ScrHost) -> *const ScrLibrary;
 
@@ -87,5 +91,18 @@ unsafe fn plugins(raw: *const ScrLibrary) -> Result<Vec<Plugin<'static>>> {
             "duplicate name: two plugins are called `{name}`; rename one"
         );
     }
-    Ok(plugins.leak().iter().map(Foreign::as_plugin).collect())
+    let plugins = &*plugins.leak();
+    LOADED.write().push(plugins);
+    Ok(plugins.iter().map(Foreign::as_plugin).collect())
+}
+
+/// What [`load`] gave as `plugin`, if it did. That needs no second vtable around it.
+pub(super) fn find(plugin: Plugin<'_>) -> Option<&'static Foreign<'static>> {
+    let address: *const Foreign<'_> = match plugin {
+        Plugin::Generator(it) => ptr::from_ref(it).cast(),
+        Plugin::Stage(it) => ptr::from_ref(it).cast(),
+        Plugin::Component(it) => ptr::from_ref(it).cast(),
+        _ => return None,
+    };
+    LOADED.read().iter().copied().flatten().find(|&loaded| ptr::eq(loaded, address.cast()))
 }

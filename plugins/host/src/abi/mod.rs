@@ -13,5 +13,6 @@ mod tenant;
 pub(crate) use foreign::Foreign;
 pub use kernel::{CudaSource, Kernel, Language};
 pub use loader::load;
-pub(crate) use read::require_name;
+pub(crate) use read::{require_name, site};
 pub(crate) use running::Running;
+pub(crate) use tenant::unfreed;

@@ -109,7 +109,7 @@ pub(super) unsafe fn value(raw: *const c_void, code: ScrType) -> Result<Value> {
 
 /// # Safety
 /// `raw.file` must be null or point to `raw.file_len` bytes.
-pub(super) unsafe fn site(raw: ScrSite) -> Site {
+pub(crate) unsafe fn site(raw: ScrSite) -> Site {
     // SAFETY: passed on from the caller.
     let file = unsafe { array(raw.file.cast::<u8>(), raw.file_len as usize, MAX_PATH, "bytes") };
     Site { file: String::from_utf8_lossy(file.unwrap_or(b"?")).into(), line: raw.line }

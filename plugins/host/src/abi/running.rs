@@ -21,7 +21,7 @@ unsafe impl Send for RawInstance {}
 
 impl RawInstance {
     pub(super) fn into_instance(self, kind: Kind) -> scrutineer_sdk::Result<Instance> {
-        let ScrInstance { generate, step, bind, on_generate, reset, .. } = self.raw;
+        let ScrInstance { generate, step, bind, on_generate, reset, backward, .. } = self.raw;
         let (run, name) =
             if kind == Kind::Component { (step, "step") } else { (generate, "generate") };
         let failed = |problem: String| Err(scrutineer_sdk::Error::Failed(problem));
@@ -39,7 +39,10 @@ impl RawInstance {
                 shared.lock().call_masked(method, &ctx.as_raw(), mask.as_raw())
             }
         };
-        let instance = Instance::new(plain(run));
+        let mut instance = Instance::new(plain(run));
+        if backward.is_some() {
+            instance = instance.with_backward(plain(backward));
+        }
         match kind {
             Kind::Component => Ok(instance
                 .with_bind(plain(bind))

@@ -52,6 +52,7 @@ pub(super) static HOST: ScrHost = ScrHost {
     bounded_loop,
     bound_input,
     alias,
+    gradient,
 };
 
 /// The plugin that is making a call.
@@ -80,7 +81,7 @@ impl Caller {
     }
 
     fn alloc(&self, name: &str, element: ElementType, shape: [usize; 2]) -> Result<Buffer> {
-        self.device.alloc_unwritten(name, element, shape, |settings| settings.scratch)
+        self.device.alloc_unwritten(name, element, shape, false)
     }
 
     /// Runs a callback of the plugin's on the caller's stream.
@@ -119,7 +120,7 @@ unsafe fn serve<T>(
             return None;
         }
         let result = match named.or_else(|| is_cleanup.then(|| Arc::clone(&blamed))) {
-            _ if phase == Some(Phase::Kernel) => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
+            _ if matches!(phase, Some(Phase::Kernel | Phase::PlainKernel)) => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
             None => Err(Error::Invalid(
                 "its stream or device was kept from an instance that has been dropped: use the context of each call".to_owned(),
             )),
@@ -132,6 +133,7 @@ unsafe fn serve<T>(
             // These already name their own code or line, or are no fault of this call.
             Error::Plugin { .. }
             | Error::Call { .. }
+            | Error::Breach(_)
             | Error::Refused(_)
             | Error::Unsupported(_)
             | Error::DeviceLost(_) => cause,
@@ -209,6 +211,10 @@ host_functions! {
     fn alias(caller, name: *const c_char, port: *const c_char) -> ScrStatus {
         let (name, port) = (read::name(name, "field")?, read::name(port, "port")?);
         caller.tenant.assemble(|assembly| assembly.alias(name, &port))
+    }
+
+    fn gradient(caller, buffer: u64) -> ScrBuffer {
+        caller.provide(|assembly| assembly.gradient(&tenant::buffer(buffer)?))
     }
 
     fn describe(caller, port: *const c_char, index: usize, info: *mut ScrChannelInfo) -> ScrStatus {

@@ -224,3 +224,10 @@ pub(super) fn free(device: &Device, id: u64) -> Result<()> {
     BUFFERS.write().remove(&id);
     freed
 }
+
+/// What plugins have allocated for themselves on `device`, and not yet freed.
+pub(crate) fn unfreed(device: &Device) -> Vec<Buffer> {
+    let is_theirs =
+        |(buffer, keeper): &&(Buffer, Keeper)| *keeper == Keeper::Plugin && buffer.is_on(device);
+    BUFFERS.read().values().filter(is_theirs).map(|(buffer, _)| buffer.read_only()).collect()
+}

@@ -15,6 +15,8 @@ use crate::{Error, Result, unique_id};
 const ALIGNMENT: usize = 256;
 const LARGEST_FENCE: usize = 1 << 20;
 const FENCE_BYTE: u8 = 0xA5;
+/// As a float it is large, where the other is tiny, so that a read of it shows in a sum.
+const AUDITED_FENCE_BYTE: u8 = 0x46;
 
 /// Rows of elements on a device. Clones and views share the memory.
 #[derive(Clone)]
@@ -40,6 +42,7 @@ pub(super) struct Reservation {
     owner: Option<u64>,
     shape: (ElementType, usize, usize),
     fence: usize,
+    mark: u8,
     bytes: usize,
     allocated: Arc<AtomicUsize>,
 }
@@ -67,7 +70,8 @@ impl Reservation {
             return Err(out_of_memory(label, shape, room));
         }
         let (label, allocated) = (label.to_owned(), Arc::clone(allocated));
-        Ok(Self { label, owner: device.owner, shape, fence, bytes, allocated })
+        let mark = if settings.audited { AUDITED_FENCE_BYTE } else { FENCE_BYTE };
+        Ok(Self { label, owner: device.owner, shape, fence, mark, bytes, allocated })
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -225,8 +229,9 @@ impl Buffer {
     }
 
     pub(super) fn mark_fences(&self, queue: &dyn Queue) -> Result<()> {
-        self.fences()
-            .try_for_each(|fence| queue.upload(&fence, &vec![FENCE_BYTE; fence.row_len]))?;
+        self.fences().try_for_each(|fence| {
+            queue.upload(&fence, &vec![self.allocation.reservation.mark; fence.row_len])
+        })?;
         queue.synchronize()
     }
 
@@ -235,7 +240,9 @@ impl Buffer {
         for fence in self.fences() {
             let mut bytes = vec![0; fence.row_len];
             queue.read(&fence, &mut bytes)?;
-            if let Some(changed) = bytes.iter().position(|&byte| byte != FENCE_BYTE) {
+            if let Some(changed) =
+                bytes.iter().position(|&byte| byte != self.allocation.reservation.mark)
+            {
                 let from_start = (fence.offset + changed) as isize - self.offset as isize;
                 return Ok(Some(from_start.div_euclid(self.element.size() as isize)));
             }

@@ -89,6 +89,11 @@ impl Call {
         )
     }
 
+    /// The label of the buffer that it allocates, if it does.
+    pub fn allocates(&self) -> Option<&str> {
+        if let Self::Alloc(label) = self { Some(label) } else { None }
+    }
+
     /// The buffers that recorded work would point to.
     pub fn buffers(&self) -> Vec<&Buffer> {
         match self {

@@ -58,7 +58,8 @@ pub enum Arg {
 }
 
 impl Arg {
-    /// The elements in all, in a row, and from one env's row to the next; and whether it is writable.
+    /// The elements in all, in a row, and from one env's row to the next; and whether it is
+    /// writable.
     pub(super) fn extent(&self) -> ([usize; 3], bool) {
         let Self::Buffer(buffer) = self else { return ([1, 1, 0], false) };
         let (rows, row_len) = (buffer.rows(), buffer.row_len());
@@ -109,6 +110,15 @@ impl Shape {
     /// A launch of `threads_per_env` threads for each env. A `grid` or `block` of zeros is chosen
     /// to fit.
     pub fn new(
+        envs: usize,
+        threads_per_env: usize,
+        grid: [u32; 3],
+        block: [u32; 3],
+    ) -> Result<Self> {
+        Self::checked(envs, threads_per_env, grid, block).map_err(|it| Error::Shape(it.to_string()))
+    }
+
+    fn checked(
         envs: usize,
         threads_per_env: usize,
         grid: [u32; 3],

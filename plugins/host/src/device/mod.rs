@@ -3,6 +3,7 @@
 //! [`Device`] and [`Stream`] validate each call and announce it as an [`Event`]. A [`Backend`] then
 //! carries it out.
 
+mod audit;
 mod backend;
 mod buffer;
 mod captures;
@@ -27,11 +28,11 @@ use serde::{Deserialize, Serialize};
 pub use crate::abi::{CudaSource, Kernel, Language};
 pub use backend::{Backend, Handle, Queue};
 pub use buffer::Buffer;
-pub use cpu::{Cpu, Order};
+pub use cpu::{Cpu, Order, Storage};
 pub use cuda::Cuda;
 pub use event::{Call, Event, Unseen};
 pub use launch::{Access, Arg, Launch, Shape, Slot};
-pub use poison::Poison;
+pub use poison::{Poison, Unwritten};
 pub use stream::{Graph, Stream};
 pub use value::Value;
 pub(crate) use value::decode;
@@ -73,10 +74,13 @@ pub struct Settings {
     pub memory_limit: Option<usize>,
     /// How bounded loops run. By default the CPU polls, and everything else is conditional.
     pub lowering: Option<Lowering>,
-    /// What the outputs of plugins hold at first, unless zeros.
-    pub outputs: Option<Poison>,
-    /// The same for their scratch, and for what they allocate themselves.
-    pub scratch: Option<Poison>,
+    /// What the memory that plugins are given holds at first, unless zeros.
+    pub unwritten: Option<Unwritten>,
+    /// On a blocking and fenced device, a plugin's launch fails if it writes outside its buffers,
+    /// or to one that it may only read. The fences then have another mark.
+    pub audited: bool,
+    /// Says that the backend holds no data, so that none is prepared for it.
+    pub planning: bool,
 }
 
 /// The ways to run a bounded loop, which must all give the same bytes.
@@ -147,6 +151,15 @@ impl Device {
         self.shared.allocated.load(Ordering::Relaxed)
     }
 
+    /// What plugins have allocated for themselves, and not yet freed.
+    pub fn unfreed(&self) -> Vec<Buffer> {
+        crate::abi::unfreed(self)
+    }
+
+    pub(crate) fn is_planning(&self) -> bool {
+        self.shared.settings.planning
+    }
+
     /// Allocates `rows` zeroed rows of `row_len` elements.
     pub fn alloc(
         &self,
@@ -166,16 +179,18 @@ impl Device {
         Ok(buffer)
     }
 
-    /// Memory whose contents a plugin must not rely on. `poison` picks its setting.
+    /// Memory whose contents a plugin must not rely on.
     pub(crate) fn alloc_unwritten(
         &self,
         label: &str,
         element: ElementType,
         [rows, row_len]: [usize; 2],
-        poison: fn(&Settings) -> Option<Poison>,
+        is_output: bool,
     ) -> Result<Buffer> {
         let buffer = self.alloc(label, element, rows, row_len)?;
-        if let Some(poison) = poison(&self.shared.settings) {
+        if let Some(poison) =
+            self.shared.settings.unwritten.and_then(|it| it.poison_of(label, is_output))
+        {
             let queue = self.shared.backend.queue(false)?;
             queue.submit(Work::new(Op::Fill(buffer.clone(), poison.value(element)), None)?)?;
             queue.synchronize()?;

@@ -1,6 +1,6 @@
 //! Markers for memory that nothing has written yet.
 
-use scrutineer_sdk::{ElementType, ScalarType};
+use scrutineer_sdk::{ElementType, ScalarType, salt};
 
 use super::Value;
 
@@ -25,5 +25,37 @@ impl Poison {
             ScalarType::F32 | ScalarType::F64 => Value::from_lanes(element, [float; 4]),
             _ => Value::unchecked(element, &[byte; 32][..element.size()]),
         }
+    }
+}
+
+/// Which of the memory that plugins are given starts as a poison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unwritten {
+    poison: Poison,
+    only_outputs: bool,
+    /// A label, as its hash.
+    only: Option<u64>,
+}
+
+impl Unwritten {
+    /// Outputs, scratch, and what plugins allocate themselves.
+    pub fn all(poison: Poison) -> Self {
+        Self { poison, only_outputs: false, only: None }
+    }
+
+    /// Only outputs.
+    pub fn outputs(poison: Poison) -> Self {
+        Self { only_outputs: true, ..Self::all(poison) }
+    }
+
+    /// Only the buffers with this label.
+    pub fn labelled(poison: Poison, label: &str) -> Self {
+        Self { only: Some(salt(label)), ..Self::all(poison) }
+    }
+
+    pub(super) fn poison_of(self, label: &str, is_output: bool) -> Option<Poison> {
+        let is_chosen =
+            (is_output || !self.only_outputs) && self.only.is_none_or(|it| it == salt(label));
+        is_chosen.then_some(self.poison)
     }
 }

@@ -185,8 +185,8 @@ impl Stream {
         self.announce(|| Call::RawStream).cuda_stream()
     }
 
-    /// On a fenced device: the index of an element that was written just outside the buffer, if any.
-    /// It is negative before the start.
+    /// On a fenced device: the index of an element that was written just outside the buffer, if
+    /// any. It is negative before the start.
     pub fn overrun(&self, buffer: &Buffer) -> Result<Option<isize>> {
         let queue = self.announce(|| Call::Read(buffer.label().to_owned()));
         self.forbid("reading back")?;
@@ -195,7 +195,12 @@ impl Stream {
 
     fn submit(&self, op: Op) -> Result<()> {
         let work = Work::new(op, self.device.site.clone())?;
-        self.announce(|| Call::Work(work.op().clone())).submit(work)?;
+        let (queue, device) =
+            (self.announce(|| Call::Work(work.op().clone())), &self.device.shared);
+        if device.settings.audited && self.device.site.is_some() && !device.captures.any_open() {
+            return super::audit::submit(queue, work);
+        }
+        queue.submit(work)?;
         self.settle()
     }
 

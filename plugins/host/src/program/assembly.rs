@@ -7,7 +7,7 @@ use super::inputs::Input;
 use super::pipeline::Seat;
 use super::plan::Plan;
 use super::unit::find_param;
-use super::{Looper, Unit, params};
+use super::{Gradients, Looper, Unit, params};
 use crate::error::require;
 use crate::{Buffer, Error, Result, Stream, Unknown};
 
@@ -29,6 +29,9 @@ impl Latch {
     ) -> Result<Self> {
         let alloc = || stream.device().alloc(name, element, shape[0], shape[1]);
         let latch = Self { live: alloc()?, in_effect: alloc()? };
+        if stream.device().is_planning() {
+            return Ok(latch);
+        }
         stream.upload_bytes(&latch.live, &bytes()?)?;
         stream.copy(&latch.in_effect, &latch.live, None)?;
         stream.synchronize()?;
@@ -46,7 +49,7 @@ pub(crate) struct Assembly {
     pub(super) seat: Option<Seat>,
     pub(super) wires: Vec<(String, String)>,
     /// For each parameter, its latch if it is dynamic.
-    dynamics: Vec<Option<Latch>>,
+    pub(super) dynamics: Vec<Option<Latch>>,
     pub(super) inputs: Vec<Input>,
     /// For each input, its latch once the plugin has asked for it.
     input_latches: Vec<Option<Latch>>,
@@ -59,6 +62,7 @@ pub(crate) struct Assembly {
     pub(super) plan: Plan,
     /// The course's inputs, while a component builds.
     pub(super) bindings: Bindings,
+    pub(super) gradients: Gradients,
     pub(crate) looper: Option<Looper>,
 }
 
@@ -102,6 +106,7 @@ impl Assembly {
             input_latches: unit.inputs.iter().map(|_| None).collect(),
             ports: Vec::new(),
             read: Vec::new(),
+            gradients: Gradients::default(),
             input_ports: Vec::new(),
             plan,
             bindings: Bindings::default(),

@@ -5,6 +5,7 @@ mod bounded;
 mod builder;
 mod commit;
 mod course;
+mod gradients;
 mod inputs;
 mod layout;
 mod outputs;
@@ -27,6 +28,7 @@ pub(crate) use bounded::Looper;
 pub use builder::ProgramBuilder;
 pub use commit::OnInvalid;
 pub use course::{Action, Course};
+pub use gradients::Gradients;
 pub(crate) use inputs::Input;
 pub use inputs::files_in;
 pub use layout::{ChannelLayout, Count};
@@ -233,8 +235,12 @@ impl Program {
     }
 
     fn assembly(&self, unit: &str) -> Result<&Assembly> {
+        Ok(&self.units[self.find_unit(unit)?].1)
+    }
+
+    fn find_unit(&self, unit: &str) -> Result<usize> {
         let index = self.units().position(|name| name == unit);
-        Ok(&self.units[index.ok_or_else(|| Unknown::new("unit", unit, &self.plan.units))?].1)
+        index.ok_or_else(|| Unknown::new("unit", unit, &self.plan.units).into())
     }
 
     fn set<T: Element>(&self, buffer: &Buffer, values: &[T]) -> Result<()> {

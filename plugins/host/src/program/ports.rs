@@ -125,8 +125,7 @@ impl Assembly {
         }
         let shape = [self.envs(), layout.row_len()];
         let (device, unit) = (self.stream.device(), self.plan.building());
-        let buffer = device
-            .alloc_unwritten(&layout.name, layout.element, shape, |settings| settings.outputs)?;
+        let buffer = device.alloc_unwritten(&layout.name, layout.element, shape, true)?;
         self.plan.versions.push(Version {
             layout,
             buffer: buffer.clone(),

@@ -10,7 +10,7 @@ use super::params::{check_value, parse_value};
 use super::pipeline::Seat;
 use crate::abi::{Foreign, require_name};
 use crate::error::require;
-use crate::{DeviceKind, Error, Program, Result, Unknown};
+use crate::{ChannelLayout, DeviceKind, Error, Program, Result, Unknown};
 
 /// A plugin, a value for each of its parameters, and its input rows.
 #[derive(Clone, Debug)]
@@ -114,6 +114,31 @@ impl<'a> Unit<'a> {
             let bytes = upstream.stream().read_bytes(buffer)?;
             self.inputs.push(Input::of(layout.clone(), buffer.rows(), &bytes));
         }
+        Ok(())
+    }
+
+    /// Replaces the samples by those that `samples` picks, wrapping around. `edit` may change each
+    /// new one's row of each input.
+    pub fn edit_inputs(
+        &mut self,
+        samples: &[usize],
+        mut edit: impl FnMut(usize, &ChannelLayout, &mut [u8]),
+    ) -> Result<()> {
+        require!(!samples.is_empty(), "an input needs at least one sample");
+        for input in &mut self.inputs {
+            let mut bytes = input.rows(samples);
+            let row_bytes = bytes.len() / samples.len();
+            bytes
+                .chunks_mut(row_bytes)
+                .enumerate()
+                .for_each(|(i, row)| edit(i, &input.layout, row));
+            *input = Input::of(input.layout.clone(), samples.len(), &bytes);
+        }
+        self.files = samples
+            .iter()
+            .filter_map(|it| self.files.get(it.checked_rem(self.files.len())?))
+            .cloned()
+            .collect();
         Ok(())
     }
 

@@ -63,6 +63,12 @@ impl Handle {
     }
 
     #[track_caller]
+    pub(crate) fn gradient(&self, of: u64) -> Result<ScrBuffer> {
+        // SAFETY: see the module's note.
+        buffer(unsafe { (self.host().gradient)(&self.0, ScrSite::caller(), of) })
+    }
+
+    #[track_caller]
     pub(crate) fn alias(&self, name: &str, port: &str) -> Result<()> {
         let (name, port, site) = (c_string(name)?, c_string(port)?, ScrSite::caller());
         // SAFETY: see the module's note.

@@ -132,7 +132,10 @@ impl<'a> Lowered<'a> {
                 | flag(declaration.capture == CaptureClass::Host, SCR_HOST_DRIVEN)
                 | flag(place.is_some_and(|place| place.follows), SCR_AFTER_SLOT)
                 | flag(declaration.stateful, SCR_STATEFUL)
-                | flag(reads.any_topology, SCR_ANY_TOPOLOGY),
+                | flag(reads.any_topology, SCR_ANY_TOPOLOGY)
+                | flag(declaration.heap_free, SCR_HEAP_FREE)
+                | flag(declaration.float_atomics, SCR_FLOAT_ATOMICS)
+                | flag(declaration.zero_gradient, SCR_ZERO_GRADIENT),
             name: strings.keep(&declaration.name)?,
             summary: strings.keep(&declaration.summary)?,
             params: params.as_ptr(),
@@ -151,6 +154,7 @@ impl<'a> Lowered<'a> {
             after: names(&reads.after, &mut strings)?,
             required: names(&reads.requires, &mut strings)?,
             optional: names(&reads.optional, &mut strings)?,
+            seed_bits: declaration.seed_bits,
         };
         Ok(Self { raw, _factory: factory, _params: params, _strings: strings })
     }

@@ -15,6 +15,7 @@ pub(super) fn lower_instance(instance: Instance, out: &mut ScrInstance) {
     out.bind = instance.bind.is_some().then_some(bind as _);
     out.on_generate = instance.on_generate.is_some().then_some(on_generate as _);
     out.reset = instance.reset.is_some().then_some(reset as _);
+    out.backward = instance.backward.is_some().then_some(backward as _);
     out.state = Box::into_raw(Box::new(instance)).cast();
 }
 
@@ -36,6 +37,11 @@ unsafe extern "C" fn run(state: *mut c_void, ctx: *const ScrContext) -> ScrStatu
 unsafe extern "C" fn bind(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
     // SAFETY: see the module's note.
     unsafe { call(state, ctx, Instance::bind) }
+}
+
+unsafe extern "C" fn backward(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
+    // SAFETY: see the module's note.
+    unsafe { call(state, ctx, Instance::backward) }
 }
 
 unsafe extern "C" fn on_generate(

@@ -22,6 +22,7 @@ impl Registration {
     pub fn of<K: KernelFn>() -> Result<Self> {
         let mut kernel =
             Self::new::<K::Signature>(K::NAME, K::ARGUMENTS)?.on_cpu::<K::Signature, _>(K::call);
+        kernel.raw.flags = SCR_TRACKED;
         kernel.raw.cuda_language = SCR_CUDA_EXACT;
         kernel.raw.cuda_source = K::cuda_source().as_ptr();
         kernel.raw.cuda_entry = kernel.strings.keep(ENTRY)?;
@@ -59,6 +60,7 @@ impl Registration {
             cuda_language: 0,
             cuda_source: ptr::null(),
             cuda_entry: ptr::null(),
+            flags: SCR_TRACKED | SCR_PLAIN,
         };
         let mut kernel = Self { raw, slots: Vec::new(), strings: Strings::default() };
         for (i, &(element, access)) in S::SLOTS.iter().enumerate() {

@@ -114,7 +114,7 @@ fn test_band(
     let (slot, n) = (thread.index, real(*count, inner.len().min(outer.len())));
     let body = Rectangle::new(positions[slot], orientations[slot], half_extents[slot]);
     if !(*valid && n > 0 && body.is_active()) {
-        *oob = body.is_active();
+        *oob = !body.is_switched_off();
         *distance = f32::NAN;
         *nearest = Vec2::NAN;
         *normal = Vec2::NAN;
@@ -152,7 +152,7 @@ impl Component for BandCollision {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (boxes, test) = (Boxes::bind(b)?, b.kernel::<test_band>()?);
+        let (boxes, test) = (Boxes::on_a_course(b)?, b.kernel::<test_band>()?);
         let args = (
             validity(b)?,
             b.read("count")?,

@@ -3,7 +3,7 @@
 use scrutineer_sdk::Element;
 use scrutineer_sdk::prelude::*;
 
-use super::{flat, placed};
+use super::{flat, measured};
 use crate::inputs::{BOX_POSITION, HALF_EXTENTS, ORIENTATION};
 use crate::polyline::to_the_left;
 
@@ -20,15 +20,23 @@ impl Boxes {
         Param::int("boxes", 1).range(1, 4096).doc("The boxes of each env")
     }
 
-    pub(super) fn bind(b: &Builder) -> Result<Self> {
+    /// For a component on a course, along which the kit drives the boxes.
+    pub(super) fn on_a_course(b: &Builder) -> Result<Self> {
+        Self::bind(b, measured(BOX_POSITION), Channel::new(HALF_EXTENTS))
+    }
+
+    pub(super) fn bind(
+        b: &Builder,
+        positions: Channel<Vec3>,
+        sizes: Channel<Vec2>,
+    ) -> Result<Self> {
         let shape = [b.param("boxes")?];
-        let (turns, sizes) =
-            (Channel::new(ORIENTATION).shape(shape), Channel::new(HALF_EXTENTS).shape(shape));
+        let turns = Channel::new(ORIENTATION).shape(shape);
         Ok(Self {
-            position: b.bound_input(placed(BOX_POSITION).shape(shape))?,
+            position: b.bound_input(positions.shape(shape))?,
             orientation: b
                 .bound_input_or(turns.within([-1.0; 4], [1.0; 4]), [0.0, 0.0, 0.0, 1.0])?,
-            half_extents: b.bound_input(sizes.within(Vec2::ZERO, vec2(0.06, 0.03)))?,
+            half_extents: b.bound_input(sizes.shape(shape))?,
         })
     }
 
@@ -60,6 +68,10 @@ impl Rectangle {
         let ahead = vec2(w * w + x * x - y * y - z * z, 2.0 * (x * y + w * z));
         let ahead = if ahead.length() == 0.0 { vec2(1.0, 0.0) } else { ahead / ahead.length() };
         Rectangle { centre: flat(position), ahead, half: half_extents.max(-half_extents) }
+    }
+
+    pub(super) fn is_switched_off(self) -> bool {
+        self.centre.x.is_nan() || self.centre.y.is_nan()
     }
 
     pub(super) fn is_active(self) -> bool {

@@ -106,7 +106,7 @@ impl Component for Checkpoints {
                 Param::float("spacing", 0.25)
                     .at_least(1e-6)
                     .dynamic()
-                    .doc("The distance to aim for between two"),
+                    .doc("Their distance, from the next regeneration"),
             )
             .param(
                 Param::int("capacity", 128)

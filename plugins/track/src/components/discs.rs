@@ -3,10 +3,10 @@
 use scrutineer_sdk::prelude::*;
 
 use super::boxes::{Boxes, Rectangle};
-use super::{component, flat, measured, placed, validity};
+use super::{component, flat, measured, validity};
 use crate::GATES;
 use crate::channels::VALID;
-use crate::inputs::DISC_POSITION;
+use crate::inputs::{BOX_POSITION, DISC_POSITION, HALF_EXTENTS};
 use crate::polyline::real;
 
 /// `collision.discs`: the disc that reaches deepest into each box, among those that the simulator
@@ -133,8 +133,12 @@ impl Component for DiscCollision {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let boxes @ Boxes { position, orientation, half_extents } = Boxes::bind(b)?;
-        let discs = b.bound_input(placed(DISC_POSITION).shape([b.param("discs")?]))?;
+        // With no course to follow, the kit draws the inputs from these ranges.
+        let nearby = |name| measured(name).within(vec3(-0.2, -0.2, 0.0), vec3(0.2, 0.2, 0.0));
+        let sizes = Channel::new(HALF_EXTENTS).within(Vec2::ZERO, vec2(0.06, 0.03));
+        let boxes @ Boxes { position, orientation, half_extents } =
+            Boxes::bind(b, nearby(BOX_POSITION), sizes)?;
+        let discs = b.bound_input(nearby(DISC_POSITION).shape([b.param("discs")?]))?;
         let ((hit, disc, depth, nearest), test) = (fields(b, boxes)?, b.kernel::<test_discs>()?);
         let args = (
             b.dynamic("radius")?,
@@ -161,7 +165,7 @@ impl Component for PostCollision {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let boxes @ Boxes { position, orientation, half_extents } = Boxes::bind(b)?;
+        let boxes @ Boxes { position, orientation, half_extents } = Boxes::on_a_course(b)?;
         let (radius, valid, count) = (b.dynamic("radius")?, validity(b)?, b.read("count")?);
         let (left, right) = (b.read("left")?, b.read("right")?);
         let ((hit, disc, depth, nearest), test) = (fields(b, boxes)?, b.kernel::<test_posts>()?);

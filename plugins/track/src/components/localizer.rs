@@ -2,7 +2,7 @@
 
 use scrutineer_sdk::prelude::*;
 
-use super::{component, flat, measured, nearest_fraction, placed, validity};
+use super::{component, flat, measured, nearest_fraction, validity};
 use crate::TRACK;
 use crate::channels::VALID;
 use crate::inputs::POSITION;
@@ -114,7 +114,7 @@ impl Component for Localizer {
         let (center, arclen) = (b.read("center")?, b.read("arclen")?);
         let (window, is_open) =
             (b.param("window")?, b.channel("center")?.is_some_and(|it| it.is_open()));
-        let (position, seen) = (b.bound_input(placed(POSITION))?, b.scratch("seen", 1)?);
+        let (position, seen) = (b.bound_input(measured(POSITION))?, b.scratch("seen", 1)?);
         let segment = b.output(Channel::new("segment"))?;
         let (s, n, n_up) =
             (b.output(measured("s"))?, b.output(measured("n"))?, b.output(measured("n_up"))?);

@@ -29,12 +29,7 @@ fn validity(b: &Builder) -> Result<Buffer<bool>> {
     read_or(b, VALID, true)
 }
 
-/// Where the kit puts a body when there is no course to follow.
-fn placed(name: &str) -> Channel<Vec3> {
-    Channel::new(name).within(vec3(-0.2, -0.2, 0.0), vec3(0.2, 0.2, 0.0)).allow_non_finite()
-}
-
-/// A field that is NaN where there is nothing to measure.
+/// A field or an input that is NaN where there is nothing to measure.
 fn measured<T: Element>(name: &str) -> Channel<T> {
     Channel::new(name).allow_non_finite()
 }

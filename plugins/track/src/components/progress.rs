@@ -2,7 +2,7 @@
 
 use scrutineer_sdk::prelude::*;
 
-use super::{component, measured, placed, validity};
+use super::{component, measured, validity};
 use crate::channels::VALID;
 use crate::inputs::POSITION;
 use crate::points::EACH_ENV;
@@ -149,7 +149,7 @@ impl Component for Progress {
         let (generation, valid, count) = (b.read(GENERATION)?, validity(b)?, b.read("count")?);
         let (centres, left, right) = (b.read("position")?, b.read("left")?, b.read("right")?);
         let (tangent, up_half) = (b.read("tangent")?, b.read("up_half")?);
-        let position = b.bound_input(placed(POSITION))?;
+        let position = b.bound_input(measured(POSITION))?;
         let (seen, previous, events) =
             (b.scratch("seen", 1)?, b.scratch("previous", 1)?, b.scratch("events", 1)?);
         let (number, flag) =

@@ -67,15 +67,19 @@ fn run_kernel(
     order: Option<Order>,
 ) -> Result<()> {
     let views = &locked.views(launch);
+    if let (Some(Order::Tracked), true) = (order, launch.kernel().is_tracked()) {
+        // SAFETY: the views are those of a checked launch and stay locked.
+        return unsafe { super::races::run(work, launch, &views.0) };
+    }
     let run = |runs: &mut dyn Iterator<Item = Range<usize>>| {
         // SAFETY: the views are those of a checked launch and stay locked, and each order below
         // gives every thread to one run.
-        unsafe { launch.kernel().run(work, launch.shape(), &views.0, runs) }
+        unsafe { launch.kernel().run(work, launch.shape(), &views.0, None, runs) }
     };
     let threads = launch.shape().threads();
     let alone = |thread: usize| thread..thread + 1;
     match order {
-        Some(Order::Forwards) => run(&mut std::iter::once(0..threads)),
+        Some(Order::Forwards | Order::Tracked) => run(&mut std::iter::once(0..threads)),
         Some(Order::Backwards) => run(&mut (0..threads).rev().map(alone)),
         Some(Order::Shuffled(seed)) => {
             let mut shuffled: Vec<_> = (0..threads).collect();

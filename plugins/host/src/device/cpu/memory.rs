@@ -9,8 +9,34 @@ use smallvec::SmallVec;
 use crate::device::{Arg, Buffer, Launch};
 use crate::{Error, Result};
 
-/// Aligned for any element, and for the SIMD loads of C kernels.
-type Words = Box<[u128]>;
+/// The bytes of one allocation.
+///
+/// # Safety
+/// Both methods must always give the same bytes, aligned to 16 or to the greatest power of two that
+/// divides their number.
+pub unsafe trait Storage: Send + Sync {
+    /// The bytes.
+    fn bytes(&self) -> &[u8];
+    /// The same, to write.
+    fn bytes_mut(&mut self) -> &mut [u8];
+}
+
+// SAFETY: the words are aligned to 16.
+unsafe impl Storage for Box<[u128]> {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(self)
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(self)
+    }
+}
+
+pub(super) fn on_the_heap(bytes: usize) -> Option<Box<dyn Storage>> {
+    Some(Box::new(bytemuck::try_zeroed_slice_box::<u128>(bytes.div_ceil(size_of::<u128>())).ok()?))
+}
+
+type Words = Box<dyn Storage>;
 
 /// The lists of work with no more buffers than this need no heap.
 pub(super) const MANY_BUFFERS: usize = 64;
@@ -22,9 +48,8 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub(super) fn zeroed(bytes: usize) -> Option<Self> {
-        let words = bytemuck::try_zeroed_slice_box(bytes.div_ceil(size_of::<u128>()));
-        words.ok().map(|words| Self { words: RwLock::new(words), bytes })
+    pub(super) fn new(storage: Words) -> Self {
+        Self { bytes: storage.bytes().len(), words: RwLock::new(storage) }
     }
 
     fn of(buffer: &Buffer) -> Result<(&RwLock<Words>, Range<usize>)> {
@@ -39,7 +64,7 @@ impl Memory {
 
 pub(super) fn read(from: &Buffer, bytes: &mut [u8]) -> Result<()> {
     let (memory, range) = Memory::of(from)?;
-    bytes.copy_from_slice(&bytemuck::cast_slice(&memory.read())[range]);
+    bytes.copy_from_slice(&memory.read().bytes()[range]);
     Ok(())
 }
 
@@ -49,7 +74,7 @@ pub(super) fn write(to: &Buffer, bytes: &[u8]) -> Result<()> {
 
 pub(super) fn with_bytes(buffer: &Buffer, change: impl FnOnce(&mut [u8])) -> Result<()> {
     let (memory, range) = Memory::of(buffer)?;
-    change(&mut bytemuck::cast_slice_mut(&mut memory.write())[range]);
+    change(&mut memory.write().bytes_mut()[range]);
     Ok(())
 }
 
@@ -79,12 +104,12 @@ impl<'a> Locked<'a> {
             let (memory, _) = Memory::of(buffer)?;
             let (start, guard) = if written {
                 let mut guard = memory.write();
-                (guard.as_mut_ptr(), Guard::Write(guard))
+                (guard.bytes_mut().as_mut_ptr(), Guard::Write(guard))
             } else {
                 let guard = memory.read();
-                (guard.as_ptr().cast_mut(), Guard::Read(guard))
+                (guard.bytes().as_ptr().cast_mut(), Guard::Read(guard))
             };
-            Ok((buffer.allocation_id(), start.cast(), guard))
+            Ok((buffer.allocation_id(), start, guard))
         };
         buffers.into_iter().map(lock).collect::<Result<_>>().map(Self)
     }

@@ -6,6 +6,8 @@ mod execute;
 mod memory;
 mod queue;
 #[allow(unsafe_code)]
+mod races;
+#[allow(unsafe_code)]
 mod tiles;
 
 use std::sync::Arc;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use super::{Backend, DeviceKind, Handle, Queue};
 use crate::Result;
 use memory::Memory;
+pub use memory::Storage;
 use queue::CpuQueue;
 
 /// The order in which a checking device runs the threads of each launch.
@@ -24,23 +27,34 @@ pub enum Order {
     Backwards,
     /// In an order drawn from this seed.
     Shuffled(u64),
+    /// Forwards, and a launch in which two threads race for an element fails.
+    Tracked,
 }
+
+/// Gives so many zeroed bytes, if there is room.
+type Allocate = fn(usize) -> Option<Box<dyn Storage>>;
 
 /// The CPU as a device.
 #[derive(Debug)]
 pub struct Cpu {
     order: Option<Order>,
+    allocate: Allocate,
 }
 
 impl Cpu {
     /// Runs the threads of a launch in parallel.
     pub fn fast() -> Self {
-        Self { order: None }
+        Self { order: None, allocate: memory::on_the_heap }
     }
 
     /// Runs all work on the thread that waits for it, one kernel thread at a time.
     pub fn checking(order: Order) -> Self {
-        Self { order: Some(order) }
+        Self { order: Some(order), ..Self::fast() }
+    }
+
+    /// Takes zeroed memory from `allocate`, and not from the heap.
+    pub fn allocating(self, allocate: Allocate) -> Self {
+        Self { allocate, ..self }
     }
 }
 
@@ -50,7 +64,7 @@ impl Backend for Cpu {
     }
 
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>> {
-        Ok(Memory::zeroed(bytes).map(|memory| Arc::new(memory) as Handle))
+        Ok((self.allocate)(bytes).map(|storage| Arc::new(Memory::new(storage)) as Handle))
     }
 
     fn queue(&self, _: bool) -> Result<Box<dyn Queue>> {

@@ -69,7 +69,9 @@ impl<'a> Tiled<'a> {
                 let threads = first * shape.threads_per_env..end * shape.threads_per_env;
                 // SAFETY: the views are those of a checked launch and stay locked. Each env is in
                 // one tile, and `leading` found that its threads share only what no launch writes.
-                unsafe { launch.kernel().run(work, shape, &views.0, &mut std::iter::once(threads)) }
+                unsafe {
+                    launch.kernel().run(work, shape, &views.0, None, &mut std::iter::once(threads))
+                }
             })
         };
         pool.install(|| {

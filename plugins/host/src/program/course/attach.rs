@@ -82,7 +82,10 @@ impl Course {
         for unit in &waiting {
             if let Some(absent) = needs(unit).find(|name| !names.contains(name)) {
                 let unknown = Unknown::new("component", absent, &names);
-                return refusal(unit, format!("reads `{absent}`, but {unknown}"));
+                return refusal(
+                    unit,
+                    format!("reads `{absent}` (see `Unit::set_source`), but {unknown}"),
+                );
             }
         }
         let mut ordered = Vec::new();

@@ -40,7 +40,11 @@ impl Bindings {
             );
             // One buffer cannot hold two fallbacks, so the simulator must then give the input.
             shared.fallback = shared.fallback.filter(|&theirs| Some(theirs) == fallback);
-            shared.layout.range = shared.layout.range.or(layout.range);
+            shared.layout.allows_non_finite &= layout.allows_non_finite;
+            shared.layout.range = match (shared.layout.range, layout.range) {
+                (Some(theirs), Some(ours)) => Some(overlap(theirs, ours)),
+                (theirs, ours) => theirs.or(ours),
+            };
             return Ok(shared.buffer.read_only());
         }
         let buffer = stream.device().alloc(name, element, envs, row_len)?;
@@ -50,7 +54,7 @@ impl Bindings {
         Ok(handle)
     }
 
-    pub(super) fn all(&self) -> Outputs {
+    pub(crate) fn all(&self) -> Outputs {
         self.0.iter().map(|it| (it.layout.clone(), it.buffer.clone())).collect()
     }
 
@@ -97,4 +101,12 @@ impl Bindings {
         (names.clone().position(|known| known == name))
             .ok_or_else(|| Unknown::new("input", name, names).into())
     }
+}
+
+/// The values that two components both expect.
+fn overlap([low, high]: [Value; 2], [other_low, other_high]: [Value; 2]) -> [Value; 2] {
+    let each = |one: Value, other: Value, pick: fn(f64, f64) -> f64| {
+        Value::from_lanes(one.element(), one.lanes().zip(other.lanes()).map(|(a, b)| pick(a, b)))
+    };
+    [each(low, other_low, f64::max), each(high, other_high, f64::min)]
 }

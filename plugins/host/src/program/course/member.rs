@@ -68,6 +68,10 @@ impl Member {
         self.call(Phase::Hot, "step", stream, Instance::step)
     }
 
+    pub(super) fn backward(&mut self, stream: &Stream) -> Result<()> {
+        self.call(Phase::Hot, "backward", stream, Instance::backward)
+    }
+
     pub(super) fn close(&mut self) -> Result<()> {
         self.running.close()
     }

@@ -14,7 +14,7 @@ use scrutineer_sdk::Element;
 pub use actions::Action;
 pub(super) use bindings::Bindings;
 
-use super::{Generation, Looper, Outputs, Program, params};
+use super::{Generation, Gradients, Looper, Outputs, Program, params};
 use crate::device::Value;
 use crate::error::require;
 use crate::{Buffer, Graph, Result, Stream, Unknown};
@@ -52,8 +52,8 @@ impl Course {
         &self.producer
     }
 
-    /// The same, to set its seeds or parameters. After generating with it, run
-    /// [`Action::OnGenerate`].
+    /// The same, to set its seeds or parameters. After generating with it, select those envs in the
+    /// mask and run [`Action::OnGenerate`].
     pub fn producer_mut(&mut self) -> &mut Program {
         &mut self.producer
     }
@@ -161,6 +161,23 @@ impl Course {
         Ok(self.member(component)?.assembly.dynamic_latch(param)?.1.in_effect.read_only())
     }
 
+    /// The buffers of a component's backward pass. They are empty if it has none.
+    pub fn gradients(&self, component: &str) -> Result<&Gradients> {
+        Ok(&self.member(component)?.assembly.gradients)
+    }
+
+    /// Enqueues that pass, for the last step. The state before that step counts as fixed.
+    pub fn enqueue_backward(&mut self, stream: &Stream, component: &str) -> Result<()> {
+        self.producer.require_ours(stream)?;
+        self.member_mut(component)?.backward(stream)
+    }
+
+    /// Enqueues [`Action::Reset`] for one component alone.
+    pub fn enqueue_reset(&mut self, stream: &Stream, component: &str) -> Result<()> {
+        self.producer.require_ours(stream)?;
+        self.member_mut(component)?.reset(stream)
+    }
+
     /// As [`Program::close`].
     pub fn close(mut self) -> Result<()> {
         let closed = self.members.iter_mut().rev().map(Member::close).fold(Ok(()), Result::and);
@@ -168,7 +185,15 @@ impl Course {
     }
 
     fn member(&self, name: &str) -> Result<&Member> {
-        let found = self.members.iter().find(|member| member.name == name);
+        Ok(&self.members[self.find(name)?])
+    }
+
+    fn member_mut(&mut self, name: &str) -> Result<&mut Member> {
+        self.find(name).map(|index| &mut self.members[index])
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        let found = self.components().position(|known| known == name);
         found.ok_or_else(|| Unknown::new("component", name, self.components()).into())
     }
 

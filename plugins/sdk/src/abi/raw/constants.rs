@@ -112,6 +112,17 @@ pub const SCR_AFTER_SLOT: u32 = 32;
 pub const SCR_STATEFUL: u32 = 64;
 /// Plugin flag: it is a component that takes open paths as well as closed loops.
 pub const SCR_ANY_TOPOLOGY: u32 = 128;
+/// Plugin flag: even its `SCR_PLAIN` kernels keep off the heap.
+pub const SCR_HEAP_FREE: u32 = 256;
+/// Plugin flag: its floats depend on the order of atomic sums, within its tolerance.
+pub const SCR_FLOAT_ATOMICS: u32 = 512;
+/// Plugin flag: its backward pass may give 0 everywhere.
+pub const SCR_ZERO_GRADIENT: u32 = 1024;
+
+/// Kernel flag: it keeps to its slots, and tells the tracker of each access to an `SCR_WHOLE` one.
+pub const SCR_TRACKED: u32 = 1;
+/// Kernel flag: it is plain code for the CPU, which may use the heap.
+pub const SCR_PLAIN: u32 = 2;
 
 /// Device: the CPU.
 pub const SCR_DEVICE_CPU: u32 = 1;

@@ -241,4 +241,8 @@ pub struct ScrHost {
         name: *const c_char,
         port: *const c_char,
     ) -> ScrStatus,
+    /// Gives the gradient of a loss in a buffer of floats: for `backward` to read if that is an
+    /// output, and else to write. Only during `build`.
+    pub gradient:
+        unsafe extern "C" fn(ctx: *const ScrContext, site: ScrSite, buffer: u64) -> ScrBuffer,
 }

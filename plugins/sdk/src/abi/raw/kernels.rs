@@ -97,6 +97,8 @@ pub struct ScrKernel {
     /// The unmangled name of the entry in that code. It takes a pointer for each buffer and each
     /// value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
     pub cuda_entry: *const c_char,
+    /// Any of `SCR_TRACKED` and `SCR_PLAIN`.
+    pub flags: u32,
 }
 
 /// The optional last parameter of a CUDA entry. The entry may declare just its first fields, or all

@@ -78,6 +78,8 @@ pub struct ScrInstance {
     pub on_generate: ScrMaskedBody,
     /// Gives a component's envs the state and result of a fresh instance. May be null. Hot.
     pub reset: ScrMaskedBody,
+    /// Enqueues the backward pass of the last generation or step. May be null. Hot.
+    pub backward: ScrBody,
 }
 
 /// A list of at most 64 names.
@@ -143,6 +145,8 @@ pub struct ScrPlugin {
     pub required: ScrNames,
     /// The fields that it reads if they are there.
     pub optional: ScrNames,
+    /// How many of a seed's low bits it uses; 0 for all 64.
+    pub seed_bits: u32,
 }
 
 /// What `scrutineer_entry` returns. It and all that it points to live as long as the process.

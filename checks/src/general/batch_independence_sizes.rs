@@ -1,0 +1,103 @@
+use std::time::{Duration, Instant};
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use scrutineer_host::device::Order;
+
+use crate::check::skip;
+use crate::probes::bisect::fewest_envs;
+use crate::probes::compare::same_envs;
+use crate::recipe::Baseline;
+use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
+
+/// One past a warp, a block and the largest block.
+const SIZES: [usize; 3] = [33, 257, 1025];
+const MOST_BYTES: usize = 512 << 20;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("batch_independence.sizes", run)
+        .rule("An env's bytes are the same in a batch of any size.")
+        .method(
+            "Runs 1, 33, 257 and 1,025 envs, each batch starting with the one before. The largest \
+             is also shuffled, with its threads reversed on the CPU. A failure is narrowed to the \
+             fewest envs. A size is left out if it needs over 512 MiB or seems to need over 10 \
+             seconds.",
+        )
+        .cure(
+            "Look for a fixed table or a narrow index of envs, a launch that suits only small \
+             batches, or a rare seed that writes past its row.",
+        )
+        .skipped("When no env is valid, or 33 envs are already too many.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let [batch, _] = subject.usable_batches()?;
+    let of_size = |envs| {
+        Batch::consecutive(batch.seeds()[0], envs)
+            .with_samples(batch.samples()[0]..batch.samples()[0] + envs)
+    };
+    let brief = subject.brief(subject.unit().clone(), of_size(1));
+    let bytes = brief.footprint(&of_size(2))?.saturating_sub(brief.footprint(&of_size(1))?);
+    let (mut smaller, mut seconds_each) = (brief.baseline(&of_size(1))?, Duration::ZERO);
+    for envs in SIZES {
+        if bytes.saturating_mul(envs) > MOST_BYTES || seconds_each * 2 * envs as u32 > PATIENCE {
+            break;
+        }
+        let start = Instant::now();
+        let judged = brief.baseline(&of_size(envs)).and_then(|larger| {
+            brief.expect_same(
+                &larger.snapshot,
+                &smaller,
+                same_envs(&smaller.snapshot),
+                "it differs from a smaller batch",
+            )?;
+            Ok(larger)
+        });
+        seconds_each = start.elapsed() / envs as u32;
+        smaller = judged.map_err(|finding| narrowed(&brief, envs, finding, of_size))?;
+    }
+    let envs = smaller.snapshot.batch().envs();
+    if envs == 1 {
+        skip!("{} envs would take too much memory or time", SIZES[0]);
+    }
+    rearrange(&brief, &smaller).map_err(|finding| narrowed(&brief, envs, finding, of_size))?;
+    let left_out =
+        if SIZES.last() == Some(&envs) { "" } else { "; more would take too much memory or time" };
+    Ok(format!("up to {}{left_out}", counted(envs, "env")))
+}
+
+/// Every env in another place, and its threads the other way round unless that alone makes a
+/// difference.
+fn rearrange(subject: &Subject<'_>, want: &Baseline) -> Result<(), Finding> {
+    let batch = want.snapshot.batch();
+    let mut order = Vec::from_iter(0..batch.envs());
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(batch.seeds()[0]));
+    let device = subject.ordered(Order::Backwards).or_else(|_| subject.blocking_device())?;
+    let got = subject.trial(&device, &batch.pick(order.iter().copied()))?.play()?;
+    let situation = "shuffled and with threads reversed, it differs";
+    subject.expect_same(&got, want, order.into_iter().enumerate(), situation)
+}
+
+/// Bisects to the fewest envs that fail, given that `envs` do.
+fn narrowed(
+    subject: &Subject<'_>,
+    envs: usize,
+    finding: Finding,
+    of_size: impl Fn(usize) -> Batch,
+) -> Finding {
+    let judge = |envs: usize| {
+        let (whole, first) = (subject.baseline(&of_size(envs))?, subject.baseline(&of_size(1))?);
+        subject.expect_same(&whole.snapshot, &first, [(0, 0)], "it differs from the env alone")?;
+        let last = subject.baseline(&of_size(envs).pick([envs - 1]))?;
+        subject.expect_same(
+            &last.snapshot,
+            &whole,
+            [(0, envs - 1)],
+            "the last env differs when alone",
+        )?;
+        rearrange(subject, &whole)
+    };
+    fewest_envs([0, envs], finding, judge)
+}

@@ -1,0 +1,43 @@
+use scrutineer_host::DeviceKind;
+use scrutineer_host::device::{Call, Event};
+use scrutineer_host::scope::Phase;
+
+use crate::check::fail;
+use crate::system::calls::{Family, Sighting};
+use crate::{Check, Outcome, Subject, Units};
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("hot_path.blocking", run)
+        .rule(
+            "Hot code does not sleep, open files, read, write or print, or register a kernel, \
+             even in an instance's first call.",
+        )
+        .method(
+            "Looks for kernels among the calls that `hot_path.host_sync` watches. On the CPU it \
+             then watches the C library, on the calling thread, while a fresh instance runs. What \
+             a process does only once is over by then.",
+        )
+        .cure(
+            "Load files and register kernels in `build`, and report through an output instead of \
+             printing.",
+        )
+        .skipped("When the hot code enqueues no work, or calls into the C library cannot be seen.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let loads =
+        |_: &_, event: &Event| matches!(event.call, Call::LoadKernel(_)).then(|| event.to_string());
+    let loaded = subject.trace()?.forbid("no kernel is registered", loads)?;
+    // A GPU's driver calls the system on the plugin's behalf.
+    if subject.device_kind()? != DeviceKind::Cpu {
+        return Ok(loaded);
+    }
+    match subject.sightings(
+        Family::Blocking,
+        |phase| phase != Phase::Cold,
+        || subject.run_both_batches(),
+    )? {
+        seen if seen.is_empty() => Ok("no sleep, I/O or new kernel".to_owned()),
+        seen => fail!("it calls {}", Sighting::list(&seen)),
+    }
+}

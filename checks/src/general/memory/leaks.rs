@@ -1,0 +1,99 @@
+use std::time::Duration;
+
+use scrutineer_host::device::Event;
+use scrutineer_host::{Device, DeviceKind};
+
+use crate::check::fail;
+use crate::system::ledger::{Account, Block};
+use crate::{Check, Finding, Outcome, Subject, Units, counted};
+
+const LIVES: usize = 4;
+/// In milliseconds.
+const WAITS: [u64; 4] = [0, 2, 10, 40];
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("memory.leaks", run)
+        .rule(
+            "Building, running and dropping an instance gives back all device memory, and the \
+             heap that the plugin's code holds does not grow.",
+        )
+        .method(
+            "After one life of an instance, which may fill a cache, follows four more. It fails \
+             if each leaves a device buffer behind, or on the CPU a heap block that no thread \
+             frees.",
+        )
+        .cure(
+            "Free in `drop` all that `build` allocated. In Rust, look for `Box::leak`, \
+             `mem::forget`, a cycle of `Arc`s, or a `static` list that only grows.",
+        )
+        .skipped("When all device memory is given back, but the heap cannot be seen.")
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let brief = subject.brief(subject.unit().clone(), subject.batches()[0].pick(0..2));
+    let live = || -> Result<(Device, Vec<Event>), Finding> {
+        let device = brief.blocking_device()?;
+        let (played, events) = device.watch(|| brief.trial(&device, &brief.batches()[0])?.play());
+        // Other events would keep the plugin's kernels alive.
+        played.map(|_| {
+            (device, events.into_iter().filter(|it| it.call.allocates().is_some()).collect())
+        })
+    };
+    let follow = |traces| {
+        let lives = (0..LIVES).map(|_| Account::of(traces, live));
+        lives
+            .map(|(account, life)| Ok((account, life?)))
+            .collect::<Result<(Vec<_>, Vec<_>), Finding>>()
+    };
+    live()?;
+    let (accounts, lives) = follow(false)?;
+    if lives.iter().all(|(device, _)| !device.unfreed().is_empty()) {
+        let (unfreed, allocations) = (lives[0].0.unfreed(), lives[0].1.iter());
+        let leaked = allocations
+            .filter(|it| unfreed.iter().any(|buffer| it.call.allocates() == Some(buffer.label())));
+        fail!(
+            "each instance leaves device memory behind: {}",
+            Vec::from_iter(leaked.map(Event::to_string)).join("; ")
+        );
+    }
+    // A GPU's driver allocates on the plugin's behalf.
+    if subject.device_kind()? != DeviceKind::Cpu {
+        return Ok(format!("device memory, over {LIVES} lives"));
+    }
+    subject.require_seen_heap().map_err(|it| match it {
+        Finding::Skip(reason) => {
+            Finding::Skip(format!("device memory is given back, but {reason}"))
+        }
+        other => other,
+    })?;
+    if kept_by_all(&accounts).is_some()
+        && let Some(blocks) = kept_by_all(&follow(true)?.0)
+    {
+        let (bytes, largest) = (
+            blocks.iter().map(|it| it.size).sum::<usize>(),
+            blocks.iter().max_by_key(|it| it.size),
+        );
+        let origin = largest.map(Block::origin).unwrap_or_default();
+        fail!(
+            "each instance leaves {} of the heap behind, in {}. The largest is allocated{origin}",
+            counted(bytes, "byte"),
+            counted(blocks.len(), "block")
+        );
+    }
+    Ok(format!("device memory and heap, over {LIVES} lives"))
+}
+
+/// What the first life still holds, if each of them holds something once other threads have had
+/// time to free.
+fn kept_by_all(accounts: &[Account]) -> Option<Vec<Block>> {
+    let held = |account: &Account| {
+        Vec::from_iter(account.held().into_iter().filter(|it| !it.is_the_loaders()))
+    };
+    for wait in WAITS {
+        std::thread::sleep(Duration::from_millis(wait));
+        if accounts.iter().any(|account| held(account).is_empty()) {
+            return None;
+        }
+    }
+    accounts.first().map(held)
+}

@@ -1,0 +1,20 @@
+//! Narrows a failure to a smaller batch.
+
+use crate::{Finding, counted};
+
+/// The failure of `judge` at the fewest envs, given a number that passes and one that gives
+/// `finding`.
+pub(crate) fn fewest_envs(
+    [mut passes, mut fails]: [usize; 2],
+    mut finding: Finding,
+    judge: impl Fn(usize) -> Result<(), Finding>,
+) -> Finding {
+    while finding.is_failure() && fails > passes + 1 {
+        let middle = passes.midpoint(fails);
+        match judge(middle) {
+            Err(smaller) if smaller.is_failure() => (fails, finding) = (middle, smaller),
+            _ => passes = middle,
+        }
+    }
+    finding.when(format_args!("with {}", counted(fails, "env")))
+}

@@ -49,8 +49,8 @@ pub struct GradientAgreement {
 pub enum GradientError {
     /// It is wrong.
     #[error(
-        "the gradient {} is {got:e}, but finite differences give {want:e}, give or take {tolerance:.1e}",
-        .index.as_ref().map_or("along a random direction".to_owned(), |index| format!("at {index:?}"))
+        "the gradient{} is {:?}, but finite differences give {:?}, give or take {tolerance:.1e}",
+        place(.index), *.got as f32, *.want as f32
     )]
     Differs {
         /// The element, or `None` for the random direction.
@@ -71,6 +71,14 @@ pub enum GradientError {
     /// The two arrays differ in shape.
     #[error("the gradient has the shape {0:?}, but its argument {1:?}")]
     Shape(Vec<usize>, Vec<usize>),
+}
+
+fn place(index: &Option<Vec<usize>>) -> String {
+    match index.as_deref() {
+        None => " along a random direction".to_owned(),
+        Some([]) => String::new(),
+        Some(index) => format!(" at {index:?}"),
+    }
 }
 
 impl Default for GradientCheck {

@@ -9,7 +9,7 @@ use scrutineer_host::{Device, Error, Generation, Pipeline, Program, Unit};
 use scrutineer_sdk::{Declaration, Kind};
 
 use crate::check::skip;
-use crate::probes::course::{Rig, Surroundings, Turns};
+use crate::probes::course::{Rig, Surroundings};
 use crate::probes::devices::MEMORY_LIMIT;
 use crate::probes::loops::EarlyStop;
 use crate::probes::trace::Trace;
@@ -44,7 +44,6 @@ pub struct Subject<'a> {
 #[derive(Default)]
 pub(crate) struct Known {
     baselines: Mutex<Vec<Arc<Baseline>>>,
-    pub(crate) turns: Turns,
     pub(crate) trace: OnceLock<Result<Trace, Finding>>,
     pub(crate) early_stops: OnceLock<Result<Vec<EarlyStop>, Finding>>,
 }

@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use scrutineer_checks::{Finding, Outcome, Surroundings};
 
@@ -35,20 +35,23 @@ impl Shrinker {
         if options.no_shrink || !finding.is_failure() {
             return (options, finding);
         }
-        let mut tried = Vec::new();
+        let (mut tried, start) = (Vec::new(), Instant::now());
+        let patience = options.timeout().map_or(MOST_COST, |timeout| MOST_COST.min(timeout / 2));
         loop {
             let mut untried = self.smaller(&options, &finding.to_string());
             untried.retain(|it| !tried.contains(it));
-            if self.cost > MOST_COST || tried.len() >= MOST_ATTEMPTS {
+            let is_late = || start.elapsed() > 4 * MOST_COST;
+            if self.cost > patience || tried.len() >= MOST_ATTEMPTS || is_late() {
                 return (Options { no_shrink: true, ..options }, finding);
             }
             let fails_alike = |smaller: Options| {
                 tried.push(smaller.clone());
                 let found = attempt(&smaller)?.err().filter(|it| is_alike(it, &finding))?;
-                Some((smaller, found))
+                (size(&smaller, &found) < size(&options, &finding)).then_some((smaller, found))
             };
-            match untried.into_iter().find_map(fails_alike) {
+            match untried.into_iter().take_while(|_| !is_late()).find_map(fails_alike) {
                 Some(smaller) => (options, finding) = smaller,
+                None if is_late() => {}
                 None => return (options, finding),
             }
         }
@@ -75,8 +78,7 @@ impl Shrinker {
             return smaller;
         }
         let Ok((envs, [first, _])) = options.batches(0) else { return smaller };
-        let named = named_in(message, &["(seed "], ')')
-            .filter_map(|it| it.split(',').next()?.parse::<u64>().ok());
+        let named = named_seed(message);
         for seed in [0].into_iter().chain(named).filter(|_| envs > MIN_ENVS) {
             add(&|it| (it.envs, it.seeds) = (Some(MIN_ENVS), vec![seed]));
         }
@@ -87,7 +89,7 @@ impl Shrinker {
             add(&|it| it.envs = Some(fewer));
         }
         let early = (0..FIRST_BATCHES).map(|batch| batch * envs as u64);
-        for seed in early.chain([first / 2]).filter(|&seed| seed < first) {
+        for seed in early.chain([first / 2]).filter(|&seed| seed < first.max(named.unwrap_or(0))) {
             add(&|it| it.seeds = vec![seed]);
         }
         let steps = options.steps.unwrap_or(Surroundings::default().steps);
@@ -99,6 +101,18 @@ impl Shrinker {
         }
         smaller
     }
+}
+
+/// What shrinking lessens, the weightiest first.
+fn size(options: &Options, finding: &Finding) -> impl Ord + use<> {
+    let (envs, [first, _]) = options.batches(0).unwrap_or_default();
+    let has_many_files = options.inputs.len() > 1 || options.inputs.iter().any(|it| it.is_dir());
+    let (steps, seed) = (options.steps.unwrap_or(usize::MAX), named_seed(&finding.to_string()));
+    (options.params.len(), has_many_files, envs, steps, seed.unwrap_or(first), first)
+}
+
+fn named_seed(message: &str) -> Option<u64> {
+    named_in(message, &["(seed "], ')').find_map(|it| it.split(',').next()?.parse().ok())
 }
 
 /// What stands between any of `starts` and the next `end`.

@@ -34,12 +34,14 @@ extern "C" fn divert() {
     unsafe { libc::_exit(i32::from(!matches!(served, Ok(Ok(()))))) }
 }
 
-/// Takes the socket and the breadcrumb off standard input and output, where plugins would reach them.
+/// Takes the socket and the breadcrumb off standard input and output, where plugins would reach
+/// them.
 fn isolate() -> io::Result<(UnixStream, File)> {
     let socket = io::stdin().as_fd().try_clone_to_owned()?;
     let breadcrumb = io::stdout().as_fd().try_clone_to_owned()?;
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    // SAFETY: these calls take open descriptors and plain values, and nothing has read or written yet.
+    // SAFETY: these calls take open descriptors and plain values, and nothing has read or written
+    // yet.
     unsafe {
         for standard in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
             if libc::dup2(null.as_raw_fd(), standard) < 0 {
@@ -47,13 +49,22 @@ fn isolate() -> io::Result<(UnixStream, File)> {
             }
         }
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        // Checks allocate the same large buffers again and again, and fresh pages are slow.
+        #[cfg(target_env = "gnu")]
+        for limit in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD, libc::M_TOP_PAD] {
+            libc::mallopt(
+                limit,
+                if limit == libc::M_TRIM_THRESHOLD { 512 << 20 } else { 32 << 20 },
+            );
+        }
     }
     let lifeline = socket.try_clone()?;
     thread::Builder::new().spawn(move || die_with_the_kit(&lifeline))?;
     Ok((socket.into(), breadcrumb.into()))
 }
 
-/// However the kit ends, its end of the socket closes. The worker's children then go with the worker.
+/// However the kit ends, its end of the socket closes. The worker's children then go with the
+/// worker.
 fn die_with_the_kit(socket: &OwnedFd) {
     let mut hang_up = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
     // SAFETY: it polls one descriptor, and signals the group that the worker leads.

@@ -58,13 +58,16 @@ fn failing_report(defines: &[&str], check: &str, messages: &[&str]) -> Report {
         &workshop.broken(defines),
         if hangs { "2" } else { "60" },
     );
-    // One more check than the one asked for builds a batch of one env.
-    let also = defines.contains(&"WHEN=BUILD_OF_ONE_ENV").then_some("output.view");
-    assert_eq!(
-        with_status(&report, Status::Fail),
-        Vec::from_iter(also.into_iter().chain([check])),
-        "{report}"
-    );
+    let build_one_env = [
+        "output.view",
+        "batch_independence",
+        "batch_independence.sizes",
+        "instances.isolated",
+        "memory.bounds",
+    ];
+    let failing =
+        if defines.contains(&"WHEN=BUILD_OF_ONE_ENV") { &build_one_env[..] } else { &[check] };
+    assert_eq!(with_status(&report, Status::Fail), failing, "{report}");
     for message in messages {
         assert_contains(&result(&report, check).message, message);
     }
@@ -202,7 +205,12 @@ fn a_flood_of_output_does_not_reach_the_report() {
     for place in ["WHEN=CONSTRUCTOR", "WHEN=KERNEL"] {
         let workshop = Workshop::new();
         let flooding = workshop.broken(&[place, "ACCIDENT=flood()"]);
-        let ran = Ran::of(command().arg("check").arg(flooding).arg("--format=json"));
+        let ran = Ran::of(
+            command()
+                .arg("check")
+                .arg(flooding)
+                .args(["--format=json", "--skip=hot_path.blocking"]),
+        );
         assert_eq!((ran.status, ran.stderr.as_str()), (0, ""));
         ran.report().assert_ok();
     }

@@ -78,7 +78,7 @@ fn list_and_explain_cover_every_check() {
         );
     }
     assert!(listing.lines().all(|line| line.chars().count() <= 80));
-    assert_eq!(cli(["explain", "hot_path"]).stdout.matches("  Rule ").count(), 6);
+    assert_eq!(cli(["explain", "hot_path"]).stdout.matches("  Rule ").count(), 8);
     assert_contains(&cli(["list", "polar"]).stdout, "size=1.0");
     let json: serde_json::Value =
         serde_json::from_str(&cli(["list", "--format=json"]).stdout).unwrap();

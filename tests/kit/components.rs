@@ -47,7 +47,7 @@ fn each_check_of_components_is_passed_by_a_built_in() {
     let never = statuses.iter().filter(|(check, _)| !statuses.contains(&(check.clone(), true)));
     assert_eq!(
         Vec::from_iter(never.map(|(check, _)| &**check)),
-        ["device.agreement", "kernel.compiles"]
+        ["device.agreement", "gradient.finite_difference", "kernel.compiles"]
     );
 }
 

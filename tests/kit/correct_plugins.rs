@@ -104,7 +104,7 @@ fn declared_non_finite_values_and_any_nan_as_padding_pass() {
         let args = (b.seeds()?, count, b.output(ranges.allow_non_finite())?);
         let scan = b.per_env("scan", |seed: &u64, count: &mut u8, ranges: &mut [f64]| {
             *count = 2;
-            ranges.copy_from_slice(&[*seed as f64, f64::INFINITY, -f64::NAN]);
+            ranges.copy_from_slice(&[seed32(*seed).into(), f64::INFINITY, -f64::NAN]);
         })?;
         Ok(Instance::new(move |ctx| ctx.launch(scan, Threads::per_env(1), args)))
     }));

@@ -26,7 +26,14 @@ fn the_rust_examples_pass_alike_linked_and_loaded() {
     loaded.assert_ok();
     for plugin in [&Maze as &dyn Generator, &Terrain, &Ripples, &Bits, &Pebbles] {
         let verdicts = |report: scrutineer::Report| -> Vec<_> {
-            report.into_iter().map(|it| (it.check, it.status, it.message)).collect()
+            // These say what a linked plugin hides from them.
+            let tells = |check: &str| {
+                ["process.state", "determinism.process", "memory.bounds"].contains(&check)
+            };
+            report
+                .into_iter()
+                .map(|it| ((!tells(&it.check)).then_some(it.message), it.check, it.status))
+                .collect()
         };
         assert_eq!(
             verdicts(kit().generator(plugin).unwrap()),

@@ -25,7 +25,10 @@ fn an_exact_name_selects_one_check_and_a_group_its_members() {
     let only = |pattern| kit.clone().only(pattern).generator(&Maze).unwrap();
     assert_eq!(checks_of(&only("diversity")), ["diversity"]);
     assert_eq!(checks_of(&only("diversity.*")), ["diversity", "diversity.rooms"]);
-    assert_eq!(checks_of(&only("capture")), ["capture.caller", "capture.self_graph"]);
+    assert_eq!(
+        checks_of(&only("capture")),
+        ["capture.caller", "capture.self_graph", "capture.live_values"]
+    );
 }
 
 #[test]

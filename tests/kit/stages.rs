@@ -33,7 +33,14 @@ fn checks_of_other_kinds_and_domains_are_left_out_unless_required() {
         (names(&check_stage(&Erosion)), names(&kit().generator(&Terrain).unwrap()));
     assert_eq!(
         Vec::from_iter(stage.symmetric_difference(&generator)),
-        ["diversity", "stage.isolation"]
+        [
+            "diversity",
+            "gradient.finite_difference",
+            "nan.contained",
+            "seeds.edges",
+            "seeds.overlap",
+            "stage.isolation"
+        ]
     );
     assert!(!stage.contains("output.accepted"));
     assert_eq!(
@@ -112,7 +119,7 @@ fn upstream_ports_parameters_and_domain_can_be_chosen() {
     );
     assert_contains(
         result(&report, "construct").repeat.as_ref().unwrap(),
-        r#".port("src", "cl.nothing").stage(&plugin)"#,
+        r#".port("src", "cl.nothing").no_shrink().stage(&plugin)"#,
     );
 
     for (name, domain) in [

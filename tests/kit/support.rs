@@ -79,6 +79,7 @@ impl Workshop {
         cc.args([
             "-std=c11",
             "-O1",
+            "-g",
             "-shared",
             "-fPIC",
             "-Wall",
@@ -177,9 +178,9 @@ pub(crate) fn cli(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
     Ran::of(command().args(args))
 }
 
-/// The same verdicts on a machine with a GPU as on one without.
+/// The same verdicts on a machine with a GPU as on one without, and failures as they are found.
 pub(crate) fn kit() -> Kit {
-    Kit::new().device(DeviceKind::Cpu)
+    Kit::new().device(DeviceKind::Cpu).no_shrink()
 }
 
 #[track_caller]

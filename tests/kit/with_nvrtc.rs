@@ -55,7 +55,7 @@ fn every_built_in_and_example_kernel_compiles() {
             .iter()
             .filter(|check| **check == "kernel.compiles")
             .count(),
-        scrutineer::track::BUILTINS.len() + 8
+        scrutineer::track::BUILTINS.len() + 9
     );
 }
 

@@ -55,16 +55,19 @@ fn run(subject: &Subject<'_>) -> Outcome {
             )?;
             Ok(larger)
         });
+        if matches!(&judged, Err(finding) if finding.is_refusal()) {
+            break;
+        }
         seconds_each = start.elapsed() / envs as u32;
         smaller = judged.map_err(|finding| narrowed(&brief, envs, finding, of_size))?;
     }
     let envs = smaller.snapshot.batch().envs();
     if envs == 1 {
-        skip!("{} envs would take too much memory or time", SIZES[0]);
+        skip!("{} envs would take too much memory or time, or are refused", SIZES[0]);
     }
     rearrange(&brief, &smaller).map_err(|finding| narrowed(&brief, envs, finding, of_size))?;
     let left_out =
-        if SIZES.last() == Some(&envs) { "" } else { "; more would take too much memory or time" };
+        if SIZES.last() == Some(&envs) { "" } else { "; more would take too much, or are refused" };
     Ok(format!("up to {}{left_out}", counted(envs, "env")))
 }
 
@@ -99,5 +102,12 @@ fn narrowed(
         )?;
         rearrange(subject, &whole)
     };
-    fewest_envs([0, envs], finding, judge)
+    let last =
+        |envs: usize| format!(", the last being {}", subject.name_env(&of_size(envs), envs - 1));
+    let (envs, finding) = fewest_envs([0, envs], finding, judge);
+    finding.when(format_args!(
+        "with {}{}",
+        counted(envs, "env"),
+        if envs > 1 { last(envs) } else { String::new() }
+    ))
 }

@@ -23,9 +23,9 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Runs `determinism`, `output.finite`, `output.count`, `output.padding`, \
              `memory.bounds` and the device's `hot_path` checks briefly on 2 envs, at each bound \
-             and choice and at 6 seeded combinations. A bound that needs 8 times the usual memory \
-             is moved in until it fits. A failing combination is cut down to the parameters that \
-             matter.",
+             and choice with all at their least and their greatest, and at 4 seeded combinations. \
+             A bound that needs 8 times the usual memory is moved in until it fits. A failing \
+             combination is cut down to the parameters that matter.",
         )
         .cure(
             "Mend the code that this setting selects, narrow the parameter's range, or return \
@@ -64,8 +64,12 @@ fn run(subject: &Subject<'_>) -> Outcome {
         options.extend((held.len() > 1).then_some((param, held)));
     }
     let mut rng = ChaCha8Rng::seed_from_u64(subject.batches()[0].seeds()[0]);
-    for _ in 0..if options.len() > 1 { COMBINATIONS } else { 0 } {
+    for round in 0..if options.len() > 1 { COMBINATIONS } else { 0 } {
         let mut draw = |(param, held): &(&'_ Param, Vec<f64>)| {
+            // The first two are the corners, where every parameter is at its least or its greatest.
+            if let Some(pick) = [f64::min, f64::max].get(round) {
+                return held.iter().copied().reduce(pick).filter(|&it| it != held[0]);
+            }
             let (usual, other) = (held[0], *held[1..].choose(&mut rng).expect("there is another"));
             [Some(usual), Some(other), towards(param, other, usual)][rng.random_range(0..3)]
                 .filter(|&it| it != usual)

@@ -1,14 +1,14 @@
 //! Narrows a failure to a smaller batch.
 
-use crate::{Finding, counted};
+use crate::Finding;
 
-/// The failure of `judge` at the fewest envs, given a number that passes and one that gives
+/// The fewest envs at which `judge` fails, and how, given a number that passes and one that gives
 /// `finding`.
 pub(crate) fn fewest_envs(
     [mut passes, mut fails]: [usize; 2],
     mut finding: Finding,
     judge: impl Fn(usize) -> Result<(), Finding>,
-) -> Finding {
+) -> (usize, Finding) {
     while finding.is_failure() && fails > passes + 1 {
         let middle = passes.midpoint(fails);
         match judge(middle) {
@@ -16,5 +16,5 @@ pub(crate) fn fewest_envs(
             _ => passes = middle,
         }
     }
-    finding.when(format_args!("with {}", counted(fails, "env")))
+    (fails, finding)
 }

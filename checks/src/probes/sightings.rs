@@ -40,13 +40,12 @@ impl Subject<'_> {
     pub(crate) fn require_seen_heap(&self) -> Result<(), Finding> {
         let device = self.blocking_device()?;
         let build = || self.trial(&device, &self.batches()[0]).map(drop);
-        let (seen, events) =
-            device.watch(|| self.sightings(Family::Heap, |it| it == Phase::Cold, build));
-        let is_rust = self
-            .own_events(events)
-            .iter()
-            .flat_map(|it| &it.site)
-            .any(|it| it.file.ends_with(".rs"));
+        // A thread's first call into a library allocates whatever the library does.
+        build()?;
+        let seen = self.sightings(Family::Heap, |it| it == Phase::Cold, build);
+        let mut sites =
+            self.trace()?.calls.iter().flat_map(|call| &call.events).flat_map(|it| &it.site);
+        let is_rust = sites.any(|site| site.file.ends_with(".rs"));
         match seen?.is_empty() && is_rust {
             true => Err(Finding::Skip(
                 "its allocator does not use `malloc`, so its heap cannot be seen".into(),

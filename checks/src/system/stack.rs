@@ -124,7 +124,7 @@ fn places_of(is_this_program: bool, path: PathBuf, offset: u64) -> Vec<String> {
 }
 
 fn shortened(file: &str) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
+    let here = std::env::current_dir().ok().filter(|it| it.parent().is_some()).unwrap_or_default();
     let is_ours = is_among(&NOT_THE_PLUGINS, file) || is_among(&THE_HOSTS, file);
     Path::new(file)
         .strip_prefix(here)

@@ -82,9 +82,7 @@ impl ProcessState {
                     .then(|| format!("{deed} the environment variable `{}`", name.display())),
             );
         }
-        changes.extend(
-            (self.locale != before.locale).then(|| format!("set the locale to `{}`", self.locale)),
-        );
+        changes.extend((self.locale != before.locale).then(|| "changed the locale".to_owned()));
         changes.extend(
             (self.directory != before.directory)
                 .then(|| "changed the working directory".to_owned()),

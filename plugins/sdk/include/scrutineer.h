@@ -128,6 +128,31 @@
 #define SCR_ANY_TOPOLOGY 128
 
 /**
+ * Plugin flag: even its `SCR_PLAIN` kernels keep off the heap.
+ */
+#define SCR_HEAP_FREE 256
+
+/**
+ * Plugin flag: its floats depend on the order of atomic sums, within its tolerance.
+ */
+#define SCR_FLOAT_ATOMICS 512
+
+/**
+ * Plugin flag: its backward pass may give 0 everywhere.
+ */
+#define SCR_ZERO_GRADIENT 1024
+
+/**
+ * Kernel flag: it keeps to its slots, and tells the tracker of each access to an `SCR_WHOLE` one.
+ */
+#define SCR_TRACKED 1
+
+/**
+ * Kernel flag: it is plain code for the CPU, which may use the heap.
+ */
+#define SCR_PLAIN 2
+
+/**
  * Device: the CPU.
  */
 #define SCR_DEVICE_CPU 1
@@ -493,6 +518,10 @@ typedef struct ScrKernel {
    * value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
    */
   const char *cuda_entry;
+  /**
+   * Any of `SCR_TRACKED` and `SCR_PLAIN`.
+   */
+  uint32_t flags;
 } ScrKernel;
 
 /**
@@ -827,6 +856,11 @@ typedef struct ScrHost {
                      struct ScrSite site,
                      const char *name,
                      const char *port);
+  /**
+   * Gives the gradient of a loss in a buffer of floats: for `backward` to read if that is an
+   * output, and else to write. Only during `build`.
+   */
+  struct ScrBuffer (*gradient)(const struct ScrContext *ctx, struct ScrSite site, uint64_t buffer);
 } ScrHost;
 
 /**
@@ -908,6 +942,10 @@ typedef struct ScrInstance {
    * Gives a component's envs the state and result of a fresh instance. May be null. Hot.
    */
   ScrMaskedBody reset;
+  /**
+   * Enqueues the backward pass of the last generation or step. May be null. Hot.
+   */
+  ScrBody backward;
 } ScrInstance;
 
 /**
@@ -1012,6 +1050,10 @@ typedef struct ScrPlugin {
    * The fields that it reads if they are there.
    */
   struct ScrNames optional;
+  /**
+   * How many of a seed's low bits it uses; 0 for all 64.
+   */
+  uint32_t seed_bits;
 } ScrPlugin;
 
 /**

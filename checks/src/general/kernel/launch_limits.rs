@@ -41,9 +41,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
             Ok(Some(launches)) => (planned, count) = (envs, Some(launches)),
             Ok(None) => break,
             Err(finding) => {
-                return Err(fewest_envs([planned, envs], finding, |envs| {
-                    plan(subject, envs).map(drop)
-                }));
+                let (envs, finding) =
+                    fewest_envs([planned, envs], finding, |envs| plan(subject, envs).map(drop));
+                return Err(finding.when(format_args!("with {envs} envs")));
             }
         }
     }
@@ -60,11 +60,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
 fn plan(subject: &Subject<'_>, envs: usize) -> Result<Option<usize>, Finding> {
     let (outcome, events) = subject.plan(envs)?;
     let is_shape = |error: &Error| matches!(error, Error::Call { cause, .. } if matches!(**cause, Error::Shape(_)));
-    match outcome.map_err(|error| {
-        (is_shape(&error), matches!(error, Error::Refused(_)), Finding::from(error))
-    }) {
+    match outcome.map_err(|error| (is_shape(&error), Finding::from(error))) {
         Ok(()) => {}
-        Err((_, is_refused, finding)) if is_refused || finding.is_lack_of_memory() => {
+        Err((_, finding)) if finding.is_refusal() || finding.is_lack_of_memory() => {
             return Ok(None);
         }
         Err((false, ..)) if events.iter().any(|it| matches!(it.call, Call::Read(_))) => {

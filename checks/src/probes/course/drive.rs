@@ -168,7 +168,7 @@ type Rows = Arc<[Vec<u8>]>;
 /// The inputs of each turn so far, so that even a drive with random numbers of its own repeats
 /// itself.
 #[derive(Default)]
-pub(crate) struct Turns(Mutex<HashMap<(Turn, usize), Rows>>);
+pub(super) struct Turns(Mutex<HashMap<(Turn, usize), Rows>>);
 
 impl Turns {
     /// A row for each of the course's `inputs`.

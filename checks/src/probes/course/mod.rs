@@ -11,7 +11,7 @@ use std::sync::Arc;
 use scrutineer_host::{Pipeline, Unit};
 use scrutineer_sdk::{GENERATION, Kind};
 
-pub(crate) use drive::Turns;
+use drive::Turns;
 pub use drive::{Drive, DrivenEnv};
 pub(crate) use player::Player;
 pub(crate) use script::{Moment, Move, Script};
@@ -45,7 +45,8 @@ impl Default for Surroundings<'_> {
 pub(crate) struct Rig<'a> {
     pub(crate) recording: Snapshot,
     pub(crate) components: Vec<Unit<'a>>,
-    pub(crate) drive: Option<Drive>,
+    drive: Option<Drive>,
+    turns: Turns,
 }
 
 impl<'a> Rig<'a> {
@@ -54,7 +55,7 @@ impl<'a> Rig<'a> {
         Surroundings { mut units, drive, .. }: Surroundings<'a>,
     ) -> Self {
         units.retain(|unit| unit.declaration().kind == Kind::Component);
-        Self { recording, components: units, drive }
+        Self { recording, components: units, drive, turns: Turns::default() }
     }
 
     /// The recorded env that stands for `sample` at `epoch`. A regeneration moves to the other

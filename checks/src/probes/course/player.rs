@@ -220,8 +220,7 @@ impl<'s> Player<'s> {
                 seed: effective_seed(self.batch.seeds()[env], self.epochs[env]),
                 row: row(env),
             };
-            let rows =
-                |env| self.subject.known.turns.rows(turn(env), rig, &self.course, &self.layouts);
+            let rows = |env| rig.turns.rows(turn(env), rig, &self.course, &self.layouts);
             let rows = (0..envs).map(rows).collect::<Result<Vec<_>, _>>()?;
             for (input, buffer) in self.inputs.iter().enumerate() {
                 let mut bytes = Vec::from_iter(rows.iter().map(|rows| &*rows[input])).concat();

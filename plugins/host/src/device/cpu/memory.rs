@@ -48,8 +48,8 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub(super) fn new(storage: Words) -> Self {
-        Self { bytes: storage.bytes().len(), words: RwLock::new(storage) }
+    pub(super) fn new(storage: Words, bytes: usize) -> Self {
+        Self { bytes: bytes.min(storage.bytes().len()), words: RwLock::new(storage) }
     }
 
     fn of(buffer: &Buffer) -> Result<(&RwLock<Words>, Range<usize>)> {

@@ -64,7 +64,7 @@ impl Backend for Cpu {
     }
 
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>> {
-        Ok((self.allocate)(bytes).map(|storage| Arc::new(Memory::new(storage)) as Handle))
+        Ok((self.allocate)(bytes).map(|storage| Arc::new(Memory::new(storage, bytes)) as Handle))
     }
 
     fn queue(&self, _: bool) -> Result<Box<dyn Queue>> {

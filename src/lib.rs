@@ -67,6 +67,7 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 #[doc = include_str!("../docs/generators.md")]
 #[doc = include_str!("../docs/stages.md")]
 #[doc = include_str!("../docs/components.md")]
+#[doc = include_str!("../docs/gradients.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/cuda.md")]
 #[doc = include_str!("../docs/running.md")]

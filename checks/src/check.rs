@@ -96,6 +96,14 @@ impl From<scrutineer_host::Error> for Finding {
     }
 }
 
+/// Runs `body` so that a failure names `situation`, even if it is a crash or a hang.
+pub(crate) fn in_situation<T>(
+    situation: impl fmt::Display,
+    body: impl FnOnce() -> Result<T, Finding>,
+) -> Result<T, Finding> {
+    scrutineer_host::scope::within(&situation, body).map_err(|it| it.when(situation))
+}
+
 /// Returns [`Finding::Fail`] with a formatted message.
 macro_rules! fail {
     ($($message:tt)+) => {

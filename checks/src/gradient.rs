@@ -6,8 +6,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// A step is tried at these multiples of the best for a smooth function, until one settles the
-/// matter.
-const STEPS: [f64; 3] = [1.0, 0.125, 8.0];
+/// matter. The small ones are for a point far from 0, as in world coordinates.
+const STEPS: [f64; 6] = [1.0, 1.0 / 8.0, 8.0, 1.0 / 64.0, 1.0 / 512.0, 1.0 / 4096.0];
 /// A difference that could be wrong by more than this share of the slope confirms nothing.
 const VAGUE: f64 = 0.05;
 
@@ -135,7 +135,8 @@ impl GradientCheck {
     ) -> Result<GradientAgreement, GradientError> {
         let live = Vec::from_iter((0..at.len()).filter(|&i| at[i].is_finite()));
         let typical = (live.iter().map(|&i| at[i] * at[i]).sum::<f64>() / live.len() as f64).sqrt();
-        let scale = |i: usize| at[i].abs().max(if typical > 0.0 { typical } else { 1.0 });
+        let scale =
+            |i: usize| power_of_two(at[i].abs().max(if typical > 0.0 { typical } else { 1.0 }));
         let steepest = live.iter().map(|&i| (gradient[i] * scale(i)).abs()).fold(0.0, f64::max);
         let base = terms(at).ok_or(GradientError::Inconclusive)?;
         let mut problem = Problem { terms, at, gradient, base, epsilon, steepest };
@@ -187,6 +188,11 @@ impl GradientCheck {
     }
 }
 
+/// A step of such a length is not rounded when it is added to a larger number.
+fn power_of_two(length: f64) -> f64 {
+    length.log2().round().exp2()
+}
+
 /// `None` where the loss is not defined.
 pub(crate) type Terms<'a> = dyn FnMut(&[f64]) -> Option<Vec<f64>> + 'a;
 
@@ -208,23 +214,24 @@ impl Problem<'_, '_> {
         let parts = direction.iter().map(|&(i, length)| self.gradient[i] * length);
         let (got, size) = (parts.clone().sum::<f64>(), parts.map(|it| it * it).sum::<f64>().sqrt());
         let mut against = Vec::new();
-        for step in STEPS.map(|factor| factor * self.epsilon.cbrt()) {
+        for step in STEPS.map(|factor| factor * power_of_two(self.epsilon.cbrt())) {
             let Some((want, error)) = self.slope(direction, step) else { continue };
             let size = size.max(want.abs()).max(0.01 * self.steepest);
             let (gap, tolerance) =
                 ((got - want).abs(), 3.0 * error + 4.0 * self.epsilon.sqrt() * size);
             if gap > tolerance || !got.is_finite() {
                 against.push([got, want, tolerance]);
-            } else if gap == 0.0 && size == 0.0 {
+            } else if gap == 0.0 && size == 0.0 && against.is_empty() {
                 return Ok(Some(0.0));
-            } else if tolerance <= VAGUE * size {
+            } else if tolerance < VAGUE * size {
                 return Ok(Some(gap / tolerance));
             }
         }
         if let [first, _, ..] = against[..] { Err(first) } else { Ok(None) }
     }
 
-    /// Central differences over `step` and half of it, extrapolated, with a bound on their error.
+    /// Differences over `step` and parts of it, extrapolated, with a bound on their error. They are
+    /// central unless the loss is defined on one side only.
     fn slope(&mut self, direction: &[(usize, f64)], step: f64) -> Option<(f64, f64)> {
         let mut noise = self.base.iter().fold(0.0_f64, |most, term| most.max(term.abs()));
         let mut rise = |distance: f64| {
@@ -233,14 +240,23 @@ impl Problem<'_, '_> {
             let terms = (self.terms)(&point).filter(|it| it.len() == self.base.len())?;
             let changed = terms.iter().zip(&self.base).filter(|(new, old)| new != old);
             noise = noise.max(changed.clone().map(|(new, _)| new.abs()).sum());
-            Some(changed.map(|(new, old)| new - old).sum::<f64>()).filter(|it| it.is_finite())
+            Some(changed.map(|(new, old)| new - old).sum::<f64>())
         };
-        let [up, down, half_up, half_down] =
-            [rise(step)?, rise(-step)?, rise(0.5 * step)?, rise(-0.5 * step)?];
-        let (wide, narrow) = ((up - down) / (2.0 * step), (half_up - half_down) / step);
-        // The slopes on the two sides meet as the step shrinks, except at a kink.
-        let kink = (4.0 * (half_up + half_down) - (up + down)).abs() / step;
-        let error = (wide - narrow).abs() + kink + 2.0 * self.epsilon * noise / step;
-        Some((narrow + (narrow - wide) / 3.0, error))
+        let one_sided = |step: f64, whole: f64, rise: &mut dyn FnMut(f64) -> Option<f64>| {
+            let (half, quarter) = (rise(0.5 * step)?, rise(0.25 * step)?);
+            Some([(4.0 * half - whole) / step, (8.0 * quarter - 2.0 * half) / step, 0.0, 10.0])
+        };
+        let [wide, narrow, kink, roundings] = match (rise(step), rise(-step)) {
+            (Some(up), Some(down)) => {
+                let (half_up, half_down) = (rise(0.5 * step)?, rise(-0.5 * step)?);
+                // The slopes on the two sides meet as the step shrinks, except at a kink.
+                let kink = (4.0 * (half_up + half_down) - (up + down)).abs() / step;
+                [(up - down) / (2.0 * step), (half_up - half_down) / step, kink, 2.0]
+            }
+            (Some(up), None) => one_sided(step, up, &mut rise)?,
+            (None, down) => one_sided(-step, down?, &mut rise)?,
+        };
+        let error = (wide - narrow).abs() + kink + roundings * self.epsilon * noise / step;
+        error.is_finite().then_some((narrow + (narrow - wide) / 3.0, error))
     }
 }

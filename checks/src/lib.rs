@@ -28,7 +28,7 @@ pub use coverage::Coverage;
 pub use gradient::{GradientAgreement, GradientCheck, GradientError};
 pub use probes::course::{Drive, DrivenEnv, Surroundings};
 pub use probes::devices::{Backends, checking_cpu};
-pub use probes::process::{Fingerprint, Isolation};
+pub use probes::process::{Errand, Fingerprint, Isolation};
 pub use probes::snapshot::Snapshot;
 pub use registry::Registry;
 pub use selection::{Selection, expand_pattern};

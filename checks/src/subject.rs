@@ -95,6 +95,11 @@ impl<'a> Subject<'a> {
         Self { is_brief: true, steps: BRIEF_STEPS, ..self.varied(unit, [batch.clone(), batch]) }
     }
 
+    /// How many of two batches, poisons and the like a check tries.
+    pub(crate) fn variety(&self) -> usize {
+        if self.is_brief { 1 } else { 2 }
+    }
+
     /// Envs with seeds that neither batch has.
     pub(crate) fn further_batch(&self, envs: usize) -> Batch {
         Batch::consecutive(self.batches[1].seeds()[0], envs).at_epoch(1)

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 
-use scrutineer_checks::{Finding, Fingerprint, Isolation, ProcessState, Units};
+use scrutineer_checks::{Errand, Finding, Fingerprint, Isolation, ProcessState, Units};
 use scrutineer_host::device::Cuda;
-use scrutineer_host::{DeviceKind, scope};
+use scrutineer_host::scope;
 use scrutineer_track::BUILTINS;
 use serde::de::DeserializeOwned;
 
@@ -41,10 +41,10 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     let set_up = |device| setup::subject(plugin.clone()?, &extras, &options, device);
     let (subject, device) = match job {
         Job::Check(device) => (set_up(device), device),
-        Job::Fingerprint(device) => {
+        Job::Fingerprint(device, errand) => {
             return send(
                 socket,
-                &set_up(device).and_then(|it| it.fingerprint().map_err(Unready::Plugin)),
+                &set_up(device).and_then(|it| it.fingerprint(&errand).map_err(Unready::Plugin)),
             );
         }
         Job::Generate(file) => {
@@ -57,7 +57,9 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     send(socket, &subject.as_ref().map(drop))?;
     let Ok(subject) = subject else { return Ok(()) };
 
-    let elsewhere = Box::new(move || fingerprint_elsewhere(&source, &name, &options, device));
+    let elsewhere = Box::new(move |errand: &Errand| {
+        fingerprint_elsewhere(&source, &name, &options, Job::Fingerprint(device, errand.clone()))
+    });
     let subject = subject.isolated(Isolation { before_loading, after_loading, elsewhere });
     let registry = Units::registry();
     loop {
@@ -70,12 +72,12 @@ fn fingerprint_elsewhere(
     source: &Source,
     plugin: &str,
     options: &Options,
-    device: DeviceKind,
+    job: Job,
 ) -> Result<Fingerprint, Finding> {
     let unjudged = |cause: &dyn ToString| Finding::Error(cause.to_string());
     let mut worker = options.timeout().and_then(Worker::spawn).map_err(|it| unjudged(&it))?;
     worker.open(source).map_err(Finding::Accident)?;
-    worker.fingerprint(plugin, options, device).map_err(|unready| match unready {
+    worker.assign(plugin, options, job).map_err(|unready| match unready {
         Unready::Usage(cause) => unjudged(&cause),
         Unready::Plugin(finding) => finding,
     })

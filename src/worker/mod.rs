@@ -15,7 +15,7 @@ mod stderr;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use scrutineer_checks::Outcome;
+use scrutineer_checks::{Errand, Outcome};
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ pub(crate) enum Source {
 enum Job {
     Check(DeviceKind),
     /// Runs the first batch, for another worker to compare with.
-    Fingerprint(DeviceKind),
+    Fingerprint(DeviceKind, Errand),
     Generate(BatchFile),
 }
 

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::{Finding, Fingerprint};
+use scrutineer_checks::Finding;
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 use serde::Serialize;
@@ -74,15 +74,6 @@ impl Worker {
         self.assign(plugin, options, Job::Check(device))
     }
 
-    pub(super) fn fingerprint(
-        &mut self,
-        plugin: &str,
-        options: &Options,
-        device: DeviceKind,
-    ) -> Result<Fingerprint, Unready> {
-        self.assign(plugin, options, Job::Fingerprint(device))
-    }
-
     pub(crate) fn generate(
         &mut self,
         plugin: &str,
@@ -92,7 +83,7 @@ impl Worker {
         self.assign(plugin, options, Job::Generate(file.clone()))
     }
 
-    fn assign<T: DeserializeOwned>(
+    pub(super) fn assign<T: DeserializeOwned>(
         &mut self,
         plugin: &str,
         options: &Options,

@@ -81,3 +81,15 @@ fn the_example_passes_at_its_bounds_too() {
         assert_eq!(result(&report, "gradient.finite_difference").status, Status::Pass, "{report}");
     }
 }
+
+#[test]
+fn a_point_far_from_zero_is_no_false_alarm() {
+    for offset in [2e3, 1e4, 1e5_f32] {
+        let at = Array1::linspace(offset - 1.7, offset + 1.7, 9);
+        let judge = |gradient: Array1<f32>| {
+            GradientCheck::new().compare(|x| x.sin().sum(), at.view(), gradient.view())
+        };
+        assert!(judge(at.cos()).is_ok(), "{offset}: {:?}", judge(at.cos()));
+        assert!(judge(-at.cos()).is_err());
+    }
+}

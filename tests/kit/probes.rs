@@ -230,3 +230,14 @@ fn under_valgrind_the_heap_is_not_passed_unseen() {
         .args(["--exact", "probes::a_one_off_allocation_is_noted"]);
     assert_contains(&Ran::of(&mut valgrind).stdout, "the kit's `malloc` is hidden or replaced");
 }
+
+#[test]
+fn a_count_of_iterations_may_go_up_to_the_greatest_integer() {
+    let declaration = Declaration::new("patient").param(Param::int("rounds", 4).range(1, i32::MAX));
+    let patient = Sketch(declaration, |b: &mut Builder| {
+        let rounds: u32 = b.param("rounds")?;
+        mapping(b, move |seed| (0..rounds).fold(seed, |it, _| Rng::new(it).next_u64()))
+    });
+    let report = kit().only("params.sweep").generator(&patient).unwrap();
+    assert_said(&report, "params.sweep", Status::Pass, "2 settings; 0 refused, 1 too large");
+}

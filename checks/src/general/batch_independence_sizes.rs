@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
+use scrutineer_host::Device;
 use scrutineer_host::device::Order;
 
 use crate::check::skip;
@@ -71,16 +72,25 @@ fn run(subject: &Subject<'_>) -> Outcome {
     Ok(format!("up to {}{left_out}", counted(envs, "env")))
 }
 
-/// Every env in another place, and its threads the other way round unless that alone makes a
-/// difference.
+/// Every env in another place, and its threads the other way round unless that changes even one env
+/// alone, which is for `kernel.order` to say.
 fn rearrange(subject: &Subject<'_>, want: &Baseline) -> Result<(), Finding> {
     let batch = want.snapshot.batch();
     let mut order = Vec::from_iter(0..batch.envs());
     order.shuffle(&mut ChaCha8Rng::seed_from_u64(batch.seeds()[0]));
-    let device = subject.ordered(Order::Backwards).or_else(|_| subject.blocking_device())?;
-    let got = subject.trial(&device, &batch.pick(order.iter().copied()))?.play()?;
-    let situation = "shuffled and with threads reversed, it differs";
-    subject.expect_same(&got, want, order.into_iter().enumerate(), situation)
+    let shuffled = batch.pick(order.iter().copied());
+    let judge = |device: Device, situation| {
+        let got = subject.trial(&device, &shuffled)?.play()?;
+        subject.expect_same(&got, want, order.iter().copied().enumerate(), situation)
+    };
+    let forwards = || judge(subject.blocking_device()?, "shuffled, it differs");
+    let Ok(backwards) = subject.ordered(Order::Backwards) else { return forwards() };
+    judge(backwards, "shuffled and with threads reversed, it differs").or_else(|finding| {
+        let alone = subject.baseline(&batch.pick([0]))?;
+        let reversed =
+            subject.trial(&subject.ordered(Order::Backwards)?, alone.snapshot.batch())?.play()?;
+        if subject.matches(&reversed, &alone) { Err(finding) } else { forwards() }
+    })
 }
 
 /// Bisects to the fewest envs that fail, given that `envs` do.

@@ -1,10 +1,12 @@
 use scrutineer_host::DeviceKind;
 
-use crate::check::{fail, skip};
-use crate::probes::compare::{REPEATS_BEFORE_BLAME, same_envs};
+use crate::check::{fail, in_situation, skip};
+use crate::probes::compare::same_envs;
 use crate::system::calls::Family;
 use crate::system::clock;
-use crate::{Check, Fingerprint, Outcome, Subject, Units};
+use crate::{Check, Outcome, Subject, Units};
+
+const AHEAD: &str = "with the clock years ahead";
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("determinism.process", run)
@@ -16,7 +18,7 @@ pub(crate) fn check() -> Check<Units> {
         )
         .cure(
             "Take nothing from the clock, a process or thread id, an address, or a `static` that \
-             was filled from one of those.",
+             was filled from one of those. Put deadlines on the monotonic clock.",
         )
         .skipped(
             "When no env is valid, or the plugin is linked and calls into the C library cannot be \
@@ -34,11 +36,10 @@ fn run(subject: &Subject<'_>) -> Outcome {
             .unwrap_or_else(|it| std::panic::resume_unwind(it))
     };
     for leap in clock::LEAPS {
-        let got = on_a_thread(leap)?;
+        let got = in_situation(AHEAD, || on_a_thread(leap))?;
         if !subject.matches(&got, &want) {
             let is_the_clock = subject.matches(&on_a_thread(0)?, &want);
-            let situation =
-                if is_the_clock { "with the clock years ahead" } else { "on another thread" };
+            let situation = if is_the_clock { AHEAD } else { "on another thread" };
             subject.expect_same(
                 &got,
                 &want,
@@ -48,24 +49,14 @@ fn run(subject: &Subject<'_>) -> Outcome {
         }
     }
     let clock = Family::Clock.require_live();
-    let is_exact =
-        !subject.declaration().float_atomics || subject.device_kind()? == DeviceKind::Cpu;
-    let Some(isolation) = subject.isolation.as_ref().filter(|_| is_exact) else {
+    let Some(isolation) = subject.exact_isolation()? else {
         return match clock {
             Ok(()) => Ok("on other threads at later dates; no second process".to_owned()),
             Err(reason) => skip!("the clock could not be moved: {reason}"),
         };
     };
-    let (Fingerprint(got), Fingerprint(ours)) =
-        ((isolation.elsewhere)()?, Fingerprint::of(&want.snapshot));
-    for (env, (got, ours)) in got.iter().zip(&ours).enumerate() {
-        let mut channels = want.snapshot.layouts().zip(ours).enumerate();
-        if let Some((_, (layout, _))) = channels.find(|&(i, (_, ours))| got.get(i) != Some(ours)) {
-            subject.require_repeatable(&want, REPEATS_BEFORE_BLAME)?;
-            let (name, env, writers) =
-                (&layout.name, subject.name_env(batch, env), subject.written_by(layout));
-            fail!("in another process, `{name}` of {env} differs{writers}");
-        }
+    if let Some(difference) = isolation.difference(subject, clock::LEAPS[0])? {
+        fail!("in another process, {difference}");
     }
     Ok(format!(
         "in another process{}",

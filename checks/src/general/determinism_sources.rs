@@ -20,7 +20,12 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    match subject.sightings(Family::Random, |_| true, || subject.run_both_batches())? {
+    let run = || {
+        subject.batches()[..subject.variety()]
+            .iter()
+            .try_for_each(|it| subject.generate(it).map(drop))
+    };
+    match subject.sightings(Family::Random, |_| true, run)? {
         seen if seen.is_empty() => Ok("no shared generator in 2 runs".to_owned()),
         seen => fail!("it calls {}", Sighting::list(&seen)),
     }

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use scrutineer_host::device::{Event, Value};
@@ -32,11 +34,12 @@ pub(crate) fn check() -> Check<Units> {
         )
         .cure(
             "Look for a dropped term or a wrong sign, and write each gradient whole instead of \
-             adding to it. If 0 everywhere is right, declare `allow_zero_gradient`.",
+             adding to it. Channels of `f64` are held to that precision, so compute them in it. \
+             If 0 everywhere is right, declare `allow_zero_gradient`.",
         )
         .skipped(
-            "When it asks for no gradient, no env is valid, or no probe is sharp enough to judge \
-             by.",
+            "When it asks for no gradient, no env is valid, or for one input no probe is sharp \
+             enough to judge by.",
         )
 }
 
@@ -52,10 +55,13 @@ fn run(subject: &Subject<'_>) -> Outcome {
     }
     let [batch, _] = subject.usable_batches()?;
     let (mut probes, mut used, mut is_zero) = (0, 0.0_f64, true);
+    let (mut judged, mut unjudged) = (BTreeSet::new(), BTreeSet::new());
     for env in subject.baseline(batch)?.snapshot.valid_envs().take(ENVS) {
         let point = Point { subject, env: batch.pick([env]) };
-        let (mut trial, result) = point.run(None)?;
-        let loss = Loss::new(&trial, &result, batch.seeds()[env])?;
+        // The pass runs with another env before this one, so that it needs its offsets.
+        let (mut trial, _) =
+            Point { subject, env: batch.pick([(env + 1) % batch.envs(), env]) }.run(None)?;
+        let loss = Loss::new(&trial, &point.run(None)?.1, batch.seeds()[env])?;
         // A second pass shows one that adds to what was there.
         trial.backward().and_then(|()| trial.backward())?;
         let (Gradients { inputs, params, .. }, read) = (trial.gradients()?, trial.inputs()?);
@@ -65,7 +71,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             let name = &*layout.name;
             let at =
                 if is_param { trial.param_in_effect(name)? } else { read.get(name)?.1.clone() };
-            let (at, gradient) = (lanes(&trial, &at)?, lanes(&trial, gradient)?);
+            let (at, gradient) = (second_row(&trial, &at)?, second_row(&trial, gradient)?);
             is_zero &= gradient.iter().all(|&it| it == 0.0);
             let mut terms = |values: &[f64]| {
                 loss.terms(&point.run(Some(Change { name, is_param, values })).ok()?.1)
@@ -81,9 +87,11 @@ fn run(subject: &Subject<'_>) -> Outcome {
             );
             match check.compare_terms(&mut terms, &shape, &at, &gradient, epsilon) {
                 Ok(agreement) => {
-                    (probes, used) = (probes + agreement.probes, used.max(agreement.tolerance_used))
+                    (probes, used) =
+                        (probes + agreement.probes, used.max(agreement.tolerance_used));
+                    judged.insert(name.to_owned());
                 }
-                Err(GradientError::Inconclusive) => {}
+                Err(GradientError::Inconclusive) => drop(unjudged.insert(name.to_owned())),
                 Err(error) => fail!(
                     "in {}, for `{name}`, {error}{}",
                     subject.name_env(batch, env),
@@ -95,8 +103,8 @@ fn run(subject: &Subject<'_>) -> Outcome {
     if is_zero && !subject.declaration().zero_gradient {
         fail!("every gradient is 0");
     }
-    if probes == 0 {
-        skip!("{}", GradientError::Inconclusive);
+    if let Some(name) = unjudged.difference(&judged).next() {
+        skip!("for `{name}`, {}", GradientError::Inconclusive);
     }
     Ok(format!(
         "{}, within {:.0}% of the tolerance",
@@ -109,9 +117,12 @@ fn epsilon(element: ElementType) -> f64 {
     if element.scalar() == ScalarType::F64 { f64::EPSILON } else { f32::EPSILON.into() }
 }
 
-fn lanes(trial: &Trial<'_>, buffer: &Buffer) -> Result<Vec<f64>, Finding> {
+fn second_row(trial: &Trial<'_>, buffer: &Buffer) -> Result<Vec<f64>, Finding> {
     let (bytes, scalar) = (trial.stream().read_bytes(buffer)?, buffer.element().scalar());
-    Ok(bytes.chunks(scalar.size()).map(|lane| Value::number(scalar, lane)).collect())
+    Ok(bytes[bytes.len() / 2..]
+        .chunks(scalar.size())
+        .map(|lane| Value::number(scalar, lane))
+        .collect())
 }
 
 fn write_lanes(element: ElementType, values: &[f64], bytes: &mut [u8]) {
@@ -139,7 +150,7 @@ struct Change<'a> {
     values: &'a [f64],
 }
 
-/// One env, where the gradient is taken.
+/// Where the gradient is taken.
 struct Point<'s> {
     subject: &'s Subject<'s>,
     env: Batch,
@@ -175,7 +186,9 @@ impl<'s> Point<'s> {
         }
         let mut unit = subject.unit_for(&Recipe { param, ..(&self.env).into() })?;
         unit.edit_inputs(self.env.samples(), |_, layout, row| edit(layout, row))?;
-        let mut trial = subject.trial_of(subject.with_unit(unit).program(&self.env)?, &self.env);
+        let program =
+            subject.with_unit(unit).program(&self.env.with_samples(0..self.env.envs()))?;
+        let mut trial = subject.trial_of(program, &self.env);
         let result = trial.play()?;
         Ok((trial, result))
     }
@@ -188,7 +201,7 @@ struct Loss {
 }
 
 impl Loss {
-    /// It also gives the weights to the backward pass, as the gradient in the outputs.
+    /// It also gives the weights to the backward pass, as the gradient in the second env's outputs.
     fn new(trial: &Trial<'_>, result: &Snapshot, seed: u64) -> Result<Self, Finding> {
         let (mut rng, mut loss) =
             (ChaCha8Rng::seed_from_u64(seed), Self { weights: Vec::new(), epsilon: 0.0 });
@@ -199,7 +212,7 @@ impl Loss {
                 *weight = if value.is_finite() { drawn.into() } else { 0.0 };
             }
             let mut bytes = vec![0; buffer.byte_len()];
-            write_lanes(layout.element, &weights, &mut bytes);
+            write_lanes(layout.element, &weights, &mut bytes[buffer.byte_len() / 2..]);
             trial.stream().upload_bytes(buffer, &bytes)?;
             loss.weights.push((layout.name.clone(), weights));
             loss.epsilon = loss.epsilon.max(epsilon(layout.element));

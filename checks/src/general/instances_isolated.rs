@@ -3,6 +3,7 @@ use std::sync::Barrier;
 use scrutineer_host::Unit;
 use scrutineer_sdk::Param;
 
+use crate::check::fail;
 use crate::probes::compare::same_envs;
 use crate::probes::settings::another;
 use crate::{Check, Finding, Outcome, Snapshot, Subject, Units, counted};
@@ -15,7 +16,8 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Runs two alone: the usual one, and a larger one with other parameters. Then builds \
              both before running either: in each order, taking turns, and on two threads at once. \
-             Each must give what it gave alone.",
+             Each must give what it gave alone. A loaded plugin's other parameters are also tried \
+             as the first of a process.",
         )
         .cure(
             "Keep settings and state in the instance. A `static`, or a cell in the plugin value, \
@@ -76,6 +78,14 @@ fn run(subject: &Subject<'_>) -> Outcome {
         .into_iter()
         .enumerate()
         .try_for_each(|(index, got)| judge(index, got, "on two threads at once"))?;
+    if let Some(isolation) = subject.exact_isolation()?.filter(|_| changed > 0)
+        && let Some(difference) = isolation.difference(&variants[1], 0)?
+        && isolation.difference(subject, 0)?.is_none()
+    {
+        fail!(
+            "with other parameters, after the usual instance and not as the first of a process, {difference}"
+        );
+    }
     Ok(format!("2 sizes, {} apart", counted(changed, "parameter")))
 }
 

@@ -2,7 +2,7 @@ use scrutineer_host::device::Value;
 use scrutineer_host::{ChannelLayout, Generation};
 use scrutineer_sdk::Kind;
 
-use crate::check::skip;
+use crate::check::{in_situation, skip};
 use crate::probes::compare::{same_envs, selected};
 use crate::probes::course::{Move, Script};
 use crate::subject::reseed;
@@ -44,9 +44,8 @@ fn run(subject: &Subject<'_>) -> Outcome {
     {
         let mask = Vec::from_iter((0..batch.envs()).map(|it| it == env));
         let judge = if subject.is_component() { of_component } else { of_stage };
-        judge(subject, batch, mask, value).map_err(|it| {
-            it.when(format_args!("with {value} in the inputs of {}", subject.name_env(batch, env)))
-        })?;
+        let situation = format!("with {value} in the inputs of {}", subject.name_env(batch, env));
+        in_situation(situation, || judge(subject, batch, mask, value))?;
     }
     Ok("NaN and infinities stay in their env, and pass".to_owned())
 }

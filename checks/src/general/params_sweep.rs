@@ -1,10 +1,12 @@
+use std::time::{Duration, Instant};
+
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use scrutineer_host::{check_value, format_value};
 use scrutineer_sdk::{Param, ParamKind};
 
-use crate::check::skip;
+use crate::check::{in_situation, skip};
 use crate::probes::rules::Rules;
 use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 
@@ -13,6 +15,9 @@ const COMBINATIONS: usize = 6;
 /// A setting may take this many times the usual memory, or the least limit if that is more.
 const GROWTH: usize = 8;
 const LEAST_LIMIT: usize = 256 << 10;
+/// A whole number is raised by this factor at a time, until a run takes too long.
+const STRIDE: f64 = 16.0;
+const PATIENCE: Duration = Duration::from_millis(20);
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("params.sweep", run)
@@ -22,10 +27,11 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Runs `determinism`, `output.finite`, `output.count`, `output.padding`, \
-             `memory.bounds` and the device's `hot_path` checks briefly on 2 envs, at each bound \
-             and choice with all at their least and their greatest, and at 4 seeded combinations. \
-             A bound that needs 8 times the usual memory is moved in until it fits. A failing \
-             combination is cut down to the parameters that matter.",
+             `memory.bounds`, `memory.uninitialized`, `kernel.races`, `determinism.sources` and \
+             the device's `hot_path` checks briefly on 2 envs, at each bound and choice with all \
+             at their least and their greatest, and at 4 seeded combinations. A bound that needs \
+             8 times the usual memory is moved in until it fits, and so is one that would take \
+             too long. A failing combination is cut down to the parameters that matter.",
         )
         .cure(
             "Mend the code that this setting selects, narrow the parameter's range, or return \
@@ -54,7 +60,8 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let mut options = Vec::new();
     for &(param, usual) in &params {
         let mut held = vec![usual];
-        for mut value in extremes(param).into_iter().filter(|&it| it != usual) {
+        for bound in extremes(param).into_iter().filter(|&it| it != usual) {
+            let mut value = sweep.in_good_time(param, usual, bound);
             while sweep.judge(&[(param, value)])? == Tried::TooLarge {
                 let Some(nearer) = towards(param, value, usual) else { break };
                 value = nearer;
@@ -123,6 +130,13 @@ enum Tried {
 
 type Setting<'p> = [(&'p Param, f64)];
 
+fn spell(setting: &Setting<'_>) -> String {
+    let spell = |(param, value): &(&Param, f64)| {
+        format!("`{}={}`", param.name, format_value(param, *value))
+    };
+    format!("with {}", Vec::from_iter(setting.iter().map(spell)).join(" and "))
+}
+
 struct Sweep<'s> {
     subject: &'s Subject<'s>,
     rules: Rules<'s>,
@@ -132,28 +146,51 @@ struct Sweep<'s> {
     tally: [usize; 3],
 }
 
-impl Sweep<'_> {
-    fn judge(&mut self, setting: &Setting<'_>) -> Result<Tried, Finding> {
+impl<'s> Sweep<'s> {
+    fn variant(&self, setting: &Setting<'_>) -> Result<Subject<'s>, Finding> {
         let mut unit = self.subject.unit().clone();
         setting.iter().try_for_each(|(param, value)| unit.set_param(&param.name, *value))?;
-        let variant = Subject {
+        Ok(Subject {
             memory_limit: self.memory_limit,
             ..self.subject.brief(unit, self.envs.clone())
+        })
+    }
+
+    /// `bound`, or a value on the way to it beyond which a run would take too long. A count of
+    /// iterations may rightly go up to the greatest integer.
+    fn in_good_time(&mut self, param: &Param, usual: f64, bound: f64) -> f64 {
+        let time = |value: f64| {
+            let (setting, start) = ([(param, value)], Instant::now());
+            in_situation(spell(&setting), || self.variant(&setting)?.generate(&self.envs))
+                .ok()
+                .map(|_| start.elapsed())
         };
-        let tried = match variant.baseline(&self.envs) {
+        let (mut value, mut last) = (usual.max(1.0), Duration::ZERO);
+        while param.kind == ParamKind::Int && value * STRIDE < bound {
+            let is_slow = |taken: Duration| taken > PATIENCE.max(4 * last);
+            // It is timed twice, so that a pause of the machine does not count.
+            match time(value) {
+                Some(taken)
+                    if value > usual.max(1.0)
+                        && is_slow(taken)
+                        && time(value).is_some_and(is_slow) =>
+                {
+                    self.tally[Tried::TooLarge as usize] += 1;
+                    return value;
+                }
+                taken => (value, last) = (value * STRIDE, taken.unwrap_or(last)),
+            }
+        }
+        bound
+    }
+
+    fn judge(&mut self, setting: &Setting<'_>) -> Result<Tried, Finding> {
+        let variant = self.variant(setting)?;
+        let tried = in_situation(spell(setting), || match variant.baseline(&self.envs) {
             Ok(_) => self.rules.first_broken(&variant).map_or(Ok(Tried::Held), Err),
             Err(finding) if finding.is_lack_of_memory() => Ok(Tried::TooLarge),
             Err(finding) if finding.is_failure() => Err(finding),
             Err(_) => Ok(Tried::Refused),
-        };
-        let spell = |(param, value): &(&Param, f64)| {
-            format!("`{}={}`", param.name, format_value(param, *value))
-        };
-        let tried = tried.map_err(|it| {
-            it.when(format_args!(
-                "with {}",
-                Vec::from_iter(setting.iter().map(spell)).join(" and ")
-            ))
         })?;
         self.tally[tried as usize] += 1;
         Ok(tried)

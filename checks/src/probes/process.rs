@@ -4,12 +4,14 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
+use super::compare::REPEATS_BEFORE_BLAME;
 use crate::system::clock;
 use crate::{Finding, ProcessState, Snapshot, Subject};
 
-type Elsewhere = dyn Fn() -> Result<Fingerprint, Finding> + Send + Sync;
+type Elsewhere = dyn Fn(&Errand) -> Result<Fingerprint, Finding> + Send + Sync;
 
 /// Says that the subject has this process to itself, so a check may take over its faults.
 pub struct Isolation {
@@ -27,12 +29,20 @@ impl fmt::Debug for Isolation {
     }
 }
 
+/// How a second process runs the first batch.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Errand {
+    pub(crate) params: Vec<(String, f64)>,
+    /// The seconds by which its clock is ahead.
+    pub(crate) leap: i64,
+}
+
 /// For each env, a hash of each channel. Only the same program can compare two.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fingerprint(pub(crate) Vec<Vec<u64>>);
+pub struct Fingerprint(Vec<Vec<u64>>);
 
 impl Fingerprint {
-    pub(crate) fn of(snapshot: &Snapshot) -> Self {
+    fn of(snapshot: &Snapshot) -> Self {
         let of_env = |env| {
             let mut hashers = vec![DefaultHasher::new(); snapshot.layouts().count()];
             for frame in snapshot.frames() {
@@ -53,8 +63,45 @@ impl Subject<'_> {
         Self { isolation: Some(Arc::new(isolation)), ..self }
     }
 
-    /// What the first batch gives with the clock far ahead.
-    pub fn fingerprint(&self) -> Result<Fingerprint, Finding> {
-        Ok(Fingerprint::of(&clock::ahead(clock::LEAPS[0], || self.generate(&self.batches()[0]))?))
+    /// What the first batch gives.
+    pub fn fingerprint(&self, errand: &Errand) -> Result<Fingerprint, Finding> {
+        let mut unit = self.unit.clone();
+        errand.params.iter().try_for_each(|(name, value)| unit.set_param(name, *value))?;
+        Ok(Fingerprint::of(&clock::ahead(errand.leap, || {
+            self.with_unit(unit).generate(&self.batches()[0])
+        })?))
+    }
+
+    /// The second process, if there can be one whose bytes would be the same.
+    pub(crate) fn exact_isolation(&self) -> Result<Option<&Isolation>, Finding> {
+        let is_exact = !self.declaration().float_atomics || self.device_kind()? == DeviceKind::Cpu;
+        Ok(self.isolation.as_deref().filter(|_| is_exact))
+    }
+}
+
+impl Isolation {
+    /// Says where the subject's first batch differs in a second process, if it does.
+    pub(crate) fn difference(
+        &self,
+        subject: &Subject<'_>,
+        leap: i64,
+    ) -> Result<Option<String>, Finding> {
+        let params =
+            subject.unit().params().map(|(param, value)| (param.name.clone(), value)).collect();
+        let (batch, Fingerprint(got)) =
+            (&subject.batches()[0], (self.elsewhere)(&Errand { params, leap })?);
+        let want = subject.baseline(batch)?;
+        let Fingerprint(ours) = Fingerprint::of(&want.snapshot);
+        for (env, (got, ours)) in got.iter().zip(&ours).enumerate() {
+            let mut channels = want.snapshot.layouts().zip(ours).enumerate();
+            if let Some((_, (layout, _))) =
+                channels.find(|&(i, (_, ours))| got.get(i) != Some(ours))
+            {
+                subject.require_repeatable(&want, REPEATS_BEFORE_BLAME)?;
+                let (env, writers) = (subject.name_env(batch, env), subject.written_by(layout));
+                return Ok(Some(format!("`{}` of {env} differs{writers}", layout.name)));
+            }
+        }
+        Ok(None)
     }
 }

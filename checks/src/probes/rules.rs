@@ -24,6 +24,9 @@ impl<'s> Rules<'s> {
         let mut rules = Self::of_values(usual);
         rules.checks.extend([
             memory::bounds::check(),
+            memory::uninitialized::check(),
+            kernel::races::check(),
+            determinism_sources::check(),
             hot_path::host_sync::check(),
             hot_path::allocation::check(),
             hot_path::stream::check(),

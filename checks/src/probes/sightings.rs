@@ -32,10 +32,6 @@ impl Subject<'_> {
         Ok(sightings)
     }
 
-    pub(crate) fn run_both_batches(&self) -> Result<(), Finding> {
-        self.batches().iter().try_for_each(|batch| self.generate(batch).map(drop))
-    }
-
     /// A Rust plugin allocates as it builds. If that is not seen, it has an allocator of its own.
     pub(crate) fn require_seen_heap(&self) -> Result<(), Finding> {
         let device = self.blocking_device()?;

@@ -9,7 +9,7 @@ use crate::subject::reseed;
 use crate::{Batch, Finding, Outcome, Snapshot, Subject, counted};
 
 const MOST_SHOWN: usize = 3;
-const HOT: [&str; 3] = ["on_generate", "reset", "step"];
+const HOT: [&str; 4] = ["on_generate", "reset", "step", "backward"];
 const RECORDED: &str = "a recorded call";
 
 /// What the plugin asked for during one hot call.
@@ -29,9 +29,19 @@ impl HotCall {
         stream: &Stream,
         generation: Generation,
     ) -> Result<Self, Finding> {
-        let (enqueued, events) = stream.device().watch(|| program.enqueue(stream, generation));
+        Self::of(label, "generate", program, stream, |program| program.enqueue(stream, generation))
+    }
+
+    fn of(
+        label: &str,
+        method: &'static str,
+        program: &mut Program,
+        stream: &Stream,
+        call: impl FnOnce(&mut Program) -> scrutineer_host::Result<()>,
+    ) -> Result<Self, Finding> {
+        let (enqueued, events) = stream.device().watch(|| call(program));
         enqueued.and_then(|()| stream.device().synchronize())?;
-        Ok(Self::new(label, "generate", program, stream.id(), of_plugin(events)))
+        Ok(Self::new(label, method, program, stream.id(), of_plugin(events)))
     }
 
     fn new(
@@ -190,6 +200,14 @@ impl Trace {
             HotCall::watch("the first call", program, &own, Generation::REPEAT)?,
             HotCall::watch("the second call", program, &other, Generation::REPEAT)?,
         ];
+        let name = subject.unit().name();
+        if !program.gradients(name)?.is_empty() {
+            for (label, stream) in [("the first backward pass", &own), ("the second", &other)] {
+                calls.push(HotCall::of(label, "backward", program, stream, |it| {
+                    it.enqueue_backward(stream, name)
+                })?);
+            }
+        }
         if subject.is_brief {
             return Ok(Self { calls });
         }
@@ -212,7 +230,12 @@ impl Trace {
             let odd = even.iter().map(|selected| !selected).collect();
             let moves =
                 [Move::Step(1), Move::Regenerate(even.clone()), Move::Reset(odd), Move::Step(2)];
-            moves.iter().try_for_each(|next| player.make(next)).map(|()| player)
+            moves.iter().try_for_each(|next| player.make(next))?;
+            let name = subject.unit().name();
+            for _ in 0..if player.course.gradients(name)?.is_empty() { 0 } else { 2 } {
+                player.course.enqueue_backward(&player.stream, name)?;
+            }
+            Ok::<_, Finding>(player)
         });
         let mut calls = HotCall::split(&player?, &events);
         if takes_raw_stream(&calls) {

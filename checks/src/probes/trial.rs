@@ -46,8 +46,17 @@ impl Subject<'_> {
 }
 
 impl Trial<'_> {
-    /// Generates its batch, or takes it through the usual steps from the start.
+    /// Generates its batch, or takes it through the usual steps from the start. A backward pass
+    /// follows, so that it is held to the rules of memory and the hot path too.
     pub(crate) fn play(&mut self) -> Result<Snapshot, Finding> {
+        let result = self.forward()?;
+        if !self.gradients()?.is_empty() {
+            self.backward()?;
+        }
+        Ok(result)
+    }
+
+    fn forward(&mut self) -> Result<Snapshot, Finding> {
         match self {
             Self::Program(Generating { graph: Some(graph), program, batch, .. }) => {
                 program.stream().launch_graph(graph)?;

@@ -14,6 +14,7 @@ pub(crate) mod ledger;
 pub(crate) mod pages;
 mod stack;
 pub(crate) mod state;
+pub(crate) mod threads;
 
 #[cfg(not(all(
     feature = "hooks",

@@ -9,6 +9,7 @@ crate::defects![
     parameter_copied_at_build with gain(),
     parameter_cached_on_first_call with gain(),
     flag_of_the_next_env with Param::flag("mirrored", false).dynamic(),
+    one_option_leaves_scratch_unwritten with Param::flag("layered", false),
 ];
 
 fn gain() -> Param {
@@ -71,5 +72,17 @@ fn parameter_cached_on_first_call(b: &mut Builder, faulty: bool) -> Result<Insta
         basics.draw_into(ctx, basics.values)?;
         ctx.launch(cache, EACH_ENV, (faulty, gains, cached))?;
         ctx.launch(apply, EACH_VALUE, (1, cached, basics.values))
+    }))
+}
+
+fn one_option_leaves_scratch_unwritten(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let (basics, layer, add) = (Basics::new(b)?, b.scratch("layer", LEN)?, b.kernel::<add>()?);
+    let is_layered: bool = b.param("layered")?;
+    Ok(Instance::new(move |ctx| {
+        basics.draw_into(ctx, basics.values)?;
+        if !(faulty && is_layered) {
+            ctx.fill(layer, 0.5)?;
+        }
+        ctx.launch(add, EACH_VALUE, (layer, basics.values))
     }))
 }

@@ -1,7 +1,7 @@
 //! Plugins that lean on, or change, what the whole process shares.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, OnceLock};
 use std::time::SystemTime;
 
 use scrutineer_sdk::prelude::*;
@@ -16,6 +16,8 @@ crate::defects![
     sets_an_environment_variable needs Worker,
     installs_a_crash_handler needs Worker,
     second_instance_aborts needs Worker,
+    keeps_the_first_settings needs Worker with Param::int("theme", 1),
+    prints_from_a_kernel,
 ];
 
 fn steered_by_the_minute(b: &mut Builder, faulty: bool) -> Result<Instance> {
@@ -74,4 +76,20 @@ fn second_instance_aborts(b: &mut Builder, faulty: bool) -> Result<Instance> {
         std::process::abort();
     }
     keyed_by(b, |seed| seed)
+}
+
+fn keeps_the_first_settings(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    static THEME: OnceLock<u32> = OnceLock::new();
+    let theme = b.param("theme")?;
+    let theme = if faulty { *THEME.get_or_init(|| theme) } else { theme };
+    keyed_by(b, move |seed| seed ^ u64::from(theme) << 40)
+}
+
+fn prints_from_a_kernel(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    keyed_by(b, move |seed| {
+        if faulty && seed % 8 == 5 {
+            eprintln!("took the slow path"); // Blamed
+        }
+        seed
+    })
 }

@@ -8,6 +8,7 @@ crate::defects![
     casts_the_seed_to_32_bits,
     seed_passes_through_a_float,
     seed_plus_one_overflows,
+    replaces_seed_zero,
     draws_from_seed_plus_index,
     bits_from_seed_plus_index,
     shuffles_a_shared_window
@@ -26,6 +27,10 @@ fn seed_plus_one_overflows(b: &mut Builder, faulty: bool) -> Result<Instance> {
         b,
         move |seed| if faulty { seed.checked_add(1).unwrap() } else { seed.wrapping_add(1) },
     )
+}
+
+fn replaces_seed_zero(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    keyed_by(b, move |seed| if faulty { seed.max(1) } else { seed })
 }
 
 fn stream(faulty: bool, seed: u64, index: usize) -> Rng {

@@ -23,6 +23,7 @@ type Listener = Box<dyn FnMut(Option<&str>)>;
 struct Listening {
     listener: Listener,
     names: Vec<String>,
+    situations: Vec<String>,
 }
 
 thread_local! {
@@ -39,7 +40,8 @@ pub fn current() -> Option<Phase> {
 /// Runs `body`, telling `listener` the name of the innermost plugin code on this thread each time
 /// it changes. After a crash or a hang, the last name is the culprit.
 pub fn listen<T>(listener: impl FnMut(Option<&str>) + 'static, body: impl FnOnce() -> T) -> T {
-    let listening = Listening { listener: Box::new(listener), names: Vec::new() };
+    let listening =
+        Listening { listener: Box::new(listener), names: Vec::new(), situations: Vec::new() };
     let mut outer = LISTENING.replace(Some(listening));
     let _restore = Finally(|| LISTENING.set(outer.take()));
     body()
@@ -55,6 +57,13 @@ pub fn innermost() -> Option<String> {
     LISTENING.try_with(|it| it.try_borrow().ok()?.as_ref()?.names.last().cloned()).ok()?
 }
 
+/// Runs `body`, adding `situation` to each name that a listener is told.
+pub fn within<T>(situation: &dyn Display, body: impl FnOnce() -> T) -> T {
+    announce(|it| it.situations.push(situation.to_string()));
+    let _leave = Finally(|| announce(|it| drop(it.situations.pop())));
+    body()
+}
+
 /// Runs `code` as if it were a plugin's, so that a probe can test itself.
 pub fn as_plugin<T>(code: impl FnOnce() -> T) -> T {
     with_phase(Some(Phase::Cold), code)
@@ -62,8 +71,8 @@ pub fn as_plugin<T>(code: impl FnOnce() -> T) -> T {
 
 /// Runs plugin code called `name`.
 pub(crate) fn enter<T>(phase: Phase, name: &dyn Display, code: impl FnOnce() -> T) -> T {
-    announce(|names| names.push(name.to_string()));
-    let _leave = Finally(|| announce(|names| drop(names.pop())));
+    announce(|it| it.names.push(name.to_string()));
+    let _leave = Finally(|| announce(|it| drop(it.names.pop())));
     with_phase(Some(phase), code)
 }
 
@@ -78,12 +87,18 @@ fn with_phase<T>(phase: Option<Phase>, code: impl FnOnce() -> T) -> T {
     code()
 }
 
-fn announce(change: impl FnOnce(&mut Vec<String>)) {
+fn announce(change: impl FnOnce(&mut Listening)) {
     // A program may be dropped while its thread's locals are, when nobody is listening.
     let _ = LISTENING.try_with(|listening| {
-        if let Some(Listening { listener, names }) = &mut *listening.borrow_mut() {
-            change(names);
-            listener(names.last().map(String::as_str));
+        if let Some(listening) = &mut *listening.borrow_mut() {
+            change(listening);
+            let name = listening.names.last().map(String::as_str);
+            match listening.situations.last() {
+                Some(situation) => {
+                    (listening.listener)(Some(&format!("{}, {situation}", name.unwrap_or("a run"))))
+                }
+                None => (listening.listener)(name),
+            }
         }
     });
 }

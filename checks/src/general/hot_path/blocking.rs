@@ -4,7 +4,8 @@ use scrutineer_host::scope::Phase;
 
 use crate::check::fail;
 use crate::system::calls::{Family, Sighting};
-use crate::{Check, Outcome, Subject, Units};
+use crate::system::threads;
+use crate::{Check, Finding, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("hot_path.blocking", run)
@@ -32,12 +33,20 @@ fn run(subject: &Subject<'_>) -> Outcome {
     if subject.device_kind()? != DeviceKind::Cpu {
         return Ok(loaded);
     }
-    match subject.sightings(
-        Family::Blocking,
-        |phase| phase != Phase::Cold,
-        || subject.run_both_batches(),
-    )? {
-        seen if seen.is_empty() => Ok("no sleep, I/O or new kernel".to_owned()),
-        seen => fail!("it calls {}", Sighting::list(&seen)),
+    for batch in subject.batches() {
+        let mut trial = subject.trial(&subject.blocking_device()?, batch)?;
+        let mut watch =
+            || subject.sightings(Family::Blocking, |it| it != Phase::Cold, || trial.play());
+        // A worker has no test harness, and names the code that it dies in only on its own thread.
+        let seen = match subject.isolation {
+            Some(_) => watch(),
+            None => {
+                threads::bare(watch).map_err(|it| Finding::Error(format!("no thread: {it}")))?
+            }
+        }?;
+        if !seen.is_empty() {
+            fail!("it calls {}", Sighting::list(&seen));
+        }
     }
+    Ok("no sleep, I/O or new kernel".to_owned())
 }

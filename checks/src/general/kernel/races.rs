@@ -17,7 +17,8 @@ pub(crate) fn check() -> Check<Units> {
         )
         .cure(
             "Give each thread its own elements, use an atomic, or split the work into two \
-             launches. To append, take a slot with `atomic_add`.",
+             launches. To append, take a slot with `atomic_add`, and sort the list in a later \
+             launch.",
         )
         .skipped(
             "When no kernel reports its accesses, as C kernels do not, or the run has no CPU \
@@ -39,7 +40,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             }
         );
     }
-    for batch in subject.batches() {
+    for batch in &subject.batches()[..subject.variety()] {
         subject.trial(&device, batch)?.play()?;
     }
     let sharing = tracked

@@ -24,7 +24,8 @@ pub(crate) fn check() -> Check<Units> {
         )
         .cure(
             "Free in `drop` all that `build` allocated. In Rust, look for `Box::leak`, \
-             `mem::forget`, a cycle of `Arc`s, or a `static` list that only grows.",
+             `mem::forget`, a cycle of `Arc`s, or a `static` list that only grows. A cache that \
+             stops growing only after many instances fails too: expect that failure.",
         )
         .skipped("When all device memory is given back, but the heap cannot be seen.")
 }

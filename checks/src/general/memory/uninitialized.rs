@@ -33,7 +33,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             .map_err(|it| it.when(&situation))?;
         subject.expect_same(&got, &want, same_envs(&got), &format!("{situation}, it differs"))
     };
-    for poison in [Poison::First, Poison::Second] {
+    for poison in [Poison::First, Poison::Second].into_iter().take(subject.variety()) {
         match judge(Unwritten::all(poison), "its memory") {
             Err(finding) if finding.is_failure() => {
                 for label in labels(subject)? {

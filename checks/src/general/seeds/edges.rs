@@ -1,3 +1,6 @@
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use scrutineer_sdk::Kind;
@@ -11,6 +14,9 @@ use crate::{Batch, Check, Finding, Outcome, Subject, Units};
 const LOWEST_BIT: u32 = 8;
 const PAIRS: usize = 96;
 const MOST_SUSPECTS: usize = 2;
+/// These make 2e9 pairs.
+const MANY: usize = 1 << 16;
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("seeds.edges", run)
@@ -20,6 +26,7 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Holds 0, the greatest seed and others at the edges of types to the rules of values. \
+             0 may give what 1 or the greatest gives only if two of 65,536 other seeds agree too. \
              Then flips each high bit of one seed, and the lowest of a large one. If an output \
              stays the same, it compares 96 such pairs with 96 unrelated ones, and fails at p < \
              1e-9.",
@@ -27,7 +34,7 @@ pub(crate) fn check() -> Check<Units> {
         .cure(
             "Use all 64 bits, as `Rng::new` does. For a generator that takes 32, use \
              `seed32(seed)` in place of a cast, or declare `seed_bits(32)`. Wrap any arithmetic \
-             on seeds.",
+             on seeds, and mix a seed instead of replacing 0 with 1.",
         )
         .skipped(
             "When the plugin is declared unseeded, no env is valid, or unrelated seeds collide \
@@ -48,9 +55,17 @@ fn run(subject: &Subject<'_>) -> Outcome {
         Batch::new(seeds.into_iter().map(|seed| seed & greatest)).with_samples(samples)
     };
     let edges = of_seeds(vec![0, 1, i32::MAX as u64 + 1, u32::MAX.into(), top, greatest]);
-    Rules::of_values(subject)
-        .first_broken(&subject.brief(subject.unit().clone(), edges))
-        .map_or(Ok(()), Err)?;
+    let edges = subject.brief(subject.unit().clone(), edges);
+    Rules::of_values(subject).first_broken(&edges).map_or(Ok(()), Err)?;
+    let edges = &edges.baseline(&edges.batches()[0])?.snapshot;
+    for (env, other) in [(1, 1), (5, greatest)] {
+        if edges.digest(0).is_some()
+            && edges.digest(0) == edges.digest(env)
+            && never_collide(subject, of_seeds)?
+        {
+            fail!("seeds 0 and {other} give one output, but no two of {MANY} other seeds do");
+        }
+    }
 
     // Whether the two seeds of each pair give one output, where both are valid.
     let collide = |pairs: Vec<[u64; 2]>| -> Result<Vec<Option<bool>>, Finding> {
@@ -93,4 +108,24 @@ fn run(subject: &Subject<'_>) -> Outcome {
         skip!("too little entropy: {unrelated} pairs of unrelated seeds collide");
     }
     Ok(format!("0, the greatest, and {} bits of {bits}, some equal by chance", flips.len()))
+}
+
+/// Whether so many seeds give outputs of their own that no collision can be chance.
+fn never_collide(
+    subject: &Subject<'_>,
+    of_seeds: impl Fn(Vec<u64>) -> Batch,
+) -> Result<bool, Finding> {
+    let (mut seen, mut seeds, start) = (HashSet::new(), 2.., Instant::now());
+    while seen.len() < MANY {
+        let snapshot = subject.generate(&of_seeds(seeds.by_ref().take(PAIRS).collect()))?;
+        if !(0..PAIRS).filter_map(|env| snapshot.digest(env)).all(|digest| seen.insert(digest)) {
+            return Ok(false);
+        }
+        if start.elapsed() > PATIENCE {
+            skip!(
+                "seed 0 gives what another edge does, and it takes too long to tell whether by chance"
+            );
+        }
+    }
+    Ok(true)
 }

@@ -9,6 +9,9 @@ crate::defects![Component:
     reset_multiplies_by_the_mask => stateful,
     state_has_no_first_value => stateful,
     parameter_gradient_has_the_wrong_sign with Param::float("drag", 0.3).range(0, 1).dynamic() => stateful,
+    wrong_gradient_at_a_bound with Param::float("drag", 0.0).range(0, 1).dynamic() => stateful,
+    backward_without_env_offset => stateful,
+    backward_waits_for_the_device => stateful,
 ];
 
 #[kernel]
@@ -66,4 +69,43 @@ fn parameter_gradient_has_the_wrong_sign(b: &mut Builder, faulty: bool) -> Resul
     let instance =
         cart.stepping(move |ctx| ctx.launch(forward, EACH_ENV, (drag, push, before, position)));
     Ok(instance.with_backward(move |ctx| ctx.launch(backward, EACH_ENV, args))) // Blamed
+}
+
+fn wrong_gradient_at_a_bound(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    parameter_gradient_has_the_wrong_sign(b, faulty)
+}
+
+#[kernel]
+fn square(push: &f32, position: &mut f32) {
+    *position += *push * *push;
+}
+
+#[kernel]
+fn square_back(
+    thread: Thread,
+    env_step: u32,
+    push: &Whole<f32>,
+    d_position: &f32,
+    d_push: &mut f32,
+) {
+    *d_push = 2.0 * push.get(thread.env * env_step as usize) * *d_position;
+}
+
+fn squaring(b: &Builder, env_step: u32, waits: bool) -> Result<Instance> {
+    let cart @ Cart { push, position, .. } = Cart::new(b)?;
+    let (forward, backward) = (b.kernel::<square>()?, b.kernel::<square_back>()?);
+    let args = (env_step, push, b.gradient(position)?, b.gradient(push)?);
+    let instance = cart.stepping(move |ctx| ctx.launch(forward, EACH_ENV, (push, position)));
+    Ok(instance.with_backward(move |ctx| {
+        ctx.launch(backward, EACH_ENV, args)?;
+        if waits { ctx.synchronize() } else { Ok(()) }
+    }))
+}
+
+fn backward_without_env_offset(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    squaring(b, (!faulty).into(), false)
+}
+
+fn backward_waits_for_the_device(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    squaring(b, 1, faulty)
 }

@@ -20,6 +20,13 @@ pub struct Gradients {
     pub params: Outputs,
 }
 
+impl Gradients {
+    /// Whether the unit has no backward pass.
+    pub fn is_empty(&self) -> bool {
+        self.outputs.iter().next().is_none()
+    }
+}
+
 impl Assembly {
     pub(crate) fn gradient(&mut self, of: &Buffer) -> Result<Buffer> {
         let (label, element, unit) = (of.label(), of.element(), self.plan.building());

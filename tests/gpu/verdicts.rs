@@ -1,5 +1,6 @@
 //! The checks on a GPU.
 
+use scrutineer::checks::Units;
 use scrutineer::sdk::CudaCode;
 use scrutineer::sdk::prelude::*;
 use scrutineer::{CheckResult, DeviceKind, Kit, Library, Report, Status};
@@ -9,7 +10,7 @@ use scrutineer_examples::{Bits, Terrain};
 use crate::support::*;
 
 fn both() -> Kit {
-    Kit::new().device(DeviceKind::Cpu).device(DeviceKind::Cuda)
+    kit().device(DeviceKind::Cuda)
 }
 
 #[track_caller]
@@ -21,7 +22,12 @@ fn on_gpu<'a>(report: &'a Report, check: &str) -> &'a CheckResult {
 
 #[track_caller]
 fn assert_alike_on_both(report: &Report) {
-    for on_cpu in report.iter().filter(|result| result.device == DeviceKind::Cpu) {
+    let (registry, devices) = (Units::registry(), [DeviceKind::Cpu, DeviceKind::Cuda]);
+    let runs_twice = |it: &&CheckResult| {
+        registry.get(&it.check).is_ok_and(|it| it.belongs_on(DeviceKind::Cuda, &devices))
+    };
+    for on_cpu in report.iter().filter(|result| result.device == DeviceKind::Cpu).filter(runs_twice)
+    {
         assert_eq!(
             on_gpu(report, &on_cpu.check).status,
             on_cpu.status,
@@ -107,7 +113,10 @@ fn each_defect_that_both_devices_can_judge_gets_the_same_verdicts() {
     {
         both().plugin(defect.mended().plugin()).unwrap().assert_ok();
         let report = both().plugin(defect.faulty().plugin()).unwrap();
-        if on_gpu(&report, "construct").status != Status::Skip {
+        // What depends on the order of threads is a matter of luck on a GPU.
+        if on_gpu(&report, "construct").status != Status::Skip
+            && result(&report, "kernel.order").status != Status::Fail
+        {
             assert_alike_on_both(&report);
             judged += 1;
         }

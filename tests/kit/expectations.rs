@@ -123,7 +123,7 @@ pub(crate) const RUST: &[Expectation] = &[
     ("reset_starts_from_the_input", "hot_path.buffers", "uses the bound input `push`", &[&MASKED, &["reset.exact", "nan.contained", "hot_path.topology"]]),
     ("counts_steps_on_the_host", "capture.caller", "The graph holds these host values", &[&STALE, &["hot_path.topology"]]),
     ("swaps_its_result_each_step", "result.stable", "but not by call 2 of `step`", &[&["statelessness", "nan.contained", "hot_path.topology", "capture.caller"]]),
-    ("sums_floats_atomically", "kernel.order", "with threads run backwards", &[&SIZES]),
+    ("sums_floats_atomically", "kernel.order", "with threads run backwards", &[]),
     ("appends_by_read_and_store", "kernel.races", "thread 0 of env 0 stores 1 at", &[]),
     ("smooths_while_others_read", "kernel.races", "element 1 of row 0 of `values`: thread 0 of env 0 reads it", &[&["kernel.order"]]),
     ("last_writer_wins", "kernel.races", "two threads race for element 0 of row 0 of `large`", &[&["kernel.order"]]),

@@ -86,10 +86,16 @@ fn rearrange(subject: &Subject<'_>, want: &Baseline) -> Result<(), Finding> {
     let forwards = || judge(subject.blocking_device()?, "shuffled, it differs");
     let Ok(backwards) = subject.ordered(Order::Backwards) else { return forwards() };
     judge(backwards, "shuffled and with threads reversed, it differs").or_else(|finding| {
-        let alone = subject.baseline(&batch.pick([0]))?;
-        let reversed =
-            subject.trial(&subject.ordered(Order::Backwards)?, alone.snapshot.batch())?.play()?;
-        if subject.matches(&reversed, &alone) { Err(finding) } else { forwards() }
+        for env in batch.spread() {
+            let alone = subject.baseline(&batch.pick([env]))?;
+            let reversed = subject
+                .trial(&subject.ordered(Order::Backwards)?, alone.snapshot.batch())?
+                .play()?;
+            if !subject.matches(&reversed, &alone) {
+                return forwards();
+            }
+        }
+        Err(finding)
     })
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ndarray::{Array, Dimension};
-use scrutineer_checks::{Check, Drive, DrivenEnv, Finding, Units};
+use scrutineer_checks::{Check, Drive, DrivenEnv, Finding, Sample, Units};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::{Component, Domain, Element, Generator, IntoPlugin, Plugin, Stage};
 
@@ -59,7 +59,8 @@ impl Kit {
         self
     }
 
-    /// Sets the steps that a component is taken through: 32 by default, and at least 4.
+    /// Sets the steps that a component is taken through: 32 by default, and at least 4. An
+    /// environment is driven until episodes have ended, and this is then the most.
     pub fn steps(mut self, steps: usize) -> Self {
         self.options.steps = Some(steps);
         self
@@ -200,6 +201,30 @@ impl Kit {
         self
     }
 
+    /// Adds a check that `holds` is true of every valid env, over many seeds. See
+    /// [`Check::invariant`].
+    pub fn invariant(
+        self,
+        name: impl Into<String>,
+        holds: impl Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync + 'static,
+    ) -> Self {
+        self.check(Check::invariant(name, holds))
+    }
+
+    /// Adds the check `drift`: each seed in this file of [digests](crate::Digests) must still give
+    /// what it gave.
+    pub fn against(mut self, digests: impl Into<PathBuf>) -> Self {
+        self.options.against = Some(digests.into());
+        self
+    }
+
+    /// Runs only small batches, by default of 4 envs, for a plugin that is expensive. The report
+    /// names the checks that this leaves out.
+    pub fn quick(mut self) -> Self {
+        self.options.quick = true;
+        self
+    }
+
     /// Calls `listener` with each result as it is reached, on any thread.
     pub fn on_result(mut self, listener: impl Fn(&CheckResult) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
@@ -223,7 +248,7 @@ impl Kit {
 
     /// Checks a plugin of any kind in this process, such as one that the host has loaded.
     pub fn plugin(&self, plugin: Plugin<'_>) -> Result<Report, Error> {
-        Run::new(self)?.linked(plugin)
+        plugin.lend(|| Run::new(self)?.linked(plugin))
     }
 
     /// Checks each plugin of a library, in worker processes.

@@ -2,7 +2,8 @@
 //!
 //! [`check_generator`], [`check_stage`] and [`check_component`] run every check on a linked plugin.
 //! [`Kit`] takes options, and also checks the plugins of a [`Library`] in worker processes. Either
-//! gives a [`Report`]. Plugins are written against the [`sdk`].
+//! gives a [`Report`]. Plugins are written against the [`sdk`], and [`from_fn`] and [`from_env`]
+//! make them of code that you already have.
 //!
 //! ```no_run
 //! use scrutineer::{Kit, Library};
@@ -12,6 +13,9 @@
 //! # Ok::<(), scrutineer::Error>(())
 //! ```
 
+mod capture;
+mod destination;
+mod digests;
 mod error;
 mod generate;
 mod kit;
@@ -22,6 +26,9 @@ mod run;
 mod target;
 mod worker;
 
+pub use capture::check_capture;
+pub use destination::Destination;
+pub use digests::Digests;
 pub use error::Error;
 pub use generate::{BatchFile, BatchFormat, Generated};
 pub use kit::Kit;
@@ -29,10 +36,10 @@ pub use library::Library;
 pub use options::Options;
 pub use report::{CheckResult, Report, Table, printable};
 pub use scrutineer_checks::{
-    self as checks, Check, DrivenEnv, Finding, GradientCheck, Outcome, Status, Subject,
+    self as checks, Check, DrivenEnv, Finding, GradientCheck, Outcome, Sample, Status, Subject,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
-pub use scrutineer_sdk as sdk;
+pub use scrutineer_sdk::{self as sdk, from_env, from_fn};
 pub use scrutineer_track as track;
 pub use target::Target;
 
@@ -64,6 +71,7 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 
 /// Compiles and runs the manual's examples.
 #[cfg(doctest)]
+#[doc = include_str!("../docs/adapters.md")]
 #[doc = include_str!("../docs/generators.md")]
 #[doc = include_str!("../docs/stages.md")]
 #[doc = include_str!("../docs/components.md")]

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 const DEFAULT_ENVS: usize = 8;
+const QUICK_ENVS: usize = 4;
 pub(crate) const MIN_ENVS: usize = 2;
 pub(crate) const MAX_ENVS: usize = 1 << 20;
 pub(crate) const STEPS: RangeInclusive<usize> = 4..=1 << 16;
@@ -35,7 +36,7 @@ pub struct Options {
     pub envs: Option<usize>,
     /// The first seed of the first batch and, if given, of the second: 11 and 1009.
     pub seeds: Vec<u64>,
-    /// The steps that a component is taken through: 32.
+    /// The steps that a component is taken through: 32. For an environment, the most.
     pub steps: Option<usize>,
     /// Parameter values, each for the plugins that have that parameter.
     pub params: BTreeMap<String, String>,
@@ -52,6 +53,10 @@ pub struct Options {
     pub timeout: Option<f64>,
     /// Whether a failure is reported as it was found, and not at its smallest.
     pub no_shrink: bool,
+    /// Whether only small batches are run, by default of 4 envs.
+    pub quick: bool,
+    /// A file of [digests](crate::Digests) that the plugins must still match.
+    pub against: Option<PathBuf>,
     /// How many plugins are checked at once: one for each core.
     pub jobs: Option<usize>,
 }
@@ -148,7 +153,8 @@ impl Options {
 
     /// The size of the two batches and their first seeds, for a plugin with this many input files.
     pub(crate) fn batches(&self, files: usize) -> Result<(usize, [u64; 2]), Error> {
-        let envs = self.envs.unwrap_or(if files == 0 { DEFAULT_ENVS } else { files.max(MIN_ENVS) });
+        let usual = if self.quick { QUICK_ENVS } else { DEFAULT_ENVS };
+        let envs = self.envs.unwrap_or(if files == 0 { usual } else { files.max(MIN_ENVS) });
         if envs < MIN_ENVS {
             return usage(format!(
                 "the checks compare envs, so use at least {MIN_ENVS} envs, not {envs}"

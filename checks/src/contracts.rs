@@ -5,7 +5,7 @@ use scrutineer_sdk::Declaration;
 use crate::component::*;
 use crate::general::*;
 use crate::track::*;
-use crate::{About, Contract, Registry, Subject};
+use crate::{About, Contract, Registry, Subject, environment};
 
 /// The contract of the units of a program or a course: a `Generator`, `Stage` or `Component`.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,8 @@ impl Units {
             output::finite::check(),
             output::padding::check(),
             output::count::check(),
+            environment::bounds::check(),
+            environment::episodes::check(),
             output_closed::check(),
             output::accepted::check(),
             attributes_written::check(),

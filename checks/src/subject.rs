@@ -9,7 +9,7 @@ use scrutineer_host::{Device, Error, Generation, Pipeline, Program, Unit};
 use scrutineer_sdk::{Declaration, Kind};
 
 use crate::check::skip;
-use crate::probes::course::{Rig, Surroundings};
+use crate::probes::course::{Episodes, Rig, Surroundings};
 use crate::probes::devices::MEMORY_LIMIT;
 use crate::probes::loops::EarlyStop;
 use crate::probes::trace::Trace;
@@ -28,6 +28,11 @@ pub struct Subject<'a> {
     /// For components.
     pub(crate) rig: Arc<Rig<'a>>,
     pub(crate) steps: usize,
+    /// The most steps that the user allows an environment.
+    pub(crate) most_steps: Option<usize>,
+    /// Whether all envs of a component get the same inputs and no resets.
+    pub(crate) is_driven_alike: bool,
+    pub(crate) is_quick: bool,
     pub(crate) backend: &'a Backends,
     pub(crate) memory_limit: usize,
     /// Whether it is one of many variants, on which each check does its least.
@@ -45,6 +50,7 @@ pub struct Subject<'a> {
 pub(crate) struct Known {
     baselines: Mutex<Vec<Arc<Baseline>>>,
     pub(crate) trace: OnceLock<Result<Trace, Finding>>,
+    pub(crate) episodes: OnceLock<Result<Episodes, Finding>>,
     pub(crate) early_stops: OnceLock<Result<Vec<EarlyStop>, Finding>>,
 }
 
@@ -56,12 +62,14 @@ impl<'a> Subject<'a> {
         if unit.samples() > 1 {
             second = second.with_samples(1..=envs);
         }
-        let surroundings = Surroundings::default();
         Self {
             unit,
             pipeline: None,
-            steps: surroundings.steps,
-            rig: Arc::new(Rig::new(Snapshot::empty(&first), surroundings)),
+            steps: Surroundings::USUAL_STEPS,
+            most_steps: None,
+            is_driven_alike: false,
+            is_quick: false,
+            rig: Arc::new(Rig::new(Snapshot::empty(&first), Surroundings::default())),
             backend,
             memory_limit: MEMORY_LIMIT,
             is_brief: false,
@@ -93,6 +101,19 @@ impl<'a> Subject<'a> {
     /// A [brief](Self::is_brief) variant with one batch.
     pub(crate) fn brief(&self, unit: Unit<'a>, batch: Batch) -> Self {
         Self { is_brief: true, steps: BRIEF_STEPS, ..self.varied(unit, [batch.clone(), batch]) }
+    }
+
+    /// The same with only small batches. A check that needs large ones is skipped with
+    /// [`LEFT_OUT`](Self::LEFT_OUT).
+    pub fn quick(self, is_quick: bool) -> Self {
+        Self { is_quick, ..self }
+    }
+
+    /// Why a check is skipped in a [quick](Self::quick) run.
+    pub const LEFT_OUT: &'static str = "left out of a quick run";
+
+    pub(crate) fn require_large_batches(&self) -> Result<(), Finding> {
+        if self.is_quick { Err(Finding::Skip(Self::LEFT_OUT.to_owned())) } else { Ok(()) }
     }
 
     /// How many of two batches, poisons and the like a check tries.

@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use scrutineer::{DeviceKind, Error, Kit, Options, Target};
+use scrutineer::{Destination, DeviceKind, Error, Kit, Options, Target};
 
 use super::Verdict;
-use super::output::{self, Destination, Format};
+use super::output::{self, Format};
 use super::setup::{Setup, device};
 
 /// Check plugins against their contract
@@ -36,7 +36,8 @@ pub(crate) struct Check {
     /// Envs in a batch [default: 8, or one for each input file]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     envs: Option<usize>,
-    /// Steps that a component is taken through [default: 32]
+    /// Steps that a component is taken through, or the most for an environment [default: 32, or
+    /// until episodes end]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     steps: Option<usize>,
     /// The first seed of the first batch, and of the second [default: 11,1009]
@@ -47,6 +48,12 @@ pub(crate) struct Check {
     /// Report a failure as it was found, and not at its smallest
     #[arg(long)]
     no_shrink: bool,
+    /// Run only small batches, and name the checks that this leaves out
+    #[arg(long)]
+    quick: bool,
+    /// Also check that the seeds that `record` saved in this file still give the same
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
     /// Plugins to check at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<usize>,
@@ -70,7 +77,8 @@ impl Check {
     pub(super) fn run(self) -> Result<Verdict, Error> {
         let targets = Target::resolve(&self.targets)?;
         let format = self.format.unwrap_or_else(|| Format::of(self.output.as_deref()));
-        let prepare = |path| Destination::prepare(path, &targets, &self.setup.input);
+        let inputs = [&self.setup.input[..], self.against.as_slice()].concat();
+        let prepare = |path| Destination::prepare(path, &targets, &inputs);
         let file = self.output.as_deref().map(prepare).transpose()?;
         let report = Kit::from(self.options()).targets(&targets)?;
         match file {
@@ -94,6 +102,8 @@ impl Check {
         options.steps = self.steps;
         options.seeds = self.seed;
         options.no_shrink = self.no_shrink;
+        options.quick = self.quick;
+        options.against = self.against;
         options.jobs = self.jobs;
         options
     }

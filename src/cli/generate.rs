@@ -4,11 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use scrutineer::host::OnInvalid;
-use scrutineer::{BatchFile, BatchFormat, DeviceKind, Error, Kit, Target, printable};
+use scrutineer::{BatchFile, BatchFormat, Destination, DeviceKind, Error, Kit, Target, printable};
 
-use super::Verdict;
-use super::output::{self, Destination};
 use super::setup::{Setup, device};
+use super::{Verdict, output};
 
 /// Run a plugin through its pipeline, and save the batch
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ mod explain;
 mod generate;
 mod list;
 mod output;
+mod record;
 mod setup;
 
 use clap::Parser;
@@ -16,8 +17,11 @@ use scrutineer::Error;
 pub(crate) enum Command {
     Check(Box<check::Check>),
     Generate(Box<generate::Generate>),
+    Record(Box<record::Record>),
     List(list::List),
     Explain(explain::Explain),
+    /// Print scrutineer.h, which is all that a plugin or an environment in C needs
+    Header,
 }
 
 const EXIT_STATUS: &str = "Exit status:
@@ -42,6 +46,8 @@ impl Command {
         match self {
             Self::Check(command) => command.run(),
             Self::Generate(command) => command.run(),
+            Self::Record(command) => command.run(),
+            Self::Header => output::print(scrutineer::sdk::C_HEADER).map(|()| Verdict::Held),
             Self::List(command) => command.run(),
             Self::Explain(command) => command.run(),
         }

@@ -1,12 +1,9 @@
 //! Where the commands' text goes, and in what form.
 
-use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use scrutineer::{Error, Report, Target, printable};
-use tempfile::NamedTempFile;
+use scrutineer::{Error, Report, printable};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
@@ -50,69 +47,4 @@ pub(super) fn wrapped(lead: &str, text: &str) -> String {
     let (lead, indent) = (printable(lead), " ".repeat(lead.chars().count().min(24)));
     let options = textwrap::Options::new(80).initial_indent(&lead).subsequent_indent(&indent);
     format!("{}\n", textwrap::fill(&printable(text), options).trim_end())
-}
-
-/// An output file. A bad path shows before the run, and an old file stays whole until the new
-/// one is.
-pub(super) struct Destination {
-    path: PathBuf,
-    /// `None` for a device or a pipe, which cannot be replaced.
-    draft: Option<NamedTempFile>,
-}
-
-impl Destination {
-    /// The run reads `targets` and `inputs`.
-    pub(super) fn prepare(
-        path: &Path,
-        targets: &[Target],
-        inputs: &[PathBuf],
-    ) -> Result<Self, Error> {
-        let libraries = targets.iter().filter_map(|target| {
-            if let Target::Library(path) = target { Some(path) } else { None }
-        });
-        let sources: Vec<_> = libraries.chain(inputs).collect();
-        let is_source = |real: PathBuf| {
-            sources.iter().any(|source| source.canonicalize().is_ok_and(|it| it == real))
-        };
-        if path.canonicalize().is_ok_and(is_source) {
-            return Err(Error::Usage(format!(
-                "the output would replace {}, which the run reads",
-                path.display()
-            )));
-        }
-        Self::try_prepare(path).map_err(|cause| Error::Path { path: path.to_owned(), cause })
-    }
-
-    fn try_prepare(path: &Path) -> io::Result<Self> {
-        match fs::metadata(path) {
-            Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Ok(found) if !found.is_file() => {
-                return Ok(Self { path: path.to_owned(), draft: None });
-            }
-            _ => {}
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        path.parent().map(fs::metadata).transpose()?;
-        let mut draft = tempfile::Builder::new();
-        let draft = draft
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(&path));
-        Ok(Self { path, draft: Some(draft.map_err(|cause| cause.kind())?) })
-    }
-
-    /// Where to write before calling [`finish`](Self::finish).
-    pub(super) fn draft(&self) -> &Path {
-        self.draft.as_ref().map_or(&self.path, NamedTempFile::path)
-    }
-
-    pub(super) fn finish(self) -> Result<(), Error> {
-        let persisted = self.draft.map_or(Ok(()), |draft| draft.persist(&self.path).map(drop));
-        persisted.map_err(|cause| Error::Path { path: self.path, cause: cause.into() })
-    }
-
-    pub(super) fn write(self, text: &str) -> Result<(), Error> {
-        fs::write(self.draft(), text)
-            .map_err(|cause| Error::Path { path: self.path.clone(), cause })?;
-        self.finish()
-    }
 }

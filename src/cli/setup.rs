@@ -1,4 +1,4 @@
-//! The options that say how a plugin is set up, which `check` and `generate` share.
+//! The options that say how a plugin is set up, which the commands share.
 
 use std::path::PathBuf;
 

@@ -89,10 +89,7 @@ impl Kit {
         let mut worker = Worker::spawn(options.timeout()?)?;
         let failed = |cause: String| Error::Generate { plugin: plugin.name.clone(), cause };
         worker.open(&library.source).map_err(failed)?;
-        worker.generate(&plugin.name, options, file).map_err(|unready| match unready {
-            Unready::Usage(message) => Error::Usage(message),
-            Unready::Plugin(finding) => failed(finding.to_string()),
-        })
+        worker.generate(&plugin.name, options, file).map_err(|it| it.into_error(&plugin.name))
     }
 }
 

@@ -5,7 +5,7 @@ mod text;
 
 use std::fmt;
 
-use scrutineer_checks::Status;
+use scrutineer_checks::{About, Status, Verdict};
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -46,22 +46,52 @@ pub struct CheckResult {
     pub seconds: f64,
 }
 
-/// The results of a run, in a fixed order. It displays as a table, and serialises as the JSON report.
+impl CheckResult {
+    pub(crate) fn new(
+        subject: &str,
+        device: DeviceKind,
+        about: Option<&About>,
+        verdict: Verdict,
+    ) -> Self {
+        let Verdict { check, status, message, broke_rule, seconds, .. } = verdict;
+        let advice = |text: fn(&About) -> &String| {
+            about.filter(|_| broke_rule).map(text).filter(|text| !text.is_empty()).cloned()
+        };
+        let (rule, cure) = (advice(|about| &about.rule), advice(|about| &about.cure));
+        Self {
+            subject: subject.to_owned(),
+            library: None,
+            check,
+            device,
+            status,
+            message,
+            rule,
+            cure,
+            repeat: None,
+            seconds,
+        }
+    }
+}
+
+/// The results of a run, in a fixed order. It displays as a table, and serialises as the JSON
+/// report.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[must_use = "a report fails no test by itself: call `assert_ok`"]
 pub struct Report {
-    #[serde(deserialize_with = "known_format")]
+    #[serde(deserialize_with = "known_format::<_, FORMAT>")]
     format: u32,
     results: Vec<CheckResult>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
 }
 
-fn known_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+pub(crate) fn known_format<'de, D: Deserializer<'de>, const FORMAT: u32>(
+    deserializer: D,
+) -> Result<u32, D::Error> {
     match u32::deserialize(deserializer)? {
-        FORMAT => Ok(FORMAT),
+        format if format == FORMAT => Ok(format),
         other => Err(serde::de::Error::custom(format!(
-            "the report has format {other}, and this version reads {FORMAT}: upgrade Scrutineer"
+            "it has format {other}, and this version reads {FORMAT}: upgrade Scrutineer"
         ))),
     }
 }

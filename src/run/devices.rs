@@ -10,7 +10,7 @@ const FIRST_GPU: usize = 0;
 
 /// The devices that were `asked` for, which must be present, or else all that are. If that leaves
 /// out the GPU, also a note that says why.
-pub(super) fn choose(asked: &[DeviceKind]) -> Result<(Vec<DeviceKind>, Option<String>), Error> {
+pub(crate) fn choose(asked: &[DeviceKind]) -> Result<(Vec<DeviceKind>, Option<String>), Error> {
     let wanted = |device: &DeviceKind| asked.is_empty() || asked.contains(device);
     let absence = wanted(&DeviceKind::Cuda).then(|| Cuda::absence(FIRST_GPU)).flatten();
     match absence {

@@ -13,7 +13,7 @@ use crate::{CheckResult, Error, Options, Report};
 
 /// Parallel tests take turns on the GPU. A plugin may rightly wait for the whole context while it
 /// builds, and that would invalidate another test's capture.
-static GPU: ReentrantMutex<()> = ReentrantMutex::new(());
+pub(crate) static GPU: ReentrantMutex<()> = ReentrantMutex::new(());
 
 impl Run<'_> {
     pub(crate) fn linked(&self, linked: Plugin<'_>) -> Result<Report, Error> {

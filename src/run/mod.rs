@@ -10,16 +10,18 @@ mod surroundings;
 mod watchdog;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use scrutineer_checks::{
-    About, Check, Coverage, Libraries, Outcome, Registry, Selection, Units, Verdict,
+    About, Check, Coverage, Libraries, Outcome, Registry, Selection, Subject, Units, Verdict,
 };
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 
-use crate::{CheckResult, Error, Kit, Options, Report};
+use crate::{CheckResult, Digests, Error, Kit, Options, Report};
+pub(crate) use linked::GPU;
 use repeat::Origin;
 use shrink::Shrinker;
 
@@ -33,6 +35,15 @@ pub(crate) struct Run<'a> {
     /// Why there is no GPU among them, unless that was asked for.
     note: Option<String>,
     timeout: Duration,
+}
+
+/// The built-in checks, and the one that the options add.
+pub(crate) fn registry(options: &Options) -> Result<Registry<Units>, Error> {
+    let mut registry = Units::registry();
+    if let Some(path) = &options.against {
+        registry.add(Check::drift(Digests::open(path)?.subjects));
+    }
+    Ok(registry)
 }
 
 /// One subject on one device.
@@ -49,7 +60,7 @@ impl<'a> Run<'a> {
     pub(crate) fn new(kit: &'a Kit) -> Result<Self, Error> {
         let options = &kit.options;
         options.validate()?;
-        let (mut units, libraries) = (Units::registry(), Libraries::registry());
+        let (mut units, libraries) = (registry(options)?, Libraries::registry());
         for check in &kit.checks {
             let name = &check.about().name;
             if units.get(name).is_ok() || libraries.get(name).is_ok() {
@@ -81,7 +92,11 @@ impl<'a> Run<'a> {
                 "nothing is selected: no selected check applies to these plugins".into(),
             ));
         }
-        Ok(Report::new(results, self.note.iter().cloned().collect()))
+        let left_out =
+            results.iter().filter(|it| it.message == Subject::LEFT_OUT).map(|it| &*it.check);
+        let left_out = Vec::from_iter(BTreeSet::from_iter(left_out)).join("`, `");
+        let quick = (!left_out.is_empty()).then(|| format!("this quick run left out `{left_out}`"));
+        Ok(Report::new(results, self.note.iter().cloned().chain(quick).collect()))
     }
 
     /// Checks one plugin on each device in turn, `check_case` being how.
@@ -131,8 +146,10 @@ impl<'a> Run<'a> {
                 return outcome;
             };
             // The repeat of a kit with plugins of its own can add options, but not take any away.
-            let shrinker =
-                Shrinker { keeps_settings: !self.kit.extras.is_empty(), cost: start.elapsed() };
+            let shrinker = Shrinker {
+                keeps_settings: self.needs_kit(&check.about().name),
+                cost: start.elapsed(),
+            };
             let (options, finding) =
                 shrinker.shrink(case.options.clone(), finding, |it| attempt(check, it));
             smallest.set(Some(options));
@@ -170,23 +187,20 @@ impl<'a> Run<'a> {
         results
     }
 
+    /// Whether a repeat needs the caller's own kit, for its checks, arrays, plugins or domains.
+    fn needs_kit(&self, check: &str) -> bool {
+        !self.kit.extras.is_empty() || self.kit.checks.iter().any(|own| own.about().name == check)
+    }
+
     fn result(&self, case: &Case<'_>, about: Option<&About>, verdict: Verdict) -> CheckResult {
-        let Verdict { check, status, message, broke_rule, seconds, .. } = verdict;
-        let advice = |text: fn(&About) -> &String| {
-            about.filter(|_| broke_rule).map(text).filter(|text| !text.is_empty()).cloned()
-        };
+        let needs_kit = self.needs_kit(&verdict.check);
+        let repeat = (about.is_some() && !verdict.status.is_ok())
+            .then(|| repeat::spell(case, &verdict.check, &self.selection, needs_kit));
+        let library = case.origin.library().map(Path::display).map(|path| path.to_string());
         let result = CheckResult {
-            subject: case.subject.to_owned(),
-            library: case.origin.library().map(Path::display).map(|path| path.to_string()),
-            device: case.device,
-            status,
-            message,
-            rule: advice(|about| &about.rule),
-            cure: advice(|about| &about.cure),
-            repeat: (about.is_some() && !status.is_ok())
-                .then(|| repeat::spell(case, &check, &self.selection, !self.kit.extras.is_empty())),
-            check,
-            seconds,
+            library,
+            repeat,
+            ..CheckResult::new(case.subject, case.device, about, verdict)
         };
         if let Some(listener) = &self.kit.listener {
             listener(&result);

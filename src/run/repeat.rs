@@ -49,6 +49,8 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
         domain,
         timeout,
         no_shrink,
+        quick,
+        against,
         ..
     } = &case.options;
     let mut settings = Vec::new();
@@ -98,6 +100,12 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
             format!("timeout(Duration::from_secs_f64({seconds:?}))"),
         );
     }
+    if let Some(path) = against.as_ref().filter(|_| check == "drift") {
+        add("against", path.display().to_string(), format!("against({path:?})"));
+    }
+    if *quick {
+        add("quick", String::new(), "quick()".to_owned());
+    }
     if *no_shrink {
         add("no-shrink", String::new(), "no_shrink()".to_owned());
     }
@@ -108,18 +116,17 @@ pub(super) fn spell(
     case: &Case<'_>,
     check: &str,
     selection: &Selection,
-    has_extras: bool,
+    needs_kit: bool,
 ) -> String {
     let mut settings = settings(case, check, selection);
     settings
-        .retain(|setting| !has_extras || ["only", "envs", "seed", "steps"].contains(&setting.flag));
+        .retain(|setting| !needs_kit || ["only", "envs", "seed", "steps"].contains(&setting.flag));
     let target = match case.origin {
         Origin::Linked => {
             let calls: String =
                 settings.iter().map(|setting| format!(".{}", setting.call)).collect();
             let kind = case.plugin.map_or(Kind::Generator, |plugin| plugin.kind);
-            // Only the caller's own kit holds its arrays, plugins and domains.
-            let kit = if has_extras { "kit" } else { "Kit::new()" };
+            let kit = if needs_kit { "kit" } else { "Kit::new()" };
             return format!("{kit}{calls}.{kind}(&plugin)");
         }
         Origin::Builtin => quote(case.subject),

@@ -9,8 +9,8 @@ use scrutineer_track::BUILTINS;
 use serde::{Deserialize, Serialize};
 
 use super::{devices, surroundings};
-use crate::Options;
 use crate::target::with_trial_settings;
+use crate::{Error, Options};
 
 /// Why there is no subject.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +19,18 @@ pub(crate) enum Unready {
     Usage(String),
     /// The plugin is.
     Plugin(Finding),
+}
+
+impl Unready {
+    /// What it means for a command that makes a file.
+    pub(crate) fn into_error(self, plugin: &str) -> Error {
+        match self {
+            Self::Usage(message) => Error::Usage(message),
+            Self::Plugin(finding) => {
+                Error::Generate { plugin: plugin.to_owned(), cause: finding.to_string() }
+            }
+        }
+    }
 }
 
 pub(crate) fn usage(cause: impl ToString) -> Unready {
@@ -186,11 +198,11 @@ pub(crate) fn subject<'a>(
     let options = with_trial_settings(&plugin.declare().name, options.clone());
     let setup = Setup::new(plugin, extras, &options)?;
     let (envs, seeds) = options.batches(setup.reader().files().len()).map_err(usage)?;
-    let subject = Subject::new(setup.unit, devices::backends(device), envs, seeds);
+    let subject =
+        Subject::new(setup.unit, devices::backends(device), envs, seeds).quick(options.quick);
     match setup.pipeline {
         pipeline if subject.declaration().kind == Kind::Component => {
-            let (drive, steps) =
-                (extras.drive.clone(), options.steps.unwrap_or(Surroundings::default().steps));
+            let (drive, steps) = (extras.drive.clone(), options.steps);
             subject.among(Surroundings { pipeline, units: setup.upstream, drive, steps })
         }
         Some(pipeline) => subject.in_pipeline(pipeline),

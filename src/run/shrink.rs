@@ -92,7 +92,7 @@ impl Shrinker {
         for seed in early.chain([first / 2]).filter(|&seed| seed < first.max(named.unwrap_or(0))) {
             add(&|it| it.seeds = vec![seed]);
         }
-        let steps = options.steps.unwrap_or(Surroundings::default().steps);
+        let steps = options.steps.unwrap_or(Surroundings::USUAL_STEPS);
         let fewer = [*STEPS.start(), steps / 2, steps * 3 / 4]
             .into_iter()
             .filter(|it| (*STEPS.start()..steps).contains(it));

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 
-use scrutineer_checks::{Errand, Finding, Fingerprint, Isolation, ProcessState, Units};
+use scrutineer_checks::{Errand, Finding, Fingerprint, Isolation, ProcessState};
 use scrutineer_host::device::Cuda;
 use scrutineer_host::scope;
 use scrutineer_track::BUILTINS;
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Answer, Job, Source, Worker, breadcrumb, platform, send};
 use crate::run::setup::{self, Extras, Unready};
-use crate::{Options, generate};
+use crate::{Options, digests, generate};
 
 /// Answers requests until the kit hangs up.
 pub(super) fn serve(socket: &UnixStream, trail: File) -> io::Result<()> {
@@ -47,6 +47,9 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
                 &set_up(device).and_then(|it| it.fingerprint(&errand).map_err(Unready::Plugin)),
             );
         }
+        Job::Record => {
+            return send(socket, &plugin.and_then(|it| digests::record(it, &extras, &options)));
+        }
         Job::Generate(file) => {
             return send(
                 socket,
@@ -57,11 +60,11 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     send(socket, &subject.as_ref().map(drop))?;
     let Ok(subject) = subject else { return Ok(()) };
 
+    let registry = crate::run::registry(&options).map_err(io::Error::other)?;
     let elsewhere = Box::new(move |errand: &Errand| {
         fingerprint_elsewhere(&source, &name, &options, Job::Fingerprint(device, errand.clone()))
     });
     let subject = subject.isolated(Isolation { before_loading, after_loading, elsewhere });
-    let registry = Units::registry();
     loop {
         let check = registry.get(&receive::<String>(requests)?).map_err(io::Error::other)?;
         send(socket, &Answer { outcome: check.run(&subject), lost_gpu: Cuda::is_lost() })?;

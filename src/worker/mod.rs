@@ -37,6 +37,7 @@ enum Job {
     /// Runs the first batch, for another worker to compare with.
     Fingerprint(DeviceKind, Errand),
     Generate(BatchFile),
+    Record,
 }
 
 /// What a worker says of a check.

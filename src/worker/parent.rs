@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::Finding;
+use scrutineer_checks::{Finding, Recording};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 use serde::Serialize;
@@ -81,6 +81,10 @@ impl Worker {
         file: &BatchFile,
     ) -> Result<Generated, Unready> {
         self.assign(plugin, options, Job::Generate(file.clone()))
+    }
+
+    pub(crate) fn record(&mut self, plugin: &str, options: &Options) -> Result<Recording, Unready> {
+        self.assign(plugin, options, Job::Record)
     }
 
     pub(super) fn assign<T: DeserializeOwned>(

@@ -106,7 +106,9 @@ fn defects_that_only_a_worker_sees_or_survives() {
 #[test]
 fn each_c_defect_fails_exactly_its_checks_and_passes_when_mended() {
     let workshop = Workshop::new();
-    for (file, expectations) in [("kernels", C), ("component", C_COMPONENTS)] {
+    for (file, expectations) in
+        [("kernels", C), ("component", C_COMPONENTS), ("environment", C_ENVIRONMENTS)]
+    {
         let check = |name, defines: &[&str]| {
             let library = workshop.compile(format!("plugins/defects/c/{file}.c"), name, defines);
             kit().library(&Library::open(library).unwrap()).unwrap()

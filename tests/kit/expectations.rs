@@ -167,6 +167,13 @@ pub(crate) const RUST: &[Expectation] = &[
     ("wrong_gradient_at_a_bound", "gradient.finite_difference", "for `drag`, the gradient is", &[]),
     ("backward_without_env_offset", "gradient.finite_difference", "for `push`, the gradient is", &[]),
     ("backward_waits_for_the_device", "hot_path.host_sync", "of `backward`", &[]),
+    ("reset_keeps_the_old_items", "reset.exact", "envs that were reset differ from a fresh instance", &[&MASKED]),
+    ("never_sets_its_terminal_flag", "env.episodes", "episode 1 has not ended within its limit of 45 steps", &[]),
+    ("clock_survives_an_episode", "env.episodes", "no episode has started since the first ended at step 44", &[]),
+    ("streak_survives_a_reset", "reset.exact", "`reward` is 0.5, not 1.0", &[]),
+    ("last_reward_is_out_of_range", "env.bounds", "at step 44 in env 0 (seed 11), `reward` is 10.0, outside its range", &[]),
+    ("environment_ignores_its_seed", "diversity", "no env's output changed", &[]),
+    ("environment_truncates_its_seed", "seeds.edges", "only in bit 32", &[]),
 ];
 
 #[rustfmt::skip]
@@ -196,4 +203,13 @@ pub(crate) const C: &[Expectation] = &[
 pub(crate) const C_COMPONENTS: &[Expectation] = &[
     ("marks_its_source", "source.view", "it wrote to its source: in env 0 (seed 11), `half_size[1]` is -1.0", &[&["memory.bounds"]]),
     ("looks_before_its_row", "source.view", "on a view, it differs", &[&["memory.bounds"]]),
+];
+
+#[rustfmt::skip]
+pub(crate) const C_ENVIRONMENTS: &[Expectation] = &[
+    ("resets_with_rand", "determinism.sources", "it calls `rand`", &[&["determinism"]]),
+    ("reset_adds_items", "reset.exact", "envs that were reset differ from a fresh instance", &[&MASKED]),
+    ("never_ends", "env.episodes", "has not ended within its limit of 50 steps", &[]),
+    ("ends_with_rand", "determinism.sources", "it calls `rand`", &[&["determinism"]]),
+    ("writes_past_its_observations", "construct", "wrote outside its observations", &[]),
 ];

@@ -1,4 +1,5 @@
-//! Files that are generated from the source. `SCRUTINEER_BLESS=1 cargo test generated` rewrites them.
+//! Files that are generated from the source. `SCRUTINEER_BLESS=1 cargo test generated` rewrites
+//! them.
 
 use std::fs;
 
@@ -23,7 +24,8 @@ fn assert_current(path: &str, generated: &str) {
 fn c_header_is_current() {
     let sdk = root().join("plugins/sdk");
     let mut config = cbindgen::Config::from_file(sdk.join("header/cbindgen.toml")).unwrap();
-    config.trailer = Some(fs::read_to_string(sdk.join("header/helpers.h")).unwrap());
+    let part = |name| fs::read_to_string(sdk.join("header").join(name)).unwrap();
+    config.trailer = Some(["helpers.h", "environment.h"].map(part).join("\n"));
     let mut header = Vec::new();
     let builder =
         cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/abi/raw/mod.rs"));
@@ -63,6 +65,9 @@ fn the_readme_shows_the_tested_plugin_and_a_real_report() {
     let report = Ran::of(command().current_dir(folder.path()).args(options.split(' '))).stdout;
     let readme = fs::read_to_string(root().join("README.md")).unwrap();
     let readme = with_block(&readme, "## A first plugin", include_str!("first_plugin.rs"));
+    let function = include_str!("first_function.rs")
+        .replace("use crate::functions::{Config, generate};\n\n", "");
+    let readme = with_block(&readme, "## Code that you already have", &function);
     assert_current("README.md", &with_block(&readme, "## A failing report", &report));
 }
 

@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::prelude::*;
 use scrutineer::sdk::prelude::*;
 use scrutineer::sdk::{Element, Plugin};
-use scrutineer::{Kit, Library, Target};
+use scrutineer::{Kit, Library, Target, from_fn};
 
+use crate::functions::{Config, generate};
 use crate::support::*;
 
 type Build = fn(&mut Builder) -> Result<Instance>;
@@ -125,6 +126,8 @@ fn awkward_plugins(kit: Kit) {
     let narrow = Sketch(Declaration::new("narrow").seed_bits(16), |b: &mut Builder| {
         mapping(b, |seed| Rng::new(seed & 0xFFFF).uniform())
     });
+    let config = Config::default();
+    kit.generator(&from_fn(|seed| generate(&config, seed))).unwrap().assert_ok();
     kit.plugin(Plugin::Generator(&narrow)).unwrap().assert_ok();
 }
 
@@ -139,9 +142,13 @@ fn built_ins_and_examples(kit: Kit) {
         let workshop = Workshop::new();
         let mended =
             |file| workshop.compile(format!("plugins/defects/c/{file}.c"), file, &["MENDED"]);
-        let mut libraries =
-            vec![rust_library("example_plugins"), workshop.scatter(), workshop.battery()];
-        libraries.extend(["kernels", "component", "stage"].map(mended));
+        let mut libraries = vec![
+            rust_library("example_plugins"),
+            workshop.scatter(),
+            workshop.battery(),
+            workshop.grid(),
+        ];
+        libraries.extend(["kernels", "component", "stage", "environment"].map(mended));
         let mut targets = Target::resolve(&[] as &[&str]).unwrap();
         targets.extend(libraries.into_iter().map(Target::Library));
         (workshop, targets)
@@ -170,7 +177,8 @@ fn mended_twins_pass_at_a_few_seeds() {
 #[test]
 fn the_c_examples_pass_at_a_few_seeds() {
     let workshop = Workshop::new();
-    let libraries = [workshop.scatter(), workshop.battery()].map(|it| Library::open(it).unwrap());
+    let libraries = [workshop.scatter(), workshop.battery(), workshop.grid()]
+        .map(|it| Library::open(it).unwrap());
     at_seeds(3, |kit| libraries.iter().for_each(|it| kit.library(it).unwrap().assert_ok()));
 }
 

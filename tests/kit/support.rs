@@ -102,6 +102,10 @@ impl Workshop {
         self.compile("plugins/examples/c/battery.c", "battery", &[])
     }
 
+    pub(crate) fn grid(&self) -> PathBuf {
+        self.compile("plugins/examples/c/grid.c", "grid", &[])
+    }
+
     pub(crate) fn broken(&self, defines: &[&str]) -> PathBuf {
         self.compile("plugins/defects/c/broken.c", "broken", defines)
     }

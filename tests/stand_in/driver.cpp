@@ -22,6 +22,7 @@ struct CUfunc_st { void (*run)(Index, Index, void**); std::vector<size_t> sizes;
 struct CUgraphNode_st { CUgraphNodeType type; std::function<void()> run; CUDA_MEMCPY3D copy; };
 struct CUgraph_st { std::vector<CUgraphNode> nodes; bool is_body; };
 struct CUgraphExec_st { CUgraph_st graph; };
+struct CUevent_st { CUstream stream; CUgraph capture; };
 struct CUstream_st { std::vector<std::function<void()>> pending; CUgraph capture; CUgraphNode last; bool invalidated; };
 
 static std::recursive_mutex everything;
@@ -100,6 +101,16 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   return *context = contexts.back(), contexts.pop_back(), CUDA_SUCCESS;
 }
 
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return *context = contexts.empty() ? nullptr : contexts.back(), CUDA_SUCCESS; }
+
+// Only the first stream that cudarc makes asks for this, when there is nothing to wait for.
+CUresult cuCtxSynchronize() {
+  IN_CONTEXT;
+  OUTSIDE_CAPTURE;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSetCurrent(CUcontext context) {
   if (!contexts.empty()) contexts.pop_back();
   return cuCtxPushCurrent(context);
@@ -124,6 +135,21 @@ CUresult cuStreamDestroy(CUstream stream) {
   IN_CONTEXT;
   drain(stream), blocking_streams.erase(stream);
   return delete stream, CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned) { return *event = new CUevent_st{}, CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent event) { return delete event, CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent event, CUstream stream) { return *event = {stream, stream->capture}, CUDA_SUCCESS; }
+
+// A stream that waits for a capturing one joins its capture, until that one waits for it in turn.
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  IN_CONTEXT;
+  REQUIRE(event->capture || !stream->capture, STREAM_CAPTURE_ISOLATION);
+  if (!event->capture) drain(event->stream);
+  else if (stream->capture) event->stream->capture = nullptr;
+  else stream->capture = event->capture;
+  if (event->capture) stream->last = event->stream->last;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
@@ -186,6 +212,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   IN_CONTEXT;
   return *module = new CUmod_st{(const char*)image}, CUDA_SUCCESS;
 }
+
+CUresult cuModuleUnload(CUmodule module) { return delete module, CUDA_SUCCESS; }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* entry) {
   REQUIRE(!contexts.empty(), INVALID_CONTEXT);

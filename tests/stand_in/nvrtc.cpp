@@ -6,15 +6,13 @@
 #include <string>
 #include <vector>
 
-struct _nvrtcProgram { nvrtcProgram real; std::string source; };
+struct _nvrtcProgram { nvrtcProgram real; std::string source; bool is_named; };
 
 static void* library = dlopen(REAL_NVRTC, RTLD_NOW);
 #define REAL(function) ((decltype(&function))dlsym(library, #function))
 #define FORWARD(function, Type) \
   nvrtcResult function(nvrtcProgram program, Type out) { return REAL(function)(program->real, out); }
 
-FORWARD(nvrtcGetPTXSize, size_t*)
-FORWARD(nvrtcGetPTX, char*)
 FORWARD(nvrtcGetProgramLogSize, size_t*)
 FORWARD(nvrtcGetProgramLog, char*)
 
@@ -23,7 +21,7 @@ nvrtcResult nvrtcGetSupportedArchs(int* all) { return REAL(nvrtcGetSupportedArch
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* name, int count,
                                const char* const* headers, const char* const* names) {
-  *program = new _nvrtcProgram{nullptr, source};
+  *program = new _nvrtcProgram{nullptr, source, name != nullptr};
   return REAL(nvrtcCreateProgram)(&(*program)->real, source, name, count, headers, names);
 }
 
@@ -48,4 +46,13 @@ nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t* size) {
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
   std::strcpy(cubin, program->source.c_str());
   return NVRTC_SUCCESS;
+}
+
+// The kit reads the PTX of its programs, which have names. cudarc loads that of its own.
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t* size) {
+  return program->is_named ? REAL(nvrtcGetPTXSize)(program->real, size) : nvrtcGetCUBINSize(program, size);
+}
+
+nvrtcResult nvrtcGetPTX(nvrtcProgram program, char* ptx) {
+  return program->is_named ? REAL(nvrtcGetPTX)(program->real, ptx) : nvrtcGetCUBIN(program, ptx);
 }

@@ -9,7 +9,7 @@ use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 const DISTURBED: &str = "envs that were not selected were disturbed";
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("reset.exact", run)
+    Check::new("reset.exact", |it: &Subject<'_>| it.through_episodes(run))
         .only_for(is_component)
         .rule(
             "After a reset, the selected envs are as in a fresh instance, and the others as if \

@@ -34,6 +34,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
+    subject.require_large_batches()?;
     let [batch, _] = subject.usable_batches()?;
     let of_size = |envs| {
         Batch::consecutive(batch.seeds()[0], envs)
@@ -42,6 +43,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let brief = subject.brief(subject.unit().clone(), of_size(1));
     let bytes = brief.footprint(&of_size(2))?.saturating_sub(brief.footprint(&of_size(1))?);
     let (mut smaller, mut seconds_each) = (brief.baseline(&of_size(1))?, Duration::ZERO);
+    let bytes = bytes.max(smaller.snapshot.byte_len());
     for envs in SIZES {
         if bytes.saturating_mul(envs) > MOST_BYTES || seconds_each * 2 * envs as u32 > PATIENCE {
             break;

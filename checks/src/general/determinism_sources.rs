@@ -5,7 +5,7 @@ use crate::system::calls::{Family, Sighting};
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("determinism.sources", run)
+    Check::new("determinism.sources", |it: &Subject<'_>| it.through_episodes(run))
         .once_on(DeviceKind::Cpu)
         .rule("The plugin does not use the C library's generators, which the whole process shares.")
         .method(

@@ -2,9 +2,9 @@ use std::collections::HashMap;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use scrutineer_sdk::Kind;
 
 use crate::check::{fail, skip};
+use crate::environment::follows_its_seed;
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
 use crate::{Batch, Check, Finding, Outcome, Snapshot, Subject, Units, counted};
 
@@ -20,8 +20,8 @@ const MOST_CONTROLS: usize = 64;
 const RARE: usize = 20;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("diversity", run)
-        .only_for(|plugin| plugin.kind == Kind::Generator)
+    Check::new("diversity", |it: &Subject<'_>| it.by_seed_alone(it.steps_past_an_end(), run))
+        .only_for(follows_its_seed)
         .rule("An env's output changes with its seed, and differs from that of the other envs.")
         .method(
             "Looks for equal outputs within each batch and between the two. If there are any, it \

@@ -27,6 +27,11 @@ fn first_difference_beyond<'a>(
 ) -> Option<(&'a ChannelLayout, String)> {
     got.zip(want).find_map(|(got, want)| {
         let mut element = got.first_difference(&want)?;
+        if let Some(difference) =
+            got.document().zip(want.document()).and_then(|(got, want)| got.first_difference(&want))
+        {
+            return Some((got.layout, difference));
+        }
         if tolerance.is_some() {
             element = Some(furthest(got, want, tolerance)).filter(|&(used, _)| used > 1.0)?.1;
         }

@@ -4,6 +4,7 @@ pub(crate) mod bisect;
 pub(crate) mod compare;
 pub(crate) mod course;
 pub(crate) mod devices;
+mod document;
 pub(crate) mod loops;
 mod pipeline;
 pub(crate) mod planning;

@@ -1,13 +1,14 @@
 //! What a worker process lets the checks see.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
 use super::compare::REPEATS_BEFORE_BLAME;
+use super::snapshot::differing_parts;
 use crate::system::clock;
 use crate::{Finding, ProcessState, Snapshot, Subject};
 
@@ -37,23 +38,13 @@ pub struct Errand {
     pub(crate) leap: i64,
 }
 
-/// For each env, a hash of each channel. Only the same program can compare two.
+/// For each env, a digest of each channel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fingerprint(Vec<Vec<u64>>);
+pub struct Fingerprint(Vec<BTreeMap<String, u64>>);
 
 impl Fingerprint {
     fn of(snapshot: &Snapshot) -> Self {
-        let of_env = |env| {
-            let mut hashers = vec![DefaultHasher::new(); snapshot.layouts().count()];
-            for frame in snapshot.frames() {
-                frame
-                    .specified(env)
-                    .zip(&mut hashers)
-                    .for_each(|(row, hasher)| row.bytes.hash(hasher));
-            }
-            hashers.iter().map(Hasher::finish).collect()
-        };
-        Self((0..snapshot.batch().envs()).map(of_env).collect())
+        Self((0..snapshot.batch().envs()).map(|env| snapshot.parts(env)).collect())
     }
 }
 
@@ -93,13 +84,14 @@ impl Isolation {
         let want = subject.baseline(batch)?;
         let Fingerprint(ours) = Fingerprint::of(&want.snapshot);
         for (env, (got, ours)) in got.iter().zip(&ours).enumerate() {
-            let mut channels = want.snapshot.layouts().zip(ours).enumerate();
-            if let Some((_, (layout, _))) =
-                channels.find(|&(i, (_, ours))| got.get(i) != Some(ours))
-            {
+            if let Some(name) = differing_parts(got, ours).first() {
                 subject.require_repeatable(&want, REPEATS_BEFORE_BLAME)?;
-                let (env, writers) = (subject.name_env(batch, env), subject.written_by(layout));
-                return Ok(Some(format!("`{}` of {env} differs{writers}", layout.name)));
+                let layout = want.snapshot.layouts().find(|it| it.name == *name || it.is_document);
+                let writers = layout.map(|it| subject.written_by(it)).unwrap_or_default();
+                return Ok(Some(format!(
+                    "`{name}` of {} differs{writers}",
+                    subject.name_env(batch, env)
+                )));
             }
         }
         Ok(None)

@@ -1,19 +1,66 @@
 //! One env's row of one channel.
 
+use std::sync::Arc;
+
 use scrutineer_host::ChannelLayout;
-use scrutineer_host::device::Value;
+use scrutineer_host::device::{Documents, Value};
+
+use super::document::Document;
 
 /// The bytes that one env holds in a channel.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
     pub(crate) layout: &'a ChannelLayout,
     pub(crate) bytes: &'a [u8],
+    pub(super) documents: &'a Documents,
 }
 
 impl<'a> Row<'a> {
     /// The bytes of each lane of each element.
     pub(crate) fn lanes(&self) -> std::slice::ChunksExact<'a, u8> {
         self.bytes.chunks_exact(self.layout.element.scalar().size())
+    }
+
+    /// The CBOR that it stands for, if its channel holds documents.
+    pub(crate) fn document_bytes(&self) -> Option<Arc<[u8]>> {
+        let number = self.bytes.try_into().ok().filter(|_| self.layout.is_document)?;
+        self.documents.get(u64::from_ne_bytes(number))
+    }
+
+    pub(crate) fn document(&self) -> Option<Document<'a>> {
+        Document::parse(&self.layout.name, &self.document_bytes()?)
+    }
+
+    /// The number of its elements, or else the first that is not finite or not within its range.
+    pub(crate) fn count_lawful(&self) -> Result<usize, String> {
+        if let Some(document) = self.document() {
+            return document.count_finite(self.layout.allows_non_finite);
+        }
+        let (scalar, range) = (self.layout.element.scalar(), self.layout.range);
+        let must_be_finite = scalar.is_float() && !self.layout.allows_non_finite;
+        let values = self.lanes().map(|lane| Value::number(scalar, lane));
+        let fault = |lane| {
+            format!(
+                "{} is {}",
+                self.place(self.element_of(lane)),
+                self.value(self.element_of(lane))
+            )
+        };
+        if let Some(lane) =
+            must_be_finite.then(|| values.clone().position(|it| !it.is_finite())).flatten()
+        {
+            return Err(fault(lane));
+        }
+        if let Some(range @ [least, greatest]) = range {
+            let ends = Vec::from_iter(least.lanes().zip(greatest.lanes()));
+            if let Some(lane) = values
+                .zip(ends.iter().cycle())
+                .position(|(it, &(least, greatest))| it < least || it > greatest)
+            {
+                return Err(format!("{}, outside its range {range:?}", fault(lane)));
+            }
+        }
+        Ok(self.bytes.len() / self.layout.element.size())
     }
 
     /// The first `elements` elements.

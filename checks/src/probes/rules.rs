@@ -14,6 +14,7 @@ impl<'s> Rules<'s> {
         let checks = vec![
             determinism::check(),
             output::finite::check(),
+            crate::environment::bounds::check(),
             output::count::check(),
             output::padding::check(),
         ];

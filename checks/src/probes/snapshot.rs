@@ -1,11 +1,14 @@
 //! A batch's channels, copied to the host.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use ndarray::ArrayD;
+use scrutineer_host::device::Documents;
 use scrutineer_host::{ChannelLayout, Outputs, Program, Stream, Unknown};
 use scrutineer_sdk::Element;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::course::Moment;
 use super::row::Row;
@@ -16,6 +19,7 @@ use crate::{Batch, Finding};
 pub struct Snapshot {
     batch: Batch,
     channels: Vec<(Arc<ChannelLayout>, Arc<Vec<u8>>)>,
+    documents: Documents,
     moment: Option<Moment>,
     earlier: Vec<Snapshot>,
 }
@@ -31,18 +35,25 @@ impl Snapshot {
         for (layout, buffer) in outputs.iter() {
             channels.push((Arc::new(layout.clone()), Arc::new(stream.read_bytes(buffer)?)));
         }
-        Ok(Self { channels, ..Self::empty(batch) })
+        Ok(Self { channels, documents: stream.device().documents().clone(), ..Self::empty(batch) })
     }
 
     pub(crate) fn empty(batch: &Batch) -> Self {
-        Self { batch: batch.clone(), channels: Vec::new(), moment: None, earlier: Vec::new() }
+        let (channels, documents, moment, earlier) = Default::default();
+        Self { batch: batch.clone(), channels, documents, moment, earlier }
     }
 
     /// The same outputs at a later moment, with this as the frame before. What has not changed is
     /// shared.
     pub(crate) fn then(mut self, outputs: &Outputs, stream: &Stream) -> Result<Self, Finding> {
-        let mut next =
-            Self { earlier: std::mem::take(&mut self.earlier), ..Self::empty(&self.batch) };
+        let (earlier, documents) = (std::mem::take(&mut self.earlier), self.documents.clone());
+        let mut next = Self {
+            earlier,
+            documents,
+            channels: Vec::new(),
+            moment: None,
+            batch: self.batch.clone(),
+        };
         for ((layout, old), (_, buffer)) in self.channels.iter().zip(outputs.iter()) {
             let bytes = stream.read_bytes(buffer)?;
             let bytes = if bytes == **old { Arc::clone(old) } else { Arc::new(bytes) };
@@ -84,7 +95,8 @@ impl Snapshot {
     pub(crate) fn only(&self, keep: &impl Fn(&ChannelLayout) -> bool) -> Self {
         let channels = self.channels.iter().filter(|(layout, _)| keep(layout)).cloned().collect();
         let earlier = self.earlier.iter().map(|frame| frame.only(keep)).collect();
-        Self { channels, earlier, moment: self.moment.clone(), batch: self.batch.clone() }
+        let (documents, moment) = (self.documents.clone(), self.moment.clone());
+        Self { channels, earlier, documents, moment, batch: self.batch.clone() }
     }
 
     /// The seeds and samples that gave it.
@@ -100,16 +112,20 @@ impl Snapshot {
     /// A channel, envs first. Read as its scalar type, a channel of vectors gets a last axis for
     /// the lanes.
     pub fn array<T: Element>(&self, channel: &str) -> Result<ArrayD<T>, Finding> {
-        let unjudged = |cause: &dyn std::error::Error| Finding::Error(cause.to_string());
-        let Some((layout, bytes)) = self.channels.iter().find(|(layout, _)| layout.name == channel)
-        else {
-            return Err(unjudged(&Unknown::new(
-                "channel",
-                channel,
-                self.layouts().map(|it| &it.name),
-            )));
-        };
-        layout.array(bytes).map_err(|cause| unjudged(&cause))
+        let (layout, bytes) = &self.channels[self.find(channel)?];
+        layout.array(bytes).map_err(|cause| Finding::Error(cause.to_string()))
+    }
+
+    pub(crate) fn row(&self, channel: &str, env: usize) -> Result<Row<'_>, Finding> {
+        Ok(self.rows(env).nth(self.find(channel)?).expect("each channel has a row"))
+    }
+
+    fn find(&self, channel: &str) -> Result<usize, Finding> {
+        let names = self.layouts().map(|it| &it.name);
+        names
+            .clone()
+            .position(|name| name == channel)
+            .ok_or_else(|| Finding::Error(Unknown::new("channel", channel, names).to_string()))
     }
 
     /// The envs that neither the plugin nor its source rejected.
@@ -129,7 +145,7 @@ impl Snapshot {
     pub(crate) fn rows(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
         self.channels.iter().map(move |(layout, bytes)| {
             let len = bytes.len() / self.batch.envs();
-            Row { layout, bytes: &bytes[env * len..][..len] }
+            Row { layout, bytes: &bytes[env * len..][..len], documents: &self.documents }
         })
     }
 
@@ -174,6 +190,30 @@ impl Snapshot {
         })
     }
 
+    /// The bytes of its channels and documents.
+    pub(crate) fn byte_len(&self) -> usize {
+        self.channels.iter().map(|(_, bytes)| bytes.len()).sum::<usize>()
+            + self.documents.byte_len()
+    }
+
+    /// A digest of the specified part of each channel of an env, or of each field of a document.
+    /// Users store these, so they must never change.
+    pub(crate) fn parts(&self, env: usize) -> BTreeMap<String, u64> {
+        let mut parts = BTreeMap::new();
+        for row in self.frames().flat_map(|frame| frame.specified(env)) {
+            let fields = row.document().and_then(|it| it.fields());
+            for (name, digest) in
+                fields.unwrap_or_else(|| vec![(row.layout.name.clone(), xxh3_64(row.bytes))])
+            {
+                let chain = |earlier: &mut u64| {
+                    *earlier = xxh3_64_with_seed(&digest.to_le_bytes(), *earlier)
+                };
+                parts.entry(name).and_modify(chain).or_insert(digest);
+            }
+        }
+        parts
+    }
+
     /// A hash of the specified part of a valid env.
     pub(crate) fn digest(&self, env: usize) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
@@ -182,4 +222,16 @@ impl Snapshot {
             .for_each(|row| row.bytes.hash(&mut hasher));
         self.is_valid(env).then(|| hasher.finish())
     }
+}
+
+/// The names under which two sets of [parts](Snapshot::parts) differ.
+pub(crate) fn differing_parts<'p, D: PartialEq>(
+    one: &'p BTreeMap<String, D>,
+    other: &'p BTreeMap<String, D>,
+) -> BTreeSet<&'p str> {
+    one.keys()
+        .chain(other.keys())
+        .filter(|name| one.get(*name) != other.get(*name))
+        .map(String::as_str)
+        .collect()
 }

@@ -38,9 +38,16 @@ impl<'a> Subject<'a> {
             builder.units(units.cloned()).on_invalid(OnInvalid::Keep)
         })?;
         let [first, second] = self.sampled_batches();
-        let steps = surroundings.steps;
+        let (most_steps, usual) = (surroundings.steps, Surroundings::USUAL_STEPS);
+        let steps = most_steps
+            .map_or(usual, |it| if self.declaration().is_environment { it.min(usual) } else { it });
         let rig = Rig::new(Snapshot::take(&program, &first.clone().then(&second))?, surroundings);
-        Ok(Self { rig: Arc::new(rig), steps, ..self.varied(self.unit.clone(), [first, second]) })
+        Ok(Self {
+            rig: Arc::new(rig),
+            steps,
+            most_steps,
+            ..self.varied(self.unit.clone(), [first, second])
+        })
     }
 
     fn produce<'u>(

@@ -9,6 +9,7 @@ mod components;
 mod construction;
 #[allow(unsafe_code)]
 mod cuda;
+mod environments;
 mod floats;
 mod heap;
 mod hot_path;
@@ -95,6 +96,7 @@ pub fn all() -> impl Iterator<Item = Defect> {
         process::DEFECTS,
         floats::DEFECTS,
         components::floats::DEFECTS,
+        environments::DEFECTS,
         cuda::DEFECTS,
     ]
     .into_iter()

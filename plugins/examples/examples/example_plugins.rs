@@ -2,7 +2,7 @@
 //! else.
 
 use scrutineer_examples::{
-    Bits, Discs, Erosion, HeightSensor, Maze, Pebbles, Ripples, Soften, Spawns, Terrain,
+    Bits, Discs, Erosion, HeightSensor, Maze, Pebbles, Ripples, Soften, Spawns, Terrain, puck,
 };
 
 scrutineer_sdk::export!(
@@ -15,5 +15,6 @@ scrutineer_sdk::export!(
     Discs,
     Spawns,
     HeightSensor,
-    Soften
+    Soften,
+    puck()
 );

@@ -23,6 +23,8 @@ type Listener = Box<dyn FnMut(Option<&str>)>;
 struct Listening {
     listener: Listener,
     names: Vec<String>,
+    /// What the innermost code is working on.
+    task: String,
     situations: Vec<String>,
 }
 
@@ -40,8 +42,12 @@ pub fn current() -> Option<Phase> {
 /// Runs `body`, telling `listener` the name of the innermost plugin code on this thread each time
 /// it changes. After a crash or a hang, the last name is the culprit.
 pub fn listen<T>(listener: impl FnMut(Option<&str>) + 'static, body: impl FnOnce() -> T) -> T {
-    let listening =
-        Listening { listener: Box::new(listener), names: Vec::new(), situations: Vec::new() };
+    let listening = Listening {
+        listener: Box::new(listener),
+        names: Vec::new(),
+        task: String::new(),
+        situations: Vec::new(),
+    };
     let mut outer = LISTENING.replace(Some(listening));
     let _restore = Finally(|| LISTENING.set(outer.take()));
     body()
@@ -72,8 +78,13 @@ pub fn as_plugin<T>(code: impl FnOnce() -> T) -> T {
 /// Runs plugin code called `name`.
 pub(crate) fn enter<T>(phase: Phase, name: &dyn Display, code: impl FnOnce() -> T) -> T {
     announce(|it| it.names.push(name.to_string()));
-    let _leave = Finally(|| announce(|it| drop(it.names.pop())));
+    let _leave = Finally(|| announce(|it| drop((it.names.pop(), std::mem::take(&mut it.task)))));
     with_phase(Some(phase), code)
+}
+
+/// Tells a listener what the innermost code is about to work on.
+pub(crate) fn working_on(task: &dyn Display) {
+    suspend(|| announce(|it| it.task = format!(", {task}")));
 }
 
 /// Runs host code on behalf of a plugin.
@@ -92,12 +103,13 @@ fn announce(change: impl FnOnce(&mut Listening)) {
     let _ = LISTENING.try_with(|listening| {
         if let Some(listening) = &mut *listening.borrow_mut() {
             change(listening);
-            let name = listening.names.last().map(String::as_str);
-            match listening.situations.last() {
-                Some(situation) => {
-                    (listening.listener)(Some(&format!("{}, {situation}", name.unwrap_or("a run"))))
+            let Listening { listener, names, task, situations } = listening;
+            match (names.last().map(String::as_str), situations.last()) {
+                (name, None) if task.is_empty() => listener(name),
+                (name, situation) => {
+                    let situation = situation.map(|it| format!(", {it}")).unwrap_or_default();
+                    listener(Some(&format!("{}{task}{situation}", name.unwrap_or("a run"))));
                 }
-                None => (listening.listener)(name),
             }
         }
     });

@@ -87,5 +87,3 @@ static inline ScrStatus scr_refuse(const ScrHost *host, const char *reason) {
   host->fail(reason);
   return SCR_REFUSED;
 }
-
-#endif

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 /**
  * The version of the ABI that this header describes.
@@ -51,6 +53,11 @@
  * Channel flag: its points form a path whose ends do not meet.
  */
 #define SCR_OPEN 8
+
+/**
+ * Channel flag: each env's one `SCR_U64` stands for a document, as `ScrHost.document` gave it.
+ */
+#define SCR_DOCUMENT 16
 
 /**
  * Carry policy: a new point blends the values of the two that it lies between.
@@ -141,6 +148,11 @@
  * Plugin flag: its backward pass may give 0 everywhere.
  */
 #define SCR_ZERO_GRADIENT 1024
+
+/**
+ * Plugin flag: it is an RL environment, a stateful component with the `SCR_BOOL` field `terminal`.
+ */
+#define SCR_ENVIRONMENT 2048
 
 /**
  * Kernel flag: it keeps to its slots, and tells the tracker of each access to an `SCR_WHOLE` one.
@@ -334,7 +346,7 @@ typedef struct ScrChannel {
    */
   ScrType element;
   /**
-   * Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED` and `SCR_OPEN`.
+   * Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED`, `SCR_OPEN` and `SCR_DOCUMENT`.
    */
   uint32_t flags;
   /**
@@ -861,6 +873,25 @@ typedef struct ScrHost {
    * output, and else to write. Only during `build`.
    */
   struct ScrBuffer (*gradient)(const struct ScrContext *ctx, struct ScrSite site, uint64_t buffer);
+  /**
+   * Copies a value of any size, in CBOR, and gives the number that stands for it in an
+   * `SCR_DOCUMENT` channel, or 0. Equal bytes get equal numbers. Unlike the other functions, it
+   * may be called from a kernel on the CPU.
+   */
+  uint64_t (*document)(const struct ScrContext *ctx,
+                       struct ScrSite site,
+                       const void *data,
+                       size_t bytes);
+  /**
+   * As `output`, or as `scratch` unless `is_output`, but in the plugin's own memory at
+   * `address`. That must be on the instance's device, have no work pending, be used for no other
+   * buffer, and last until `drop`. Only during `build`.
+   */
+  struct ScrBuffer (*adopt)(const struct ScrContext *ctx,
+                            struct ScrSite site,
+                            const struct ScrChannel *channel,
+                            uint64_t address,
+                            bool is_output);
 } ScrHost;
 
 /**
@@ -1054,6 +1085,10 @@ typedef struct ScrPlugin {
    * How many of a seed's low bits it uses; 0 for all 64.
    */
   uint32_t seed_bits;
+  /**
+   * The most steps in an environment's episode; 0 for no limit.
+   */
+  uint32_t max_steps;
 } ScrPlugin;
 
 /**
@@ -1287,5 +1322,275 @@ static inline ScrStatus scr_refuse(const ScrHost *host, const char *reason) {
   host->fail(reason);
   return SCR_REFUSED;
 }
+
+/* An RL environment that is written for one env, as a component. */
+
+/** The observations or the actions of one env: `len` elements from `low` to `high`. */
+typedef struct ScrSpace {
+  /** A scalar type. Discrete actions are integers, and continuous ones floats. */
+  ScrType element;
+  /** The number of elements. */
+  size_t len;
+  /** The least value. Observations with no range have 0 here and in `high`. */
+  double low;
+  /** The greatest value. */
+  double high;
+} ScrSpace;
+
+/** The buffers of one env. They start as zeros and never move, so the env may keep pointers to
+ * them and state in `observations`. The reward and the flag are cleared before each call. */
+typedef struct ScrEnvIo {
+  /** For the env to write. */
+  void *observations;
+  /** The env's own copy, which it may change. */
+  void *actions;
+  /** One reward. */
+  float *reward;
+  /** One flag: any value but 0 ends the episode. */
+  uint8_t *terminal;
+} ScrEnvIo;
+
+/** Declares an environment. Give it to `SCR_ENV_PLUGIN` or `SCR_EXPORT_ENV`. */
+typedef struct ScrEnv {
+  /** What it shows. */
+  ScrSpace observations;
+  /** What it takes. The kit draws actions from this range. */
+  ScrSpace actions;
+  /** The least and the greatest reward; both 0 for any. */
+  float rewards[2];
+  /** The most steps in an episode; 0 for no limit. */
+  uint32_t max_steps;
+  /** How many of a seed's low bits it uses, and so is given; 0 for all 64. */
+  uint32_t seed_bits;
+  /** Whether it ignores its seed. */
+  bool unseeded;
+  /** Whether `step` starts the next episode. If not, `reset` is called with a new seed. */
+  bool resets_itself;
+  /** Makes one env, or returns null. */
+  void *(*init)(const ScrEnvIo *io);
+  /** Starts the episode of `seed`, as a fresh env would. */
+  void (*reset)(void *env, uint64_t seed);
+  /** Takes one step. */
+  void (*step)(void *env);
+  /** Frees one env. May be null. */
+  void (*close)(void *env);
+} ScrEnv;
+
+/* The rest, down to the three macros at the end, is private. */
+
+enum { SCR_ENV_MARGIN = 64, SCR_ENV_MARK = 0xA5 };
+enum { SCR_ENV_OBSERVATION, SCR_ENV_REWARD, SCR_ENV_TERMINAL, SCR_ENV_INPUT, SCR_ENV_SEED };
+
+typedef struct ScrEnvSeat {
+  void *env;
+  ScrEnvIo io;
+  /* The observations, between two margins of marks. */
+  uint8_t *marked;
+  uint64_t seed;
+  float reward;
+  uint8_t terminal;
+} ScrEnvSeat;
+
+typedef struct ScrEnvs {
+  const ScrEnv *env;
+  ScrSite site;
+  ScrEnvSeat *seats;
+  size_t count;
+  ScrBuffer buffers[5];
+  uint64_t step, reset;
+} ScrEnvs;
+
+static inline size_t scr_space_bytes(ScrSpace space) {
+  static const uint8_t sizes[] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
+  return space.element < sizeof sizes ? sizes[space.element] * space.len : 0;
+}
+
+static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *space, void *range) {
+  ScrChannel channel;
+  memset(&channel, 0, sizeof channel);
+  channel.size = sizeof channel, channel.name = name, channel.element = space->element;
+  channel.shape = &space->len, channel.rank = space->len != 1;
+  if (space->low == 0 && space->high == 0) return channel;
+  channel.range = range;
+#define SCR_RANGE(code, type)                                     \
+  if (space->element == (code)) {                                 \
+    const type ends[2] = {(type)space->low, (type)space->high};   \
+    memcpy(range, ends, sizeof ends);                             \
+  }
+  SCR_RANGE(SCR_BOOL, bool) SCR_RANGE(SCR_F32, float) SCR_RANGE(SCR_F64, double)
+  SCR_RANGE(SCR_U8, uint8_t) SCR_RANGE(SCR_U16, uint16_t) SCR_RANGE(SCR_U32, uint32_t)
+  SCR_RANGE(SCR_I8, int8_t) SCR_RANGE(SCR_I16, int16_t) SCR_RANGE(SCR_I32, int32_t)
+  SCR_RANGE(SCR_U64, uint64_t) SCR_RANGE(SCR_I64, int64_t)
+#undef SCR_RANGE
+  return channel;
+}
+
+static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t seed) {
+  seat->seed = seed & (UINT64_MAX >> ((64 - env->seed_bits) % 64));
+  seat->reward = 0, seat->terminal = 0;
+  env->reset(seat->env, seat->seed);
+  seat->reward = 0, seat->terminal = 0;
+}
+
+static inline ScrStatus scr_env_publish(const ScrEnvs *envs, const ScrRun *run, uint64_t i) {
+  const ScrEnvSeat *seat = &envs->seats[i];
+  size_t bytes = scr_space_bytes(envs->env->observations);
+  for (size_t k = 0; k < SCR_ENV_MARGIN; k++) {
+    if (seat->marked[k] != SCR_ENV_MARK || seat->marked[SCR_ENV_MARGIN + bytes + k] != SCR_ENV_MARK)
+      return scr_fail(run->host, "wrote outside its observations: check `len` and the type");
+  }
+  memcpy((uint8_t *)run->args[SCR_ENV_OBSERVATION].data + i * bytes, seat->io.observations, bytes);
+  *SCR_ROW(float, run, SCR_ENV_REWARD, i) = seat->reward;
+  *SCR_ROW(bool, run, SCR_ENV_TERMINAL, i) = seat->terminal != 0;
+  return SCR_OK;
+}
+
+static inline ScrStatus scr_env_run_reset(const void *data, const ScrRun *run) {
+  const ScrEnvs *envs = (const ScrEnvs *)data;
+  for (uint64_t i = run->first; i < run->first + run->count; i++) {
+    if (!*SCR_ROW(bool, run, SCR_ENV_INPUT, i)) continue;
+    scr_env_start(envs->env, &envs->seats[i], *SCR_ROW(uint64_t, run, SCR_ENV_SEED, i));
+    if (scr_env_publish(envs, run, i) != SCR_OK) return SCR_FAILED;
+  }
+  return SCR_OK;
+}
+
+static inline ScrStatus scr_env_run_step(const void *data, const ScrRun *run) {
+  const ScrEnvs *envs = (const ScrEnvs *)data;
+  size_t bytes = scr_space_bytes(envs->env->actions);
+  for (uint64_t i = run->first; i < run->first + run->count; i++) {
+    ScrEnvSeat *seat = &envs->seats[i];
+    if (seat->terminal && !envs->env->resets_itself)
+      scr_env_start(envs->env, seat, seat->seed + UINT64_C(0x9E3779B97F4A7C14));
+    seat->reward = 0, seat->terminal = 0;
+    memcpy(seat->io.actions, (const uint8_t *)run->args[SCR_ENV_INPUT].data + i * bytes, bytes);
+    envs->env->step(seat->env);
+    if (scr_env_publish(envs, run, i) != SCR_OK) return SCR_FAILED;
+  }
+  return SCR_OK;
+}
+
+static inline ScrStatus scr_env_launch(const ScrEnvs *envs, const ScrContext *ctx, uint64_t kernel,
+                                       ScrBuffer input, size_t arg_count) {
+  const ScrBuffer *b = envs->buffers;
+  const ScrArg args[] = {scr_buffer(b[SCR_ENV_OBSERVATION]), scr_buffer(b[SCR_ENV_REWARD]),
+                         scr_buffer(b[SCR_ENV_TERMINAL]), scr_buffer(input),
+                         scr_buffer(b[SCR_ENV_SEED])};
+  const ScrLaunch launch = {sizeof launch, kernel, ctx->envs, 1, {0, 0, 0}, {0, 0, 0}, args, arg_count};
+  return ctx->host->launch(ctx, envs->site, &launch);
+}
+
+static inline ScrStatus scr_env_step(void *state, const ScrContext *ctx) {
+  const ScrEnvs *envs = (const ScrEnvs *)state;
+  return scr_env_launch(envs, ctx, envs->step, envs->buffers[SCR_ENV_INPUT], 4);
+}
+
+static inline ScrStatus scr_env_reset(void *state, const ScrContext *ctx, ScrBuffer mask) {
+  const ScrEnvs *envs = (const ScrEnvs *)state;
+  return scr_env_launch(envs, ctx, envs->reset, mask, 5);
+}
+
+static inline ScrStatus scr_env_drop(void *state, const ScrContext *ctx) {
+  ScrEnvs *envs = (ScrEnvs *)state;
+  (void)ctx;
+  for (ScrEnvSeat *seat = envs->seats; seat && seat < envs->seats + envs->count; seat++) {
+    if (seat->env && envs->env->close) envs->env->close(seat->env);
+    free(seat->marked), free(seat->io.actions);
+  }
+  free(envs->seats), free(envs);
+  return SCR_OK;
+}
+
+static inline bool scr_env_seat(const ScrEnv *env, ScrEnvSeat *seat) {
+  size_t bytes = scr_space_bytes(env->observations);
+  seat->marked = (uint8_t *)malloc(bytes + 2 * SCR_ENV_MARGIN);
+  seat->io.actions = calloc(1, scr_space_bytes(env->actions));
+  if (!seat->marked || !seat->io.actions) return false;
+  memset(seat->marked, SCR_ENV_MARK, bytes + 2 * SCR_ENV_MARGIN);
+  seat->io.observations = memset(seat->marked + SCR_ENV_MARGIN, 0, bytes);
+  seat->io.reward = &seat->reward, seat->io.terminal = &seat->terminal;
+  return (seat->env = env->init(&seat->io)) != NULL;
+}
+
+/* Gives whether the host took every call. */
+static inline bool scr_env_declare(ScrEnvs *envs, const ScrContext *ctx) {
+  const ScrEnv *env = envs->env;
+  const ScrSpace rewards = {SCR_F32, 1, env->rewards[0], env->rewards[1]}, flags = {SCR_BOOL, 1, 0, 0};
+  double ranges[3][2];
+  const ScrChannel action = scr_space_channel("action", &env->actions, ranges[0]);
+  const ScrChannel fields[] = {scr_space_channel("observation", &env->observations, ranges[1]),
+                               scr_space_channel("reward", &rewards, ranges[2]),
+                               scr_space_channel("terminal", &flags, NULL)};
+  for (size_t i = 0; i < SCR_LEN(fields); i++)
+    envs->buffers[i] = ctx->host->output(ctx, envs->site, &fields[i]);
+  envs->buffers[SCR_ENV_INPUT] = ctx->host->bound_input(ctx, envs->site, &action, NULL);
+  envs->buffers[SCR_ENV_SEED] = ctx->host->seeds(ctx, envs->site);
+
+  ScrSlot slots[] = {{"observation", env->observations.element, SCR_WRITE_ROW},
+                     {"reward", SCR_F32, SCR_WRITE_ONE},
+                     {"terminal", SCR_BOOL, SCR_WRITE_ONE},
+                     {"action", env->actions.element, SCR_READ_ROW},
+                     {"seed", SCR_U64, SCR_READ_ONE}};
+  const ScrSlot selected = {"selected", SCR_BOOL, SCR_READ_ONE};
+  ScrKernel kernel;
+  memset(&kernel, 0, sizeof kernel);
+  kernel.size = sizeof kernel, kernel.slots = slots, kernel.data = envs, kernel.flags = SCR_PLAIN;
+  kernel.name = "step", kernel.run = scr_env_run_step, kernel.slot_count = 4;
+  envs->step = ctx->host->kernel(ctx, envs->site, &kernel);
+  slots[SCR_ENV_INPUT] = selected;
+  kernel.name = "reset", kernel.run = scr_env_run_reset, kernel.slot_count = 5;
+  envs->reset = ctx->host->kernel(ctx, envs->site, &kernel);
+  return envs->reset != 0;
+}
+
+typedef struct ScrEnvPlugin {
+  ScrPlugin plugin;
+  const ScrEnv *env;
+  ScrSite site;
+} ScrEnvPlugin;
+
+static inline ScrStatus scr_env_build(const void *factory, const ScrContext *ctx, ScrInstance *instance) {
+  const ScrEnvPlugin *plugin = (const ScrEnvPlugin *)factory;
+  const ScrEnv *env = plugin->env;
+  if (!env->init || !env->reset || !env->step)
+    return scr_fail(ctx->host, "an ScrEnv needs `init`, `reset` and `step`");
+  if (!scr_space_bytes(env->observations) || !scr_space_bytes(env->actions))
+    return scr_fail(ctx->host, "`observations` and `actions` each need a scalar type and a `len`");
+  ScrEnvs *envs = (ScrEnvs *)calloc(1, sizeof *envs);
+  if (!envs) return scr_fail(ctx->host, "out of memory");
+  envs->env = env, envs->site = plugin->site, envs->count = ctx->envs;
+  envs->seats = (ScrEnvSeat *)calloc(envs->count, sizeof *envs->seats);
+  bool is_ready = envs->seats && scr_env_declare(envs, ctx);
+  for (size_t i = 0; is_ready && i < envs->count; i++) is_ready = scr_env_seat(env, &envs->seats[i]);
+  if (!is_ready) {
+    scr_env_drop(envs, ctx);
+    return scr_fail(ctx->host, "`init` returned null, or memory ran out");
+  }
+  instance->state = envs, instance->drop = scr_env_drop;
+  instance->step = scr_env_step, instance->reset = scr_env_reset;
+  return SCR_OK;
+}
+
+static inline void scr_env_plugin(ScrEnvPlugin *out, const char *name, const ScrEnv *env, ScrSite site) {
+  ScrPlugin *plugin = &out->plugin;
+  out->env = env, out->site = site;
+  plugin->size = sizeof *plugin, plugin->kind = SCR_COMPONENT, plugin->name = name;
+  plugin->flags = SCR_ENVIRONMENT | SCR_STATEFUL | SCR_NO_CUDA | (env->unseeded ? SCR_UNSEEDED : 0);
+  plugin->max_steps = env->max_steps, plugin->seed_bits = env->seed_bits;
+  plugin->factory = out, plugin->build = scr_env_build;
+}
+
+/** Makes a plugin called `name` of an `ScrEnv`. */
+#define SCR_ENV_PLUGIN(name, env)                                    \
+  static ScrEnvPlugin scr_plugin_##name;                                \
+  __attribute__((constructor)) static void scr_make_##name(void) {   \
+    scr_env_plugin(&scr_plugin_##name, #name, (env), SCR_HERE);         \
+  }
+
+/** The address of that plugin, for `SCR_EXPORT_PLUGINS`. */
+#define SCR_ENV(name) (&scr_plugin_##name.plugin)
+
+/** Defines the entry point of a library that holds one environment. */
+#define SCR_EXPORT_ENV(name, env) SCR_ENV_PLUGIN(name, env) SCR_EXPORT_PLUGINS(SCR_ENV(name))
 
 #endif

@@ -43,6 +43,10 @@ pub struct Declaration {
     pub float_atomics: bool,
     /// Whether its backward pass may give 0 everywhere.
     pub zero_gradient: bool,
+    /// Whether it is an [RL environment](Self::environment).
+    pub is_environment: bool,
+    /// The most steps in one of its episodes, if it is and they have a limit.
+    pub max_steps: Option<u32>,
 }
 
 /// The kinds of plugin.
@@ -142,6 +146,8 @@ impl Declaration {
             heap_free: false,
             float_atomics: false,
             zero_gradient: false,
+            is_environment: false,
+            max_steps: None,
         }
     }
 

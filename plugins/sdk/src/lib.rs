@@ -31,6 +31,7 @@ extern crate self as scrutineer_sdk;
 
 #[allow(unsafe_code)]
 pub mod abi;
+mod adapt;
 mod buffer;
 mod builder;
 mod channel;
@@ -53,6 +54,9 @@ mod stream;
 pub mod translate;
 mod vector;
 
+pub use adapt::{Adapted, Environment, Envs, Spaces, Transition, from_env};
+#[cfg(feature = "serde")]
+pub use adapt::{Function, from_fn};
 pub use buffer::{Buffer, Owned};
 pub use builder::Builder;
 pub use channel::{Carry, Channel, ChannelInfo};
@@ -66,7 +70,7 @@ pub use kernel::{CudaCode, Kernel, Thread, Threads, Whole};
 pub use param::{Param, ParamKind, ParamValue};
 pub use plugin::{Component, Generator, IntoPlugin, Plugin, Stage};
 pub use random::{Rng, effective_seed, salt, seed32};
-pub use reads::{GENERATION, Reads};
+pub use reads::{GENERATION, Reads, TERMINAL};
 pub use scrutineer_macros::{device, kernel};
 pub use stream::{Context, Device, Graph, Loop, Stream};
 pub use vector::{Vec2, Vec3, vec2, vec3};

@@ -24,6 +24,12 @@ pub trait Generator: Sync {
     fn read_inputs(&self, _files: &[PathBuf], _rows: &mut InputRows) -> Result<()> {
         Ok(())
     }
+
+    /// What [`Plugin::lend`] lends.
+    #[doc(hidden)]
+    fn borrowed(&self) -> Option<crate::abi::Borrowed<'_>> {
+        None
+    }
 }
 
 /// An immutable factory of instances that turn channels into channels.

@@ -52,7 +52,7 @@ impl Stream {
     /// Enqueues a kernel. `args` is a tuple of a buffer or a value for each of its arguments.
     #[track_caller]
     pub fn launch<A: Args>(&self, kernel: Kernel<A>, threads: Threads, args: A) -> Result<()> {
-        self.0.launch(kernel.id, threads, &args)
+        self.0.launch(std::panic::Location::caller(), kernel.id, threads, &args)
     }
 
     /// Enqueues a copy between two buffers of one size.

@@ -47,7 +47,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
     }
     let exempt =
         subject.trace()?.kernels().into_iter().filter(|it| it.is_plain() && !is_strict).count();
-    let exempt = if exempt > 0 { "; plain Rust is exempt" } else { "" };
+    let exempt = if exempt > 0 { "; plain code is exempt" } else { "" };
     match runs.iter().flatten().next() {
         Some(once) => Ok(format!("only a one-off `{}` in {}{exempt}", once.function, once.code)),
         None => Ok(format!("no allocation in {} runs{exempt}", runs.len())),

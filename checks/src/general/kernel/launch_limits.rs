@@ -11,6 +11,7 @@ const SIZES: [usize; 2] = [65_536, 131_073];
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("kernel.launch_limits", run)
+        .only_for(|plugin| !plugin.is_environment || plugin.runs_on_cuda)
         .once_on(DeviceKind::Cpu)
         .without_running()
         .rule(

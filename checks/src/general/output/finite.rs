@@ -1,10 +1,9 @@
-use scrutineer_host::device::Value;
-
 use crate::probes::row::Row;
 use crate::{Check, Finding, Outcome, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("output.finite", run)
+        .only_for(|plugin| !plugin.is_environment)
         .rule(
             "Every real element of a valid env is written, is finite unless its channel allows \
              otherwise, and lies within any declared range.",
@@ -41,18 +40,10 @@ fn run(subject: &Subject<'_>) -> Outcome {
                 if let Some(element) = poisoned.first_unwritten(subject, env, real, 0)? {
                     return fail(format!("{} is never written", real.place(element)));
                 }
-                if let Some(element) = first_non_finite(real) {
-                    return fail(format!("{} is {}", real.place(element), real.value(element)));
+                match real.count_lawful() {
+                    Ok(count) => elements += count,
+                    Err(fault) => return fail(fault),
                 }
-                if let Some(element) = first_out_of_range(real) {
-                    let (place, value, range) =
-                        (real.place(element), real.value(element), row.layout.range);
-                    return fail(format!(
-                        "{place} is {value}, outside its range {:?}",
-                        range.as_slice().as_flattened()
-                    ));
-                }
-                elements += real.bytes.len() / real.layout.element.size();
             }
         }
     }
@@ -68,24 +59,4 @@ fn run(subject: &Subject<'_>) -> Outcome {
     }
     let unit = if subject.is_component() { "env step" } else { "valid env" };
     Ok(format!("{} in {}", counted(elements, "element"), counted(envs, unit)))
-}
-
-fn first_out_of_range(row: Row<'_>) -> Option<usize> {
-    let ([least, greatest], scalar) = (row.layout.range?, row.layout.element.scalar());
-    let ranges = Vec::from_iter(least.lanes().zip(greatest.lanes()));
-    let is_outside = |(lane, &(least, greatest)): (&[u8], _)| {
-        let value = Value::number(scalar, lane);
-        value < least || value > greatest
-    };
-    row.lanes().zip(ranges.iter().cycle()).position(is_outside).map(|lane| row.element_of(lane))
-}
-
-fn first_non_finite(row: Row<'_>) -> Option<usize> {
-    let scalar = row.layout.element.scalar();
-    if !scalar.is_float() || row.layout.allows_non_finite {
-        return None;
-    }
-    row.lanes()
-        .position(|lane| !Value::number(scalar, lane).is_finite())
-        .map(|lane| row.element_of(lane))
 }

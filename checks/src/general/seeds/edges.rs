@@ -3,9 +3,9 @@ use std::time::{Duration, Instant};
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use scrutineer_sdk::Kind;
 
 use crate::check::{fail, skip};
+use crate::environment::follows_its_seed;
 use crate::probes::rules::Rules;
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
 use crate::{Batch, Check, Finding, Outcome, Subject, Units};
@@ -19,8 +19,8 @@ const MANY: usize = 1 << 16;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("seeds.edges", run)
-        .only_for(|plugin| plugin.kind == Kind::Generator)
+    Check::new("seeds.edges", |it: &Subject<'_>| it.by_seed_alone(it.steps_past_an_end(), run))
+        .only_for(follows_its_seed)
         .rule(
             "The least and the greatest seed work like any other, and every bit of a seed counts.",
         )
@@ -57,6 +57,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let edges = of_seeds(vec![0, 1, i32::MAX as u64 + 1, u32::MAX.into(), top, greatest]);
     let edges = subject.brief(subject.unit().clone(), edges);
     Rules::of_values(subject).first_broken(&edges).map_or(Ok(()), Err)?;
+    subject.require_large_batches()?;
     let edges = &edges.baseline(&edges.batches()[0])?.snapshot;
     for (env, other) in [(1, 1), (5, greatest)] {
         if edges.digest(0).is_some()

@@ -1,6 +1,7 @@
 //! Runs a component on a course whose producer was recorded once.
 
 mod drive;
+mod episodes;
 mod player;
 mod script;
 mod source;
@@ -13,6 +14,7 @@ use scrutineer_sdk::{GENERATION, Kind};
 
 use drive::Turns;
 pub use drive::{Drive, DrivenEnv};
+pub(crate) use episodes::Episodes;
 pub(crate) use player::Player;
 pub(crate) use script::{Moment, Move, Script};
 pub(crate) use source::{Twist, is_path};
@@ -23,7 +25,7 @@ use crate::recipe::{Baseline, Recipe};
 use crate::{Batch, Finding, Snapshot, Subject};
 
 /// What a component is checked on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Surroundings<'a> {
     /// The producer, if it is a pipeline.
     pub pipeline: Option<Pipeline<'a>>,
@@ -31,14 +33,13 @@ pub struct Surroundings<'a> {
     pub units: Vec<Unit<'a>>,
     /// What writes the inputs, beyond the kit's own drive.
     pub drive: Option<Drive>,
-    /// The steps of a run, at least 4.
-    pub steps: usize,
+    /// The steps of a run, at least 4. For an environment, the most.
+    pub steps: Option<usize>,
 }
 
-impl Default for Surroundings<'_> {
-    fn default() -> Self {
-        Self { pipeline: None, units: Vec::new(), drive: None, steps: 32 }
-    }
+impl Surroundings<'_> {
+    /// The steps of a run, unless others are chosen.
+    pub const USUAL_STEPS: usize = 32;
 }
 
 /// The surroundings, with the producer's result in its place. A batch's samples are envs of that.

@@ -108,7 +108,10 @@ impl<'s> Player<'s> {
     }
 
     pub(crate) fn usual_script(&self) -> Script {
-        Script::usual(&self.batch, self.subject.steps)
+        match self.subject.is_driven_alike {
+            true => Script::start().look().steps(0..self.subject.steps),
+            false => Script::usual(&self.batch, self.subject.steps),
+        }
     }
 
     /// Makes the script's moves, and gives the frames that it reads.
@@ -215,9 +218,10 @@ impl<'s> Player<'s> {
             self.valid = self.source.stage(rig, stream, &Vec::from_iter((0..envs).map(row)))?;
         }
         if let Some(step) = next.step() {
+            let seed = |env: usize| effective_seed(self.batch.seeds()[env], self.epochs[env]);
             let turn = |env| Turn {
                 step,
-                seed: effective_seed(self.batch.seeds()[env], self.epochs[env]),
+                seed: if self.subject.is_driven_alike { 0 } else { seed(env) },
                 row: row(env),
             };
             let rows = |env| rig.turns.rows(turn(env), rig, &self.course, &self.layouts);

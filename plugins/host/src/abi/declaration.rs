@@ -36,7 +36,8 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
             )));
         }
     };
-    let (classes, of_components) = (SCR_BOUNDED | SCR_HOST_DRIVEN, SCR_STATEFUL | SCR_ANY_TOPOLOGY);
+    let (classes, of_components) =
+        (SCR_BOUNDED | SCR_HOST_DRIVEN, SCR_STATEFUL | SCR_ANY_TOPOLOGY | SCR_ENVIRONMENT);
     let promises = SCR_UNSEEDED | SCR_HEAP_FREE | SCR_FLOAT_ATOMICS | SCR_ZERO_GRADIENT;
     require_flags(
         raw.flags,
@@ -61,7 +62,9 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
     declaration.heap_free = raw.flags & SCR_HEAP_FREE != 0;
     declaration.float_atomics = raw.flags & SCR_FLOAT_ATOMICS != 0;
     declaration.zero_gradient = raw.flags & SCR_ZERO_GRADIENT != 0;
-    declaration.stateful = raw.flags & SCR_STATEFUL != 0;
+    declaration.stateful = raw.flags & (SCR_STATEFUL | SCR_ENVIRONMENT) != 0;
+    declaration.is_environment = raw.flags & SCR_ENVIRONMENT != 0;
+    declaration.max_steps = Some(raw.max_steps).filter(|&steps| steps > 0);
     declaration.reads.any_topology = raw.flags & SCR_ANY_TOPOLOGY != 0;
     declaration.runs_on_cpu = raw.flags & SCR_NO_CPU == 0;
     declaration.runs_on_cuda = raw.flags & SCR_NO_CUDA == 0;
@@ -176,7 +179,10 @@ pub(super) unsafe fn channel(raw: *const ScrChannel) -> Result<(ChannelLayout, O
         let range = if raw.range.is_null() { None } else { Some([end(0)?, end(1)?]) };
         (raw, read::name(raw.name, "channel")?, shape, padding.transpose()?, range)
     };
-    require_flags(raw.flags, SCR_NON_FINITE | SCR_VALIDITY | SCR_EXPORTED | SCR_OPEN)?;
+    require_flags(
+        raw.flags,
+        SCR_NON_FINITE | SCR_VALIDITY | SCR_EXPORTED | SCR_OPEN | SCR_DOCUMENT,
+    )?;
     let carry = Carry::from_code(raw.carry);
     require!(
         carry.is_some() || raw.carry == 0,
@@ -192,6 +198,7 @@ pub(super) unsafe fn channel(raw: *const ScrChannel) -> Result<(ChannelLayout, O
         is_validity: raw.flags & SCR_VALIDITY != 0,
         is_exported: raw.flags & SCR_EXPORTED != 0,
         is_open: raw.flags & SCR_OPEN != 0,
+        is_document: raw.flags & SCR_DOCUMENT != 0,
         carry,
         range,
         ..ChannelLayout::new(&name, read::element(raw.element)?, &shape)
@@ -211,6 +218,7 @@ pub(super) fn channel_info(layout: &ChannelLayout) -> Result<ScrChannelInfo> {
         (layout.is_validity, SCR_VALIDITY),
         (layout.is_exported, SCR_EXPORTED),
         (layout.is_open, SCR_OPEN),
+        (layout.is_document, SCR_DOCUMENT),
     ];
     Ok(ScrChannelInfo {
         element: layout.element.code(),

@@ -11,11 +11,11 @@ use scrutineer_sdk::{ElementType, Loop};
 
 use super::tenant::{self, Keeper, Tenant};
 use super::{Kernel, declaration, read, status};
-use crate::device::{Arg, Launch, Shape};
+use crate::device::{Arg, Launch, Shape, Value};
 use crate::error::require;
 use crate::program::Assembly;
 use crate::scope::{self, Phase};
-use crate::{Buffer, Device, DeviceKind, Error, Result, Stream};
+use crate::{Buffer, ChannelLayout, Device, DeviceKind, Error, Result, Stream};
 
 const MAX_ARGS: usize = 64;
 
@@ -53,6 +53,8 @@ pub(super) static HOST: ScrHost = ScrHost {
     bound_input,
     alias,
     gradient,
+    document,
+    adopt,
 };
 
 /// The plugin that is making a call.
@@ -120,7 +122,7 @@ unsafe fn serve<T>(
             return None;
         }
         let result = match named.or_else(|| is_cleanup.then(|| Arc::clone(&blamed))) {
-            _ if matches!(phase, Some(Phase::Kernel | Phase::PlainKernel)) => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
+            _ if matches!(phase, Some(Phase::Kernel | Phase::PlainKernel)) && call != "document" => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
             None => Err(Error::Invalid(
                 "its stream or device was kept from an instance that has been dropped: use the context of each call".to_owned(),
             )),
@@ -193,7 +195,25 @@ host_functions! {
 
     fn output(caller, channel: *const ScrChannel) -> ScrBuffer {
         let (layout, count) = declaration::channel(channel)?;
-        caller.provide(|assembly| assembly.output(layout, count.map(tenant::buffer).transpose()?))
+        let alloc = |it: &ChannelLayout, shape| caller.tenant.device().alloc_unwritten(&it.name, it.element, shape, true);
+        caller.provide(|assembly| assembly.output(layout, count.map(tenant::buffer).transpose()?, alloc))
+    }
+
+    fn adopt(caller, channel: *const ScrChannel, address: u64, is_output: bool) -> ScrBuffer {
+        let (layout, count) = declaration::channel(channel)?;
+        let adopt = |it: &ChannelLayout, shape| {
+            let buffer = caller.device.adopt(&it.name, it.element, shape, address)?;
+            let zero = Value::from_lanes(it.element, [0.0; 4]);
+            caller.device.prepare(&buffer, is_output, Some(zero)).map(|()| buffer)
+        };
+        caller.provide(|assembly| match is_output {
+            true => assembly.output(layout, count.map(tenant::buffer).transpose()?, adopt),
+            false => adopt(&layout, [assembly.envs(), layout.row_len()]),
+        })
+    }
+
+    fn document(caller, data: *const c_void, bytes: usize) -> u64 {
+        Ok(caller.device.documents().keep(read::bytes(data, bytes)?))
     }
 
     fn read_channel(caller, port: *const c_char, element: ScrType) -> ScrBuffer {

@@ -52,8 +52,8 @@ impl Reservation {
         device: &Device,
         label: &str,
         element: ElementType,
-        rows: usize,
-        row_len: usize,
+        [rows, row_len]: [usize; 2],
+        is_fenced: bool,
     ) -> Result<Self> {
         require!(rows > 0, "`{label}` has no rows: give it at least one");
         let (settings, allocated) = (device.shared.settings, &device.shared.allocated);
@@ -61,7 +61,7 @@ impl Reservation {
         let row_bytes = row_len.saturating_mul(element.size());
         // A fence of a whole row also catches an env index that is one off.
         let fence = row_bytes.min(LARGEST_FENCE).next_multiple_of(ALIGNMENT);
-        let fence = if settings.fenced { fence } else { 0 };
+        let fence = if is_fenced { fence } else { 0 };
         let bytes = row_bytes.saturating_mul(rows).saturating_add(2 * fence);
         let shape = (element, rows, row_len);
         let within_limit = |used: usize| used.checked_add(bytes).filter(|&total| total <= limit);

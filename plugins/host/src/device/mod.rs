@@ -3,6 +3,8 @@
 //! [`Device`] and [`Stream`] validate each call and announce it as an [`Event`]. A [`Backend`] then
 //! carries it out.
 
+#[allow(unsafe_code)]
+mod adopt;
 mod audit;
 mod backend;
 mod buffer;
@@ -10,6 +12,7 @@ mod captures;
 mod cpu;
 #[allow(unsafe_code)]
 mod cuda;
+mod documents;
 mod event;
 mod launch;
 mod poison;
@@ -30,6 +33,7 @@ pub use backend::{Backend, Handle, Queue};
 pub use buffer::Buffer;
 pub use cpu::{Cpu, Order, Storage};
 pub use cuda::Cuda;
+pub use documents::Documents;
 pub use event::{Call, Event, Unseen};
 pub use launch::{Access, Arg, Launch, Shape, Slot};
 pub use poison::{Poison, Unwritten};
@@ -43,6 +47,9 @@ use crate::{Result, Site};
 use buffer::Reservation;
 use captures::Captures;
 use stream::SharedStream;
+
+/// The label of the seeds that plugins see.
+pub(crate) const SEEDS: &str = "seeds";
 
 /// The kinds of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -112,6 +119,7 @@ struct Shared {
     settings: Settings,
     allocated: Arc<AtomicUsize>,
     captures: Captures,
+    documents: Documents,
     streams: Mutex<Vec<Weak<SharedStream>>>,
     logs: Mutex<Vec<Log>>,
 }
@@ -135,6 +143,7 @@ impl Device {
             settings,
             allocated: Arc::default(),
             captures: Captures::default(),
+            documents: Documents::default(),
             streams: Mutex::default(),
             logs: Mutex::default(),
         };
@@ -156,6 +165,11 @@ impl Device {
         crate::abi::unfreed(self)
     }
 
+    /// What the numbers in [document channels](crate::ChannelLayout::is_document) stand for.
+    pub fn documents(&self) -> &Documents {
+        &self.shared.documents
+    }
+
     pub(crate) fn is_planning(&self) -> bool {
         self.shared.settings.planning
     }
@@ -170,7 +184,8 @@ impl Device {
     ) -> Result<Buffer> {
         self.announce(None, || Call::Alloc(label.to_owned()));
         self.shared.captures.forbid("allocating memory")?;
-        let reservation = Reservation::new(self, label, element, rows, row_len)?;
+        let reservation =
+            Reservation::new(self, label, element, [rows, row_len], self.shared.settings.fenced)?;
         let memory = self.shared.backend.alloc(reservation.bytes())?;
         let buffer = reservation.into_buffer(memory)?;
         if self.shared.settings.fenced {
@@ -188,14 +203,24 @@ impl Device {
         is_output: bool,
     ) -> Result<Buffer> {
         let buffer = self.alloc(label, element, rows, row_len)?;
-        if let Some(poison) =
-            self.shared.settings.unwritten.and_then(|it| it.poison_of(label, is_output))
-        {
-            let queue = self.shared.backend.queue(false)?;
-            queue.submit(Work::new(Op::Fill(buffer.clone(), poison.value(element)), None)?)?;
-            queue.synchronize()?;
-        }
-        Ok(buffer)
+        self.prepare(&buffer, is_output, None).map(|()| buffer)
+    }
+
+    /// Fills a plugin's new buffer with the device's poison, or else with any `usual` value.
+    pub(crate) fn prepare(
+        &self,
+        buffer: &Buffer,
+        is_output: bool,
+        usual: Option<Value>,
+    ) -> Result<()> {
+        let poison =
+            self.shared.settings.unwritten.and_then(|it| it.poison_of(buffer.label(), is_output));
+        let Some(value) = poison.map(|it| it.value(buffer.element())).or(usual) else {
+            return Ok(());
+        };
+        let queue = self.shared.backend.queue(false)?;
+        queue.submit(Work::new(Op::Fill(buffer.clone(), value), None)?)?;
+        queue.synchronize()
     }
 
     /// [`alloc`](Self::alloc) for a type that is known here.

@@ -32,7 +32,7 @@ pub(super) struct SharedStream {
 
 /// Recorded work. A replay runs no host code: values, buffers and shapes stay as recorded.
 #[derive(Clone, Debug)]
-pub struct Graph(Handle);
+pub struct Graph(pub(super) Handle);
 
 impl Stream {
     pub(super) fn new(device: Device, queue: Box<dyn Queue>) -> Self {

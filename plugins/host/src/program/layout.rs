@@ -33,6 +33,8 @@ pub struct ChannelLayout {
     pub is_exported: bool,
     /// Whether its points form a path whose ends do not meet.
     pub is_open: bool,
+    /// Whether each env's number stands for one of the device's [documents](Device::documents).
+    pub is_document: bool,
     /// The least and the greatest value of each lane, if they are declared.
     pub range: Option<[Value; 2]>,
 }
@@ -61,6 +63,7 @@ impl ChannelLayout {
             carry: None,
             is_exported: false,
             is_open: false,
+            is_document: false,
             range: None,
         }
     }
@@ -132,6 +135,10 @@ impl ChannelLayout {
                 "the range of `{name}`, from {least:?} to {greatest:?}, must be finite and rise"
             );
         }
+        require!(
+            !self.is_document || self.element == u64::TYPE && shape.is_empty(),
+            "the document `{name}` must be one u64 per env"
+        );
         if self.is_validity {
             require!(
                 self.is_one_whole_number(),

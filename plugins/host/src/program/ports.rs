@@ -101,6 +101,7 @@ impl Assembly {
         &mut self,
         mut layout: ChannelLayout,
         count: Option<Buffer>,
+        provide: impl FnOnce(&ChannelLayout, [usize; 2]) -> Result<Buffer>,
     ) -> Result<Buffer> {
         // A component's result is apart from its source, and the two may share names.
         let is_apart = self.declaration.kind == Kind::Component;
@@ -123,9 +124,8 @@ impl Assembly {
         if !is_apart {
             self.plan.require_writable(&layout, &self.read)?;
         }
-        let shape = [self.envs(), layout.row_len()];
-        let (device, unit) = (self.stream.device(), self.plan.building());
-        let buffer = device.alloc_unwritten(&layout.name, layout.element, shape, true)?;
+        let (buffer, unit) =
+            (provide(&layout, [self.envs(), layout.row_len()])?, self.plan.building());
         self.plan.versions.push(Version {
             layout,
             buffer: buffer.clone(),

@@ -2,7 +2,7 @@
 
 use scrutineer_sdk::{GENERATION, effective_seed, kernel};
 
-use crate::device::{Arg, Kernel, Launch, Shape, Value};
+use crate::device::{Arg, Kernel, Launch, SEEDS, Shape, Value};
 use crate::{Buffer, Result, Stream};
 
 #[kernel]
@@ -39,7 +39,7 @@ impl Seeding {
             kernel: Kernel::of::<derive_seeds>(device)?,
             seeds: device.alloc_of::<u64>("base seeds", envs, 1)?,
             epochs: device.alloc_of::<u64>("epochs", envs, 1)?,
-            effective: device.alloc_of::<u64>("seeds", envs, 1)?,
+            effective: device.alloc_of::<u64>(SEEDS, envs, 1)?,
             generations: device.alloc_of::<u64>(GENERATION, envs, 1)?,
             mask: device.alloc_of::<bool>("mask", envs, 1)?,
         };

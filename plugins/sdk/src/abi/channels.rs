@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::handle::{buffer, succeeded};
 use super::*;
-use crate::{Carry, Channel, ChannelInfo, Element, ElementType, Error, Result};
+use crate::{Buffer, Carry, Channel, ChannelInfo, Element, ElementType, Error, Result};
 
 impl ScrChannelInfo {
     /// The description of no channel.
@@ -68,6 +68,14 @@ impl Handle {
         buffer(unsafe { (self.host().gradient)(&self.0, ScrSite::caller(), of) })
     }
 
+    #[cfg(feature = "serde")]
+    pub(crate) fn document(&self, bytes: &[u8]) -> u64 {
+        // SAFETY: see the module's note.
+        unsafe {
+            (self.host().document)(&self.0, ScrSite::caller(), bytes.as_ptr().cast(), bytes.len())
+        }
+    }
+
     #[track_caller]
     pub(crate) fn alias(&self, name: &str, port: &str) -> Result<()> {
         let (name, port, site) = (c_string(name)?, c_string(port)?, ScrSite::caller());
@@ -97,5 +105,56 @@ impl Handle {
             carry: Carry::from_code(raw.carry),
             flags: raw.flags,
         }))
+    }
+}
+
+/// For code that allocates its own memory.
+impl crate::Builder {
+    /// As [`output`](Self::output), but in memory of the plugin's own, which the kit can then
+    /// poison and compare.
+    ///
+    /// # Safety
+    /// `address` must be that of a row for each env on the instance's device: a `CUdeviceptr`, or
+    /// on the CPU an exposed pointer that is aligned to 16. The memory must have no work pending,
+    /// be adopted only once and last until the instance is dropped. From now on only work that the
+    /// instance enqueues may touch it.
+    #[track_caller]
+    pub unsafe fn adopt_output<T: Element>(
+        &self,
+        channel: Channel<T>,
+        address: u64,
+    ) -> Result<Buffer<T>> {
+        self.adopt(&channel, address, true)
+    }
+
+    /// The same for [`scratch`](Self::scratch), such as the buffer that the code reads its seeds
+    /// from. What it held is lost.
+    ///
+    /// # Safety
+    /// As for [`adopt_output`](Self::adopt_output).
+    #[track_caller]
+    pub unsafe fn adopt_scratch<T: Element>(
+        &self,
+        name: &str,
+        row_len: usize,
+        address: u64,
+    ) -> Result<Buffer<T>> {
+        self.adopt(&Channel::new(name).shape([row_len]), address, false)
+    }
+
+    #[track_caller]
+    fn adopt<T: Element>(
+        &self,
+        channel: &Channel<T>,
+        address: u64,
+        is_output: bool,
+    ) -> Result<Buffer<T>> {
+        let (handle, site) = (self.0, ScrSite::caller());
+        // SAFETY: see the module's note. Both callers vouch for the address.
+        channel
+            .hand_over(|raw| unsafe {
+                (handle.host().adopt)(&handle.0, site, raw, address, is_output)
+            })
+            .map(Buffer::new)
     }
 }

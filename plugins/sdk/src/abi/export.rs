@@ -81,6 +81,7 @@ unsafe impl Sync for Exported {}
 
 impl Exported {
     fn new(plugins: Vec<Plugin<'static>>) -> Result<Self> {
+        plugins.iter().for_each(|plugin| plugin.lend_for_ever());
         let plugins = plugins.into_iter().map(Lowered::new).collect::<Result<Vec<_>>>()?;
         let pointers: Vec<_> = plugins.iter().map(|plugin| ptr::from_ref(plugin.raw())).collect();
         let library = ScrLibrary {
@@ -135,7 +136,8 @@ impl<'a> Lowered<'a> {
                 | flag(reads.any_topology, SCR_ANY_TOPOLOGY)
                 | flag(declaration.heap_free, SCR_HEAP_FREE)
                 | flag(declaration.float_atomics, SCR_FLOAT_ATOMICS)
-                | flag(declaration.zero_gradient, SCR_ZERO_GRADIENT),
+                | flag(declaration.zero_gradient, SCR_ZERO_GRADIENT)
+                | flag(declaration.is_environment, SCR_ENVIRONMENT),
             name: strings.keep(&declaration.name)?,
             summary: strings.keep(&declaration.summary)?,
             params: params.as_ptr(),
@@ -155,6 +157,7 @@ impl<'a> Lowered<'a> {
             required: names(&reads.requires, &mut strings)?,
             optional: names(&reads.optional, &mut strings)?,
             seed_bits: declaration.seed_bits,
+            max_steps: declaration.max_steps.unwrap_or(0),
         };
         Ok(Self { raw, _factory: factory, _params: params, _strings: strings })
     }

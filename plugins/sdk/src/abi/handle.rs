@@ -221,8 +221,13 @@ impl Handle {
         succeeded(unsafe { (self.host().launch_graph)(&self.0, ScrSite::caller(), graph) })
     }
 
-    #[track_caller]
-    pub(crate) fn launch(&self, kernel: u64, threads: Threads, args: &impl Args) -> Result<()> {
+    pub(crate) fn launch(
+        &self,
+        at: &'static Location<'static>,
+        kernel: u64,
+        threads: Threads,
+        args: &impl Args,
+    ) -> Result<()> {
         let args = args.lower();
         let args = args.as_ref();
         let raw = ScrLaunch {
@@ -236,7 +241,7 @@ impl Handle {
             arg_count: args.len(),
         };
         // SAFETY: see the module's note.
-        succeeded(unsafe { (self.host().launch)(&self.0, ScrSite::caller(), &raw) })
+        succeeded(unsafe { (self.host().launch)(&self.0, ScrSite::of(at), &raw) })
     }
 
     #[track_caller]

@@ -7,6 +7,8 @@ mod channels;
 mod export;
 mod gate;
 mod handle;
+#[cfg_attr(not(feature = "serde"), allow(dead_code, reason = "only `from_fn` borrows"))]
+mod loan;
 mod methods;
 mod plain;
 mod raw;
@@ -16,6 +18,9 @@ pub use export::{Exported, Lowered, entry};
 pub(crate) use gate::{catch, guard};
 pub use gate::{describe_thread, panic_message};
 pub(crate) use handle::{Handle, InputSink};
+pub use loan::Borrowed;
+#[cfg(feature = "serde")]
+pub(crate) use loan::{Code, Loan};
 use methods::lower_instance;
 pub use raw::*;
 pub(crate) use strings::{Strings, c_string};

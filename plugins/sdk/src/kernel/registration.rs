@@ -33,6 +33,10 @@ impl Registration {
         Ok(Self::new::<S>(name, &[])?.on_cpu::<S, _>(move |_, items| body.call(items)))
     }
 
+    pub(crate) fn per_thread<S: Signature>(name: &str, body: impl ThreadFn<S>) -> Result<Self> {
+        Ok(Self::new::<S>(name, &[])?.on_cpu::<S, _>(move |thread, items| body.call(thread, items)))
+    }
+
     pub(crate) fn cuda<S: Signature>(code: CudaCode<'_>) -> Result<Self> {
         let mut kernel = Self::new::<S>(code.entry, &[])?;
         kernel.raw.cuda_language = code.language;

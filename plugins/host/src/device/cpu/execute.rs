@@ -9,11 +9,12 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use scrutineer_sdk::Element;
 
 use super::Order;
 use super::memory::{Locked, with_bytes};
-use crate::Result;
-use crate::device::{Launch, Op, Transfer, Work};
+use crate::device::{Arg, Launch, Op, SEEDS, Transfer, Work};
+use crate::{Result, scope};
 
 /// More runs than cores, so that uneven envs still spread evenly.
 const RUNS_PER_CORE: usize = 8;
@@ -78,6 +79,10 @@ fn run_kernel(
     };
     let threads = launch.shape().threads();
     let alone = |thread: usize| thread..thread + 1;
+    if let (Some(Order::Forwards), Some(seeds)) = (order, seeds_of_plain_code(launch, locked)) {
+        let name = |&env: &usize| scope::working_on(&format_args!("for seed {}", seeds[env]));
+        return run(&mut (0..threads).inspect(name).map(alone));
+    }
     match order {
         Some(Order::Forwards | Order::Tracked) => run(&mut std::iter::once(0..threads)),
         Some(Order::Backwards) => run(&mut (0..threads).rev().map(alone)),
@@ -96,6 +101,20 @@ fn run_kernel(
             None => run(&mut std::iter::once(0..threads)),
         },
     }
+}
+
+/// The seeds of a launch of plain code with a thread for each env. Such code may hang or crash for
+/// one of them, which is then worth naming.
+fn seeds_of_plain_code<'l>(launch: &Launch, locked: &'l Locked<'_>) -> Option<&'l [u64]> {
+    let is_plain = launch.kernel().is_plain() && launch.shape().threads_per_env == 1;
+    let seeds = launch.args().iter().find_map(|arg| match arg {
+        Arg::Buffer(it) if is_plain && it.label() == SEEDS && !it.is_writable() => Some(it),
+        _ => None,
+    })?;
+    let fits =
+        (seeds.element(), seeds.rows(), seeds.row_len()) == (u64::TYPE, launch.shape().envs, 1);
+    // SAFETY: the buffer is locked, holds that many seeds, and is only read.
+    fits.then(|| unsafe { slice::from_raw_parts(locked.address(seeds).cast(), seeds.rows()) })
 }
 
 /// The threads that run kernels and nothing else, so that none can be waiting for a lock that the

@@ -1,12 +1,13 @@
 //! CPU memory, and the locks under which work uses it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use scrutineer_sdk::abi::ScrView;
 use smallvec::SmallVec;
 
-use crate::device::{Arg, Buffer, Launch};
+use crate::device::{Arg, Buffer, Handle, Launch};
 use crate::{Error, Result};
 
 /// The bytes of one allocation.
@@ -34,6 +35,39 @@ unsafe impl Storage for Box<[u128]> {
 
 pub(super) fn on_the_heap(bytes: usize) -> Option<Box<dyn Storage>> {
     Some(Box::new(bytemuck::try_zeroed_slice_box::<u128>(bytes.div_ceil(size_of::<u128>())).ok()?))
+}
+
+/// Memory that other code owns.
+struct Adopted(*mut [u8]);
+
+// SAFETY: `Cpu::adopt` is given memory that nothing else touches while work runs.
+unsafe impl Send for Adopted {}
+// SAFETY: as above.
+unsafe impl Sync for Adopted {}
+
+// SAFETY: that memory is aligned, and lasts while work uses it.
+unsafe impl Storage for Adopted {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: as above.
+        unsafe { &*self.0 }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above.
+        unsafe { &mut *self.0 }
+    }
+}
+
+impl super::Cpu {
+    /// # Safety
+    /// As for [`Device::adopt`](crate::Device::adopt), and `address` must be aligned to 16.
+    pub(in crate::device) unsafe fn adopt(address: u64, bytes: usize) -> Handle {
+        let start = std::ptr::with_exposed_provenance_mut(address as usize);
+        Arc::new(Memory::new(
+            Box::new(Adopted(std::ptr::slice_from_raw_parts_mut(start, bytes))),
+            bytes,
+        ))
+    }
 }
 
 type Words = Box<dyn Storage>;

@@ -24,6 +24,7 @@ pub(super) struct Contents {
     pub(super) flags: Vec<Buffer>,
     /// `None` unless the raw stream was handed out, which is how other nodes get in.
     unseen: Option<Vec<Unseen>>,
+    pub(super) nodes: Option<usize>,
 }
 
 impl Contents {
@@ -39,7 +40,9 @@ impl Contents {
     /// `graph` must be alive, and its context current.
     pub(super) unsafe fn inspect(&mut self, graph: CUgraph) -> Result<()> {
         // SAFETY: passed on from the caller.
-        self.unseen.as_mut().map_or(Ok(()), |unseen| unsafe { inspect(graph, unseen) })
+        self.nodes =
+            self.unseen.as_mut().map(|unseen| unsafe { inspect(graph, unseen) }).transpose()?;
+        Ok(())
     }
 }
 
@@ -86,11 +89,12 @@ impl Drop for CudaGraph {
     }
 }
 
-/// Adds the nodes of `graph` that allocate or involve the host. The host records none itself.
+/// Adds the nodes of `graph` that allocate or involve the host. The host records none itself. Gives
+/// the number of all its nodes.
 ///
 /// # Safety
 /// `graph` must be alive, and its context current.
-unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<()> {
+unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<usize> {
     let mut count = 0;
     // SAFETY: passed on from the caller. Types are read as integers, as a driver may know new ones.
     unsafe {
@@ -114,7 +118,7 @@ unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(count)
 }
 
 unsafe fn copies_with_host(node: CUgraphNode) -> Result<bool> {

@@ -11,6 +11,7 @@ pub(super) struct Memory {
     gpu: &'static Gpu,
     pub(super) address: u64,
     bytes: usize,
+    is_ours: bool,
 }
 
 impl Memory {
@@ -23,11 +24,15 @@ impl Memory {
                 result if result as u32 == OUT_OF_MEMORY => return Ok(None),
                 result => driver::check("cuMemAlloc", result)?,
             }
-            let memory = Self { gpu, address, bytes };
+            let memory = Self { gpu, address, bytes, is_ours: true };
             call!(cuMemsetD8Async(address, 0, bytes.max(1), stream.raw.0))?;
             call!(cuStreamSynchronize(stream.raw.0))?;
             Ok(Some(memory))
         })
+    }
+
+    pub(super) fn adopted(gpu: &'static Gpu, address: u64, bytes: usize) -> Self {
+        Self { gpu, address, bytes, is_ours: false }
     }
 
     /// The GPU and address of `buffer`, if it lies within memory of this backend.
@@ -40,7 +45,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        let address = self.address;
+        let Self { address, is_ours: true, .. } = *self else { return };
         // SAFETY: queues and graphs keep the memory of their work, so none is left that uses it.
         self.gpu.release(move || _ = unsafe { sys::cuMemFree_v2(address) });
     }

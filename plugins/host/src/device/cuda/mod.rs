@@ -46,6 +46,10 @@ impl Cuda {
         Ok(Self { gpu, faults: Arc::new(Faults::new(gpu)?) })
     }
 
+    pub(super) fn adopt(&self, address: u64, bytes: usize) -> Handle {
+        Arc::new(Memory::adopted(self.gpu, address, bytes))
+    }
+
     /// Why there is no GPU with this ordinal, if there is none. It takes no memory on the GPU.
     pub fn absence(ordinal: usize) -> Option<String> {
         gpu::probe(ordinal).err()
@@ -56,8 +60,8 @@ impl Cuda {
         driver::lost().is_some()
     }
 
-    /// Compiles a kernel's CUDA code and checks that its entry fits the kernel, with no GPU. If NVRTC
-    /// is not found, the error is [`Error::Absent`].
+    /// Compiles a kernel's CUDA code and checks that its entry fits the kernel, with no GPU. If
+    /// NVRTC is not found, the error is [`Error::Absent`].
     pub fn compile(kernel: &Kernel) -> Result<()> {
         let Some(source) = kernel.cuda_source() else { return Ok(()) };
         let compiled =
@@ -98,7 +102,8 @@ impl Device {
     /// recorded into its graph, which must not be replayed once the work's program is dropped.
     ///
     /// # Safety
-    /// `raw` must be a stream of this device's primary context, and outlive the result and its clones.
+    /// `raw` must be a stream of this device's primary context, and outlive the result and its
+    /// clones.
     pub unsafe fn wrap_cuda_stream(&self, raw: *mut c_void) -> Result<Stream> {
         let backend: &dyn Any = &*self.shared.backend;
         let Cuda { gpu, faults } =
@@ -113,6 +118,13 @@ impl Buffer {
         Memory::of(self)
             .map(|(_, address)| address)
             .ok_or_else(|| needs_cuda("a raw device pointer"))
+    }
+}
+
+impl super::Graph {
+    /// The nodes of a graph on a GPU, if it was recorded with the raw stream handed out.
+    pub fn cuda_nodes(&self) -> Option<usize> {
+        self.0.downcast_ref::<graph::CudaGraph>()?.contents.nodes
     }
 }
 

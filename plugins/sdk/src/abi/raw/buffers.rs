@@ -53,7 +53,7 @@ pub struct ScrChannel {
     pub name: *const c_char,
     /// The type of each element.
     pub element: ScrType,
-    /// Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED` and `SCR_OPEN`.
+    /// Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED`, `SCR_OPEN` and `SCR_DOCUMENT`.
     pub flags: u32,
     /// The `rank` lengths of one env's row-major array.
     pub shape: *const usize,

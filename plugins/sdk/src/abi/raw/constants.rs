@@ -80,6 +80,8 @@ pub const SCR_VALIDITY: u32 = 2;
 pub const SCR_EXPORTED: u32 = 4;
 /// Channel flag: its points form a path whose ends do not meet.
 pub const SCR_OPEN: u32 = 8;
+/// Channel flag: each env's one `SCR_U64` stands for a document, as `ScrHost.document` gave it.
+pub const SCR_DOCUMENT: u32 = 16;
 
 /// Carry policy: a new point blends the values of the two that it lies between.
 pub const SCR_CARRY_LINEAR: u32 = 1;
@@ -118,6 +120,8 @@ pub const SCR_HEAP_FREE: u32 = 256;
 pub const SCR_FLOAT_ATOMICS: u32 = 512;
 /// Plugin flag: its backward pass may give 0 everywhere.
 pub const SCR_ZERO_GRADIENT: u32 = 1024;
+/// Plugin flag: it is an RL environment, a stateful component with the `SCR_BOOL` field `terminal`.
+pub const SCR_ENVIRONMENT: u32 = 2048;
 
 /// Kernel flag: it keeps to its slots, and tells the tracker of each access to an `SCR_WHOLE` one.
 pub const SCR_TRACKED: u32 = 1;

@@ -245,4 +245,23 @@ pub struct ScrHost {
     /// output, and else to write. Only during `build`.
     pub gradient:
         unsafe extern "C" fn(ctx: *const ScrContext, site: ScrSite, buffer: u64) -> ScrBuffer,
+    /// Copies a value of any size, in CBOR, and gives the number that stands for it in an
+    /// `SCR_DOCUMENT` channel, or 0. Equal bytes get equal numbers. Unlike the other functions, it
+    /// may be called from a kernel on the CPU.
+    pub document: unsafe extern "C" fn(
+        ctx: *const ScrContext,
+        site: ScrSite,
+        data: *const c_void,
+        bytes: usize,
+    ) -> u64,
+    /// As `output`, or as `scratch` unless `is_output`, but in the plugin's own memory at
+    /// `address`. That must be on the instance's device, have no work pending, be used for no other
+    /// buffer, and last until `drop`. Only during `build`.
+    pub adopt: unsafe extern "C" fn(
+        ctx: *const ScrContext,
+        site: ScrSite,
+        channel: *const ScrChannel,
+        address: u64,
+        is_output: bool,
+    ) -> ScrBuffer,
 }

@@ -147,6 +147,8 @@ pub struct ScrPlugin {
     pub optional: ScrNames,
     /// How many of a seed's low bits it uses; 0 for all 64.
     pub seed_bits: u32,
+    /// The most steps in an environment's episode; 0 for no limit.
+    pub max_steps: u32,
 }
 
 /// What `scrutineer_entry` returns. It and all that it points to live as long as the process.

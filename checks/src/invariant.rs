@@ -1,0 +1,128 @@
+//! A rule of the user's own, held over many seeds.
+
+use std::panic::{self, AssertUnwindSafe};
+
+use ndarray::{ArrayD, Axis, Slice};
+use scrutineer_sdk::abi::panic_message;
+use scrutineer_sdk::{Element, Kind};
+use serde::de::DeserializeOwned;
+
+use crate::check::skip;
+use crate::environment::follows_its_seed;
+use crate::probes::compare::REPEATS_BEFORE_BLAME;
+use crate::probes::row::Row;
+use crate::{Batch, Check, Finding, Outcome, Snapshot, Subject, Units, counted};
+
+/// For a generator, and for an environment.
+const SEEDS: [usize; 2] = [1_024, 64];
+const LARGEST_BATCH: usize = 64;
+
+/// What one valid env gave: a generation, or one step of a component.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'a> {
+    frame: &'a Snapshot,
+    env: usize,
+}
+
+impl<'a> Sample<'a> {
+    /// The env's seed.
+    pub fn seed(&self) -> u64 {
+        self.frame.batch().seeds()[self.env]
+    }
+
+    /// The env's array in a channel, without what lies past its count. Read as its scalar type, a
+    /// channel of vectors gets a last axis for the lanes.
+    pub fn array<T: Element>(&self, channel: &str) -> Result<ArrayD<T>, Finding> {
+        let row = self.frame.row(channel, self.env)?;
+        let array = row.layout.array(row.bytes).map_err(|it| Finding::Error(it.to_string()))?;
+        let mut array = array.index_axis_move(Axis(0), 0);
+        if let Some(count) = self.frame.count_row(row.layout, self.env) {
+            array.slice_axis_inplace(
+                Axis(0),
+                Slice::from(..(count.number() as usize).min(row.layout.shape[0])),
+            );
+        }
+        Ok(array)
+    }
+
+    /// The result of a `from_fn`, as its own type or as any other that serde can read it into.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<T, Finding> {
+        let bytes = self.frame.rows(self.env).find_map(|row: Row<'a>| row.document_bytes());
+        let bytes = bytes.ok_or_else(|| {
+            Finding::Error("only a `from_fn` has a `value`: use `array`".to_owned())
+        })?;
+        ciborium::from_reader(&*bytes).map_err(|cause| {
+            Finding::Error(format!("the result is no `{}`: {cause}", std::any::type_name::<T>()))
+        })
+    }
+}
+
+type Holds = dyn Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync;
+
+impl Check<Units> {
+    /// A check that `holds` is true of every valid env: for 1,024 seeds of a generator, at each
+    /// step of 64 seeds of an environment, and in both batches of anything else or of a quick run.
+    /// A panic, as of an `assert!`, is a failure with its message.
+    pub fn invariant(
+        name: impl Into<String>,
+        holds: impl Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name, move |subject: &Subject<'_>| subject.through_episodes(|it| run(it, &holds)))
+    }
+}
+
+fn run(subject: &Subject<'_>, holds: &Holds) -> Outcome {
+    let (plugin, first) = (subject.declaration(), subject.batches()[0].seeds()[0]);
+    let batches = if follows_its_seed(plugin) && !subject.is_quick {
+        let all = Batch::consecutive(first, SEEDS[usize::from(plugin.kind != Kind::Generator)]);
+        Vec::from_iter(
+            (0..all.envs())
+                .step_by(LARGEST_BATCH)
+                .map(|start| all.pick(start..start + LARGEST_BATCH)),
+        )
+    } else {
+        subject.batches().to_vec()
+    };
+    let mut valid = 0;
+    for batch in &batches {
+        let baseline = subject.baseline(batch)?;
+        for env in 0..batch.envs() {
+            let frames = baseline.snapshot.frames().filter(|it| it.is_valid(env));
+            valid += usize::from(frames.clone().next().is_some());
+            if let Err(finding) = frames
+                .into_iter()
+                .try_for_each(|frame| judge(subject, Sample { frame, env }, holds))
+            {
+                return subject
+                    .require_repeatable(&baseline, REPEATS_BEFORE_BLAME)
+                    .and(Err(finding));
+            }
+        }
+    }
+    if valid == 0 {
+        skip!("no env is valid");
+    }
+    Ok(format!(
+        "holds for {}{}",
+        counted(valid, "valid env"),
+        if subject.is_quick { " of a quick run" } else { "" }
+    ))
+}
+
+fn judge(subject: &Subject<'_>, sample: Sample<'_>, holds: &Holds) -> Result<(), Finding> {
+    let cause = match panic::catch_unwind(AssertUnwindSafe(|| holds(&sample))) {
+        Ok(Ok(true)) => return Ok(()),
+        Ok(Ok(false)) => String::new(),
+        Ok(Err(Finding::Fail(cause))) => format!(": {cause}"),
+        Ok(Err(other)) => return Err(other),
+        Err(panic) => format!(": {}", panic_message(&*panic)),
+    };
+    let found = format!(
+        "the invariant does not hold in {}",
+        subject.name_env(sample.frame.batch(), sample.env)
+    );
+    Err(Finding::Fail(match sample.frame.moment() {
+        Some(moment) => format!("{found} {}{cause}. {}", moment.when(), moment.calls()),
+        None => format!("{found}{cause}"),
+    }))
+}

@@ -1,0 +1,60 @@
+//! A seeded function as a generator.
+
+use serde::Serialize;
+
+use super::{Adapted, document};
+use crate::abi::{Borrowed, Code, Loan, SCR_DOCUMENT};
+use crate::{Builder, Channel, Declaration, Generator, Instance, Result};
+
+/// The code of [`from_fn`].
+pub struct Function<F> {
+    function: F,
+    loan: Loan,
+    channel: Channel<u64>,
+}
+
+/// Makes a generator of any function of a seed whose result can be serialised. It may borrow.
+///
+/// The result is the channel `value`, and a finding names a place in it by its path. The order of a
+/// map or a `HashSet` is no part of it.
+#[track_caller]
+pub fn from_fn<T: Serialize, F: Fn(u64) -> T + Sync>(function: F) -> Adapted<Function<F>> {
+    let channel = Channel { flags: SCR_DOCUMENT, ..Channel::new("value") };
+    Adapted::new::<F>(Function { function, loan: Loan::default(), channel })
+}
+
+impl<F> Adapted<Function<F>> {
+    /// Allows NaN and infinity in the result.
+    pub fn allow_non_finite(mut self) -> Self {
+        self.code.channel = self.code.channel.allow_non_finite();
+        self
+    }
+}
+
+impl<T: Serialize, F: Fn(u64) -> T + Sync> Code for Function<F> {
+    fn run(&self, seed: u64) -> Vec<u8> {
+        document::encode(&(self.function)(seed))
+            .unwrap_or_else(|cause| panic!("the result cannot be serialised: {cause}"))
+    }
+}
+
+impl<T: Serialize, F: Fn(u64) -> T + Sync> Generator for Adapted<Function<F>> {
+    fn declare(&self) -> Declaration {
+        self.declaration.clone()
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        let args = (b.seeds()?, b.output(self.code.channel.clone())?);
+        let (loan, host, mask, caller) =
+            (self.code.loan.clone(), b.0, self.seed_mask(), self.caller);
+        let call = b.per_env(&self.declaration.name, move |seed: &u64, value: &mut u64| {
+            let bytes = loan.run(seed & mask).expect("a `from_fn` runs only within `Plugin::lend`");
+            *value = host.document(&bytes);
+        })?;
+        Ok(Instance::new(move |ctx| caller.launch(ctx, call, args)))
+    }
+
+    fn borrowed(&self) -> Option<Borrowed<'_>> {
+        Some(Borrowed(&self.code.loan, &self.code))
+    }
+}

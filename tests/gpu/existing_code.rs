@@ -1,0 +1,75 @@
+//! CUDA code that was not written for the kit.
+
+#![allow(unsafe_code, reason = "it calls the driver as such code would")]
+
+use std::ffi::c_void;
+
+use cudarc::driver::sys::*;
+use scrutineer::host::Device;
+use scrutineer::sdk::prelude::*;
+use scrutineer::{DeviceKind, Kit, Status, check_capture};
+use scrutineer_examples::Dunes;
+
+use crate::support::*;
+
+#[test]
+#[ignore = "needs a GPU, and an NVRTC that cudarc finds"]
+fn a_wrapped_cudarc_program_passes() {
+    let required =
+        ["output.finite", "memory.uninitialized", "determinism", "diversity", "capture.caller"];
+    let kit = required.into_iter().fold(Kit::new().device(DeviceKind::Cuda), Kit::require);
+    kit.generator(&Dunes::default()).unwrap().assert_ok();
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn adopted_memory_is_poisoned() {
+    let owner = Device::cuda(0).unwrap();
+    let short = sketch(|b| {
+        let (memory, words) =
+            (owner.alloc_of::<u32>("own", b.envs(), 4).unwrap(), 4 * b.envs() - 1);
+        let address = memory.cuda_pointer().unwrap();
+        // SAFETY: it has those rows, and the instance keeps it.
+        unsafe { b.adopt_output::<u32>(Channel::new("ones").shape([4]), address) }?;
+        Ok(Instance::new(move |ctx| {
+            let _kept = &memory;
+            // SAFETY: that is one word fewer than it has.
+            unsafe { cuMemsetD32Async(address, 1, words, ctx.cuda_stream()?.cast()) }
+                .result()
+                .map_err(Error::fail)
+        }))
+    });
+    let report =
+        Kit::new().device(DeviceKind::Cuda).only("output.finite").generator(&short).unwrap();
+    assert_contains(&report.failures().next().unwrap().message, "`ones[3]` is never written");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_closure_is_checked_for_capture() {
+    let device = Device::cuda(0).unwrap();
+    let (cell, other) = (device.alloc_of::<u32>("cell", 1, 1).unwrap(), device.stream().unwrap());
+    let (address, elsewhere, mut copy) =
+        (cell.cuda_pointer().unwrap(), other.cuda_stream().unwrap(), 0_u32);
+    let copy = (&raw mut copy).cast::<c_void>();
+    // SAFETY: the cell and its copy are one word each, and outlive every call.
+    let cases: [(&dyn Fn(CUstream) -> CUresult, _, _); 4] = unsafe {
+        [
+            (&|stream| cuMemsetD32Async(address, 1, 1, stream), Status::Pass, "a graph of 1 node"),
+            (&|stream| cuStreamSynchronize(stream), Status::Fail, "it could not be recorded"),
+            (
+                &|_| cuMemsetD32Async(address, 1, 1, elsewhere.cast()),
+                Status::Fail,
+                "the graph is empty",
+            ),
+            (&|stream| cuMemcpyDtoHAsync_v2(copy, address, 4, stream), Status::Fail, ""),
+        ]
+    };
+    for (enqueue, status, message) in cases {
+        let report = check_capture(|stream| enqueue(stream.cast()).result());
+        let result = report.get("capture.caller", DeviceKind::Cuda).unwrap();
+        assert_eq!(result.status, status, "{report}");
+        assert_contains(&result.message, message);
+    }
+    other.synchronize().unwrap();
+}

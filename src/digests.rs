@@ -152,10 +152,11 @@ pub(crate) fn record<'a>(
     options: &Options,
 ) -> Result<Recording, Unready> {
     let count = options.envs.unwrap_or(USUAL_SEEDS);
-    if !(1..=MOST_SEEDS).contains(&count) || options.seeds.len() > 1 || options.devices.len() > 1 {
-        return Err(usage(format_args!(
-            "a recording has from 1 to {MOST_SEEDS} seeds, one first seed and one device"
-        )));
+    if !(1..=MOST_SEEDS).contains(&count) {
+        return Err(usage(format_args!("record from 1 to {MOST_SEEDS} seeds, not {count}")));
+    }
+    if options.seeds.len() > 1 || options.devices.len() > 1 {
+        return Err(usage("a recording has one first seed and one device"));
     }
     let seeds = Batch::consecutive(options.seeds.first().copied().unwrap_or(0), count);
     let device = options.devices.first().copied().unwrap_or(DeviceKind::Cpu);

@@ -3,6 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use ndarray::{ArrayD, Axis, Slice};
+use scrutineer_host::device::Value;
 use scrutineer_sdk::abi::panic_message;
 use scrutineer_sdk::{Element, Kind};
 use serde::de::DeserializeOwned;
@@ -35,25 +36,51 @@ impl<'a> Sample<'a> {
     pub fn array<T: Element>(&self, channel: &str) -> Result<ArrayD<T>, Finding> {
         let row = self.frame.row(channel, self.env)?;
         let array = row.layout.array(row.bytes).map_err(|it| Finding::Error(it.to_string()))?;
-        let mut array = array.index_axis_move(Axis(0), 0);
+        Ok(self.real(row, array.index_axis_move(Axis(0), 0)))
+    }
+
+    /// The result of a `from_fn`, as its own type or as any other that serde can read it into.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<T, Finding> {
+        self.part("")
+    }
+
+    /// The same for a part of the result, such as `entities[3].x`.
+    pub fn part<T: DeserializeOwned>(&self, path: &str) -> Result<T, Finding> {
+        let unjudged = |cause: String| Finding::Error(cause);
+        let document = self.frame.rows(self.env).find_map(|row: Row<'a>| row.document());
+        let document = document
+            .ok_or_else(|| unjudged("only a `from_fn` has a value: use `array`".to_owned()))?;
+        let part =
+            document.part(path).ok_or_else(|| unjudged(format!("the result has no `{path}`")))?;
+        part.deserialized().map_err(|ciborium::value::Error::Custom(cause)| {
+            unjudged(format!("the result cannot be read as that type: {cause}"))
+        })
+    }
+
+    /// As [`array`](Self::array), for a channel of any type.
+    pub fn numbers(&self, channel: &str) -> Result<ArrayD<f64>, Finding> {
+        let row = self.frame.row(channel, self.env)?;
+        let (element, mut shape) = (row.layout.element, row.layout.shape.clone());
+        shape.extend(Some(element.lanes()).filter(|&lanes| lanes > 1));
+        let numbers = row.lanes().map(|lane| Value::number(element.scalar(), lane)).collect();
+        Ok(self.real(row, ArrayD::from_shape_vec(shape, numbers).expect("a row has its shape")))
+    }
+
+    fn real<T>(&self, row: Row<'_>, mut array: ArrayD<T>) -> ArrayD<T> {
         if let Some(count) = self.frame.count_row(row.layout, self.env) {
             array.slice_axis_inplace(
                 Axis(0),
                 Slice::from(..(count.number() as usize).min(row.layout.shape[0])),
             );
         }
-        Ok(array)
+        array
     }
+}
 
-    /// The result of a `from_fn`, as its own type or as any other that serde can read it into.
-    pub fn value<T: DeserializeOwned>(&self) -> Result<T, Finding> {
-        let bytes = self.frame.rows(self.env).find_map(|row: Row<'a>| row.document_bytes());
-        let bytes = bytes.ok_or_else(|| {
-            Finding::Error("only a `from_fn` has a `value`: use `array`".to_owned())
-        })?;
-        ciborium::from_reader(&*bytes).map_err(|cause| {
-            Finding::Error(format!("the result is no `{}`: {cause}", std::any::type_name::<T>()))
-        })
+impl Snapshot {
+    /// What one of its envs gave.
+    pub fn sample(&self, env: usize) -> Sample<'_> {
+        Sample { frame: self, env }
     }
 }
 
@@ -67,7 +94,7 @@ impl Check<Units> {
         name: impl Into<String>,
         holds: impl Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, move |subject: &Subject<'_>| subject.through_episodes(|it| run(it, &holds)))
+        Self::new(name, move |subject: &Subject<'_>| subject.past_an_end(0, |it| run(it, &holds)))
     }
 }
 
@@ -83,20 +110,21 @@ fn run(subject: &Subject<'_>, holds: &Holds) -> Outcome {
     } else {
         subject.batches().to_vec()
     };
+    let judge_env = |snapshot: &Snapshot, env| {
+        snapshot
+            .frames()
+            .filter(|it| it.is_valid(env))
+            .try_for_each(|it| judge(subject, it.sample(env), holds))
+    };
     let mut valid = 0;
     for batch in &batches {
-        let baseline = subject.baseline(batch)?;
+        let snapshot = subject.generate(batch)?;
+        valid += snapshot.valid_envs().count();
         for env in 0..batch.envs() {
-            let frames = baseline.snapshot.frames().filter(|it| it.is_valid(env));
-            valid += usize::from(frames.clone().next().is_some());
-            if let Err(finding) = frames
-                .into_iter()
-                .try_for_each(|frame| judge(subject, Sample { frame, env }, holds))
-            {
-                return subject
-                    .require_repeatable(&baseline, REPEATS_BEFORE_BLAME)
-                    .and(Err(finding));
-            }
+            let Err(finding) = judge_env(&snapshot, env) else { continue };
+            let alone = subject.baseline(&batch.pick([env]))?;
+            subject.require_repeatable(&alone, REPEATS_BEFORE_BLAME)?;
+            return judge_env(&alone.snapshot, 0).and(Err(finding));
         }
     }
     if valid == 0 {

@@ -51,7 +51,7 @@ impl Environment for Timer {
 
 fn timer(length: fn(&mut Rng) -> u32, max_steps: Option<u32>) -> impl Component {
     let (observation, action) = (Channel::new("code"), Channel::new("key").within(0, 9));
-    from_env(Spaces { observation, action, rewards: f32::MIN..=f32::MAX, max_steps }, move || {
+    from_env(Spaces { observation, action, rewards: 1.0..=f32::INFINITY, max_steps }, move || {
         Timer { length, left: 0 }
     })
 }

@@ -169,7 +169,7 @@ pub(crate) const RUST: &[Expectation] = &[
     ("backward_waits_for_the_device", "hot_path.host_sync", "of `backward`", &[]),
     ("reset_keeps_the_old_items", "reset.exact", "envs that were reset differ from a fresh instance", &[&MASKED]),
     ("never_sets_its_terminal_flag", "env.episodes", "episode 1 has not ended within its limit of 45 steps", &[]),
-    ("clock_survives_an_episode", "env.episodes", "no episode has started since the first ended at step 44", &[]),
+    ("clock_survives_an_episode", "env.episodes", "no episode has started since one ended at step 44", &[]),
     ("streak_survives_a_reset", "reset.exact", "`reward` is 0.5, not 1.0", &[]),
     ("last_reward_is_out_of_range", "env.bounds", "at step 44 in env 0 (seed 11), `reward` is 10.0, outside its range", &[]),
     ("environment_ignores_its_seed", "diversity", "no env's output changed", &[]),
@@ -212,4 +212,6 @@ pub(crate) const C_ENVIRONMENTS: &[Expectation] = &[
     ("never_ends", "env.episodes", "has not ended within its limit of 50 steps", &[]),
     ("ends_with_rand", "determinism.sources", "it calls `rand`", &[&["determinism"]]),
     ("writes_past_its_observations", "construct", "wrote outside its observations", &[]),
+    ("flag_is_an_int", "construct", "its one byte of flag", &[]),
+    ("reset_keeps_the_clock", "env.episodes", "no episode has started since", &[&["reset.exact"]]),
 ];

@@ -269,3 +269,29 @@ fn a_quick_run_has_only_small_batches_and_names_what_it_left_out() {
     assert!(!kit().quick().generator(&from_fn(in_map_order)).unwrap().is_ok());
     assert_contains(&cli(["check", "polar", "--quick"]).stdout, "this quick run left out");
 }
+
+#[test]
+fn rare_seeds_are_found_and_a_field_that_echoes_the_seed_hides_nothing() {
+    let said = |plugin: &dyn Generator, check, wanted| {
+        let report = kit().generator(plugin).unwrap();
+        assert_eq!(Vec::from_iter(report.failures().map(|it| &it.check)), [check]);
+        assert_contains(&result(&report, check).message, wanted);
+    };
+    let rarely =
+        |seed| if seed == 700 { in_map_order(seed) } else { generate(&Config::default(), seed) };
+    said(
+        &from_fn(rarely),
+        "batch_independence.sizes",
+        "breaks `determinism`: in env 689 (seed 700), `entities[",
+    );
+    said(
+        &from_fn(|seed| (seed, 1.0 / (seed as f32 - 700.0))),
+        "batch_independence.sizes",
+        "(seed 700), `value[1]` is inf",
+    );
+    said(
+        &from_fn(|seed| BTreeMap::from([("seed", seed), ("rooms", 3)])),
+        "diversity",
+        "no env's output changed",
+    );
+}

@@ -28,7 +28,7 @@ fn a_rare_breach_is_shrunk_to_its_least_seed_with_a_call_that_repeats_it() {
         .invariant("exit.reachable", |it| it.value());
     let report = kit.clone().seed(5000).generator(&rare).unwrap();
     let found = result(&report, "exit.reachable");
-    assert_contains(&found.message, "does not hold in env 3 (seed 3)");
+    assert_contains(&found.message, "does not hold in env 0 (seed 3)");
     assert_eq!(
         found.repeat.as_deref(),
         Some(r#"kit.only("exit.reachable").envs(2).seed(0).generator(&plugin)"#)

@@ -9,7 +9,7 @@ use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 const DISTURBED: &str = "envs that were not selected were disturbed";
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("reset.exact", |it: &Subject<'_>| it.through_episodes(run))
+    Check::new("reset.exact", past_the_limit)
         .only_for(is_component)
         .rule(
             "After a reset, the selected envs are as in a fresh instance, and the others as if \
@@ -27,6 +27,11 @@ pub(crate) fn check() -> Check<Units> {
              their results.",
         )
         .skipped("When it is not declared stateful, or a reset would change nothing.")
+}
+
+/// A clock that a reset leaves running shows only at the limit of an episode.
+fn past_the_limit(subject: &Subject<'_>) -> Outcome {
+    subject.past_an_end(subject.declaration().max_steps.unwrap_or(0) as usize, run)
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {

@@ -9,8 +9,8 @@ pub(crate) fn check() -> Check<Units> {
              ranges.",
         )
         .method(
-            "Reads every field after the first reset and after each step of the drive of \
-             `env.episodes`.",
+            "Reads the observation after the first reset, and every field after each step of the \
+             drive of `env.episodes`.",
         )
         .cure(
             "Clamp the value, or declare the range that it really has. Look at the last step of \

@@ -9,9 +9,10 @@ pub(crate) fn check() -> Check<Units> {
              one.",
         )
         .method(
-            "Takes random actions until every env has ended two episodes: for at most `--steps`, \
-             or else 10,000 steps, or 1,000 if no limit is declared. 256 ends in a row after a \
-             longer episode mean that no new one has started.",
+            "Takes random actions until every env has ended two episodes and twice the limit has \
+             passed: for at most `--steps`, or else 10,000 steps, or 1,000 if no limit is \
+             declared. A later episode may take one step more, in which to reset. 256 ends in a \
+             row after longer episodes mean that no new one has started.",
         )
         .cure(
             "Set the terminal flag when time runs out too, and start the clock again in each \
@@ -32,7 +33,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
         counted(run.steps, "step")
     );
     if !(0..subject.envs()).any(|env| run.has_restarted(env)) {
-        skip!("{ended}, and no env got through two: allow more steps");
+        skip!(
+            "{ended}, and no env got through two: see that `terminal` is ever set, or allow more steps"
+        );
     }
     Ok(format!("{ended}, the longest after {}", lengths.max().unwrap_or(&0)))
 }

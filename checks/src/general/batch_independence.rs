@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("batch_independence", |it: &Subject<'_>| it.through_episodes(run))
+    Check::new("batch_independence", |it: &Subject<'_>| it.past_an_end(0, run))
         .rule("An env's output depends on neither its place in the batch nor the other envs.")
         .method(
             "Generates envs alone, then the batch shifted by one inside a larger one, reversed, \

@@ -6,9 +6,11 @@ use rand_chacha::ChaCha8Rng;
 use scrutineer_host::Device;
 use scrutineer_host::device::Order;
 
-use crate::check::skip;
+use super::determinism;
+use super::output::finite;
+use crate::check::{fail, skip};
 use crate::probes::bisect::fewest_envs;
-use crate::probes::compare::same_envs;
+use crate::probes::compare::{REPEATS_BEFORE_BLAME, same_envs};
 use crate::recipe::Baseline;
 use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 
@@ -23,8 +25,9 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Runs 1, 33, 257 and 1,025 envs, each batch starting with the one before. The largest \
              is also shuffled, with its threads reversed on the CPU. A failure is narrowed to the \
-             fewest envs. A size is left out if it needs over 512 MiB or seems to need over 10 \
-             seconds.",
+             fewest envs. So many seeds also show rare breaches of `determinism` and \
+             `output.finite`. A size is left out if it needs over 512 MiB or seems to need over \
+             10 seconds.",
         )
         .cure(
             "Look for a fixed table or a narrow index of envs, a launch that suits only small \
@@ -44,6 +47,10 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let bytes = brief.footprint(&of_size(2))?.saturating_sub(brief.footprint(&of_size(1))?);
     let (mut smaller, mut seconds_each) = (brief.baseline(&of_size(1))?, Duration::ZERO);
     let bytes = bytes.max(smaller.snapshot.byte_len());
+    let explain = |envs, finding| match finding {
+        Finding::Error(_) => unrepeatable(subject, &brief, &of_size(envs)).unwrap_or(finding),
+        finding => narrowed(&brief, envs, finding, of_size),
+    };
     for envs in SIZES {
         if bytes.saturating_mul(envs) > MOST_BYTES || seconds_each * 2 * envs as u32 > PATIENCE {
             break;
@@ -62,16 +69,30 @@ fn run(subject: &Subject<'_>) -> Outcome {
             break;
         }
         seconds_each = start.elapsed() / envs as u32;
-        smaller = judged.map_err(|finding| narrowed(&brief, envs, finding, of_size))?;
+        smaller = judged.map_err(|finding| explain(envs, finding))?;
     }
     let envs = smaller.snapshot.batch().envs();
     if envs == 1 {
         skip!("{} envs would take too much memory or time, or are refused", SIZES[0]);
     }
-    rearrange(&brief, &smaller).map_err(|finding| narrowed(&brief, envs, finding, of_size))?;
+    rearrange(&brief, &smaller).map_err(|finding| explain(envs, finding))?;
+    let frame = &smaller.snapshot;
+    let rows = frame.valid_envs().flat_map(|env| frame.specified(env).map(move |row| (env, row)));
+    if let Some(fault) =
+        subject.first_unlawful(frame, rows).filter(|_| finite::check().run(subject).is_ok())
+    {
+        fail!("a rare seed breaks `output.finite`: {fault}");
+    }
     let left_out =
         if SIZES.last() == Some(&envs) { "" } else { "; more would take too much, or are refused" };
     Ok(format!("up to {}{left_out}", counted(envs, "env")))
+}
+
+/// Says how `batch` does not repeat itself, if the seeds of `determinism` are too few to show that.
+fn unrepeatable(subject: &Subject<'_>, brief: &Subject<'_>, batch: &Batch) -> Option<Finding> {
+    determinism::check().run(subject).ok()?;
+    let difference = brief.repeat(&*brief.baseline(batch).ok()?, REPEATS_BEFORE_BLAME).ok()??;
+    Some(Finding::Fail(format!("a rare seed breaks `determinism`: {difference}")))
 }
 
 /// Every env in another place, and its threads the other way round unless that changes even one env

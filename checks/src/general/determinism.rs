@@ -5,7 +5,7 @@ use crate::{Check, Outcome, Subject, Units, counted};
 const REPEATS: usize = 3;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("determinism", |it: &Subject<'_>| it.through_episodes(run))
+    Check::new("determinism", |it: &Subject<'_>| it.past_an_end(0, run))
         .rule("Instances with the same seeds, parameters and inputs give the same bytes.")
         .method(
             "Runs each of the two batches with four fresh instances. A component is compared at \

@@ -1,16 +1,18 @@
 use scrutineer_host::DeviceKind;
 
 use crate::check::fail;
+use crate::probes::course::Episodes;
 use crate::system::calls::{Family, Sighting};
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("determinism.sources", |it: &Subject<'_>| it.through_episodes(run))
+    Check::new("determinism.sources", |it: &Subject<'_>| it.past_an_end(0, run))
         .once_on(DeviceKind::Cpu)
         .rule("The plugin does not use the C library's generators, which the whole process shares.")
         .method(
             "Watches a build and a run of each batch for `rand`, `random`, `drand48`, their kin \
-             and their seeding functions.",
+             and their seeding functions. An environment is also watched through the drive of \
+             `env.episodes`.",
         )
         .cure(
             "Keep a generator's state in the env, and start it from the env's seed. Even after \
@@ -25,7 +27,10 @@ fn run(subject: &Subject<'_>) -> Outcome {
             .iter()
             .try_for_each(|it| subject.generate(it).map(drop))
     };
-    match subject.sightings(Family::Random, |_| true, run)? {
+    let drive = || {
+        if subject.declaration().is_environment { Episodes::of(subject).map(drop) } else { Ok(()) }
+    };
+    match subject.sightings(Family::Random, |_| true, || run().and(drive()))? {
         seen if seen.is_empty() => Ok("no shared generator in 2 runs".to_owned()),
         seen => fail!("it calls {}", Sighting::list(&seen)),
     }

@@ -20,7 +20,7 @@ const MOST_CONTROLS: usize = 64;
 const RARE: usize = 20;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("diversity", |it: &Subject<'_>| it.by_seed_alone(it.steps_past_an_end(), run))
+    Check::new("diversity", |it: &Subject<'_>| it.by_seed_alone(it.steps_past_an_end(0), run))
         .only_for(follows_its_seed)
         .rule("An env's output changes with its seed, and differs from that of the other envs.")
         .method(

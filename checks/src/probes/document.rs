@@ -62,6 +62,31 @@ impl<'a> Document<'a> {
         fields.iter().map(|(key, value)| Some((key.as_text()?.to_owned(), digest(value)))).collect()
     }
 
+    /// A digest of all but a field called `seed`, which would make any two seeds' values differ.
+    pub(crate) fn digest_without_seed(&self) -> Option<Vec<u64>> {
+        let (fields, is_seed) = (self.root.as_map()?, |key: &Value| key.as_text() == Some("seed"));
+        let rest = fields.iter().filter(|(key, _)| !is_seed(key)).flat_map(|(key, it)| [key, it]);
+        (fields.len() > 1 && fields.iter().any(|(key, _)| is_seed(key)))
+            .then(|| rest.map(digest).collect())
+    }
+
+    /// The part at a path such as `entities[3].x`.
+    pub(crate) fn part(&self, path: &str) -> Option<&Value> {
+        let names =
+            path.split(['.', '[', ']']).filter(|it| !it.is_empty()).map(|it| it.trim_matches('"'));
+        let from_root = |skipped| {
+            names.clone().skip(skipped).try_fold(&self.root, |value, name| match value {
+                Value::Array(items) => items.get(name.parse::<usize>().ok()?),
+                Value::Map(entries) => entries
+                    .iter()
+                    .find(|(key, _)| key.as_text() == Some(name) || show(key) == name)
+                    .map(|it| &it.1),
+                _ => None,
+            })
+        };
+        from_root(0).or_else(|| from_root(1).filter(|_| names.clone().next() == Some(self.channel)))
+    }
+
     fn spell(&self, path: &[Step<'_>], with_indices: bool) -> String {
         let is_name = |key: &str| {
             key.starts_with(|it: char| !it.is_numeric())

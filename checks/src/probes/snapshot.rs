@@ -217,9 +217,12 @@ impl Snapshot {
     /// A hash of the specified part of a valid env.
     pub(crate) fn digest(&self, env: usize) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
-        self.frames()
-            .flat_map(|frame| frame.specified(env))
-            .for_each(|row| row.bytes.hash(&mut hasher));
+        self.frames().flat_map(|frame| frame.specified(env)).for_each(|row| {
+            match row.document().and_then(|it| it.digest_without_seed()) {
+                Some(rest) => rest.hash(&mut hasher),
+                None => row.bytes.hash(&mut hasher),
+            }
+        });
         self.is_valid(env).then(|| hasher.finish())
     }
 }

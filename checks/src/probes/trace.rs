@@ -4,6 +4,7 @@ use scrutineer_host::device::{Call, Event, Kernel, Launch, Op};
 use scrutineer_host::{ChannelLayout, Generation, Program, Stream};
 
 use super::course::{Move, Player, Script};
+use super::row::Row;
 use crate::check::{fail, skip};
 use crate::subject::reseed;
 use crate::{Batch, Finding, Outcome, Snapshot, Subject, counted};
@@ -155,6 +156,21 @@ impl Subject<'_> {
             Some(moment) => format!("{} {found}. {}", moment.when(), moment.calls()),
             None => found,
         }
+    }
+
+    /// Says where the first of these envs' rows is not finite or not in its range, if one is.
+    pub(crate) fn first_unlawful<'r>(
+        &self,
+        frame: &Snapshot,
+        mut rows: impl Iterator<Item = (usize, Row<'r>)>,
+    ) -> Option<String> {
+        rows.find_map(|(env, row)| {
+            let fault = row
+                .head(frame.real_len(row.layout, env)?.min(row.bytes.len()))
+                .count_lawful()
+                .err()?;
+            Some(self.locate(frame, env, row.layout, &fault))
+        })
     }
 
     /// A sentence to append that names the last writers of a channel, if any are known.

@@ -12,7 +12,7 @@ enum { CELLS = 16, MOST_STEPS = 50 };
 typedef struct {
   ScrEnvIo io;
   uint64_t random;
-  int position, steps;
+  int position, steps, clock;
 } Ring;
 
 static void *init(const ScrEnvIo *io) {
@@ -74,6 +74,23 @@ static void writes_past_its_observations(void *env) {
   if (FAULTY) ((float *)((Ring *)env)->io.observations)[CELLS] = 1;
 }
 
+static void flag_is_an_int(void *env) {
+  step(env);
+  if (FAULTY) memset(((Ring *)env)->io.terminal, 0, sizeof(int));
+}
+
+/* Episodes mostly end long before the clock, which nothing starts again, runs out. */
+static void ends_early(void *env) {
+  Ring *ring = env;
+  step(env);
+  *ring->io.terminal = ring->steps == 5 || ++ring->clock >= MOST_STEPS;
+}
+
+static void reset_keeps_the_clock(void *env, uint64_t seed) {
+  reset(env, seed);
+  if (!FAULTY) ((Ring *)env)->clock = 0;
+}
+
 #define RING(name, ...)                                                                        \
   static const ScrEnv name##_env = {.observations = {SCR_F32, CELLS, 0, 1},                    \
                                     .actions = {SCR_I8, 1, -1, 1}, .rewards = {0, 1},          \
@@ -85,6 +102,9 @@ RING(reset_adds_items, .init = init, .reset = reset_adds_items, .step = step)
 RING(never_ends, .init = init, .reset = reset, .step = never_ends)
 RING(ends_with_rand, .init = init, .reset = reset, .step = ends_with_rand)
 RING(writes_past_its_observations, .init = init, .reset = reset, .step = writes_past_its_observations)
+RING(flag_is_an_int, .init = init, .reset = reset, .step = flag_is_an_int)
+RING(reset_keeps_the_clock, .init = init, .reset = reset_keeps_the_clock, .step = ends_early)
 
 SCR_EXPORT_PLUGINS(SCR_ENV(resets_with_rand), SCR_ENV(reset_adds_items), SCR_ENV(never_ends),
-                   SCR_ENV(ends_with_rand), SCR_ENV(writes_past_its_observations))
+                   SCR_ENV(ends_with_rand), SCR_ENV(writes_past_its_observations),
+                   SCR_ENV(flag_is_an_int), SCR_ENV(reset_keeps_the_clock))

@@ -6,7 +6,7 @@ typedef struct ScrSpace {
   ScrType element;
   /** The number of elements. */
   size_t len;
-  /** The least value. Observations with no range have 0 here and in `high`. */
+  /** The least value. It may be infinite for floats, and 0 here and in `high` means any. */
   double low;
   /** The greatest value. */
   double high;
@@ -53,17 +53,15 @@ typedef struct ScrEnv {
 
 /* The rest, down to the three macros at the end, is private. */
 
-enum { SCR_ENV_MARGIN = 64, SCR_ENV_MARK = 0xA5 };
+enum { SCR_ENV_MARGIN = 32, SCR_ENV_MARK = 0xA5 };
 enum { SCR_ENV_OBSERVATION, SCR_ENV_REWARD, SCR_ENV_TERMINAL, SCR_ENV_INPUT, SCR_ENV_SEED };
 
 typedef struct ScrEnvSeat {
   void *env;
   ScrEnvIo io;
-  /* The observations, between two margins of marks. */
+  /* Its four buffers, with a margin of marks around each. */
   uint8_t *marked;
   uint64_t seed;
-  float reward;
-  uint8_t terminal;
 } ScrEnvSeat;
 
 typedef struct ScrEnvs {
@@ -85,11 +83,13 @@ static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *spa
   memset(&channel, 0, sizeof channel);
   channel.size = sizeof channel, channel.name = name, channel.element = space->element;
   channel.shape = &space->len, channel.rank = space->len != 1;
-  if (space->low == 0 && space->high == 0) return channel;
+  const double most = 3.4028234e38;
+  if ((space->low == 0 && space->high == 0) || (space->low < -most && space->high > most)) return channel;
+  const double low = space->low < -most ? -most : space->low, high = space->high > most ? most : space->high;
   channel.range = range;
 #define SCR_RANGE(code, type)                                     \
   if (space->element == (code)) {                                 \
-    const type ends[2] = {(type)space->low, (type)space->high};   \
+    const type ends[2] = {(type)low, (type)high};                 \
     memcpy(range, ends, sizeof ends);                             \
   }
   SCR_RANGE(SCR_BOOL, bool) SCR_RANGE(SCR_F32, float) SCR_RANGE(SCR_F64, double)
@@ -102,21 +102,30 @@ static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *spa
 
 static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t seed) {
   seat->seed = seed & (UINT64_MAX >> ((64 - env->seed_bits) % 64));
-  seat->reward = 0, seat->terminal = 0;
+  *seat->io.reward = 0, *seat->io.terminal = 0;
   env->reset(seat->env, seat->seed);
-  seat->reward = 0, seat->terminal = 0;
+  *seat->io.reward = 0, *seat->io.terminal = 0;
+}
+
+static inline bool scr_is_marked(const void *buffer, size_t bytes) {
+  const uint8_t *before = (const uint8_t *)buffer - SCR_ENV_MARGIN, *after = (const uint8_t *)buffer + bytes;
+  unsigned changed = 0;
+  for (size_t k = 0; k < SCR_ENV_MARGIN; k++) changed |= (before[k] ^ SCR_ENV_MARK) | (after[k] ^ SCR_ENV_MARK);
+  return !changed;
 }
 
 static inline ScrStatus scr_env_publish(const ScrEnvs *envs, const ScrRun *run, uint64_t i) {
   const ScrEnvSeat *seat = &envs->seats[i];
   size_t bytes = scr_space_bytes(envs->env->observations);
-  for (size_t k = 0; k < SCR_ENV_MARGIN; k++) {
-    if (seat->marked[k] != SCR_ENV_MARK || seat->marked[SCR_ENV_MARGIN + bytes + k] != SCR_ENV_MARK)
-      return scr_fail(run->host, "wrote outside its observations: check `len` and the type");
-  }
+  if (!scr_is_marked(seat->io.observations, bytes))
+    return scr_fail(run->host, "wrote outside its observations: check their `len` and type");
+  if (!scr_is_marked(seat->io.actions, scr_space_bytes(envs->env->actions)))
+    return scr_fail(run->host, "wrote outside its actions: check their `len` and type");
+  if (!scr_is_marked(seat->io.reward, sizeof(float)) || !scr_is_marked(seat->io.terminal, 1))
+    return scr_fail(run->host, "wrote outside its one float of reward or its one byte of flag");
   memcpy((uint8_t *)run->args[SCR_ENV_OBSERVATION].data + i * bytes, seat->io.observations, bytes);
-  *SCR_ROW(float, run, SCR_ENV_REWARD, i) = seat->reward;
-  *SCR_ROW(bool, run, SCR_ENV_TERMINAL, i) = seat->terminal != 0;
+  *SCR_ROW(float, run, SCR_ENV_REWARD, i) = *seat->io.reward;
+  *SCR_ROW(bool, run, SCR_ENV_TERMINAL, i) = *seat->io.terminal != 0;
   return SCR_OK;
 }
 
@@ -135,9 +144,9 @@ static inline ScrStatus scr_env_run_step(const void *data, const ScrRun *run) {
   size_t bytes = scr_space_bytes(envs->env->actions);
   for (uint64_t i = run->first; i < run->first + run->count; i++) {
     ScrEnvSeat *seat = &envs->seats[i];
-    if (seat->terminal && !envs->env->resets_itself)
+    if (*seat->io.terminal && !envs->env->resets_itself)
       scr_env_start(envs->env, seat, seat->seed + UINT64_C(0x9E3779B97F4A7C14));
-    seat->reward = 0, seat->terminal = 0;
+    *seat->io.reward = 0, *seat->io.terminal = 0;
     memcpy(seat->io.actions, (const uint8_t *)run->args[SCR_ENV_INPUT].data + i * bytes, bytes);
     envs->env->step(seat->env);
     if (scr_env_publish(envs, run, i) != SCR_OK) return SCR_FAILED;
@@ -170,20 +179,23 @@ static inline ScrStatus scr_env_drop(void *state, const ScrContext *ctx) {
   (void)ctx;
   for (ScrEnvSeat *seat = envs->seats; seat && seat < envs->seats + envs->count; seat++) {
     if (seat->env && envs->env->close) envs->env->close(seat->env);
-    free(seat->marked), free(seat->io.actions);
+    free(seat->marked);
   }
   free(envs->seats), free(envs);
   return SCR_OK;
 }
 
 static inline bool scr_env_seat(const ScrEnv *env, ScrEnvSeat *seat) {
-  size_t bytes = scr_space_bytes(env->observations);
-  seat->marked = (uint8_t *)malloc(bytes + 2 * SCR_ENV_MARGIN);
-  seat->io.actions = calloc(1, scr_space_bytes(env->actions));
-  if (!seat->marked || !seat->io.actions) return false;
-  memset(seat->marked, SCR_ENV_MARK, bytes + 2 * SCR_ENV_MARGIN);
-  seat->io.observations = memset(seat->marked + SCR_ENV_MARGIN, 0, bytes);
-  seat->io.reward = &seat->reward, seat->io.terminal = &seat->terminal;
+  const size_t bytes[] = {scr_space_bytes(env->observations), scr_space_bytes(env->actions), sizeof(float), 1};
+  size_t starts[5] = {SCR_ENV_MARGIN};
+  for (size_t i = 0; i < 4; i++) starts[i + 1] = starts[i] + (bytes[i] / SCR_ENV_MARGIN + 2) * SCR_ENV_MARGIN;
+  uint8_t *marked = seat->marked = (uint8_t *)malloc(starts[4]);
+  if (!marked) return false;
+  memset(marked, SCR_ENV_MARK, starts[4]);
+  seat->io.observations = memset(marked + starts[0], 0, bytes[0]);
+  seat->io.actions = memset(marked + starts[1], 0, bytes[1]);
+  seat->io.reward = (float *)memset(marked + starts[2], 0, bytes[2]);
+  seat->io.terminal = (uint8_t *)memset(marked + starts[3], 0, bytes[3]);
   return (seat->env = env->init(&seat->io)) != NULL;
 }
 
@@ -231,6 +243,8 @@ static inline ScrStatus scr_env_build(const void *factory, const ScrContext *ctx
     return scr_fail(ctx->host, "an ScrEnv needs `init`, `reset` and `step`");
   if (!scr_space_bytes(env->observations) || !scr_space_bytes(env->actions))
     return scr_fail(ctx->host, "`observations` and `actions` each need a scalar type and a `len`");
+  if (env->actions.element != SCR_BOOL && env->actions.low == 0 && env->actions.high == 0)
+    return scr_fail(ctx->host, "`actions` need a `low` and a `high` to be drawn from");
   ScrEnvs *envs = (ScrEnvs *)calloc(1, sizeof *envs);
   if (!envs) return scr_fail(ctx->host, "out of memory");
   envs->env = env, envs->site = plugin->site, envs->count = ctx->envs;

@@ -8,7 +8,7 @@ use crate::system::threads;
 use crate::{Check, Finding, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("hot_path.blocking", |it: &Subject<'_>| it.through_episodes(run))
+    Check::new("hot_path.blocking", |it: &Subject<'_>| it.past_an_end(0, run))
         .rule(
             "Hot code does not sleep, open files, read, write or print, or register a kernel, \
              even in an instance's first call.",

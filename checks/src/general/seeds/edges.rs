@@ -19,7 +19,7 @@ const MANY: usize = 1 << 16;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("seeds.edges", |it: &Subject<'_>| it.by_seed_alone(it.steps_past_an_end(), run))
+    Check::new("seeds.edges", |it: &Subject<'_>| it.by_seed_alone(it.steps_past_an_end(0), run))
         .only_for(follows_its_seed)
         .rule(
             "The least and the greatest seed work like any other, and every bit of a seed counts.",

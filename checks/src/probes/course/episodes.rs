@@ -9,7 +9,8 @@ use crate::{Finding, Snapshot, Subject};
 const EPISODES: usize = 2;
 /// The most steps unless the user sets them: with a declared limit, and with none.
 const MOST_STEPS: [usize; 2] = [10_000, 1_000];
-/// So many ends in a row, after a longer episode, are no chance.
+/// So many ends in a row, after longer episodes, keep the drive going, and so many are no chance.
+const SUSPECT: usize = 32;
 const STUCK: usize = 256;
 const MOST_BYTES_AT_ONCE: usize = 16 << 20;
 /// The longest run that is repeated for comparing.
@@ -29,7 +30,7 @@ pub(crate) struct Episodes {
 }
 
 impl Episodes {
-    fn of(subject: &Subject<'_>) -> Result<Self, Finding> {
+    pub(crate) fn of(subject: &Subject<'_>) -> Result<Self, Finding> {
         let (batch, limit) = (&subject.batches()[0], subject.declaration().max_steps);
         let most = match subject.is_brief {
             true => subject.steps,
@@ -52,9 +53,11 @@ impl Episodes {
         };
         run.judge_values(subject, &start);
         let mut running = vec![0; batch.envs()];
+        // A clock that is never started again shows only once the limit has passed.
+        let least = limit.map_or(0, |it| 2 * it as usize) + 2 * SUSPECT;
         while run.steps < most
             && run.disorder.is_none()
-            && (run.steps < subject.steps || !run.is_enough(&start))
+            && (run.steps < least || !run.is_enough(&start))
         {
             let more =
                 (run.steps / 4).max(subject.steps).min(run.frames_that_fit()).min(most - run.steps);
@@ -79,23 +82,25 @@ impl Episodes {
         start.valid_envs().all(|env| self.has_restarted(env))
     }
 
-    /// Whether a later episode has ended that was more than a flag left up.
     pub(crate) fn has_restarted(&self, env: usize) -> bool {
+        self.lengths[env].len() >= EPISODES && self.odd_ends(env) < SUSPECT
+    }
+
+    /// The last episodes that took one step each, unless that was usual before them.
+    fn odd_ends(&self, env: usize) -> usize {
         let lengths = &self.lengths[env];
-        lengths.len() >= EPISODES && (lengths[0] == 1 || lengths[1..].iter().any(|&it| it > 1))
+        let Some(last_long) = lengths.iter().rposition(|&it| it > 1) else { return 0 };
+        let is_usual = 2 * lengths[..last_long].iter().filter(|&&it| it == 1).count() > last_long;
+        if is_usual { 0 } else { lengths.len() - 1 - last_long }
     }
 
     fn judge_values(&mut self, subject: &Subject<'_>, frame: &Snapshot) {
         let rows =
             frame.valid_envs().flat_map(|env| frame.specified(env).map(move |row| (env, row)));
-        let mut strays = rows.filter_map(|(env, row)| {
-            let fault = row
-                .head(frame.real_len(row.layout, env)?.min(row.bytes.len()))
-                .count_lawful()
-                .err()?;
-            Some(subject.locate(frame, env, row.layout, &fault))
-        });
-        self.stray = self.stray.take().or_else(|| strays.next());
+        let rows = rows.filter(|(_, row)| self.steps > 0 || row.layout.name != "reward");
+        if self.stray.is_none() {
+            self.stray = subject.first_unlawful(frame, rows);
+        }
     }
 
     fn follow(&mut self, subject: &Subject<'_>, frame: &Snapshot, env: usize, running: &mut usize) {
@@ -111,8 +116,9 @@ impl Episodes {
             });
         if is_end {
             self.lengths[env].push(std::mem::take(running));
-            fault = (episode > STUCK && !self.has_restarted(env)).then(|| {
-                format!("no episode has started since the first ended at step {}: `{TERMINAL}` is set at every step", self.lengths[env][0] - 1)
+            fault = (episode % SUSPECT == 0 && self.odd_ends(env) >= STUCK).then(|| {
+                let since = self.steps - 1 - self.odd_ends(env);
+                format!("no episode has started since one ended at step {since}: `{TERMINAL}` is set at every step")
             });
         }
         self.disorder =
@@ -125,21 +131,22 @@ impl<'a> Subject<'a> {
         self.known.episodes.get_or_init(|| Episodes::of(self)).as_ref().map_err(Clone::clone)
     }
 
-    /// For an environment, steps that take every env well past the end of an episode.
-    pub(crate) fn steps_past_an_end(&self) -> usize {
+    /// For an environment, steps that take every env well past the end of an episode, and past step
+    /// `least`.
+    pub(crate) fn steps_past_an_end(&self, least: usize) -> usize {
         let is_long = self.declaration().is_environment && !self.is_brief && !self.is_driven_alike;
         let Some(Ok(run)) = is_long.then(|| self.episodes()) else { return self.steps };
         let last_end =
-            run.lengths.iter().filter_map(|it| it.first()).max().map_or(0, |&it| it + it / 4 + 8);
-        last_end
+            run.lengths.iter().filter_map(|it| it.first()).fold(least, |last, &it| last.max(it));
+        (last_end + last_end / 4 + 8)
             .min(self.most_steps.unwrap_or(MOST_COMPARED))
             .min(run.frames_that_fit())
             .max(self.steps)
     }
 
     /// Runs `check` on the subject, which for an environment then takes that many steps.
-    pub(crate) fn through_episodes<T>(&self, check: impl FnOnce(&Self) -> T) -> T {
-        match self.steps_past_an_end() {
+    pub(crate) fn past_an_end<T>(&self, least: usize, check: impl FnOnce(&Self) -> T) -> T {
+        match self.steps_past_an_end(least) {
             steps if steps == self.steps => check(self),
             steps => check(&Self {
                 steps,

@@ -50,7 +50,7 @@ pub struct Spaces<O, A> {
     pub observation: Channel<O>,
     /// The same for an action. The kit draws actions from its range.
     pub action: Channel<A>,
-    /// The range of a reward. Use `f32::MIN..=f32::MAX` for any.
+    /// The range of a reward. Its ends may be infinite.
     pub rewards: RangeInclusive<f32>,
     /// The most steps in an episode, unless they have no limit.
     pub max_steps: Option<u32>,
@@ -115,7 +115,8 @@ impl<E: Environment> Component for Adapted<Envs<E>> {
         let (action, observation) =
             (b.bound_input(spaces.action.clone())?, b.output(spaces.observation.clone())?);
         let reward = b.output(
-            Channel::new("reward").within(*spaces.rewards.start(), *spaces.rewards.end()),
+            Channel::new("reward")
+                .within(spaces.rewards.start().max(f32::MIN), spaces.rewards.end().min(f32::MAX)),
         )?;
         let (terminal, seeds) = (b.output(Channel::<bool>::new(TERMINAL))?, b.seeds()?);
         let seat = |_| {

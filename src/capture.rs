@@ -26,5 +26,5 @@ pub fn check_capture<E: Display>(mut enqueue: impl FnMut(*mut c_void) -> Result<
         let about = registry.get(&verdict.check).ok().map(Check::about);
         CheckResult::new("closure", DeviceKind::Cuda, about, verdict)
     });
-    Report::new(results.collect(), Vec::new())
+    Report::new(results.collect(), Vec::new()).collected()
 }

@@ -1,8 +1,6 @@
 //! Digests of what plugins give for each seed, and the file that holds them.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use scrutineer_checks::{Batch, Recording, counted};
@@ -14,11 +12,11 @@ use crate::report::known_format;
 use crate::run::devices;
 use crate::run::setup::{self, Extras, Unready, usage};
 use crate::worker::Worker;
-use crate::{Destination, Error, Kit, Options, Target};
+use crate::{Destination, Error, Kit, Options, Target, files};
 
 /// The version of the file.
 const FORMAT: u32 = 1;
-const MOST_BYTES: u64 = 64 << 20;
+const MOST_MIB: u64 = 64;
 const USUAL_SEEDS: usize = 256;
 const MOST_SEEDS: usize = 16_384;
 
@@ -35,21 +33,15 @@ pub struct Digests {
 impl Digests {
     /// Reads a file of at most 64 MiB.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let (path, mut text) = (path.as_ref(), String::new());
+        let path = path.as_ref();
         let unfit = |cause: &dyn std::fmt::Display| {
             Error::Usage(format!(
                 "cannot read the digests in {}: {cause}. Record them again",
                 path.display()
             ))
         };
-        let file = File::open(path).map_err(Error::path(path))?;
-        if file.take(MOST_BYTES + 1).read_to_string(&mut text).map_err(|it| unfit(&it))? as u64
-            > MOST_BYTES
-        {
-            return Err(unfit(&"it is past the limit of 64 MiB"));
-        }
         let digests: Self =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unfit(&it))?;
+            serde_json::from_str(&files::read_text(path, MOST_MIB)?).map_err(|it| unfit(&it))?;
         match digests.subjects.iter().find(|(_, it)| it.seeds() == 0) {
             Some((name, _)) => Err(unfit(&format_args!("`{name}` has no seeds"))),
             None => Ok(digests),
@@ -64,7 +56,7 @@ impl Digests {
     /// The text of the file.
     pub fn to_json(&self) -> Result<String, Error> {
         let text = serde_json::to_string_pretty(self).expect("digests are plain data") + "\n";
-        match text.len() as u64 > MOST_BYTES {
+        match text.len() as u64 > MOST_MIB << 20 {
             true => Err(Error::Usage(
                 "the digests are past the limit of 64 MiB: record fewer seeds".to_owned(),
             )),

@@ -23,6 +23,18 @@ pub enum Error {
         /// Why not.
         cause: io::Error,
     },
+    /// A suite file has a mistake.
+    #[error("{}:{line}:{column}: {cause}", path.display())]
+    Suite {
+        /// The file.
+        path: PathBuf,
+        /// The line, from 1.
+        line: usize,
+        /// The letter in that line, from 1.
+        column: usize,
+        /// What is wrong.
+        cause: String,
+    },
     /// A library exists but would not load.
     #[error("cannot load {}: {cause}", path.display())]
     Load {

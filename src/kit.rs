@@ -12,7 +12,7 @@ use scrutineer_sdk::{Component, Domain, Element, Generator, IntoPlugin, Plugin, 
 
 use crate::run::Run;
 use crate::run::setup::Extras;
-use crate::{CheckResult, Error, Library, Options, Report, Target};
+use crate::{CheckResult, Error, Library, Options, Report, Shard, Target};
 
 type Listener = dyn Fn(&CheckResult) + Send + Sync;
 
@@ -189,6 +189,12 @@ impl Kit {
         self
     }
 
+    /// Runs only one part of the subjects. [`Report::merge`] joins the parts.
+    pub fn shard(mut self, shard: Shard) -> Self {
+        self.options.shard = Some(shard);
+        self
+    }
+
     /// Sets how many plugins are checked at once.
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.options.jobs = Some(jobs);
@@ -248,18 +254,18 @@ impl Kit {
 
     /// Checks a plugin of any kind in this process, such as one that the host has loaded.
     pub fn plugin(&self, plugin: Plugin<'_>) -> Result<Report, Error> {
-        plugin.lend(|| Run::new(self)?.linked(plugin))
+        Run::new(self)?.linked(plugin).map(Report::collected)
     }
 
     /// Checks each plugin of a library, in worker processes.
     pub fn library(&self, library: &Library) -> Result<Report, Error> {
-        Run::new(self)?.library(library)
+        Run::new(self)?.library(library).map(Report::collected)
     }
 
     /// Checks built-ins and libraries, in worker processes. A library that does not load fails
     /// `load.abi`, and the others are still checked.
     pub fn targets(&self, targets: &[Target]) -> Result<Report, Error> {
-        Run::new(self)?.targets(targets)
+        Run::new(self)?.targets(targets).map(Report::collected)
     }
 
     /// [`Library::open`] with this kit's timeout, for any target.

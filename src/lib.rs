@@ -14,33 +14,39 @@
 //! ```
 
 mod capture;
-mod destination;
+mod compare;
 mod digests;
 mod error;
+mod files;
 mod generate;
+mod harness;
 mod kit;
 mod library;
 mod options;
 mod report;
 mod run;
+mod suite;
 mod target;
 mod worker;
 
 pub use capture::check_capture;
-pub use destination::Destination;
+pub use compare::Compare;
 pub use digests::Digests;
 pub use error::Error;
+pub use files::Destination;
 pub use generate::{BatchFile, BatchFormat, Generated};
+pub use harness::Harness;
 pub use kit::Kit;
 pub use library::Library;
 pub use options::Options;
-pub use report::{CheckResult, Report, Table, printable};
+pub use report::{CheckResult, Format, Report, Shard, SweepPoint, Table, printable};
 pub use scrutineer_checks::{
     self as checks, Check, DrivenEnv, Finding, GradientCheck, Outcome, Sample, Status, Subject,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk::{self as sdk, from_env, from_fn};
 pub use scrutineer_track as track;
+pub use suite::{Suites, run_inline_tests};
 pub use target::Target;
 
 /// Runs every check on a linked generator, with the default options of [`Kit`].
@@ -79,5 +85,7 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/cuda.md")]
 #[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/suites.md")]
+#[doc = include_str!("../docs/reports.md")]
 #[doc = include_str!("../docs/host.md")]
 mod manual {}

@@ -10,7 +10,8 @@ use scrutineer_host::{DeviceKind, Unknown, parse_value};
 use scrutineer_sdk::{Declaration, Kind};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::suite::texts;
+use crate::{Error, Shard};
 
 const DEFAULT_ENVS: usize = 8;
 const QUICK_ENVS: usize = 4;
@@ -39,6 +40,7 @@ pub struct Options {
     /// The steps that a component is taken through: 32. For an environment, the most.
     pub steps: Option<usize>,
     /// Parameter values, each for the plugins that have that parameter.
+    #[serde(deserialize_with = "texts")]
     pub params: BTreeMap<String, String>,
     /// Files and folders, for the plugins that read files.
     pub inputs: Vec<PathBuf>,
@@ -59,6 +61,8 @@ pub struct Options {
     pub against: Option<PathBuf>,
     /// How many plugins are checked at once: one for each core.
     pub jobs: Option<usize>,
+    /// The part of the run to do; all if unset.
+    pub shard: Option<Shard>,
 }
 
 fn usage<T>(message: String) -> Result<T, Error> {
@@ -128,6 +132,52 @@ impl Options {
             );
         }
         Ok(())
+    }
+
+    /// These options, with those of `weaker` wherever these are unset. Tables are joined key by
+    /// key, and a check is required if either requires it.
+    pub(crate) fn or(self, weaker: &Self) -> Self {
+        fn list<T: Clone>(ours: Vec<T>, theirs: &[T]) -> Vec<T> {
+            if ours.is_empty() { theirs.to_vec() } else { ours }
+        }
+        let table = |ours: BTreeMap<_, _>, theirs: &BTreeMap<String, String>| {
+            theirs.clone().into_iter().chain(ours).collect()
+        };
+        let Selection { only, skip, require, expect_failure } = self.checks;
+        Self {
+            checks: Selection {
+                only: list(only, &weaker.checks.only),
+                skip: table(skip, &weaker.checks.skip),
+                require: [require, weaker.checks.require.clone()].concat(),
+                expect_failure: table(expect_failure, &weaker.checks.expect_failure),
+            },
+            subjects: list(self.subjects, &weaker.subjects),
+            devices: list(self.devices, &weaker.devices),
+            envs: self.envs.or(weaker.envs),
+            seeds: list(self.seeds, &weaker.seeds),
+            steps: self.steps.or(weaker.steps),
+            params: table(self.params, &weaker.params),
+            inputs: list(self.inputs, &weaker.inputs),
+            upstream: list(self.upstream, &weaker.upstream),
+            ports: table(self.ports, &weaker.ports),
+            domain: self.domain.or(weaker.domain.clone()),
+            timeout: self.timeout.or(weaker.timeout),
+            no_shrink: self.no_shrink || weaker.no_shrink,
+            quick: self.quick || weaker.quick,
+            against: self.against.or(weaker.against.clone()),
+            jobs: self.jobs.or(weaker.jobs),
+            shard: self.shard.or(weaker.shard),
+        }
+    }
+
+    /// Its threads mostly wait for workers. Their number is that of the workers at any time.
+    pub(crate) fn pool(&self) -> Result<rayon::ThreadPool, Error> {
+        const MOST_JOBS: usize = 256;
+        let jobs = self.jobs.map_or(0, |jobs| jobs.min(MOST_JOBS));
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(jobs)
+            .build()
+            .map_err(|cause| Error::Worker(std::io::Error::other(cause)))
     }
 
     /// The same options without what is meant for other plugins.

@@ -5,6 +5,9 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::Comparison;
+use crate::exhibit::comparison;
+
 /// A step is tried at these multiples of the best for a smooth function, until one settles the
 /// matter. The small ones are for a point far from 0, as in world coordinates.
 const STEPS: [f64; 6] = [1.0, 1.0 / 8.0, 8.0, 1.0 / 64.0, 1.0 / 512.0, 1.0 / 4096.0];
@@ -39,8 +42,15 @@ pub struct GradientCheck {
 pub struct GradientAgreement {
     /// The probes that confirmed it. One at a kink or lost in rounding does not count.
     pub probes: usize,
-    /// The greatest share of its tolerance that one of them used.
-    pub tolerance_used: f64,
+    /// The one of them that used the most of its tolerance.
+    pub closest: Option<Comparison>,
+}
+
+impl GradientAgreement {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.probes += other.probes;
+        self.closest = Comparison::closest(self.closest.into_iter().chain(other.closest));
+    }
 }
 
 /// Why a gradient was not confirmed.
@@ -177,8 +187,11 @@ impl GradientCheck {
                     tolerance: tolerance / unit,
                 }
             })?;
-            agreement.probes += usize::from(used.is_some());
-            agreement.tolerance_used = agreement.tolerance_used.max(used.unwrap_or(0.0));
+            let unit = if let [(_, scale)] = direction[..] { scale } else { 1.0 };
+            agreement.add(GradientAgreement {
+                probes: used.is_some().into(),
+                closest: used.map(|it| comparison(it.map(|it| it / unit))),
+            });
         }
         match agreement.probes {
             _ if steepest == 0.0 && !self.allows_zero => Err(GradientError::Zero),
@@ -207,10 +220,9 @@ struct Problem<'a, 't> {
 }
 
 impl Problem<'_, '_> {
-    /// The share of the tolerance that is used, or `None` if no step settles it. It fails, with the
-    /// two slopes and the tolerance, only if two steps disagree with the gradient and none confirms
-    /// it.
-    fn judge(&mut self, direction: &[(usize, f64)]) -> Result<Option<f64>, [f64; 3]> {
+    /// The two slopes and the tolerance, or `None` if no step settles it. It fails only if two
+    /// steps disagree with the gradient and none confirms it.
+    fn judge(&mut self, direction: &[(usize, f64)]) -> Result<Option<[f64; 3]>, [f64; 3]> {
         let parts = direction.iter().map(|&(i, length)| self.gradient[i] * length);
         let (got, size) = (parts.clone().sum::<f64>(), parts.map(|it| it * it).sum::<f64>().sqrt());
         let mut against = Vec::new();
@@ -221,10 +233,8 @@ impl Problem<'_, '_> {
                 ((got - want).abs(), 3.0 * error + 4.0 * self.epsilon.sqrt() * size);
             if gap > tolerance || !got.is_finite() {
                 against.push([got, want, tolerance]);
-            } else if gap == 0.0 && size == 0.0 && against.is_empty() {
-                return Ok(Some(0.0));
-            } else if tolerance < VAGUE * size {
-                return Ok(Some(gap / tolerance));
+            } else if tolerance < VAGUE * size || gap == 0.0 && size == 0.0 && against.is_empty() {
+                return Ok(Some([got, want, tolerance]));
             }
         }
         if let [first, _, ..] = against[..] { Err(first) } else { Ok(None) }

@@ -84,7 +84,15 @@ impl Selection {
 
     /// The status and message of an outcome, given what is expected of the check.
     pub(crate) fn judge(&self, name: &str, outcome: Outcome) -> (Status, String) {
-        match (outcome, self.expect_failure.get(name)) {
+        let is_required = self.require.iter().any(|required| required == name);
+        Status::of(outcome, self.expect_failure.get(name).map(String::as_str), is_required)
+    }
+}
+
+impl Status {
+    /// The status and message of an outcome, given any reason to `expect` a failure.
+    pub fn of(outcome: Outcome, expect: Option<&str>, is_required: bool) -> (Self, String) {
+        match (outcome, expect) {
             (Ok(message), None) => (Status::Pass, message),
             (Ok(_), Some(reason)) => {
                 (Status::Fail, with_reason("passed, but was expected to fail", reason))
@@ -95,9 +103,7 @@ impl Selection {
             (Err(Finding::Fail(message) | Finding::Accident(message)), Some(reason)) => {
                 (Status::Xfail, format!("{}; {message}", with_reason("expected", reason)))
             }
-            (Err(Finding::Skip(message)), _)
-                if self.require.iter().any(|required| required == name) =>
-            {
+            (Err(Finding::Skip(message)), _) if is_required => {
                 (Status::Fail, format!("required, but not exercised: {message}"))
             }
             (Err(Finding::Skip(message)), _) => (Status::Skip, message),

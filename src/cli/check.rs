@@ -1,110 +1,30 @@
 //! `scrutineer check`
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use scrutineer::{Destination, DeviceKind, Error, Kit, Options, Target};
+use scrutineer::{Error, Kit, Target};
 
 use super::Verdict;
-use super::output::{self, Format};
-use super::setup::{Setup, device};
+use super::output::Output;
+use super::run::{PATTERNS, Run};
 
 /// Check plugins against their contract
 #[derive(clap::Args)]
-#[command(
-    after_help = "A PATTERN is a check's exact name, or a group such as `hot_path` or `determinism.*`."
-)]
+#[command(after_help = PATTERNS)]
 pub(crate) struct Check {
     /// Built-ins by name, libraries, or folders of libraries [default: every built-in]
     #[arg(value_name = "TARGET")]
     targets: Vec<OsString>,
-    /// Run only these checks
-    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
-    only: Vec<String>,
-    /// Report these checks as skipped
-    #[arg(long, value_name = "PATTERN[=REASON]")]
-    skip: Vec<String>,
-    /// Fail these checks if they are skipped
-    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
-    require: Vec<String>,
-    /// Expect this check to fail
-    #[arg(long, value_name = "CHECK[=REASON]")]
-    expect_failure: Vec<String>,
-    /// Check only on this device [default: all that are present]
-    #[arg(long, value_delimiter = ',', value_parser = device())]
-    device: Vec<DeviceKind>,
-    /// Envs in a batch [default: 8, or one for each input file]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    envs: Option<usize>,
-    /// Steps that a component is taken through, or the most for an environment [default: 32, or
-    /// until episodes end]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    steps: Option<usize>,
-    /// The first seed of the first batch, and of the second [default: 11,1009]
-    #[arg(long, value_name = "A[,B]", value_delimiter = ',', allow_negative_numbers = true)]
-    seed: Vec<u64>,
     #[command(flatten)]
-    setup: Setup,
-    /// Report a failure as it was found, and not at its smallest
-    #[arg(long)]
-    no_shrink: bool,
-    /// Run only small batches, and name the checks that this leaves out
-    #[arg(long)]
-    quick: bool,
-    /// Also check that the seeds that `record` saved in this file still give the same
-    #[arg(long, value_name = "FILE")]
-    against: Option<PathBuf>,
-    /// Plugins to check at once [default: one for each core]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<usize>,
-    /// The report's format [default: table, or that of the output's extension]
-    #[arg(long)]
-    format: Option<Format>,
-    /// Write the report to a file, and still print the table
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-/// Each of the names before an `=`, with the reason after it.
-fn with_reasons(entries: &[String]) -> impl Iterator<Item = (String, String)> {
-    entries.iter().flat_map(|entry| {
-        let (names, reason) = entry.split_once('=').unwrap_or((entry, ""));
-        names.split(',').map(|name| (name.to_owned(), reason.to_owned()))
-    })
+    run: Run,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Check {
     pub(super) fn run(self) -> Result<Verdict, Error> {
-        let targets = Target::resolve(&self.targets)?;
-        let format = self.format.unwrap_or_else(|| Format::of(self.output.as_deref()));
-        let inputs = [&self.setup.input[..], self.against.as_slice()].concat();
-        let prepare = |path| Destination::prepare(path, &targets, &inputs);
-        let file = self.output.as_deref().map(prepare).transpose()?;
-        let report = Kit::from(self.options()).targets(&targets)?;
-        match file {
-            Some(file) => {
-                file.write(&format.render(&report, false))?;
-                output::print(&Format::Table.render(&report, output::wants_colour()))?;
-            }
-            None => output::print(&format.render(&report, output::wants_colour()))?,
-        }
-        Ok(report.is_ok().into())
-    }
-
-    fn options(self) -> Options {
-        let mut options = self.setup.options();
-        options.checks.only = self.only;
-        options.checks.skip = with_reasons(&self.skip).collect();
-        options.checks.require = self.require;
-        options.checks.expect_failure = with_reasons(&self.expect_failure).collect();
-        options.devices = self.device;
-        options.envs = self.envs;
-        options.steps = self.steps;
-        options.seeds = self.seed;
-        options.no_shrink = self.no_shrink;
-        options.quick = self.quick;
-        options.against = self.against;
-        options.jobs = self.jobs;
-        options
+        let (targets, options) = (Target::resolve(&self.targets)?, self.run.options());
+        let inputs = [&options.inputs[..], options.against.as_slice()].concat();
+        self.output.report(&targets, &inputs, || Kit::from(options).targets(&targets))
     }
 }

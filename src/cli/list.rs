@@ -8,7 +8,13 @@ use scrutineer::sdk::{CaptureClass, Declaration, Param};
 use scrutineer::{Error, Kit, Options, Target, printable};
 
 use super::Verdict;
-use super::output::{self, Format, wrapped};
+use super::output::{self, wrapped};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
 
 /// List the checks and built-ins, or the plugins of targets
 #[derive(clap::Args)]

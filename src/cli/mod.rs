@@ -4,9 +4,12 @@ mod check;
 mod explain;
 mod generate;
 mod list;
+mod merge;
 mod output;
 mod record;
+mod run;
 mod setup;
+mod test;
 
 use clap::Parser;
 use scrutineer::Error;
@@ -16,6 +19,8 @@ use scrutineer::Error;
 #[command(name = "scrutineer", version, after_help = EXIT_STATUS)]
 pub(crate) enum Command {
     Check(Box<check::Check>),
+    Test(Box<test::Test>),
+    Merge(merge::Merge),
     Generate(Box<generate::Generate>),
     Record(Box<record::Record>),
     List(list::List),
@@ -26,7 +31,7 @@ pub(crate) enum Command {
 
 const EXIT_STATUS: &str = "Exit status:
   0  All held
-  1  A plugin failed, could not be judged or would not load
+  1  A plugin failed, could not be judged or would not load, or a merge is incomplete
   2  The kit could not run";
 
 /// What a command that could run found.
@@ -45,6 +50,8 @@ impl Command {
     pub(crate) fn run(self) -> Result<Verdict, Error> {
         match self {
             Self::Check(command) => command.run(),
+            Self::Test(command) => command.run(),
+            Self::Merge(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Header => output::print(scrutineer::sdk::C_HEADER).map(|()| Verdict::Held),

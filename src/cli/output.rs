@@ -1,29 +1,41 @@
 //! Where the commands' text goes, and in what form.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::path::Path;
+use std::path::PathBuf;
 
-use scrutineer::{Error, Report, printable};
+use scrutineer::{Destination, Error, Format, Report, Target, printable};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Format {
-    Table,
-    Json,
+use super::Verdict;
+
+/// Where a report goes.
+#[derive(clap::Args)]
+pub(super) struct Output {
+    /// The report's format [default: table, or that of each output's extension]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write the report to this file too, and print the table; may be repeated
+    #[arg(long, short, value_name = "FILE")]
+    output: Vec<PathBuf>,
 }
 
-impl Format {
-    pub(super) fn of(output: Option<&Path>) -> Self {
-        match output.and_then(Path::extension) {
-            Some(extension) if extension.eq_ignore_ascii_case("json") => Self::Json,
-            _ => Self::Table,
+impl Output {
+    /// Shows what `run` gives. A bad path, or one of what the run reads, is refused before it.
+    pub(super) fn report(
+        &self,
+        targets: &[Target],
+        inputs: &[PathBuf],
+        run: impl FnOnce() -> Result<Report, Error>,
+    ) -> Result<Verdict, Error> {
+        let files = self.output.iter().map(|path| Destination::prepare(path, targets, inputs));
+        let (files, report) = (files.collect::<Result<Vec<_>, _>>()?, run()?);
+        for (file, path) in files.into_iter().zip(&self.output) {
+            file.write(&report.render(self.format.unwrap_or(Format::of(path))))?;
         }
-    }
-
-    pub(super) fn render(self, report: &Report, colour: bool) -> String {
-        match self {
-            Self::Table => format!("{}\n", report.table().colour(colour)),
-            Self::Json => format!("{}\n", report.to_json()),
-        }
+        print(&match self.format.filter(|&it| self.output.is_empty() && it != Format::Table) {
+            Some(format) => report.render(format),
+            None => format!("{}\n", report.table().colour(wants_colour())),
+        })?;
+        Ok(report.is_ok().into())
     }
 }
 

@@ -162,7 +162,7 @@ fn blame(error: scrutineer_host::Error) -> Unready {
     }
 }
 
-fn run(
+pub(crate) fn run(
     setup: &Setup<'_>,
     seeds: &[u64],
     options: &Options,

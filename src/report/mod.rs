@@ -1,77 +1,42 @@
 //! The results of a run.
 
+mod collect;
+mod format;
+mod html;
+mod junit;
+mod latex;
+mod markdown;
+mod merge;
+mod result;
+mod shard;
+mod summary;
 mod table;
 mod text;
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 
-use scrutineer_checks::{About, Status, Verdict};
+use scrutineer_checks::Subject;
 use scrutineer_host::DeviceKind;
+use scrutineer_sdk::abi::panic_message;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::{Destination, Error, files};
+pub(crate) use collect::test_name;
+pub use format::Format;
+pub use result::{CheckResult, SweepPoint};
+pub(crate) use shard::Plan;
+pub use shard::Shard;
+use shard::Share;
 pub use table::Table;
 pub use text::printable;
 
+const MOST_MIB: u64 = 256;
+const QUICK: &str = "this quick run left out";
 /// The version of the JSON form. Adding a field does not change it.
 const FORMAT: u32 = 1;
-
-/// One check of one subject on one device.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct CheckResult {
-    /// The plugin's name, or for `load.abi` the library's path.
-    pub subject: String,
-    /// The path of the library that the subject came from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub library: Option<String>,
-    /// The check's name.
-    pub check: String,
-    /// Where it ran.
-    pub device: DeviceKind,
-    /// How it ended.
-    pub status: Status,
-    /// What was exercised, or what went wrong and where, or why it was skipped.
-    pub message: String,
-    /// The rule, if it was broken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rule: Option<String>,
-    /// The usual cure, if the rule was broken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cure: Option<String>,
-    /// A command or call that repeats a failure or an error.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub repeat: Option<String>,
-    /// How long it took.
-    #[serde(default)]
-    pub seconds: f64,
-}
-
-impl CheckResult {
-    pub(crate) fn new(
-        subject: &str,
-        device: DeviceKind,
-        about: Option<&About>,
-        verdict: Verdict,
-    ) -> Self {
-        let Verdict { check, status, message, broke_rule, seconds, .. } = verdict;
-        let advice = |text: fn(&About) -> &String| {
-            about.filter(|_| broke_rule).map(text).filter(|text| !text.is_empty()).cloned()
-        };
-        let (rule, cure) = (advice(|about| &about.rule), advice(|about| &about.cure));
-        Self {
-            subject: subject.to_owned(),
-            library: None,
-            check,
-            device,
-            status,
-            message,
-            rule,
-            cure,
-            repeat: None,
-            seconds,
-        }
-    }
-}
 
 /// The results of a run, in a fixed order. It displays as a table, and serialises as the JSON
 /// report.
@@ -83,6 +48,17 @@ pub struct Report {
     results: Vec<CheckResult>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    overview: Vec<Section>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shard: Option<Share>,
+}
+
+/// A table that the user has added to the overview.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Section {
+    title: String,
+    rows: Vec<(String, String)>,
 }
 
 pub(crate) fn known_format<'de, D: Deserializer<'de>, const FORMAT: u32>(
@@ -97,8 +73,52 @@ pub(crate) fn known_format<'de, D: Deserializer<'de>, const FORMAT: u32>(
 }
 
 impl Report {
-    pub(crate) fn new(results: Vec<CheckResult>, notes: Vec<String>) -> Self {
-        Self { format: FORMAT, results, notes }
+    pub(crate) fn new(results: Vec<CheckResult>, mut notes: Vec<String>) -> Self {
+        let left_out =
+            results.iter().filter(|it| it.message == Subject::LEFT_OUT).map(|it| &*it.check);
+        let left_out = Vec::from_iter(BTreeSet::from_iter(left_out)).join("`, `");
+        let mut seen = BTreeSet::new();
+        notes.retain(|note| !note.starts_with(QUICK) && seen.insert(note.clone()));
+        notes.extend((!left_out.is_empty()).then(|| format!("{QUICK} `{left_out}`")));
+        Self { format: FORMAT, results, notes, overview: Vec::new(), shard: None }
+    }
+
+    /// Reads a JSON report of at most 256 MiB.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        serde_json::from_str(&files::read_text(path, MOST_MIB)?).map_err(|cause| {
+            Error::Usage(format!("{} is no whole report: {cause}", path.display()))
+        })
+    }
+
+    /// Writes it in the format of the path's extension. An old file stays whole until the new one
+    /// is.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        Destination::prepare(path.as_ref(), &[], &[])?
+            .write(&self.render(Format::of(path.as_ref())))
+    }
+
+    /// Adds a table to the overview of every format, for what only the caller knows, such as a
+    /// commit. If `rows` fails or panics, that becomes a note and changes no verdict.
+    pub fn with_overview<K: fmt::Display, V: fmt::Display, R: IntoIterator<Item = (K, V)>>(
+        mut self,
+        title: impl Into<String>,
+        rows: impl FnOnce() -> Result<R, Box<dyn std::error::Error>>,
+    ) -> Self {
+        let spelt = || {
+            rows().map(|rows| {
+                rows.into_iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+            })
+        };
+        let (title, rows) = (
+            title.into(),
+            panic::catch_unwind(AssertUnwindSafe(|| spelt().map_err(|it| it.to_string()))),
+        );
+        match rows.unwrap_or_else(|panic| Err(panic_message(&*panic).to_owned())) {
+            Ok(rows) => self.overview.push(Section { title, rows }),
+            Err(cause) => self.notes.push(format!("the overview `{title}` failed: {cause}")),
+        }
+        self
     }
 
     /// Remarks on the run as a whole, such as why it used no GPU.
@@ -106,9 +126,10 @@ impl Report {
         &self.notes
     }
 
-    /// Whether there are results, and none is a failure or an error.
+    /// Whether there are results, and none is a failure or an error. One shard of a run may have
+    /// none.
     pub fn is_ok(&self) -> bool {
-        !self.results.is_empty() && self.failures().next().is_none()
+        (!self.results.is_empty() || self.shard.is_some()) && self.failures().next().is_none()
     }
 
     /// Panics with the table and every failure, unless the report [is ok](Self::is_ok).

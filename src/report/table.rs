@@ -4,9 +4,10 @@ use std::fmt;
 
 use comfy_table::presets::UTF8_BORDERS_ONLY;
 use comfy_table::{Cell, Color, ColumnConstraint, ContentArrangement, Row, Width};
-use scrutineer_checks::{Status, counted};
+use scrutineer_checks::Status;
 use textwrap::{WordSeparator, WordSplitter};
 
+use super::text::one_line;
 use super::{CheckResult, Report, printable};
 
 const WIDTH: u16 = 80;
@@ -66,16 +67,28 @@ impl<'a> Table<'a> {
 impl fmt::Display for Table<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let results = self.report.iter().as_slice();
-        for group in results.chunk_by(|a, b| (&a.subject, a.device) == (&b.subject, b.device)) {
-            let CheckResult { subject, device, .. } = &group[0];
-            paragraph(f, "", "", &format!("{} on {device}", one_line(subject)))?;
+        for group in results
+            .chunk_by(|a, b| (&a.file, &a.subject, a.device) == (&b.file, &b.subject, b.device))
+        {
+            paragraph(
+                f,
+                "",
+                "",
+                &format!("{} on {}", one_line(&group[0].title()), group[0].device),
+            )?;
             writeln!(f, "{}\n", self.grid(group))?;
         }
         for failure in self.report.failures() {
             in_full(f, failure)?;
         }
-        self.report.notes().iter().try_for_each(|note| paragraph(f, "note: ", "      ", note))?;
-        summary(f, self.report)
+        for section in &self.report.overview {
+            paragraph(f, "", "", &one_line(&section.title))?;
+            section.rows.iter().try_for_each(|(key, value)| {
+                paragraph(f, "  ", "    ", &format!("{key}: {value}"))
+            })?;
+        }
+        self.report.remarks().try_for_each(|note| paragraph(f, "note: ", "      ", &note))?;
+        f.write_str(&self.report.verdict())
     }
 }
 
@@ -85,10 +98,6 @@ fn colour_of(status: Status) -> Color {
         Status::Fail | Status::Error => Color::Red,
         Status::Skip | Status::Xfail => Color::Yellow,
     }
-}
-
-fn one_line(text: &str) -> String {
-    printable(&text.replace('\n', " "))
 }
 
 /// Wraps at spaces only, so that a `file:line` stays in one piece for an editor to follow.
@@ -104,15 +113,14 @@ fn paragraph(f: &mut fmt::Formatter<'_>, first: &str, rest: &str, text: &str) ->
 
 fn in_full(f: &mut fmt::Formatter<'_>, result: &CheckResult) -> fmt::Result {
     const INDENT: &str = "          ";
-    let CheckResult { subject, check, device, status, message, rule, cure, repeat, .. } = result;
-    let status = status.to_string().to_uppercase();
-    paragraph(f, "", "", &one_line(&format!("{status} {check}: {subject} on {device}")))?;
-    paragraph(f, "  ", "  ", message)?;
-    for (label, text) in [("  rule:   ", rule), ("  cure:   ", cure)] {
-        text.iter().try_for_each(|text| paragraph(f, label, INDENT, text))?;
-    }
-    if let Some(repeat) = repeat {
-        writeln!(f, "  repeat: {}", fold(&printable(repeat), INDENT))?;
+    paragraph(f, "", "", &one_line(&result.headline()))?;
+    paragraph(f, "  ", "  ", &result.message)?;
+    for (label, text) in result.advice() {
+        let lead = format!("  {:<8}", format!("{label}:"));
+        match label {
+            "repeat" => writeln!(f, "{lead}{}", fold(&printable(&text), INDENT))?,
+            _ => paragraph(f, &lead, INDENT, &text)?,
+        }
     }
     writeln!(f)
 }
@@ -153,17 +161,4 @@ fn unquoted_pieces<'a>(text: &'a str, boundary: &str) -> Vec<&'a str> {
     }
     pieces.push(&text[start..]);
     pieces
-}
-
-fn summary(f: &mut fmt::Formatter<'_>, report: &Report) -> fmt::Result {
-    let count = |status| report.iter().filter(|result| result.status == status).count();
-    let verdict = if report.is_ok() { "ok" } else { "FAILED" };
-    let (passed, failed, skipped) = (count(Status::Pass), count(Status::Fail), count(Status::Skip));
-    write!(f, "{verdict}: {passed} passed, {failed} failed, {skipped} skipped")?;
-    for (status, noun) in [(Status::Xfail, "expected failure"), (Status::Error, "error")] {
-        if count(status) > 0 {
-            write!(f, ", {}", counted(count(status), noun))?;
-        }
-    }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use parking_lot::ReentrantMutex;
 use scrutineer_checks::{Check, Coverage, Subject, Units};
 use scrutineer_host::{DeviceKind, Unknown, declaration_of};
-use scrutineer_sdk::Plugin;
+use scrutineer_sdk::{Declaration, Plugin};
 
 use super::repeat::Origin;
 use super::setup::{self, Unready};
@@ -19,24 +19,32 @@ impl Run<'_> {
     pub(crate) fn linked(&self, linked: Plugin<'_>) -> Result<Report, Error> {
         self.require_a_check(false)?;
         let watchdog = Watchdog::start(self.timeout).map_err(Error::Worker)?;
-        let plugin = match watchdog.watch("loading a plugin", || declaration_of(linked)) {
-            Ok(plugin) => plugin,
-            Err(cause) => {
-                return self.report(self.check_loading(
-                    "linked plugin",
-                    Origin::Linked,
-                    Err(&cause.to_string()),
-                ));
-            }
+        let plugin = watchdog
+            .watch("loading a plugin", || declaration_of(linked))
+            .map_err(|it| it.to_string());
+        let plan = self.plan(vec![&plugin], &plugin);
+        let check = |plugin: &&Result<Declaration, String>| match plugin {
+            Ok(plugin) => linked.lend(|| self.declared(linked, plugin, &watchdog)),
+            Err(cause) => Ok(self.check_loading("linked plugin", Origin::Linked, Err(cause))),
         };
+        let results = plan.units.iter().map(check).collect::<Result<_, _>>()?;
+        self.report(plan, results)
+    }
+
+    fn declared(
+        &self,
+        linked: Plugin<'_>,
+        plugin: &Declaration,
+        watchdog: &Watchdog,
+    ) -> Result<Vec<CheckResult>, Error> {
         let options = &self.kit.options;
         if let Some(other) = options.subjects.iter().find(|name| **name != plugin.name) {
             return Err(Unknown::new("plugin", other, [&plugin.name]).into());
         }
-        options.validate_for(&[&plugin], true)?;
-        let check_case =
-            |case: &Case<'_>, results: &mut _| self.linked_case(linked, case, &watchdog, results);
-        self.report(self.check_plugin(&plugin, Origin::Linked, check_case)?)
+        options.validate_for(&[plugin], true)?;
+        self.check_plugin(plugin, Origin::Linked, |case, results| {
+            self.linked_case(linked, case, watchdog, results)
+        })
     }
 
     fn linked_case(

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use rayon::ThreadPool;
 use rayon::prelude::*;
 use scrutineer_checks::{Check, Coverage, Finding, Units};
 use scrutineer_host::Unknown;
@@ -11,7 +10,7 @@ use scrutineer_sdk::Declaration;
 use super::repeat::Origin;
 use super::setup::Unready;
 use super::{Case, Run};
-use crate::worker::{Answer, Worker};
+use crate::worker::Worker;
 use crate::{CheckResult, Error, Library, Options, Report, Target};
 
 /// A library, or the path of one and why it is of no use.
@@ -20,7 +19,7 @@ type Loading = Result<Library, (std::path::PathBuf, String)>;
 impl Run<'_> {
     pub(crate) fn library(&self, library: &Library) -> Result<Report, Error> {
         self.require_fit_for_workers(library.path().is_some())?;
-        self.pool()?.install(|| self.check_all(&[Ok(library.clone())]))
+        self.kit.options.pool()?.install(|| self.check_all(&[Ok(library.clone())]))
     }
 
     pub(crate) fn targets(&self, targets: &[Target]) -> Result<Report, Error> {
@@ -34,7 +33,7 @@ impl Run<'_> {
             Err(Error::Load { path, cause }) => Ok(Err((path, cause))),
             other => other.map(Ok),
         };
-        self.pool()?.install(|| {
+        self.kit.options.pool()?.install(|| {
             let mut loadings = in_order(targets.par_iter().map(open))?;
             refuse_taken_names(&mut loadings);
             self.check_all(&loadings)
@@ -44,19 +43,6 @@ impl Run<'_> {
     fn require_fit_for_workers(&self, has_library: bool) -> Result<(), Error> {
         self.kit.require_nothing_linked()?;
         self.require_a_check(has_library)
-    }
-
-    /// Its threads only wait for workers. Their number is that of the workers at any time.
-    fn pool(&self) -> Result<ThreadPool, Error> {
-        const MOST_JOBS: usize = 256;
-        let jobs = self.kit.options.jobs.map_or(0, |jobs| jobs.min(MOST_JOBS));
-        (rayon::ThreadPoolBuilder::new().num_threads(jobs).build())
-            .map_err(|cause| Error::Worker(std::io::Error::other(cause)))
-    }
-
-    fn selects(&self, plugin: &Declaration) -> bool {
-        let subjects = &self.kit.options.subjects;
-        subjects.is_empty() || subjects.contains(&plugin.name)
     }
 
     fn check_all(&self, loadings: &[Loading]) -> Result<Report, Error> {
@@ -72,30 +58,48 @@ impl Run<'_> {
             &plugins.filter(|plugin| self.selects(plugin)).collect::<Vec<_>>(),
             all_loaded,
         )?;
-        self.report(
-            in_order(loadings.par_iter().map(|loading| self.check_library(loading)))?.concat(),
-        )
+        let mut units = Vec::new();
+        for loading in loadings {
+            units.push((loading, None));
+            let plugins = loading.iter().flat_map(Library::plugins).filter(|it| self.selects(it));
+            units.extend(plugins.map(|plugin| (loading, Some(plugin))));
+        }
+        // A built-in is not loaded, and would leave one shard in two with nothing to do.
+        units.retain(|(loading, plugin)| {
+            plugin.is_some() || !loading.as_ref().is_ok_and(|it| it.path().is_none())
+        });
+        let identity =
+            Vec::from_iter(units.iter().map(|&(loading, plugin)| (loading.is_ok(), plugin)));
+        let plan = self.plan(units, identity);
+        let results = plan
+            .units
+            .par_iter()
+            .with_max_len(1)
+            .map(|&(loading, plugin)| self.check_unit(loading, plugin));
+        let results = in_order(results)?;
+        self.report(plan, results)
     }
 
-    fn check_library(&self, loading: &Loading) -> Result<Vec<CheckResult>, Error> {
-        let check_loading = |path: &std::path::Path, loaded| {
-            self.check_loading(&path.display().to_string(), Origin::Library(path), loaded)
+    /// One plugin of a library, or with none its loading.
+    fn check_unit(
+        &self,
+        loading: &Loading,
+        plugin: Option<&Declaration>,
+    ) -> Result<Vec<CheckResult>, Error> {
+        let (path, loaded) = match (loading, plugin) {
+            (Err((path, cause)), _) => (&**path, Err(&**cause)),
+            (Ok(library), None) => (
+                library.path().expect("only a file is loaded"),
+                Ok(library.plugins().iter().map(|it| &*it.name).collect()),
+            ),
+            (Ok(library), Some(plugin)) => {
+                let origin = library.path().map_or(Origin::Builtin, Origin::Plugin);
+                return self.check_plugin(plugin, origin, |case, results| {
+                    self.check_case(library, case, results)
+                });
+            }
         };
-        let library = match loading {
-            Ok(library) => library,
-            Err((path, cause)) => return Ok(check_loading(path, Err(cause))),
-        };
-        let names = library.plugins().iter().map(|plugin| plugin.name.as_str()).collect();
-        let loaded = library.path().map(|path| check_loading(path, Ok(names)));
-        let origin = library.path().map_or(Origin::Builtin, Origin::Plugin);
-        let check = |plugin| {
-            self.check_plugin(plugin, origin, |case, results| {
-                self.check_case(library, case, results)
-            })
-        };
-        let plugins =
-            library.plugins().par_iter().with_max_len(1).filter(|plugin| self.selects(plugin));
-        Ok(loaded.into_iter().chain(in_order(plugins.map(check))?).flatten().collect())
+        Ok(self.check_loading(&path.display().to_string(), Origin::Library(path), loaded))
     }
 
     /// A worker that dies fails the check that it was running, and the next check gets a new one.
@@ -116,9 +120,8 @@ impl Run<'_> {
                     .unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
             };
             let mut worker = next.take().unwrap_or_else(restart)?;
-            let Answer { outcome, lost_gpu } =
-                worker.run(&check.about().name).map_err(Finding::Accident)?;
-            next = (!lost_gpu).then_some(Ok(worker));
+            let (outcome, is_spent) = worker.run(&check.about().name);
+            next = (!is_spent).then_some(Ok(worker));
             outcome
         };
         let attempt = |check: &Check<Units>, options: &Options| {
@@ -126,11 +129,7 @@ impl Run<'_> {
                 .start_worker(library, &Case { options: options.clone(), ..*case })
                 .ok()?
                 .ok()?;
-            Some(
-                worker
-                    .run(&check.about().name)
-                    .map_or_else(|it| Err(Finding::Accident(it)), |it| it.outcome),
-            )
+            Some(worker.run(&check.about().name).0)
         };
         Ok(self.drive(case, results, execute, attempt))
     }
@@ -154,7 +153,7 @@ impl Run<'_> {
 }
 
 /// All the values, or the error that is first in order and not the first in time.
-fn in_order<T: Send>(
+pub(crate) fn in_order<T: Send>(
     results: impl ParallelIterator<Item = Result<T, Error>>,
 ) -> Result<Vec<T>, Error> {
     results.collect::<Vec<_>>().into_iter().collect()

@@ -3,25 +3,27 @@
 pub(crate) mod devices;
 mod linked;
 mod loaded;
-mod repeat;
+pub(crate) mod repeat;
 pub(crate) mod setup;
 mod shrink;
 mod surroundings;
-mod watchdog;
+pub(crate) mod watchdog;
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use crate::report::Plan;
 use scrutineer_checks::{
-    About, Check, Coverage, Libraries, Outcome, Registry, Selection, Subject, Units, Verdict,
+    About, Check, Coverage, Exhibit, Libraries, Outcome, Registry, Selection, Units, Verdict,
 };
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
+use serde::Serialize;
 
 use crate::{CheckResult, Digests, Error, Kit, Options, Report};
 pub(crate) use linked::GPU;
+pub(crate) use loaded::in_order;
 use repeat::Origin;
 use shrink::Shrinker;
 
@@ -86,17 +88,40 @@ impl<'a> Run<'a> {
         ))
     }
 
-    fn report(&self, results: Vec<CheckResult>) -> Result<Report, Error> {
-        if results.is_empty() {
-            return Err(Error::Usage(
-                "nothing is selected: no selected check applies to these plugins".into(),
-            ));
-        }
-        let left_out =
-            results.iter().filter(|it| it.message == Subject::LEFT_OUT).map(|it| &*it.check);
-        let left_out = Vec::from_iter(BTreeSet::from_iter(left_out)).join("`, `");
-        let quick = (!left_out.is_empty()).then(|| format!("this quick run left out `{left_out}`"));
-        Ok(Report::new(results, self.note.iter().cloned().chain(quick).collect()))
+    /// The part of these units that falls to this shard.
+    fn plan<U>(&self, units: Vec<U>, identity: impl Serialize) -> Plan<U> {
+        Plan::new(&self.kit.options, units, (&self.devices, identity))
+    }
+
+    fn report<U>(&self, plan: Plan<U>, results: Vec<Vec<CheckResult>>) -> Result<Report, Error> {
+        plan.report(results, self.note.iter().cloned().collect())
+    }
+
+    pub(crate) fn selects(&self, plugin: &Declaration) -> bool {
+        let subjects = &self.kit.options.subjects;
+        subjects.is_empty() || subjects.contains(&plugin.name)
+    }
+
+    /// A plugin must not escape a check that is required by name by leaving its domain out.
+    fn applies(&self, check: &Check<Units>, plugin: &Declaration) -> bool {
+        self.kit.options.checks.require.contains(&check.about().name) || check.applies_to(plugin)
+    }
+
+    /// The names of the checks that a report of `plugin` would have.
+    pub(crate) fn checks_of(&self, plugin: &Declaration) -> impl Iterator<Item = &str> {
+        let names = self
+            .units
+            .entries()
+            .map(|about| &*about.name)
+            .filter(|name| self.selection.reports(name));
+        names.filter(|name| self.units.get(name).is_ok_and(|check| self.applies(check, plugin)))
+    }
+
+    /// The same selection for one check alone.
+    pub(crate) fn only(&self, check: &str) -> Selection {
+        let mut selection = Selection { only: vec![check.to_owned()], ..self.selection.clone() };
+        selection.require.retain(|name| name == check);
+        selection
     }
 
     /// Checks one plugin on each device in turn, `check_case` being how.
@@ -119,7 +144,9 @@ impl<'a> Run<'a> {
             case.device = device;
             coverage += check_case(&case, &mut results)?;
         }
-        results.extend(coverage.verdict().map(|verdict| self.result(&case, None, verdict)));
+        results.extend(
+            coverage.verdict().map(|verdict| self.result(&case, None, verdict, Exhibit::default())),
+        );
         Ok(results)
     }
 
@@ -133,13 +160,11 @@ impl<'a> Run<'a> {
         attempt: impl Fn(&Check<Units>, &Options) -> Option<Outcome>,
     ) -> Coverage {
         let belongs = |check: &Check<Units>| {
-            // A plugin must not escape a check that is required by name by leaving its domain out.
-            let is_required = case.options.checks.require.contains(&check.about().name);
-            (is_required || case.plugin.is_some_and(|plugin| check.applies_to(plugin)))
+            case.plugin.is_some_and(|plugin| self.applies(check, plugin))
                 && check.belongs_on(case.device, &self.devices)
         };
-        let smallest = Cell::new(None);
-        let execute = |check: &Check<Units>| {
+        let (smallest, exhibit) = (Cell::new(None), Cell::new(Exhibit::default()));
+        let mut shrunk = |check: &Check<Units>| {
             let (start, outcome) = (Instant::now(), execute(check));
             let is_expected = self.selection.expect_failure.contains_key(&check.about().name);
             let Some(finding) = outcome.clone().err().filter(|_| !is_expected) else {
@@ -155,10 +180,15 @@ impl<'a> Run<'a> {
             smallest.set(Some(options));
             Err(finding)
         };
+        let execute = |check: &Check<Units>| {
+            let (outcome, shown) = Exhibit::during(|| shrunk(check));
+            exhibit.set(shown);
+            outcome
+        };
         self.units.drive(&self.selection, belongs, execute, |verdict| {
             let about = self.units.get(&verdict.check).ok().map(Check::about);
             let options = smallest.take().unwrap_or_else(|| case.options.clone());
-            results.push(self.result(&Case { options, ..*case }, about, verdict));
+            results.push(self.result(&Case { options, ..*case }, about, verdict, exhibit.take()));
         })
     }
 
@@ -181,7 +211,7 @@ impl<'a> Run<'a> {
             |check| check.run(&loaded),
             |verdict| {
                 let about = self.libraries.get(&verdict.check).ok().map(Check::about);
-                results.push(self.result(&case, about, verdict));
+                results.push(self.result(&case, about, verdict, Exhibit::default()));
             },
         );
         results
@@ -192,7 +222,13 @@ impl<'a> Run<'a> {
         !self.kit.extras.is_empty() || self.kit.checks.iter().any(|own| own.about().name == check)
     }
 
-    fn result(&self, case: &Case<'_>, about: Option<&About>, verdict: Verdict) -> CheckResult {
+    fn result(
+        &self,
+        case: &Case<'_>,
+        about: Option<&About>,
+        verdict: Verdict,
+        exhibit: Exhibit,
+    ) -> CheckResult {
         let needs_kit = self.needs_kit(&verdict.check);
         let repeat = (about.is_some() && !verdict.status.is_ok())
             .then(|| repeat::spell(case, &verdict.check, &self.selection, needs_kit));
@@ -200,6 +236,8 @@ impl<'a> Run<'a> {
         let result = CheckResult {
             library,
             repeat,
+            comparison: exhibit.comparison,
+            picture: exhibit.picture,
             ..CheckResult::new(case.subject, case.device, about, verdict)
         };
         if let Some(listener) = &self.kit.listener {

@@ -37,7 +37,12 @@ struct Setting {
     call: String,
 }
 
-fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting> {
+fn settings(
+    options: &Options,
+    device: DeviceKind,
+    check: &str,
+    selection: &Selection,
+) -> Vec<Setting> {
     let Options {
         envs,
         steps,
@@ -52,7 +57,7 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
         quick,
         against,
         ..
-    } = &case.options;
+    } = options;
     let mut settings = Vec::new();
     let mut add = |flag, value: String, call: String| settings.push(Setting { flag, value, call });
     add("only", check.to_owned(), format!("only({check:?})"));
@@ -62,8 +67,8 @@ fn settings(case: &Case<'_>, check: &str, selection: &Selection) -> Vec<Setting>
     if let Some(reason) = selection.expect_failure.get(check) {
         add("expect-failure", check.to_owned(), format!("expect_failure({check:?}, {reason:?})"));
     }
-    if case.device == DeviceKind::Cuda {
-        add("device", case.device.to_string(), "device(DeviceKind::Cuda)".to_owned());
+    if device == DeviceKind::Cuda {
+        add("device", device.to_string(), "device(DeviceKind::Cuda)".to_owned());
     }
     if let Some(envs) = envs {
         add("envs", envs.to_string(), format!("envs({envs})"));
@@ -118,7 +123,7 @@ pub(super) fn spell(
     selection: &Selection,
     needs_kit: bool,
 ) -> String {
-    let mut settings = settings(case, check, selection);
+    let mut settings = settings(&case.options, case.device, check, selection);
     settings
         .retain(|setting| !needs_kit || ["only", "envs", "seed", "steps"].contains(&setting.flag));
     let target = match case.origin {
@@ -136,6 +141,25 @@ pub(super) fn spell(
     let options: Vec<_> =
         settings.iter().map(|setting| option(setting.flag, &setting.value)).collect();
     format!("scrutineer check {target} {}", options.join(" "))
+}
+
+/// `options` are those that do not come from the suite.
+pub(crate) fn of_inline_test(
+    suite: &Path,
+    subject: &str,
+    test: &str,
+    device: DeviceKind,
+    options: &Options,
+) -> String {
+    let settings = settings(options, device, test, &Selection::default());
+    let options =
+        Vec::from_iter(settings.iter().map(|setting| option(setting.flag, &setting.value)));
+    format!(
+        "scrutineer test {} {} {}",
+        quote_path(suite),
+        option("subject", subject),
+        options.join(" ")
+    )
 }
 
 fn option(flag: &str, value: &str) -> String {

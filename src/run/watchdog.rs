@@ -20,13 +20,13 @@ struct State {
     finished: bool,
 }
 
-pub(super) struct Watchdog {
+pub(crate) struct Watchdog {
     shared: Arc<(Mutex<State>, Condvar)>,
     timeout: Duration,
 }
 
 impl Watchdog {
-    pub(super) fn start(timeout: Duration) -> io::Result<Self> {
+    pub(crate) fn start(timeout: Duration) -> io::Result<Self> {
         let shared = Arc::<(Mutex<State>, Condvar)>::default();
         let watched = Arc::clone(&shared);
         thread::Builder::new()
@@ -35,7 +35,7 @@ impl Watchdog {
         Ok(Self { shared, timeout })
     }
 
-    pub(super) fn watch<T>(&self, activity: &str, body: impl FnOnce() -> T) -> T {
+    pub(crate) fn watch<T>(&self, activity: &str, body: impl FnOnce() -> T) -> T {
         self.shared.0.lock().activity = Some((activity.to_owned(), Instant::now() + self.timeout));
         let shared = Arc::clone(&self.shared);
         let result = scope::listen(

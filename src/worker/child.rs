@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 
-use scrutineer_checks::{Errand, Finding, Fingerprint, Isolation, ProcessState};
+use scrutineer_checks::{Errand, Exhibit, Finding, Fingerprint, Isolation, ProcessState};
 use scrutineer_host::device::Cuda;
 use scrutineer_host::scope;
 use scrutineer_track::BUILTINS;
@@ -50,6 +50,9 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
         Job::Record => {
             return send(socket, &plugin.and_then(|it| digests::record(it, &extras, &options)));
         }
+        Job::Observe(request) => {
+            return send(socket, &plugin.and_then(|it| request.observe(it, &extras, &options)));
+        }
         Job::Generate(file) => {
             return send(
                 socket,
@@ -67,7 +70,8 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     let subject = subject.isolated(Isolation { before_loading, after_loading, elsewhere });
     loop {
         let check = registry.get(&receive::<String>(requests)?).map_err(io::Error::other)?;
-        send(socket, &Answer { outcome: check.run(&subject), lost_gpu: Cuda::is_lost() })?;
+        let (outcome, exhibit) = Exhibit::during(|| check.run(&subject));
+        send(socket, &Answer { outcome, exhibit, lost_gpu: Cuda::is_lost() })?;
     }
 }
 

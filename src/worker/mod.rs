@@ -15,7 +15,7 @@ mod stderr;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use scrutineer_checks::{Errand, Outcome};
+use scrutineer_checks::{Errand, Exhibit, Outcome};
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
@@ -38,14 +38,16 @@ enum Job {
     Fingerprint(DeviceKind, Errand),
     Generate(BatchFile),
     Record,
+    Observe(crate::suite::Request),
 }
 
 /// What a worker says of a check.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Answer {
-    pub(crate) outcome: Outcome,
+struct Answer {
+    outcome: Outcome,
+    exhibit: Exhibit,
     /// Whether a fault has left the process unable to use its GPU.
-    pub(crate) lost_gpu: bool,
+    lost_gpu: bool,
 }
 
 fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::{Finding, Recording};
+use scrutineer_checks::{Finding, Outcome, Recording};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 use serde::Serialize;
@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use super::stderr::Tail;
 use super::{Answer, Job, Source, breadcrumb, platform, send};
 use crate::run::setup::Unready;
+use crate::suite::{Observation, Request};
 use crate::{BatchFile, Error, Generated, Options};
 
 /// How often to look whether the worker is dead while a child of its own keeps the socket open.
@@ -101,9 +102,24 @@ impl Worker {
         })
     }
 
-    /// The check's outcome, or how the worker died of it.
-    pub(crate) fn run(&mut self, check: &str) -> Result<Answer, String> {
-        self.ask(&check).map_err(|death| format!("the check {death}"))
+    /// The check's outcome, and whether it has cost the worker its life or its GPU.
+    pub(crate) fn run(&mut self, check: &str) -> (Outcome, bool) {
+        match self.ask(&check) {
+            Ok(Answer { outcome, exhibit, lost_gpu }) => {
+                exhibit.show();
+                (outcome, lost_gpu)
+            }
+            Err(death) => (Err(Finding::Accident(format!("the check {death}"))), true),
+        }
+    }
+
+    pub(crate) fn observe(
+        &mut self,
+        plugin: &str,
+        options: &Options,
+        request: &Request,
+    ) -> Result<Observation, Unready> {
+        self.assign(plugin, options, Job::Observe(request.clone()))
     }
 
     /// The error says how the worker died, as the rest of a sentence.

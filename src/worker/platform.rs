@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::mpsc;
 use std::{env, io, panic, thread};
 
 use scrutineer_sdk::Plugin;
@@ -59,16 +60,22 @@ fn isolate() -> io::Result<(UnixStream, File)> {
         }
     }
     let lifeline = socket.try_clone()?;
-    thread::Builder::new().spawn(move || die_with_the_kit(&lifeline))?;
+    // A library that hangs while it loads holds the loader's lock, which a thread needs to start
+    // and to make its first call of `poll`.
+    let (ready, is_ready) = mpsc::channel();
+    thread::Builder::new().spawn(move || die_with_the_kit(&lifeline, &ready))?;
+    is_ready.recv().map_err(io::Error::other)?;
     Ok((socket.into(), breadcrumb.into()))
 }
 
 /// However the kit ends, its end of the socket closes. The worker's children then go with the
 /// worker.
-fn die_with_the_kit(socket: &OwnedFd) {
+fn die_with_the_kit(socket: &OwnedFd, ready: &mpsc::Sender<()>) {
     let mut hang_up = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
     // SAFETY: it polls one descriptor, and signals the group that the worker leads.
     unsafe {
+        libc::poll(&mut hang_up, 1, 0);
+        let _ = ready.send(());
         while libc::poll(&mut hang_up, 1, -1) < 0 {}
         libc::killpg(libc::getpid(), libc::SIGKILL);
     }

@@ -225,3 +225,40 @@ fn a_field_that_the_source_counts_is_judged_only_up_to_that_count() {
     report.assert_ok();
     assert_eq!(result(&report, "result.stable").message, "1 owned, 1 aliased");
 }
+
+#[test]
+fn a_recorded_training_loop_regenerates_every_env() {
+    #[kernel]
+    fn stamp(selected: &bool, calls: u32, value: &mut u32) {
+        if *selected {
+            *value = calls;
+        }
+    }
+    let counting = part(Declaration::new("counting").stateful(), |b| {
+        let (value, kernel, mut calls) =
+            (b.output(Channel::new("value"))?, b.kernel::<stamp>()?, 0);
+        Ok(Instance::new(|_| Ok(())).with_reset(move |ctx, mask| {
+            calls += 1;
+            ctx.launch(kernel, Threads::per_env(1), (mask, calls, value))
+        }))
+    });
+    let report = kit().only("capture.caller").component(&counting).unwrap();
+    assert_contains(
+        &result(&report, "capture.caller").message,
+        "regenerate envs [0, 3, 6], steps 7 to 14, regenerate envs [1, 4, 7], step 15",
+    );
+}
+
+#[test]
+fn one_env_in_four_drives_cleanly_and_the_others_turn_back() {
+    let strays = |run: &scrutineer::checks::Snapshot| {
+        let flags =
+            Vec::from_iter(run.frames().take(16).map(|it| it.array::<bool>("wrong_way").unwrap()));
+        let turned = |env: &usize| flags.iter().any(|it| it[*env]);
+        format!(
+            "{:?}",
+            BTreeSet::from_iter((0..64).filter(turned).map(|env| run.batch().seeds()[env] % 4))
+        )
+    };
+    assert_eq!(observe(kit().envs(64), &Progress, strays), "{1, 2, 3}");
+}

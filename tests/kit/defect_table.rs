@@ -201,6 +201,13 @@ fn comparisons_point_to_determinism_when_the_baseline_does_not_repeat() {
 }
 
 #[test]
+fn instances_with_other_channels_are_not_compared() {
+    let report = check_with(&kit().only("batch_independence"), "shape_follows_batch_size");
+    assert_eq!(result(&report, "batch_independence").status, Status::Error);
+    assert_contains(&result(&report, "batch_independence").message, "see `output.shape`");
+}
+
+#[test]
 fn a_plugin_that_rejects_every_env_is_not_green() {
     let report = check(ALL_REJECTED);
     assert_eq!(with_status(&report, Status::Error), ["output.finite"]);

@@ -74,8 +74,7 @@ fn what_cannot_be_held_to_a_recording_is_refused() {
 #[test]
 fn the_command_records_a_library_and_its_repeat_fails_alike() {
     let workshop = Workshop::new();
-    let run =
-        |words: &str| Ran::of(command().current_dir(workshop.path("")).args(words.split(' ')));
+    let run = |words: &str| workshop.cli(words);
     workshop.grid();
     let recorded = run("record libgrid.so polar --envs 20 --seed 5 -o d.json");
     assert_eq!(recorded.stdout, "d.json: 20 seeds of `grid`, 20 seeds of `polar`\n");

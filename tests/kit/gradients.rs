@@ -93,3 +93,18 @@ fn a_point_far_from_zero_is_no_false_alarm() {
         assert!(judge(-at.cos()).is_err());
     }
 }
+
+#[test]
+fn the_size_of_the_argument_does_not_loosen_the_check() {
+    for size in [1e-5, 1.0, 1e5_f32] {
+        let at = array![size, -2.0 * size];
+        let judge = |slope| {
+            GradientCheck::new().compare(|x| 3.0 * x.sum(), at.view(), array![slope, slope].view())
+        };
+        assert_eq!(judge(3.0).unwrap().closest.map(|it| it.got.abs() % 3.0), Some(0.0));
+        assert!(
+            matches!(judge(3.1), Err(GradientError::Differs { got, .. }) if got as f32 == 3.1),
+            "{size}"
+        );
+    }
+}

@@ -241,3 +241,17 @@ fn a_count_of_iterations_may_go_up_to_the_greatest_integer() {
     let report = kit().only("params.sweep").generator(&patient).unwrap();
     assert_said(&report, "params.sweep", Status::Pass, "2 settings; 0 refused, 1 too large");
 }
+
+#[test]
+fn a_build_that_needs_real_data_is_not_planned() {
+    let curious = sketch(|b| match b.stream().read(b.seeds()?)?.iter().any(|&seed| seed > 0) {
+        true => mapping(b, |seed| seed),
+        false => Err(Error::fail("no seeds")),
+    });
+    assert_said(
+        &kit().only("kernel.launch_limits").generator(&curious).unwrap(),
+        "kernel.launch_limits",
+        Status::Skip,
+        "reads data back",
+    );
+}

@@ -68,6 +68,18 @@ impl Workshop {
         self.0.path().join(name)
     }
 
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Runs the command here.
+    pub(crate) fn cli(&self, words: &str) -> Ran {
+        Ran::of(command().current_dir(self.0.path()).args(words.split(' ')))
+    }
+
     pub(crate) fn compile(
         &self,
         source: impl AsRef<Path>,
@@ -174,7 +186,7 @@ impl Ran {
 pub(crate) fn command() -> Command {
     let mut command =
         Command::new(packed("scrutineer").unwrap_or(env!("CARGO_BIN_EXE_scrutineer").into()));
-    command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    command.env_remove("SCRUTINEER_REPORTS").env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
     command
 }
 

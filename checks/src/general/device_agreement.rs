@@ -3,8 +3,8 @@ use scrutineer_host::device::{Call, Event, Language};
 use scrutineer_sdk::Tolerance;
 
 use crate::check::skip;
-use crate::probes::compare::{REPEATS_BEFORE_BLAME, furthest, require_same_layouts};
-use crate::{Check, Finding, Outcome, Snapshot, Subject, Units, counted};
+use crate::probes::compare::{REPEATS_BEFORE_BLAME, closest_call, furthest, require_same_layouts};
+use crate::{Check, Comparison, Exhibit, Finding, Outcome, Snapshot, Subject, Units, counted};
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("device.agreement", run)
@@ -36,13 +36,13 @@ fn run(gpu: &Subject<'_>) -> Outcome {
         .then_some(gpu.declaration().tolerance);
     let tolerance = tolerance.filter(|tolerance| *tolerance != Tolerance::default());
 
-    let (mut envs, mut worst) = (0, 0.0_f64);
+    let (mut envs, mut worst) = (0, None);
     for batch in gpu.judged_batches() {
         let (got, want) = (gpu.baseline(batch)?, cpu.baseline(batch)?);
         require_same_layouts(&got.snapshot, &want.snapshot)?;
         for (frame, other) in got.snapshot.beside(&want.snapshot) {
-            match agreement(gpu, frame, other, tolerance) {
-                Ok(used) => worst = worst.max(used),
+            match agreement(gpu, frame, other, tolerance, &mut worst) {
+                Ok(()) => {}
                 Err(difference) => {
                     gpu.require_repeatable(&got, REPEATS_BEFORE_BLAME)?;
                     cpu.require_repeatable(&want, REPEATS_BEFORE_BLAME)?;
@@ -54,26 +54,29 @@ fn run(gpu: &Subject<'_>) -> Outcome {
     }
     Ok(match tolerance {
         None => format!("{}, bit for bit", counted(envs, "env")),
-        Some(_) => format!(
-            "{}, within {:.0}% of the tolerance",
-            counted(envs, "env"),
-            (100.0 * worst).ceil()
-        ),
+        Some(_) => {
+            let used = (100.0 * worst.map_or(0.0, |it: Comparison| it.margin)).ceil();
+            Exhibit::of_comparison(
+                format!("{}, within {used:.0}% of the tolerance", counted(envs, "env")),
+                worst,
+            )
+        }
     })
 }
 
-/// The greatest share of the tolerance that is used, or the first difference beyond it.
+/// Fails with the first difference beyond the tolerance, and else keeps the `worst` within it.
 fn agreement(
     gpu: &Subject<'_>,
     got: &Snapshot,
     want: &Snapshot,
     tolerance: Option<Tolerance>,
-) -> Result<f64, String> {
-    let mut worst = 0.0_f64;
+    worst: &mut Option<Comparison>,
+) -> Result<(), String> {
     for env in 0..got.batch().envs() {
         for (ours, theirs) in got.specified(env).zip(want.specified(env)) {
             let (used, element) = furthest(ours, theirs, tolerance);
-            worst = worst.max(used);
+            let closest = tolerance.and_then(|it| closest_call(ours, theirs, it));
+            *worst = Comparison::closest(closest.into_iter().chain(*worst));
             if used > 1.0 {
                 let beyond =
                     used.is_finite().then(|| format!(", {used:.2} times the tolerance apart"));
@@ -83,11 +86,12 @@ fn agreement(
                     "{place} is {ours_is} on the GPU and {theirs_is} on the CPU{}",
                     beyond.unwrap_or_default()
                 );
-                return Err(gpu.locate(got, env, ours.layout, &fault));
+                let found = gpu.locate(got, env, ours.layout, &fault);
+                return Err(Exhibit::of_comparison(found, closest.filter(|it| !it.holds())));
             }
         }
     }
-    Ok(worst)
+    Ok(())
 }
 
 fn is_hand_written(event: &Event) -> bool {

@@ -7,11 +7,13 @@ use scrutineer_host::{Buffer, ChannelLayout, Gradients};
 use scrutineer_sdk::{ElementType, Kind, ScalarType};
 
 use crate::check::{fail, skip};
+use crate::exhibit::comparison;
 use crate::probes::course::{Move, Script};
 use crate::probes::trial::Trial;
 use crate::recipe::Recipe;
 use crate::{
-    Batch, Check, Finding, GradientCheck, GradientError, Outcome, Snapshot, Subject, Units, counted,
+    Batch, Check, Exhibit, Finding, GradientAgreement, GradientCheck, GradientError, Outcome,
+    Snapshot, Subject, Units, counted,
 };
 
 const ENVS: usize = 2;
@@ -54,7 +56,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         }
     }
     let [batch, _] = subject.usable_batches()?;
-    let (mut probes, mut used, mut is_zero) = (0, 0.0_f64, true);
+    let (mut all, mut is_zero) = (GradientAgreement::default(), true);
     let (mut judged, mut unjudged) = (BTreeSet::new(), BTreeSet::new());
     for env in subject.baseline(batch)?.snapshot.valid_envs().take(ENVS) {
         let point = Point { subject, env: batch.pick([env]) };
@@ -87,16 +89,24 @@ fn run(subject: &Subject<'_>) -> Outcome {
             );
             match check.compare_terms(&mut terms, &shape, &at, &gradient, epsilon) {
                 Ok(agreement) => {
-                    (probes, used) =
-                        (probes + agreement.probes, used.max(agreement.tolerance_used));
+                    all.add(agreement);
                     judged.insert(name.to_owned());
                 }
                 Err(GradientError::Inconclusive) => drop(unjudged.insert(name.to_owned())),
-                Err(error) => fail!(
-                    "in {}, for `{name}`, {error}{}",
-                    subject.name_env(batch, env),
-                    writers(&mut trial, name)
-                ),
+                Err(error) => {
+                    let found = format!(
+                        "in {}, for `{name}`, {error}{}",
+                        subject.name_env(batch, env),
+                        writers(&mut trial, name)
+                    );
+                    let numbers = match error {
+                        GradientError::Differs { got, want, tolerance, .. } => {
+                            Some([got, want, tolerance])
+                        }
+                        _ => None,
+                    };
+                    fail!("{}", Exhibit::of_comparison(found, numbers.map(comparison)));
+                }
             }
         }
     }
@@ -106,10 +116,10 @@ fn run(subject: &Subject<'_>) -> Outcome {
     if let Some(name) = unjudged.difference(&judged).next() {
         skip!("for `{name}`, {}", GradientError::Inconclusive);
     }
-    Ok(format!(
-        "{}, within {:.0}% of the tolerance",
-        counted(probes, "probe"),
-        (100.0 * used).ceil()
+    let used = (100.0 * all.closest.map_or(0.0, |it| it.margin)).ceil();
+    Ok(Exhibit::of_comparison(
+        format!("{}, within {used:.0}% of the tolerance", counted(all.probes, "probe")),
+        all.closest,
     ))
 }
 

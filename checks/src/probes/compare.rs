@@ -4,13 +4,17 @@ use scrutineer_host::ChannelLayout;
 use scrutineer_host::device::Value;
 use scrutineer_sdk::Tolerance;
 
+use super::course::is_path;
 use super::row::Row;
 use crate::check::fail;
 use crate::recipe::Baseline;
-use crate::{Finding, Snapshot, Subject};
+use crate::{Comparison, Exhibit, Finding, Picture, Snapshot, Subject};
 
 /// Enough that a plugin which varies between just a few outputs is still unlikely to pass.
 pub(crate) const REPEATS_BEFORE_BLAME: usize = 4;
+
+/// Fewer points are no shape.
+const LEAST_POINTS: usize = 8;
 
 /// The channel in which two lists of rows first differ, and "`tiles[3, 1]` is 0, not 7".
 pub(crate) fn first_difference<'a>(
@@ -77,7 +81,13 @@ impl Subject<'_> {
             };
             // Calls name envs by their places in the batch that they were made on.
             let (frame, env) = if got.moment().is_some() { (got, ours) } else { (want, theirs) };
-            Some(self.locate(frame, env, layout, &format!("{difference}{others}")))
+            let found = self.locate(frame, env, layout, &format!("{difference}{others}"));
+            Some(match layout.is_document {
+                true => found,
+                false => {
+                    Exhibit::of_picture(found, picture([got, want], layout, (ours, theirs), &pairs))
+                }
+            })
         }))
     }
 
@@ -135,11 +145,53 @@ impl Subject<'_> {
     }
 }
 
+/// What differs in one channel: the points of the `first` pair of envs, or else a map of all pairs.
+fn picture(
+    snapshots: [&Snapshot; 2],
+    layout: &ChannelLayout,
+    first: (usize, usize),
+    pairs: &[(usize, usize)],
+) -> Picture {
+    let rows = |(ours, theirs)| {
+        [(snapshots[0], ours), (snapshots[1], theirs)].map(|(it, env)| {
+            it.specified(env)
+                .find(|row| row.layout.name == layout.name)
+                .map_or(&[][..], |row| row.bytes)
+        })
+    };
+    let (scalar, size) = (layout.element.scalar(), layout.element.size());
+    if is_path(layout) && layout.row_len() >= LEAST_POINTS {
+        let [got, want] = rows(first)
+            .map(|it| Vec::from_iter(it.chunks(scalar.size()).map(|it| Value::number(scalar, it))));
+        return Picture::overlay(&layout.name, layout.element.lanes(), [&got, &want]);
+    }
+    let differs = |&pair: &(usize, usize)| {
+        let [got, want] = rows(pair);
+        (pair.1, got.chunks(size).zip(want.chunks(size)).map(|(got, want)| got != want).collect())
+    };
+    Picture::map(&layout.name, pairs.iter().map(differs))
+}
+
 pub(crate) fn require_same_layouts(one: &Snapshot, other: &Snapshot) -> Result<(), Finding> {
     if one.layouts().eq(other.layouts()) {
         return Ok(());
     }
     Err(Finding::see("output.shape", "two instances declare different channels"))
+}
+
+/// The pair of lanes that uses the most of `tolerance`, of those that are not both NaN.
+pub(crate) fn closest_call(
+    got: Row<'_>,
+    want: Row<'_>,
+    tolerance: Tolerance,
+) -> Option<Comparison> {
+    let scalar = got.layout.element.scalar();
+    let lanes = got
+        .lanes()
+        .zip(want.lanes())
+        .map(|it| [it.0, it.1].map(|lane| Value::number(scalar, lane)));
+    let lanes = lanes.filter(|it| scalar.is_float() && !it.iter().all(|lane| lane.is_nan()));
+    Comparison::closest(lanes.map(|[got, want]| Comparison::new(got, want, tolerance)))
 }
 
 /// The greatest share of the tolerance that a lane uses, and the first element in which it does.

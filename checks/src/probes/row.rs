@@ -12,7 +12,7 @@ use super::document::Document;
 pub(crate) struct Row<'a> {
     pub(crate) layout: &'a ChannelLayout,
     pub(crate) bytes: &'a [u8],
-    pub(super) documents: &'a Documents,
+    pub(crate) documents: &'a Documents,
 }
 
 impl<'a> Row<'a> {

@@ -30,7 +30,8 @@ impl Snapshot {
         Self::of(program.outputs(), program.stream(), batch)
     }
 
-    pub(crate) fn of(outputs: &Outputs, stream: &Stream, batch: &Batch) -> Result<Self, Finding> {
+    /// The same for any of its buffers, such as its taps.
+    pub fn of(outputs: &Outputs, stream: &Stream, batch: &Batch) -> Result<Self, Finding> {
         let mut channels = Vec::new();
         for (layout, buffer) in outputs.iter() {
             channels.push((Arc::new(layout.clone()), Arc::new(stream.read_bytes(buffer)?)));

@@ -107,3 +107,29 @@ fn first_stray(carry: Carry, image: Row<'_>, source: Row<'_>) -> Option<usize> {
         !(can_be_made && values.iter().all(|value| value.is_finite()))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use scrutineer_host::ChannelLayout;
+    use scrutineer_host::device::Documents;
+    use scrutineer_sdk::{Carry, Element};
+
+    use super::{Row, first_stray};
+
+    #[test]
+    fn each_policy_allows_only_what_it_can_make() {
+        let (layout, documents) =
+            (&ChannelLayout::new("grip", f32::TYPE, &[2]), &Documents::default());
+        let row =
+            |values| Row { layout, bytes: bytemuck::cast_slice::<f32, u8>(values), documents };
+        for (carry, image, stray) in [
+            (Carry::Linear, &[1.5, 2.0], None),
+            (Carry::Linear, &[1.5, 2.001], Some(1)),
+            (Carry::Nearest, &[2.0, 1.5], Some(1)),
+            (Carry::Previous, &[1.5, 1.0], Some(0)),
+            (Carry::Angle, &[-3.0, 3.2], Some(1)),
+        ] {
+            assert_eq!(first_stray(carry, row(image), row(&[1.0, 2.0])), stray, "{carry:?}");
+        }
+    }
+}

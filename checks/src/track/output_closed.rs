@@ -3,7 +3,8 @@ use scrutineer_track::channels::RAW_XY;
 
 use super::{LOOPS, fills, judge_each_env};
 use crate::check::skip;
-use crate::{Check, Outcome, Subject, Units, counted};
+use crate::exhibit::comparison;
+use crate::{Check, Comparison, Exhibit, Outcome, Subject, Units, counted};
 
 const MEDIAN_STEPS: f32 = 3.0;
 const LONGEST_STEPS: f32 = 1.5;
@@ -12,8 +13,8 @@ pub(crate) fn check() -> Check<Units> {
     Check::new("output.closed", run)
         .only_for(|plugin| fills(plugin, LOOPS, "generator"))
         .rule(
-            "A track generator's loop has at least 3 points and closes: the gap from the last to the \
-             first is not 0, and at most 3 times its median step, or 1.5 times its longest.",
+            "A track generator's loop has at least 3 points and closes: the gap from the last to \
+             the first is not 0, and at most 3 times its median step, or 1.5 times its longest.",
         )
         .method("Reads `raw.xy` in the valid envs of both batches and a regenerated one.")
         .cure("Sample the whole turn, and leave out only the repeat of the first point.")
@@ -21,7 +22,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    let (mut loops, mut worst) = (0, 0.0_f32);
+    let (mut loops, mut worst) = (0, None);
     judge_each_env(subject, RAW_XY, |points: Vec<Vec2>| {
         if points.len() < 3 {
             return Err(format!("the loop has {}", counted(points.len(), "point")));
@@ -40,15 +41,16 @@ fn run(subject: &Subject<'_>) -> Outcome {
                 "the last point is {gap} from the first, but its steps allow {allowed}"
             ));
         }
-        (loops, worst) = (loops + 1, worst.max(gap / allowed));
+        let this = comparison([gap, 0.0, allowed].map(f64::from));
+        (loops, worst) = (loops + 1, Comparison::closest(worst.into_iter().chain([this])));
         Ok(())
     })?;
     if loops == 0 {
         skip!("no env is valid");
     }
-    Ok(format!(
-        "{}, within {:.0}% of the gap allowed",
-        counted(loops, "loop"),
-        (100.0 * worst).ceil()
+    let used = (100.0 * worst.map_or(0.0, |it| it.margin)).ceil();
+    Ok(Exhibit::of_comparison(
+        format!("{}, within {used:.0}% of the gap allowed", counted(loops, "loop")),
+        worst,
     ))
 }

@@ -59,7 +59,7 @@ pub(super) struct Turn {
     pub(super) row: usize,
 }
 
-impl DrivenEnv<'_> {
+impl<'a> DrivenEnv<'a> {
     /// The step, from 0. A reset does not start the count again.
     pub fn step(&self) -> usize {
         self.turn.step
@@ -85,13 +85,7 @@ impl DrivenEnv<'_> {
 
     /// Writes the env's row of an input.
     pub fn set<T: Element>(&mut self, input: &str, values: &[T]) -> Result<(), Finding> {
-        let Some((layout, row)) = self.inputs.iter_mut().find(|(it, _)| it.name == input) else {
-            return Err(misuse(Unknown::new(
-                "input",
-                input,
-                self.inputs.iter().map(|(it, _)| &it.name),
-            )));
-        };
+        let (layout, row) = self.input(input)?;
         let (len, element) = (layout.row_len(), layout.element);
         if (len, element) != (values.len(), T::TYPE) {
             return Err(misuse(format_args!(
@@ -102,6 +96,33 @@ impl DrivenEnv<'_> {
         }
         *row = Some(bytemuck::cast_slice(values).to_vec());
         Ok(())
+    }
+
+    /// The same from numbers: those of one row, which serves every step, or of a row for each step.
+    pub fn set_numbers(&mut self, input: &str, numbers: &[f64]) -> Result<(), Finding> {
+        let (step, (layout, row)) = (self.step(), self.input(input)?);
+        let len = layout.row_len() * layout.element.lanes();
+        let mut rows = numbers.chunks_exact(len).filter(|_| numbers.len().is_multiple_of(len));
+        let numbers = rows.nth(if numbers.len() == len { 0 } else { step }).ok_or_else(|| {
+            misuse(format_args!(
+                "`{input}` takes {len} numbers, or {len} for each step up to {step}, not {}",
+                numbers.len()
+            ))
+        })?;
+        *row = Some(
+            Value::encode(layout.element, numbers)
+                .map_err(|it| misuse(format_args!("for `{input}`, {it}")))?,
+        );
+        Ok(())
+    }
+
+    fn input(&mut self, name: &str) -> Result<&mut (&'a ChannelLayout, Option<Vec<u8>>), Finding> {
+        let names = self.inputs.iter().map(|(it, _)| &it.name);
+        let index = names
+            .clone()
+            .position(|it| it == name)
+            .ok_or_else(|| misuse(Unknown::new("input", name, names)))?;
+        Ok(&mut self.inputs[index])
     }
 
     /// Writes an input of this type, if there is one that is still unwritten, within what it

@@ -64,6 +64,20 @@ impl Value {
         self.bytes().chunks(scalar.size()).map(move |lane| Self::number(scalar, lane))
     }
 
+    /// The bytes of elements whose lanes are `numbers`. Those for integers must fit exactly.
+    pub fn encode(element: ElementType, numbers: &[f64]) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for lanes in numbers.chunks(element.lanes()) {
+            let value = Self::from_lanes(element, lanes.iter().copied());
+            require!(
+                element.scalar().is_float() || value.lanes().eq(lanes.iter().copied()),
+                "{lanes:?} is no {element}"
+            );
+            bytes.extend(value.bytes());
+        }
+        Ok(bytes)
+    }
+
     /// The element whose lanes are nearest to `lanes`, of which there must be enough.
     pub fn from_lanes(element: ElementType, lanes: impl IntoIterator<Item = f64>) -> Self {
         let (mut value, scalar) = (Self { element, words: [0; 4] }, element.scalar());

@@ -169,9 +169,20 @@ impl<'a> Unit<'a> {
         name: &str,
         samples: ArrayView<'_, T, D>,
     ) -> Result<()> {
-        require_name(name, "input")?;
         let values: Vec<T> = samples.iter().copied().collect();
-        let input = Input::new(name, T::TYPE, samples.shape(), bytemuck::cast_slice(&values))?;
+        self.set_input_bytes(name, T::TYPE, samples.shape(), bytemuck::cast_slice(&values))
+    }
+
+    /// The same for a type that is known only at run time.
+    pub fn set_input_bytes(
+        &mut self,
+        name: &str,
+        element: scrutineer_sdk::ElementType,
+        shape: &[usize],
+        bytes: &[u8],
+    ) -> Result<()> {
+        require_name(name, "input")?;
+        let input = Input::new(name, element, shape, bytes)?;
         self.inputs.retain(|other| !self.has_own_samples && other.layout.name != name);
         self.has_own_samples = false;
         self.inputs.push(input);

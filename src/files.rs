@@ -1,13 +1,75 @@
-//! Replaces a file in one step.
+//! Finds and reads the files that users give, and replaces one in a single step.
 
-use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+use walkdir::WalkDir;
 
 use crate::{Error, Target};
+
+/// A file's bytes, unless it has more than `most_mib` MiB.
+pub(crate) fn read(path: &Path, most_mib: u64) -> Result<Vec<u8>, Error> {
+    let (mut bytes, most) = (Vec::new(), most_mib << 20);
+    let mut read = || {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > most
+            || file.take(most + 1).read_to_end(&mut bytes)? as u64 > most
+        {
+            return Err(io::Error::other(format!("it is past the limit of {most_mib} MiB")));
+        }
+        Ok(())
+    };
+    read().map_err(Error::path(path)).map(|()| bytes)
+}
+
+/// The same as text, without a byte-order mark.
+pub(crate) fn read_text(path: &Path, most_mib: u64) -> Result<String, Error> {
+    let text = String::from_utf8(read(path, most_mib)?)
+        .map_err(|_| Error::path(path)(io::Error::other("it is not UTF-8: save it as that")))?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// The paths, with each folder replaced by the visible files with `extension` at any depth in it,
+/// in sorted order.
+pub(crate) fn walk(
+    paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    extension: &str,
+) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        let (path, before) = (path.as_ref(), files.len());
+        if !path.is_dir() {
+            files.push(path.to_owned());
+            continue;
+        }
+        let entries =
+            WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b"."))
+        {
+            // What cannot be entered is kept, so that reading it says why.
+            files.extend(match entry {
+                Ok(it) if it.file_type().is_dir() => None,
+                Ok(it) => Some(it.into_path()).filter(|it| {
+                    it.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension))
+                }),
+                Err(error) => error.path().map(Path::to_owned),
+            });
+        }
+        if files.len() == before {
+            return Err(Error::path(path)(io::Error::other(format!(
+                "the folder has no .{extension} files"
+            ))));
+        }
+    }
+    if files.is_empty() {
+        Err(Error::Usage("nothing is selected: there are no files".to_owned()))
+    } else {
+        Ok(files)
+    }
+}
 
 /// An output file. A bad path shows before the run, and an old file stays whole until the new
 /// one is.

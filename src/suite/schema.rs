@@ -1,0 +1,244 @@
+//! A suite file, as it is written.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use scrutineer_sdk::Tolerance;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::formula::Formula;
+use super::numbers::Nested;
+use crate::Options;
+use crate::report::known_format;
+
+/// The version of the file.
+const FORMAT: u32 = 1;
+
+/// What applies where nothing else is declared.
+pub(crate) const USUAL_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 1e-6 };
+
+type Texts = BTreeMap<String, String>;
+
+/// Read first, since a later version may have keys that this one does not know.
+#[derive(Deserialize)]
+pub(super) struct Version {
+    #[serde(rename = "format", deserialize_with = "known_format::<_, FORMAT>")]
+    _format: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Suite {
+    #[serde(rename = "format")]
+    _format: u32,
+    #[serde(default)]
+    pub(super) libraries: Vec<Spanned<PathBuf>>,
+    pub(super) options: Option<Spanned<Options>>,
+    #[serde(default, rename = "subject")]
+    pub(super) subjects: Vec<Subject>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Subject {
+    pub(super) name: Spanned<String>,
+    pub(super) label: Option<String>,
+    pub(super) checks: Option<bool>,
+    #[serde(default)]
+    pub(super) params: BTreeMap<Spanned<String>, Text>,
+    #[serde(default)]
+    pub(super) require: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(super) skip: BTreeMap<Spanned<String>, Reason>,
+    #[serde(default)]
+    pub(super) expect_failure: BTreeMap<Spanned<String>, Reason>,
+    pub(super) options: Option<Spanned<Options>>,
+    #[serde(default)]
+    pub(super) tolerance: Tolerances,
+    #[serde(default, rename = "test")]
+    pub(super) tests: Vec<Test>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Test {
+    pub(super) id: Spanned<String>,
+    pub(super) seeds: Option<Spanned<Vec<u64>>>,
+    #[serde(default)]
+    pub(super) params: BTreeMap<Spanned<String>, Text>,
+    #[serde(default)]
+    pub(super) sweep: BTreeMap<Spanned<String>, Vec<f64>>,
+    #[serde(default)]
+    pub(super) inputs: Vec<Spanned<PathBuf>>,
+    #[serde(default)]
+    pub(super) arrays: BTreeMap<Spanned<String>, Array>,
+    #[serde(default)]
+    pub(super) tolerance: Tolerances,
+    #[serde(default, deserialize_with = "texts")]
+    pub(super) evidence: Texts,
+    pub(super) skip: Option<Reason>,
+    #[serde(default, rename = "assert")]
+    pub(super) assertions: Vec<Spanned<Assertion>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Array {
+    pub(super) values: Option<Nested>,
+    pub(super) file: Option<PathBuf>,
+    #[serde(rename = "type")]
+    pub(super) element: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Assertion {
+    pub(super) channel: Spanned<String>,
+    pub(super) env: Option<usize>,
+    pub(super) step: Option<usize>,
+    pub(super) at: Option<Vec<f64>>,
+    pub(super) reduce: Option<Reduction>,
+    pub(super) reference: Option<Spanned<Source>>,
+    pub(super) expected: Option<Spanned<Source>>,
+    #[serde(default)]
+    pub(super) tolerance: Tolerances,
+    pub(super) expect_failure: Option<Reason>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Reduction {
+    Mean,
+    Integral,
+    Min,
+    Max,
+    #[serde(alias = "L2_error")]
+    L2Error,
+    #[serde(alias = "Linf_error")]
+    LinfError,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Tolerances {
+    abs: Option<Bound>,
+    rel: Option<Bound>,
+}
+
+impl Tolerances {
+    /// Each bound comes from the first of `levels` that has it.
+    pub(super) fn resolve(levels: [Self; 3]) -> Tolerance {
+        let first =
+            |bound: fn(&Self) -> Option<Bound>| levels.iter().find_map(bound).map(|it| it.0);
+        Tolerance {
+            absolute: first(|it| it.abs).unwrap_or(USUAL_TOLERANCE.absolute),
+            relative: first(|it| it.rel).unwrap_or(USUAL_TOLERANCE.relative),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+struct Bound(f64);
+
+impl TryFrom<f64> for Bound {
+    type Error = &'static str;
+
+    fn try_from(bound: f64) -> Result<Self, Self::Error> {
+        (0.0..f64::INFINITY)
+            .contains(&bound)
+            .then_some(Self(bound))
+            .ok_or("a tolerance must be finite and not negative")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Reason(pub(super) String);
+
+impl TryFrom<String> for Reason {
+    type Error = &'static str;
+
+    fn try_from(reason: String) -> Result<Self, Self::Error> {
+        if reason.trim().is_empty() { Err("give the reason") } else { Ok(Self(reason)) }
+    }
+}
+
+/// A number, a `bool` or a string, as text.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a number, a bool or a string. Quote a name that has a dot")]
+pub(super) enum Text {
+    Flag(bool),
+    Whole(i64),
+    Number(f64),
+    Words(String),
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag(it) => it.fmt(f),
+            Self::Whole(it) => it.fmt(f),
+            Self::Number(it) => it.fmt(f),
+            Self::Words(it) => it.fmt(f),
+        }
+    }
+}
+
+pub(crate) fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Texts, D::Error> {
+    Ok(BTreeMap::<String, Text>::deserialize(from)?
+        .into_iter()
+        .map(|(key, it)| (key, it.to_string()))
+        .collect())
+}
+
+/// Where numbers to compare with come from.
+pub(super) enum Source {
+    Formula(Formula),
+    File(PathBuf),
+}
+
+impl<'de> Deserialize<'de> for Source {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(SourceReader)
+    }
+}
+
+struct SourceReader;
+
+impl<'de> Visitor<'de> for SourceReader {
+    type Value = Source;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number, a bool, a formula, or for a reference { file = \"...\" }")
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Source, E> {
+        Ok(Source::Formula(Formula::of(number)))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Source, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Source, E> {
+        self.visit_f64(flag.into())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Source, E> {
+        Formula::parse(text).map(Source::Formula).map_err(E::custom)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Source, A::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct FromFile {
+            file: PathBuf,
+        }
+        FromFile::deserialize(de::value::MapAccessDeserializer::new(table))
+            .map(|it| Source::File(it.file))
+    }
+}

@@ -225,7 +225,7 @@ impl Problem<'_, '_> {
     fn judge(&mut self, direction: &[(usize, f64)]) -> Result<Option<[f64; 3]>, [f64; 3]> {
         let parts = direction.iter().map(|&(i, length)| self.gradient[i] * length);
         let (got, size) = (parts.clone().sum::<f64>(), parts.map(|it| it * it).sum::<f64>().sqrt());
-        let mut against = Vec::new();
+        let mut against: Vec<[f64; 3]> = Vec::new();
         for step in STEPS.map(|factor| factor * power_of_two(self.epsilon.cbrt())) {
             let Some((want, error)) = self.slope(direction, step) else { continue };
             let size = size.max(want.abs()).max(0.01 * self.steepest);
@@ -233,6 +233,8 @@ impl Problem<'_, '_> {
                 ((got - want).abs(), 3.0 * error + 4.0 * self.epsilon.sqrt() * size);
             if gap > tolerance || !got.is_finite() {
                 against.push([got, want, tolerance]);
+            } else if against.iter().any(|[_, other, _]| (other - want).abs() <= tolerance) {
+                // It is too vague to tell the gradient from what another step has found.
             } else if tolerance < VAGUE * size || gap == 0.0 && size == 0.0 && against.is_empty() {
                 return Ok(Some([got, want, tolerance]));
             }

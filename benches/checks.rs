@@ -5,8 +5,9 @@
 mod support;
 
 use divan::Bencher;
-use scrutineer::Library;
 use scrutineer::host::{Device, Generation, Program, Unit};
+use scrutineer::sdk::Rng;
+use scrutineer::{Library, from_fn};
 use scrutineer_examples::{Maze, Terrain};
 use scrutineer_track::Polar;
 use support::*;
@@ -35,6 +36,19 @@ fn loaded_scatter(bencher: Bencher) {
     let workshop = Workshop::new();
     let path = workshop.scatter();
     bencher.bench(|| kit().library(&Library::open(&path).unwrap()).unwrap().assert_ok());
+}
+
+#[divan::bench(sample_count = 20)]
+fn loaded_grid_game(bencher: Bencher) {
+    let workshop = Workshop::new();
+    let path = workshop.grid();
+    bencher.bench(|| kit().library(&Library::open(&path).unwrap()).unwrap().assert_ok());
+}
+
+#[divan::bench(args = [10, 100, 1000], sample_count = 10)]
+fn function_by_values(values: usize) {
+    let function = |seed| Vec::from_iter((0..values).map(|i| Rng::new(seed).fork(i).uniform()));
+    kit().generator(&from_fn(function)).unwrap().assert_ok();
 }
 
 #[divan::bench(args = ["polar", "external", "bezier", "relax.xpbd"], sample_count = 20)]

@@ -54,4 +54,4 @@ jobs:
         with: { name: report, path: "report.*" }
       # A lane that ended before it wrote anything leaves no hole for the merge to see.
       - run: exit 1
-        if: contains(needs.*.result, 'failure')
+        if: contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')

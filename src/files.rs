@@ -49,13 +49,12 @@ pub(crate) fn walk(
             WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
         for entry in entries.filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b"."))
         {
-            // What cannot be entered is kept, so that reading it says why.
+            let fits =
+                |it: &Path| it.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
             files.extend(match entry {
-                Ok(it) if it.file_type().is_dir() => None,
-                Ok(it) => Some(it.into_path()).filter(|it| {
-                    it.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension))
-                }),
-                Err(error) => error.path().map(Path::to_owned),
+                Ok(it) => (!it.file_type().is_dir() && fits(it.path())).then(|| it.into_path()),
+                // It is kept, so that reading it says what is wrong.
+                Err(error) => error.path().filter(|it| it.is_dir() || fits(it)).map(Path::to_owned),
             });
         }
         if files.len() == before {

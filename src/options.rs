@@ -193,7 +193,8 @@ impl Options {
     /// A name with a dot may be that of a plugin around this one, which only its set-up can tell.
     fn takes_param(&self, plugin: &Declaration, name: &str) -> bool {
         plugin.params.iter().any(|param| param.name == name)
-            || has_company(plugin) && name.contains('.')
+            || name.contains('.')
+                && (takes_domain(plugin) || has_company(plugin) && !self.upstream.is_empty())
     }
 
     fn takes_files(&self, plugin: &Declaration) -> bool {

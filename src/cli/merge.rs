@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use scrutineer::{Error, Report};
+use scrutineer::{Error, Format, Report};
 
 use super::Verdict;
 use super::output::Output;
@@ -19,6 +19,19 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub(super) fn run(self) -> Result<Verdict, Error> {
+        let folders = Vec::from_iter(self.reports.iter().flat_map(|it| it.canonicalize()));
+        let is_merged = |path: &&PathBuf| {
+            let folder =
+                std::path::absolute(path).ok().and_then(|it| it.parent()?.canonicalize().ok());
+            Format::of(path) == Format::Json
+                && folder.is_some_and(|it| folders.iter().any(|merged| it.starts_with(merged)))
+        };
+        if let Some(path) = self.output.output.iter().find(is_merged) {
+            return Err(Error::Usage(format!(
+                "the next merge of its folder would read {}: write it elsewhere",
+                path.display()
+            )));
+        }
         self.output.report(&[], &self.reports, || Report::merge(&self.reports))
     }
 }

@@ -15,7 +15,7 @@ pub(super) struct Output {
     format: Option<Format>,
     /// Write the report to this file too, and print the table; may be repeated
     #[arg(long, short, value_name = "FILE")]
-    output: Vec<PathBuf>,
+    pub(super) output: Vec<PathBuf>,
 }
 
 impl Output {

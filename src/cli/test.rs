@@ -24,7 +24,9 @@ pub(crate) struct Test {
 impl Test {
     pub(super) fn run(self) -> Result<Verdict, Error> {
         let options = self.run.options();
-        let inputs = [&self.paths[..], &options.inputs, options.against.as_slice()].concat();
+        let inputs =
+            [&Suites::files(&self.paths)?[..], &options.inputs, options.against.as_slice()]
+                .concat();
         self.output.report(&[], &inputs, || Suites::new(Kit::from(options)).run(&self.paths))
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use scrutineer_checks::Selection;
 use toml::Spanned;
 
+use super::entry::{is_of_tests, names};
 use super::schema::{Assertion, Reason, Reduction, Source, Subject, Suite, Test, Version};
 use crate::options::STEPS;
 use crate::{Error, Options, files};
@@ -80,6 +81,14 @@ impl Document {
                 name,
                 "the subject has neither checks nor tests",
             )?;
+            source.require(
+                subject.checks != Some(false) || subject.expect_failure.is_empty(),
+                name,
+                "it expects a check to fail, but runs none",
+            )?;
+            subject.skip.keys().try_for_each(|it| {
+                require_its_test(&source, it.get_ref(), it, std::slice::from_ref(subject))
+            })?;
             for test in &subject.tests {
                 source.require(
                     ids.insert(test.id.get_ref()),
@@ -89,16 +98,46 @@ impl Document {
                 validate(&source, test)?;
             }
         }
-        for options in suite.options.iter().chain(suite.subjects.iter().flat_map(|it| &it.options))
+        let of_subjects =
+            suite.subjects.iter().map(|it| (it.options.as_ref(), std::slice::from_ref(it)));
+        for (options, subjects) in
+            of_subjects.chain([(suite.options.as_ref(), &suite.subjects[..])])
         {
-            let Options { subjects, jobs, shard, .. } = options.get_ref();
-            source.require(
-                subjects.is_empty() && jobs.is_none() && shard.is_none(),
-                options,
-                "`subjects`, `jobs` and `shard` are for the caller to set",
-            )?;
+            options.map_or(Ok(()), |it| validate_options(&source, it, subjects))?;
         }
         Ok(Self { source, suite })
+    }
+
+    /// Every file that it names.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        let mut files = Vec::from_iter(self.suite.libraries.iter().map(|it| it.get_ref()));
+        let options =
+            self.suite.options.iter().chain(self.suite.subjects.iter().flat_map(|it| &it.options));
+        files
+            .extend(options.flat_map(|it| it.get_ref().inputs.iter().chain(&it.get_ref().against)));
+        for test in self.suite.subjects.iter().flat_map(|it| &it.tests) {
+            files.extend(
+                test.inputs
+                    .iter()
+                    .map(Spanned::get_ref)
+                    .chain(test.arrays.values().flat_map(|it| &it.file)),
+            );
+            let references = test.assertions.iter().flat_map(|it| &it.get_ref().reference);
+            files.extend(references.filter_map(|it| {
+                if let Source::File(path) = it.get_ref() { Some(path) } else { None }
+            }));
+        }
+        files.into_iter().map(|path| self.source.beside(path)).collect()
+    }
+
+    /// The same options with their paths beside the file.
+    pub(super) fn resolved(&self, mut options: Options) -> Options {
+        options
+            .inputs
+            .iter_mut()
+            .chain(&mut options.against)
+            .for_each(|path| *path = self.source.beside(path));
+        options
     }
 
     /// What the file sets for one subject.
@@ -122,17 +161,13 @@ impl Document {
                 .collect(),
             ..Options::default()
         };
-        let mut options = subject
-            .options
-            .iter()
-            .chain(&self.suite.options)
-            .fold(own, |own, weaker| own.or(weaker.get_ref()));
-        options
-            .inputs
-            .iter_mut()
-            .chain(&mut options.against)
-            .for_each(|path| *path = self.source.beside(path));
-        options
+        self.resolved(
+            subject
+                .options
+                .iter()
+                .chain(&self.suite.options)
+                .fold(own, |own, weaker| own.or(weaker.get_ref())),
+        )
     }
 }
 
@@ -140,6 +175,34 @@ impl Subject {
     pub(super) fn label(&self) -> &str {
         self.label.as_ref().unwrap_or(self.name.get_ref())
     }
+}
+
+fn validate_options(source: &Text, at: &Spanned<Options>, of: &[Subject]) -> Result<(), Error> {
+    let Options { subjects, jobs, shard, checks, .. } = at.get_ref();
+    source.require(
+        subjects.is_empty() && jobs.is_none() && shard.is_none(),
+        at,
+        "`subjects`, `jobs` and `shard` are for the caller to set",
+    )?;
+    let has_reasons =
+        checks.skip.values().chain(checks.expect_failure.values()).all(|it| !it.trim().is_empty());
+    source.require(has_reasons, at, "give the reason for each skip and expected failure")?;
+    checks
+        .only
+        .iter()
+        .chain(checks.skip.keys())
+        .try_for_each(|it| require_its_test(source, it, at, of))
+}
+
+fn require_its_test<T>(
+    source: &Text,
+    pattern: &str,
+    at: &Spanned<T>,
+    subjects: &[Subject],
+) -> Result<(), Error> {
+    let is_known = !is_of_tests(pattern)
+        || subjects.iter().flat_map(|it| &it.tests).any(|test| names(pattern, test));
+    source.require(is_known, at, format_args!("there is no inline test `{pattern}`"))
 }
 
 fn validate(source: &Text, test: &Test) -> Result<(), Error> {

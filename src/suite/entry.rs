@@ -30,9 +30,11 @@ pub(super) struct Entry<'a> {
     pub(super) callers: Options,
     /// Those patterns.
     tests: Selection,
+    runs_checks: bool,
+    runs_tests: bool,
 }
 
-fn is_of_tests(pattern: &str) -> bool {
+pub(super) fn is_of_tests(pattern: &str) -> bool {
     pattern == "test" || pattern.starts_with("test.")
 }
 
@@ -46,7 +48,7 @@ pub(super) fn split_off_tests(checks: &mut Selection) -> Selection {
 }
 
 pub(super) fn names(pattern: &str, test: &Test) -> bool {
-    matches!(pattern, "test" | "test.*") || pattern.strip_prefix("test.") == Some(test.id.get_ref())
+    matches!(pattern, "test" | "test.*") || pattern.split('.').nth(1) == Some(test.id.get_ref())
 }
 
 impl<'a> Entry<'a> {
@@ -60,6 +62,17 @@ impl<'a> Entry<'a> {
     ) -> Result<Self, Error> {
         let mut options = callers.clone().or(&document.options(subject)).for_plugin(&plugin);
         let tests = split_off_tests(&mut options.checks);
+        // A file's own `only` narrows checks or tests. Only the caller's leaves one kind out.
+        let asked = |of_tests| {
+            callers.checks.only.is_empty()
+                || callers.checks.only.iter().any(|it| is_of_tests(it) == of_tests)
+        };
+        let (runs_checks, runs_tests) =
+            (asked(false) && subject.checks != Some(false), asked(true));
+        if !runs_checks {
+            options.checks.only.clone_from(&options.checks.require);
+        }
+        let runs_checks = runs_checks || !options.checks.require.is_empty();
         let options =
             Options { subjects: vec![plugin.name.clone()], jobs: Some(1), shard: None, ..options };
         let entry = Self {
@@ -70,6 +83,8 @@ impl<'a> Entry<'a> {
             plugin,
             kit: Kit { options, ..kit.clone() },
             tests,
+            runs_checks,
+            runs_tests,
         };
         entry.validate().map(|()| entry)
     }
@@ -147,29 +162,28 @@ impl<'a> Entry<'a> {
         if let Holder::Loaded(_) = self.holder {
             self.kit.require_nothing_linked()?;
         }
-        let place = subject
-            .options
-            .as_ref()
-            .or(self.document.suite.options.as_ref())
-            .map_or(subject.name.span(), Spanned::span);
-        try_out(place, self.kit.options.clone())
+        for written in subject.options.iter().chain(&self.document.suite.options) {
+            let mut options =
+                self.document.resolved(written.get_ref().clone()).for_plugin(&self.plugin);
+            split_off_tests(&mut options.checks);
+            try_out(written.span(), options)?;
+        }
+        try_out(subject.name.span(), self.kit.options.clone())
     }
 
     pub(super) fn run(&self) -> Result<Vec<CheckResult>, Error> {
         let (options, source) = (&self.kit.options, &self.document.source);
-        let wants_all = self.tests.only.is_empty() && options.checks.only.is_empty();
         let mut results = Vec::new();
-        if self.subject.checks != Some(false) && (wants_all || !options.checks.only.is_empty()) {
+        if self.runs_checks {
             let run = Run::new(&self.kit)?;
             if run.checks_of(&self.plugin).next().is_some() {
                 results.extend(self.checks(&run));
             }
         }
-        let tests = self
-            .subject
-            .tests
-            .iter()
-            .filter(|test| wants_all || self.tests.only.iter().any(|it| names(it, test)));
+        let tests = self.subject.tests.iter().filter(|test| {
+            self.runs_tests
+                && (self.tests.only.is_empty() || self.tests.only.iter().any(|it| names(it, test)))
+        });
         let first_test = results.len();
         for device in devices::choose(&options.devices)?.0 {
             for test in tests.clone() {

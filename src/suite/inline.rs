@@ -154,7 +154,11 @@ impl Inline<'_> {
                 worker.observe(&plugin.name, &options, &request)
             }
         };
-        seen.map(|seen| (request, seen)).map_err(|unready| match unready {
+        let with_the_point = |mut seen: Observation| {
+            seen.params.extend(point.cloned());
+            (request, seen)
+        };
+        seen.map(with_the_point).map_err(|unready| match unready {
             Unready::Usage(cause) => unjudged(document.source.mistake(test.id.span(), cause)),
             // No assertion has been judged, so none has failed, as expected or not.
             Unready::Plugin(finding) if finding.is_failure() => Finding::Error(finding.to_string()),

@@ -10,7 +10,7 @@ mod observe;
 mod schema;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use scrutineer_checks::{Selection, Status};
@@ -120,6 +120,13 @@ impl<'a> Suites<'a> {
             |unit: &Unit<'_>| unit.as_ref().map_or_else(|row| Ok(vec![row.clone()]), Entry::run);
         let results = pool.install(|| in_order(plan.units.par_iter().with_max_len(1).map(run)))?;
         plan.report(results, note.into_iter().collect()).map(Report::collected)
+    }
+
+    /// The suite files at `paths`, and the files that they name.
+    pub fn files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<PathBuf>, Error> {
+        let suites = files::walk(paths, "toml")?;
+        let named = suites.iter().flat_map(|it| Document::read(it)).flat_map(|it| it.files());
+        Ok(named.chain(suites.iter().cloned()).collect())
     }
 
     /// Keeps the subjects that the caller names. What the caller names must exist, unless it may be

@@ -65,7 +65,9 @@ impl Numbers {
 fn require_its_data(bytes: &[u8]) -> Result<(), String> {
     let header = ndarray_npy::npy::header::Header::from_reader(&mut &bytes[..])
         .map_err(|it| it.to_string())?;
-    match header.shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis)) > bytes.len() {
+    match header.shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis.max(1)))
+        > bytes.len()
+    {
         true => Err(format!("it is too short for the shape {:?}", header.shape)),
         false => Ok(()),
     }

@@ -58,11 +58,14 @@ impl Request {
             ..with_trial_settings(&declaration.name, options.clone())
         };
         let observation = if declaration.kind == Kind::Component {
-            let arrays =
-                Vec::from_iter(self.arrays.iter().map(|(name, _, it)| (name.clone(), it.values())));
+            let arrays = Vec::from_iter(
+                self.arrays
+                    .iter()
+                    .map(|(name, _, it)| (name.clone(), it.shape.clone(), it.values())),
+            );
             if !arrays.is_empty() {
                 extras.drive = Some(Drive::new(move |env| {
-                    arrays.iter().try_for_each(|(name, it)| env.set_numbers(name, it))
+                    arrays.iter().try_for_each(|(name, shape, it)| env.set_numbers(name, shape, it))
                 }));
             }
             self.step(plugin, &extras, options)
@@ -91,19 +94,25 @@ impl Request {
         }
     }
 
-    fn seeds_or(&self, count: usize) -> Vec<u64> {
-        if self.seeds.is_empty() { (0..count.max(1) as u64).collect() } else { self.seeds.clone() }
+    fn seeds_for(&self, inputs: usize) -> Result<Vec<u64>, Unready> {
+        match self.seeds.len() {
+            0 => Ok((0..inputs.max(1) as u64).collect()),
+            seeds if seeds < inputs => {
+                Err(usage(format_args!("{inputs} inputs need a seed each, but there are {seeds}")))
+            }
+            _ => Ok(self.seeds.clone()),
+        }
     }
 
     fn generate(&self, mut setup: Setup<'_>, options: &Options) -> Result<Observation, Unready> {
         if !self.arrays.is_empty() && setup.unit.declaration().kind == Kind::Stage {
             (setup.pipeline, setup.upstream) = (None, Vec::new());
         }
-        let seeds = self.seeds_or(if self.arrays.is_empty() {
+        let seeds = self.seeds_for(if self.arrays.is_empty() {
             setup.reader().files().len()
         } else {
             setup.unit.samples()
-        });
+        })?;
         let program = generate::run(&setup, &seeds, options, OnInvalid::Keep)
             .map_err(|it| Unready::Plugin(it.into()))?;
         let read = program.inputs_in_effect(setup.unit.name()).map_err(usage)?;
@@ -132,21 +141,21 @@ impl Request {
         options: Options,
     ) -> Result<Observation, Unready> {
         let steps = Vec::from_iter(BTreeSet::from_iter(self.wanted.iter().filter_map(|it| it.1)));
-        let (seeds, fields) = (self.seeds_or(1), self.wanted.iter().map(|_| Ok(Vec::new())));
+        let files = Setup::new(plugin, extras, &options)?.reader().files().len();
+        let (seeds, fields) = (self.seeds_for(files)?, self.wanted.iter().map(|_| Ok(Vec::new())));
         let mut seen =
             Observation { seeds: seeds.clone(), params: BTreeMap::new(), fields: fields.collect() };
-        for seed in seeds {
-            let subject = setup::subject(
-                plugin,
-                extras,
-                &Options {
-                    seeds: vec![seed],
-                    envs: (options.inputs.is_empty()).then_some(2),
-                    ..options.clone()
-                },
-                self.device,
-            )?;
-            let run = subject.stepped(&steps).map_err(Unready::Plugin)?;
+        for (env, seed) in seeds.into_iter().enumerate() {
+            // A run's seeds are consecutive, so it starts where the env of this file gets this
+            // seed.
+            let env = env % files.max(1);
+            let options = Options {
+                seeds: vec![seed.wrapping_sub(env as u64)],
+                envs: Some(files.max(2)),
+                ..options.clone()
+            };
+            let subject = setup::subject(plugin, extras, &options, self.device)?;
+            let run = subject.stepped(env, &steps).map_err(Unready::Plugin)?;
             for ((name, step), fields) in self.wanted.iter().zip(&mut seen.fields) {
                 let (_, frame) = steps
                     .iter()

@@ -100,6 +100,7 @@ fn a_missing_repeated_truncated_or_mismatched_shard_is_named() {
     for words in [
         "merge 1.json absent.json",
         "merge 1.json 2.json -o 1.json",
+        "merge . -o all.json",
         "check polar --shard 0/2",
         "check polar --shard 3/2",
     ] {

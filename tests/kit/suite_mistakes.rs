@@ -58,6 +58,11 @@ fn each_mistake_has_its_line_column_and_cause_however_the_file_is_saved() {
             subject("expect_failure.hot_path = 'all'"),
             ":4:16: there is no check with the exact name",
         ),
+        (subject("skip.'test.u' = 'x'"), ":4:6: there is no inline test `test.u`"),
+        (
+            subject("options = { checks.only = ['test.u'] }"),
+            ":4:11: there is no inline test `test.u`",
+        ),
         (subject("params.columns = 99"), ":4:8: for `ramp`"),
         (subject("tolerance.abs = -1"), ":4:17: a tolerance must be finite"),
         (test("seed = 3"), ":7:1: unknown field `seed`"),
@@ -116,8 +121,10 @@ fn input_past_a_limit_is_refused() {
         )
     };
     workshop.write("deep.json", "[".repeat(100_000));
-    let header =
-        format!("{:<117}\n", "{'descr': '<f8', 'fortran_order': False, 'shape': (99999999999,), }");
+    let header = format!(
+        "{:<117}\n",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (0, 4611686018427387904, 8), }"
+    );
     workshop.write("huge.npy", [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes()].concat());
     for (text, wanted) in [
         (format!("format = 1\n#{}", "-".repeat(1 << 20)), "past the limit of 1 MiB"),

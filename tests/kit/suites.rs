@@ -167,8 +167,12 @@ fn a_test_gives_inputs_to_a_stage_or_a_component_and_reads_a_functions_paths() {
             .unwrap();
     assert_contains(
         &result(&late, "test.t.0").message,
-        "`push` takes 2 numbers, or 2 for each step up to 3, not 6",
+        "`push` takes the shape [2], or that for each step up to 3, not [3, 2]",
     );
+    let turned =
+        run(&workshop, &suite("puck", "arrays.push.values = [[1, 1, 1], [0, 0, 0]]", &cases))
+            .unwrap();
+    assert_contains(&result(&turned, "test.t.0").message, "not [2, 3]");
 
     let cases = [
         "channel = 'rooms[0].x', expected = 'seed'",
@@ -302,4 +306,54 @@ fn folders_are_walked_in_order_and_a_bad_file_costs_one_row() {
 #[test]
 fn the_example_suite_passes() {
     run_inline_tests([root().join("plugins/examples/suites")]).unwrap().assert_ok();
+}
+
+#[test]
+fn each_input_file_gets_an_env_also_under_a_component() {
+    let workshop = Workshop::new();
+    for (name, radius) in [("small.csv", 2.0), ("large.csv", 4.0)] {
+        let point = |i| (f64::from(i) * 0.1).sin_cos();
+        workshop.write(
+            name,
+            String::from_iter(
+                (0..62).map(point).map(|(y, x)| format!("{},{}\n", radius * x, radius * y)),
+            ),
+        );
+    }
+    let cases = [
+        "channel = 'position', step = 0, reduce = 'max', expected = '2 + 2 * seed', tolerance.abs = 0.5",
+    ];
+    let text = |seeds| {
+        suite("checkpoints", &format!("inputs = ['small.csv', 'large.csv']\n{seeds}"), &cases)
+            .replace("checks = false", "checks = false\noptions.upstream = ['external']")
+    };
+    let report = run(&workshop, &text("")).unwrap();
+    report.assert_ok();
+    assert_contains(&result(&report, "test.t.0").message, "the worst of 2");
+    assert_contains(&run(&workshop, &text("seeds = [0]")).unwrap().to_string(), "need a seed each");
+}
+
+#[test]
+fn no_selection_in_a_file_drops_a_required_check_or_a_test_unasked() {
+    let (workshop, plain) =
+        (Workshop::new(), suite("ramp", "", &["channel = 'rows', expected = 0"]));
+    for (line, wanted) in [
+        ("checks = false\nrequire = ['output.count']", ["output.count", "test.t.0"]),
+        ("options.checks.only = ['construct']", ["construct", "test.t.0"]),
+    ] {
+        assert_eq!(
+            with_status(
+                &run(&workshop, &plain.replace("checks = false", line)).unwrap(),
+                Status::Pass
+            ),
+            wanted
+        );
+    }
+    workshop.write("s.toml", suite("polar", "", &["channel = 'length', reduce = 'linf_error', reference.file = 'r.json', tolerance.abs = 9"]));
+    workshop.write("r.json", "5");
+    assert_eq!(workshop.cli("test s.toml --only test.t.0").status, 0);
+    assert_eq!(workshop.cli("test s.toml --only test.t --require output.padding").status, 1);
+    for words in ["test s.toml -o r.json", "test . -o s.toml"] {
+        assert_contains(&workshop.cli(words).stderr, "which the run reads");
+    }
 }

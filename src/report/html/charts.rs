@@ -54,13 +54,20 @@ impl Scale {
         Self { ends, is_logarithmic: ends[0] > 0.0 && ends[1] >= 4.0 * ends[0] }
     }
 
-    /// What is not finite goes to the far end.
+    /// What is not finite goes past the far end.
     fn place(&self, number: f64, [from, to]: [f64; 2]) -> f64 {
         let [low, high, number] = [self.ends[0], self.ends[1], number]
             .map(|it| if self.is_logarithmic { it.ln() } else { it });
         let share =
             if high > low || !number.is_finite() { (number - low) / (high - low) } else { 0.5 };
-        (from + (to - from) * if share.is_nan() { 1.0 } else { share.clamp(0.0, 1.0) }).round()
+        (from
+            + (to - from)
+                * if share.is_nan() || share == f64::INFINITY {
+                    1.12
+                } else {
+                    share.clamp(0.0, 1.0)
+                })
+        .round()
     }
 }
 
@@ -83,7 +90,7 @@ pub(super) fn convergence(results: &[&CheckResult]) -> Markup {
 
 fn plot(title: &str, name: &str, mut points: Vec<(f64, Comparison)>) -> Markup {
     const ACROSS: [f64; 2] = [76.0, 380.0];
-    const UP: [f64; 2] = [166.0, 14.0];
+    const UP: [f64; 2] = [166.0, 26.0];
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let error = |it: &Comparison| (it.got - it.want).abs();
     let across = Scale::over(points.iter().map(|it| it.0));
@@ -111,7 +118,7 @@ fn plot(title: &str, name: &str, mut points: Vec<(f64, Comparison)>) -> Markup {
             }
             figcaption {
                 (printable(title)) ": the error, with the tolerance dashed."
-                @if order.is_finite() { " From end to end it goes as the power " (format!("{order:.1}")) "." }
+                @if order.is_finite() && order.abs() >= 0.05 { " From end to end it goes as the power " (format!("{order:.1}")) "." }
             }
         }
     }

@@ -98,16 +98,22 @@ impl<'a> DrivenEnv<'a> {
         Ok(())
     }
 
-    /// The same from numbers: those of one row, which serves every step, or of a row for each step.
-    pub fn set_numbers(&mut self, input: &str, numbers: &[f64]) -> Result<(), Finding> {
+    /// The same from numbers: one row, which serves every step, or a row for each step. Lanes are a
+    /// last axis.
+    pub fn set_numbers(
+        &mut self,
+        input: &str,
+        shape: &[usize],
+        numbers: &[f64],
+    ) -> Result<(), Finding> {
         let (step, (layout, row)) = (self.step(), self.input(input)?);
-        let len = layout.row_len() * layout.element.lanes();
-        let mut rows = numbers.chunks_exact(len).filter(|_| numbers.len().is_multiple_of(len));
-        let numbers = rows.nth(if numbers.len() == len { 0 } else { step }).ok_or_else(|| {
-            misuse(format_args!(
-                "`{input}` takes {len} numbers, or {len} for each step up to {step}, not {}",
-                numbers.len()
-            ))
+        let own = Vec::from_iter(
+            layout.shape.iter().copied().chain(Some(layout.element.lanes()).filter(|&it| it > 1)),
+        );
+        let index =
+            if shape == own { Some(0) } else { (shape.get(1..) == Some(&own)).then_some(step) };
+        let numbers = index.and_then(|it| numbers.chunks_exact(own.iter().product()).nth(it)).ok_or_else(|| {
+            misuse(format_args!("`{input}` takes the shape {own:?}, or that for each step up to {step}, not {shape:?}"))
         })?;
         *row = Some(
             Value::encode(layout.element, numbers)

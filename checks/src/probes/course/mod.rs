@@ -87,14 +87,14 @@ impl Subject<'_> {
         self.baseline(Recipe { script: Some(script), ..batch.into() })
     }
 
-    /// A component's result after each of `steps`, which must rise, for the first env alone and
-    /// with no reset or regeneration.
-    pub fn stepped(&self, steps: &[usize]) -> Result<Snapshot, Finding> {
+    /// A component's result after each of `steps`, which must rise, for one env of the first batch
+    /// alone and with no reset or regeneration.
+    pub fn stepped(&self, env: usize, steps: &[usize]) -> Result<Snapshot, Finding> {
         let starts = [0].into_iter().chain(steps.iter().map(|step| step + 1));
         let script = starts
             .zip(steps)
             .fold(Script::start(), |script, (start, &step)| script.unseen(start..step + 1).look());
-        self.player(&self.batches()[0].pick([0]))?.play(&script)
+        self.player(&self.batches()[0].pick([env]))?.play(&script)
     }
 
     /// The steps before a reset or a regeneration, and those after it.

@@ -21,7 +21,7 @@ fn linked_polar_by_envs(envs: usize) {
     kit().envs(envs).generator(&Polar).unwrap().assert_ok();
 }
 
-#[divan::bench(args = [24, 76, 240], sample_count = 10)]
+#[divan::bench(args = [24, 76, 240], sample_count = 3)]
 fn linked_terrain_by_side(side: usize) {
     kit().param("side", side).generator(&Terrain).unwrap().assert_ok();
 }

@@ -59,7 +59,8 @@ impl Finding {
         matches!(self, Self::Error(cause) if cause.starts_with("the plugin refused"))
     }
 
-    /// Whether it is the host's [`OutOfMemory`](scrutineer_host::Error::OutOfMemory), at any depth.
+    /// Whether it is the host's [`OutOfMemory`](scrutineer_host::Error::OutOfMemory) or its limit
+    /// on threads, at any depth.
     pub(crate) fn is_lack_of_memory(&self) -> bool {
         matches!(self, Self::Fail(cause) | Self::Error(cause) if cause.contains("use smaller shapes or fewer envs"))
     }

@@ -255,3 +255,13 @@ fn a_build_that_needs_real_data_is_not_planned() {
         "reads data back",
     );
 }
+
+#[test]
+fn a_batch_past_the_hosts_own_limit_on_threads_is_no_fault_of_the_plugin() {
+    let report = kit()
+        .only("kernel.launch_limits")
+        .param("side", 240)
+        .generator(&scrutineer_examples::Terrain)
+        .unwrap();
+    assert_said(&report, "kernel.launch_limits", Status::Pass, "for 65536 envs");
+}

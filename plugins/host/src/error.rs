@@ -99,6 +99,16 @@ pub enum Error {
         /// Why not.
         cause: String,
     },
+    /// A launch is larger than the host supports, whatever CUDA would allow.
+    #[error(
+        "{envs} envs of {threads_per_env} threads are past the limit of 2^32 - 1: use smaller shapes or fewer envs"
+    )]
+    TooManyThreads {
+        /// The launch's envs.
+        envs: usize,
+        /// The threads of each.
+        threads_per_env: usize,
+    },
     /// The device has no room for a buffer.
     #[error("`{label}` needs {size}, but {room}: use smaller shapes or fewer envs")]
     OutOfMemory {

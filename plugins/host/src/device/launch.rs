@@ -115,6 +115,9 @@ impl Shape {
         grid: [u32; 3],
         block: [u32; 3],
     ) -> Result<Self> {
+        if envs.saturating_mul(threads_per_env) > MAX_THREADS {
+            return Err(Error::TooManyThreads { envs, threads_per_env });
+        }
         Self::checked(envs, threads_per_env, grid, block).map_err(|it| Error::Shape(it.to_string()))
     }
 
@@ -126,9 +129,8 @@ impl Shape {
     ) -> Result<Self> {
         let threads = envs.saturating_mul(threads_per_env);
         require!(
-            (1..=MAX_THREADS).contains(&threads),
-            "{envs} envs of {threads_per_env} threads is no legal launch: use 1 to {MAX_THREADS} \
-             threads in all"
+            threads > 0,
+            "{envs} envs of {threads_per_env} threads is no legal launch: use at least 1"
         );
         let block = complete(block, threads.min(DEFAULT_BLOCK));
         require!(

@@ -136,7 +136,7 @@ fn absurd_and_overflowing_sizes() {
         ("SHAPE=1ull<<32,1ull<<32", "overflows"),
         ("SHAPE=4,0", "has no elements"),
         ("SHAPE=1,1,1,1,1,1,1,1,1", "9 axes are past the limit of 8"),
-        ("THREADS=SIZE_MAX", "no legal launch"),
+        ("THREADS=SIZE_MAX", "are past the limit of 2^32 - 1"),
         ("THREADS=0", "no legal launch"),
     ] {
         assert_fails(&[define], "construct", &[cause, "broken.c:"]);

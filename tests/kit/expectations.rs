@@ -157,7 +157,7 @@ pub(crate) const RUST: &[Expectation] = &[
     ("seeds_the_c_generator", "determinism.sources", "it calls `srand`", &[]),
     ("prints_from_a_kernel", "hot_path.blocking", "it calls `write`", &[]),
     ("one_fault_flag_for_the_batch", "nan.contained", "another env changes: in env 1", &[]),
-    ("backward_drops_a_term", "gradient.finite_difference", "for `gates.xy`, the gradient at [1, 0] is", &[]),
+    ("backward_drops_a_term", "gradient.finite_difference", "for `gates.xy`, the gradient at [0, 0] is", &[]),
     ("backward_forgets_the_last_point", "gradient.finite_difference", "the gradient at [3, 1] is 0.0", &[]),
     ("backward_adds_to_its_last_result", "gradient.finite_difference", "the gradient at [0, 0]", &[]),
     ("forward_ignores_its_input", "gradient.finite_difference", "every gradient is 0", &[]),

@@ -1,4 +1,4 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -8,6 +8,7 @@ use scrutineer_sdk::{Param, ParamKind};
 
 use crate::check::{in_situation, skip};
 use crate::probes::rules::Rules;
+use crate::system::clock;
 use crate::{Batch, Check, Finding, Outcome, Subject, Units, counted};
 
 const ENVS: usize = 2;
@@ -160,10 +161,10 @@ impl<'s> Sweep<'s> {
     /// iterations may rightly go up to the greatest integer.
     fn in_good_time(&mut self, param: &Param, usual: f64, bound: f64) -> f64 {
         let time = |value: f64| {
-            let (setting, start) = ([(param, value)], Instant::now());
-            in_situation(spell(&setting), || self.variant(&setting)?.generate(&self.envs))
-                .ok()
-                .map(|_| start.elapsed())
+            let setting = [(param, value)];
+            let run = || self.variant(&setting)?.generate(&self.envs);
+            let (ran, taken) = clock::effort(|| in_situation(spell(&setting), run));
+            ran.ok().map(|_| taken)
         };
         let (mut value, mut last) = (usual.max(1.0), Duration::ZERO);
         while param.kind == ParamKind::Int && value * STRIDE < bound {

@@ -1,6 +1,7 @@
-//! Moves the calendar ahead, for plugin code on this thread.
+//! Moves the calendar ahead for plugin code on this thread, and times that thread.
 
 use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use scrutineer_host::scope;
 
@@ -24,4 +25,18 @@ pub(crate) fn ahead<T>(seconds: i64, body: impl FnOnce() -> T) -> T {
 /// The seconds to add to what this thread reads now.
 pub(super) fn leap() -> i64 {
     scope::current().map_or(0, |_| LEAP.get())
+}
+
+/// How long `body` keeps this thread busy, which other load on the machine does not change. Time in
+/// which it waits, as for a GPU or for threads of its own, counts an eighth.
+pub(crate) fn effort<T>(body: impl FnOnce() -> T) -> (T, Duration) {
+    let busy = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it writes only `time`.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    let (before, start) = (busy(), Instant::now());
+    let result = body();
+    (result, busy().saturating_sub(before).max(start.elapsed() / 8))
 }

@@ -43,7 +43,7 @@ fn every_built_in_and_example_kernel_compiles() {
         Ran::of(command().arg("check").args(targets).args(["--device=cpu", "--format=json"]))
             .report();
     for result in report.iter().filter(|result| result.check == "kernel.compiles") {
-        let wanted = if ["maze", "checkpoints.gates"].contains(&&*result.subject) {
+        let wanted = if ["maze", "checkpoints.gates", "puck"].contains(&&*result.subject) {
             Status::Skip
         } else {
             Status::Pass

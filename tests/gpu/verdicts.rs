@@ -108,8 +108,13 @@ fn the_ptx_example_passes_on_real_hardware() {
 fn each_defect_that_both_devices_can_judge_gets_the_same_verdicts() {
     let mut judged = 0;
     // The pool in a static hands the CPU's buffers to the GPU, which is a failure of its own.
-    // The heap is judged on the CPU alone, since a driver allocates on the plugin's behalf.
-    let unlike = ["scratch_in_a_static", "leaks_its_config"];
+    // The heap and system calls are judged on the CPU alone, since a driver uses them too.
+    let unlike = [
+        "scratch_in_a_static",
+        "leaks_its_config",
+        "sleeps_each_call",
+        "opens_a_file_on_first_call",
+    ];
     for defect in scrutineer_defects::all()
         .filter(|it| it.needs == Needs::Nothing && !unlike.contains(&it.name))
     {

@@ -65,6 +65,14 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
+    /// A backend could not do what it was asked.
+    #[error("the {backend} backend failed: {cause}")]
+    Backend {
+        /// Its name.
+        backend: String,
+        /// What went wrong.
+        cause: String,
+    },
     /// The system refused the kit a process, thread or file.
     #[error("cannot start a worker: {0}")]
     Worker(io::Error),

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::{Error, Target};
 
@@ -32,11 +32,11 @@ pub(crate) fn read_text(path: &Path, most_mib: u64) -> Result<String, Error> {
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 
-/// The paths, with each folder replaced by the visible files with `extension` at any depth in it,
-/// in sorted order.
+/// The paths, with each folder replaced by the visible files with one of `extensions` at any depth
+/// in it, in sorted order. A cache inside it, such as cargo's `target`, is left out.
 pub(crate) fn walk(
     paths: impl IntoIterator<Item = impl AsRef<Path>>,
-    extension: &str,
+    extensions: &[&str],
 ) -> Result<Vec<PathBuf>, Error> {
     let mut files = Vec::new();
     for path in paths {
@@ -47,10 +47,15 @@ pub(crate) fn walk(
         }
         let entries =
             WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
-        for entry in entries.filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b"."))
-        {
-            let fits =
-                |it: &Path| it.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+        let is_wanted = |it: &DirEntry| {
+            let is_cache = it.file_type().is_dir() && it.path().join("CACHEDIR.TAG").exists();
+            !is_cache && !it.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in entries.filter_entry(is_wanted) {
+            let fits = |it: &Path| {
+                it.extension()
+                    .is_some_and(|it| extensions.iter().any(|known| it.eq_ignore_ascii_case(known)))
+            };
             files.extend(match entry {
                 Ok(it) => (!it.file_type().is_dir() && fits(it.path())).then(|| it.into_path()),
                 // It is kept, so that reading it says what is wrong.
@@ -59,7 +64,8 @@ pub(crate) fn walk(
         }
         if files.len() == before {
             return Err(Error::path(path)(io::Error::other(format!(
-                "the folder has no .{extension} files"
+                "the folder has no .{} files",
+                extensions.join(" or .")
             ))));
         }
     }

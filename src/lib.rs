@@ -23,10 +23,14 @@ mod harness;
 mod kit;
 mod library;
 mod options;
+mod process;
 mod report;
 mod run;
+mod scan;
+pub mod soak;
 mod suite;
 mod target;
+pub mod testing;
 mod worker;
 
 pub use capture::check_capture;
@@ -40,12 +44,14 @@ pub use kit::Kit;
 pub use library::Library;
 pub use options::Options;
 pub use report::{CheckResult, Format, Report, Shard, SweepPoint, Table, printable};
+pub use scan::scan;
 pub use scrutineer_checks::{
     self as checks, Check, DrivenEnv, Finding, GradientCheck, Outcome, Sample, Status, Subject,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk::{self as sdk, from_env, from_fn};
 pub use scrutineer_track as track;
+pub use soak::Soak;
 pub use suite::{Suites, run_inline_tests};
 pub use target::Target;
 
@@ -87,5 +93,7 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/suites.md")]
 #[doc = include_str!("../docs/reports.md")]
+#[doc = include_str!("../docs/toolbox.md")]
+#[doc = include_str!("../docs/soak.md")]
 #[doc = include_str!("../docs/host.md")]
 mod manual {}

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use scrutineer_host::{Device, Error, Stream};
 
 use crate::check::fail;
-use crate::probes::replay::{not_recorded, require_clean_graph};
+use crate::probes::replay::record;
 use crate::{Check, Contract, Finding, Outcome, Registry, counted};
 
 /// The contract of a closure that enqueues work on a `CUstream`.
@@ -40,9 +40,7 @@ fn run(enqueue: &Enqueue<'_>) -> Outcome {
     // The first call may load kernels.
     let (first, stream) = (device.stream()?, device.stream()?);
     call(&first).and_then(|()| first.synchronize())?;
-    let (graph, events) = device.watch(|| stream.capture(|| call(&stream)));
-    let graph = graph.map_err(not_recorded)?;
-    require_clean_graph(&events, stream.id())?;
+    let (graph, _) = record(&stream, || call(&stream))?;
     let Some(nodes @ 1..) = graph.cuda_nodes() else {
         fail!("the graph is empty, so the closure enqueues nothing, or on another stream");
     };

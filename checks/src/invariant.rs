@@ -100,7 +100,9 @@ impl Check<Units> {
 
 fn run(subject: &Subject<'_>, holds: &Holds) -> Outcome {
     let (plugin, first) = (subject.declaration(), subject.batches()[0].seeds()[0]);
-    let batches = if follows_its_seed(plugin) && !subject.is_quick {
+    let batches = if subject.is_soak {
+        subject.batches()[..1].to_vec()
+    } else if follows_its_seed(plugin) && !subject.is_quick {
         let all = Batch::consecutive(first, SEEDS[usize::from(plugin.kind != Kind::Generator)]);
         Vec::from_iter(
             (0..all.envs())
@@ -118,10 +120,10 @@ fn run(subject: &Subject<'_>, holds: &Holds) -> Outcome {
     };
     let mut valid = 0;
     for batch in &batches {
-        let snapshot = subject.generate(batch)?;
+        let snapshot = &subject.baseline(batch)?.snapshot;
         valid += snapshot.valid_envs().count();
         for env in 0..batch.envs() {
-            let Err(finding) = judge_env(&snapshot, env) else { continue };
+            let Err(finding) = judge_env(snapshot, env) else { continue };
             let alone = subject.baseline(&batch.pick([env]))?;
             subject.require_repeatable(&alone, REPEATS_BEFORE_BLAME)?;
             return judge_env(&alone.snapshot, 0).and(Err(finding));

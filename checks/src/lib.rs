@@ -19,10 +19,12 @@ mod probes;
 mod recipe;
 mod registry;
 mod selection;
+mod sieve;
 mod subject;
 #[allow(unsafe_code)]
 #[allow(dead_code, reason = "only the hooks call some of it, and not every platform has them")]
 mod system;
+pub mod testing;
 mod track;
 mod verdict;
 
@@ -35,12 +37,15 @@ pub use enqueuer::Enqueuers;
 pub use exhibit::{Comparison, Exhibit, Picture};
 pub use gradient::{GradientAgreement, GradientCheck, GradientError};
 pub use invariant::Sample;
+pub use probes::bisect::fewest_envs;
 pub use probes::course::{Drive, DrivenEnv, Surroundings};
 pub use probes::devices::{Backends, checking_cpu};
 pub use probes::process::{Errand, Fingerprint, Isolation};
 pub use probes::snapshot::Snapshot;
+pub use probes::yields::Yield;
 pub use registry::Registry;
 pub use selection::{Selection, expand_pattern};
+pub use sieve::{Sieve, Sifted, Suspicion, Tally};
 pub use subject::Subject;
 pub use system::state::ProcessState;
 pub use verdict::{Status, Verdict};

@@ -37,6 +37,8 @@ pub struct Subject<'a> {
     pub(crate) memory_limit: usize,
     /// Whether it is one of many variants, on which each check does its least.
     pub(crate) is_brief: bool,
+    /// Whether it is one batch of a soak, and only its first batch counts.
+    pub(crate) is_soak: bool,
     /// The mode before the plugin was first built.
     pub(crate) float_mode: FloatMode,
     pub(crate) isolation: Option<Arc<Isolation>>,
@@ -48,7 +50,7 @@ pub struct Subject<'a> {
 /// What several checks need, made by the first of them.
 #[derive(Default)]
 pub(crate) struct Known {
-    baselines: Mutex<Vec<Arc<Baseline>>>,
+    pub(crate) baselines: Mutex<Vec<Arc<Baseline>>>,
     pub(crate) trace: OnceLock<Result<Trace, Finding>>,
     pub(crate) episodes: OnceLock<Result<Episodes, Finding>>,
     pub(crate) early_stops: OnceLock<Result<Vec<EarlyStop>, Finding>>,
@@ -73,6 +75,7 @@ impl<'a> Subject<'a> {
             backend,
             memory_limit: MEMORY_LIMIT,
             is_brief: false,
+            is_soak: false,
             float_mode: FloatMode::now(),
             isolation: None,
             batches: with_regenerated([first, second]),
@@ -155,7 +158,7 @@ impl<'a> Subject<'a> {
     /// seeds of all 64 bits, however small those that it was given. A component's usual steps have
     /// a regeneration of their own.
     pub(crate) fn judged_batches(&self) -> impl Iterator<Item = &Batch> {
-        self.batches.iter().take(if self.is_brief {
+        self.batches.iter().take(if self.is_brief || self.is_soak {
             1
         } else {
             3 - usize::from(self.is_component())

@@ -6,9 +6,12 @@ mod generate;
 mod list;
 mod merge;
 mod output;
+mod progress;
 mod record;
 mod run;
+mod scan;
 mod setup;
+mod soak;
 mod test;
 
 use clap::Parser;
@@ -21,6 +24,8 @@ pub(crate) enum Command {
     Check(Box<check::Check>),
     Test(Box<test::Test>),
     Merge(merge::Merge),
+    Soak(Box<soak::Soak>),
+    Scan(scan::Scan),
     Generate(Box<generate::Generate>),
     Record(Box<record::Record>),
     List(list::List),
@@ -31,7 +36,7 @@ pub(crate) enum Command {
 
 const EXIT_STATUS: &str = "Exit status:
   0  All held
-  1  A plugin failed, could not be judged or would not load, or a merge is incomplete
+  1  A plugin failed, could not be judged or would not load, or a run is incomplete
   2  The kit could not run";
 
 /// What a command that could run found.
@@ -52,6 +57,8 @@ impl Command {
             Self::Check(command) => command.run(),
             Self::Test(command) => command.run(),
             Self::Merge(command) => command.run(),
+            Self::Soak(command) => command.run(),
+            Self::Scan(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Header => output::print(scrutineer::sdk::C_HEADER).map(|()| Verdict::Held),

@@ -56,7 +56,7 @@ pub(super) struct Run {
 }
 
 /// Each of the names before an `=`, with the reason after it.
-fn with_reasons(entries: &[String]) -> impl Iterator<Item = (String, String)> {
+pub(super) fn with_reasons(entries: &[String]) -> impl Iterator<Item = (String, String)> {
     entries.iter().flat_map(|entry| {
         let (names, reason) = entry.split_once('=').unwrap_or((entry, ""));
         names.split(',').map(|name| (name.to_owned(), reason.to_owned()))

@@ -185,16 +185,12 @@ pub(crate) fn run(
 
 /// For each invalid env, the rules that it broke.
 fn verdicts(program: &Program, setup: &Setup<'_>) -> scrutineer_host::Result<Vec<Option<String>>> {
-    let Some((_, flags)) = program.outputs().iter().find(|(layout, _)| layout.is_validity) else {
-        return Ok(vec![None; program.envs()]);
-    };
-    let (bytes, masks) = (program.stream().read_bytes(flags)?, program.fail_masks()?);
-    let verdict = |(flag, mask): (&[u8], u32)| {
+    let verdict = |(is_valid, mask): (bool, u32)| {
         let broken = program.fail_bits().iter().filter(|bit| bit.mask & mask != 0);
         let rules = Vec::from_iter(broken.map(|bit| &*bit.name)).join(", ");
         let rules =
             if rules.is_empty() { format!("rejected by `{}`", setup.unit.name()) } else { rules };
-        flag.iter().all(|&byte| byte == 0).then_some(rules)
+        (!is_valid).then_some(rules)
     };
-    Ok(bytes.chunks(flags.row_bytes()).zip(masks).map(verdict).collect())
+    Ok(program.validity()?.into_iter().zip(program.fail_masks()?).map(verdict).collect())
 }

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use scrutineer_checks::Status;
-
 use super::{CheckResult, Report, Shard};
 use crate::{Error, files};
 
@@ -35,7 +33,7 @@ impl Report {
     /// `completeness`. Only a path that does not exist is an [`Error`].
     pub fn merge(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
         let (mut merge, mut notes, mut overview) = (Merge::default(), Vec::new(), Vec::new());
-        for path in files::walk(paths, "json")? {
+        for path in files::walk(paths, &["json"])? {
             path.metadata().map_err(Error::path(&path))?;
             match Self::open(&path) {
                 Ok(mut report) => {
@@ -121,11 +119,7 @@ impl Merge {
         if results.is_empty() && self.holes.is_empty() {
             self.holes.push("no shard holds a result".to_owned());
         }
-        results.extend(
-            self.holes
-                .iter()
-                .map(|hole| CheckResult::plain("merge", "completeness", Status::Error, hole)),
-        );
+        results.extend(self.holes.iter().map(|hole| CheckResult::hole("merge", hole)));
         results
     }
 }

@@ -18,7 +18,7 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
-use scrutineer_checks::Subject;
+use scrutineer_checks::{Check, Contract, Registry, Selection, Subject};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::abi::panic_message;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -81,6 +81,22 @@ impl Report {
         notes.retain(|note| !note.starts_with(QUICK) && seen.insert(note.clone()));
         notes.extend((!left_out.is_empty()).then(|| format!("{QUICK} `{left_out}`")));
         Self { format: FORMAT, results, notes, overview: Vec::new(), shard: None }
+    }
+
+    /// Runs the checks of any [`Contract`], such as one for a trait of your own, on a subject that
+    /// the report calls `name`.
+    pub fn of_contract<C: Contract>(
+        name: &str,
+        device: DeviceKind,
+        checks: &Registry<C>,
+        subject: &C::Subject<'_>,
+        selection: &Selection,
+    ) -> Result<Self, Error> {
+        let results = checks.run(subject, selection)?.into_iter().map(|verdict| {
+            let about = checks.get(&verdict.check).ok().map(Check::about);
+            CheckResult::new(name, device, about, verdict)
+        });
+        Ok(Self::new(results.collect(), Vec::new()).collected())
     }
 
     /// Reads a JSON report of at most 256 MiB.

@@ -112,6 +112,11 @@ impl CheckResult {
         }
     }
 
+    /// Says that a part of a run is missing.
+    pub(crate) fn hole(subject: &str, message: impl ToString) -> Self {
+        Self::plain(subject, "completeness", Status::Error, message)
+    }
+
     /// "suite.toml:12"
     pub(crate) fn place(&self) -> Option<String> {
         Some(format!(

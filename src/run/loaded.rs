@@ -8,7 +8,6 @@ use scrutineer_host::Unknown;
 use scrutineer_sdk::Declaration;
 
 use super::repeat::Origin;
-use super::setup::Unready;
 use super::{Case, Run};
 use crate::worker::Worker;
 use crate::{CheckResult, Error, Library, Options, Report, Target};
@@ -139,16 +138,9 @@ impl Run<'_> {
         library: &Library,
         case: &Case<'_>,
     ) -> Result<Result<Worker, Finding>, Error> {
-        let mut worker = Worker::spawn(self.timeout)?;
-        let ready = (worker
-            .open(&library.source)
-            .map_err(|cause| Unready::Plugin(Finding::Accident(cause))))
-        .and_then(|_| worker.prepare(case.subject, &case.options, case.device));
-        match ready {
-            Ok(()) => Ok(Ok(worker)),
-            Err(Unready::Plugin(finding)) => Ok(Err(finding)),
-            Err(Unready::Usage(message)) => Err(Error::Usage(message)),
-        }
+        Worker::ready(library, self.timeout, |it| {
+            it.prepare(case.subject, &case.options, case.device)
+        })
     }
 }
 

@@ -6,6 +6,7 @@ mod loaded;
 pub(crate) mod repeat;
 pub(crate) mod setup;
 mod shrink;
+mod soaked;
 mod surroundings;
 pub(crate) mod watchdog;
 
@@ -24,8 +25,9 @@ use serde::Serialize;
 use crate::{CheckResult, Digests, Error, Kit, Options, Report};
 pub(crate) use linked::GPU;
 pub(crate) use loaded::in_order;
-use repeat::Origin;
+pub(crate) use repeat::Origin;
 use shrink::Shrinker;
+pub(crate) use shrink::named_seed;
 
 pub(crate) struct Run<'a> {
     kit: &'a Kit,

@@ -12,7 +12,7 @@ use crate::target::builtin_names;
 
 /// Where a subject came from.
 #[derive(Clone, Copy)]
-pub(super) enum Origin<'a> {
+pub(crate) enum Origin<'a> {
     Linked,
     Builtin,
     /// It is a plugin of this library.
@@ -22,7 +22,7 @@ pub(super) enum Origin<'a> {
 }
 
 impl<'a> Origin<'a> {
-    pub(super) fn library(self) -> Option<&'a Path> {
+    pub(crate) fn library(self) -> Option<&'a Path> {
         match self {
             Self::Linked | Self::Builtin => None,
             Self::Plugin(path) | Self::Library(path) => Some(path),
@@ -126,21 +126,37 @@ pub(super) fn spell(
     let mut settings = settings(&case.options, case.device, check, selection);
     settings
         .retain(|setting| !needs_kit || ["only", "envs", "seed", "steps"].contains(&setting.flag));
+    spelt(case, &settings, needs_kit, None)
+}
+
+/// The soak of one batch, which starts at the case's seed and has its envs.
+pub(super) fn of_soak(case: &Case<'_>, needs_kit: bool) -> String {
+    let mut settings = settings(&case.options, case.device, "", &Selection::default());
+    settings.retain(|it| it.flag != "only" && (!needs_kit || ["envs", "seed"].contains(&it.flag)));
+    spelt(case, &settings, needs_kit, case.options.envs)
+}
+
+fn spelt(case: &Case<'_>, settings: &[Setting], needs_kit: bool, soaked: Option<usize>) -> String {
     let target = match case.origin {
         Origin::Linked => {
             let calls: String =
                 settings.iter().map(|setting| format!(".{}", setting.call)).collect();
             let kind = case.plugin.map_or(Kind::Generator, |plugin| plugin.kind);
             let kit = if needs_kit { "kit" } else { "Kit::new()" };
-            return format!("{kit}{calls}.{kind}(&plugin)");
+            return match soaked {
+                Some(seeds) => format!("{kit}{calls}.soak(&plugin, &Soak::new({seeds}))"),
+                None => format!("{kit}{calls}.{kind}(&plugin)"),
+            };
         }
         Origin::Builtin => quote(case.subject),
         Origin::Library(path) => quote_path(path),
         Origin::Plugin(path) => format!("{} {}", quote_path(path), option("subject", case.subject)),
     };
-    let options: Vec<_> =
-        settings.iter().map(|setting| option(setting.flag, &setting.value)).collect();
-    format!("scrutineer check {target} {}", options.join(" "))
+    let options = Vec::from_iter(settings.iter().map(|it| option(it.flag, &it.value))).join(" ");
+    match soaked {
+        Some(seeds) => format!("scrutineer soak {target} --seeds {seeds} {options}"),
+        None => format!("scrutineer check {target} {options}"),
+    }
 }
 
 /// `options` are those that do not come from the suite.

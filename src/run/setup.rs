@@ -58,6 +58,7 @@ impl Extras<'_> {
 }
 
 /// A plugin with what runs around it.
+#[derive(Clone)]
 pub(crate) struct Setup<'a> {
     pub(crate) unit: Unit<'a>,
     /// What runs before it, other than a pipeline.
@@ -126,6 +127,23 @@ impl<'a> Setup<'a> {
             )));
         }
         Ok(setup)
+    }
+
+    /// Runs what comes before `subject`, which must be of this unit.
+    pub(crate) fn surround(
+        self,
+        subject: Subject<'a>,
+        extras: &Extras<'a>,
+        options: &Options,
+    ) -> Result<Subject<'a>, Finding> {
+        match self.pipeline {
+            pipeline if subject.declaration().kind == Kind::Component => {
+                let (drive, steps) = (extras.drive.clone(), options.steps);
+                subject.among(Surroundings { pipeline, units: self.upstream, drive, steps })
+            }
+            Some(pipeline) => subject.in_pipeline(pipeline),
+            None => subject.after(self.upstream),
+        }
     }
 
     /// The unit that has read the user's files, if one has.
@@ -198,15 +216,7 @@ pub(crate) fn subject<'a>(
     let options = with_trial_settings(&plugin.declare().name, options.clone());
     let setup = Setup::new(plugin, extras, &options)?;
     let (envs, seeds) = options.batches(setup.reader().files().len()).map_err(usage)?;
-    let subject =
-        Subject::new(setup.unit, devices::backends(device), envs, seeds).quick(options.quick);
-    match setup.pipeline {
-        pipeline if subject.declaration().kind == Kind::Component => {
-            let (drive, steps) = (extras.drive.clone(), options.steps);
-            subject.among(Surroundings { pipeline, units: setup.upstream, drive, steps })
-        }
-        Some(pipeline) => subject.in_pipeline(pipeline),
-        None => subject.after(setup.upstream),
-    }
-    .map_err(Unready::Plugin)
+    let subject = Subject::new(setup.unit.clone(), devices::backends(device), envs, seeds)
+        .quick(options.quick);
+    setup.surround(subject, extras, &options).map_err(Unready::Plugin)
 }

@@ -111,7 +111,7 @@ fn size(options: &Options, finding: &Finding) -> impl Ord + use<> {
     (options.params.len(), has_many_files, envs, steps, seed.unwrap_or(first), first)
 }
 
-fn named_seed(message: &str) -> Option<u64> {
+pub(crate) fn named_seed(message: &str) -> Option<u64> {
     named_in(message, &["(seed "], ')').find_map(|it| it.split(',').next()?.parse().ok())
 }
 

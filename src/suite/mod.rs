@@ -73,7 +73,7 @@ impl<'a> Suites<'a> {
     /// A file that cannot be used is an [`Error`] if it is the only path, and else one `error` row.
     pub fn run(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Report, Error> {
         let given = Vec::from_iter(paths.into_iter().map(|it| it.as_ref().to_owned()));
-        let (paths, options) = (files::walk(&given, "toml")?, &self.kit.options);
+        let (paths, options) = (files::walk(&given, &["toml"])?, &self.kit.options);
         let mut of_checks = self.kit.clone();
         let patterns = split_off_tests(&mut of_checks.options.checks);
         Run::new(&of_checks)?;
@@ -124,7 +124,7 @@ impl<'a> Suites<'a> {
 
     /// The suite files at `paths`, and the files that they name.
     pub fn files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<PathBuf>, Error> {
-        let suites = files::walk(paths, "toml")?;
+        let suites = files::walk(paths, &["toml"])?;
         let named = suites.iter().flat_map(|it| Document::read(it)).flat_map(|it| it.files());
         Ok(named.chain(suites.iter().cloned()).collect())
     }

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Answer, Job, Source, Worker, breadcrumb, platform, send};
 use crate::run::setup::{self, Extras, Unready};
+use crate::soak::Sifter;
 use crate::{Options, digests, generate};
 
 /// Answers requests until the kit hangs up.
@@ -49,6 +50,14 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
         }
         Job::Record => {
             return send(socket, &plugin.and_then(|it| digests::record(it, &extras, &options)));
+        }
+        Job::Soak(device) => {
+            let sifter = plugin.and_then(|it| Sifter::new(it, &extras, &[], &options, device));
+            send(socket, &sifter.as_ref().map(drop))?;
+            let Ok(sifter) = sifter else { return Ok(()) };
+            loop {
+                send(socket, &sifter.sift(receive(requests)?))?;
+            }
         }
         Job::Observe(request) => {
             return send(socket, &plugin.and_then(|it| request.observe(it, &extras, &options)));

@@ -10,7 +10,6 @@ mod child;
 mod parent;
 #[allow(unsafe_code)]
 mod platform;
-mod stderr;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -22,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::BatchFile;
 
 pub(crate) use parent::{Worker, overran};
+pub(crate) use platform::task_command;
 
 /// Where a worker finds its plugins.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +38,7 @@ enum Job {
     Fingerprint(DeviceKind, Errand),
     Generate(BatchFile),
     Record,
+    Soak(DeviceKind),
     Observe(crate::suite::Request),
 }
 

@@ -2,31 +2,33 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::{Child, ExitStatus, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::{Finding, Outcome, Recording};
+use scrutineer_checks::{Finding, Outcome, Recording, Sifted, Suspicion};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::stderr::Tail;
 use super::{Answer, Job, Source, breadcrumb, platform, send};
+use crate::process::{self, Child, Tail};
 use crate::run::setup::Unready;
 use crate::suite::{Observation, Request};
-use crate::{BatchFile, Error, Generated, Options};
+use crate::{BatchFile, Error, Generated, Library, Options};
 
 /// How often to look whether the worker is dead while a child of its own keeps the socket open.
 const POLL: Duration = Duration::from_millis(100);
 const MAX_ANSWER: usize = 64 << 20;
+const STDERR_BYTES: usize = 400;
+const STDERR_LINES: usize = 3;
 
 /// A worker process. Dropping this kills it, and whatever it started.
 pub(crate) struct Worker {
     child: Child,
-    ended: Option<ExitStatus>,
     socket: BufReader<UnixStream>,
     breadcrumb: File,
     stderr: Tail,
@@ -46,16 +48,31 @@ impl Worker {
         Self::try_spawn(timeout).map_err(Error::Worker)
     }
 
+    /// One that has opened `library` and been prepared, or how the plugin kept it from that.
+    pub(crate) fn ready(
+        library: &Library,
+        timeout: Duration,
+        prepare: impl FnOnce(&mut Self) -> Result<(), Unready>,
+    ) -> Result<Result<Self, Finding>, Error> {
+        let mut worker = Self::spawn(timeout)?;
+        let opened =
+            worker.open(&library.source).map_err(|cause| Unready::Plugin(Finding::Accident(cause)));
+        match opened.and_then(|_| prepare(&mut worker)) {
+            Ok(()) => Ok(Ok(worker)),
+            Err(Unready::Plugin(finding)) => Ok(Err(finding)),
+            Err(Unready::Usage(message)) => Err(Error::Usage(message)),
+        }
+    }
+
     fn try_spawn(timeout: Duration) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(POLL.min(timeout).max(Duration::from_millis(1))))?;
         let breadcrumb = tempfile::tempfile()?;
-        let mut child = (platform::worker_command()?.stdin(OwnedFd::from(theirs)))
-            .stdout(breadcrumb.try_clone()?)
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let stderr = Tail::follow(child.stderr.take().expect("standard error is piped"))?;
-        Ok(Self { child, ended: None, socket: BufReader::new(socket), breadcrumb, stderr, timeout })
+        let mut command = platform::worker_command()?;
+        command.stdin(OwnedFd::from(theirs)).stdout(breadcrumb.try_clone()?).stderr(Stdio::piped());
+        let mut child = Child::spawn(&mut command)?;
+        let stderr = child.follow_stderr(STDERR_BYTES)?;
+        Ok(Self { child, socket: BufReader::new(socket), breadcrumb, stderr, timeout })
     }
 
     /// The declarations of the plugins of `source`, or why it does not load.
@@ -113,6 +130,27 @@ impl Worker {
         }
     }
 
+    /// Makes it ready to [sift](Self::sift).
+    pub(crate) fn prepare_soak(
+        &mut self,
+        plugin: &str,
+        options: &Options,
+        device: DeviceKind,
+    ) -> Result<(), Unready> {
+        self.assign(plugin, options, Job::Soak(device))
+    }
+
+    /// Gives it `timeout` for this batch and from now on.
+    pub(crate) fn sift(
+        &mut self,
+        seeds: Range<u64>,
+        timeout: Duration,
+    ) -> Result<Sifted, Suspicion> {
+        self.timeout = timeout;
+        self.ask(&seeds)
+            .unwrap_or_else(|death| Err(Finding::Accident(format!("the plugin {death}")).into()))
+    }
+
     pub(crate) fn observe(
         &mut self,
         plugin: &str,
@@ -142,7 +180,7 @@ impl Worker {
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
                 _ => return Err(Silence::Closed),
             }
-            if self.has_ended() {
+            if self.child.wait(|| true).is_some() {
                 return Err(Silence::Closed);
             }
             if Instant::now() >= deadline {
@@ -153,40 +191,18 @@ impl Worker {
 
     fn autopsy(&mut self, silence: Silence, deadline: Instant) -> String {
         // The socket closes a moment before the status is there.
-        while matches!(silence, Silence::Closed) && !self.has_ended() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        let (ended, code) = (self.ended, breadcrumb::last(&self.breadcrumb));
-        self.kill();
+        let ended =
+            self.child.wait(|| !matches!(silence, Silence::Closed) || Instant::now() >= deadline);
+        let code = breadcrumb::last(&self.breadcrumb);
+        self.child.kill();
         let death = match (silence, ended) {
             (Silence::Garbled, _) => "wrote to the worker's private socket".to_owned(),
             (Silence::Closed, Some(status)) => {
-                format!("{}{}", platform::describe_end(status), during(&code))
+                format!("{}{}", process::describe_end(status), during(&code))
             }
             _ => overran(self.timeout, &code),
         };
-        match self.stderr.last_lines() {
-            lines if lines.is_empty() => death,
-            lines => format!("{death}. Its standard error ends:\n{lines}"),
-        }
-    }
-
-    fn has_ended(&mut self) -> bool {
-        self.ended = self.child.try_wait().ok().flatten();
-        self.ended.is_some()
-    }
-
-    fn kill(&mut self) {
-        platform::kill_group(&self.child);
-        // The worker itself may have left its group.
-        let _ = self.child.kill();
-        self.ended = self.child.wait().ok();
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.kill();
+        process::with_stderr(death, &self.stderr.text(), STDERR_LINES)
     }
 }
 

@@ -3,17 +3,20 @@
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus};
+use std::process::Command;
 use std::sync::mpsc;
 use std::{env, io, panic, thread};
 
 use scrutineer_sdk::Plugin;
 
 use super::child;
+use crate::soak::{self, Task};
 
 const MARK: &str = "SCRUTINEER_WORKER";
+/// Makes this program a task of a soak, and holds its assignment.
+const TASK_MARK: &str = "SCRUTINEER_TASK";
 
 /// Runs before `main` in every program that links the kit, so a test binary can be its own worker.
 #[used]
@@ -22,14 +25,17 @@ const MARK: &str = "SCRUTINEER_WORKER";
 static DIVERT: extern "C" fn() = divert;
 
 extern "C" fn divert() {
-    if env::var_os(MARK).is_none() {
+    let assignment = env::var(TASK_MARK).ok();
+    if env::var_os(MARK).is_none() && assignment.is_none() {
         return;
     }
-    // SAFETY: no other thread exists before `main`.
-    unsafe { env::remove_var(MARK) };
-    let served = panic::catch_unwind(|| {
-        let (socket, breadcrumb) = isolate()?;
-        child::serve(&socket, breadcrumb)
+    for mark in [MARK, TASK_MARK] {
+        // SAFETY: no other thread exists before `main`.
+        unsafe { env::remove_var(mark) };
+    }
+    let served = panic::catch_unwind(|| match assignment {
+        Some(assignment) => soak::serve(&assignment),
+        None => isolate().and_then(|(socket, breadcrumb)| child::serve(&socket, breadcrumb)),
     });
     // SAFETY: it only ends the process, without the exit handlers that a plugin may have left.
     unsafe { libc::_exit(i32::from(!matches!(served, Ok(Ok(()))))) }
@@ -81,7 +87,7 @@ fn die_with_the_kit(socket: &OwnedFd, ready: &mpsc::Sender<()>) {
     }
 }
 
-/// This program again, as a worker that leads a process group of its own.
+/// This program again, as a worker.
 pub(super) fn worker_command() -> io::Result<Command> {
     // Keeps the linker from dropping the hook.
     std::hint::black_box(&DIVERT);
@@ -90,33 +96,17 @@ pub(super) fn worker_command() -> io::Result<Command> {
         if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
     let mut command = Command::new(program);
     // If the hook were lost, a test harness would reject this and not run its tests again.
-    command.arg0("scrutineer-worker").arg("--scrutineer-worker").env(MARK, "1").process_group(0);
+    command.arg0("scrutineer-worker").arg("--scrutineer-worker").env(MARK, "1");
     Ok(command)
+}
+
+/// This program again, as a task of a soak, which may start on another machine.
+pub(crate) fn task_command(assignment: String) -> io::Result<Task> {
+    std::hint::black_box(&DIVERT);
+    Ok(Task::new(env::current_exe()?).arg("--scrutineer-task").env(TASK_MARK, assignment))
 }
 
 pub(super) fn load(path: &Path) -> scrutineer_host::Result<Vec<Plugin<'static>>> {
     // SAFETY: nothing vouches for the library. A worker exists so that it can do its worst here.
     unsafe { scrutineer_host::load(path) }
-}
-
-pub(super) fn kill_group(leader: &Child) {
-    // SAFETY: it takes plain values.
-    unsafe { libc::killpg(leader.id() as libc::pid_t, libc::SIGKILL) };
-}
-
-/// How a process ended, as the rest of a sentence.
-pub(super) fn describe_end(status: ExitStatus) -> String {
-    let cause = match status.signal() {
-        None => {
-            return format!("ended the process with exit({})", status.code().unwrap_or_default());
-        }
-        Some(libc::SIGSEGV) => "a segmentation fault (SIGSEGV)",
-        Some(libc::SIGABRT) => "an abort (SIGABRT)",
-        Some(libc::SIGBUS) => "a bus error (SIGBUS)",
-        Some(libc::SIGFPE) => "an arithmetic fault (SIGFPE)",
-        Some(libc::SIGILL) => "an illegal instruction (SIGILL)",
-        Some(libc::SIGKILL) => "SIGKILL, as when memory runs out,",
-        Some(_) => &status.to_string(),
-    };
-    format!("crashed with {cause}")
 }

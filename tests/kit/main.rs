@@ -1,5 +1,6 @@
 //! End-to-end tests, in one program so that it is linked once.
 
+mod backends;
 mod broken_libraries;
 mod command_line;
 mod components;
@@ -13,6 +14,7 @@ mod first_function;
 mod first_plugin;
 mod formats;
 mod formulas;
+mod fresh_processes;
 mod functions;
 mod generate;
 mod generated;
@@ -21,15 +23,20 @@ mod invariants;
 mod kernel_subset;
 mod margins;
 mod no_false_alarms;
+mod on_slurm;
 mod options;
 mod own_domain;
 mod probes;
 mod reports;
+mod scans;
 mod shards;
 mod shrinking;
+mod soak_resumes;
+mod soaks;
 mod stages;
 mod suite_mistakes;
 mod suites;
 mod support;
+mod toolbox;
 mod viewers;
 mod with_nvrtc;

@@ -118,6 +118,11 @@ impl Workshop {
         self.compile("plugins/examples/c/grid.c", "grid", &[])
     }
 
+    /// See `tests/fixtures/rare.c`.
+    pub(crate) fn rare(&self) -> PathBuf {
+        self.compile("tests/fixtures/rare.c", "rare", &[])
+    }
+
     pub(crate) fn broken(&self, defines: &[&str]) -> PathBuf {
         self.compile("plugins/defects/c/broken.c", "broken", defines)
     }
@@ -264,6 +269,27 @@ pub(crate) fn mapping<T: scrutineer::sdk::Element>(
     let args = (b.seeds()?, b.output(Channel::new("value"))?);
     let map = b.per_env("map", move |seed: &u64, value: &mut T| *value = function(*seed))?;
     Ok(Instance::new(move |ctx| ctx.launch(map, Threads::per_env(1), args)))
+}
+
+/// The message of the panic that `body` must end in.
+#[track_caller]
+pub(crate) fn panic_of<T>(body: impl FnOnce() -> T) -> String {
+    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).err();
+    scrutineer::sdk::abi::panic_message(&*panic.expect("it did not panic")).to_owned()
+}
+
+/// What `find` gives once it gives anything.
+#[track_caller]
+pub(crate) fn eventually<T>(mut find: impl FnMut() -> Option<T>) -> T {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+    (0..12_000).find_map(|_| find().or_else(|| (pause(), None).1)).expect("it never happened")
+}
+
+pub(crate) fn is_running(process: &str) -> bool {
+    let state = Command::new("sh")
+        .args(["-c", "kill -0 $0 && ! grep -qs ') Z' /proc/$0/stat", process])
+        .output();
+    state.unwrap().status.success()
 }
 
 /// Property tests draw the same cases on every run.

@@ -4,10 +4,10 @@ use crate::Finding;
 
 /// The fewest envs at which `judge` fails, and how, given a number that passes and one that gives
 /// `finding`.
-pub(crate) fn fewest_envs(
+pub fn fewest_envs(
     [mut passes, mut fails]: [usize; 2],
     mut finding: Finding,
-    judge: impl Fn(usize) -> Result<(), Finding>,
+    mut judge: impl FnMut(usize) -> Result<(), Finding>,
 ) -> (usize, Finding) {
     while finding.is_failure() && fails > passes + 1 {
         let middle = passes.midpoint(fails);

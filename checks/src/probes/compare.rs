@@ -67,7 +67,10 @@ impl Subject<'_> {
         require_same_layouts(got, want)?;
         let (pairs, plugin) = (Vec::from_iter(pairs), self.declaration());
         let tolerance = plugin.float_atomics.then_some(plugin.tolerance);
-        Ok(got.beside(want).find_map(|(got, want)| {
+        let is_in_place = pairs.iter().all(|(ours, theirs)| ours == theirs);
+        let mut frames =
+            got.beside(want).filter(|(got, want)| !(is_in_place && got.is_identical(want)));
+        Ok(frames.find_map(|(got, want)| {
             let differs = |&(ours, theirs): &(usize, usize)| {
                 let (got, want) = (got.specified(ours), want.specified(theirs));
                 Some((ours, theirs, first_difference_beyond(tolerance, got, want)?))

@@ -1,6 +1,7 @@
 //! What several checks share.
 
 pub(crate) mod bisect;
+pub(crate) mod breach;
 pub(crate) mod compare;
 pub(crate) mod course;
 pub(crate) mod devices;
@@ -21,3 +22,5 @@ pub(crate) mod statistics;
 pub(crate) mod trace;
 pub(crate) mod trial;
 mod upstream;
+pub(crate) mod work_diff;
+pub(crate) mod yields;

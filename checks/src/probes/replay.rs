@@ -1,12 +1,12 @@
 //! Compares the replays of a graph with fresh instances that run their hot code.
 
-use scrutineer_host::Program;
 use scrutineer_host::device::{Arg, Call, Event, Op, Poison};
+use scrutineer_host::{Graph, Program, Stream};
 
 use super::compare::same_envs;
 use super::course::{Player, Script};
 use super::poison::spoil;
-use super::trace::of_plugin;
+use super::trace::with_unseen_placed;
 use crate::check::fail;
 use crate::recipe::{Baseline, Recipe};
 use crate::subject::reseed;
@@ -14,10 +14,9 @@ use crate::{Batch, Finding, Snapshot, Subject};
 
 const MOST_VALUES_SHOWN: usize = 3;
 
-/// Fails if the plugin's part of `events` left work out of the graph, or put in what must not be
-/// there.
+/// Fails if `events` left work out of the graph, or put in what must not be there.
 pub(crate) fn require_clean_graph(events: &[Event], recording: u64) -> Result<(), Finding> {
-    for event in of_plugin(events.to_vec()) {
+    for event in with_unseen_placed(events.to_vec()) {
         if event.call.is_recordable() && event.stream != Some(recording) {
             fail!("{event} went to another stream, so it escaped the graph and no replay runs it");
         }
@@ -26,6 +25,17 @@ pub(crate) fn require_clean_graph(events: &[Event], recording: u64) -> Result<()
         }
     }
     Ok(())
+}
+
+/// The graph of what `enqueue` puts on `stream`, if it is clean, and what it was made of.
+pub(crate) fn record(
+    stream: &Stream,
+    enqueue: impl FnMut() -> scrutineer_host::Result<()>,
+) -> Result<(Graph, Vec<Event>), Finding> {
+    let (graph, events) = stream.device().watch(|| stream.capture(enqueue));
+    let graph = graph.map_err(not_recorded)?;
+    require_clean_graph(&events, stream.id())?;
+    Ok((graph, events))
 }
 
 pub(crate) fn not_recorded(error: scrutineer_host::Error) -> Finding {
@@ -89,7 +99,7 @@ pub(crate) fn replay_poisoned(
 }
 
 /// Adds the host values that the graph holds, which are the likely cause of a wrong replay.
-fn suspect(finding: Finding, recorded: &[Event]) -> Finding {
+pub(crate) fn suspect(finding: Finding, recorded: &[Event]) -> Finding {
     let values = |event: &Event| match &event.call {
         Call::Work(Op::Launch(launch)) => {
             let values: Vec<_> =

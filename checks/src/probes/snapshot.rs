@@ -100,6 +100,23 @@ impl Snapshot {
         Self { channels, earlier, documents, moment, batch: self.batch.clone() }
     }
 
+    /// The same generation with its envs the other way round.
+    pub(crate) fn reversed(mut self) -> Self {
+        let envs = self.batch.envs();
+        for (_, bytes) in &mut self.channels {
+            let (row, bytes) = (bytes.len() / envs, Arc::make_mut(bytes));
+            let (front, back) = bytes.split_at_mut(envs / 2 * row);
+            let pairs = front.chunks_exact_mut(row).zip(back.rchunks_exact_mut(row));
+            pairs.for_each(|(one, other)| one.swap_with_slice(other));
+        }
+        Self { batch: self.batch.pick((0..envs).rev()), ..self }
+    }
+
+    /// Whether every byte of this frame is the same in `other`, specified or not.
+    pub(crate) fn is_identical(&self, other: &Self) -> bool {
+        self.channels.iter().zip(&other.channels).all(|(ours, theirs)| ours.1 == theirs.1)
+    }
+
     /// The seeds and samples that gave it.
     pub fn batch(&self) -> &Batch {
         &self.batch

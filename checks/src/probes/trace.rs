@@ -92,9 +92,15 @@ impl HotCall {
     }
 }
 
-/// The plugin's own events. What was found in a graph is put at the line that last took the raw
-/// stream.
-pub(crate) fn of_plugin(mut events: Vec<Event>) -> Vec<Event> {
+/// The plugin's own events.
+pub(crate) fn of_plugin(events: Vec<Event>) -> Vec<Event> {
+    let mut events = with_unseen_placed(events);
+    events.retain(|event| event.site.is_some() || matches!(event.call, Call::Unseen(_)));
+    events
+}
+
+/// What was found in a graph is put at the line that last took the raw stream.
+pub(crate) fn with_unseen_placed(mut events: Vec<Event>) -> Vec<Event> {
     let raw_site = events
         .iter()
         .rfind(|event| event.call == Call::RawStream)
@@ -102,7 +108,6 @@ pub(crate) fn of_plugin(mut events: Vec<Event>) -> Vec<Event> {
     for event in events.iter_mut().filter(|event| matches!(event.call, Call::Unseen(_))) {
         event.site.clone_from(&raw_site);
     }
-    events.retain(|event| event.site.is_some() || matches!(event.call, Call::Unseen(_)));
     events
 }
 

@@ -56,6 +56,14 @@ impl Trial<'_> {
         Ok(result)
     }
 
+    /// Drops the instance, and gives any failure of that.
+    pub(crate) fn close(self) -> Result<(), Finding> {
+        Ok(match self {
+            Self::Program(it) => it.program.close(),
+            Self::Course(player) => player.course.close(),
+        }?)
+    }
+
     fn forward(&mut self) -> Result<Snapshot, Finding> {
         match self {
             Self::Program(Generating { graph: Some(graph), program, batch, .. }) => {

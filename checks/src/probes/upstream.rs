@@ -55,9 +55,10 @@ impl<'a> Subject<'a> {
         fill: impl FnOnce(ProgramBuilder<'u>) -> ProgramBuilder<'u>,
     ) -> Result<Program, Finding> {
         let [first, second] = self.batches();
-        let built =
-            fill(Program::builder(&self.late_device()?, first.clone().then(second).seeds()))
-                .build();
+        // A component's regenerations take the rows of the second batch.
+        let needs_second = !self.is_soak || self.is_component();
+        let batch = if needs_second { first.clone().then(second) } else { first.clone() };
+        let built = fill(Program::builder(&self.late_device()?, batch.seeds())).build();
         let generated = built.and_then(|mut it| it.generate(Generation::REPEAT).map(|()| it));
         generated.map_err(Finding::upstream)
     }

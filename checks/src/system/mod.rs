@@ -12,7 +12,7 @@ pub(crate) mod clock;
 mod hooks;
 pub(crate) mod ledger;
 pub(crate) mod pages;
-mod stack;
+pub(crate) mod stack;
 pub(crate) mod state;
 pub(crate) mod threads;
 

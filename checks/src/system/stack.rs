@@ -33,14 +33,14 @@ const THE_HOSTS: [&str; 3] = ["plugins/host/src/", "/scrutineer-host-", "scrutin
 
 /// Return addresses, innermost first. Taking them is quick, and reading them slow.
 #[derive(Clone, Debug)]
-pub(super) struct Stack(Vec<usize>);
+pub(crate) struct Stack(Vec<usize>);
 
 thread_local! {
     static MODULES: RefCell<HashMap<PathBuf, Option<Loader>>> = RefCell::default();
 }
 
 impl Stack {
-    pub(super) fn here() -> Self {
+    pub(crate) fn here() -> Self {
         let mut frames = Vec::with_capacity(MOST_FRAMES);
         // SAFETY: the unwinder of this platform needs no lock.
         unsafe {
@@ -54,17 +54,24 @@ impl Stack {
 
     /// " at noise.c:12", or " in `noise`" with no debug information, or else nothing.
     pub(super) fn place(&self) -> String {
+        let mut inside = self.places().take_while(|place| !is_among(&THE_HOSTS, place));
+        inside.find(|place| is_the_users(place)).unwrap_or_default()
+    }
+
+    /// The same for the code that called the host.
+    pub(crate) fn caller_of_host(&self) -> String {
+        let outside = self.places().skip_while(|place| !is_among(&THE_HOSTS, place));
+        let mut outside = outside.filter(|place| !is_among(&THE_HOSTS, place));
+        outside.find(|place| is_the_users(place)).unwrap_or_default()
+    }
+
+    fn places(&self) -> impl Iterator<Item = String> {
         let ours = module_of(Self::here as *const () as usize).map(|(path, _)| path);
         let modules = self.0.iter().filter_map(|&address| module_of(address.checked_sub(1)?));
         let foreign =
             modules.filter(|(path, _)| !is_among(&NOT_THE_PLUGINS, &path.to_string_lossy()));
-        let places = foreign
-            .flat_map(|(path, offset)| places_of(Some(&path) == ours.as_ref(), path, offset));
-        let mut inside = places.take_while(|place| !is_among(&THE_HOSTS, place));
-        let is_runtime = |place: &str| place.starts_with(" in") && is_among(&RUNTIME, place);
-        inside
-            .find(|place| !is_among(&NOT_THE_PLUGINS, place) && !is_runtime(place))
-            .unwrap_or_default()
+        foreign
+            .flat_map(move |(path, offset)| places_of(Some(&path) == ours.as_ref(), path, offset))
     }
 
     pub(super) fn is_in_the_loader(&self) -> bool {
@@ -73,6 +80,11 @@ impl Stack {
             .filter_map(|&it| module_of(it))
             .any(|(path, _)| path.to_string_lossy().contains("/ld-linux"))
     }
+}
+
+fn is_the_users(place: &str) -> bool {
+    let is_runtime = place.starts_with(" in") && is_among(&RUNTIME, place);
+    !is_among(&NOT_THE_PLUGINS, place) && !is_runtime
 }
 
 fn is_among(marks: &[&str], text: &str) -> bool {

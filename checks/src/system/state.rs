@@ -1,7 +1,7 @@
 //! The state that all code in a process shares.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{CStr, OsString};
+use std::ffi::{CStr, CString, OsString, c_int};
 use std::hint::black_box;
 use std::path::PathBuf;
 use std::{env, ptr};
@@ -41,59 +41,112 @@ impl FloatMode {
     }
 }
 
+/// Room for a `fenv_t` of any platform.
+type FloatEnvironment = [u128; 8];
+
+unsafe extern "C" {
+    fn fegetenv(environment: *mut FloatEnvironment) -> c_int;
+    fn fesetenv(environment: *const FloatEnvironment) -> c_int;
+}
+
 /// The floating-point mode, environment, locale, working directory and signal handlers at one time.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct ProcessState {
     float_mode: FloatMode,
+    float_environment: FloatEnvironment,
     environment: BTreeMap<OsString, OsString>,
-    locale: String,
+    locale: CString,
     directory: Option<PathBuf>,
-    handlers: Vec<usize>,
+    handlers: Vec<libc::sigaction>,
 }
 
 impl ProcessState {
     /// As they are now.
     pub fn now() -> Self {
-        // SAFETY: with a null value these only ask, and the locale's name is copied at once.
+        let mut float_environment = FloatEnvironment::default();
+        // SAFETY: these only ask, and the locale's name is copied at once.
         let (locale, handlers) = unsafe {
+            fegetenv(&mut float_environment);
             let locale = libc::setlocale(libc::LC_ALL, ptr::null());
             let handler = |signal| {
                 let mut action: libc::sigaction = std::mem::zeroed();
                 libc::sigaction(signal, ptr::null(), &mut action);
-                action.sa_sigaction
+                action
             };
-            let locale =
-                (!locale.is_null()).then(|| CStr::from_ptr(locale).to_string_lossy().into_owned());
+            let locale = (!locale.is_null()).then(|| CStr::from_ptr(locale).to_owned());
             (locale.unwrap_or_default(), SIGNALS.map(handler).collect())
         };
         let (environment, directory) = (env::vars_os().collect(), env::current_dir().ok());
-        Self { float_mode: FloatMode::now(), environment, locale, directory, handlers }
+        Self {
+            float_mode: FloatMode::now(),
+            float_environment,
+            environment,
+            locale,
+            directory,
+            handlers,
+        }
     }
 
     /// What was done since `before`, as in "set the environment variable `LANG`". Values are left
     /// out, since they may be secret.
     pub fn changes_since(&self, before: &Self) -> Vec<String> {
         let mut changes = self.float_mode.changes_since(before.float_mode);
-        for name in BTreeSet::from_iter(self.environment.keys().chain(before.environment.keys())) {
-            let (was, is) = (before.environment.get(name), self.environment.get(name));
+        for name in self.other_variables(before) {
+            let is = self.environment.get(name);
             let deed = if is.is_some() { "set" } else { "removed" };
-            changes.extend(
-                (was != is)
-                    .then(|| format!("{deed} the environment variable `{}`", name.display())),
-            );
+            changes.push(format!("{deed} the environment variable `{}`", name.display()));
         }
         changes.extend((self.locale != before.locale).then(|| "changed the locale".to_owned()));
         changes.extend(
             (self.directory != before.directory)
                 .then(|| "changed the working directory".to_owned()),
         );
-        let signals = SIGNALS.zip(self.handlers.iter().zip(&before.handlers));
-        changes.extend(
-            signals
-                .filter(|(_, (is, was))| is != was)
-                .map(|(signal, _)| format!("changed the handler of signal {signal}")),
-        );
+        let signals = self.other_handlers(before);
         changes
+            .extend(signals.map(|(signal, _)| format!("changed the handler of signal {signal}")));
+        changes
+    }
+
+    /// Sets back what differs in `now`, and touches nothing else.
+    pub(crate) fn restore(&self, now: &Self) {
+        // SAFETY: each gets a value that it had before. The environment and the locale are written
+        // only where other code has just written them, for which no thread may be reading them.
+        unsafe {
+            if self.float_mode != now.float_mode {
+                fesetenv(&self.float_environment);
+            }
+            for name in self.other_variables(now) {
+                match self.environment.get(name) {
+                    Some(value) => env::set_var(name, value),
+                    None => env::remove_var(name),
+                }
+            }
+            if self.locale != now.locale {
+                libc::setlocale(libc::LC_ALL, self.locale.as_ptr());
+            }
+            for (signal, action) in self.other_handlers(now) {
+                libc::sigaction(signal, action, ptr::null_mut());
+            }
+        }
+        if let Some(directory) = self.directory.as_ref().filter(|_| self.directory != now.directory)
+        {
+            // It may have been removed.
+            let _ = env::set_current_dir(directory);
+        }
+    }
+
+    fn other_variables<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = &'s OsString> {
+        let names = BTreeSet::from_iter(self.environment.keys().chain(other.environment.keys()));
+        names.into_iter().filter(|name| self.environment.get(*name) != other.environment.get(*name))
+    }
+
+    /// Each of our handlers that differs in `other`, with its signal.
+    fn other_handlers<'s>(
+        &'s self,
+        other: &'s Self,
+    ) -> impl Iterator<Item = (i32, &'s libc::sigaction)> {
+        let pairs = SIGNALS.zip(&self.handlers).zip(&other.handlers);
+        pairs.filter(|((_, ours), theirs)| ours.sa_sigaction != theirs.sa_sigaction).map(|it| it.0)
     }
 }
 

@@ -1,9 +1,7 @@
 use scrutineer_host::{Generation, Program};
 
 use crate::probes::course::{Move, Script};
-use crate::probes::replay::{
-    expect_live_replays, expect_same_replays, not_recorded, require_clean_graph,
-};
+use crate::probes::replay::{expect_live_replays, expect_same_replays, record};
 use crate::{Batch, Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
@@ -43,10 +41,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
             subject.step(&mut program, batches[0], Generation::REPEAT)?;
         }
         let stream = device.stream()?;
-        let (graph, events) =
-            device.watch(|| stream.capture(|| program.enqueue(&stream, Generation::REPEAT)));
-        let graph = graph.map_err(not_recorded)?;
-        require_clean_graph(&events, stream.id())?;
+        let (graph, events) = record(&stream, || program.enqueue(&stream, Generation::REPEAT))?;
         let replay = |_: &mut Program| stream.launch_graph(&graph);
         expect_live_replays(subject, &mut program, batches, &events, replay)?;
     }

@@ -1,5 +1,4 @@
-use scrutineer_host::device::{Call, Unseen};
-
+use crate::probes::breach::Breach;
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
@@ -13,11 +12,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    subject.trace()?.forbid("no allocation", |_, event| {
-        matches!(
-            event.call,
-            Call::Alloc(_) | Call::Free(_) | Call::CreateStream | Call::Unseen(Unseen::Allocation)
-        )
-        .then(|| event.to_string())
-    })
+    subject
+        .trace()?
+        .forbid("no allocation", |call, event| Breach::Allocation.in_event(event, call.stream))
 }

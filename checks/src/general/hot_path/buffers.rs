@@ -1,6 +1,7 @@
 use scrutineer_host::device::Event;
 use scrutineer_host::{Generation, Program};
 
+use crate::probes::breach;
 use crate::probes::course::{Player, Script};
 use crate::probes::trace::{HotCall, Trace};
 use crate::{Check, Finding, Outcome, Subject, Units};
@@ -67,6 +68,5 @@ fn of_component(subject: &Subject<'_>) -> Outcome {
 }
 
 fn foreign_buffer(call: &HotCall, event: &Event) -> Option<String> {
-    let foreign = event.call.buffers().into_iter().find(|it| it.owner() != Some(call.program))?;
-    Some(format!("{event} uses another instance's `{}`", foreign.label()))
+    breach::foreign_buffer(event, |it| it.owner() == Some(call.program))
 }

@@ -1,5 +1,4 @@
-use scrutineer_host::device::Call;
-
+use crate::probes::breach::Breach;
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
@@ -14,7 +13,5 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    subject.trace()?.forbid("no graph", |_, event| {
-        matches!(event.call, Call::Capture | Call::LaunchGraph).then(|| event.to_string())
-    })
+    subject.trace()?.forbid("no graph", |call, event| Breach::Capture.in_event(event, call.stream))
 }

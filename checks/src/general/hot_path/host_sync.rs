@@ -1,5 +1,6 @@
-use scrutineer_host::device::{Call, Unseen};
+use scrutineer_host::device::Call;
 
+use crate::probes::breach::Breach;
 use crate::{Check, Outcome, Subject, Units};
 
 pub(crate) fn check() -> Check<Units> {
@@ -23,13 +24,9 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let clean =
         if is_host_driven { "only a host-driven plugin's waits" } else { "no wait or transfer" };
     subject.trace()?.forbid(clean, |call, event| {
-        let is_breach = match event.call {
-            Call::Synchronize | Call::Read(_) | Call::Upload(_) => {
-                !(is_host_driven && event.stream == Some(call.stream))
-            }
-            Call::Unseen(Unseen::HostFunction | Unseen::HostCopy) => true,
-            _ => false,
-        };
-        is_breach.then(|| event.to_string())
+        let is_its_right = is_host_driven
+            && event.stream == Some(call.stream)
+            && !matches!(event.call, Call::Unseen(_));
+        Breach::HostSync.in_event(event, call.stream).filter(|_| !is_its_right)
     })
 }

@@ -1,7 +1,7 @@
 use scrutineer_host::{Pipeline, Program};
 
 use crate::check::{fail, skip};
-use crate::{Check, Finding, Outcome, Snapshot, Subject, Units};
+use crate::{Check, Finding, Outcome, Snapshot, Subject, Units, Yield};
 
 /// So that a plugin with a low yield is not failed by chance.
 const MORE_SEEDS: usize = 256;
@@ -13,9 +13,9 @@ pub(crate) fn check() -> Check<Units> {
         .only_for(|plugin| plugin.place.is_some())
         .rule("The plugin fits its domain's pipeline, which then accepts at least one env.")
         .method(
-            "Runs the pipeline on the first batch and, if it accepts nothing, on 256 more seeds. If it \
-             still does not, the slot's neutral stage is tried in the plugin's place, at any easier \
-             setting that the slot names.",
+            "Runs the pipeline on the first batch and, if it accepts nothing, on 256 more seeds. \
+             If it still does not, the slot's neutral stage is tried in the plugin's place, at \
+             any easier setting that the slot names.",
         )
         .cure(
             "Mend what the planner names, or see which rules rejected the envs. A loop that is far \
@@ -38,7 +38,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         skip!("no env is accepted, but rejecting is this slot's job");
     }
     let Some(mut neutral) = pipeline.without(subject.unit().name())? else {
-        fail!("the pipeline accepts none of {envs} envs{}", reasons(&program)?);
+        fail!("the pipeline accepts none of {envs} envs{}", Yield::of(&program)?.reasons());
     };
     let (mut eased, mut settings) = (pipeline.clone(), String::new());
     for (param, value) in subject.unit().slot().iter().flat_map(|slot| &slot.eased) {
@@ -57,7 +57,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         }
         (0, many) => fail!(
             "the pipeline accepts none of {envs} envs, but {many} with the neutral stage{settings}{}",
-            reasons(&program)?
+            Yield::of(&program)?.reasons()
         ),
         (valid, _) => {
             Ok(format!("`{}` accepts {valid} of {envs} envs{settings}", pipeline.domain().name))
@@ -74,13 +74,4 @@ fn first_to_accept(
         return Ok(first);
     }
     subject.run_pipeline(pipeline, &subject.further_batch(MORE_SEEDS))
-}
-
-fn reasons(program: &Program) -> Result<String, Finding> {
-    let masks = program.fail_masks()?;
-    let tally = program.fail_bits().iter().filter_map(|bit| {
-        let envs = masks.iter().filter(|&mask| mask & bit.mask != 0).count();
-        (envs > 0).then(|| format!("; `{}` rejects {envs}", bit.name))
-    });
-    Ok(tally.collect())
 }

@@ -23,7 +23,7 @@ impl Device {
         shape: [usize; 2],
         address: u64,
     ) -> Result<Buffer> {
-        self.announce(None, || Call::Alloc(label.to_owned()));
+        self.announce(None, || Call::Alloc(label.to_owned()))?;
         require!(address != 0, "the address of `{label}` is null");
         let reservation = Reservation::new(self, label, element, shape, false)?;
         let (backend, bytes): (&dyn Any, _) = (&*self.shared.backend, reservation.bytes());

@@ -190,6 +190,14 @@ impl Buffer {
         self.allocation.id
     }
 
+    /// Whether `part` covers only memory that this covers.
+    pub fn contains(&self, part: &Self) -> bool {
+        let ((_, ours), (_, theirs)) = (self.memory(), part.memory());
+        self.allocation.id == part.allocation.id
+            && ours.start <= theirs.start
+            && theirs.end <= ours.end
+    }
+
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         let ((_, ours), (_, theirs)) = (self.memory(), other.memory());
         self.allocation.id == other.allocation.id

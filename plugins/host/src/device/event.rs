@@ -30,9 +30,9 @@ pub enum Call {
     /// Registering a kernel.
     LoadKernel(Kernel),
     /// Copying from the host.
-    Upload(String),
+    Upload(Buffer),
     /// Copying to the host.
-    Read(String),
+    Read(Buffer),
     /// Waiting for a stream or the device.
     Synchronize,
     /// Recording a graph.
@@ -111,8 +111,8 @@ impl fmt::Display for Call {
             Self::Free(buffer) => write!(f, "the free of `{buffer}`"),
             Self::CreateStream => f.write_str("the creation of a stream"),
             Self::LoadKernel(kernel) => write!(f, "the registration of kernel `{}`", kernel.name()),
-            Self::Upload(buffer) => write!(f, "the upload to `{buffer}`"),
-            Self::Read(buffer) => write!(f, "the readback of `{buffer}`"),
+            Self::Upload(buffer) => write!(f, "the upload to `{}`", buffer.label()),
+            Self::Read(buffer) => write!(f, "the readback of `{}`", buffer.label()),
             Self::Synchronize => f.write_str("the wait for the device"),
             Self::Capture => f.write_str("the recording of a graph"),
             Self::LaunchGraph => f.write_str("the launch of a graph"),

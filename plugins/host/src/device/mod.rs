@@ -112,7 +112,7 @@ pub struct Device {
     site: Option<Site>,
 }
 
-type Log = Arc<Mutex<Vec<Event>>>;
+type Listener = Arc<dyn Fn(Event) -> Result<()> + Send + Sync>;
 
 struct Shared {
     backend: Box<dyn Backend>,
@@ -121,7 +121,7 @@ struct Shared {
     captures: Captures,
     documents: Documents,
     streams: Mutex<Vec<Weak<SharedStream>>>,
-    logs: Mutex<Vec<Log>>,
+    listeners: Mutex<Vec<Listener>>,
 }
 
 impl Device {
@@ -145,7 +145,7 @@ impl Device {
             captures: Captures::default(),
             documents: Documents::default(),
             streams: Mutex::default(),
-            logs: Mutex::default(),
+            listeners: Mutex::default(),
         };
         Self { shared: Arc::new(shared), owner: None, site: None }
     }
@@ -182,7 +182,7 @@ impl Device {
         rows: usize,
         row_len: usize,
     ) -> Result<Buffer> {
-        self.announce(None, || Call::Alloc(label.to_owned()));
+        self.announce(None, || Call::Alloc(label.to_owned()))?;
         self.shared.captures.forbid("allocating memory")?;
         let reservation =
             Reservation::new(self, label, element, [rows, row_len], self.shared.settings.fenced)?;
@@ -232,7 +232,7 @@ impl Device {
     ///
     /// Dropping every handle also frees a buffer, once no work uses it.
     pub fn free(&self, buffer: &Buffer) -> Result<()> {
-        self.announce(None, || Call::Free(buffer.label().to_owned()));
+        self.announce(None, || Call::Free(buffer.label().to_owned()))?;
         self.shared.captures.forbid("freeing memory")?;
         self.drain()?;
         buffer.mark_freed();
@@ -241,7 +241,7 @@ impl Device {
 
     /// Creates a stream, which is not ordered with any other.
     pub fn stream(&self) -> Result<Stream> {
-        self.announce(None, || Call::CreateStream);
+        self.announce(None, || Call::CreateStream)?;
         Ok(self.stream_on(self.shared.backend.queue(self.shared.settings.blocking)?))
     }
 
@@ -255,29 +255,44 @@ impl Device {
 
     /// Waits until the work of every stream has run.
     pub fn synchronize(&self) -> Result<()> {
-        self.announce(None, || Call::Synchronize);
+        self.announce(None, || Call::Synchronize)?;
         self.shared.captures.forbid("waiting for the device")?;
         self.drain()
     }
 
     /// Runs `body` and returns, in order, the calls that any thread made to the device meanwhile.
     pub fn watch<T>(&self, body: impl FnOnce() -> T) -> (T, Vec<Event>) {
-        let log = Log::default();
-        self.shared.logs.lock().push(Arc::clone(&log));
-        let _stop = Finally(|| self.shared.logs.lock().retain(|other| !Arc::ptr_eq(other, &log)));
-        let result = body();
+        let log = Arc::new(Mutex::new(Vec::new()));
+        let kept = Arc::clone(&log);
+        let keep = move |event| {
+            kept.lock().push(event);
+            Ok(())
+        };
+        let result = self.listen(keep, body);
         (result, std::mem::take(&mut log.lock()))
     }
 
-    /// The one point that every device call passes.
-    pub(crate) fn announce(&self, stream: Option<u64>, call: impl Fn() -> Call) {
-        for log in self.shared.logs.lock().iter() {
-            log.lock().push(Event { call: call(), stream, site: self.site.clone() });
-        }
+    /// Runs `body`, and meanwhile tells `listener` of each call that any thread is about to make to
+    /// the device. If it returns an error, the call fails with that. It must not call the device.
+    pub fn listen<T>(
+        &self,
+        listener: impl Fn(Event) -> Result<()> + Send + Sync + 'static,
+        body: impl FnOnce() -> T,
+    ) -> T {
+        let (listener, listeners): (Listener, _) = (Arc::new(listener), &self.shared.listeners);
+        listeners.lock().push(Arc::clone(&listener));
+        let _stop = Finally(|| listeners.lock().retain(|other| !Arc::ptr_eq(other, &listener)));
+        body()
+    }
+
+    /// The one point that every device call passes. All listeners hear of a call that one refuses.
+    pub(crate) fn announce(&self, stream: Option<u64>, call: impl Fn() -> Call) -> Result<()> {
+        let tell = |it: &Listener| it(Event { call: call(), stream, site: self.site.clone() });
+        self.shared.listeners.lock().iter().map(tell).fold(Ok(()), Result::and)
     }
 
     pub(crate) fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
-        self.announce(None, || Call::LoadKernel(kernel.clone()));
+        self.announce(None, || Call::LoadKernel(kernel.clone()))?;
         self.shared.backend.load(kernel)
     }
 

@@ -81,10 +81,9 @@ impl Stream {
     pub fn skip_unless(&self, flag: &Buffer, mut body: impl FnMut() -> Result<()>) -> Result<()> {
         flag.require_element(bool::TYPE)?;
         require!(flag.byte_len() == 1, "a flag is one element, not {flag:?}");
-        let queue = self.announce(|| Call::BeginConditional(flag.clone()));
+        let queue = self.announce(|| Call::BeginConditional(flag.clone()))?;
         let result = queue.skip_unless(flag, &mut body);
-        self.announce(|| Call::EndConditional);
-        result
+        result.and(self.announce(|| Call::EndConditional).map(drop))
     }
 
     /// Whether it is recording, for this host or for foreign code.
@@ -111,7 +110,7 @@ impl Stream {
         let mut byte = [0];
         self.shared.queue.read(flag, &mut byte)?;
         let active = byte != [0];
-        self.announce(|| Call::Poll { iteration, active });
+        self.announce(|| Call::Poll { iteration, active })?;
         Ok(active)
     }
 
@@ -123,7 +122,7 @@ impl Stream {
 
     /// [`upload`](Self::upload) for a type that is not known here.
     pub fn upload_bytes(&self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
-        let queue = self.announce(|| Call::Upload(buffer.label().to_owned()));
+        let queue = self.announce(|| Call::Upload(buffer.clone()))?;
         self.forbid("uploading from the host")?;
         buffer.require_writable()?;
         require_whole(buffer, bytes)?;
@@ -138,7 +137,7 @@ impl Stream {
 
     /// [`read`](Self::read) for a type that is not known here.
     pub fn read_bytes(&self, buffer: &Buffer) -> Result<Vec<u8>> {
-        let queue = self.announce(|| Call::Read(buffer.label().to_owned()));
+        let queue = self.announce(|| Call::Read(buffer.clone()))?;
         self.forbid("reading back")?;
         let mut bytes = vec![0; buffer.byte_len()];
         require_whole(buffer, &bytes)?;
@@ -148,7 +147,7 @@ impl Stream {
 
     /// Waits until the stream's work has run.
     pub fn synchronize(&self) -> Result<()> {
-        let queue = self.announce(|| Call::Synchronize);
+        let queue = self.announce(|| Call::Synchronize)?;
         self.forbid("waiting for the device")?;
         queue.synchronize()
     }
@@ -158,20 +157,20 @@ impl Stream {
     /// Work that it enqueues on another stream escapes the graph. Waiting, reading back, uploading,
     /// allocating and freeing are refused meanwhile, and invalidate the recording.
     pub fn capture(&self, mut body: impl FnMut() -> Result<()>) -> Result<Graph> {
-        let queue = self.announce(|| Call::Capture);
+        let queue = self.announce(|| Call::Capture)?;
         let (captures, is_recording) = (&self.device.shared.captures, &self.shared.is_recording);
         if is_recording.swap(true, Ordering::AcqRel) {
             return Err(captures.violation("starting another capture"));
         }
         let _end = Finally(|| is_recording.store(false, Ordering::Release));
         let (graph, unseen) = captures.open(|| queue.capture(&mut body))?;
-        unseen.into_iter().for_each(|node| _ = self.announce(|| Call::Unseen(node)));
+        unseen.into_iter().try_for_each(|node| self.announce(|| Call::Unseen(node)).map(drop))?;
         Ok(Graph(graph))
     }
 
     /// Enqueues a graph. This cannot be recorded.
     pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
-        let queue = self.announce(|| Call::LaunchGraph);
+        let queue = self.announce(|| Call::LaunchGraph)?;
         if self.shared.is_recording.load(Ordering::Acquire) {
             return Err(self.device.shared.captures.violation("launching a graph"));
         }
@@ -182,13 +181,13 @@ impl Stream {
     /// The `CUstream`, which differs inside [`skip_unless`](Self::skip_unless). It also makes the
     /// device's primary context current on this thread.
     pub fn cuda_stream(&self) -> Result<*mut c_void> {
-        self.announce(|| Call::RawStream).cuda_stream()
+        self.announce(|| Call::RawStream)?.cuda_stream()
     }
 
     /// On a fenced device: the index of an element that was written just outside the buffer, if
     /// any. It is negative before the start.
     pub fn overrun(&self, buffer: &Buffer) -> Result<Option<isize>> {
-        let queue = self.announce(|| Call::Read(buffer.label().to_owned()));
+        let queue = self.announce(|| Call::Read(buffer.clone()))?;
         self.forbid("reading back")?;
         buffer.first_overrun(queue)
     }
@@ -196,7 +195,7 @@ impl Stream {
     fn submit(&self, op: Op) -> Result<()> {
         let work = Work::new(op, self.device.site.clone())?;
         let (queue, device) =
-            (self.announce(|| Call::Work(work.op().clone())), &self.device.shared);
+            (self.announce(|| Call::Work(work.op().clone()))?, &self.device.shared);
         if device.settings.audited && self.device.site.is_some() && !device.captures.any_open() {
             return super::audit::submit(queue, work);
         }
@@ -216,9 +215,8 @@ impl Stream {
         Ok(())
     }
 
-    fn announce(&self, call: impl Fn() -> Call) -> &dyn Queue {
-        self.device.announce(Some(self.id()), call);
-        &*self.shared.queue
+    fn announce(&self, call: impl Fn() -> Call) -> Result<&dyn Queue> {
+        self.device.announce(Some(self.id()), call).map(|()| &*self.shared.queue)
     }
 }
 

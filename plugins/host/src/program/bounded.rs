@@ -48,7 +48,7 @@ impl Looper {
         require!(check_every > 0, "`check_every` is 0: make it at least 1");
         active.require_element(bool::TYPE)?;
         require!(active.row_len() == 1, "a loop needs one flag for each env, not {active:?}");
-        stream.device().announce(Some(stream.id()), || Call::Loop);
+        stream.device().announce(Some(stream.id()), || Call::Loop)?;
         let lowering = stream.lowering();
         let certain = if lowering == Lowering::Unrolled { iterations } else { first_check };
         (0..certain.min(iterations)).try_for_each(&mut body)?;

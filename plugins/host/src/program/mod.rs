@@ -133,6 +133,15 @@ impl Program {
         &self.plan.fail_bits
     }
 
+    /// Whether each env is valid, as all are that have no validity channel.
+    pub fn validity(&self) -> Result<Vec<bool>> {
+        let Some((_, flags)) = self.outputs.iter().find(|(layout, _)| layout.is_validity) else {
+            return Ok(vec![true; self.envs()]);
+        };
+        let bytes = self.stream.read_bytes(flags)?;
+        Ok(bytes.chunks(flags.row_bytes()).map(|flag| flag.iter().any(|&it| it != 0)).collect())
+    }
+
     /// Each env's fail mask: the domain's first diagnostic field of one `u32`, or else 0.
     pub fn fail_masks(&self) -> Result<Vec<u32>> {
         let read = |name: &String| self.stream.read(self.outputs.get(name)?.1);

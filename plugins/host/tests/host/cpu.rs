@@ -69,7 +69,7 @@ fn a_watch_sees_calls_from_every_thread_and_only_meanwhile() {
     });
     counter.add(1).unwrap();
     assert!(
-        matches!(events[..], [ref launch, ref read] if launch.call.is_recordable() && read.call == Call::Read("cell".into()))
+        matches!(events[..], [ref launch, ref read] if launch.call.is_recordable() && matches!(&read.call, Call::Read(it) if it.label() == "cell"))
     );
     assert_eq!(events[0].stream, Some(counter.stream.id()));
 }

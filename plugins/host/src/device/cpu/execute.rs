@@ -86,6 +86,10 @@ fn run_kernel(
     match order {
         Some(Order::Forwards | Order::Tracked) => run(&mut std::iter::once(0..threads)),
         Some(Order::Backwards) => run(&mut (0..threads).rev().map(alone)),
+        Some(Order::EnvsBackwards) => {
+            let each = launch.shape().threads_per_env;
+            run(&mut (0..threads).step_by(each).rev().map(|first| first..threads.min(first + each)))
+        }
         Some(Order::Shuffled(seed)) => {
             let mut shuffled: Vec<_> = (0..threads).collect();
             shuffled.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));

@@ -25,6 +25,8 @@ pub enum Order {
     Forwards,
     /// From the last thread to the first.
     Backwards,
+    /// From the last env to the first, with the threads of each forwards.
+    EnvsBackwards,
     /// In an order drawn from this seed.
     Shuffled(u64),
     /// Forwards, and a launch in which two threads race for an element fails.

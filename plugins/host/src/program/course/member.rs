@@ -94,11 +94,11 @@ fn announced<T>(
     stream: &Stream,
     component: &str,
     method: &'static str,
-    code: impl FnOnce() -> T,
-) -> T {
+    code: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     let (device, id) = (stream.device(), Some(stream.id()));
-    device.announce(id, || Call::Enter { component: component.to_owned(), method });
-    let _end = Finally(|| device.announce(id, || Call::Return));
+    device.announce(id, || Call::Enter { component: component.to_owned(), method })?;
+    let _end = Finally(|| _ = device.announce(id, || Call::Return));
     code()
 }
 

@@ -1,0 +1,166 @@
+//! Holds any closure to the rules of the hot path.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use scrutineer_host::device::Event;
+use scrutineer_host::{Error, Stream};
+
+use super::Breach;
+use crate::system::stack::Stack;
+
+/// Watches what a closure asks of a stream's device, from any thread, for what hot code must not
+/// do.
+///
+/// ```
+/// # use scrutineer_checks::testing::*;
+/// # use scrutineer_host::{Device, Generation, Program, Unit};
+/// # let (device, polar) = (Device::cpu(), Unit::new(&scrutineer_track::Polar)?);
+/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(polar).build()?;
+/// let stream = program.stream().clone();
+/// Guard::all(&stream).strict(|| program.enqueue(&stream, Generation::ADVANCE))?;
+///
+/// // `generate` records a graph, launches it and waits.
+/// let guard = Guard::all(&stream).allow(Breach::Capture, "graph");
+/// let (_, seen) = guard.record(|| program.generate(Generation::ADVANCE));
+/// assert_eq!((seen.forbidden.len(), seen.allowed.len()), (1, 2));
+/// assert_eq!(seen.forbidden[0].breach, Breach::HostSync);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a guard watches nothing until `strict` or `record` is called"]
+pub struct Guard {
+    stream: Stream,
+    watched: Vec<Breach>,
+    allowed: Vec<(Breach, String)>,
+}
+
+/// One call that hot code must not make.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Violation {
+    /// Its kind.
+    pub breach: Breach,
+    /// What was called and where, as in "the readback of `done` at src/step.rs:12". Outside a
+    /// plugin, the line needs debug information.
+    pub message: String,
+}
+
+/// What a [`Guard`] saw.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use = "recorded violations fail no test by themselves: call `assert_none`"]
+pub struct Violations {
+    /// The breaches, in order.
+    pub forbidden: Vec<Violation>,
+    /// Those that the allow list let through.
+    pub allowed: Vec<Violation>,
+    /// The number of calls to the device, of any kind.
+    pub calls: usize,
+}
+
+impl Guard {
+    /// Watches for every kind of breach, in a call that is given `stream`.
+    pub fn all(stream: &Stream) -> Self {
+        Self { stream: stream.clone(), watched: Breach::ALL.to_vec(), allowed: Vec::new() }
+    }
+
+    /// The same for one kind.
+    pub fn only(breach: Breach, stream: &Stream) -> Self {
+        Self { watched: vec![breach], ..Self::all(stream) }
+    }
+
+    /// Lets such a breach through if its [message](Violation::message) has these whole words, such
+    /// as a file, a `file:line` or the name of a buffer.
+    pub fn allow(mut self, breach: Breach, words: impl Into<String>) -> Self {
+        self.allowed.push((breach, words.into()));
+        self
+    }
+
+    /// Runs `body`, in which a forbidden call fails before it has any effect. Even if `body` hides
+    /// that error, this then panics as [`Violations::assert_none`] does.
+    #[track_caller]
+    pub fn strict<T>(&self, body: impl FnOnce() -> T) -> T {
+        let (result, seen) = self.watch(true, body);
+        seen.assert_none();
+        result
+    }
+
+    /// Runs `body` unhindered, and gives what it did.
+    pub fn record<T>(&self, body: impl FnOnce() -> T) -> (T, Violations) {
+        self.watch(false, body)
+    }
+
+    fn watch<T>(&self, is_strict: bool, body: impl FnOnce() -> T) -> (T, Violations) {
+        let seen = Arc::new(Mutex::new(Violations::default()));
+        let (guard, noted) = (self.clone(), Arc::clone(&seen));
+        let listener = move |event| match guard.note(&event, &mut noted.lock()) {
+            Some(message) if is_strict => Err(Error::Breach(format!("a guard forbids {message}"))),
+            _ => Ok(()),
+        };
+        let result = self.stream.device().listen(listener, body);
+        (result, std::mem::take(&mut seen.lock()))
+    }
+
+    /// Gives the message of a breach that is not allowed.
+    fn note(&self, event: &Event, seen: &mut Violations) -> Option<String> {
+        let mut forbidden = None;
+        seen.calls += 1;
+        for &breach in &self.watched {
+            let Some(mut message) = breach.in_event(event, self.stream.id()) else { continue };
+            if event.site.is_none() {
+                message += &Stack::here().caller_of_host();
+            }
+            if self
+                .allowed
+                .iter()
+                .any(|(kind, words)| *kind == breach && has_words(&message, words))
+            {
+                seen.allowed.push(Violation { breach, message });
+            } else {
+                forbidden = Some(message.clone());
+                seen.forbidden.push(Violation { breach, message });
+            }
+        }
+        forbidden
+    }
+}
+
+fn has_words(text: &str, words: &str) -> bool {
+    let is_wordy = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_cut = |left: &str, right: &str| left.ends_with(is_wordy) && right.starts_with(is_wordy);
+    let is_whole =
+        |(at, _)| !is_cut(&text[..at], words) && !is_cut(words, &text[at + words.len()..]);
+    !words.is_empty() && text.match_indices(words).any(is_whole)
+}
+
+impl Violations {
+    /// The forbidden calls of one kind.
+    pub fn of(&self, breach: Breach) -> impl Iterator<Item = &Violation> {
+        self.forbidden.iter().filter(move |it| it.breach == breach)
+    }
+
+    /// Panics with each forbidden call. So it does if there was no call at all, since the guard was
+    /// then on the wrong device or around the wrong code.
+    #[track_caller]
+    pub fn assert_none(&self) {
+        assert!(
+            self.calls > 0,
+            "the guarded code made no call to the device of the guard's stream"
+        );
+        assert!(
+            self.forbidden.is_empty(),
+            "the guarded code breaks the rules of the hot path:\n{self}"
+        );
+    }
+}
+
+impl fmt::Display for Violations {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.forbidden.chunk_by(Violation::eq).try_for_each(|same| match same.len() {
+            1 => writeln!(f, "  {}", same[0].message),
+            times => writeln!(f, "  {}, {times} times", same[0].message),
+        })
+    }
+}

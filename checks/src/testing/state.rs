@@ -1,0 +1,52 @@
+//! Keeps a test from changing the process for the tests after it.
+
+use parking_lot::ReentrantMutex;
+use scrutineer_host::scope::Finally;
+
+use crate::ProcessState;
+
+/// One guard must not take what another's code does for its own.
+static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
+
+/// Runs `body` and sets back what it changed of the [process's state](ProcessState), even after a
+/// panic. Gives the changes in words.
+///
+/// Guarded code takes turns, but a change that an unguarded test makes meanwhile is set back too.
+///
+/// ```
+/// # use scrutineer_checks::testing::*;
+/// let before = std::env::current_dir()?;
+/// let (_, changes) = restore_process_state(|| std::env::set_current_dir("/"));
+/// assert_eq!(changes, ["changed the working directory"]);
+/// assert_eq!(std::env::current_dir()?, before);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn restore_process_state<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let (_turn, before, mut changes) = (TURN.lock(), ProcessState::now(), Vec::new());
+    let result = {
+        let _restore = Finally(|| {
+            let now = ProcessState::now();
+            changes = now.changes_since(&before);
+            before.restore(&now);
+        });
+        body()
+    };
+    (result, changes)
+}
+
+/// [`restore_process_state`], and a panic if there was a change.
+///
+/// ```should_panic
+/// # use scrutineer_checks::testing::*;
+/// guard_process_state(|| std::env::set_current_dir("/").unwrap());
+/// ```
+#[track_caller]
+pub fn guard_process_state<T>(body: impl FnOnce() -> T) -> T {
+    let (result, changes) = restore_process_state(body);
+    assert!(
+        changes.is_empty(),
+        "the guarded code {}, which has been set back",
+        changes.join(" and ")
+    );
+    result
+}

@@ -1,0 +1,53 @@
+//! Lets a test say which devices it needs.
+
+use std::io::{self, Write};
+use std::panic::Location;
+
+use scrutineer_checks::{Status, counted};
+use scrutineer_host::DeviceKind;
+use scrutineer_host::device::Cuda;
+
+use crate::report::test_name;
+use crate::{CheckResult, Report, printable};
+
+const REQUIRE: &str = "SCRUTINEER_REQUIRE_DEVICES";
+
+/// Whether fewer than `count` devices of this kind exist, so that the test should return. There is
+/// one CPU device.
+///
+/// A Rust test cannot skip itself, so the reason goes to standard error, past the harness's
+/// capture, and as a `skip` to any collected report.
+///
+/// ```
+/// use scrutineer::{DeviceKind, testing::lacks_devices};
+///
+/// if lacks_devices(DeviceKind::Cuda, 2) {
+///     return;
+/// }
+/// ```
+///
+/// # Panics
+/// Instead of skipping, if `SCRUTINEER_REQUIRE_DEVICES` is set, as it should be in a GPU lane.
+#[must_use = "the test goes on unless it returns"]
+#[track_caller]
+pub fn lacks_devices(device: DeviceKind, count: usize) -> bool {
+    let absence = count.checked_sub(1).and_then(|last| match device {
+        DeviceKind::Cpu => (last > 0).then(|| "there is only one".to_owned()),
+        DeviceKind::Cuda => Cuda::absence(last),
+    });
+    let Some(absence) = absence else { return false };
+    let reason = format!("it needs {}: {absence}", counted(count, &format!("{device} device")));
+    let is_required = std::env::var_os(REQUIRE).is_some_and(|it| !it.is_empty());
+    let (test, place) = (test_name(), Location::caller());
+    let status = if is_required { Status::Fail } else { Status::Skip };
+    let result = CheckResult {
+        device,
+        file: Some(place.file().to_owned()),
+        line: Some(place.line() as usize),
+        ..CheckResult::plain(&test, "devices", status, &reason)
+    };
+    let _ = Report::new(vec![result], Vec::new()).collected();
+    assert!(!is_required, "{REQUIRE} is set, and {reason}");
+    let _ = writeln!(io::stderr(), "{}", printable(&format!("skipped {test}: {reason}")));
+    true
+}

@@ -1,0 +1,226 @@
+//! Runs a program, or a part of a test, in a process that inherits nothing by accident.
+
+use std::cell::Cell;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+use std::{env, fmt};
+
+use scrutineer_host::DeviceKind;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::process::{self, Ended, describe_end, with_stderr};
+use crate::report::test_name;
+
+/// What a program needs to find other programs and its libraries.
+const KEPT: [&str; 8] = [
+    "PATH",
+    "HOME",
+    "TMPDIR",
+    "LD_LIBRARY_PATH",
+    "DYLD_FALLBACK_LIBRARY_PATH",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "RUSTUP_TOOLCHAIN",
+];
+const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
+const KEPT_FOR_A_GPU: [&str; 8] = [
+    VISIBLE_GPUS,
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CUDA_ROOT",
+    "CONDA_PREFIX",
+    "VIRTUAL_ENV",
+    "SCRUTINEER_NVRTC",
+    "SCRUTINEER_CACHE",
+];
+const DEVICE: &str = "SCRUTINEER_DEVICE";
+/// Set in the process that [`FreshProcess::call`] starts.
+const CALLED: &str = "SCRUTINEER_CALLED";
+const STDERR_LINES: usize = 20;
+
+/// A process with a scrubbed environment, a chosen device and a time limit. Whatever it starts ends
+/// with it.
+///
+/// It inherits only `PATH`, `HOME`, `TMPDIR`, the library path and the homes of cargo and rustup.
+/// `SCRUTINEER_DEVICE` names its device, and no GPU is visible unless that is `cuda`.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use scrutineer::testing::FreshProcess;
+/// let script = r#"echo starting; echo "[\"$SCRUTINEER_DEVICE\", $LEVEL]""#;
+/// let process = FreshProcess::new("sh", Duration::from_secs(60)).args(["-c", script]);
+/// let said: (String, u32) = process.env("LEVEL", "3").run()?.last_json()?;
+/// assert_eq!(said, ("cpu".to_owned(), 3));
+/// # Ok::<(), scrutineer::testing::ProcessError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "nothing starts until `run` or `call`"]
+pub struct FreshProcess {
+    program: PathBuf,
+    args: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+    folder: Option<PathBuf>,
+    device: DeviceKind,
+    timeout: Duration,
+}
+
+/// A process that ended in time.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[must_use = "a failed process fails no test by itself: call `check` or `last_json`"]
+pub struct Finished {
+    program: PathBuf,
+    /// How it ended.
+    pub status: ExitStatus,
+    /// Its standard output, or the last 16 MiB.
+    pub stdout: String,
+    /// The same for its standard error.
+    pub stderr: String,
+}
+
+/// Why a process gave no result. It debugs as it displays, so that a test shows it readably.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are named for what they hold")]
+pub enum ProcessError {
+    /// It did not start.
+    #[error("cannot start {}: {cause}", program.display())]
+    Start { program: PathBuf, cause: io::Error },
+    /// Its time ran out, and it was killed.
+    #[error("{} {}", program.display(), with_stderr(crate::worker::overran(*timeout, ""), stderr, STDERR_LINES))]
+    Timeout { program: PathBuf, timeout: Duration, stderr: String },
+    /// It crashed, or its status is not 0.
+    #[error("{} {}", program.display(), with_stderr(describe_end(*status), stderr, STDERR_LINES))]
+    Failed { program: PathBuf, status: ExitStatus, stderr: String },
+    /// Its last line is not the JSON that was wanted.
+    #[error("the last line of {} is not JSON of that type: {cause}. It is: {line}", program.display())]
+    Json { program: PathBuf, line: String, cause: String },
+}
+
+impl fmt::Debug for ProcessError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::printable(&self.to_string()))
+    }
+}
+
+impl FreshProcess {
+    /// `program` on the CPU, which is killed after `timeout`.
+    pub fn new(program: impl Into<PathBuf>, timeout: Duration) -> Self {
+        let (args, env, folder) = Default::default();
+        Self { program: program.into(), args, env, folder, device: DeviceKind::Cpu, timeout }
+    }
+
+    /// The running test again, alone, for [`call`](Self::call).
+    pub fn this_test(timeout: Duration) -> Self {
+        let only_this = ["--exact", &test_name(), "--include-ignored", "--nocapture"];
+        Self::new(env::current_exe().unwrap_or_default(), timeout).args(only_this)
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets a variable.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets its working directory.
+    pub fn current_dir(self, folder: impl AsRef<Path>) -> Self {
+        Self { folder: Some(folder.as_ref().to_owned()), ..self }
+    }
+
+    /// Chooses its device. For CUDA it also inherits the variables that say which GPUs it may use
+    /// and where NVRTC is.
+    pub fn device(self, device: DeviceKind) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Runs it to its end.
+    pub fn run(&self) -> Result<Finished, ProcessError> {
+        let (mut command, program) = (Command::new(&self.program), self.program.clone());
+        let inherited = |name: &'static str| Some((name, env::var_os(name)?));
+        command.args(&self.args).env_clear().envs(KEPT.into_iter().filter_map(inherited));
+        match self.device {
+            DeviceKind::Cpu => command.env(VISIBLE_GPUS, ""),
+            DeviceKind::Cuda => command.envs(KEPT_FOR_A_GPU.into_iter().filter_map(inherited)),
+        };
+        command.env(DEVICE, self.device.to_string()).envs(self.env.iter().cloned());
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
+        match process::run(&mut command, self.timeout) {
+            Err(cause) => Err(ProcessError::Start { program, cause }),
+            Ok(Ended { status: None, stderr, .. }) => {
+                Err(ProcessError::Timeout { program, timeout: self.timeout, stderr })
+            }
+            Ok(Ended { status: Some(status), stdout, stderr }) => {
+                Ok(Finished { program, status, stdout, stderr })
+            }
+        }
+    }
+
+    /// Gives what `body` returns in the new process of [`this_test`](Self::this_test), which runs
+    /// the test up to this call and then ends.
+    ///
+    /// ```test_harness
+    /// # use std::time::Duration;
+    /// # use scrutineer::testing::{FreshProcess, ProcessError};
+    /// #[test]
+    /// fn the_level_comes_from_the_environment() -> Result<(), ProcessError> {
+    ///     let process = FreshProcess::this_test(Duration::from_secs(60)).env("LEVEL", "3");
+    ///     assert_eq!(process.call(|| std::env::var("LEVEL").unwrap())?, "3");
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
+    /// # Panics
+    /// At a second call in one test, which the new process would never reach.
+    #[track_caller]
+    pub fn call<T: Serialize + DeserializeOwned>(
+        self,
+        body: impl FnOnce() -> T,
+    ) -> Result<T, ProcessError> {
+        thread_local!(static HAS_CALLED: Cell<bool> = const { Cell::new(false) });
+        assert!(!HAS_CALLED.replace(true), "a test can make only one such call: split it");
+        if env::var_os(CALLED).is_some() {
+            let json = serde_json::to_string(&body()).expect("the result has a JSON form");
+            std::process::exit(writeln!(io::stdout(), "\n{json}").is_err().into());
+        }
+        self.env(CALLED, "1").run()?.last_json()
+    }
+}
+
+impl Finished {
+    /// An error with the end of its standard error, unless it succeeded.
+    pub fn check(&self) -> Result<(), ProcessError> {
+        let (program, status) = (self.program.clone(), self.status);
+        match status.success() {
+            true => Ok(()),
+            false => Err(ProcessError::Failed { program, status, stderr: self.stderr.clone() }),
+        }
+    }
+
+    /// [Checks](Self::check) it, and reads the last line that it printed. An error names the field
+    /// that does not fit.
+    pub fn last_json<T: DeserializeOwned>(&self) -> Result<T, ProcessError> {
+        self.check()?;
+        let line = self.stdout.lines().rfind(|it| !it.trim().is_empty()).unwrap_or_default();
+        let unfit = |cause: String| ProcessError::Json {
+            program: self.program.clone(),
+            line: process::last_lines(line, 1),
+            cause,
+        };
+        let mut json = serde_json::Deserializer::from_str(line);
+        let value =
+            serde_path_to_error::deserialize(&mut json).map_err(|it| unfit(it.to_string()))?;
+        json.end().map(|()| value).map_err(|it| unfit(it.to_string()))
+    }
+}

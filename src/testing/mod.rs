@@ -1,0 +1,10 @@
+//! The kit's building blocks, for code that the checks do not drive.
+
+mod devices;
+mod examples;
+mod fresh;
+
+pub use devices::lacks_devices;
+pub use examples::Examples;
+pub use fresh::{Finished, FreshProcess, ProcessError};
+pub use scrutineer_checks::testing::*;

@@ -81,8 +81,8 @@ pub(crate) fn walk(
 #[derive(Debug)]
 pub struct Destination {
     path: PathBuf,
-    /// `None` for a device or a pipe, which cannot be replaced.
-    draft: Option<NamedTempFile>,
+    /// A device or a pipe cannot be replaced, and is written in place.
+    is_file: bool,
 }
 
 impl Destination {
@@ -108,34 +108,42 @@ impl Destination {
         match fs::metadata(path) {
             Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
             Ok(found) if !found.is_file() => {
-                return Ok(Self { path: path.to_owned(), draft: None });
+                return Ok(Self { path: path.to_owned(), is_file: false });
             }
             _ => {}
         }
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         path.parent().map(fs::metadata).transpose()?;
-        let mut draft = tempfile::Builder::new();
-        let draft = draft
+        // The draft is not kept, since a run that is interrupted would leave it behind.
+        let destination = Self { path, is_file: true };
+        destination.draft().map(|_| destination)
+    }
+
+    fn draft(&self) -> io::Result<NamedTempFile> {
+        let (mut draft, folder) =
+            (tempfile::Builder::new(), self.path.parent().unwrap_or(&self.path));
+        Ok(draft
             .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(&path));
-        Ok(Self { path, draft: Some(draft.map_err(|cause| cause.kind())?) })
+            .tempfile_in(folder)
+            .map_err(|cause| cause.kind())?)
     }
 
-    /// Where to write before calling [`finish`](Self::finish).
-    pub fn draft(&self) -> &Path {
-        self.draft.as_ref().map_or(&self.path, NamedTempFile::path)
+    /// Has `write` fill a draft, which then takes the file's place.
+    pub fn replace<T>(self, write: impl FnOnce(&Path) -> Result<T, Error>) -> Result<T, Error> {
+        if !self.is_file {
+            return write(&self.path);
+        }
+        let draft = self.draft().map_err(Error::path(&self.path))?;
+        let written = write(draft.path())?;
+        draft
+            .persist(&self.path)
+            .map(|_| written)
+            .map_err(|cause| Error::path(self.path)(cause.into()))
     }
 
-    /// Puts the draft in the file's place.
-    pub fn finish(self) -> Result<(), Error> {
-        let persisted = self.draft.map_or(Ok(()), |draft| draft.persist(&self.path).map(drop));
-        persisted.map_err(|cause| Error::Path { path: self.path, cause: cause.into() })
-    }
-
-    /// Writes the draft, and finishes.
+    /// Replaces the file with `text`.
     pub fn write(self, text: &str) -> Result<(), Error> {
-        fs::write(self.draft(), text)
-            .map_err(|cause| Error::Path { path: self.path.clone(), cause })?;
-        self.finish()
+        let path = self.path.clone();
+        self.replace(|draft| fs::write(draft, text).map_err(Error::path(path)))
     }
 }

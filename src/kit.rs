@@ -27,6 +27,7 @@ pub struct Kit {
     pub(crate) checks: Vec<Check<Units>>,
     pub(crate) extras: Extras<'static>,
     pub(crate) listener: Option<Arc<Listener>>,
+    pub(crate) planned: Option<Arc<dyn Fn(usize) + Send + Sync>>,
 }
 
 impl From<Options> for Kit {
@@ -235,6 +236,18 @@ impl Kit {
     pub fn on_result(mut self, listener: impl Fn(&CheckResult) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
         self
+    }
+
+    /// Tells `listener` about how many results a run will have, before the first.
+    pub fn on_plan(mut self, listener: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.planned = Some(Arc::new(listener));
+        self
+    }
+
+    pub(crate) fn announce(&self, results: impl FnOnce() -> usize) {
+        if let Some(listener) = &self.planned {
+            listener(results());
+        }
     }
 
     /// Checks a linked generator in this process.

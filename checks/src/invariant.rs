@@ -118,9 +118,12 @@ fn run(subject: &Subject<'_>, holds: &Holds) -> Outcome {
             .filter(|it| it.is_valid(env))
             .try_for_each(|it| judge(subject, it.sample(env), holds))
     };
-    let mut valid = 0;
+    let (mut valid, spread) = (0, subject.with_unit(subject.unit().clone()).spread());
     for batch in &batches {
-        let snapshot = &subject.baseline(batch)?.snapshot;
+        let snapshot =
+            &if batch.envs() == LARGEST_BATCH && !subject.is_soak { &spread } else { subject }
+                .baseline(batch)?
+                .snapshot;
         valid += snapshot.valid_envs().count();
         for env in 0..batch.envs() {
             let Err(finding) = judge_env(snapshot, env) else { continue };

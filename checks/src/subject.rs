@@ -39,6 +39,9 @@ pub struct Subject<'a> {
     pub(crate) is_brief: bool,
     /// Whether it is one batch of a soak, and only its first batch counts.
     pub(crate) is_soak: bool,
+    /// Whether large batches may be [spread](Self::spread), and whether this is one that is.
+    pub(crate) may_spread: bool,
+    pub(crate) is_spread: bool,
     /// The mode before the plugin was first built.
     pub(crate) float_mode: FloatMode,
     pub(crate) isolation: Option<Arc<Isolation>>,
@@ -76,6 +79,8 @@ impl<'a> Subject<'a> {
             memory_limit: MEMORY_LIMIT,
             is_brief: false,
             is_soak: false,
+            may_spread: true,
+            is_spread: false,
             float_mode: FloatMode::now(),
             isolation: None,
             batches: with_regenerated([first, second]),
@@ -104,6 +109,17 @@ impl<'a> Subject<'a> {
     /// A [brief](Self::is_brief) variant with one batch.
     pub(crate) fn brief(&self, unit: Unit<'a>, batch: Batch) -> Self {
         Self { is_brief: true, steps: BRIEF_STEPS, ..self.varied(unit, [batch.clone(), batch]) }
+    }
+
+    /// The same with all plugin code on the calling thread. Otherwise the large batches of slow
+    /// plain code are shared among the cores.
+    pub fn on_one_thread(self) -> Self {
+        Self { may_spread: false, ..self }
+    }
+
+    /// For large batches whose values alone are judged, since the hooks follow only one thread.
+    pub(crate) fn spread(self) -> Self {
+        Self { is_spread: self.may_spread, ..self }
     }
 
     /// The same with only small batches. A check that needs large ones is skipped with

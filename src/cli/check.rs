@@ -4,9 +4,9 @@ use std::ffi::OsString;
 
 use scrutineer::{Error, Kit, Target};
 
-use super::Verdict;
 use super::output::Output;
 use super::run::{PATTERNS, Run};
+use super::{Verdict, progress};
 
 /// Check plugins against their contract
 #[derive(clap::Args)]
@@ -25,6 +25,8 @@ impl Check {
     pub(super) fn run(self) -> Result<Verdict, Error> {
         let (targets, options) = (Target::resolve(&self.targets)?, self.run.options());
         let inputs = [&options.inputs[..], options.against.as_slice()].concat();
-        self.output.report(&targets, &inputs, || Kit::from(options).targets(&targets))
+        self.output.report(&targets, &inputs, || {
+            progress::of_checks(Kit::from(options), |kit| kit.targets(&targets))
+        })
     }
 }

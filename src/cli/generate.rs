@@ -51,12 +51,13 @@ impl Generate {
         let destination =
             Destination::prepare(&self.output, std::slice::from_ref(target), &self.setup.input)?;
         let on_invalid = if self.poison { OnInvalid::Poison } else { OnInvalid::Keep };
-        let file = BatchFile { path: destination.draft().to_owned(), format, on_invalid };
         let mut options = self.setup.options();
         (options.envs, options.seeds, options.devices) =
             (self.envs, Vec::from_iter(self.seed), Vec::from_iter(self.device));
-        let generated = Kit::from(options).generate(target, &file)?;
-        destination.finish()?;
+        let generated = destination.replace(|draft| {
+            Kit::from(options)
+                .generate(target, &BatchFile { path: draft.to_owned(), format, on_invalid })
+        })?;
         output::print(&printable(&format!("{}: {generated}\n", self.output.display())))?;
         Ok(Verdict::Held)
     }

@@ -5,6 +5,7 @@ mod explain;
 mod generate;
 mod list;
 mod merge;
+mod new;
 mod output;
 mod progress;
 mod record;
@@ -14,7 +15,7 @@ mod setup;
 mod soak;
 mod test;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use scrutineer::Error;
 
 /// A conformance kit for batched, seeded CPU and CUDA plugins.
@@ -28,10 +29,16 @@ pub(crate) enum Command {
     Scan(scan::Scan),
     Generate(Box<generate::Generate>),
     Record(Box<record::Record>),
+    New(new::New),
     List(list::List),
     Explain(explain::Explain),
     /// Print scrutineer.h, which is all that a plugin or an environment in C needs
     Header,
+    /// Print the script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 const EXIT_STATUS: &str = "Exit status:
@@ -62,6 +69,12 @@ impl Command {
             Self::Generate(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Header => output::print(scrutineer::sdk::C_HEADER).map(|()| Verdict::Held),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "scrutineer", &mut script);
+                output::print(&String::from_utf8_lossy(&script)).map(|()| Verdict::Held)
+            }
+            Self::New(command) => command.run(),
             Self::List(command) => command.run(),
             Self::Explain(command) => command.run(),
         }

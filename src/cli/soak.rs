@@ -4,13 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use scrutineer::soak::{Local, Slurm};
-use scrutineer::{DeviceKind, Error, Kit, Shard, Target, printable};
+use scrutineer::{DeviceKind, Error, Kit, Shard, Target};
 
-use super::Verdict;
 use super::output::{self, Output};
-use super::progress::Meter;
 use super::run::{PATTERNS, with_reasons};
 use super::setup::{Setup, device};
+use super::{Verdict, progress};
 
 /// Hunt rare failures over many seeds, here or on Slurm
 #[derive(clap::Args)]
@@ -108,21 +107,7 @@ impl Soak {
             };
         }
         self.output.report(&targets, &inputs, || {
-            let meter = Meter::new();
-            kit.soak_target(
-                target,
-                &soak.on_progress(move |it| {
-                    let state = it.state.iter().map(|it| {
-                        format!("the same command resumes this soak, from {}", it.display())
-                    });
-                    meter.show(
-                        it.tried,
-                        it.seeds,
-                        &printable(&it.to_string()),
-                        &printable(&String::from_iter(state)),
-                    );
-                }),
-            )
+            progress::of_soak(soak, |soak| kit.soak_target(target, soak))
         })
     }
 

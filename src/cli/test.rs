@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use scrutineer::{Error, Kit, Suites};
 
-use super::Verdict;
 use super::output::Output;
 use super::run::{PATTERNS, Run};
+use super::{Verdict, progress};
 
 /// Run suite files: their subjects' checks and inline tests
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ impl Test {
         let inputs =
             [&Suites::files(&self.paths)?[..], &options.inputs, options.against.as_slice()]
                 .concat();
-        self.output.report(&[], &inputs, || Suites::new(Kit::from(options)).run(&self.paths))
+        self.output.report(&[], &inputs, || {
+            progress::of_checks(Kit::from(options), |kit| Suites::new(kit).run(&self.paths))
+        })
     }
 }

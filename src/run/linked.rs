@@ -23,6 +23,9 @@ impl Run<'_> {
             .watch("loading a plugin", || declaration_of(linked))
             .map_err(|it| it.to_string());
         let plan = self.plan(vec![&plugin], &plugin);
+        self.kit.announce(|| {
+            plan.units.iter().map(|it| it.as_ref().map_or(1, |it| self.expected(it))).sum()
+        });
         let check = |plugin: &&Result<Declaration, String>| match plugin {
             Ok(plugin) => linked.lend(|| self.declared(linked, plugin, &watchdog)),
             Err(cause) => Ok(self.check_loading("linked plugin", Origin::Linked, Err(cause))),

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use rayon::prelude::*;
-use scrutineer_checks::{Check, Coverage, Finding, Units};
+use scrutineer_checks::{Check, Coverage, Finding, Outcome, Units};
 use scrutineer_host::Unknown;
+use scrutineer_host::device::Cpu;
 use scrutineer_sdk::Declaration;
 
 use super::repeat::Origin;
 use super::{Case, Run};
-use crate::worker::Worker;
+use crate::worker::{Worker, is_overrun};
 use crate::{CheckResult, Error, Library, Options, Report, Target};
 
 /// A library, or the path of one and why it is of no use.
@@ -70,6 +71,9 @@ impl Run<'_> {
         let identity =
             Vec::from_iter(units.iter().map(|&(loading, plugin)| (loading.is_ok(), plugin)));
         let plan = self.plan(units, identity);
+        self.kit.announce(|| {
+            plan.units.iter().map(|(_, plugin)| plugin.map_or(1, |it| self.expected(it))).sum()
+        });
         let results = plan
             .units
             .par_iter()
@@ -112,35 +116,35 @@ impl Run<'_> {
         if !self.units.entries().any(|about| self.selection.reports(&about.name)) {
             return Ok(Coverage::default());
         }
-        let mut next = Some(self.start_worker(library, case)?);
+        let start = |options: &Options, on_one_thread| {
+            Worker::ready(library, self.timeout, |it| {
+                it.prepare(case.subject, options, case.device, on_one_thread)
+            })
+        };
+        // Of several threads, the breadcrumb cannot say which one crashed.
+        let exactly = |outcome: Outcome, check: &str, options: &Options| match &outcome {
+            Err(Finding::Accident(death)) if death.contains(Cpu::SPREAD) && !is_overrun(death) => {
+                let again =
+                    start(options, true).ok().and_then(Result::ok).map(|mut it| it.run(check).0);
+                again.filter(Result::is_err).unwrap_or(outcome)
+            }
+            _ => outcome,
+        };
+        let mut next = Some(start(&case.options, false)?);
         let execute = |check: &Check<Units>| {
             let restart = || {
-                self.start_worker(library, case)
-                    .unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
+                start(&case.options, false).unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
             };
             let mut worker = next.take().unwrap_or_else(restart)?;
             let (outcome, is_spent) = worker.run(&check.about().name);
             next = (!is_spent).then_some(Ok(worker));
-            outcome
+            exactly(outcome, &check.about().name, &case.options)
         };
         let attempt = |check: &Check<Units>, options: &Options| {
-            let mut worker = self
-                .start_worker(library, &Case { options: options.clone(), ..*case })
-                .ok()?
-                .ok()?;
-            Some(worker.run(&check.about().name).0)
+            let (mut worker, name) = (start(options, false).ok()?.ok()?, &check.about().name);
+            Some(exactly(worker.run(name).0, name, options))
         };
         Ok(self.drive(case, results, execute, attempt))
-    }
-
-    fn start_worker(
-        &self,
-        library: &Library,
-        case: &Case<'_>,
-    ) -> Result<Result<Worker, Finding>, Error> {
-        Worker::ready(library, self.timeout, |it| {
-            it.prepare(case.subject, &case.options, case.device)
-        })
     }
 }
 

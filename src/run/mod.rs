@@ -119,6 +119,16 @@ impl<'a> Run<'a> {
         names.filter(|name| self.units.get(name).is_ok_and(|check| self.applies(check, plugin)))
     }
 
+    /// The most results that `plugin` gets if all goes well.
+    pub(crate) fn expected(&self, plugin: &Declaration) -> usize {
+        let checks = self.checks_of(plugin).filter_map(|name| self.units.get(name).ok());
+        checks
+            .map(|check| {
+                self.devices.iter().filter(|&&it| check.belongs_on(it, &self.devices)).count()
+            })
+            .sum()
+    }
+
     /// The same selection for one check alone.
     pub(crate) fn only(&self, check: &str) -> Selection {
         let mut selection = Selection { only: vec![check.to_owned()], ..self.selection.clone() };

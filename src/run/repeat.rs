@@ -129,14 +129,14 @@ pub(super) fn spell(
     spelt(case, &settings, needs_kit, None)
 }
 
-/// The soak of one batch, which starts at the case's seed and has its envs.
-pub(super) fn of_soak(case: &Case<'_>, needs_kit: bool) -> String {
+/// A soak in one process, from the case's seed.
+pub(super) fn of_soak(case: &Case<'_>, needs_kit: bool, seeds: u64) -> String {
     let mut settings = settings(&case.options, case.device, "", &Selection::default());
     settings.retain(|it| it.flag != "only" && (!needs_kit || ["envs", "seed"].contains(&it.flag)));
-    spelt(case, &settings, needs_kit, case.options.envs)
+    spelt(case, &settings, needs_kit, Some(seeds))
 }
 
-fn spelt(case: &Case<'_>, settings: &[Setting], needs_kit: bool, soaked: Option<usize>) -> String {
+fn spelt(case: &Case<'_>, settings: &[Setting], needs_kit: bool, soaked: Option<u64>) -> String {
     let target = match case.origin {
         Origin::Linked => {
             let calls: String =
@@ -144,7 +144,7 @@ fn spelt(case: &Case<'_>, settings: &[Setting], needs_kit: bool, soaked: Option<
             let kind = case.plugin.map_or(Kind::Generator, |plugin| plugin.kind);
             let kit = if needs_kit { "kit" } else { "Kit::new()" };
             return match soaked {
-                Some(seeds) => format!("{kit}{calls}.soak(&plugin, &Soak::new({seeds}))"),
+                Some(seeds) => format!("{kit}{calls}.soak(&plugin, &Soak::new({seeds}).tasks(1))"),
                 None => format!("{kit}{calls}.{kind}(&plugin)"),
             };
         }
@@ -154,7 +154,7 @@ fn spelt(case: &Case<'_>, settings: &[Setting], needs_kit: bool, soaked: Option<
     };
     let options = Vec::from_iter(settings.iter().map(|it| option(it.flag, &it.value))).join(" ");
     match soaked {
-        Some(seeds) => format!("scrutineer soak {target} --seeds {seeds} {options}"),
+        Some(seeds) => format!("scrutineer soak {target} --seeds {seeds} --tasks 1 {options}"),
         None => format!("scrutineer check {target} {options}"),
     }
 }

@@ -1,5 +1,7 @@
 //! Turns what a soak saw into results.
 
+use std::ops::Range;
+
 use scrutineer_checks::{Check, Exhibit, Finding, Suspicion, Tally, Units};
 use scrutineer_sdk::Declaration;
 
@@ -41,15 +43,20 @@ impl Run<'_> {
         results
     }
 
-    /// For what only the batch of this kit's seed and envs has shown.
+    /// For what only `batch` has shown, in a soak from this kit's seed.
     pub(crate) fn suspected(
         &self,
         plugin: &Declaration,
         origin: Origin<'_>,
         suspicion: &Suspicion,
+        batch: Range<u64>,
     ) -> Vec<CheckResult> {
         let (case, mut results) = (self.soak_case(plugin, origin), Vec::new());
-        let repeat = Some(repeat::of_soak(&case, self.needs_kit(&suspicion.check)));
+        let repeat = Some(repeat::of_soak(
+            &case,
+            self.needs_kit(&suspicion.check),
+            batch.end - case.options.seeds[0],
+        ));
         let _ = self.units.drive(
             &Default::default(),
             |check| check.about().name == suspicion.check,
@@ -57,7 +64,12 @@ impl Run<'_> {
             |verdict| {
                 let about = self.units.get(&verdict.check).ok().map(Check::about);
                 let result = self.result(&case, about, verdict, Exhibit::default());
-                let message = format!("{}. The checks alone did not show it again", result.message);
+                let message = format!(
+                    "among seeds {} to {}, {}. The checks alone did not show it again",
+                    batch.start,
+                    batch.end - 1,
+                    result.message
+                );
                 results.push(CheckResult { repeat: repeat.clone(), message, ..result });
             },
         );

@@ -4,6 +4,7 @@ mod documents;
 mod nesting;
 mod rules;
 mod source;
+mod types;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use scrutineer_checks::{Status, counted};
 use crate::{CheckResult, Error, Report, files};
 use rules::Rule;
 use source::{Facts, Sighting};
+use types::Definitions;
 
 const MOST_MIB: u64 = 8;
 /// For a parser that recurses, up to the limit on nesting.
@@ -96,11 +98,13 @@ impl File {
         };
         // This thread would otherwise keep the text of every file.
         proc_macro2::extra::invalidate_current_thread_spans();
-        let allowed = (1..).zip(text.lines()).filter_map(|(number, line)| {
-            let (code, _) = line.split_once("//").filter(|(_, comment)| comment.contains(ALLOW))?;
-            Some(number + usize::from(code.trim().is_empty()))
-        });
-        Self { allowed: allowed.collect(), path, facts }
+        Self { allowed: allowed_lines(&text), path, facts }
+    }
+
+    fn module(&self) -> &str {
+        let named =
+            if self.path.ends_with("mod.rs") { self.path.parent() } else { Some(&*self.path) };
+        named.and_then(|it| it.file_stem()?.to_str()).unwrap_or_default()
     }
 
     /// Where its modules of tests may be, without an extension.
@@ -112,11 +116,27 @@ impl File {
     }
 }
 
+/// A comment on a line of its own reaches past attributes and other comments.
+fn allowed_lines(text: &str) -> HashSet<usize> {
+    let mut is_under_one = false;
+    let allowed = (1..).zip(text.lines().map(str::trim)).filter_map(|(number, line)| {
+        let is_allowed = is_under_one
+            || line.split_once("//").is_some_and(|(_, comment)| comment.contains(ALLOW));
+        is_under_one =
+            is_allowed && (line.starts_with("//") || line.starts_with("#[") && line.ends_with(']'));
+        is_allowed.then_some(number)
+    });
+    allowed.collect()
+}
+
 fn results(files: &[File]) -> Vec<CheckResult> {
     let read = || files.iter().flat_map(|it| &it.facts);
-    let mut types: HashMap<_, Vec<_>> = HashMap::new();
-    for (name, parts) in read().flat_map(|it| &it.types) {
-        types.entry(&**name).or_default().push(&**parts);
+    let mut definitions = Definitions::default();
+    for file in files {
+        file.facts
+            .iter()
+            .flat_map(|it| &it.source)
+            .for_each(|scope| definitions.add(file.module(), scope));
     }
     let (mut results, mut allowed) = (Vec::new(), HashMap::<_, usize>::new());
     for file in files {
@@ -129,7 +149,7 @@ fn results(files: &[File]) -> Vec<CheckResult> {
                 continue;
             }
         };
-        for Sighting { rule, line, message } in facts.sightings(&types) {
+        for Sighting { rule, line, message } in facts.sightings(&definitions) {
             if file.allowed.contains(&line) {
                 *allowed.entry(rule).or_default() += 1;
                 continue;
@@ -145,7 +165,7 @@ fn results(files: &[File]) -> Vec<CheckResult> {
         }
     }
     let (sources, blocks) =
-        (read().filter(|it| it.is_source).count(), read().map(|it| it.blocks).sum());
+        (read().flat_map(|it| &it.source).count(), read().map(|it| it.blocks.len()).sum());
     let extent = format!("{} and {}", counted(sources, "Rust file"), counted(blocks, "code block"));
     let clean = Vec::from_iter(
         Rule::ALL.into_iter().filter(|rule| results.iter().all(|it| it.check != rule.name())),

@@ -1,7 +1,5 @@
 //! What a scan looks for, by name.
 
-use std::collections::{HashMap, HashSet};
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Rule {
     MutableStatic,
@@ -10,21 +8,6 @@ pub(super) enum Rule {
     Logger,
 }
 
-const MUTABLE_TYPES: [&str; 13] = [
-    "Mutex",
-    "RwLock",
-    "ReentrantMutex",
-    "ReentrantLock",
-    "Cell",
-    "RefCell",
-    "UnsafeCell",
-    "SyncUnsafeCell",
-    "DashMap",
-    "DashSet",
-    "ArcSwap",
-    "ArcSwapOption",
-    "SegQueue",
-];
 const CONSTRUCTOR_ATTRIBUTES: [&str; 4] = ["ctor", "dtor", "constructor", "destructor"];
 const CONSTRUCTOR_SECTIONS: [&str; 8] = [
     ".init_array",
@@ -36,19 +19,10 @@ const CONSTRUCTOR_SECTIONS: [&str; 8] = [
     "__mod_term_func",
     ".CRT$X",
 ];
-/// The ends of paths.
-const ENVIRONMENT_WRITERS: [[&str; 2]; 10] = [
-    ["env", "set_var"],
-    ["env", "remove_var"],
-    ["env", "set_current_dir"],
-    ["libc", "setenv"],
-    ["libc", "unsetenv"],
-    ["libc", "putenv"],
-    ["libc", "clearenv"],
-    ["dotenv", "dotenv"],
-    ["dotenvy", "dotenv"],
-    ["dotenvy", "dotenv_override"],
-];
+const ENVIRONMENT_WRITERS: [&str; 3] = ["set_var", "remove_var", "set_current_dir"];
+const C_ENVIRONMENT_WRITERS: [&str; 6] =
+    ["setenv", "unsetenv", "putenv", "clearenv", "chdir", "fchdir"];
+const DOTENV_LOADERS: [&str; 4] = ["dotenv", "from_filename", "from_path", "from_read"];
 const LOGGER_CRATES: [&str; 14] = [
     "log",
     "env_logger",
@@ -65,7 +39,7 @@ const LOGGER_CRATES: [&str; 14] = [
     "tracing_subscriber",
     "tracing_log",
 ];
-/// The starts of the names of those crates' functions that install a logger.
+/// The first words of the names of those crates' functions that install a logger.
 const LOGGER_INSTALLERS: [&str; 8] = [
     "init",
     "try_init",
@@ -113,15 +87,20 @@ impl Rule {
     /// The rule that is broken by using the function at this full path, or a method of what it
     /// gives.
     pub(super) fn of_function(path: &[String]) -> Option<Self> {
-        let installs = |name: &String| LOGGER_INSTALLERS.iter().any(|it| name.starts_with(it));
-        match path {
-            [.., module, name] if ENVIRONMENT_WRITERS.contains(&[module, name]) => {
+        let [first, .., name] = path else { return None };
+        let is_among = |words: &[&str]| {
+            words.iter().any(|it| {
+                name.strip_prefix(it).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+            })
+        };
+        match &*path[path.len() - 2] {
+            "env" if is_among(&ENVIRONMENT_WRITERS) => Some(Self::Environment),
+            "libc" if is_among(&C_ENVIRONMENT_WRITERS) => Some(Self::Environment),
+            "dotenv" | "dotenvy" if is_among(&DOTENV_LOADERS) && !name.ends_with("_iter") => {
                 Some(Self::Environment)
             }
-            [first, .., name] if LOGGER_CRATES.contains(&&**first) && installs(name) => {
-                Some(Self::Logger)
-            }
-            _ => None,
+            _ => (LOGGER_CRATES.contains(&&**first) && is_among(&LOGGER_INSTALLERS))
+                .then_some(Self::Logger),
         }
     }
 }
@@ -132,30 +111,4 @@ pub(super) fn is_constructor_attribute(path: &[String]) -> bool {
 
 pub(super) fn is_constructor_section(section: &str) -> bool {
     CONSTRUCTOR_SECTIONS.iter().any(|it| section.contains(it))
-}
-
-/// For each name of a type, the names in each of its definitions.
-pub(super) type Types<'a> = HashMap<&'a str, Vec<&'a [String]>>;
-
-/// The type among `names`, or inside one, that can change through a shared reference. A name means
-/// the file's `own` type, or else that of another file if only one has it.
-pub(super) fn mutable_part<'a>(
-    names: &'a [String],
-    own: &'a HashMap<String, Vec<String>>,
-    others: &Types<'a>,
-) -> Option<&'a str> {
-    let (mut pending, mut seen) = (Vec::from_iter(names), HashSet::new());
-    while let Some(name) = pending.pop() {
-        match (own.get(name), others.get(&**name).map(Vec::as_slice)) {
-            _ if !seen.insert(name) => {}
-            (Some(parts), _) if !parts.contains(name) => pending.extend(parts),
-            _ if MUTABLE_TYPES.contains(&&**name) || name.starts_with("Atomic") => {
-                return Some(name);
-            }
-            (Some(parts), _) => pending.extend(parts),
-            (None, Some([parts])) => pending.extend(*parts),
-            _ => {}
-        }
-    }
-    None
 }

@@ -9,10 +9,11 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{
-    Attribute, Block, Expr, ExprLit, Item, Lit, Meta, Pat, StaticMutability, Token, UseTree,
+    Attribute, Block, Expr, ExprLit, Item, Lit, Meta, Pat, StaticMutability, Stmt, Token, UseTree,
 };
 
-use super::rules::{self, Rule, Types};
+use super::rules::{self, Rule};
+use super::types::{Definitions, Parts, Path, Scope, names};
 use super::{documents, nesting};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,15 +26,12 @@ pub(super) struct Sighting {
 /// What one file holds.
 #[derive(Default)]
 pub(super) struct Facts {
-    pub(super) is_source: bool,
-    pub(super) blocks: usize,
-    /// The names in the definition of each of its types.
-    pub(super) types: HashMap<String, Vec<String>>,
+    /// Unless it is Markdown.
+    pub(super) source: Option<Scope>,
+    pub(super) blocks: Vec<Scope>,
     /// Its modules of tests that have files of their own.
     pub(super) test_modules: Vec<String>,
     certain: Vec<Sighting>,
-    /// The line and name of each static, with the names in its type, which other files may define.
-    statics: Vec<(usize, String, Vec<String>)>,
 }
 
 impl Facts {
@@ -41,11 +39,12 @@ impl Facts {
         // A shebang has no tokens.
         let code =
             if text.starts_with("#!/") { text.trim_start_matches(|it| it != '\n') } else { text };
-        let (file, mut facts) =
-            (syn::parse2(nesting::tokens(code)?)?, Self { is_source: true, ..Self::default() });
+        let (file, mut facts) = (syn::parse2(nesting::tokens(code)?)?, Self::default());
         let mut reader = Reader::new(&mut facts, 0);
         reader.visit_file(&file);
-        for (before, comment) in documents::of_comments(reader.finish()) {
+        let (scope, comments) = reader.finish();
+        facts.source = Some(scope);
+        for (before, comment) in documents::of_comments(comments) {
             facts.add_markdown(&comment, before);
         }
         Ok(facts)
@@ -61,19 +60,24 @@ impl Facts {
     fn add_markdown(&mut self, text: &str, lines_before: usize) {
         for (before, code) in documents::code_blocks(text) {
             let Ok(tokens) = nesting::tokens(&code) else { continue };
-            self.blocks += 1;
             let mut reader = Reader::new(self, lines_before + before);
             reader.visit_fragment(tokens);
-            reader.finish();
+            let (scope, _) = reader.finish();
+            self.blocks.push(scope);
         }
     }
 
     /// In the order of their lines.
-    pub(super) fn sightings(&self, others: &Types<'_>) -> Vec<Sighting> {
-        let statics = self.statics.iter().filter_map(|(line, name, parts)| {
+    pub(super) fn sightings<'a>(&'a self, definitions: &Definitions<'a>) -> Vec<Sighting> {
+        let statics = self
+            .source
+            .iter()
+            .chain(&self.blocks)
+            .flat_map(|scope| scope.statics.iter().map(move |it| (scope, it)));
+        let statics = statics.filter_map(|(scope, (line, name, parts))| {
             let message = format!(
                 "the static `{name}` can change, through its `{}`",
-                rules::mutable_part(parts, &self.types, others)?
+                definitions.mutable_part(parts, scope)?
             );
             Some(Sighting { line: *line, rule: Rule::MutableStatic, message })
         });
@@ -84,13 +88,11 @@ impl Facts {
     }
 }
 
-type Path = Vec<String>;
-
-/// Reads one file or code block. An import counts anywhere in it.
+/// Reads one file or code block.
 struct Reader<'f> {
     facts: &'f mut Facts,
     lines_before: usize,
-    imports: HashMap<String, Path>,
+    scope: Scope,
     globs: Vec<Path>,
     /// Where the chain of calls starts that each variable was given.
     variables: HashMap<String, Path>,
@@ -101,8 +103,8 @@ struct Reader<'f> {
 
 impl<'f> Reader<'f> {
     fn new(facts: &'f mut Facts, lines_before: usize) -> Self {
-        let (imports, globs, variables, functions, attributes, comments) = Default::default();
-        Self { facts, lines_before, imports, globs, variables, functions, attributes, comments }
+        let (scope, globs, variables, functions, attributes, comments) = Default::default();
+        Self { facts, lines_before, scope, globs, variables, functions, attributes, comments }
     }
 
     fn line(&self, span: Span) -> usize {
@@ -113,8 +115,9 @@ impl<'f> Reader<'f> {
         self.facts.certain.push(Sighting { line, rule, message });
     }
 
-    /// Judges the names now that all imports are known, and gives the lines of the doc comments.
-    fn finish(mut self) -> Vec<(usize, String)> {
+    /// Judges the names now that all imports are known, and gives those with the lines of the doc
+    /// comments.
+    fn finish(mut self) -> (Scope, Vec<(usize, String)>) {
         for (line, path) in std::mem::take(&mut self.functions) {
             let Some((rule, path)) =
                 self.meanings(&path).find_map(|it| Some((Rule::of_function(&it)?, it)))
@@ -140,26 +143,16 @@ impl<'f> Reader<'f> {
                 );
             }
         }
-        let renamed = self.imports.iter().filter(|(name, path)| path.last() != Some(name));
-        self.facts.types.extend(
-            renamed.map(|(name, path)| (name.clone(), Vec::from_iter(path.last().cloned()))),
-        );
-        self.comments
+        (self.scope, self.comments)
     }
 
     /// The full paths that `path` may stand for.
     fn meanings(&self, path: &[String]) -> impl Iterator<Item = Path> + use<> {
-        let all = match self.imports.get(&path[0]) {
-            Some(import) => vec![[import, &path[1..]].concat()],
-            // A bare name is more likely a local one than a logger's `init`.
-            None => {
-                let globbed = self.globs.iter().map(|glob| [glob, path].concat());
-                let is_likely =
-                    |it: &Path| path.len() > 1 || Rule::of_function(it) != Some(Rule::Logger);
-                [path.to_vec()].into_iter().chain(globbed.filter(is_likely)).collect()
-            }
-        };
-        all.into_iter()
+        let globbed = self.globs.iter().map(|glob| [glob, path].concat());
+        // A bare name is more likely a local one than a logger's `init`.
+        let is_likely = |it: &Path| path.len() > 1 || Rule::of_function(it) != Some(Rule::Logger);
+        Vec::from_iter([self.scope.expanded(path)].into_iter().chain(globbed.filter(is_likely)))
+            .into_iter()
     }
 
     fn import(&mut self, mut path: Path, tree: &UseTree) {
@@ -175,7 +168,7 @@ impl<'f> Reader<'f> {
             UseTree::Rename(it) => (&it.ident, Some(it.rename.to_string())),
         };
         path.extend((name != "self").then(|| name.to_string()));
-        self.imports.extend(known_as.or(path.last().cloned()).map(|name| (name, path)));
+        self.scope.imports.extend(known_as.or(path.last().cloned()).map(|name| (name, path)));
     }
 
     /// The function at the start of a chain of calls.
@@ -253,40 +246,17 @@ impl<'f> Reader<'f> {
     }
 }
 
-fn names(path: &syn::Path) -> Path {
-    path.segments.iter().map(|it| it.ident.to_string()).collect()
-}
-
-/// The names of the types in some syntax.
-#[derive(Default)]
-struct TypeNames(Vec<String>);
-
-impl TypeNames {
-    fn of(visit: impl FnOnce(&mut Self)) -> Vec<String> {
-        let mut names = Self::default();
-        visit(&mut names);
-        names.0
-    }
-}
-
-impl Visit<'_> for TypeNames {
-    fn visit_type(&mut self, ty: &syn::Type) {
-        match ty {
-            syn::Type::Path(it) => self.0.extend(names(&it.path).pop()),
-            // What a function takes is not held.
-            syn::Type::FnPtr(_) | syn::Type::TraitObject(_) => return,
-            _ => {}
-        }
-        visit::visit_type(self, ty);
-    }
-}
-
 fn is_for_tests(attributes: &[Attribute]) -> bool {
     fn needs_test(condition: &Meta) -> bool {
-        let Meta::List(list) = condition else { return condition.path().is_ident("test") };
+        let Meta::List(list) = condition else {
+            return condition.path().is_ident("test") || condition.path().is_ident("doctest");
+        };
         let parts = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
-        (list.path.is_ident("cfg") || list.path.is_ident("all"))
-            && parts.iter().flatten().any(needs_test)
+        match list.path.get_ident() {
+            Some(it) if it == "any" => parts.iter().flatten().all(needs_test),
+            Some(it) if it == "all" || it == "cfg" => parts.iter().flatten().any(needs_test),
+            _ => false,
+        }
     }
     attributes.iter().any(|it| {
         needs_test(&it.meta) || names(it.path()).last().is_some_and(|name| name == "test")
@@ -328,8 +298,8 @@ impl Visit<'_> for Reader<'_> {
             _ => (&[][..], None),
         };
         if !is_for_tests(attributes) {
-            self.facts.types.extend(
-                defined.map(|name| (name.to_string(), TypeNames::of(|it| it.visit_item(item)))),
+            self.scope.types.extend(
+                defined.map(|name| (name.to_string(), Parts::of(|it| it.visit_item(item)))),
             );
             visit::visit_item(self, item);
         }
@@ -347,9 +317,29 @@ impl Visit<'_> for Reader<'_> {
             StaticMutability::Mut(_) => {
                 self.sight(line, Rule::MutableStatic, format!("`{name}` is a `static mut`"))
             }
-            _ => self.facts.statics.push((line, name, TypeNames::of(|it| it.visit_type(&item.ty)))),
+            _ => self.scope.statics.push((line, name, Parts::of(|it| it.visit_type(&item.ty)))),
         }
         visit::visit_item_static(self, item);
+    }
+
+    fn visit_stmt(&mut self, statement: &Stmt) {
+        let attributes = match statement {
+            Stmt::Local(it) => &it.attrs[..],
+            Stmt::Macro(it) => &it.attrs,
+            Stmt::Expr(Expr::Block(it), _) => &it.attrs,
+            Stmt::Expr(Expr::Unsafe(it), _) => &it.attrs,
+            Stmt::Expr(Expr::Call(it), _) => &it.attrs,
+            Stmt::Expr(Expr::MethodCall(it), _) => &it.attrs,
+            _ => &[],
+        };
+        if !is_for_tests(attributes) {
+            visit::visit_stmt(self, statement);
+        }
+    }
+
+    fn visit_foreign_item_fn(&mut self, function: &syn::ForeignItemFn) {
+        let name = function.sig.ident.to_string();
+        self.scope.imports.insert(name.clone(), vec!["libc".to_owned(), name]);
     }
 
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
@@ -383,10 +373,9 @@ impl Visit<'_> for Reader<'_> {
 
     fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
         // A variable that is named as a crate is not that crate.
-        if let Some(origin) = self
-            .origin(&call.receiver)
-            .filter(|it| it.len() > 1 || self.imports.get(&it[0]).is_some_and(|it| it.len() > 1))
-        {
+        if let Some(origin) = self.origin(&call.receiver).filter(|it| {
+            it.len() > 1 || self.scope.imports.get(&it[0]).is_some_and(|it| it.len() > 1)
+        }) {
             self.functions.push((
                 self.line(call.method.span()),
                 [origin, vec![call.method.to_string()]].concat(),

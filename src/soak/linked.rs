@@ -1,8 +1,8 @@
 //! Soaks a linked plugin, on threads of this process.
 
+use std::env;
 use std::ops::Range;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -10,10 +10,10 @@ use scrutineer_checks::{Sifted, Suspicion};
 use scrutineer_host::{DeviceKind, Unknown, declaration_of};
 use scrutineer_sdk::{IntoPlugin, Plugin};
 
-use super::covered::Covered;
+use super::covered::{Covered, Seeds};
 use super::hunt::{Ground, Hunt};
 use super::order::Order;
-use super::state::{Identity, SAVE_EVERY, Store};
+use super::state::{Identity, SAVE_EVERY, Store, stamp};
 use super::{Sifter, Soak};
 use crate::run::setup::Unready;
 use crate::run::watchdog::Watchdog;
@@ -47,6 +47,10 @@ impl Ground for Linked<'_> {
         })
     }
 
+    fn forget(&mut self) {
+        self.sifter = None;
+    }
+
     fn check(&self, run: &Run<'_>) -> Result<Report, Error> {
         run.linked(self.plugin)
     }
@@ -72,24 +76,15 @@ impl Kit {
         }
         let order = Order::new(self, &declaration, soak)?;
         devices::choose(&order.kit.options.devices)?;
-        let store = soak
-            .state
-            .as_deref()
-            .map(|folder| Store::open(folder, Identity::of(&order, this_build()?)?));
+        let store = soak.state.as_deref().map(|folder| {
+            Store::open(
+                folder,
+                Identity::of(&order, stamp(&env::current_exe().map_err(Error::Worker)?)?)?,
+            )
+        });
         let covered = plugin.lend(|| hunt(plugin, &order, store.transpose()?))?;
         order.report(Origin::Linked, &covered, Vec::new())
     }
-}
-
-/// Reading all of a test program would take longer than many a soak.
-fn this_build() -> Result<String, Error> {
-    let stamp =
-        env::current_exe().and_then(fs::metadata).and_then(|it| Ok((it.len(), it.modified()?)));
-    let (bytes, time) = stamp.map_err(Error::path("this program"))?;
-    Ok(format!(
-        "{bytes}-{}",
-        time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_nanos()
-    ))
 }
 
 fn hunt(plugin: Plugin<'_>, order: &Order<'_>, store: Option<Store>) -> Result<Covered, Error> {
@@ -102,7 +97,7 @@ fn hunt(plugin: Plugin<'_>, order: &Order<'_>, store: Option<Store>) -> Result<C
         })
     };
     let shared = Mutex::new((covered, store, Instant::now()));
-    let keep = |more| {
+    let keep = |seeds: &Seeds, more| {
         let (covered, store, saved) = &mut *shared.lock();
         *covered += more;
         if saved.elapsed() >= SAVE_EVERY {
@@ -110,16 +105,13 @@ fn hunt(plugin: Plugin<'_>, order: &Order<'_>, store: Option<Store>) -> Result<C
             save(store, covered)?;
         }
         order.tell(covered, order.soak.state.as_deref());
-        Ok(())
+        Ok(!covered.remaining(seeds, order.soak.most_failures).is_empty())
     };
     let run_part = |seeds| {
         let watchdog = Watchdog::start(kit.options.timeout()?).map_err(Error::Worker)?;
         let ground = Linked { plugin, order, sifter: None, watchdog };
-        Hunt { ground, kit, plugin: order.plugin, origin: Origin::Linked }.through(
-            seeds,
-            order.soak.most_failures,
-            keep,
-        )
+        Hunt { ground, kit, plugin: order.plugin, origin: Origin::Linked }
+            .through(seeds, |more| keep(seeds, more))
     };
     let threads = Options { jobs: Some(order.local_tasks()), ..Options::default() }.pool()?;
     let ended = threads.install(|| in_order(parts.par_iter().with_max_len(1).map(run_part)));

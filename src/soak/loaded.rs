@@ -40,10 +40,12 @@ impl Kit {
         )
         .map(drop)?;
 
-        let (build, scratch) =
-            (state::digest(library.path())?, tempfile::tempdir().map_err(Error::Worker)?);
-        let resumable = order.state_folder();
-        let folder = resumable.clone().unwrap_or(scratch.path().join("soak"));
+        let (build, resumable, mut scratch) =
+            (state::digest(library.path())?, order.state_folder(), None);
+        let folder = match &resumable {
+            Some(folder) => folder.clone(),
+            None => scratch.insert(tempfile::tempdir().map_err(Error::Worker)?).path().to_owned(),
+        };
         let store = Store::open(&folder, Identity::of(&order, build.clone())?)?;
         let mut driver = Driver { order: &order, store, resumable };
         driver.gather()?;
@@ -67,16 +69,22 @@ impl Kit {
         order.report(task::origin(&library), &covered, holes?)
     }
 
-    /// Cancels the tasks of the soak that these arguments started, and says whether it had any.
-    /// What they have done is kept for a resume.
+    /// Cancels the tasks of the soak that these arguments started, and says whether any had not
+    /// ended. What they have done is kept for a resume.
     pub fn cancel_soak(&self, target: &Target, soak: &Soak) -> Result<bool, Error> {
         let library = self.open(target)?;
         let order = Order::new(self, library.only_plugin(&self.options.subjects)?, soak)?;
         let state = order.state_folder().map(|it| State::read(&it)).transpose()?.flatten();
-        let Some(Submitted { handle, .. }) = state.and_then(|it| it.submitted) else {
+        // A rebuild is a usual reason to cancel.
+        let ours = state.filter(|it| {
+            Identity::of(&order, String::new()).is_ok_and(|ours| ours.is_asked_as(&it.identity))
+        });
+        let Some(Submitted { handle, .. }) = ours.and_then(|it| it.submitted) else {
             return Ok(false);
         };
-        order.backend_of(&handle)?.cancel(&handle).map(|()| true)
+        let backend = order.backend_of(&handle)?;
+        let has_ended = backend.state(&handle)?.iter().all(|it| it.has_ended());
+        if has_ended { Ok(false) } else { backend.cancel(&handle).map(|()| true) }
     }
 }
 
@@ -134,7 +142,8 @@ impl Driver<'_> {
         let Some(Submitted { handle, parts }) = self.store.state.submitted.clone() else {
             return Ok(Vec::new());
         };
-        let (backend, start) = (self.order.backend_of(&handle)?, Instant::now());
+        let (backend, start, mut is_stopped) =
+            (self.order.backend_of(&handle)?, Instant::now(), false);
         let (states, covered) = loop {
             let (states, mut covered) = (backend.state(&handle)?, self.store.state.covered.clone());
             for task in 0..parts.len() {
@@ -143,6 +152,10 @@ impl Driver<'_> {
             self.order.tell(&covered, self.resumable.as_deref());
             if states.iter().all(|it| it.has_ended()) {
                 break (states, covered);
+            }
+            if !is_stopped && self.order.is_decided(&covered) {
+                is_stopped = true;
+                backend.cancel(&handle)?;
             }
             nap(start, backend.poll_interval());
         };

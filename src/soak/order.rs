@@ -113,6 +113,11 @@ impl<'a> Order<'a> {
         covered.remaining(&covered::set_of(self.range.clone()), self.soak.most_failures)
     }
 
+    /// Whether the failures are known that end it before its last seed.
+    pub(super) fn is_decided(&self, covered: &Covered) -> bool {
+        covered.failures.len() >= self.soak.most_failures && self.remaining(covered).is_empty()
+    }
+
     /// What is left to do, for each task.
     pub(super) fn parts(&self, covered: &Covered, usual_tasks: usize) -> Vec<Seeds> {
         let (remaining, tasks) =

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
@@ -58,6 +58,11 @@ impl Identity {
         })
     }
 
+    /// Whether the same command gives both, whatever its files hold.
+    pub(super) fn is_asked_as(&self, other: &Self) -> bool {
+        (&self.plugin, &self.seeds, &self.options) == (&other.plugin, &other.seeds, &other.options)
+    }
+
     fn difference(&self, other: &Self) -> Option<&'static str> {
         let differences = [
             (self.plugin != other.plugin, "another plugin"),
@@ -68,6 +73,13 @@ impl Identity {
         ];
         differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
     }
+}
+
+/// Tells one build of a file from another, more quickly than its digest.
+pub(super) fn stamp(path: &Path) -> Result<String, Error> {
+    let (bytes, time) =
+        path.metadata().and_then(|it| Ok((it.len(), it.modified()?))).map_err(Error::path(path))?;
+    Ok(format!("{bytes}-{}", time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()))
 }
 
 /// Of the bytes of these files. Empty for none.
@@ -97,7 +109,7 @@ pub(super) struct Submitted {
 pub(super) struct State {
     #[serde(deserialize_with = "known_format::<_, FORMAT>")]
     format: u32,
-    identity: Identity,
+    pub(super) identity: Identity,
     pub(super) covered: Covered,
     pub(super) submitted: Option<Submitted>,
 }

@@ -58,6 +58,23 @@ struct Loaded<'a> {
     library: &'a Library,
     assignment: &'a Assignment,
     worker: Option<Worker>,
+    /// That of the library's file when the task began.
+    stamp: Option<String>,
+}
+
+impl Loaded<'_> {
+    /// Each new worker opens the file again.
+    fn require_same_build(&self) -> Result<(), Error> {
+        if self.library.path().map(state::stamp).transpose()? == self.stamp {
+            Ok(())
+        } else {
+            Err(rebuilt())
+        }
+    }
+}
+
+fn rebuilt() -> Error {
+    Error::Usage("the library has changed since the soak began: soak a copy of it".to_owned())
 }
 
 impl Ground for Loaded<'_> {
@@ -69,7 +86,11 @@ impl Ground for Loaded<'_> {
     ) -> Result<Result<Sifted, Suspicion>, Error> {
         let ready = match self.worker.take() {
             Some(worker) => Ok(worker),
-            None => worker(self.library, &self.assignment.plugin, &self.assignment.options)?,
+            None => {
+                let ready =
+                    worker(self.library, &self.assignment.plugin, &self.assignment.options)?;
+                self.require_same_build().map(|()| ready)?
+            }
         };
         Ok(ready.map_err(Suspicion::from).and_then(|mut worker| {
             let sifted = worker.sift(seeds, patience)?;
@@ -78,8 +99,13 @@ impl Ground for Loaded<'_> {
         }))
     }
 
+    fn forget(&mut self) {
+        self.worker = None;
+    }
+
     fn check(&self, run: &Run<'_>) -> Result<Report, Error> {
-        run.library(self.library)
+        let report = run.library(self.library);
+        self.require_same_build().and(report)
     }
 }
 
@@ -102,14 +128,15 @@ fn work(assignment: &Assignment, path: &Path) -> Result<(), Error> {
     let Assignment { library, build, plugin, options, seeds, most_failures } = assignment;
     let kit = &Kit::from(options.clone());
     devices::choose(&options.devices)?;
+    let stamp = library.as_deref().map(state::stamp).transpose()?;
     if state::digest(library)? != *build {
-        return Err(Error::Usage("the library has changed since the soak began".to_owned()));
+        return Err(rebuilt());
     }
     let library =
         &kit.open(&library.clone().map_or(Target::Builtin(plugin.clone()), Target::Library))?;
     let (plugin, ground) = (
         library.only_plugin(std::slice::from_ref(plugin))?,
-        Loaded { library, assignment, worker: None },
+        Loaded { library, assignment, worker: None, stamp },
     );
 
     // A scheduler may start a task again.
@@ -117,20 +144,15 @@ fn work(assignment: &Assignment, path: &Path) -> Result<(), Error> {
     let mut checkpoint =
         earlier.unwrap_or(Checkpoint { format: FORMAT, covered: Covered::default() });
     let remaining = checkpoint.covered.remaining(seeds, *most_failures);
-    let (most_failures, mut saved) =
-        (most_failures.saturating_sub(checkpoint.covered.failures.len()), Instant::now());
-    let ended = Hunt { ground, kit, plugin, origin: origin(library) }.through(
-        &remaining,
-        most_failures,
-        |more| {
-            let is_due = saved.elapsed() >= SAVE_EVERY || !more.failures.is_empty();
-            checkpoint.covered += more;
-            if is_due {
-                saved = Instant::now();
-                state::save(path, &checkpoint)?;
-            }
-            Ok(())
-        },
-    );
+    let mut saved = Instant::now();
+    let ended = Hunt { ground, kit, plugin, origin: origin(library) }.through(&remaining, |more| {
+        let is_due = saved.elapsed() >= SAVE_EVERY || !more.failures.is_empty();
+        checkpoint.covered += more;
+        if is_due {
+            saved = Instant::now();
+            state::save(path, &checkpoint)?;
+        }
+        Ok(!checkpoint.covered.remaining(seeds, *most_failures).is_empty())
+    });
     ended.and(state::save(path, &checkpoint))
 }

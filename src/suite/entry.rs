@@ -81,12 +81,19 @@ impl<'a> Entry<'a> {
             holder,
             callers: callers.for_plugin(&plugin),
             plugin,
-            kit: Kit { options, ..kit.clone() },
+            kit: Kit { options, planned: None, ..kit.clone() },
             tests,
             runs_checks,
             runs_tests,
         };
         entry.validate().map(|()| entry)
+    }
+
+    /// About how many results it gives.
+    pub(super) fn expected(&self) -> usize {
+        let checks = Run::new(&self.kit).map_or(0, |run| run.expected(&self.plugin));
+        let assertions: usize = self.subject.tests.iter().map(|it| it.assertions.len()).sum();
+        checks * usize::from(self.runs_checks) + assertions * usize::from(self.runs_tests)
     }
 
     fn validate(&self) -> Result<(), Error> {

@@ -116,6 +116,7 @@ impl<'a> Suites<'a> {
                 .map(|it| it.as_ref().ok().map(|it| (it.plugin.clone(), it.kit.options.clone()))),
         );
         let plan = Plan::new(options, units, (devices, &paths, texts, plugins));
+        self.kit.announce(|| plan.units.iter().flatten().map(Entry::expected).sum());
         let run =
             |unit: &Unit<'_>| unit.as_ref().map_or_else(|row| Ok(vec![row.clone()]), Entry::run);
         let results = pool.install(|| in_order(plan.units.par_iter().with_max_len(1).map(run)))?;

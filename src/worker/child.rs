@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 
-use scrutineer_checks::{Errand, Exhibit, Finding, Fingerprint, Isolation, ProcessState};
+use scrutineer_checks::{Errand, Exhibit, Finding, Fingerprint, Isolation, ProcessState, Subject};
 use scrutineer_host::device::Cuda;
 use scrutineer_host::scope;
 use scrutineer_track::BUILTINS;
@@ -41,7 +41,8 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
         (index.map(|index| plugins[index]), Extras { plugins, ..Extras::default() });
     let set_up = |device| setup::subject(plugin.clone()?, &extras, &options, device);
     let (subject, device) = match job {
-        Job::Check(device) => (set_up(device), device),
+        Job::Check(device, false) => (set_up(device), device),
+        Job::Check(device, true) => (set_up(device).map(Subject::on_one_thread), device),
         Job::Fingerprint(device, errand) => {
             return send(
                 socket,

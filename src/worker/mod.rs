@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::BatchFile;
 
-pub(crate) use parent::{Worker, overran};
+pub(crate) use parent::{Worker, is_overrun, overran};
 pub(crate) use platform::task_command;
 
 /// Where a worker finds its plugins.
@@ -33,7 +33,8 @@ pub(crate) enum Source {
 /// What a worker does with one plugin.
 #[derive(Serialize, Deserialize)]
 enum Job {
-    Check(DeviceKind),
+    /// On a device, and perhaps on one thread.
+    Check(DeviceKind, bool),
     /// Runs the first batch, for another worker to compare with.
     Fingerprint(DeviceKind, Errand),
     Generate(BatchFile),

@@ -25,6 +25,7 @@ const POLL: Duration = Duration::from_millis(100);
 const MAX_ANSWER: usize = 64 << 20;
 const STDERR_BYTES: usize = 400;
 const STDERR_LINES: usize = 3;
+const OVERRUN_CURE: &str = "it hangs, or needs a longer timeout";
 
 /// A worker process. Dropping this kills it, and whatever it started.
 pub(crate) struct Worker {
@@ -88,8 +89,9 @@ impl Worker {
         plugin: &str,
         options: &Options,
         device: DeviceKind,
+        on_one_thread: bool,
     ) -> Result<(), Unready> {
-        self.assign(plugin, options, Job::Check(device))
+        self.assign(plugin, options, Job::Check(device, on_one_thread))
     }
 
     pub(crate) fn generate(
@@ -210,11 +212,11 @@ fn during(code: &str) -> String {
     if code.is_empty() { String::new() } else { format!(" in {code}") }
 }
 
+pub(crate) fn is_overrun(death: &str) -> bool {
+    death.contains(OVERRUN_CURE)
+}
+
 /// "timed out ...", naming the plugin `code` that was running, if any was.
 pub(crate) fn overran(timeout: Duration, code: &str) -> String {
-    format!(
-        "timed out after {} s{}: it hangs, or needs a longer timeout",
-        timeout.as_secs_f64(),
-        during(code)
-    )
+    format!("timed out after {} s{}: {OVERRUN_CURE}", timeout.as_secs_f64(), during(code))
 }

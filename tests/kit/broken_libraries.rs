@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use scrutineer::{Error, Library, Report, Status};
 
@@ -22,15 +21,6 @@ fn processes_holding(library: &Path) -> usize {
     .count()
 }
 
-#[track_caller]
-fn eventually(what: &str, condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(30);
-    while !condition() {
-        assert!(Instant::now() < deadline, "it never happened that {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
 /// Checks `broken` and then a good library, which must still pass. Returns the other results.
 #[track_caller]
 fn run_beside_a_good_library(workshop: &Workshop, broken: &Path, timeout: &str) -> Report {
@@ -40,7 +30,7 @@ fn run_beside_a_good_library(workshop: &Workshop, broken: &Path, timeout: &str) 
     let report = ran.report();
     assert_eq!(ran.status, 1, "{report}");
     assert!(report.of("scatter").is_ok(), "{report}");
-    eventually("no process is left", || processes_holding(broken) == 0);
+    eventually(|| (processes_holding(broken) == 0).then_some(()));
     report
 }
 
@@ -242,12 +232,19 @@ fn no_selection_hides_a_library_that_does_not_load() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn killing_the_command_kills_its_worker_and_what_that_started() {
+fn interrupting_or_killing_the_command_leaves_no_worker_and_no_file() {
     let workshop = Workshop::new();
     let hanging = workshop.broken(&["WHEN=CONSTRUCTOR", "ACCIDENT=spawn_a_child(), hang()"]);
-    let mut running = command().arg("check").arg(&hanging).stdout(Stdio::null()).spawn().unwrap();
-    eventually("the worker starts", || processes_holding(&hanging) == 2);
-    running.kill().unwrap();
-    running.wait().unwrap();
-    eventually("the worker ends", || processes_holding(&hanging) == 0);
+    let files = || workshop.path("").read_dir().unwrap().count();
+    let before = files();
+    for how in ["INT", "KILL"] {
+        let mut check = command();
+        check.arg("check").arg(&hanging).arg("--output").arg(workshop.path("report.json"));
+        let mut running = check.stdout(Stdio::null()).spawn().unwrap();
+        eventually(|| (processes_holding(&hanging) == 2).then_some(()));
+        signal(how, &running.id().to_string());
+        running.wait().unwrap();
+        eventually(|| (processes_holding(&hanging) == 0).then_some(()));
+        assert_eq!(files(), before);
+    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use scrutineer::soak::{Slurm, check_backend};
 use scrutineer::{Report, Status};
 
-use crate::soak_resumes::{Held, signal};
+use crate::soak_resumes::Held;
 use crate::soaks::{NAN, assert_all_valid, soak};
 use crate::support::*;
 

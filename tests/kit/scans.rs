@@ -8,6 +8,7 @@ use crate::support::*;
 /// Each line that ends in `// FOUND` and a rule's last name must be found, and no other.
 const SOURCE: &str = r##"//! ```
 //! # use std::env::set_var;
+//! # struct Pool;
 //! # unsafe { set_var("A", "1") }; // FOUND environment
 //! ```
 //! ```text
@@ -26,7 +27,7 @@ struct Pool { free: RwLock<Vec<Pool>> }
 thread_local!(static SCRATCH: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) }); // FOUND mutable_static
 lazy_static! {
     static ref NAMES: Vec<String> = Vec::new();
-    pub static ref SEEN: Mutex<u8> = Mutex::new(0); // FOUND mutable_static
+    pub static ref SEEN: Lock<u8> = Mutex::new(0); // FOUND mutable_static
 }
 macro_rules! counter {
     ($name:ident) => { static mut $name: u32 = 0; }; // FOUND mutable_static
@@ -35,10 +36,18 @@ static TABLE: OnceLock<Vec<f32>> = OnceLock::new();
 static HOOK: fn(&Mutex<u8>) = |_| {};
 static BOARD: [Cell; 2] = [Cell::Wall, Cell::Floor];
 enum Cell { Wall, Floor }
+thread_local!(static TURNS: std::cell::Cell<u8> = Default::default()); // FOUND mutable_static
+use other::Mutex as Harmless;
+static SIGN: Harmless = Harmless;
+static CALM: third::Registry = third::Registry;
+unsafe extern "C" { fn putenv(entry: *mut u8); }
+#[cfg(any(test, doctest))]
+static mut PROBE: u8 = 0;
 const TEXT: &str = "static mut QUOTED: u8 = 0; env::set_var()";
 // static mut COMMENTED: u8 = 0;
 static mut KNOWN: u8 = 0; // scrutineer: allow, for a reason
 // scrutineer: allow
+#[unsafe(no_mangle)]
 static mut ALSO_KNOWN: u8 = 0;
 
 #[ctor::ctor] // FOUND constructor
@@ -64,6 +73,11 @@ impl Pool {
         builder.try_init(); // FOUND logger
         log::info!("{}", shader.init());
         log.init();
+        log::max_level().as_str().starts_with("x");
+        putenv(entry); // FOUND environment
+        dotenvy::from_filename("a"); // FOUND environment
+        #[cfg(test)]
+        env_logger::init();
     }
 }
 
@@ -116,7 +130,8 @@ fn each_form_is_found_at_its_line_however_the_file_is_saved() {
     for save in [str::to_owned, as_on_windows] {
         let workshop = Workshop::new();
         workshop.write("src/lib.rs", save(SOURCE));
-        workshop.write("src/other.rs", "pub struct Registry(DashMap<u8, u8>);");
+        workshop.write("src/other.rs", "pub struct Registry(DashMap<u8, u8>); pub struct Mutex;");
+        workshop.write("src/third/mod.rs", "pub struct Registry;");
         workshop.write("README.md", save(PAGE));
         for unshipped in [
             "src/checks.rs",

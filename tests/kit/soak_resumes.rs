@@ -42,10 +42,6 @@ impl Held {
     }
 }
 
-pub(crate) fn signal(signal: &str, process: &str) {
-    succeed(Command::new("sh").args(["-c", "kill -$0 $1", signal, process]));
-}
-
 fn rare() -> Workshop {
     let workshop = Workshop::new();
     workshop.rare();
@@ -93,9 +89,27 @@ fn a_soak_that_is_interrupted_or_killed_leaves_no_task_and_keeps_what_was_done()
 fn a_soak_can_be_cancelled_from_another_process() {
     let workshop = rare();
     let held = Held::start(&workshop, &mut soak(&workshop, WORDS));
+    assert_eq!(Ran::of(soak(&workshop, WORDS).args(["--cancel", "--param=flaw=crash"])).status, 2);
     assert_eq!(Ran::of(soak(&workshop, WORDS).arg("--cancel")).status, 0);
     assert_contains(&held.hole(), "was cancelled");
     assert_resumes(&workshop);
+}
+
+#[test]
+fn two_builds_are_never_mixed() {
+    let workshop = rare();
+    let held = Held::start(
+        &workshop,
+        &mut soak(&workshop, "librare.so --seeds 130000 --tasks 1 --param flaw=crash"),
+    );
+    let (library, copy) = (workshop.path("librare.so"), workshop.path("copy"));
+    fs::write(&copy, [fs::read(&library).unwrap(), vec![0]].concat())
+        .and_then(|()| fs::rename(copy, library))
+        .unwrap();
+    fs::remove_file(workshop.path("gate")).unwrap();
+    let report: Report =
+        serde_json::from_slice(&held.driver.wait_with_output().unwrap().stdout).unwrap();
+    assert_contains(&result(&report, "completeness").message, "the library has changed");
 }
 
 #[test]

@@ -77,19 +77,41 @@ fn a_hang_is_narrowed_to_its_seed() {
 }
 
 #[test]
-fn a_failure_that_no_seed_repeats_is_still_a_failure() {
+fn a_crash_or_a_hang_that_builds_up_is_a_failure_and_repeats() {
     let workshop = Workshop::new();
     workshop.rare();
-    let report =
-        Ran::of(&mut soak(&workshop, "librare.so --seeds 60000 --tasks 1 --param flaw=worn_out"))
-            .report();
-    let found = result(&report, "construct");
-    assert_eq!(found.status, Status::Fail);
-    assert_contains(&found.message, "The checks alone did not show it again");
-    assert_contains(
-        found.repeat.as_ref().unwrap(),
-        "scrutineer soak librare.so --subject rare --seeds ",
-    );
+    for flaw in ["worn_out", "stuck"] {
+        let words = format!("librare.so --seeds 60000 --tasks 1 --timeout 4 --param flaw={flaw}");
+        let report = Ran::of(&mut soak(&workshop, &words)).report();
+        assert_eq!(with_status(&report, Status::Fail), ["construct"], "{report}");
+        let found = result(&report, "construct");
+        assert_contains(&found.message, "The checks alone did not show it again");
+        let repeat = found.repeat.as_ref().unwrap().strip_prefix("scrutineer ").unwrap();
+        assert_eq!(workshop.cli(&repeat.replace('\'', "")).status, 1, "{repeat}");
+    }
+}
+
+#[test]
+fn a_bad_neighbour_does_not_hide_a_failure() {
+    let workshop = Workshop::new();
+    workshop.rare();
+    let report = Ran::of(&mut soak(&workshop, "librare.so --seeds 51 --param flaw=two")).report();
+    assert_contains(&result(&report, "output.finite").message, "(seed 50)");
+    assert_eq!(result(&report, "construct").status, Status::Pass);
+}
+
+#[test]
+fn every_task_stops_once_the_lowest_failures_are_known() {
+    let workshop = Workshop::new();
+    workshop.rare();
+    let words =
+        "librare.so --seeds 900_000_000_000 --tasks 2 --jobs 2 --max-failures 1 --param flaw=two";
+    let linked =
+        Kit::new().jobs(2).soak(&failing_at(vec![50]), &Soak::new(900_000_000_000).max_failures(1));
+    for report in [Ran::of(&mut soak(&workshop, words)).report(), linked.unwrap()] {
+        assert_contains(&report.notes()[0], "failed at these seeds: 50");
+        assert_eq!(result(&report, "completeness").status, Status::Skip);
+    }
 }
 
 #[test]

@@ -285,6 +285,10 @@ pub(crate) fn eventually<T>(mut find: impl FnMut() -> Option<T>) -> T {
     (0..12_000).find_map(|_| find().or_else(|| (pause(), None).1)).expect("it never happened")
 }
 
+pub(crate) fn signal(signal: &str, process: &str) {
+    succeed(Command::new("sh").args(["-c", "kill -$0 $1", signal, process]));
+}
+
 pub(crate) fn is_running(process: &str) -> bool {
     let state = Command::new("sh")
         .args(["-c", "kill -0 $0 && ! grep -qs ') Z' /proc/$0/stat", process])

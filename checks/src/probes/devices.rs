@@ -40,7 +40,10 @@ impl Subject<'_> {
     }
 
     pub(crate) fn device_with(&self, settings: Settings) -> Result<Device, Finding> {
-        Ok(Device::new((self.backend)()?, settings))
+        let backend = (self.backend)()?;
+        let is_spread = self.is_spread && backend.kind() == DeviceKind::Cpu;
+        let spread = || Box::new(Cpu::checking(Order::Forwards).spreading(true));
+        Ok(Device::new(if is_spread { spread() } else { backend }, settings))
     }
 
     pub(crate) fn device_kind(&self) -> Result<DeviceKind, Finding> {
@@ -57,6 +60,6 @@ impl Subject<'_> {
     /// The CPU, running each launch's threads in `order`.
     pub(crate) fn ordered(&self, order: Order) -> Result<Device, Finding> {
         self.require_cpu()?;
-        Ok(Device::new(Box::new(Cpu::checking(order)), self.settings()))
+        Ok(Device::new(Box::new(Cpu::checking(order).spreading(self.is_spread)), self.settings()))
     }
 }

@@ -83,8 +83,8 @@ pub(crate) fn enter<T>(phase: Phase, name: &dyn Display, code: impl FnOnce() -> 
 }
 
 /// Tells a listener what the innermost code is about to work on.
-pub(crate) fn working_on(task: &dyn Display) {
-    suspend(|| announce(|it| it.task = format!(", {task}")));
+pub(crate) fn working_on(task: impl FnOnce() -> String) {
+    suspend(|| announce(|it| it.task = format!(", {}", task())));
 }
 
 /// Runs host code on behalf of a plugin.

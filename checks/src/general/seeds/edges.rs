@@ -68,12 +68,13 @@ fn run(subject: &Subject<'_>) -> Outcome {
         }
     }
 
+    let spread = subject.with_unit(subject.unit().clone()).spread();
     // Whether the two seeds of each pair give one output, where both are valid.
     let collide = |pairs: Vec<[u64; 2]>| -> Result<Vec<Option<bool>>, Finding> {
         let mut seeds = pairs.concat();
         seeds.sort_unstable();
         seeds.dedup();
-        let snapshot = subject.generate(&of_seeds(seeds.clone()))?;
+        let snapshot = spread.generate(&of_seeds(seeds.clone()))?;
         let digest = |seed| snapshot.digest(seeds.binary_search(&seed).ok()?);
         Ok(pairs.into_iter().map(|[one, other]| Some(digest(one)? == digest(other)?)).collect())
     };

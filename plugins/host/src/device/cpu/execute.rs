@@ -11,15 +11,15 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use scrutineer_sdk::Element;
 
-use super::Order;
 use super::memory::{Locked, with_bytes};
-use crate::device::{Arg, Launch, Op, SEEDS, Transfer, Work};
+use super::{Order, spread};
+use crate::device::{Access, Arg, Launch, Op, SEEDS, Transfer, Work};
 use crate::{Result, scope};
 
 /// More runs than cores, so that uneven envs still spread evenly.
 const RUNS_PER_CORE: usize = 8;
 
-pub(super) fn run(work: &Work, order: Option<Order>) -> Result<()> {
+pub(super) fn run(work: &Work, order: Option<Order>, spreads: bool) -> Result<()> {
     work.require_live()?;
     match work.op() {
         Op::Fill(buffer, value) => with_bytes(buffer, |bytes| fill(bytes, value.bytes())),
@@ -27,7 +27,9 @@ pub(super) fn run(work: &Work, order: Option<Order>) -> Result<()> {
             copy(transfer, &Locked::new(work.op().buffers())?);
             Ok(())
         }
-        Op::Launch(launch) => run_kernel(work, launch, &Locked::new(work.op().buffers())?, order),
+        Op::Launch(launch) => {
+            run_kernel(work, launch, &Locked::new(work.op().buffers())?, order, spreads)
+        }
     }
 }
 
@@ -66,6 +68,7 @@ fn run_kernel(
     launch: &Launch,
     locked: &Locked<'_>,
     order: Option<Order>,
+    spreads: bool,
 ) -> Result<()> {
     let views = &locked.views(launch);
     if let (Some(Order::Tracked), true) = (order, launch.kernel().is_tracked()) {
@@ -79,11 +82,23 @@ fn run_kernel(
     };
     let threads = launch.shape().threads();
     let alone = |thread: usize| thread..thread + 1;
-    if let (Some(Order::Forwards), Some(seeds)) = (order, seeds_of_plain_code(launch, locked)) {
-        let name = |&env: &usize| scope::working_on(&format_args!("for seed {}", seeds[env]));
-        return run(&mut (0..threads).inspect(name).map(alone));
-    }
+    let (kernel, seeds) = (launch.kernel(), seeds_of_plain_code(launch, locked));
+    let name = |env: usize| {
+        seeds.map_or_else(|| format!("in env {env}"), |seeds| format!("for seed {}", seeds[env]))
+    };
+    let is_confined =
+        kernel.is_tracked() && kernel.slots().iter().all(|slot| slot.access != Access::Whole);
+    let may_spread = spreads && is_confined && kernel.is_plain() && threads == launch.shape().envs;
     match order {
+        Some(Order::Forwards) if may_spread => {
+            spread::run(work, &Vec::from_iter(0..threads), &name, &run)
+        }
+        Some(Order::Backwards) if may_spread => {
+            spread::run(work, &Vec::from_iter((0..threads).rev()), &name, &run)
+        }
+        Some(Order::Forwards) if seeds.is_some() => {
+            run(&mut (0..threads).inspect(|&env| scope::working_on(|| name(env))).map(alone))
+        }
         Some(Order::Forwards | Order::Tracked) => run(&mut std::iter::once(0..threads)),
         Some(Order::Backwards) => run(&mut (0..threads).rev().map(alone)),
         Some(Order::EnvsBackwards) => {

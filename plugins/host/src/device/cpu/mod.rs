@@ -7,6 +7,7 @@ mod memory;
 mod queue;
 #[allow(unsafe_code)]
 mod races;
+mod spread;
 #[allow(unsafe_code)]
 mod tiles;
 
@@ -40,18 +41,28 @@ type Allocate = fn(usize) -> Option<Box<dyn Storage>>;
 #[derive(Debug)]
 pub struct Cpu {
     order: Option<Order>,
+    spreads: bool,
     allocate: Allocate,
 }
 
 impl Cpu {
     /// Runs the threads of a launch in parallel.
     pub fn fast() -> Self {
-        Self { order: None, allocate: memory::on_the_heap }
+        Self { order: None, spreads: false, allocate: memory::on_the_heap }
     }
 
     /// Runs all work on the thread that waits for it, one kernel thread at a time.
     pub fn checking(order: Order) -> Self {
         Self { order: Some(order), ..Self::fast() }
+    }
+
+    /// What the name of a kernel ends with while it is [spread](Self::spreading).
+    pub const SPREAD: &str = "on several threads";
+
+    /// Lets a checking device share the envs of a plain Rust kernel among the cores, once they have
+    /// proved slow.
+    pub fn spreading(self, spreads: bool) -> Self {
+        Self { spreads, ..self }
     }
 
     /// Takes zeroed memory from `allocate`, and not from the heap.
@@ -70,6 +81,6 @@ impl Backend for Cpu {
     }
 
     fn queue(&self, _: bool) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(CpuQueue::new(self.order)))
+        Ok(Box::new(CpuQueue::new(self.order, self.spreads)))
     }
 }

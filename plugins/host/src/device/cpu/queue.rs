@@ -24,6 +24,7 @@ enum Node {
 
 pub(super) struct CpuQueue {
     order: Option<Order>,
+    spreads: bool,
     state: Mutex<State>,
 }
 
@@ -35,8 +36,8 @@ struct State {
 }
 
 impl CpuQueue {
-    pub(super) fn new(order: Option<Order>) -> Self {
-        Self { order, state: Mutex::default() }
+    pub(super) fn new(order: Option<Order>, spreads: bool) -> Self {
+        Self { order, spreads, state: Mutex::default() }
     }
 
     fn push(&self, node: Node) -> Result<()> {
@@ -74,7 +75,7 @@ impl CpuQueue {
 
     fn run(&self, node: &Node) -> Result<()> {
         match node {
-            Node::Work(work) => execute::run(work, self.order),
+            Node::Work(work) => execute::run(work, self.order, self.spreads),
             Node::Upload(to, bytes) => memory::write(to, bytes),
             Node::Graph(nodes) => self.run_all(nodes),
             Node::Conditional(flag, body) => {

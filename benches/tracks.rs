@@ -27,6 +27,11 @@ fn bezier(bencher: Bencher<'_, '_>, envs: u64) {
     bench(bencher, &Device::cpu(), "bezier", envs);
 }
 
+#[divan::bench(args = ["hull", "polar"], sample_count = 25)]
+fn others_at_512(bencher: Bencher<'_, '_>, plugin: &str) {
+    bench(bencher, &Device::cpu(), plugin, 512);
+}
+
 #[divan::bench(args = ["hull", "polar", "relax.converge", "relax.none"], sample_count = 9)]
 fn others_at_4096(bencher: Bencher<'_, '_>, plugin: &str) {
     bench(bencher, &Device::cpu(), plugin, 4096);

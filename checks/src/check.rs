@@ -158,6 +158,7 @@ pub struct Check<C: Contract> {
     pub(crate) about: About,
     pub(crate) is_prerequisite: bool,
     pub(crate) runs_subject: bool,
+    is_lengthy: bool,
     home: Option<DeviceKind>,
     applies: fn(&Declaration) -> bool,
     body: Arc<Body<C>>,
@@ -174,6 +175,7 @@ impl<C: Contract> Check<C> {
             about,
             is_prerequisite: false,
             runs_subject: true,
+            is_lengthy: false,
             home: None,
             applies: |_| true,
             body: Arc::new(body),
@@ -221,6 +223,17 @@ impl<C: Contract> Check<C> {
     pub fn once_on(mut self, device: DeviceKind) -> Self {
         self.home = Some(device);
         self
+    }
+
+    /// Lets a library's check run in a second worker, beside the others. It should come after them.
+    pub(crate) fn lengthy(mut self) -> Self {
+        self.is_lengthy = true;
+        self
+    }
+
+    /// Whether it takes so long that it is worth a worker of its own.
+    pub fn is_lengthy(&self) -> bool {
+        self.is_lengthy
     }
 
     /// Limits the check to some plugins, such as those of one domain. Reports of others leave it

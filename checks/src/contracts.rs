@@ -48,13 +48,11 @@ impl Units {
             seeds::edges::check(),
             seeds::overlap::check(),
             batch_independence::check(),
-            batch_independence_sizes::check(),
             instances_isolated::check(),
             statelessness::check(),
             stage_isolation::check(),
             reset_exact::check(),
             params_per_env::check(),
-            params_sweep::check(),
             regenerate_masked::check(),
             regenerate_self_reset::check(),
             invalid_sentinel::check(),
@@ -85,6 +83,8 @@ impl Units {
             kernel::compiles::check(),
             device_agreement::check(),
             gradient_finite_difference::check(),
+            batch_independence_sizes::check().lengthy(),
+            params_sweep::check().lengthy(),
         ])
     }
 }

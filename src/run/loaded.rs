@@ -1,11 +1,12 @@
 //! Checks built-ins and libraries, each subject in a worker of its own.
 
 use std::collections::HashMap;
+use std::thread;
 
 use rayon::prelude::*;
 use scrutineer_checks::{Check, Coverage, Finding, Outcome, Units};
-use scrutineer_host::Unknown;
 use scrutineer_host::device::Cpu;
+use scrutineer_host::{DeviceKind, Unknown};
 use scrutineer_sdk::Declaration;
 
 use super::repeat::Origin;
@@ -130,21 +131,50 @@ impl Run<'_> {
             }
             _ => outcome,
         };
-        let mut next = Some(start(&case.options, false)?);
-        let execute = |check: &Check<Units>| {
-            let restart = || {
-                start(&case.options, false).unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
-            };
-            let mut worker = next.take().unwrap_or_else(restart)?;
-            let (outcome, is_spent) = worker.run(&check.about().name);
-            next = (!is_spent).then_some(Ok(worker));
-            exactly(outcome, &check.about().name, &case.options)
-        };
         let attempt = |check: &Check<Units>, options: &Options| {
             let (mut worker, name) = (start(options, false).ok()?.ok()?, &check.about().name);
             Some(exactly(worker.run(name).0, name, options))
         };
-        Ok(self.drive(case, results, execute, attempt))
+        let lengthy = self.lengthy(case);
+        thread::scope(|threads| {
+            let begin_lengthy = || {
+                let mut worker = start(&case.options, false).ok()?.ok()?;
+                lengthy.iter().for_each(|check| worker.begin(check));
+                Some(worker)
+            };
+            let mut starting = (!lengthy.is_empty()).then(|| threads.spawn(begin_lengthy));
+            let (mut next, mut second) = (Some(start(&case.options, false)?), None);
+            let execute = |check: &Check<Units>| {
+                let name = &*check.about().name;
+                if lengthy.contains(&name) {
+                    second = starting.take().and_then(|it| it.join().ok()?).or(second.take());
+                    if let Some(mut worker) = second.take() {
+                        let (outcome, is_spent) = worker.finish();
+                        second = (!is_spent).then_some(worker);
+                        return exactly(outcome, name, &case.options);
+                    }
+                }
+                let restart = || {
+                    start(&case.options, false)
+                        .unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
+                };
+                let mut worker = next.take().unwrap_or_else(restart)?;
+                let (outcome, is_spent) = worker.run(name);
+                next = (!is_spent).then_some(Ok(worker));
+                exactly(outcome, name, &case.options)
+            };
+            Ok(self.drive(case, results, execute, attempt))
+        })
+    }
+
+    /// The checks for a second worker, in their order. It is used however busy the cores are, so
+    /// that no verdict depends on that.
+    fn lengthy(&self, case: &Case<'_>) -> Vec<&str> {
+        let checks = case.plugin.into_iter().flat_map(|plugin| self.checks_of(plugin));
+        let (lengthy, others): (Vec<_>, Vec<_>) = checks
+            .filter(|it| self.selection.runs(it))
+            .partition(|it| self.units.get(it).is_ok_and(Check::is_lengthy));
+        if others.is_empty() || case.device != DeviceKind::Cpu { Vec::new() } else { lengthy }
     }
 }
 

@@ -123,7 +123,19 @@ impl Worker {
 
     /// The check's outcome, and whether it has cost the worker its life or its GPU.
     pub(crate) fn run(&mut self, check: &str) -> (Outcome, bool) {
-        match self.ask(&check) {
+        self.begin(check);
+        self.finish()
+    }
+
+    /// Has it run this check after those that it has begun. If it is dead, [`finish`](Self::finish)
+    /// says so.
+    pub(crate) fn begin(&mut self, check: &str) {
+        let _ = send(self.socket.get_ref(), &check);
+    }
+
+    /// [`run`](Self::run), for the first of the checks that were begun.
+    pub(crate) fn finish(&mut self) -> (Outcome, bool) {
+        match self.answer() {
             Ok(Answer { outcome, exhibit, lost_gpu }) => {
                 exhibit.show();
                 (outcome, lost_gpu)
@@ -164,10 +176,13 @@ impl Worker {
 
     /// The error says how the worker died, as the rest of a sentence.
     fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T, String> {
+        let _ = send(self.socket.get_ref(), request);
+        self.answer()
+    }
+
+    fn answer<T: DeserializeOwned>(&mut self) -> Result<T, String> {
         let deadline = Instant::now() + self.timeout;
-        (send(self.socket.get_ref(), request).map_err(|_| Silence::Closed))
-            .and_then(|()| self.receive(deadline))
-            .map_err(|silence| self.autopsy(silence, deadline))
+        self.receive(deadline).map_err(|silence| self.autopsy(silence, deadline))
     }
 
     fn receive<T: DeserializeOwned>(&mut self, deadline: Instant) -> Result<T, Silence> {

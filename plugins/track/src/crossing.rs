@@ -40,7 +40,10 @@ pub(crate) fn crosses_itself(points: &[Vec2], boxes: &mut [[f32; 4]]) -> bool {
             high = high.max(points[next(i, n)]);
         }
         boxes[run] = [low.x, low.y, high.x, high.y];
-        for earlier in 0..run + 1 {
+        // Most of the work would go to the nearest edges, which seldom turn far enough to cross.
+        let nearest = run.saturating_sub(1);
+        let runs = if goes_one_way(points, nearest * RUN, end) { nearest } else { run + 1 };
+        for earlier in 0..runs {
             let [left, bottom, right, top] = boxes[earlier];
             let meet = (left <= high.x) & (low.x <= right) & (bottom <= high.y) & (low.y <= top);
             if meet && runs_cross(points, first, end, earlier * RUN) {
@@ -49,6 +52,17 @@ pub(crate) fn crosses_itself(points: &[Vec2], boxes: &mut [[f32; 4]]) -> bool {
         }
     }
     false
+}
+
+/// Whether each of these edges leads further along their chord, so that no two can meet.
+#[device]
+#[inline]
+fn goes_one_way(points: &[Vec2], first: usize, end: usize) -> bool {
+    let (chord, mut advances) = (points[next(end - 1, points.len())] - points[first], true);
+    for i in first..end {
+        advances &= (points[next(i, points.len())] - points[i]).dot(chord) > 0.0;
+    }
+    advances
 }
 
 /// Edges with a common end never straddle each other, so neighbours need no special care.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use scrutineer_checks::{Batch, Recording, counted};
-use scrutineer_host::{DeviceKind, Unknown, declaration_of};
+use scrutineer_host::declaration_of;
 use scrutineer_sdk::{Declaration, IntoPlugin, Plugin};
 use serde::{Deserialize, Serialize};
 
@@ -94,11 +94,8 @@ impl Kit {
             .iter()
             .flat_map(|library| library.plugins().iter().map(move |it| (it, (library, &it.name))));
         self.record_each(&Vec::from_iter(plugins), |(library, name), options| {
-            let mut worker = Worker::spawn(options.timeout()?)?;
-            worker
-                .open(&library.source)
-                .map_err(|cause| Error::Generate { plugin: name.to_string(), cause })?;
-            Ok(worker.record(name, options))
+            Ok(Worker::opened(&library.source, options.timeout()?)?
+                .and_then(|mut it| it.record(name, options)))
         })
     }
 
@@ -107,10 +104,8 @@ impl Kit {
         plugins: &[(&Declaration, T)],
         record: impl Fn(&T, &Options) -> Result<Result<Recording, Unready>, Error>,
     ) -> Result<Digests, Error> {
-        let (names, chosen) = (plugins.iter().map(|(it, _)| &it.name), &self.options.subjects);
-        if let Some(unknown) = chosen.iter().find(|name| names.clone().all(|it| it != *name)) {
-            return Err(Unknown::new("plugin", unknown, names).into());
-        }
+        self.options.require_subjects_among(plugins.iter().map(|it| it.0))?;
+        let chosen = &self.options.subjects;
         let is_wanted = |it: &Declaration| {
             Recording::suits(it) && (chosen.is_empty() || chosen.contains(&it.name))
         };
@@ -147,11 +142,8 @@ pub(crate) fn record<'a>(
     if !(1..=MOST_SEEDS).contains(&count) {
         return Err(usage(format_args!("record from 1 to {MOST_SEEDS} seeds, not {count}")));
     }
-    if options.seeds.len() > 1 || options.devices.len() > 1 {
-        return Err(usage("a recording has one first seed and one device"));
-    }
-    let seeds = Batch::consecutive(options.seeds.first().copied().unwrap_or(0), count);
-    let device = options.devices.first().copied().unwrap_or(DeviceKind::Cpu);
+    let (first, device) = options.first_seed_and_device("a recording").map_err(usage)?;
+    let seeds = Batch::consecutive(first, count);
     let subject =
         setup::subject(plugin, extras, &Options { envs: None, ..options.clone() }, device)?;
     Recording::of(&subject, seeds.seeds()).map_err(Unready::Plugin)

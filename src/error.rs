@@ -74,7 +74,7 @@ pub enum Error {
         cause: String,
     },
     /// The system refused the kit a process, thread or file.
-    #[error("cannot start a worker: {0}")]
+    #[error("the system refused a process, thread or file: {0}")]
     Worker(io::Error),
 }
 

@@ -134,6 +134,26 @@ impl Options {
         Ok(())
     }
 
+    pub(crate) fn require_subjects_among<'p>(
+        &self,
+        plugins: impl IntoIterator<Item = &'p Declaration>,
+    ) -> Result<(), Error> {
+        let names = Vec::from_iter(plugins.into_iter().map(|it| &it.name));
+        let unknown = self.subjects.iter().find(|it| !names.contains(it));
+        unknown.map_or(Ok(()), |it| Err(Unknown::new("plugin", it, names).into()))
+    }
+
+    /// For `what` has one of each: by default 0 and the CPU.
+    pub(crate) fn first_seed_and_device(&self, what: &str) -> Result<(u64, DeviceKind), Error> {
+        if self.seeds.len() > 1 || self.devices.len() > 1 {
+            return usage(format!("{what} has one first seed and one device"));
+        }
+        Ok((
+            self.seeds.first().copied().unwrap_or(0),
+            self.devices.first().copied().unwrap_or(DeviceKind::Cpu),
+        ))
+    }
+
     /// These options, with those of `weaker` wherever these are unset. Tables are joined key by
     /// key, and a check is required if either requires it.
     pub(crate) fn or(self, weaker: &Self) -> Self {
@@ -170,7 +190,7 @@ impl Options {
         }
     }
 
-    /// Its threads mostly wait for workers. Their number is that of the workers at any time.
+    /// Its threads mostly wait for workers. Their number is that of the plugins checked at once.
     pub(crate) fn pool(&self) -> Result<rayon::ThreadPool, Error> {
         const MOST_JOBS: usize = 256;
         let jobs = self.jobs.map_or(0, |jobs| jobs.min(MOST_JOBS));

@@ -179,7 +179,7 @@ thread_local! {
 
 impl Exhibit {
     /// Offers `comparison` with a message that has `words`, which it gives back.
-    pub fn of_comparison(words: String, comparison: Option<Comparison>) -> String {
+    pub(crate) fn of_comparison(words: String, comparison: Option<Comparison>) -> String {
         Self { words: words.clone(), comparison, picture: None }.show();
         words
     }

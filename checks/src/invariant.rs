@@ -118,7 +118,7 @@ fn run(subject: &Subject<'_>, holds: &Holds) -> Outcome {
             .filter(|it| it.is_valid(env))
             .try_for_each(|it| judge(subject, it.sample(env), holds))
     };
-    let (mut valid, spread) = (0, subject.with_unit(subject.unit().clone()).spread());
+    let (mut valid, spread) = (0, subject.with_unit(subject.unit().clone()).on_all_cores());
     for batch in &batches {
         let snapshot =
             &if batch.envs() == LARGEST_BATCH && !subject.is_soak { &spread } else { subject }

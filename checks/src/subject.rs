@@ -39,7 +39,7 @@ pub struct Subject<'a> {
     pub(crate) is_brief: bool,
     /// Whether it is one batch of a soak, and only its first batch counts.
     pub(crate) is_soak: bool,
-    /// Whether large batches may be [spread](Self::spread), and whether this is one that is.
+    /// Whether large batches may be [spread](Self::on_all_cores), and whether this is one that is.
     pub(crate) may_spread: bool,
     pub(crate) is_spread: bool,
     /// The mode before the plugin was first built.
@@ -118,7 +118,7 @@ impl<'a> Subject<'a> {
     }
 
     /// For large batches whose values alone are judged, since the hooks follow only one thread.
-    pub(crate) fn spread(self) -> Self {
+    pub(crate) fn on_all_cores(self) -> Self {
         Self { is_spread: self.may_spread, ..self }
     }
 

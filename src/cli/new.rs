@@ -91,6 +91,11 @@ impl New {
             "Wrote the plugin `{name}`. To check it, run `{next}` in {}\n",
             self.path.display()
         )))?;
+        if self.lang == Language::Rust && self.git.is_none() && has_source() {
+            output::print(&printable(&format!(
+                "It depends on {SOURCE}. For a project that others can build, use --git URL\n"
+            )))?;
+        }
         Ok(Verdict::Held)
     }
 
@@ -100,12 +105,16 @@ impl New {
         let entry = |key: &str, value: &str| format!("{key} = {}", serde_json::Value::from(value));
         match &self.git {
             Some(url) => entry("git", url),
-            None if Path::new(SOURCE).join(SDK).is_dir() => {
+            None if has_source() => {
                 entry("path", format!("{SOURCE}/{folder}").trim_end_matches('/'))
             }
             None => entry("version", env!("CARGO_PKG_VERSION")),
         }
     }
+}
+
+fn has_source() -> bool {
+    Path::new(SOURCE).join(SDK).is_dir()
 }
 
 /// One that suits a plugin, a crate and a file alike.

@@ -1,6 +1,6 @@
 //! Shows on standard error how far a long run is.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -18,7 +18,7 @@ const LONGEST_BETWEEN_LINES: Duration = Duration::from_secs(300);
 /// Runs `body` with a bar that shows after a second and is cleared at the end, if there is a
 /// terminal.
 fn with_bar<T>(body: impl FnOnce(Option<ProgressBar>) -> T) -> T {
-    if !io::stderr().is_terminal() {
+    if ProgressDrawTarget::stderr().is_hidden() {
         return body(None);
     }
     let style = ProgressStyle::with_template("{bar:16} {elapsed:>4} {wide_msg}")

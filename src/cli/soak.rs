@@ -121,7 +121,8 @@ impl Soak {
                 Ok(soak.backend(self.sbatch.iter().fold(Slurm::new(), Slurm::sbatch)))
             }
             Backend::Local if self.sbatch.is_empty() => {
-                Ok(soak.backend(self.jobs.into_iter().fold(Local::new(), Local::jobs)))
+                let jobs = self.jobs.or((self.device == Some(DeviceKind::Cuda)).then_some(1));
+                Ok(soak.backend(jobs.into_iter().fold(Local::new(), Local::jobs)))
             }
             Backend::Local => Err(Error::Usage("--sbatch is for --backend slurm".to_owned())),
         }

@@ -83,13 +83,11 @@ impl Kit {
         self.require_nothing_linked()?;
         let (library, options) = (self.open(target)?, &self.options);
         let plugin = library.only_plugin(&options.subjects)?;
-        if options.seeds.len() > 1 || options.devices.len() > 1 {
-            return Err(Error::Usage("a batch has one first seed and one device".to_owned()));
-        }
-        let mut worker = Worker::spawn(options.timeout()?)?;
-        let failed = |cause: String| Error::Generate { plugin: plugin.name.clone(), cause };
-        worker.open(&library.source).map_err(failed)?;
-        worker.generate(&plugin.name, options, file).map_err(|it| it.into_error(&plugin.name))
+        options.first_seed_and_device("a batch")?;
+        let worker = Worker::opened(&library.source, options.timeout()?)?;
+        worker
+            .and_then(|mut it| it.generate(&plugin.name, options, file))
+            .map_err(|it| it.into_error(&plugin.name))
     }
 }
 

@@ -114,7 +114,7 @@ pub(crate) fn describe_end(status: ExitStatus) -> String {
         Some(libc::SIGBUS) => "a bus error (SIGBUS)",
         Some(libc::SIGFPE) => "an arithmetic fault (SIGFPE)",
         Some(libc::SIGILL) => "an illegal instruction (SIGILL)",
-        Some(libc::SIGKILL) => "SIGKILL, as when memory runs out,",
+        Some(libc::SIGKILL) => "SIGKILL (as when memory runs out)",
         Some(_) => &status.to_string(),
     };
     format!("crashed with {cause}")
@@ -124,6 +124,6 @@ pub(crate) fn describe_end(status: ExitStatus) -> String {
 pub(crate) fn with_stderr(what: String, stderr: &str, lines: usize) -> String {
     match last_lines(stderr, lines) {
         lines if lines.is_empty() => what,
-        lines => format!("{}. Its standard error ends:\n{lines}", what.trim_end_matches(',')),
+        lines => format!("{what}. Its standard error ends:\n{lines}"),
     }
 }

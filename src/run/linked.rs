@@ -1,14 +1,15 @@
 //! Checks a linked plugin in this process.
 
+use std::time::Duration;
+
 use parking_lot::ReentrantMutex;
 use scrutineer_checks::{Check, Coverage, Subject, Units};
-use scrutineer_host::{DeviceKind, Unknown, declaration_of};
+use scrutineer_host::{DeviceKind, declaration_of};
 use scrutineer_sdk::{Declaration, Plugin};
 
 use super::repeat::Origin;
-use super::setup::{self, Unready};
 use super::watchdog::Watchdog;
-use super::{Case, Run};
+use super::{Case, Run, setup};
 use crate::{CheckResult, Error, Options, Report};
 
 /// Parallel tests take turns on the GPU. A plugin may rightly wait for the whole context while it
@@ -41,9 +42,7 @@ impl Run<'_> {
         watchdog: &Watchdog,
     ) -> Result<Vec<CheckResult>, Error> {
         let options = &self.kit.options;
-        if let Some(other) = options.subjects.iter().find(|name| **name != plugin.name) {
-            return Err(Unknown::new("plugin", other, [&plugin.name]).into());
-        }
+        options.require_subjects_among([plugin])?;
         options.validate_for(&[plugin], true)?;
         self.check_plugin(plugin, Origin::Linked, |case, results| {
             self.linked_case(linked, case, watchdog, results)
@@ -66,14 +65,15 @@ impl Run<'_> {
         };
         let subject = match set_up(options) {
             Ok(subject) => Ok(subject),
-            Err(Unready::Plugin(finding)) => Err(finding),
-            Err(Unready::Usage(message)) => return Err(Error::Usage(message)),
+            Err(unready) => Err(unready.blame()?),
         };
         let run = |check: &Check<Units>, subject: &Subject<'_>| {
             let activity = format!("check `{}` of `{name}` on {device}", check.about().name);
             watchdog.watch(&activity, || check.run(subject))
         };
-        let execute = |check: &_| run(check, subject.as_ref().map_err(Clone::clone)?);
+        let execute = |check: &_| {
+            (subject.as_ref().map_err(Clone::clone).and_then(|it| run(check, it)), Duration::ZERO)
+        };
         Ok(self.drive(case, results, execute, |check, options| {
             Some(run(check, &set_up(options).ok()?))
         }))

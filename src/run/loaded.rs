@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 use std::thread;
+use std::time::Duration;
 
 use rayon::prelude::*;
 use scrutineer_checks::{Check, Coverage, Finding, Outcome, Units};
+use scrutineer_host::DeviceKind;
 use scrutineer_host::device::Cpu;
-use scrutineer_host::{DeviceKind, Unknown};
 use scrutineer_sdk::Declaration;
 
 use super::repeat::Origin;
 use super::{Case, Run};
-use crate::worker::{Worker, is_overrun};
+use crate::worker::{Ran, Worker, is_overrun};
 use crate::{CheckResult, Error, Library, Options, Report, Target};
 
 /// A library, or the path of one and why it is of no use.
@@ -49,11 +50,8 @@ impl Run<'_> {
     fn check_all(&self, loadings: &[Loading]) -> Result<Report, Error> {
         let (options, all_loaded) = (&self.kit.options, loadings.iter().all(Result::is_ok));
         let plugins = loadings.iter().flatten().flat_map(Library::plugins);
-        let names = plugins.clone().map(|plugin| &plugin.name);
-        let is_unknown =
-            |subject: &&String| all_loaded && names.clone().all(|name| name != *subject);
-        if let Some(subject) = options.subjects.iter().find(is_unknown) {
-            return Err(Unknown::new("plugin", subject, names).into());
+        if all_loaded {
+            options.require_subjects_among(plugins.clone())?;
         }
         options.validate_for(
             &plugins.filter(|plugin| self.selects(plugin)).collect::<Vec<_>>(),
@@ -97,7 +95,7 @@ impl Run<'_> {
                 Ok(library.plugins().iter().map(|it| &*it.name).collect()),
             ),
             (Ok(library), Some(plugin)) => {
-                let origin = library.path().map_or(Origin::Builtin, Origin::Plugin);
+                let origin = Origin::of(library);
                 return self.check_plugin(plugin, origin, |case, results| {
                     self.check_case(library, case, results)
                 });
@@ -122,18 +120,22 @@ impl Run<'_> {
                 it.prepare(case.subject, options, case.device, on_one_thread)
             })
         };
+        let is_crash =
+            |it: &Outcome| matches!(it, Err(Finding::Accident(death)) if !is_overrun(death));
         // Of several threads, the breadcrumb cannot say which one crashed.
         let exactly = |outcome: Outcome, check: &str, options: &Options| match &outcome {
-            Err(Finding::Accident(death)) if death.contains(Cpu::SPREAD) && !is_overrun(death) => {
-                let again =
-                    start(options, true).ok().and_then(Result::ok).map(|mut it| it.run(check).0);
-                again.filter(Result::is_err).unwrap_or(outcome)
+            Err(death) if is_crash(&outcome) && death.to_string().contains(Cpu::SPREAD) => {
+                let again = start(options, true)
+                    .ok()
+                    .and_then(Result::ok)
+                    .map(|mut it| it.run(check).outcome);
+                again.filter(is_crash).unwrap_or(outcome)
             }
             _ => outcome,
         };
         let attempt = |check: &Check<Units>, options: &Options| {
             let (mut worker, name) = (start(options, false).ok()?.ok()?, &check.about().name);
-            Some(exactly(worker.run(name).0, name, options))
+            Some(exactly(worker.run(name).outcome, name, options))
         };
         let lengthy = self.lengthy(case);
         thread::scope(|threads| {
@@ -149,19 +151,21 @@ impl Run<'_> {
                 if lengthy.contains(&name) {
                     second = starting.take().and_then(|it| it.join().ok()?).or(second.take());
                     if let Some(mut worker) = second.take() {
-                        let (outcome, is_spent) = worker.finish();
+                        let Ran { outcome, is_spent, head_start } = worker.finish();
                         second = (!is_spent).then_some(worker);
-                        return exactly(outcome, name, &case.options);
+                        return (exactly(outcome, name, &case.options), head_start);
                     }
                 }
                 let restart = || {
                     start(&case.options, false)
                         .unwrap_or_else(|it| Err(Finding::Error(it.to_string())))
                 };
-                let mut worker = next.take().unwrap_or_else(restart)?;
-                let (outcome, is_spent) = worker.run(name);
-                next = (!is_spent).then_some(Ok(worker));
-                exactly(outcome, name, &case.options)
+                let outcome = next.take().unwrap_or_else(restart).and_then(|mut worker| {
+                    let Ran { outcome, is_spent, .. } = worker.run(name);
+                    next = (!is_spent).then_some(Ok(worker));
+                    exactly(outcome, name, &case.options)
+                });
+                (outcome, Duration::ZERO)
             };
             Ok(self.drive(case, results, execute, attempt))
         })
@@ -170,11 +174,12 @@ impl Run<'_> {
     /// The checks for a second worker, in their order. It is used however busy the cores are, so
     /// that no verdict depends on that.
     fn lengthy(&self, case: &Case<'_>) -> Vec<&str> {
-        let checks = case.plugin.into_iter().flat_map(|plugin| self.checks_of(plugin));
-        let (lengthy, others): (Vec<_>, Vec<_>) = checks
-            .filter(|it| self.selection.runs(it))
-            .partition(|it| self.units.get(it).is_ok_and(Check::is_lengthy));
-        if others.is_empty() || case.device != DeviceKind::Cpu { Vec::new() } else { lengthy }
+        let checks = self.units.entries().filter_map(|about| self.units.get(&about.name).ok());
+        let checks =
+            checks.filter(|it| self.belongs(it, case) && self.selection.runs(&it.about().name));
+        let (lengthy, others): (Vec<_>, Vec<_>) = checks.partition(|it| it.is_lengthy());
+        let is_worth_it = !others.is_empty() && case.device == DeviceKind::Cpu;
+        lengthy.into_iter().filter(|_| is_worth_it).map(|it| &*it.about().name).collect()
     }
 }
 

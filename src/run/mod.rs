@@ -109,6 +109,11 @@ impl<'a> Run<'a> {
         self.kit.options.checks.require.contains(&check.about().name) || check.applies_to(plugin)
     }
 
+    fn belongs(&self, check: &Check<Units>, case: &Case<'_>) -> bool {
+        case.plugin.is_some_and(|plugin| self.applies(check, plugin))
+            && check.belongs_on(case.device, &self.devices)
+    }
+
     /// The names of the checks that a report of `plugin` would have.
     pub(crate) fn checks_of(&self, plugin: &Declaration) -> impl Iterator<Item = &str> {
         let names = self
@@ -162,22 +167,20 @@ impl<'a> Run<'a> {
         Ok(results)
     }
 
-    /// `execute` runs a check on the case's subject, and `attempt` on a fresh one with other
-    /// options.
+    /// `execute` runs a check on the case's subject, and says how long it had already been running.
+    /// `attempt` runs it on a fresh subject with other options.
     fn drive(
         &self,
         case: &Case<'_>,
         results: &mut Vec<CheckResult>,
-        mut execute: impl FnMut(&Check<Units>) -> Outcome,
+        mut execute: impl FnMut(&Check<Units>) -> (Outcome, Duration),
         attempt: impl Fn(&Check<Units>, &Options) -> Option<Outcome>,
     ) -> Coverage {
-        let belongs = |check: &Check<Units>| {
-            case.plugin.is_some_and(|plugin| self.applies(check, plugin))
-                && check.belongs_on(case.device, &self.devices)
-        };
         let (smallest, exhibit) = (Cell::new(None), Cell::new(Exhibit::default()));
+        let head_start = Cell::new(Duration::ZERO);
         let mut shrunk = |check: &Check<Units>| {
-            let (start, outcome) = (Instant::now(), execute(check));
+            let (start, (outcome, early)) = (Instant::now(), execute(check));
+            head_start.set(early);
             let is_expected = self.selection.expect_failure.contains_key(&check.about().name);
             let Some(finding) = outcome.clone().err().filter(|_| !is_expected) else {
                 return outcome;
@@ -185,7 +188,7 @@ impl<'a> Run<'a> {
             // The repeat of a kit with plugins of its own can add options, but not take any away.
             let shrinker = Shrinker {
                 keeps_settings: self.needs_kit(&check.about().name),
-                cost: start.elapsed(),
+                cost: early + start.elapsed(),
             };
             let (options, finding) =
                 shrinker.shrink(case.options.clone(), finding, |it| attempt(check, it));
@@ -197,11 +200,22 @@ impl<'a> Run<'a> {
             exhibit.set(shown);
             outcome
         };
-        self.units.drive(&self.selection, belongs, execute, |verdict| {
-            let about = self.units.get(&verdict.check).ok().map(Check::about);
-            let options = smallest.take().unwrap_or_else(|| case.options.clone());
-            results.push(self.result(&Case { options, ..*case }, about, verdict, exhibit.take()));
-        })
+        self.units.drive(
+            &self.selection,
+            |check| self.belongs(check, case),
+            execute,
+            |mut verdict| {
+                verdict.seconds += head_start.take().as_secs_f64();
+                let about = self.units.get(&verdict.check).ok().map(Check::about);
+                let options = smallest.take().unwrap_or_else(|| case.options.clone());
+                results.push(self.result(
+                    &Case { options, ..*case },
+                    about,
+                    verdict,
+                    exhibit.take(),
+                ));
+            },
+        )
     }
 
     /// What loading gave. A failure is reported whatever is selected or expected, since it leaves

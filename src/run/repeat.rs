@@ -7,8 +7,8 @@ use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Kind;
 
 use super::Case;
-use crate::Options;
 use crate::target::builtin_names;
+use crate::{Library, Options};
 
 /// Where a subject came from.
 #[derive(Clone, Copy)]
@@ -22,6 +22,11 @@ pub(crate) enum Origin<'a> {
 }
 
 impl<'a> Origin<'a> {
+    /// That of its plugins.
+    pub(crate) fn of(library: &'a Library) -> Self {
+        library.path().map_or(Self::Builtin, Self::Plugin)
+    }
+
     pub(crate) fn library(self) -> Option<&'a Path> {
         match self {
             Self::Linked | Self::Builtin => None,

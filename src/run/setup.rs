@@ -22,14 +22,20 @@ pub(crate) enum Unready {
 }
 
 impl Unready {
+    /// The plugin's fault, or else the user's.
+    pub(crate) fn blame(self) -> Result<Finding, Error> {
+        match self {
+            Self::Usage(message) => Err(Error::Usage(message)),
+            Self::Plugin(finding) => Ok(finding),
+        }
+    }
+
     /// What it means for a command that makes a file.
     pub(crate) fn into_error(self, plugin: &str) -> Error {
-        match self {
-            Self::Usage(message) => Error::Usage(message),
-            Self::Plugin(finding) => {
-                Error::Generate { plugin: plugin.to_owned(), cause: finding.to_string() }
-            }
-        }
+        self.blame().map_or_else(
+            |usage| usage,
+            |it| Error::Generate { plugin: plugin.to_owned(), cause: it.to_string() },
+        )
     }
 }
 

@@ -112,7 +112,9 @@ fn size(options: &Options, finding: &Finding) -> impl Ord + use<> {
 }
 
 pub(crate) fn named_seed(message: &str) -> Option<u64> {
-    named_in(message, &["(seed "], ')').find_map(|it| it.split(',').next()?.parse().ok())
+    let rest = ["(seed ", ", for seed "].iter().flat_map(|start| message.split(start).skip(1));
+    rest.into_iter()
+        .find_map(|it| it.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok())
 }
 
 /// What stands between any of `starts` and the next `end`.

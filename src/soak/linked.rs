@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use scrutineer_checks::{Sifted, Suspicion};
-use scrutineer_host::{DeviceKind, Unknown, declaration_of};
+use scrutineer_host::{DeviceKind, declaration_of};
 use scrutineer_sdk::{IntoPlugin, Plugin};
 
 use super::covered::{Covered, Seeds};
@@ -15,7 +15,6 @@ use super::hunt::{Ground, Hunt};
 use super::order::Order;
 use super::state::{Identity, SAVE_EVERY, Store, stamp};
 use super::{Sifter, Soak};
-use crate::run::setup::Unready;
 use crate::run::watchdog::Watchdog;
 use crate::run::{GPU, Origin, Run, devices, in_order};
 use crate::{Error, Kit, Options, Report};
@@ -41,8 +40,7 @@ impl Ground for Linked<'_> {
             let set_up = || Sifter::new(self.plugin, extras, checks, options, device);
             match self.sifter.take().map_or_else(set_up, Ok) {
                 Ok(sifter) => Ok(self.sifter.insert(sifter).sift(seeds)),
-                Err(Unready::Plugin(finding)) => Ok(Err(finding.into())),
-                Err(Unready::Usage(message)) => Err(Error::Usage(message)),
+                Err(unready) => Ok(Err(unready.blame()?.into())),
             }
         })
     }
@@ -71,15 +69,13 @@ impl Kit {
         }
         let plugin = plugin.into_plugin();
         let declaration = declaration_of(plugin).map_err(|it| Error::Usage(it.to_string()))?;
-        if let Some(other) = self.options.subjects.iter().find(|name| **name != declaration.name) {
-            return Err(Unknown::new("plugin", other, [&declaration.name]).into());
-        }
+        self.options.require_subjects_among([&declaration])?;
         let order = Order::new(self, &declaration, soak)?;
         devices::choose(&order.kit.options.devices)?;
         let store = soak.state.as_deref().map(|folder| {
             Store::open(
                 folder,
-                Identity::of(&order, stamp(&env::current_exe().map_err(Error::Worker)?)?)?,
+                Identity::of(&order, &[], stamp(&env::current_exe().map_err(Error::Worker)?)?)?,
             )
         });
         let covered = plugin.lend(|| hunt(plugin, &order, store.transpose()?))?;

@@ -1,6 +1,5 @@
 //! Soaks a built-in or a library: submits tasks to a backend, and gathers what they have done.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,11 +12,13 @@ use super::state::{self, Identity, State, Store, Submitted};
 use super::task::{self, Assignment, CHECKPOINT, Checkpoint};
 use super::{Backend, Handle, Local, Slurm, Soak, TaskState};
 use crate::process::{last_lines, nap};
+use crate::run::Origin;
 use crate::worker::task_command;
 use crate::{Error, Kit, Options, Report, Target};
 
 const CLUSTER_TASKS: usize = 16;
 const LOG_LINES: usize = 3;
+const RETRIES: usize = 5;
 
 impl Kit {
     /// Soaks a built-in, or one plugin of a library, in worker processes.
@@ -44,9 +45,12 @@ impl Kit {
             (state::digest(library.path())?, order.state_folder(), None);
         let folder = match &resumable {
             Some(folder) => folder.clone(),
-            None => scratch.insert(tempfile::tempdir().map_err(Error::Worker)?).path().to_owned(),
+            None => scratch
+                .insert(tempfile::tempdir().map_err(Error::path(std::env::temp_dir()))?)
+                .path()
+                .to_owned(),
         };
-        let store = Store::open(&folder, Identity::of(&order, build.clone())?)?;
+        let store = Store::open(&folder, Identity::of(&order, library.plugins(), build.clone())?)?;
         let mut driver = Driver { order: &order, store, resumable };
         driver.gather()?;
         let assignment = Assignment {
@@ -58,15 +62,13 @@ impl Kit {
             most_failures: soak.most_failures,
         };
         let holes = driver.submit(&*backend, &assignment).and_then(|()| driver.gather());
-        let State { covered, submitted, .. } = driver.store.state;
-        let is_complete = holes.as_ref().is_ok_and(Vec::is_empty);
-        if soak.state.is_none()
-            && (is_complete || covered.tried.is_empty() && submitted.is_none() && holes.is_err())
-        {
-            // What cannot be removed must not cost the report.
-            let _ = fs::remove_dir_all(&folder);
+        let State { covered, submitted, .. } = &driver.store.state;
+        let never_began = covered.tried.is_empty() && submitted.is_none() && holes.is_err();
+        let (covered, is_complete) = (covered.clone(), holes.as_ref().is_ok_and(Vec::is_empty));
+        if soak.state.is_none() && (is_complete || never_began) {
+            driver.store.remove();
         }
-        order.report(task::origin(&library), &covered, holes?)
+        order.report(Origin::of(&library), &covered, holes?)
     }
 
     /// Cancels the tasks of the soak that these arguments started, and says whether any had not
@@ -77,7 +79,8 @@ impl Kit {
         let state = order.state_folder().map(|it| State::read(&it)).transpose()?.flatten();
         // A rebuild is a usual reason to cancel.
         let ours = state.filter(|it| {
-            Identity::of(&order, String::new()).is_ok_and(|ours| ours.is_asked_as(&it.identity))
+            Identity::of(&order, &[], String::new())
+                .is_ok_and(|ours| ours.is_asked_as(&it.identity))
         });
         let Some(Submitted { handle, .. }) = ours.and_then(|it| it.submitted) else {
             return Ok(false);
@@ -132,7 +135,7 @@ impl Driver<'_> {
             task_command(json.map_err(|cause| Error::Usage(cause.to_string()))?)
                 .map_err(Error::Worker)
         });
-        let handle = backend.submit(&tasks.collect::<Result<Vec<_>, _>>()?, &self.store.folder)?;
+        let handle = backend.submit(&tasks.collect::<Result<Vec<_>, _>>()?, &self.store.runs()?)?;
         self.store.state.submitted = Some(Submitted { handle: handle.clone(), parts });
         self.store.save().inspect_err(|_| drop(backend.cancel(&handle)))
     }
@@ -145,7 +148,8 @@ impl Driver<'_> {
         let (backend, start, mut is_stopped) =
             (self.order.backend_of(&handle)?, Instant::now(), false);
         let (states, covered) = loop {
-            let (states, mut covered) = (backend.state(&handle)?, self.store.state.covered.clone());
+            let (states, mut covered) =
+                (states_of(&*backend, &handle)?, self.store.state.covered.clone());
             for task in 0..parts.len() {
                 covered += fetch(&*backend, &handle, task)?;
             }
@@ -179,6 +183,16 @@ impl Driver<'_> {
         (self.store.state.covered, self.store.state.submitted) = (covered, None);
         self.store.save().map(|()| holes)
     }
+}
+
+/// A busy scheduler may not answer, and a wait of hours should not end for that.
+fn states_of(backend: &dyn Backend, handle: &Handle) -> Result<Vec<TaskState>, Error> {
+    (0..RETRIES).fold(backend.state(handle), |states, _| {
+        states.or_else(|_| {
+            std::thread::sleep(backend.poll_interval());
+            backend.state(handle)
+        })
+    })
 }
 
 /// A checkpoint that a dying machine has left cut short costs only its work.

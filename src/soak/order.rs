@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use scrutineer_checks::{Selection, Sieve, Status, Yield, counted};
 use scrutineer_host::DeviceKind;
+use scrutineer_host::device::Cpu;
 use scrutineer_sdk::Declaration;
 
 use super::covered::{self, Covered, Seeds};
@@ -51,16 +52,13 @@ impl<'a> Order<'a> {
         require_within(given.envs.unwrap_or(1), MAX_ENVS, "envs")?;
         require_within(soak.tasks.unwrap_or(1), MOST_TASKS, "tasks")?;
         require_within(soak.most_failures, MOST_FAILURES, "failures")?;
-        if given.seeds.len() > 1 || given.devices.len() > 1 {
-            return refuse("a soak has one first seed and one device");
-        }
+        let (first, device) = given.first_seed_and_device("a soak")?;
         if given.quick || given.against.is_some() || !given.checks.expect_failure.is_empty() {
             return refuse(
                 "a soak has no quick mode, digests or expected failures: skip a check instead",
             );
         }
-        let (first, shards) =
-            (given.seeds.first().copied().unwrap_or(0), given.shard.map_or(1, |it| it.count));
+        let shards = given.shard.map_or(1, |it| it.count);
         let Some(end) = first.checked_add(soak.seeds) else {
             return refuse(format!("{} seeds from {first} are past the largest seed", soak.seeds));
         };
@@ -80,7 +78,7 @@ impl<'a> Order<'a> {
         if !known.iter().any(|it| checks.runs(it)) {
             return refuse("nothing is selected: every check of a soak is skipped");
         }
-        let devices = vec![given.devices.first().copied().unwrap_or(DeviceKind::Cpu)];
+        let devices = vec![device];
         let options = Options {
             checks,
             devices,
@@ -102,11 +100,10 @@ impl<'a> Order<'a> {
 
     /// One GPU is no faster for being shared.
     pub(super) fn local_tasks(&self) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         self.kit
             .options
             .jobs
-            .unwrap_or_else(|| if self.device() == DeviceKind::Cuda { 1 } else { cores() })
+            .unwrap_or_else(|| if self.device() == DeviceKind::Cuda { 1 } else { Cpu::cores() })
     }
 
     fn remaining(&self, covered: &Covered) -> Seeds {

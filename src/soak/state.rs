@@ -1,11 +1,15 @@
 //! The folder from which a soak resumes.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use scrutineer_host::files_in;
+use scrutineer_sdk::Declaration;
+use scrutineer_track::BUILTINS;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -19,6 +23,8 @@ use crate::{Destination, Error, Options, files};
 pub(super) const FORMAT: u32 = 1;
 const FILE: &str = "soak.json";
 const LOCK: &str = "soak.lock";
+/// The folder for the files of backends.
+const RUNS: &str = "soak.runs";
 const MOST_MIB: u64 = 256;
 /// At most this much work is done again after a kill.
 pub(super) const SAVE_EVERY: Duration = Duration::from_millis(200);
@@ -35,20 +41,26 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub(super) fn of(order: &Order<'_>, build: String) -> Result<Self, Error> {
+    /// `company` has the other plugins of its library, which may read the files.
+    pub(super) fn of(
+        order: &Order<'_>,
+        company: &[Declaration],
+        build: String,
+    ) -> Result<Self, Error> {
         let (timeout, jobs, envs) = Default::default();
         // As they were given, since a later version may have more checks.
         let checks = order.selection.clone();
         let options = Options { checks, timeout, jobs, envs, ..order.kit.options.clone() };
-        let inputs = options.inputs.iter().flat_map(|it| {
-            walkdir::WalkDir::new(it).max_depth(1).follow_links(true).sort_by_file_name()
-        });
-        let inputs = inputs
-            .flatten()
-            .filter(|it| it.file_type().is_file())
-            .map(walkdir::DirEntry::into_path);
-        let is_data = |path: &PathBuf| !path.ends_with(FILE) && !path.ends_with(LOCK);
-        let inputs = digest(inputs.filter(is_data))?;
+        let linked =
+            Vec::from_iter(order.kit.extras.plugins.iter().chain(BUILTINS).map(|it| it.declare()));
+        let extensions = BTreeSet::from_iter(
+            company.iter().chain(&linked).chain([order.plugin]).flat_map(|it| &it.file_extension),
+        );
+        let files = |input: &PathBuf| match input.is_dir() {
+            true => extensions.iter().flat_map(|it| files_in(input, it)).flatten().collect(),
+            false => vec![input.clone()],
+        };
+        let inputs = digest(options.inputs.iter().flat_map(files))?;
         Ok(Self {
             plugin: order.plugin.name.clone(),
             seeds: order.range.clone(),
@@ -84,16 +96,10 @@ pub(super) fn stamp(path: &Path) -> Result<String, Error> {
 
 /// Of the bytes of these files. Empty for none.
 pub(super) fn digest(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<String, Error> {
-    let (mut digest, mut chunk) = (None, vec![0; 1 << 16]);
+    let mut digest = None;
     for path in paths {
-        let mut add = || -> io::Result<()> {
-            let (mut file, digest) = (File::open(&path)?, digest.get_or_insert_with(Xxh3::new));
-            while let read @ 1.. = file.read(&mut chunk)? {
-                digest.update(&chunk[..read]);
-            }
-            Ok(())
-        };
-        add().map_err(Error::path(path.as_ref()))?;
+        let add = |mut file| io::copy(&mut file, digest.get_or_insert_with(Xxh3::new));
+        File::open(&path).and_then(add).map_err(Error::path(path.as_ref()))?;
     }
     Ok(digest.map(|it| format!("{:016x}", it.digest())).unwrap_or_default())
 }
@@ -129,7 +135,7 @@ impl State {
 
 /// A state folder that no other soak can use meanwhile.
 pub(super) struct Store {
-    pub(super) folder: PathBuf,
+    folder: PathBuf,
     pub(super) state: State,
     _lock: File,
 }
@@ -158,6 +164,18 @@ impl Store {
             },
         };
         Ok(Self { folder: folder.to_owned(), state, _lock: lock })
+    }
+
+    pub(super) fn runs(&self) -> Result<PathBuf, Error> {
+        let runs = self.folder.join(RUNS);
+        fs::create_dir_all(&runs).map_err(Error::path(&runs)).map(|()| runs)
+    }
+
+    /// Leaves what others have put in the folder. What cannot be removed must not cost the report.
+    pub(super) fn remove(self) {
+        let _ = fs::remove_dir_all(self.folder.join(RUNS));
+        let _ = [FILE, LOCK].map(|file| fs::remove_file(self.folder.join(file)));
+        let _ = fs::remove_dir(&self.folder);
     }
 
     pub(super) fn save(&self) -> Result<(), Error> {

@@ -39,10 +39,6 @@ pub(super) struct Checkpoint {
     pub(super) covered: Covered,
 }
 
-pub(super) fn origin(library: &Library) -> Origin<'_> {
-    library.path().map_or(Origin::Builtin, Origin::Plugin)
-}
-
 /// A worker that is ready to sift, or why the plugin gives none.
 pub(super) fn worker(
     library: &Library,
@@ -145,14 +141,15 @@ fn work(assignment: &Assignment, path: &Path) -> Result<(), Error> {
         earlier.unwrap_or(Checkpoint { format: FORMAT, covered: Covered::default() });
     let remaining = checkpoint.covered.remaining(seeds, *most_failures);
     let mut saved = Instant::now();
-    let ended = Hunt { ground, kit, plugin, origin: origin(library) }.through(&remaining, |more| {
-        let is_due = saved.elapsed() >= SAVE_EVERY || !more.failures.is_empty();
-        checkpoint.covered += more;
-        if is_due {
-            saved = Instant::now();
-            state::save(path, &checkpoint)?;
-        }
-        Ok(!checkpoint.covered.remaining(seeds, *most_failures).is_empty())
-    });
+    let ended =
+        Hunt { ground, kit, plugin, origin: Origin::of(library) }.through(&remaining, |more| {
+            let is_due = saved.elapsed() >= SAVE_EVERY || !more.failures.is_empty();
+            checkpoint.covered += more;
+            if is_due {
+                saved = Instant::now();
+                state::save(path, &checkpoint)?;
+            }
+            Ok(!checkpoint.covered.remaining(seeds, *most_failures).is_empty())
+        });
     ended.and(state::save(path, &checkpoint))
 }

@@ -148,11 +148,9 @@ impl Inline<'_> {
                     watchdog.watch(&activity, || request.observe(*linked, &kit.extras, &options))
                 })
             }
-            Holder::Loaded(library) => {
-                let mut worker = Worker::spawn(timeout).map_err(unjudged)?;
-                worker.open(&library.source).map_err(Finding::Accident)?;
-                worker.observe(&plugin.name, &options, &request)
-            }
+            Holder::Loaded(library) => Worker::opened(&library.source, timeout)
+                .map_err(unjudged)?
+                .and_then(|mut it| it.observe(&plugin.name, &options, &request)),
         };
         let with_the_point = |mut seen: Observation| {
             seen.params.extend(point.cloned());

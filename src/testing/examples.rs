@@ -134,7 +134,7 @@ impl Examples {
     /// The report has a result for each. One that does not build, fails or takes longer than
     /// `timeout` is a failure.
     pub fn run(&self, timeout: Duration) -> Result<Report, Error> {
-        let scratch = tempfile::tempdir().map_err(Error::Worker)?;
+        let scratch = tempfile::tempdir().map_err(Error::path(std::env::temp_dir()))?;
         let mut results = Vec::new();
         for example in &self.examples {
             let (name, start) = (&example.target.name, Instant::now());

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
+use std::time::Instant;
 
 use scrutineer_checks::{Errand, Exhibit, Finding, Fingerprint, Isolation, ProcessState, Subject};
 use scrutineer_host::device::Cuda;
@@ -80,8 +81,12 @@ fn answer(socket: &UnixStream) -> io::Result<()> {
     let subject = subject.isolated(Isolation { before_loading, after_loading, elsewhere });
     loop {
         let check = registry.get(&receive::<String>(requests)?).map_err(io::Error::other)?;
+        let start = Instant::now();
         let (outcome, exhibit) = Exhibit::during(|| check.run(&subject));
-        send(socket, &Answer { outcome, exhibit, lost_gpu: Cuda::is_lost() })?;
+        send(
+            socket,
+            &Answer { outcome, exhibit, took: start.elapsed(), lost_gpu: Cuda::is_lost() },
+        )?;
     }
 }
 
@@ -92,12 +97,13 @@ fn fingerprint_elsewhere(
     job: Job,
 ) -> Result<Fingerprint, Finding> {
     let unjudged = |cause: &dyn ToString| Finding::Error(cause.to_string());
-    let mut worker = options.timeout().and_then(Worker::spawn).map_err(|it| unjudged(&it))?;
-    worker.open(source).map_err(Finding::Accident)?;
-    worker.assign(plugin, options, job).map_err(|unready| match unready {
-        Unready::Usage(cause) => unjudged(&cause),
-        Unready::Plugin(finding) => finding,
-    })
+    let worker = options
+        .timeout()
+        .and_then(|timeout| Worker::opened(source, timeout))
+        .map_err(|it| unjudged(&it))?;
+    worker
+        .and_then(|mut it| it.assign(plugin, options, job))
+        .map_err(|it| it.blame().unwrap_or_else(|it| unjudged(&it)))
 }
 
 fn receive<T: DeserializeOwned>(requests: &mut impl BufRead) -> io::Result<T> {

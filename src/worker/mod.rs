@@ -13,6 +13,7 @@ mod platform;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use scrutineer_checks::{Errand, Exhibit, Outcome};
 use scrutineer_host::DeviceKind;
@@ -20,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::BatchFile;
 
-pub(crate) use parent::{Worker, is_overrun, overran};
+pub(crate) use parent::{Ran, Worker, is_overrun, overran};
 pub(crate) use platform::task_command;
 
 /// Where a worker finds its plugins.
@@ -48,6 +49,8 @@ enum Job {
 struct Answer {
     outcome: Outcome,
     exhibit: Exhibit,
+    /// How long it ran, which may have been before anybody waited for it.
+    took: Duration,
     /// Whether a fault has left the process unable to use its GPU.
     lost_gpu: bool,
 }

@@ -36,6 +36,15 @@ pub(crate) struct Worker {
     timeout: Duration,
 }
 
+/// What a check came to.
+pub(crate) struct Ran {
+    pub(crate) outcome: Outcome,
+    /// Whether it has cost the worker its life or its GPU.
+    pub(crate) is_spent: bool,
+    /// How long it had run before it was waited for.
+    pub(crate) head_start: Duration,
+}
+
 /// Why no answer came.
 enum Silence {
     Closed,
@@ -55,14 +64,24 @@ impl Worker {
         timeout: Duration,
         prepare: impl FnOnce(&mut Self) -> Result<(), Unready>,
     ) -> Result<Result<Self, Finding>, Error> {
-        let mut worker = Self::spawn(timeout)?;
-        let opened =
-            worker.open(&library.source).map_err(|cause| Unready::Plugin(Finding::Accident(cause)));
-        match opened.and_then(|_| prepare(&mut worker)) {
-            Ok(()) => Ok(Ok(worker)),
-            Err(Unready::Plugin(finding)) => Ok(Err(finding)),
-            Err(Unready::Usage(message)) => Err(Error::Usage(message)),
+        match Self::opened(&library.source, timeout)?
+            .and_then(|mut it| prepare(&mut it).map(|()| it))
+        {
+            Ok(worker) => Ok(Ok(worker)),
+            Err(unready) => unready.blame().map(Err),
         }
+    }
+
+    /// One that has opened a source that is known to load.
+    pub(crate) fn opened(
+        source: &Source,
+        timeout: Duration,
+    ) -> Result<Result<Self, Unready>, Error> {
+        let mut worker = Self::spawn(timeout)?;
+        Ok(worker
+            .open(source)
+            .map(|_| worker)
+            .map_err(|cause| Unready::Plugin(Finding::Accident(cause))))
     }
 
     fn try_spawn(timeout: Duration) -> io::Result<Self> {
@@ -121,8 +140,7 @@ impl Worker {
         })
     }
 
-    /// The check's outcome, and whether it has cost the worker its life or its GPU.
-    pub(crate) fn run(&mut self, check: &str) -> (Outcome, bool) {
+    pub(crate) fn run(&mut self, check: &str) -> Ran {
         self.begin(check);
         self.finish()
     }
@@ -134,13 +152,21 @@ impl Worker {
     }
 
     /// [`run`](Self::run), for the first of the checks that were begun.
-    pub(crate) fn finish(&mut self) -> (Outcome, bool) {
+    pub(crate) fn finish(&mut self) -> Ran {
+        let (start, died) =
+            (Instant::now(), |death| Err(Finding::Accident(format!("the check {death}"))));
         match self.answer() {
-            Ok(Answer { outcome, exhibit, lost_gpu }) => {
+            Ok(Answer { outcome, exhibit, took, lost_gpu }) => {
                 exhibit.show();
-                (outcome, lost_gpu)
+                let outcome =
+                    if took > self.timeout { died(overran(self.timeout, "")) } else { outcome };
+                Ran {
+                    outcome,
+                    is_spent: lost_gpu,
+                    head_start: took.saturating_sub(start.elapsed()),
+                }
             }
-            Err(death) => (Err(Finding::Accident(format!("the check {death}"))), true),
+            Err(death) => Ran { outcome: died(death), is_spent: true, head_start: Duration::ZERO },
         }
     }
 

@@ -50,9 +50,9 @@ fn failing_report(defines: &[&str], check: &str, messages: &[&str]) -> Report {
     let build_one_env = [
         "output.view",
         "batch_independence",
-        "batch_independence.sizes",
         "instances.isolated",
         "memory.bounds",
+        "batch_independence.sizes",
     ];
     let failing =
         if defines.contains(&"WHEN=BUILD_OF_ONE_ENV") { &build_one_env[..] } else { &[check] };

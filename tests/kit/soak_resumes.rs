@@ -96,6 +96,17 @@ fn a_soak_can_be_cancelled_from_another_process() {
 }
 
 #[test]
+fn a_complete_soak_removes_only_its_own_files() {
+    let workshop = rare();
+    let notes = workshop.write("soak-rare-0-9/notes.txt", "mine");
+    assert_eq!(workshop.cli("soak librare.so --seeds 10").status, 0);
+    assert_eq!(
+        Vec::from_iter(notes.parent().unwrap().read_dir().unwrap().map(|it| it.unwrap().path())),
+        [notes]
+    );
+}
+
+#[test]
 fn two_builds_are_never_mixed() {
     let workshop = rare();
     let held = Held::start(

@@ -43,7 +43,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         Batch::consecutive(batch.seeds()[0], envs)
             .with_samples(batch.samples()[0]..batch.samples()[0] + envs)
     };
-    let brief = subject.brief(subject.unit().clone(), of_size(1)).spread();
+    let brief = subject.brief(subject.unit().clone(), of_size(1)).on_all_cores();
     let bytes = brief.footprint(&of_size(2))?.saturating_sub(brief.footprint(&of_size(1))?);
     let (mut smaller, mut seconds_each) = (brief.baseline(&of_size(1))?, Duration::ZERO);
     let bytes = bytes.max(smaller.snapshot.byte_len());

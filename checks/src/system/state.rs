@@ -89,7 +89,7 @@ impl ProcessState {
 
     /// What was done since `before`, as in "set the environment variable `LANG`". Values are left
     /// out, since they may be secret.
-    pub fn changes_since(&self, before: &Self) -> Vec<String> {
+    pub(crate) fn changes_since(&self, before: &Self) -> Vec<String> {
         let mut changes = self.float_mode.changes_since(before.float_mode);
         for name in self.other_variables(before) {
             let is = self.environment.get(name);

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use scrutineer_host::device::Cpu;
+
 use super::folder::{self, LOG, RunFolder, SCRIPT};
 use super::{Backend, Handle, Task, TaskState};
 use crate::Error;
@@ -49,8 +51,7 @@ impl Backend for Local {
         let alive = File::create(run.folder.join(ALIVE)).and_then(|it| it.lock().map(|()| it));
         let shared =
             Arc::new((run.clone(), AtomicUsize::new(0), alive.map_err(Error::path(&run.folder))?));
-        let jobs =
-            self.jobs.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
+        let jobs = self.jobs.unwrap_or_else(Cpu::cores);
         for _ in 0..jobs.min(tasks.len()) {
             let shared = Arc::clone(&shared);
             let work = move || {

@@ -68,7 +68,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
         }
     }
 
-    let spread = subject.with_unit(subject.unit().clone()).spread();
+    let spread = subject.with_unit(subject.unit().clone()).on_all_cores();
     // Whether the two seeds of each pair give one output, where both are valid.
     let collide = |pairs: Vec<[u64; 2]>| -> Result<Vec<Option<bool>>, Finding> {
         let mut seeds = pairs.concat();

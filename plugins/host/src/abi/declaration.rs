@@ -25,6 +25,8 @@ pub(super) unsafe fn plugin(raw: &ScrPlugin) -> Result<Declaration> {
         .map_err(|cause| Error::Invalid(format!("plugin `{name}`: {cause}")))
 }
 
+/// # Safety
+/// As for [`plugin`].
 unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
     let kind = match raw.kind {
         SCR_GENERATOR => Kind::Generator,
@@ -130,6 +132,8 @@ fn require_fit_for_its_kind(plugin: &Declaration) -> Result<()> {
     Ok(())
 }
 
+/// # Safety
+/// `raw` must keep the rules of the ABI.
 unsafe fn names(raw: ScrNames, what: &str) -> Result<Vec<String>> {
     // SAFETY: passed on from the caller.
     unsafe {
@@ -138,6 +142,8 @@ unsafe fn names(raw: ScrNames, what: &str) -> Result<Vec<String>> {
     }
 }
 
+/// # Safety
+/// `raw` must keep the rules of the ABI.
 unsafe fn param(raw: &ScrParam) -> Result<Param> {
     // SAFETY: passed on from the caller.
     let (name, doc) = unsafe { (read::name(raw.name, "parameter")?, read::text(raw.doc)) };

@@ -206,6 +206,8 @@ impl Kernel {
     }
 }
 
+/// # Safety
+/// Its strings must be null or end in a zero.
 unsafe fn cuda_source(raw: &ScrKernel) -> Result<Option<CudaSource>> {
     let language = match raw.cuda_language {
         0 => return Ok(None),
@@ -222,6 +224,8 @@ unsafe fn cuda_source(raw: &ScrKernel) -> Result<Option<CudaSource>> {
     Ok(Some(CudaSource { language, text: text.into(), entry: entry.into() }))
 }
 
+/// # Safety
+/// Its name must be null or end in a zero.
 unsafe fn slot(index: usize, raw: &ScrSlot) -> Result<Slot> {
     // SAFETY: passed on from the caller.
     let name = unsafe { read::text(raw.name) }.map(|name| format!(" (`{name}`)"));

@@ -67,6 +67,8 @@ fn not_opened(path: &Path, error: &libloading::Error) -> Error {
     })
 }
 
+/// # Safety
+/// `raw` must be null, or a library that keeps the rules of the ABI for ever.
 unsafe fn plugins(raw: *const ScrLibrary) -> Result<Vec<Plugin<'static>>> {
     // SAFETY: the version comes first in every version.
     let version = unsafe { raw.cast::<u32>().read_unaligned() };

@@ -87,6 +87,9 @@ impl Caller {
     }
 
     /// Runs a callback of the plugin's on the caller's stream.
+    ///
+    /// # Safety
+    /// `body` and `data` must be what the plugin passed in this call.
     unsafe fn call_back(&self, body: ScrBody, data: *mut c_void) -> Result<()> {
         let body = body.ok_or_else(null_body)?;
         // SAFETY: see the module's note.
@@ -103,6 +106,9 @@ fn null_body() -> Error {
 }
 
 /// Serves the host function `call`. A failure is kept for the host to report, and gives `None`.
+///
+/// # Safety
+/// The pointers must be those that a plugin passes under the rules of the ABI.
 unsafe fn serve<T>(
     call: &'static str,
     ctx: *const ScrContext,

@@ -130,7 +130,7 @@ impl Buffer {
     }
 
     /// The bytes in each row.
-    pub fn row_bytes(&self) -> usize {
+    pub(crate) fn row_bytes(&self) -> usize {
         self.row_len * self.element.size()
     }
 

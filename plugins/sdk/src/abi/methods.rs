@@ -19,6 +19,8 @@ pub(super) fn lower_instance(instance: Instance, out: &mut ScrInstance) {
     out.state = Box::into_raw(Box::new(instance)).cast();
 }
 
+/// # Safety
+/// The pointers must be those that a host passes under the rules of the ABI.
 unsafe fn call(
     state: *mut c_void,
     ctx: *const ScrContext,

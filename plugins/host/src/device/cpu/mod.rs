@@ -11,7 +11,7 @@ mod spread;
 #[allow(unsafe_code)]
 mod tiles;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{Backend, DeviceKind, Handle, Queue};
 use crate::Result;
@@ -63,6 +63,14 @@ impl Cpu {
     /// proved slow.
     pub fn spreading(self, spreads: bool) -> Self {
         Self { spreads, ..self }
+    }
+
+    /// The cores that this process may use.
+    pub fn cores() -> usize {
+        // The system reads several files to find out.
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        *CORES
     }
 
     /// Takes zeroed memory from `allocate`, and not from the heap.

@@ -61,6 +61,8 @@ unsafe extern "C" fn touch(
 }
 
 impl Tracker<'_> {
+    /// # Safety
+    /// `raw` must keep the rules of the ABI.
     unsafe fn note(&mut self, raw: ScrSite, thread: u64, slot: usize, index: usize, how: u32) {
         let (Some(view), Some(Arg::Buffer(buffer))) =
             (self.views.get(slot), self.launch.args().get(slot))

@@ -28,15 +28,16 @@ struct Turns {
     helpers: usize,
 }
 
-/// Runs `envs` in their order until most prove slow, and the rest side by side. A failure is that
-/// of the first env to have one. `name` says what an env is to a listener.
+/// Runs `envs` in their order until a quarter of them, and at least a few, prove slow, and the rest
+/// side by side. A failure is that of the first env to have one. `name` says what an env is to a
+/// listener.
 pub(super) fn run(
     kernel: &dyn std::fmt::Display,
     envs: &[usize],
     name: &dyn Fn(usize) -> String,
     run: &Run<'_>,
 ) -> Result<()> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let cores = Cpu::cores();
     let (mut done, mut slow, mut started) = (0, 0, None::<Instant>);
     run(&mut std::iter::from_fn(|| {
         slow += usize::from(started.is_some_and(|it| it.elapsed() >= SLOW));

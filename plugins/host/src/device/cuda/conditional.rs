@@ -129,6 +129,9 @@ impl Conditionals {
     }
 
     /// The graph being captured, and the nodes that the next one will follow.
+    ///
+    /// # Safety
+    /// `stream` must be live, and its context current.
     unsafe fn frontier(&self, stream: CUstream) -> Result<(CUgraph, Nodes, EdgeData, usize)> {
         let (mut status, mut graph, mut nodes, mut edges, mut count) =
             (0, ptr::null_mut(), ptr::null(), ptr::null(), 0);

@@ -121,6 +121,8 @@ unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<usize> {
     Ok(count)
 }
 
+/// # Safety
+/// `node` must be a copy in a live graph.
 unsafe fn copies_with_host(node: CUgraphNode) -> Result<bool> {
     const ON_HOST: u32 = CUmemorytype::CU_MEMORYTYPE_HOST as u32;
     const UNIFIED: u32 = CUmemorytype::CU_MEMORYTYPE_UNIFIED as u32;

@@ -84,6 +84,7 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 /// Compiles and runs the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/adapters.md")]
+#[doc = include_str!("../docs/walkthrough.md")]
 #[doc = include_str!("../docs/generators.md")]
 #[doc = include_str!("../docs/stages.md")]
 #[doc = include_str!("../docs/components.md")]

@@ -10,7 +10,8 @@ use crate::target::builtin_names;
 use crate::worker::{Source, Worker};
 use crate::{Error, Kit, Target};
 
-/// A library whose plugins can be checked. Its code runs only in worker processes, never in this one.
+/// A library whose plugins can be checked. Its code runs only in worker processes, never in this
+/// one.
 #[derive(Clone, Debug)]
 pub struct Library {
     /// As the user gave it; `None` for a built-in.
@@ -61,7 +62,10 @@ impl Library {
             ([], [only]) => Ok(only),
             ([name], plugins) => (plugins.iter().find(|plugin| plugin.name == *name))
                 .ok_or_else(|| Unknown::new("plugin", name, names).into()),
-            _ => Err(Error::Usage(format!("choose one subject from `{}`", names.join("`, `")))),
+            _ => Err(Error::Usage(format!(
+                "choose one subject from `{}`, with --subject",
+                names.join("`, `")
+            ))),
         }
     }
 

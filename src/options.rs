@@ -214,7 +214,9 @@ impl Options {
     fn takes_param(&self, plugin: &Declaration, name: &str) -> bool {
         plugin.params.iter().any(|param| param.name == name)
             || name.contains('.')
-                && (takes_domain(plugin) || has_company(plugin) && !self.upstream.is_empty())
+                && (takes_domain(plugin)
+                    || plugin.reads.made_for.is_some()
+                    || has_company(plugin) && !self.upstream.is_empty())
     }
 
     fn takes_files(&self, plugin: &Declaration) -> bool {

@@ -25,6 +25,8 @@ const BRIEF_STEPS: usize = 4;
 pub struct Subject<'a> {
     pub(crate) unit: Unit<'a>,
     pub(crate) pipeline: Option<Pipeline<'a>>,
+    /// For a stage, the seed from which the upstream made each of its samples.
+    pub(crate) upstream_seeds: Arc<[u64]>,
     /// For components.
     pub(crate) rig: Arc<Rig<'a>>,
     pub(crate) steps: usize,
@@ -70,6 +72,7 @@ impl<'a> Subject<'a> {
         Self {
             unit,
             pipeline: None,
+            upstream_seeds: Arc::default(),
             steps: Surroundings::USUAL_STEPS,
             most_steps: None,
             is_driven_alike: false,
@@ -93,6 +96,7 @@ impl<'a> Subject<'a> {
         Self {
             unit,
             pipeline: None,
+            upstream_seeds: Arc::clone(&self.upstream_seeds),
             rig,
             isolation: None,
             batches,
@@ -195,15 +199,19 @@ impl<'a> Subject<'a> {
 
     /// "env 3 (seed 14)", or with the file that its input came from.
     pub fn name_env(&self, batch: &Batch, env: usize) -> String {
-        let (seed, samples) = (batch.seeds()[env], self.unit.samples());
-        let seed =
-            (self.declaration().seeded || self.is_component()).then(|| format!("seed {seed}"));
-        let input = batch.samples()[env].checked_rem(samples).map(|sample| {
-            match self.unit.files().get(sample) {
-                Some(file) => file.display().to_string(),
-                None => format!("input sample {sample}"),
+        let (seed, sample) =
+            (batch.seeds()[env], batch.samples()[env].checked_rem(self.unit.samples()));
+        let upstream_seed = sample.and_then(|it| self.upstream_seeds.get(it).copied());
+        let seed_counts =
+            self.declaration().seeded || self.is_component() || upstream_seed == Some(seed);
+        let input = sample.filter(|_| upstream_seed != Some(seed)).map(|sample| {
+            match (self.unit.files().get(sample), upstream_seed) {
+                (Some(file), _) => file.display().to_string(),
+                (None, Some(seed)) => format!("input from seed {seed}"),
+                (None, None) => format!("input sample {sample}"),
             }
         });
+        let seed = seed_counts.then(|| format!("seed {seed}"));
         match [seed, input].into_iter().flatten().collect::<Vec<_>>().join(", ") {
             given if given.is_empty() => format!("env {env}"),
             given => format!("env {env} ({given})"),
@@ -303,7 +311,7 @@ fn build(device: &Device, batch: &Batch, unit: Unit<'_>) -> Result<Program, Find
     let built = Program::builder(device, batch.seeds()).samples(batch.samples()).unit(unit).build();
     built.map_err(|error| match &error {
         Error::Call { call: "read_channel", .. } if lacks_inputs => Finding::Error(format!(
-            "{error}.{} Give the stage input arrays, an upstream plugin, or samples of its own",
+            "{error}.{} Give the stage input arrays, an upstream plugin (`--upstream`, or declare `made_for`), or samples of its own",
             unknown.unwrap_or_default()
         )),
         _ => error.into(),

@@ -48,6 +48,11 @@ impl New {
                 self.path.display()
             )));
         }
+        if let Some(url) = self.git.as_ref().filter(|it| !it.contains("://")) {
+            return Err(Error::Usage(format!(
+                "`{url}` is no URL: start it with https://, ssh:// or file://"
+            )));
+        }
         let named = |template: &str| template.replace("PLUGIN_NAME", &name);
         let (files, next) = match self.lang {
             Language::C if self.git.is_some() => {

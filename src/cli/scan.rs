@@ -7,7 +7,7 @@ use scrutineer::Error;
 use super::Verdict;
 use super::output::Output;
 
-/// Find process-wide state in a plugin's source and documents, without building it
+/// Find process-wide state in a plugin's Rust source and documents, without building it
 #[derive(clap::Args)]
 #[command(
     after_help = "A comment `// scrutineer: allow` on a line, or just above it, allows what is there."

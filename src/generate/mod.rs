@@ -186,8 +186,11 @@ fn verdicts(program: &Program, setup: &Setup<'_>) -> scrutineer_host::Result<Vec
     let verdict = |(is_valid, mask): (bool, u32)| {
         let broken = program.fail_bits().iter().filter(|bit| bit.mask & mask != 0);
         let rules = Vec::from_iter(broken.map(|bit| &*bit.name)).join(", ");
-        let rules =
-            if rules.is_empty() { format!("rejected by `{}`", setup.unit.name()) } else { rules };
+        let rules = match (rules.is_empty(), setup.upstream.is_empty()) {
+            (false, _) => rules,
+            (true, true) => format!("rejected by `{}`", setup.unit.name()),
+            (true, false) => "its validity channel is false".to_owned(),
+        };
         (!is_valid).then_some(rules)
     };
     Ok(program.validity()?.into_iter().zip(program.fail_masks()?).map(verdict).collect())

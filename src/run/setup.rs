@@ -1,5 +1,6 @@
 //! Sets a plugin up as the options say, in whichever process runs it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use scrutineer_checks::{Drive, Finding, Subject, Surroundings};
@@ -54,7 +55,21 @@ pub(crate) struct Extras<'a> {
     pub(crate) drive: Option<Drive>,
 }
 
-impl Extras<'_> {
+impl<'a> Extras<'a> {
+    /// With those of `plugin` and of its plugins, and theirs in turn.
+    fn with_companions_of(&self, plugin: Plugin<'a>) -> Self {
+        let (mut extras, mut seen) = (self.clone(), HashSet::new());
+        let mut pending =
+            Vec::from_iter(self.plugins.iter().chain([&plugin]).flat_map(|it| it.companions()));
+        while let Some(companion) = pending.pop() {
+            if seen.insert(companion.declare().name) {
+                pending.extend(companion.companions());
+                extras.plugins.push(companion);
+            }
+        }
+        extras
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.plugins.is_empty()
             && self.domains.is_empty()
@@ -78,11 +93,7 @@ impl<'a> Setup<'a> {
         extras: &Extras<'a>,
         options: &Options,
     ) -> Result<Self, Unready> {
-        let (mut unit, mut extras) = (unit_of(plugin, options)?, extras.clone());
-        if let Plugin::Component(component) = plugin {
-            extras.plugins.extend(component.companions());
-        }
-        let extras = &extras;
+        let (mut unit, extras) = (unit_of(plugin, options)?, &extras.with_companions_of(plugin));
         extras.arrays.iter().try_for_each(|set| set(&mut unit)).map_err(usage)?;
         let name = unit.name().to_owned();
         let named = |name: &String| unit_of(find(name, extras)?, options);
@@ -92,6 +103,7 @@ impl<'a> Setup<'a> {
             true => surroundings::complete(&unit, &mut upstream, extras, options)?,
             false => domain_of(&unit, extras, options)?,
         };
+        surroundings::add_sources_of_stages(&unit, &mut upstream, extras, options)?;
         for (port, channel) in &options.ports {
             let (owner, port) = port.split_once(':').unwrap_or((&name, port));
             let mut units = [&mut unit].into_iter().chain(&mut upstream);

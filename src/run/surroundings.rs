@@ -1,4 +1,4 @@
-//! Finds what a component reads, where the user has not named it.
+//! Finds what a component or a stage reads, where the user has not named it.
 
 use scrutineer_checks::Finding;
 use scrutineer_host::Unit;
@@ -22,14 +22,7 @@ pub(super) fn complete<'a>(
         ));
     }
     upstream.retain(|other| other.name() != subject.name());
-    let declared = |name: &str| {
-        let unknown = |_| {
-            Unready::Plugin(Finding::Error(format!(
-                "it reads `{name}`, which the kit does not know: give it as an upstream plugin, or among the component's `companions`"
-            )))
-        };
-        unit_of(find(name, extras).map_err(unknown)?, options)
-    };
+    let declared = |name: &str| declared(name, extras, options);
     stand_in_for_the_source(subject, upstream);
     while let Some(name) = first_absent(subject, upstream) {
         upstream.push(declared(&name)?);
@@ -59,6 +52,40 @@ pub(super) fn complete<'a>(
     let made_for = subject.declaration().reads.made_for.as_ref();
     let preferred = made_for.filter(|it| kind == Kind::Stage && find_domain(it, extras).is_ok());
     Ok(find_domain(preferred.unwrap_or(&place.domain), extras).ok())
+}
+
+/// While what runs first is a stage that is made for another plugin, puts that before it.
+pub(super) fn add_sources_of_stages<'a>(
+    subject: &Unit<'a>,
+    upstream: &mut Vec<Unit<'a>>,
+    extras: &Extras<'a>,
+    options: &Options,
+) -> Result<(), Unready> {
+    loop {
+        let is_fed = !extras.arrays.is_empty() || !subject.files().is_empty();
+        let first = upstream.iter().find(|it| !is_component(it)).or((!is_fed).then_some(subject));
+        let first = first.map(Unit::declaration).filter(|it| it.kind == Kind::Stage);
+        let Some(name) = first.and_then(|it| it.reads.made_for.clone()) else { return Ok(()) };
+        if upstream.iter().chain([subject]).any(|it| it.name() == name) {
+            let cause =
+                format!("`{name}` must run before the stage that is made for it, and not after it");
+            return Err(if options.upstream.is_empty() {
+                Unready::Plugin(Finding::Error(cause))
+            } else {
+                usage(cause)
+            });
+        }
+        upstream.insert(0, declared(&name, extras, options)?);
+    }
+}
+
+fn declared<'a>(name: &str, extras: &Extras<'a>, options: &Options) -> Result<Unit<'a>, Unready> {
+    let unknown = |_| {
+        Unready::Plugin(Finding::Error(format!(
+            "it reads `{name}`, which the kit does not know: give it as an upstream plugin, or return it from the trait's `companions` method"
+        )))
+    };
+    unit_of(find(name, extras).map_err(unknown)?, options)
 }
 
 fn is_component(unit: &Unit<'_>) -> bool {

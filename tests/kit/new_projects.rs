@@ -43,7 +43,8 @@ fn new_overwrites_nothing_and_keeps_a_url_as_text() {
         ("2d", "cannot name"),
         ("core", "cannot name"),
         ("taken/Cargo.toml", "cannot use"),
-        ("a --lang c --git b", "--lang rust"),
+        ("a --lang c --git file:///b", "--lang rust"),
+        ("a --git /b", "is no URL"),
     ];
     for (words, cause) in refusals {
         assert_contains(&workshop.cli(&format!("new {words}")).stderr, cause);

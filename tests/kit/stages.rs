@@ -189,3 +189,37 @@ fn a_c_stage_that_writes_its_input_fails_and_passes_when_mended() {
         assert_eq!(result(&mended, name).status, Status::Pass);
     }
 }
+
+/// A stage that takes the logarithm of the terrain's heights, some of which are negative.
+struct MadeFor(&'static str);
+
+impl Stage for MadeFor {
+    fn declare(&self) -> Declaration {
+        Declaration::new("logarithm").unseeded().made_for(self.0)
+    }
+
+    fn companions(&self) -> Vec<Plugin<'static>> {
+        vec![Plugin::Generator(&scrutineer_examples::Terrain), Plugin::Stage(&MadeFor("logarithm"))]
+    }
+
+    fn build(&self, b: &mut Builder) -> Result<Instance> {
+        let args = (b.read::<f32>("height")?, b.output(Channel::new("log"))?);
+        let log = b.per_env("log", |heights: &[f32], log: &mut f32| *log = heights[0].ln())?;
+        Ok(Instance::new(move |ctx| ctx.launch(log, Threads::per_env(1), args)))
+    }
+}
+
+#[test]
+fn a_stage_runs_after_what_it_is_made_for_and_a_finding_names_that_seed() {
+    let kit = kit().only("output.finite");
+    let message = |kit: &scrutineer::Kit, source| {
+        result(&kit.stage(&MadeFor(source)).unwrap(), "output.finite").message.clone()
+    };
+    assert_contains(&message(&kit.clone().param("terrain.side", 8), "terrain"), " (seed 1");
+    assert_contains(&message(&kit, "nothing"), "it reads `nothing`, which the kit does not know");
+    assert_contains(&message(&kit, "logarithm"), "must run before");
+    kit.array("height", ndarray::Array2::<f32>::ones((2, 4)))
+        .stage(&MadeFor("nothing"))
+        .unwrap()
+        .assert_ok();
+}

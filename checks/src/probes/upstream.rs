@@ -25,9 +25,12 @@ impl<'a> Subject<'a> {
         if upstream.is_empty() {
             return Ok(self);
         }
+        let is_seeded = upstream.iter().any(|it| it.declaration().seeded);
+        let seeds =
+            self.batches().iter().flat_map(Batch::seeds).copied().filter(|_| is_seeded).collect();
         let (mut unit, program) = (self.unit.clone(), self.produce(|it| it.units(upstream))?);
         unit.feed_from(&program).map_err(Finding::upstream)?;
-        Ok(self.varied(unit, self.sampled_batches()))
+        Ok(Self { upstream_seeds: seeds, ..self.varied(unit, self.sampled_batches()) })
     }
 
     /// The same component on a course. The producer runs once, for the seeds of both batches.

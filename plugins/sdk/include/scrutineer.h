@@ -1062,7 +1062,7 @@ typedef struct ScrPlugin {
    */
   struct ScrNames prefers_neutral;
   /**
-   * The domain or generator on which the kit checks a component, or null.
+   * The domain or plugin on which the kit checks a component or a stage with no slot, or null.
    */
   const char *made_for;
   /**

@@ -82,8 +82,8 @@ pub const C_HEADER: &str = include_str!("../include/scrutineer.h");
 pub mod prelude {
     pub use crate::{
         Buffer, Builder, Carry, Channel, Component, Context, Declaration, Error, GENERATION,
-        Generator, InputRows, Instance, Kernel, Loop, Param, Result, Rng, Stage, Thread, Threads,
-        Vec2, Vec3, Whole, math, salt, seed32, vec2, vec3,
+        Generator, InputRows, Instance, Kernel, Loop, Param, Plugin, Result, Rng, Stage, Thread,
+        Threads, Vec2, Vec3, Whole, math, salt, seed32, vec2, vec3,
     };
     pub use scrutineer_macros::{device, kernel};
 }

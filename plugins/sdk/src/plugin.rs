@@ -47,6 +47,11 @@ pub trait Stage: Sync {
     fn read_inputs(&self, _files: &[PathBuf], _rows: &mut InputRows) -> Result<()> {
         Ok(())
     }
+
+    /// As [`Component::companions`], for what it is [made for](Declaration::made_for).
+    fn companions(&self) -> Vec<Plugin<'static>> {
+        Vec::new()
+    }
 }
 
 /// An immutable factory of instances that read a result and bound inputs at every step of a
@@ -92,6 +97,15 @@ impl Plugin<'_> {
             Self::Generator(it) => Declaration { kind: Kind::Generator, ..it.declare() },
             Self::Stage(it) => Declaration { kind: Kind::Stage, ..it.declare() },
             Self::Component(it) => Declaration { kind: Kind::Component, ..it.declare() },
+        }
+    }
+
+    /// The linked plugins that its declaration names.
+    pub fn companions(self) -> Vec<Plugin<'static>> {
+        match self {
+            Self::Generator(_) => Vec::new(),
+            Self::Stage(it) => it.companions(),
+            Self::Component(it) => it.companions(),
         }
     }
 

@@ -15,7 +15,7 @@ pub const TERMINAL: &str = "terminal";
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Reads {
-    /// The domain or generator on which the kit checks it, unless the user names another.
+    /// The domain or plugin on which the kit checks it, unless the user names another.
     pub made_for: Option<String>,
     /// The component whose result is its source, in place of the producer's.
     pub source: Option<String>,
@@ -55,8 +55,8 @@ impl Declaration {
         self
     }
 
-    /// Names the domain or generator on which the kit checks the component. It is `track`
-    /// otherwise.
+    /// Names the domain, generator or stage on which the kit checks the component. It is `track`
+    /// otherwise. A stage with no slot may name the generator or stage before it in the same way.
     pub fn made_for(mut self, producer: impl Into<String>) -> Self {
         self.reads.made_for = Some(producer.into());
         self

@@ -36,10 +36,13 @@ fn run(subject: &Subject<'_>) -> Outcome {
         Ok(None) => {}
         Err(skip @ Finding::Skip(_)) => return Err(skip),
         _ => {
-            return Err(Finding::see(
-                "capture.caller",
-                "it does not replay even with nothing changed",
-            ));
+            // A component is reset between its two plays.
+            let see = if subject.is_component() {
+                "capture.caller` and `reset.exact"
+            } else {
+                "capture.caller"
+            };
+            return Err(Finding::see(see, "it does not replay even with nothing changed"));
         }
     }
     let expect = |trial: &mut Trial<'_>, want: &Baseline, situation: &str| {

@@ -114,9 +114,14 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
 fn require_fit_for_its_kind(plugin: &Declaration) -> Result<()> {
     if plugin.kind != Kind::Component {
         let has_capacity = plugin.params.iter().any(|param| param.is_capacity);
+        let mut reads = plugin.reads.clone();
         require!(
-            plugin.reads == Reads::default() && !plugin.stateful && !has_capacity,
-            "it declares a source, state or a capacity, as only a component may"
+            reads.made_for.take().is_none() || plugin.kind == Kind::Stage && plugin.place.is_none(),
+            "it declares `made_for`, as only a component or a stage with no slot may"
+        );
+        require!(
+            reads == Reads::default() && !plugin.stateful && !has_capacity,
+            "it declares fields, a source, state or a capacity, as only a component may"
         );
         return Ok(());
     }

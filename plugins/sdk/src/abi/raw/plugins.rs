@@ -135,7 +135,7 @@ pub struct ScrPlugin {
     pub slot: *const c_char,
     /// The slots that it would rather have filled by their neutral plugin than by their default.
     pub prefers_neutral: ScrNames,
-    /// The domain or generator on which the kit checks a component, or null.
+    /// The domain or plugin on which the kit checks a component or a stage with no slot, or null.
     pub made_for: *const c_char,
     /// The component whose result is this one's source, or null for the producer's.
     pub source: *const c_char,

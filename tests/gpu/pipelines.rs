@@ -72,3 +72,16 @@ fn a_producer_with_a_bounded_loop_regenerates_under_a_conditional_node() {
     });
     assert!(cpu == gpu);
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_soak_has_the_same_yield_on_both_devices() {
+    let yielded = |device| {
+        let kit = scrutineer::Kit::new().device(device);
+        let target = scrutineer::Target::Builtin("polar".into());
+        let report = kit.soak_target(&target, &scrutineer::Soak::new(24)).unwrap();
+        report.assert_ok();
+        report.get("yield", device).unwrap().evidence.clone()
+    };
+    assert_eq!(yielded(scrutineer::DeviceKind::Cuda), yielded(scrutineer::DeviceKind::Cpu));
+}

@@ -137,7 +137,7 @@ fn time_and_memory(name: &str, mut command: Command) {
         kib = kib.max(resident(&running.id().to_string()));
         std::thread::sleep(Duration::from_micros(500));
     }
-    println!("{name:<32} {took:.0?}, {} MiB", kib >> 10);
+    println!("{name:<32} {} ms, {} MiB", took.as_millis(), kib >> 10);
 }
 
 fn commands() {

@@ -239,7 +239,8 @@ fn interrupting_or_killing_the_command_leaves_no_worker_and_no_file() {
     for how in ["INT", "KILL"] {
         let mut check = command();
         check.arg("check").arg(&hanging).arg("--output").arg(workshop.path("report.json"));
-        let mut running = check.stdout(std::process::Stdio::null()).spawn().unwrap();
+        let mut running =
+            interruptible(&mut check).stdout(std::process::Stdio::null()).spawn().unwrap();
         eventually(|| (processes_holding(&hanging) == 2).then_some(()));
         signal(how, &running.id().to_string());
         running.wait().unwrap();

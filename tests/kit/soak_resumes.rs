@@ -21,7 +21,8 @@ pub(crate) struct Held {
 impl Held {
     pub(crate) fn start(workshop: &Workshop, soak: &mut Command) -> Self {
         workshop.write("gate", "");
-        let driver = soak.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let driver =
+            interruptible(soak).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let task = eventually(|| {
             Some(fs::read_to_string(workshop.path("waiting")).ok()?.strip_suffix('\n')?.to_owned())
         });

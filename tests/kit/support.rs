@@ -285,6 +285,18 @@ pub(crate) fn eventually<T>(mut find: impl FnMut() -> Option<T>) -> T {
     (0..12_000).find_map(|_| find().or_else(|| (pause(), None).1)).expect("it never happened")
 }
 
+/// A shell's background job ignores Ctrl-C, and so would the programs that its tests start.
+#[allow(unsafe_code, reason = "only the child itself can undo that")]
+pub(crate) fn interruptible(command: &mut Command) -> &mut Command {
+    // SAFETY: `signal` may be called between a fork and an exec.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    }
+}
+
 pub(crate) fn signal(signal: &str, process: &str) {
     succeed(Command::new("sh").args(["-c", "kill -$0 $1", signal, process]));
 }

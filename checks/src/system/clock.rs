@@ -9,10 +9,10 @@ const fn seconds(days: i64, hours: i64, minutes: i64, seconds: i64) -> i64 {
     ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 }
 
-/// Years ahead. Counted in seconds, minutes, hours or days, they leave unlike remainders by small
-/// numbers.
+/// Years ahead. At any time, one of them changes the remainder of the count of seconds, minutes,
+/// hours or days by any number up to 60.
 pub(crate) const LEAPS: [i64; 3] =
-    [seconds(1009, 7, 13, 17), seconds(2222, 2, 38, 6), seconds(3583, 16, 49, 43)];
+    [seconds(1009, 7, 13, 17), seconds(2222, 7, 13, 17), seconds(3583, 16, 48, 41)];
 
 thread_local! {
     static LEAP: Cell<i64> = const { Cell::new(0) };
@@ -39,4 +39,17 @@ pub(crate) fn effort<T>(body: impl FnOnce() -> T) -> (T, Duration) {
     let (before, start) = (busy(), Instant::now());
     let result = body();
     (result, busy().saturating_sub(before).max(start.elapsed() / 8))
+}
+
+#[test]
+fn no_time_of_day_hides_a_cycle_from_every_leap() {
+    for unit in [1, 60, 3600, 86_400] {
+        for now in 0..unit {
+            let steps = LEAPS.map(|leap| (now + leap) / unit);
+            assert!(
+                (2..=60).all(|cycle| steps.iter().any(|it| it % cycle != 0)),
+                "{now} of {unit}"
+            );
+        }
+    }
 }

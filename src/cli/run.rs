@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use scrutineer::checks::Selection;
 use scrutineer::{DeviceKind, Options, Shard};
 
 use super::setup::{Setup, device};
@@ -9,8 +10,9 @@ use super::setup::{Setup, device};
 pub(super) const PATTERNS: &str =
     "A PATTERN is a check's exact name, or a group such as `hot_path` or `determinism.*`.";
 
+/// The choice of checks, which `soak` has too.
 #[derive(clap::Args)]
-pub(super) struct Run {
+pub(super) struct Patterns {
     /// Run only these checks
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     only: Vec<String>,
@@ -20,6 +22,19 @@ pub(super) struct Run {
     /// Fail these checks if they are skipped
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     require: Vec<String>,
+}
+
+impl Patterns {
+    pub(super) fn selection(self) -> Selection {
+        let (only, skip, require) = (self.only, with_reasons(&self.skip).collect(), self.require);
+        Selection { only, skip, require, ..Selection::default() }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    patterns: Patterns,
     /// Expect this check to fail
     #[arg(long, value_name = "CHECK[=REASON]")]
     expect_failure: Vec<String>,
@@ -56,7 +71,7 @@ pub(super) struct Run {
 }
 
 /// Each of the names before an `=`, with the reason after it.
-pub(super) fn with_reasons(entries: &[String]) -> impl Iterator<Item = (String, String)> {
+fn with_reasons(entries: &[String]) -> impl Iterator<Item = (String, String)> {
     entries.iter().flat_map(|entry| {
         let (names, reason) = entry.split_once('=').unwrap_or((entry, ""));
         names.split(',').map(|name| (name.to_owned(), reason.to_owned()))
@@ -66,9 +81,7 @@ pub(super) fn with_reasons(entries: &[String]) -> impl Iterator<Item = (String, 
 impl Run {
     pub(super) fn options(self) -> Options {
         let mut options = self.setup.options();
-        options.checks.only = self.only;
-        options.checks.skip = with_reasons(&self.skip).collect();
-        options.checks.require = self.require;
+        options.checks = self.patterns.selection();
         options.checks.expect_failure = with_reasons(&self.expect_failure).collect();
         options.devices = self.device;
         options.envs = self.envs;

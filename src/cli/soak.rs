@@ -7,7 +7,7 @@ use scrutineer::soak::{Local, Slurm};
 use scrutineer::{DeviceKind, Error, Kit, Shard, Target};
 
 use super::output::{self, Output};
-use super::run::{PATTERNS, with_reasons};
+use super::run::{PATTERNS, Patterns};
 use super::setup::{Setup, device};
 use super::{Verdict, progress};
 
@@ -44,15 +44,8 @@ pub(crate) struct Soak {
     /// Cancel the tasks that the same command has submitted
     #[arg(long)]
     cancel: bool,
-    /// Run only these checks
-    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
-    only: Vec<String>,
-    /// Report these checks as skipped
-    #[arg(long, value_name = "PATTERN[=REASON]")]
-    skip: Vec<String>,
-    /// Fail these checks if they are skipped
-    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
-    require: Vec<String>,
+    #[command(flatten)]
+    patterns: Patterns,
     /// The device to run on [default: cpu]
     #[arg(long, value_parser = device())]
     device: Option<DeviceKind>,
@@ -91,8 +84,7 @@ impl Soak {
         };
         let (soak, inputs, mut options) =
             (self.soak()?, self.setup.input.clone(), self.setup.options());
-        (options.checks.only, options.checks.require) = (self.only, self.require);
-        options.checks.skip = with_reasons(&self.skip).collect();
+        options.checks = self.patterns.selection();
         (options.seeds, options.devices) = (Vec::from_iter(self.seed), Vec::from_iter(self.device));
         (options.envs, options.steps, options.jobs, options.shard) =
             (self.envs, self.steps, self.jobs, self.shard);

@@ -35,7 +35,7 @@ mod program;
 pub mod scope;
 mod suggest;
 
-pub use abi::load;
+pub use abi::{LoadedLibrary, load, load_library};
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
 pub use error::{Error, Result, Site};
 pub use program::{

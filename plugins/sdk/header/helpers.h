@@ -1,5 +1,9 @@
 /* Conveniences over the ABI. */
 
+/* Structs grow at the end, and 0 is the default of each new field. An initialiser that was written
+ * before a field was added is therefore correct, and must not fail a build with -Wextra -Werror. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 #ifdef __cplusplus
 #define SCR_ENTRY extern "C" __attribute__((visibility("default")))
 #else
@@ -16,14 +20,34 @@ SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
 #define SCR_NAMES(array) {(array), SCR_LEN(array)}
 
 /** Defines the entry point. Give it the address of each `ScrPlugin`. */
-#define SCR_EXPORT_PLUGINS(...)                                                     \
-  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) {               \
-    static const ScrPlugin *const plugins[] = {__VA_ARGS__};                        \
-    static const ScrLibrary library = {SCR_ABI_VERSION, sizeof(ScrLibrary), plugins, \
-                                       SCR_LEN(plugins)};                           \
-    (void)host;                                                                     \
-    return &library;                                                                \
+#define SCR_EXPORT_PLUGINS(...)                                       \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) { \
+    static const ScrPlugin *const plugins[] = {__VA_ARGS__};          \
+    SCR_RETURN_LIBRARY(plugins, NULL, 0);                             \
   }
+
+/** Defines the entry point of a library that brings one domain. Give it the address of the
+ * `ScrDomain`, and then the address of each `ScrPlugin`. */
+#define SCR_EXPORT_DOMAIN(domain, ...)                                \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) { \
+    static const ScrPlugin *const scr_plugins[] = {__VA_ARGS__};      \
+    static const ScrDomain *const scr_domains[] = {domain};           \
+    SCR_RETURN_LIBRARY(scr_plugins, scr_domains, 1);                  \
+  }
+
+/** Defines the entry point of a library that brings several domains. Give it an array of pointers
+ * to `ScrPlugin`, and an array of pointers to `ScrDomain`. */
+#define SCR_EXPORT_LIBRARY(plugins, domains)                          \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) { \
+    SCR_RETURN_LIBRARY(plugins, domains, SCR_LEN(domains));           \
+  }
+
+/* Private: the end of the entry point that each `SCR_EXPORT_*` macro defines. */
+#define SCR_RETURN_LIBRARY(plugins, domains, domain_count)                                    \
+  static const ScrLibrary scr_library = {                                                     \
+      SCR_ABI_VERSION, sizeof(ScrLibrary), plugins, SCR_LEN(plugins), domains, domain_count}; \
+  (void)host;                                                                                 \
+  return &scr_library
 
 /** The type of 2 to 4 numbers side by side. */
 #define SCR_VECTOR(scalar, lanes) ((scalar) + 256 * ((lanes) - 1))

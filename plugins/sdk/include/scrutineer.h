@@ -155,6 +155,26 @@
 #define SCR_ENVIRONMENT 2048
 
 /**
+ * Slot flag: its plugins are there to reject envs. They run after the default, not in its place.
+ */
+#define SCR_JUDGES 1
+
+/**
+ * Field flag: it says why an env is invalid, and so is never poisoned.
+ */
+#define SCR_DIAGNOSTIC 1
+
+/**
+ * Drawing style: the area between the two sides is filled.
+ */
+#define SCR_DRAW_BAND 1
+
+/**
+ * Drawing style: a bar joins each pair of side points.
+ */
+#define SCR_DRAW_BARS 2
+
+/**
  * Kernel flag: it keeps to its slots, and tells the tracker of each access to an `SCR_WHOLE` one.
  */
 #define SCR_TRACKED 1
@@ -1092,6 +1112,182 @@ typedef struct ScrPlugin {
 } ScrPlugin;
 
 /**
+ * Two strings, whose meaning is given by the field that holds them. This struct never grows.
+ */
+typedef struct ScrPair {
+  /**
+   * The first string.
+   */
+  const char *key;
+  /**
+   * The second string.
+   */
+  const char *value;
+} ScrPair;
+
+/**
+ * One place in a domain's pipeline.
+ */
+typedef struct ScrDomainSlot {
+  /**
+   * `sizeof(ScrDomainSlot)`, which is also the stride of an array of them.
+   */
+  size_t size;
+  /**
+   * The slot's name, which is unique in its domain.
+   */
+  const char *name;
+  /**
+   * The plugin that fills the slot unless the user chooses another. It need not be exported.
+   */
+  const struct ScrPlugin *default_plugin;
+  /**
+   * The plugin that fills the slot while doing as little as possible, or null.
+   */
+  const struct ScrPlugin *neutral_plugin;
+  /**
+   * The channels that the slot's plugins may write. In a name, `*` stands for any text.
+   */
+  struct ScrNames writes;
+  /**
+   * Parameters, each with a value at which even the neutral plugin has most envs accepted.
+   */
+  const struct ScrPair *eased;
+  /**
+   * The length of `eased`; at most 1,024.
+   */
+  size_t eased_count;
+  /**
+   * Ports, each with the channel that it leads to in this slot.
+   */
+  const struct ScrPair *wires;
+  /**
+   * The length of `wires`; at most 1,024.
+   */
+  size_t wire_count;
+  /**
+   * A channel that, if it is already written, makes the default plugin needless; or null.
+   */
+  const char *provides;
+  /**
+   * `SCR_JUDGES` or 0.
+   */
+  uint32_t flags;
+} ScrDomainSlot;
+
+/**
+ * One array of a pipeline's result.
+ */
+typedef struct ScrField {
+  /**
+   * `sizeof(ScrField)`, which is also the stride of an array of them.
+   */
+  size_t size;
+  /**
+   * The field's name, which is unique in the result.
+   */
+  const char *name;
+  /**
+   * The channel whose last version the field holds.
+   */
+  const char *channel;
+  /**
+   * `SCR_DIAGNOSTIC` or 0.
+   */
+  uint32_t flags;
+} ScrField;
+
+/**
+ * Fixes the type of one channel of a domain. This struct never grows.
+ */
+typedef struct ScrChannelType {
+  /**
+   * The channel's name.
+   */
+  const char *name;
+  /**
+   * The type of each element.
+   */
+  ScrType element;
+} ScrChannelType;
+
+/**
+ * How to draw one env of a result. It names three fields whose elements are three floats.
+ */
+typedef struct ScrDrawing {
+  /**
+   * `sizeof(ScrDrawing)`
+   */
+  size_t size;
+  /**
+   * `SCR_DRAW_BAND` or `SCR_DRAW_BARS`.
+   */
+  uint32_t style;
+  /**
+   * The field with the points of the middle line.
+   */
+  const char *middle;
+  /**
+   * The two fields with the points on either side of the middle line.
+   */
+  const char *sides[2];
+} ScrDrawing;
+
+/**
+ * Declares a domain: a pipeline of slots, the types of its channels, and the fields of its result.
+ */
+typedef struct ScrDomain {
+  /**
+   * `sizeof(ScrDomain)`
+   */
+  size_t size;
+  /**
+   * The name that plugins give as `ScrPlugin.domain`. It is unique in the library.
+   */
+  const char *name;
+  /**
+   * The slots, in the order in which they run.
+   */
+  const struct ScrDomainSlot *slots;
+  /**
+   * The length of `slots`; from 1 to 1,024.
+   */
+  size_t slot_count;
+  /**
+   * What the pipeline commits, besides exported channels.
+   */
+  const struct ScrField *fields;
+  /**
+   * The length of `fields`; at most 1,024.
+   */
+  size_t field_count;
+  /**
+   * The channels whose type is fixed. Any other takes the type that its first writer gives it.
+   */
+  const struct ScrChannelType *channels;
+  /**
+   * The length of `channels`; at most 1,024.
+   */
+  size_t channel_count;
+  /**
+   * Channels, each with the channel whose shape it must have.
+   */
+  const struct ScrPair *shapes;
+  /**
+   * The length of `shapes`; at most 1,024.
+   */
+  size_t shape_count;
+  /**
+   * The names of the domain's own fail bits, from bit 0; at most 16.
+   */
+  struct ScrNames fail_bits;
+  /**
+   * How to draw the result, or null.
+   */
+  const struct ScrDrawing *drawing;
+} ScrDomain;
+
+/**
  * What `scrutineer_entry` returns. It and all that it points to live as long as the process.
  */
 typedef struct ScrLibrary {
@@ -1111,6 +1307,15 @@ typedef struct ScrLibrary {
    * The length of `plugins`; at most 4,096.
    */
   size_t plugin_count;
+  /**
+   * The domains that the library brings, or null. A host reads this and `domain_count` only if
+   * `size` covers them.
+   */
+  const struct ScrDomain *const *domains;
+  /**
+   * The length of `domains`; at most 256.
+   */
+  size_t domain_count;
 } ScrLibrary;
 
 /**
@@ -1235,6 +1440,10 @@ typedef struct ScrLibrary {
 
 /* Conveniences over the ABI. */
 
+/* Structs grow at the end, and 0 is the default of each new field. An initialiser that was written
+ * before a field was added is therefore correct, and must not fail a build with -Wextra -Werror. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 #ifdef __cplusplus
 #define SCR_ENTRY extern "C" __attribute__((visibility("default")))
 #else
@@ -1251,14 +1460,34 @@ SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
 #define SCR_NAMES(array) {(array), SCR_LEN(array)}
 
 /** Defines the entry point. Give it the address of each `ScrPlugin`. */
-#define SCR_EXPORT_PLUGINS(...)                                                     \
-  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) {               \
-    static const ScrPlugin *const plugins[] = {__VA_ARGS__};                        \
-    static const ScrLibrary library = {SCR_ABI_VERSION, sizeof(ScrLibrary), plugins, \
-                                       SCR_LEN(plugins)};                           \
-    (void)host;                                                                     \
-    return &library;                                                                \
+#define SCR_EXPORT_PLUGINS(...)                                       \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) { \
+    static const ScrPlugin *const plugins[] = {__VA_ARGS__};          \
+    SCR_RETURN_LIBRARY(plugins, NULL, 0);                             \
   }
+
+/** Defines the entry point of a library that brings one domain. Give it the address of the
+ * `ScrDomain`, and then the address of each `ScrPlugin`. */
+#define SCR_EXPORT_DOMAIN(domain, ...)                                \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) { \
+    static const ScrPlugin *const scr_plugins[] = {__VA_ARGS__};      \
+    static const ScrDomain *const scr_domains[] = {domain};           \
+    SCR_RETURN_LIBRARY(scr_plugins, scr_domains, 1);                  \
+  }
+
+/** Defines the entry point of a library that brings several domains. Give it an array of pointers
+ * to `ScrPlugin`, and an array of pointers to `ScrDomain`. */
+#define SCR_EXPORT_LIBRARY(plugins, domains)                          \
+  SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host) { \
+    SCR_RETURN_LIBRARY(plugins, domains, SCR_LEN(domains));           \
+  }
+
+/* Private: the end of the entry point that each `SCR_EXPORT_*` macro defines. */
+#define SCR_RETURN_LIBRARY(plugins, domains, domain_count)                                    \
+  static const ScrLibrary scr_library = {                                                     \
+      SCR_ABI_VERSION, sizeof(ScrLibrary), plugins, SCR_LEN(plugins), domains, domain_count}; \
+  (void)host;                                                                                 \
+  return &scr_library
 
 /** The type of 2 to 4 numbers side by side. */
 #define SCR_VECTOR(scalar, lanes) ((scalar) + 256 * ((lanes) - 1))

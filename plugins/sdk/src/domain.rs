@@ -18,6 +18,49 @@ pub struct Domain {
     pub fields: Vec<Field>,
     /// The names of its own fail bits, from bit 0. At most 16.
     pub fail_bits: Vec<String>,
+    /// How to draw the result on a contact sheet, if it can be drawn.
+    pub drawing: Option<Drawing>,
+}
+
+/// How to draw one env of a result. It names three fields of [`Vec3`](crate::Vec3) points.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drawing {
+    /// How the two sides are joined.
+    pub style: DrawingStyle,
+    /// The field with the points of the middle line.
+    pub middle: String,
+    /// The two fields with the points on either side of the middle line.
+    pub sides: [String; 2],
+}
+
+/// How the two sides of a [`Drawing`] are joined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DrawingStyle {
+    /// The area between the two sides is filled.
+    Band,
+    /// A bar joins each pair of side points.
+    Bars,
+}
+
+impl Drawing {
+    /// Draws a middle line, and fills the area between two sides.
+    pub fn band(
+        middle: impl Into<String>,
+        one_side: impl Into<String>,
+        other_side: impl Into<String>,
+    ) -> Self {
+        let sides = [one_side.into(), other_side.into()];
+        Self { style: DrawingStyle::Band, middle: middle.into(), sides }
+    }
+
+    /// Draws a middle line, and a bar between each pair of side points.
+    pub fn bars(
+        middle: impl Into<String>,
+        one_side: impl Into<String>,
+        other_side: impl Into<String>,
+    ) -> Self {
+        Self { style: DrawingStyle::Bars, ..Self::band(middle, one_side, other_side) }
+    }
 }
 
 /// One array of a pipeline's result.
@@ -35,8 +78,15 @@ pub struct Field {
 impl Domain {
     /// A domain with nothing in it.
     pub fn new(name: impl Into<String>) -> Self {
-        let (channels, shapes, slots, fields, fail_bits) = Default::default();
-        Self { name: name.into(), channels, shapes, slots, fields, fail_bits }
+        Self {
+            name: name.into(),
+            channels: Vec::new(),
+            shapes: Vec::new(),
+            slots: Vec::new(),
+            fields: Vec::new(),
+            fail_bits: Vec::new(),
+            drawing: None,
+        }
     }
 
     /// Fixes the type of these channels.
@@ -70,6 +120,12 @@ impl Domain {
     /// Reserves the next fail bits for these names.
     pub fn fail_bits(mut self, names: &[&str]) -> Self {
         self.fail_bits.extend(names.iter().map(|&name| name.to_owned()));
+        self
+    }
+
+    /// Says how to draw the result on a contact sheet.
+    pub fn drawn_as(mut self, drawing: Drawing) -> Self {
+        self.drawing = Some(drawing);
         self
     }
 

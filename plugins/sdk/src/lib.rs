@@ -61,7 +61,7 @@ pub use buffer::{Buffer, Owned};
 pub use builder::Builder;
 pub use channel::{Carry, Channel, ChannelInfo};
 pub use declaration::{CaptureClass, Declaration, Kind, Place, Tolerance};
-pub use domain::{Domain, Field, Slot};
+pub use domain::{Domain, Drawing, DrawingStyle, Field, Slot};
 pub use element::{Element, ElementType, Scalar, ScalarType};
 pub use error::{Error, Result};
 pub use inputs::InputRows;

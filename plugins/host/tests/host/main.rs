@@ -4,6 +4,7 @@ mod courses;
 mod cpu;
 mod device_suite;
 mod launches;
+mod libraries;
 mod programs;
 mod stages;
 mod support;

@@ -6,13 +6,19 @@ use std::path::PathBuf;
 use std::ptr;
 use std::sync::OnceLock;
 
+use super::export_domain::{leak_plugin, lower_domain};
 use super::*;
-use crate::{Builder, CaptureClass, Error, InputRows, Kind, Param, ParamKind, Plugin, Result};
+use crate::{
+    Builder, CaptureClass, Domain, Error, InputRows, Kind, Param, ParamKind, Plugin, Result,
+};
 
 /// Exports plugins from a `cdylib`, by defining the library's entry point.
 ///
 /// Give it plugin values, or one expression after `..` that yields [`Plugin`]s. A program
 /// can hold only one entry point, so use it in a crate that nothing else links.
+///
+/// A library can also bring [`Domain`]s, as in `export!(Throw, Bonus; domains: dice())`. The default
+/// and neutral plugins of their slots need not be among the exported plugins.
 ///
 /// ```
 /// # use scrutineer_sdk::prelude::*;
@@ -25,7 +31,7 @@ use crate::{Builder, CaptureClass, Error, InputRows, Kind, Param, ParamKind, Plu
 /// ```
 #[macro_export]
 macro_rules! export {
-    (..$plugins:expr) => {
+    (..$plugins:expr $(; domains: $($domain:expr),+ $(,)?)?) => {
         /// The entry point of this plugin library.
         ///
         /// # Safety
@@ -38,14 +44,15 @@ macro_rules! export {
             static EXPORTED: ::std::sync::OnceLock<$crate::abi::Exported> =
                 ::std::sync::OnceLock::new();
             let plugins = || ::std::iter::IntoIterator::into_iter($plugins).collect();
+            let domains = || ::std::vec![$($($domain),+)?];
             // SAFETY: the caller vouches for `host`.
-            $crate::abi::entry(unsafe { &*host }, &EXPORTED, plugins)
+            $crate::abi::entry(unsafe { &*host }, &EXPORTED, plugins, domains)
         }
     };
-    ($($plugin:expr),+ $(,)?) => {
+    ($($plugin:expr),+ $(,)? $(; domains: $($domain:expr),+ $(,)?)?) => {
         $crate::export!(..[
             $($crate::IntoPlugin::into_plugin(&*::std::boxed::Box::leak(::std::boxed::Box::new($plugin)))),+
-        ]);
+        ] $(; domains: $($domain),+)?);
     };
 }
 
@@ -55,10 +62,11 @@ pub fn entry(
     host: &ScrHost,
     exported: &'static OnceLock<Exported>,
     plugins: impl FnOnce() -> Vec<Plugin<'static>>,
+    domains: impl FnOnce() -> Vec<Domain>,
 ) -> *const ScrLibrary {
     guard(host, String::new, || {
         if exported.get().is_none() {
-            let library = Exported::new(plugins())?;
+            let library = Exported::new(&plugins(), &domains())?;
             exported.get_or_init(|| library);
         }
         Ok(())
@@ -66,12 +74,11 @@ pub fn entry(
     exported.get().map_or(ptr::null(), |exported| &exported.library)
 }
 
-/// A library's plugins, lowered.
+/// A library's plugins and domains, lowered.
 #[doc(hidden)]
 pub struct Exported {
     library: ScrLibrary,
-    _pointers: Vec<*const ScrPlugin>,
-    _plugins: Vec<Lowered<'static>>,
+    _arena: Arena,
 }
 
 // SAFETY: the pointers lead to what the value owns and never changes.
@@ -80,17 +87,20 @@ unsafe impl Send for Exported {}
 unsafe impl Sync for Exported {}
 
 impl Exported {
-    fn new(plugins: Vec<Plugin<'static>>) -> Result<Self> {
-        plugins.iter().for_each(|plugin| plugin.lend_for_ever());
-        let plugins = plugins.into_iter().map(Lowered::new).collect::<Result<Vec<_>>>()?;
-        let pointers: Vec<_> = plugins.iter().map(|plugin| ptr::from_ref(plugin.raw())).collect();
+    fn new(plugins: &[Plugin<'static>], domains: &[Domain]) -> Result<Self> {
+        let mut arena = Arena::default();
         let library = ScrLibrary {
             abi_version: SCR_ABI_VERSION,
             size: size_of::<ScrLibrary>(),
-            plugins: pointers.as_ptr(),
-            plugin_count: pointers.len(),
+            plugins: arena.lower_each(plugins, |&plugin, _| leak_plugin(plugin))?,
+            plugin_count: plugins.len(),
+            domains: arena.lower_each(domains, |domain, arena| {
+                let raw = lower_domain(domain, arena)?;
+                Ok(arena.keep_array(vec![raw]))
+            })?,
+            domain_count: domains.len(),
         };
-        Ok(Self { library, _pointers: pointers, _plugins: plugins })
+        Ok(Self { library, _arena: arena })
     }
 }
 
@@ -99,7 +109,7 @@ pub struct Lowered<'a> {
     raw: ScrPlugin,
     _factory: Vec<Plugin<'a>>,
     _params: Vec<ScrParam>,
-    _strings: Strings,
+    _arena: Arena,
 }
 
 // SAFETY: the pointers lead to immutable data that the value owns, and to a `Sync` plugin.
@@ -112,10 +122,10 @@ impl<'a> Lowered<'a> {
     pub fn new(plugin: Plugin<'a>) -> Result<Self> {
         let declaration = catch(|| plugin.declare())
             .map_err(|panic| Error::Failed(format!("`declare` panicked{panic}")))?;
-        let (mut strings, place) = (Strings::default(), declaration.place.as_ref());
+        let (mut arena, place) = (Arena::default(), declaration.place.as_ref());
         let reads = &declaration.reads;
         let params = (declaration.params.iter())
-            .map(|param| lower_param(param, &mut strings))
+            .map(|param| lower_param(param, &mut arena))
             .collect::<Result<Vec<_>>>()?;
         // Unlike a box, a vector may be moved while pointers into it are in use.
         let factory = vec![plugin];
@@ -138,28 +148,28 @@ impl<'a> Lowered<'a> {
                 | flag(declaration.float_atomics, SCR_FLOAT_ATOMICS)
                 | flag(declaration.zero_gradient, SCR_ZERO_GRADIENT)
                 | flag(declaration.is_environment, SCR_ENVIRONMENT),
-            name: strings.keep(&declaration.name)?,
-            summary: strings.keep(&declaration.summary)?,
+            name: arena.keep(&declaration.name)?,
+            summary: arena.keep(&declaration.summary)?,
             params: params.as_ptr(),
             param_count: params.len(),
-            file_extension: strings.keep_optional(declaration.file_extension.as_deref())?,
+            file_extension: arena.keep_optional(declaration.file_extension.as_deref())?,
             factory: factory.as_ptr().cast(),
             read_inputs: Some(read_inputs),
             build: Some(build),
             absolute_tolerance: declaration.tolerance.absolute,
             relative_tolerance: declaration.tolerance.relative,
-            domain: strings.keep_optional(place.map(|place| &*place.domain))?,
-            slot: strings.keep_optional(place.map(|place| &*place.slot))?,
-            prefers_neutral: names(&declaration.prefers_neutral, &mut strings)?,
-            made_for: strings.keep_optional(reads.made_for.as_deref())?,
-            source: strings.keep_optional(reads.source.as_deref())?,
-            after: names(&reads.after, &mut strings)?,
-            required: names(&reads.requires, &mut strings)?,
-            optional: names(&reads.optional, &mut strings)?,
+            domain: arena.keep_optional(place.map(|place| &*place.domain))?,
+            slot: arena.keep_optional(place.map(|place| &*place.slot))?,
+            prefers_neutral: names(&declaration.prefers_neutral, &mut arena)?,
+            made_for: arena.keep_optional(reads.made_for.as_deref())?,
+            source: arena.keep_optional(reads.source.as_deref())?,
+            after: names(&reads.after, &mut arena)?,
+            required: names(&reads.requires, &mut arena)?,
+            optional: names(&reads.optional, &mut arena)?,
             seed_bits: declaration.seed_bits,
             max_steps: declaration.max_steps.unwrap_or(0),
         };
-        Ok(Self { raw, _factory: factory, _params: params, _strings: strings })
+        Ok(Self { raw, _factory: factory, _params: params, _arena: arena })
     }
 
     /// The vtable, whose pointers are valid while `self` lives.
@@ -168,15 +178,15 @@ impl<'a> Lowered<'a> {
     }
 }
 
-fn flag(set: bool, flag: u32) -> u32 {
+pub(super) fn flag(set: bool, flag: u32) -> u32 {
     if set { flag } else { 0 }
 }
 
-fn names(list: &[String], strings: &mut Strings) -> Result<ScrNames> {
-    Ok(ScrNames { names: strings.keep_list(list)?, count: list.len() })
+pub(super) fn names(list: &[String], arena: &mut Arena) -> Result<ScrNames> {
+    Ok(ScrNames { names: arena.keep_list(list)?, count: list.len() })
 }
 
-fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
+fn lower_param(param: &Param, arena: &mut Arena) -> Result<ScrParam> {
     let (kind, choices) = match &param.kind {
         ParamKind::Int => (SCR_PARAM_INT, &[][..]),
         ParamKind::Float => (SCR_PARAM_FLOAT, &[][..]),
@@ -185,8 +195,8 @@ fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
     };
     Ok(ScrParam {
         size: size_of::<ScrParam>(),
-        name: strings.keep(&param.name)?,
-        doc: strings.keep(&param.doc)?,
+        name: arena.keep(&param.name)?,
+        doc: arena.keep(&param.doc)?,
         kind,
         flags: flag(param.dynamic, SCR_DYNAMIC)
             | flag(param.min.is_some(), SCR_HAS_MIN)
@@ -195,7 +205,7 @@ fn lower_param(param: &Param, strings: &mut Strings) -> Result<ScrParam> {
         default_value: param.default,
         min: param.min.unwrap_or_default(),
         max: param.max.unwrap_or_default(),
-        choices: strings.keep_list(choices)?,
+        choices: arena.keep_list(choices)?,
         choice_count: choices.len(),
     })
 }

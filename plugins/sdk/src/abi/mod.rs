@@ -3,8 +3,10 @@
 //! Plugin authors need only [`export!`](crate::export). The rest is for hosts; `scrutineer.h` is
 //! generated from it.
 
+mod arena;
 mod channels;
 mod export;
+mod export_domain;
 mod gate;
 mod handle;
 #[cfg_attr(not(feature = "serde"), allow(dead_code, reason = "only `from_fn` borrows"))]
@@ -12,8 +14,8 @@ mod loan;
 mod methods;
 mod plain;
 mod raw;
-mod strings;
 
+pub(crate) use arena::{Arena, c_string};
 pub use export::{Exported, Lowered, entry};
 pub(crate) use gate::{catch, guard};
 pub use gate::{describe_thread, panic_message};
@@ -23,4 +25,3 @@ pub use loan::Borrowed;
 pub(crate) use loan::{Code, Loan};
 use methods::lower_instance;
 pub use raw::*;
-pub(crate) use strings::{Strings, c_string};

@@ -14,7 +14,7 @@ use crate::translate::ENTRY;
 pub struct Registration {
     raw: ScrKernel,
     slots: Vec<ScrSlot>,
-    strings: Strings,
+    arena: Arena,
 }
 
 impl Registration {
@@ -25,7 +25,7 @@ impl Registration {
         kernel.raw.flags = SCR_TRACKED;
         kernel.raw.cuda_language = SCR_CUDA_EXACT;
         kernel.raw.cuda_source = K::cuda_source().as_ptr();
-        kernel.raw.cuda_entry = kernel.strings.keep(ENTRY)?;
+        kernel.raw.cuda_entry = kernel.arena.keep(ENTRY)?;
         Ok(kernel)
     }
 
@@ -40,7 +40,7 @@ impl Registration {
     pub(crate) fn cuda<S: Signature>(code: CudaCode<'_>) -> Result<Self> {
         let mut kernel = Self::new::<S>(code.entry, &[])?;
         kernel.raw.cuda_language = code.language;
-        kernel.raw.cuda_source = kernel.strings.keep(code.source)?;
+        kernel.raw.cuda_source = kernel.arena.keep(code.source)?;
         kernel.raw.cuda_entry = kernel.raw.name;
         Ok(kernel)
     }
@@ -66,14 +66,13 @@ impl Registration {
             cuda_entry: ptr::null(),
             flags: SCR_TRACKED | SCR_PLAIN,
         };
-        let mut kernel = Self { raw, slots: Vec::new(), strings: Strings::default() };
+        let mut kernel = Self { raw, slots: Vec::new(), arena: Arena::default() };
         for (i, &(element, access)) in S::SLOTS.iter().enumerate() {
-            let name =
-                arguments.get(i).map_or(Ok(ptr::null()), |name| kernel.strings.keep(name))?;
+            let name = arguments.get(i).map_or(Ok(ptr::null()), |name| kernel.arena.keep(name))?;
             kernel.slots.push(ScrSlot { name, element: element.code(), access });
         }
         kernel.raw.slots = kernel.slots.as_ptr();
-        kernel.raw.name = kernel.strings.keep(name)?;
+        kernel.raw.name = kernel.arena.keep(name)?;
         Ok(kernel)
     }
 

@@ -123,6 +123,16 @@ pub const SCR_ZERO_GRADIENT: u32 = 1024;
 /// Plugin flag: it is an RL environment, a stateful component with the `SCR_BOOL` field `terminal`.
 pub const SCR_ENVIRONMENT: u32 = 2048;
 
+/// Slot flag: its plugins are there to reject envs. They run after the default, not in its place.
+pub const SCR_JUDGES: u32 = 1;
+/// Field flag: it says why an env is invalid, and so is never poisoned.
+pub const SCR_DIAGNOSTIC: u32 = 1;
+
+/// Drawing style: the area between the two sides is filled.
+pub const SCR_DRAW_BAND: u32 = 1;
+/// Drawing style: a bar joins each pair of side points.
+pub const SCR_DRAW_BARS: u32 = 2;
+
 /// Kernel flag: it keeps to its slots, and tells the tracker of each access to an `SCR_WHOLE` one.
 pub const SCR_TRACKED: u32 = 1;
 /// Kernel flag: it is plain code for the CPU, which may use the heap.

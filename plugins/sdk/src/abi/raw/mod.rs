@@ -4,12 +4,14 @@
 
 mod buffers;
 mod constants;
+mod domains;
 mod host;
 mod kernels;
 mod plugins;
 
 pub use buffers::*;
 pub use constants::*;
+pub use domains::*;
 pub use host::*;
 pub use kernels::*;
 pub use plugins::*;

@@ -163,4 +163,9 @@ pub struct ScrLibrary {
     pub plugins: *const *const ScrPlugin,
     /// The length of `plugins`; at most 4,096.
     pub plugin_count: usize,
+    /// The domains that the library brings, or null. A host reads this and `domain_count` only if
+    /// `size` covers them.
+    pub domains: *const *const ScrDomain,
+    /// The length of `domains`; at most 256.
+    pub domain_count: usize,
 }

@@ -35,6 +35,14 @@ pub enum Error {
         /// What is wrong.
         cause: String,
     },
+    /// The work needs a cargo feature of the kit that this build does not have.
+    #[error("{what} needs the feature `{feature}`: add it to the `scrutineer` dependency")]
+    MissingFeature {
+        /// What was asked for.
+        what: String,
+        /// The feature's name.
+        feature: String,
+    },
     /// A library exists but would not load.
     #[error("cannot load {}: {cause}", path.display())]
     Load {
@@ -43,6 +51,9 @@ pub enum Error {
         /// Why not.
         cause: String,
     },
+    /// A library was rebuilt while a soak was running it.
+    #[error("the library has changed since the soak began: soak a copy of it")]
+    LibraryChanged,
     /// A device was asked for and is absent.
     #[error("there is no {device} device: {reason}")]
     NoDevice {
@@ -68,7 +79,7 @@ pub enum Error {
     /// A backend could not do what it was asked.
     #[error("the {backend} backend failed: {cause}")]
     Backend {
-        /// Its name.
+        /// The backend's name.
         backend: String,
         /// What went wrong.
         cause: String,
@@ -79,6 +90,14 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn usage(cause: impl ToString) -> Self {
+        Self::Usage(cause.to_string())
+    }
+
+    pub(crate) fn generate(plugin: &str) -> impl FnOnce(String) -> Self {
+        |cause| Self::Generate { plugin: plugin.to_owned(), cause }
+    }
+
     pub(crate) fn path(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::Path { path: path.into(), cause }
     }

@@ -12,74 +12,66 @@
 //! Kit::new().envs(16).require("diversity").library(&library)?.assert_ok();
 //! # Ok::<(), scrutineer::Error>(())
 //! ```
+//!
+//! # Features
+//!
+//! The default features bring every tool and the command. A test that only checks plugins builds
+//! far less with `default-features = false, features = ["cuda-12040"]`, and loses no check. Add
+//! what you use of `track`, `soak`, `suites`, `record`, `generate`, `scan`, `harness`, `examples`
+//! and `reports`, or `full` for all of them.
 
-mod capture;
-mod compare;
-mod digests;
+#![cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, unused_imports, reason = "the core has parts that only some tools use")
+)]
+
+mod builtins;
+mod check;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod error;
+mod extension;
 mod files;
-mod generate;
-mod harness;
 mod kit;
-mod library;
 mod options;
 mod process;
 mod report;
-mod run;
-mod scan;
-pub mod soak;
-mod suite;
+mod runner;
+#[allow(unsafe_code)]
+mod startup;
 mod target;
 pub mod testing;
-mod worker;
+mod text;
+mod tools;
 
-pub use capture::check_capture;
-pub use compare::Compare;
-pub use digests::Digests;
+#[cfg(feature = "harness")]
+pub use check::Harness;
+pub use check::{Digests, KitConfig, catalogue, check_capture};
 pub use error::Error;
-pub use files::Destination;
-pub use generate::{BatchFile, BatchFormat, Generated};
-pub use harness::Harness;
-pub use kit::Kit;
-pub use library::Library;
-pub use options::Options;
-pub use report::{CheckResult, Format, Report, Shard, SweepPoint, Table, printable};
-pub use scan::scan;
+pub use kit::{Kit, check_component, check_generator, check_stage};
+pub use options::{Options, Shard};
+pub use report::{CheckResult, Compare, Format, Report, SweepPoint, Table};
+pub use runner::Library;
 pub use scrutineer_checks::{
-    self as checks, Check, DrivenEnv, Finding, GradientCheck, Outcome, Sample, Status, Subject,
+    self as checks, Check, DrivenEnv, Finding, FindingKind, GradientCheck, Location, Outcome,
+    Sample, Status, Subject, fail, skip,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk::{self as sdk, from_env, from_fn};
-pub use scrutineer_track as track;
-pub use soak::Soak;
-pub use suite::{Suites, run_inline_tests};
+#[cfg(feature = "track")]
+pub use builtins::track;
 pub use target::Target;
-
-/// Runs every check on a linked generator, with the default options of [`Kit`].
-pub fn check_generator(generator: &dyn sdk::Generator) -> Report {
-    check(sdk::Plugin::Generator(generator))
-}
-
-/// Runs every check on a linked stage, with the default options of [`Kit`].
-///
-/// A stage that declares a slot reads what the default pipeline writes before it. Any other needs
-/// samples of its own; [`Kit::array`] and [`Kit::upstream_plugin`] give it other inputs.
-pub fn check_stage(stage: &dyn sdk::Stage) -> Report {
-    check(sdk::Plugin::Stage(stage))
-}
-
-/// Runs every check on a linked component, with the default options of [`Kit`].
-///
-/// Its source is what it is [made for](sdk::Declaration::made_for). The kit drives its inputs along
-/// a course, or draws them from their ranges; [`Kit::upstream_plugin`] and [`Kit::drive`] choose
-/// others.
-pub fn check_component(component: &dyn sdk::Component) -> Report {
-    check(sdk::Plugin::Component(component))
-}
-
-fn check(plugin: sdk::Plugin<'_>) -> Report {
-    Kit::new().plugin(plugin).unwrap_or_else(|error| panic!("the kit could not run: {error}"))
-}
+#[doc(hidden)]
+pub use text::printable;
+#[cfg(feature = "generate")]
+pub use tools::generate::{BatchFile, BatchFormat, Generated};
+#[cfg(feature = "scan")]
+pub use tools::scan::scan;
+#[cfg(feature = "soak")]
+pub use tools::soak::{self, Soak};
+#[cfg(feature = "suites")]
+pub use tools::suite::{Suites, run_inline_tests};
 
 /// Compiles and runs the manual's examples.
 #[cfg(doctest)]

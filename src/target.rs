@@ -7,10 +7,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use scrutineer_host::{Unknown, files_in};
-use scrutineer_track::BUILTINS;
-use scrutineer_track::channels::HALF_WIDTH;
 
-use crate::{Error, Options};
+use crate::builtins::BUILTINS;
+use crate::error::Error;
 
 /// A built-in plugin, or a library that may or may not load.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,53 +21,51 @@ pub enum Target {
     Library(PathBuf),
 }
 
-pub(crate) fn builtin_names() -> impl Iterator<Item = String> + Clone {
-    BUILTINS.iter().map(|plugin| plugin.declare().name)
-}
-
-/// One built-in has a port that must be wired. Unless the user has, it gets widths that vary.
-pub(crate) fn with_trial_settings(plugin: &str, mut options: Options) -> Options {
-    if plugin == "width.from_channel" && options.ports.is_empty() {
-        options.ports.insert("src".to_owned(), HALF_WIDTH.to_owned());
-        options.upstream.insert(0, "external".to_owned());
-    }
-    options
-}
-
 impl Target {
     /// The targets that these words of a command line name: built-ins, libraries, and folders of
     /// libraries. No words name every built-in. A target that is named twice is kept once.
     pub fn resolve(words: &[impl AsRef<OsStr>]) -> Result<Vec<Self>, Error> {
         if words.is_empty() {
-            return Ok(builtin_names().map(Self::Builtin).collect());
+            return Ok(BUILTINS.plugin_names().map(Self::Builtin).collect());
         }
-        let named = words.iter().map(|word| Self::named(word.as_ref()));
-        let mut targets = named.collect::<Result<Vec<_>, _>>()?.concat();
+        let mut targets = Vec::new();
+        for word in words {
+            targets.extend(Self::named(word.as_ref())?);
+        }
         let mut seen = HashSet::new();
-        targets.retain(|target| {
-            seen.insert(match target {
-                Self::Library(path) => {
-                    Self::Library(path.canonicalize().unwrap_or_else(|_| path.clone()))
-                }
-                builtin => builtin.clone(),
-            })
-        });
+        targets.retain(|target| seen.insert(target.canonical()));
         Ok(targets)
     }
 
+    /// The library's path. A built-in has none.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Builtin(_) => None,
+            Self::Library(path) => Some(path),
+        }
+    }
+
+    /// Gives two paths to one file the same spelling.
+    fn canonical(&self) -> Self {
+        match self.path().map(Path::canonicalize) {
+            Some(Ok(path)) => Self::Library(path),
+            _ => self.clone(),
+        }
+    }
+
     fn named(word: &OsStr) -> Result<Vec<Self>, Error> {
-        if let Some(name) = builtin_names().find(|name| **name == *word) {
+        if let Some(name) = BUILTINS.plugin_names().find(|name| **name == *word) {
             return Ok(vec![Self::Builtin(name)]);
         }
         let path = Path::new(word);
-        let is_bare_name =
-            path.file_name() == Some(word) && path.extension() != Some(DLL_EXTENSION.as_ref());
+        let has_library_extension = path.extension() == Some(DLL_EXTENSION.as_ref());
+        let is_bare_name = path.file_name() == Some(word) && !has_library_extension;
         match path.metadata() {
             Ok(found) if found.is_dir() => Self::in_folder(path).map_err(Error::path(path)),
             Ok(_) => Ok(vec![Self::Library(path.to_owned())]),
             Err(_) if is_bare_name => {
-                Err(Unknown::new("file or built-in", &word.to_string_lossy(), builtin_names())
-                    .into())
+                let word = word.to_string_lossy();
+                Err(Unknown::new("file or built-in", &word, BUILTINS.plugin_names()).into())
             }
             Err(cause) => Err(Error::path(path)(cause)),
         }

@@ -3,27 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{CheckResult, Report, Shard};
-use crate::{Error, files};
+use xxhash_rust::xxh3::xxh3_64;
 
-const MOST_NAMED: usize = 16;
+use super::shard::ShardRecord;
+use super::{CheckResult, Report, Section};
+use crate::error::Error;
+use crate::files;
+use crate::options::Shard;
 
-/// The shards of one run that have been read.
-struct Run {
-    plan: (String, usize, usize),
-    /// The file of each, by its index.
-    files: BTreeMap<usize, PathBuf>,
-    units: BTreeMap<usize, Vec<CheckResult>>,
-}
-
-#[derive(Default)]
-struct Merge {
-    runs: Vec<Run>,
-    whole: Vec<CheckResult>,
-    /// The files of unsharded reports, by a digest of what they hold.
-    seen: BTreeMap<u64, PathBuf>,
-    holes: Vec<String>,
-}
+const MAX_NAMED: usize = 16;
 
 impl Report {
     /// Joins JSON reports, and those in folders. The shards of a run give what it would have given
@@ -32,100 +20,152 @@ impl Report {
     /// A shard that is missing, repeated, cut short or of another run is an `error` named
     /// `completeness`. Only a path that does not exist is an [`Error`].
     pub fn merge(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
-        let (mut merge, mut notes, mut overview) = (Merge::default(), Vec::new(), Vec::new());
+        let mut merge = Merge::default();
         for path in files::walk(paths, &["json"])? {
             path.metadata().map_err(Error::path(&path))?;
             match Self::open(&path) {
-                Ok(mut report) => {
-                    notes.append(&mut report.notes);
-                    report.overview.retain(|section| !overview.contains(section));
-                    overview.append(&mut report.overview);
-                    merge.add(path, report);
-                }
+                Ok(report) => merge.add(path, report),
                 Err(cause) => merge.holes.push(cause.to_string()),
             }
         }
-        Ok(Self { overview, ..Self::new(merge.finish(), notes) })
+        Ok(merge.finish())
     }
 }
 
+#[derive(Default)]
+struct Merge {
+    sharded_runs: Vec<ShardedRun>,
+    /// The results that belong to no sharded run.
+    unsharded: Vec<CheckResult>,
+    /// The files of unsharded reports, by a digest of what they hold.
+    seen: BTreeMap<u64, PathBuf>,
+    notes: Vec<String>,
+    overview: Vec<Section>,
+    /// Says what is missing or wrong, a sentence for each.
+    holes: Vec<String>,
+}
+
+/// The shards of one run that have been read.
+struct ShardedRun {
+    /// The record of the first shard, which the others must fit.
+    first: ShardRecord,
+    /// The file of each shard, by its index.
+    files: BTreeMap<usize, PathBuf>,
+    /// The results of each item, by its index in the whole run.
+    items: BTreeMap<usize, Vec<CheckResult>>,
+}
+
 impl Merge {
-    fn add(&mut self, path: PathBuf, Report { results, shard, .. }: Report) {
-        let name = path.display();
-        let Some(share) = shard else {
-            let digest = xxhash_rust::xxh3::xxh3_64(
-                &serde_json::to_vec(&results).expect("results are plain data"),
-            );
-            match self.seen.get(&digest) {
-                _ if results.is_empty() => self.holes.push(format!("{name} holds no results")),
-                Some(first) => self.holes.push(format!("{name} repeats {}", first.display())),
-                None => self.whole.extend(results),
+    fn add(&mut self, path: PathBuf, report: Report) {
+        self.notes.extend(report.given_notes());
+        for section in report.overview {
+            if !self.overview.contains(&section) {
+                self.overview.push(section);
             }
-            self.seen.entry(digest).or_insert(path);
-            return;
-        };
-        let (shard, plan) = (share.shard, (share.plan, share.shard.count, share.units));
-        let place = self.runs.iter().position(|run| run.plan == plan).unwrap_or_else(|| {
-            self.runs.push(Run { plan, files: BTreeMap::new(), units: BTreeMap::new() });
-            self.runs.len() - 1
-        });
-        let run = &mut self.runs[place];
-        if let Some(first) = run.files.get(&shard.index) {
-            return self
-                .holes
-                .push(format!("shard {shard} is repeated: in {} and in {name}", first.display()));
         }
-        let promised = share.results.iter().fold(0, |sum: usize, &it| sum.saturating_add(it));
-        if promised != results.len() || shard.places(share.units).len() != share.results.len() {
-            self.holes.push(format!("shard {shard} in {name} is truncated or edited: its results are not those that it lists"));
+        match report.shard {
+            Some(record) => self.add_shard(path, &record, report.results),
+            None => self.add_whole(path, report.results),
+        }
+    }
+
+    fn add_whole(&mut self, path: PathBuf, results: Vec<CheckResult>) {
+        let name = path.display();
+        let digest = xxh3_64(&serde_json::to_vec(&results).expect("results are plain data"));
+        if results.is_empty() {
+            self.holes.push(format!("{name} holds no results"));
+        } else if let Some(first) = self.seen.get(&digest) {
+            self.holes.push(format!("{name} repeats {}", first.display()));
+        } else {
+            self.unsharded.extend(results);
+            self.seen.insert(digest, path);
+        }
+    }
+
+    fn add_shard(&mut self, path: PathBuf, record: &ShardRecord, results: Vec<CheckResult>) {
+        let index = self.index_of_run(record);
+        let run = &mut self.sharded_runs[index];
+        let shard = record.shard;
+        let name = path.display();
+        if let Some(first) = run.files.get(&shard.index) {
+            let first = first.display();
+            self.holes.push(format!("shard {shard} is repeated: in {first} and in {name}"));
+            return;
+        }
+        let items = shard.indices(record.total_items);
+        let promised = record.result_counts.iter().copied().fold(0, usize::saturating_add);
+        if promised != results.len() || items.len() != record.result_counts.len() {
+            self.holes.push(format!(
+                "shard {shard} in {name} is truncated or edited: its results are not those that \
+                 it lists"
+            ));
         }
         let mut results = results.into_iter();
-        for (place, &count) in shard.places(share.units).zip(&share.results) {
-            run.units.insert(place, results.by_ref().take(count).collect());
+        for (item, &count) in items.zip(&record.result_counts) {
+            run.items.insert(item, results.by_ref().take(count).collect());
         }
-        self.whole.extend(results);
+        // An edited shard may hold more than it lists, and no result may be lost.
+        self.unsharded.extend(results);
         run.files.insert(shard.index, path);
     }
 
-    fn finish(mut self) -> Vec<CheckResult> {
-        let has_strangers = self.runs.len() > 1;
-        for run in &self.runs {
-            let (count, files) =
-                (run.plan.1, Vec::from_iter(run.files.values().map(|it| it.display().to_string())));
-            let missing = Vec::from_iter(
-                (1..=count)
-                    .filter(|it| !run.files.contains_key(it))
-                    .map(|index| Shard { index, count }.to_string()),
-            );
-            if !missing.is_empty() {
-                let verb = if missing.len() > 1 { "shards {} are" } else { "shard {} is" }
-                    .replace("{}", &list(&missing));
-                let mismatch = if has_strangers {
-                    ". The other shards are mismatched: they have another version, plugins, suites, options, devices or number"
-                } else {
-                    ""
-                };
-                self.holes
-                    .push(format!("{verb} missing from the run of {}{mismatch}", list(&files)));
-            }
+    /// Finds the run that a shard belongs to, or adds it.
+    fn index_of_run(&mut self, record: &ShardRecord) -> usize {
+        if let Some(index) = self.sharded_runs.iter().position(|run| run.includes(record)) {
+            return index;
         }
-        let mut results = Vec::from_iter(
-            self.runs
-                .into_iter()
-                .flat_map(|run| run.units.into_values())
-                .flatten()
-                .chain(self.whole),
-        );
+        let first = record.clone();
+        self.sharded_runs.push(ShardedRun { first, files: BTreeMap::new(), items: BTreeMap::new() });
+        self.sharded_runs.len() - 1
+    }
+
+    fn finish(mut self) -> Report {
+        let has_several_runs = self.sharded_runs.len() > 1;
+        let mut results = Vec::new();
+        for run in self.sharded_runs {
+            if let Some(mut hole) = run.missing_shards() {
+                if has_several_runs {
+                    hole += ". The other shards are mismatched: they have another version, \
+                             plugins, suites, options, devices or number";
+                }
+                self.holes.push(hole);
+            }
+            results.extend(run.items.into_values().flatten());
+        }
+        results.extend(self.unsharded);
         if results.is_empty() && self.holes.is_empty() {
             self.holes.push("no shard holds a result".to_owned());
         }
-        results.extend(self.holes.iter().map(|hole| CheckResult::hole("merge", hole)));
-        results
+        results.extend(self.holes.into_iter().map(|hole| CheckResult::incomplete("merge", hole)));
+        Report { overview: self.overview, ..Report::new(results, self.notes) }
+    }
+}
+
+impl ShardedRun {
+    fn includes(&self, record: &ShardRecord) -> bool {
+        self.first.run_digest == record.run_digest
+            && self.first.shard.count == record.shard.count
+            && self.first.total_items == record.total_items
+    }
+
+    /// Says which shards are missing, if any are.
+    fn missing_shards(&self) -> Option<String> {
+        let count = self.first.shard.count;
+        let missing = (1..=count).filter(|index| !self.files.contains_key(index));
+        let missing: Vec<_> = missing.map(|index| Shard { index, count }.to_string()).collect();
+        let files: Vec<_> = self.files.values().map(|path| path.display().to_string()).collect();
+        let shards = match missing.len() {
+            0 => return None,
+            1 => format!("shard {} is", missing[0]),
+            _ => format!("shards {} are", list(&missing)),
+        };
+        Some(format!("{shards} missing from the run of {}", list(&files)))
     }
 }
 
 fn list(names: &[String]) -> String {
-    let more = names.len().saturating_sub(MOST_NAMED);
-    names[..names.len() - more].join(", ")
-        + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    if names.len() <= MAX_NAMED {
+        return names.join(", ");
+    }
+    format!("{} and {} more", names[..MAX_NAMED].join(", "), names.len() - MAX_NAMED)
 }

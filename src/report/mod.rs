@@ -1,40 +1,46 @@
 //! The results of a run.
 
 mod collect;
+mod compare;
 mod format;
+#[cfg(feature = "reports")]
 mod html;
+#[cfg(feature = "reports")]
 mod junit;
+#[cfg(feature = "reports")]
 mod latex;
+#[cfg(feature = "reports")]
 mod markdown;
+#[cfg(feature = "reports")]
 mod merge;
 mod result;
 mod shard;
 mod summary;
 mod table;
-mod text;
 
 use std::collections::BTreeSet;
+use std::error::Error as StdError;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
-use scrutineer_checks::{Check, Contract, Registry, Selection, Subject};
+use scrutineer_checks::{Contract, FindingKind, Registry, Selection};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::abi::panic_message;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use crate::{Destination, Error, files};
+use crate::error::Error;
+use crate::files::{self, Destination, known_format};
 pub(crate) use collect::test_name;
+pub use compare::Compare;
+pub(crate) use compare::DEFAULT_TOLERANCE;
 pub use format::Format;
 pub use result::{CheckResult, SweepPoint};
-pub(crate) use shard::Plan;
-pub use shard::Shard;
-use shard::Share;
+pub(crate) use shard::ShardPlan;
+use shard::ShardRecord;
 pub use table::Table;
-pub use text::printable;
 
-const MOST_MIB: u64 = 256;
-const QUICK: &str = "this quick run left out";
+const MAX_MIB: u64 = 256;
 /// The version of the JSON form. Adding a field does not change it.
 const FORMAT: u32 = 1;
 
@@ -51,7 +57,7 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     overview: Vec<Section>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    shard: Option<Share>,
+    shard: Option<ShardRecord>,
 }
 
 /// A table that the user has added to the overview.
@@ -61,26 +67,29 @@ struct Section {
     rows: Vec<(String, String)>,
 }
 
-pub(crate) fn known_format<'de, D: Deserializer<'de>, const FORMAT: u32>(
-    deserializer: D,
-) -> Result<u32, D::Error> {
-    match u32::deserialize(deserializer)? {
-        format if format == FORMAT => Ok(format),
-        other => Err(serde::de::Error::custom(format!(
-            "it has format {other}, and this version reads {FORMAT}: upgrade Scrutineer"
-        ))),
+/// The note that names the checks which a quick run has left out, if there are any.
+fn quick_note(results: &[CheckResult]) -> Option<String> {
+    let left_out = results.iter().filter(|result| result.kind == Some(FindingKind::LeftOut));
+    let checks: BTreeSet<_> = left_out.map(|result| result.check.as_str()).collect();
+    if checks.is_empty() {
+        return None;
     }
+    let checks: Vec<_> = checks.into_iter().collect();
+    Some(format!("this quick run left out `{}`", checks.join("`, `")))
 }
 
 impl Report {
     pub(crate) fn new(results: Vec<CheckResult>, mut notes: Vec<String>) -> Self {
-        let left_out =
-            results.iter().filter(|it| it.message == Subject::LEFT_OUT).map(|it| &*it.check);
-        let left_out = Vec::from_iter(BTreeSet::from_iter(left_out)).join("`, `");
+        notes.extend(quick_note(&results));
         let mut seen = BTreeSet::new();
-        notes.retain(|note| !note.starts_with(QUICK) && seen.insert(note.clone()));
-        notes.extend((!left_out.is_empty()).then(|| format!("{QUICK} `{left_out}`")));
+        notes.retain(|note| seen.insert(note.clone()));
         Self { format: FORMAT, results, notes, overview: Vec::new(), shard: None }
+    }
+
+    /// The notes that do not follow from the results, and so hold for a report made of this one.
+    fn given_notes(&self) -> Vec<String> {
+        let derived = quick_note(&self.results);
+        self.notes.iter().filter(|&note| Some(note) != derived.as_ref()).cloned().collect()
     }
 
     /// Runs the checks of any [`Contract`], such as one for a trait of your own, on a subject that
@@ -92,26 +101,31 @@ impl Report {
         subject: &C::Subject<'_>,
         selection: &Selection,
     ) -> Result<Self, Error> {
-        let results = checks.run(subject, selection)?.into_iter().map(|verdict| {
-            let about = checks.get(&verdict.check).ok().map(Check::about);
-            CheckResult::new(name, device, about, verdict)
-        });
-        Ok(Self::new(results.collect(), Vec::new()).collected())
+        let mut results = Vec::new();
+        for verdict in checks.run(subject, selection)? {
+            let result = CheckResult::new(name, device, verdict);
+            results.push(match checks.get(&result.check) {
+                Ok(check) => result.with_advice_if_broken(check.about()),
+                Err(_) => result,
+            });
+        }
+        Ok(Self::new(results, Vec::new()).collected())
     }
 
     /// Reads a JSON report of at most 256 MiB.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        serde_json::from_str(&files::read_text(path, MOST_MIB)?).map_err(|cause| {
-            Error::Usage(format!("{} is no whole report: {cause}", path.display()))
-        })
+        let text = files::read_text(path, MAX_MIB)?;
+        serde_json::from_str(&text)
+            .map_err(|cause| Error::usage(format!("{} is no whole report: {cause}", path.display())))
     }
 
-    /// Writes it in the format of the path's extension. An old file stays whole until the new one
-    /// is.
+    /// Writes the report in the format of the path's extension. An old file stays whole until the
+    /// new one is.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        Destination::prepare(path.as_ref(), &[], &[])?
-            .write(&self.render(Format::of(path.as_ref())))
+        let path = path.as_ref();
+        let format = Format::of(path)?;
+        Destination::prepare(path, &[])?.write(&self.render(format))
     }
 
     /// Adds a table to the overview of every format, for what only the caller knows, such as a
@@ -119,21 +133,23 @@ impl Report {
     pub fn with_overview<K: fmt::Display, V: fmt::Display, R: IntoIterator<Item = (K, V)>>(
         mut self,
         title: impl Into<String>,
-        rows: impl FnOnce() -> Result<R, Box<dyn std::error::Error>>,
+        rows: impl FnOnce() -> Result<R, Box<dyn StdError>>,
     ) -> Self {
-        let spelt = || {
-            rows().map(|rows| {
-                rows.into_iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
-            })
+        let title = title.into();
+        let rows_as_text = || -> Result<_, Box<dyn StdError>> {
+            let rows = rows()?.into_iter();
+            Ok(rows.map(|(key, value)| (key.to_string(), value.to_string())).collect())
         };
-        let (title, rows) = (
-            title.into(),
-            panic::catch_unwind(AssertUnwindSafe(|| spelt().map_err(|it| it.to_string()))),
-        );
-        match rows.unwrap_or_else(|panic| Err(panic_message(&*panic).to_owned())) {
-            Ok(rows) => self.overview.push(Section { title, rows }),
-            Err(cause) => self.notes.push(format!("the overview `{title}` failed: {cause}")),
-        }
+        let attempt = AssertUnwindSafe(|| rows_as_text().map_err(|error| error.to_string()));
+        let cause = match panic::catch_unwind(attempt) {
+            Ok(Ok(rows)) => {
+                self.overview.push(Section { title, rows });
+                return self;
+            }
+            Ok(Err(cause)) => cause,
+            Err(panic) => panic_message(&*panic).to_owned(),
+        };
+        self.notes.push(format!("the overview `{title}` failed: {cause}"));
         self
     }
 
@@ -171,13 +187,11 @@ impl Report {
 
     /// The part of the report that is about one subject.
     pub fn of(&self, subject: &str) -> Self {
-        Self::new(
-            self.iter().filter(|result| result.subject == subject).cloned().collect(),
-            self.notes.clone(),
-        )
+        let results = self.iter().filter(|result| result.subject == subject);
+        Self::new(results.cloned().collect(), self.given_notes())
     }
 
-    /// The report for a terminal. [`Display`](fmt::Display) gives the same without colour.
+    /// The report for a terminal. [`Display`](fmt::Display) gives it without colour.
     pub fn table(&self) -> Table<'_> {
         Table::new(self)
     }

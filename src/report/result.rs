@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use scrutineer_checks::{About, Comparison, Picture, Status, Verdict};
+use scrutineer_checks::{
+    About, Comparison, Finding, FindingKind, Judgement, Location, Picture, Status, Verdict,
+};
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +19,24 @@ pub struct CheckResult {
     pub library: Option<String>,
     /// The check's name.
     pub check: String,
-    /// Where it ran.
+    /// Where the check ran.
     pub device: DeviceKind,
-    /// How it ended.
+    /// How the check ended.
     pub status: Status,
-    /// What was exercised, or what went wrong and where, or why it was skipped.
+    /// What sort of finding there was. A pass has none, nor has a result that version 0.1 saved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<FindingKind>,
+    /// What was exercised, or what went wrong and where, or why the check was skipped.
     pub message: String,
+    /// Where the finding is.
+    #[serde(default, skip_serializing_if = "Location::is_unknown")]
+    pub at: Location,
+    /// The check's own numbers, such as how many envs it compared.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub details: BTreeMap<String, u64>,
+    /// The check that is about the root cause, if that is another one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caused_by: Option<String>,
     /// The rule, if it was broken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
@@ -32,120 +46,112 @@ pub struct CheckResult {
     /// A command or call that repeats a failure or an error.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<String>,
-    /// The suite or the test that asked for it.
+    /// The suite or the test that asked for the result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// The line there.
+    /// The line in that suite or test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
     /// The numbers that were compared, and the margin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
-    /// Its place in a sweep.
+    /// The result's place in a sweep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sweep: Option<SweepPoint>,
-    /// What the author says that it rests on.
+    /// What the author of a test says that it rests on.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub evidence: BTreeMap<String, String>,
     /// What differed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub picture: Option<Picture>,
-    /// How long it took.
+    /// How long the check took.
     #[serde(default)]
     pub seconds: f64,
 }
 
 impl CheckResult {
-    pub(crate) fn new(
-        subject: &str,
-        device: DeviceKind,
-        about: Option<&About>,
-        verdict: Verdict,
-    ) -> Self {
-        let Verdict { check, status, message, broke_rule, seconds, .. } = verdict;
-        let advice = |text: fn(&About) -> &String| {
-            about.filter(|_| broke_rule).map(text).filter(|text| !text.is_empty()).cloned()
-        };
-        let (rule, cure) = (advice(|about| &about.rule), advice(|about| &about.cure));
-        Self { device, rule, cure, seconds, ..Self::plain(subject, check, status, message) }
-    }
+    /// The name of the result that says whether every part of a run is there.
+    pub(crate) const COMPLETENESS: &str = "completeness";
 
-    /// On the CPU, with nothing but its words.
-    pub(crate) fn plain(
-        subject: &str,
-        check: impl Into<String>,
-        status: Status,
-        message: impl ToString,
-    ) -> Self {
-        let (
-            library,
-            rule,
-            cure,
-            repeat,
-            file,
-            line,
-            comparison,
-            sweep,
-            evidence,
-            picture,
-            seconds,
-        ) = Default::default();
-        let (subject, check, message, device) =
-            (subject.to_owned(), check.into(), message.to_string(), DeviceKind::Cpu);
+    pub(crate) fn new(subject: &str, device: DeviceKind, verdict: Verdict) -> Self {
         Self {
-            subject,
-            library,
-            check,
+            subject: subject.to_owned(),
+            library: None,
+            check: verdict.check,
             device,
-            status,
-            message,
-            rule,
-            cure,
-            repeat,
-            file,
-            line,
-            comparison,
-            sweep,
-            evidence,
-            picture,
-            seconds,
+            status: verdict.status,
+            kind: verdict.kind,
+            message: verdict.message,
+            at: verdict.at,
+            details: verdict.evidence.details,
+            caused_by: verdict.caused_by,
+            rule: None,
+            cure: None,
+            repeat: None,
+            file: None,
+            line: None,
+            comparison: verdict.evidence.comparison,
+            sweep: None,
+            evidence: BTreeMap::new(),
+            picture: verdict.evidence.picture,
+            seconds: verdict.seconds,
         }
     }
 
+    /// A result on the CPU, of which nothing special is expected.
+    pub(crate) fn of(subject: &str, check: impl Into<String>, judgement: Judgement) -> Self {
+        Self::new(subject, DeviceKind::Cpu, Verdict::new(check, judgement))
+    }
+
     /// Says that a part of a run is missing.
-    pub(crate) fn hole(subject: &str, message: impl ToString) -> Self {
-        Self::plain(subject, "completeness", Status::Error, message)
+    pub(crate) fn incomplete(subject: &str, message: impl Into<String>) -> Self {
+        Self::of(subject, Self::COMPLETENESS, Err(Finding::new(FindingKind::Incomplete, message)))
     }
 
-    /// "suite.toml:12"
+    /// Adds the rule and the cure of a check's manual entry.
+    pub(crate) fn with_advice(mut self, about: &About) -> Self {
+        self.rule = Some(about.rule.clone()).filter(|rule| !rule.is_empty());
+        self.cure = Some(about.cure.clone()).filter(|cure| !cure.is_empty());
+        self
+    }
+
+    /// Adds the rule and the cure only if that rule was broken. After a crash they would mislead.
+    pub(crate) fn with_advice_if_broken(self, about: &About) -> Self {
+        match self.kind {
+            Some(FindingKind::BrokeRule | FindingKind::TooLarge) => self.with_advice(about),
+            _ => self,
+        }
+    }
+
+    /// Where the result was asked for, as in "suite.toml:12".
     pub(crate) fn place(&self) -> Option<String> {
-        Some(format!(
-            "{}{}",
-            self.file.as_ref()?,
-            self.line.map(|it| format!(":{it}")).unwrap_or_default()
-        ))
+        let file = self.file.as_ref()?;
+        Some(match self.line {
+            Some(line) => format!("{file}:{line}"),
+            None => file.clone(),
+        })
     }
 
-    /// "FAIL determinism: maze on cpu"
+    /// The line that opens a failure, as in "FAIL determinism: maze on cpu".
     pub(crate) fn headline(&self) -> String {
-        format!(
-            "{} {}: {} on {}",
-            self.status.to_string().to_uppercase(),
-            self.check,
-            self.subject,
-            self.device
-        )
+        let status = self.status.to_string().to_uppercase();
+        format!("{status} {}: {} on {}", self.check, self.subject, self.device)
     }
 
-    /// What follows the message of a failure, each with its label.
-    pub(crate) fn advice(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let parts = [
-            ("at", self.place()),
-            ("rule", self.rule.clone()),
-            ("cure", self.cure.clone()),
-            ("repeat", self.repeat.clone()),
-        ];
-        parts.into_iter().filter_map(|(label, text)| Some((label, text?)))
+    /// What follows the message of a failure, each with its label. The repeat line is last.
+    pub(crate) fn advice(&self) -> Vec<(&'static str, String)> {
+        let mut advice = self.explanation();
+        if let Some(repeat) = &self.repeat {
+            advice.push(("repeat", repeat.clone()));
+        }
+        advice
+    }
+
+    /// The part of the advice that is prose.
+    pub(super) fn explanation(&self) -> Vec<(&'static str, String)> {
+        let parts =
+            [("at", self.place()), ("rule", self.rule.clone()), ("cure", self.cure.clone())];
+        parts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
     }
 }
 
@@ -153,16 +159,16 @@ impl CheckResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SweepPoint {
-    /// What the points of one plot share.
+    /// The name that the points of one plot share.
     pub series: String,
     /// What is varied.
     pub name: String,
-    /// Its value here.
+    /// The value that it has at this point.
     pub value: f64,
 }
 
 impl SweepPoint {
-    /// "error[n=8]"
+    /// The name of the point's result, as in "error[n=8]".
     pub(crate) fn label(&self) -> String {
         format!("{}[{}={}]", self.series, self.name, self.value)
     }

@@ -1,121 +1,66 @@
-//! Splits a run into shards, and records what each was to do.
-
-use std::fmt;
-use std::str::FromStr;
+//! Deals the items of a run out to shards, and records what each shard was to do.
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CheckResult, Report};
-use crate::{Error, Options};
-
-const MOST_SHARDS: usize = 4096;
-
-/// One of the parts of a run, written as in `2/3`. The first is 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Shard {
-    pub(crate) index: usize,
-    pub(crate) count: usize,
-}
-
-impl FromStr for Shard {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-        match numbers {
-            Some((index @ 1.., count @ ..=MOST_SHARDS)) if index <= count => {
-                Ok(Self { index, count })
-            }
-            _ => Err(Error::Usage(format!(
-                "a shard is I/N, with I from 1 to N and N at most {MOST_SHARDS}, not `{text}`"
-            ))),
-        }
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self, Error> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> Self {
-        shard.to_string()
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
-
-impl Shard {
-    /// Its places among the `units` of a run, which are dealt out in turn.
-    pub(super) fn places(self, units: usize) -> impl ExactSizeIterator<Item = usize> {
-        (self.index - 1..units).step_by(self.count)
-    }
-}
+use crate::error::Error;
+use crate::options::{Options, Shard};
 
 /// What a shard's report says of its part in the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Share {
+pub(super) struct ShardRecord {
     pub(super) shard: Shard,
     /// A digest of the version, the options and all that the whole run judges.
-    pub(super) plan: String,
-    pub(super) units: usize,
-    /// The number of results of each of its units.
-    pub(super) results: Vec<usize>,
+    #[serde(rename = "plan")]
+    pub(super) run_digest: String,
+    /// The number of items in the whole run.
+    #[serde(rename = "units")]
+    pub(super) total_items: usize,
+    /// The number of results of each item of this shard.
+    #[serde(rename = "results")]
+    pub(super) result_counts: Vec<usize>,
 }
 
-/// The units of a run that fall to this process.
-pub(crate) struct Plan<U> {
-    pub(crate) units: Vec<U>,
-    share: Option<Share>,
+/// The items of a run that fall to this process. With no shard, that is all of them.
+pub(crate) struct ShardPlan<T> {
+    pub(crate) items: Vec<T>,
+    record: Option<ShardRecord>,
 }
 
-impl<U> Plan<U> {
+impl<T> ShardPlan<T> {
     /// `identity` must be the same in every shard of one run, and differ between runs.
-    pub(crate) fn new(options: &Options, all: Vec<U>, identity: impl Serialize) -> Self {
-        let Some(shard) = options.shard else { return Self { units: all, share: None } };
-        let shared = Options { shard: None, jobs: None, ..options.clone() };
-        let plan =
-            serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), shared, identity)).unwrap_or_default();
-        let share = Share {
+    pub(crate) fn new(options: &Options, all: Vec<T>, identity: impl Serialize) -> Self {
+        let Some(shard) = options.shard else { return Self { items: all, record: None } };
+        let shared_options = Options { shard: None, jobs: None, ..options.clone() };
+        let run = (env!("CARGO_PKG_VERSION"), shared_options, identity);
+        let digest = xxh3_64(&serde_json::to_vec(&run).unwrap_or_default());
+        let record = ShardRecord {
             shard,
-            plan: format!("{:016x}", xxh3_64(&plan)),
-            units: all.len(),
-            results: Vec::new(),
+            run_digest: format!("{digest:016x}"),
+            total_items: all.len(),
+            result_counts: Vec::new(),
         };
-        Self {
-            units: all.into_iter().skip(shard.index - 1).step_by(shard.count).collect(),
-            share: Some(share),
-        }
+        let items = all.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
+        Self { items, record: Some(record) }
     }
 
-    /// `results` has those of each unit.
+    /// `results` has a list for each item.
     pub(crate) fn report(
-        self,
+        &self,
         results: Vec<Vec<CheckResult>>,
-        notes: Vec<String>,
+        note: Option<String>,
     ) -> Result<Report, Error> {
-        let shard = self
-            .share
-            .map(|share| Share { results: results.iter().map(Vec::len).collect(), ..share });
-        let report =
-            Report { shard, ..Report::new(results.into_iter().flatten().collect(), notes) };
-        if report.results.is_empty() && report.shard.is_none() {
-            return Err(Error::Usage(
-                "nothing is selected: no selected check applies to these plugins".into(),
+        let mut record = self.record.clone();
+        if let Some(record) = &mut record {
+            record.result_counts = results.iter().map(Vec::len).collect();
+        }
+        let results: Vec<_> = results.into_iter().flatten().collect();
+        if results.is_empty() && record.is_none() {
+            return Err(Error::usage(
+                "nothing is selected: no selected check applies to these plugins",
             ));
         }
-        Ok(report)
+        Ok(Report { shard: record, ..Report::new(results, note.into_iter().collect()) })
     }
 }

@@ -3,96 +3,106 @@
 use std::fmt;
 
 use comfy_table::presets::UTF8_BORDERS_ONLY;
-use comfy_table::{Cell, Color, ColumnConstraint, ContentArrangement, Row, Width};
-use scrutineer_checks::Status;
+use comfy_table::{Cell, ColumnConstraint, ContentArrangement, Row, Width};
 use textwrap::{WordSeparator, WordSplitter};
 
-use super::text::one_line;
-use super::{CheckResult, Report, printable};
+use super::{CheckResult, Report};
+use crate::text::{one_line, printable};
 
 const WIDTH: u16 = 80;
 const BORDERS: u16 = 4;
 const PADDING: u16 = 2;
-const STATUS: u16 = 6 + PADDING;
-const MOST_LINES_IN_A_ROW: usize = 3;
+const STATUS_WIDTH: u16 = 6 + PADDING;
+const MAX_LINES_IN_A_ROW: usize = 3;
+/// The space that a label such as `repeat:` takes under a failure.
+const ADVICE_INDENT: &str = "          ";
 
 /// A [`Report`] as a table of 80 columns for each subject, then each failure in full.
 #[derive(Clone, Copy, Debug)]
 pub struct Table<'a> {
     report: &'a Report,
-    colour: bool,
+    has_colour: bool,
 }
 
 impl<'a> Table<'a> {
     pub(super) fn new(report: &'a Report) -> Self {
-        Self { report, colour: false }
+        Self { report, has_colour: false }
     }
 
     /// Colours each status, or not.
-    pub fn colour(self, colour: bool) -> Self {
-        Self { colour, ..self }
+    #[cfg(feature = "reports")]
+    pub fn colour(self, has_colour: bool) -> Self {
+        Self { has_colour, ..self }
     }
 
     fn grid(&self, results: &[CheckResult]) -> comfy_table::Table {
         let mut grid = comfy_table::Table::new();
         grid.load_style(UTF8_BORDERS_ONLY)
-            .force_no_tty()
             .set_width(WIDTH)
             .set_content_arrangement(ContentArrangement::Dynamic)
             .set_header(["check", "status", "note"]);
         let longest_name = results.iter().map(|result| result.check.len()).max().unwrap_or(0);
-        let name = longest_name.clamp(20, 32) as u16 + PADDING;
-        let note = WIDTH - BORDERS - name - STATUS;
-        grid.set_constraints(
-            [name, STATUS, note].map(|it| ColumnConstraint::Absolute(Width::Fixed(it))),
-        );
-        if self.colour {
-            grid.enforce_styling();
+        let name_width = longest_name.clamp(20, 32) as u16 + PADDING;
+        let note_width = WIDTH - BORDERS - name_width - STATUS_WIDTH;
+        let widths = [name_width, STATUS_WIDTH, note_width];
+        grid.set_constraints(widths.map(|width| ColumnConstraint::Absolute(Width::Fixed(width))));
+        #[cfg(feature = "reports")]
+        {
+            // The caller decides on colour, whatever the terminal is.
+            grid.force_no_tty();
+            if self.has_colour {
+                grid.enforce_styling();
+            }
         }
-        for result in results {
-            let status = Cell::new(result.status).fg(colour_of(result.status));
-            let mut row = Row::from([
-                Cell::new(one_line(&result.check)),
-                status,
-                Cell::new(one_line(&result.message)),
-            ]);
-            // A failure follows in full.
-            row.max_height(if result.status.is_ok() { MOST_LINES_IN_A_ROW } else { 1 });
-            grid.add_row(row);
-        }
+        grid.add_rows(results.iter().map(row));
         grid
     }
 }
 
 impl fmt::Display for Table<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let results = self.report.iter().as_slice();
-        for group in results
-            .chunk_by(|a, b| (&a.file, &a.subject, a.device) == (&b.file, &b.subject, b.device))
-        {
-            paragraph(
-                f,
-                "",
-                "",
-                &format!("{} on {}", one_line(&group[0].title()), group[0].device),
-            )?;
+        for group in self.report.results.chunk_by(share_a_table) {
+            let title = format!("{} on {}", one_line(&group[0].title()), group[0].device);
+            paragraph(f, "", "", &title)?;
             writeln!(f, "{}\n", self.grid(group))?;
         }
         for failure in self.report.failures() {
-            in_full(f, failure)?;
+            write_in_full(f, failure)?;
         }
         for section in &self.report.overview {
             paragraph(f, "", "", &one_line(&section.title))?;
-            section.rows.iter().try_for_each(|(key, value)| {
-                paragraph(f, "  ", "    ", &format!("{key}: {value}"))
-            })?;
+            for (key, value) in &section.rows {
+                paragraph(f, "  ", "    ", &format!("{key}: {value}"))?;
+            }
         }
-        self.report.remarks().try_for_each(|note| paragraph(f, "note: ", "      ", &note))?;
+        for note in self.report.remarks() {
+            paragraph(f, "note: ", "      ", &note)?;
+        }
         f.write_str(&self.report.verdict())
     }
 }
 
-fn colour_of(status: Status) -> Color {
+fn share_a_table(one: &CheckResult, other: &CheckResult) -> bool {
+    one.file == other.file && one.subject == other.subject && one.device == other.device
+}
+
+fn row(result: &CheckResult) -> Row {
+    let status = Cell::new(result.status);
+    #[cfg(feature = "reports")]
+    let status = status.fg(colour_of(result.status));
+    let check = Cell::new(one_line(&result.check));
+    let note = Cell::new(one_line(&result.message));
+    let mut row = Row::from([check, status, note]);
+    // A failure follows in full, so its row needs only one line.
+    row.max_height(if result.status.is_ok() { MAX_LINES_IN_A_ROW } else { 1 });
+    row
+}
+
+#[cfg(feature = "reports")]
+fn colour_of(status: scrutineer_checks::Status) -> comfy_table::Color {
+    use comfy_table::Color;
+    use scrutineer_checks::Status;
+
     match status {
         Status::Pass => Color::Green,
         Status::Fail | Status::Error => Color::Red,
@@ -111,29 +121,34 @@ fn paragraph(f: &mut fmt::Formatter<'_>, first: &str, rest: &str, text: &str) ->
     writeln!(f, "{}", textwrap::fill(&printable(text), options))
 }
 
-fn in_full(f: &mut fmt::Formatter<'_>, result: &CheckResult) -> fmt::Result {
-    const INDENT: &str = "          ";
+fn write_in_full(f: &mut fmt::Formatter<'_>, result: &CheckResult) -> fmt::Result {
     paragraph(f, "", "", &one_line(&result.headline()))?;
     paragraph(f, "  ", "  ", &result.message)?;
-    for (label, text) in result.advice() {
+    for (label, text) in result.explanation() {
         let lead = format!("  {:<8}", format!("{label}:"));
-        match label {
-            "repeat" => writeln!(f, "{lead}{}", fold(&printable(&text), INDENT))?,
-            _ => paragraph(f, &lead, INDENT, &text)?,
-        }
+        paragraph(f, &lead, ADVICE_INDENT, &text)?;
+    }
+    if let Some(repeat) = &result.repeat {
+        writeln!(f, "  repeat: {}", fold(&printable(repeat)))?;
     }
     writeln!(f)
 }
 
-/// Breaks a command between options, or a chain between calls, so that it can still be pasted.
-fn fold(repeat: &str, indent: &str) -> String {
-    let is_command = repeat.starts_with("scrutineer ");
-    let (mut folded, mut column) = (String::new(), indent.len());
-    for piece in unquoted_pieces(repeat, if is_command { " --" } else { ")." }) {
+/// Breaks a command between flags, or a chain between calls, so that it can still be pasted.
+fn fold(repeat: &str) -> String {
+    const CONTINUATION: &str = " \\";
+    let mut folded = String::new();
+    let mut column = ADVICE_INDENT.len();
+    for piece in split_at_breaks(repeat) {
         let width = textwrap::core::display_width(piece);
-        if !folded.is_empty() && column + width + 2 > WIDTH.into() {
-            folded.push_str(&format!("{}\n{indent}", if is_command { " \\" } else { "" }));
-            column = indent.len();
+        if !folded.is_empty() && column + width + CONTINUATION.len() > WIDTH.into() {
+            // A flag comes with its space, and only a shell needs to be told that a line goes on.
+            if piece.starts_with(' ') {
+                folded.push_str(CONTINUATION);
+            }
+            folded.push('\n');
+            folded.push_str(ADVICE_INDENT);
+            column = ADVICE_INDENT.len();
         }
         folded.push_str(piece);
         column += width;
@@ -141,24 +156,33 @@ fn fold(repeat: &str, indent: &str) -> String {
     folded
 }
 
-/// Splits inside each `boundary` that is not in quotes: before a space, and after anything else.
-fn unquoted_pieces<'a>(text: &'a str, boundary: &str) -> Vec<&'a str> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
-    let (mut quote, mut escaped) = (None, false);
-    for (at, c) in text.char_indices() {
-        match (quote, c) {
-            _ if escaped => escaped = false,
-            (None | Some('"'), '\\') => escaped = true,
-            (None, '"' | '\'') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            (None, _) if text[at..].starts_with(boundary) => {
-                let end = at + usize::from(c != ' ');
-                pieces.push(&text[start..end]);
-                start = end;
+/// Splits before each flag and each chained call that is not in quotes.
+fn split_at_breaks(line: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut open_quote = None;
+    let mut is_escaped = false;
+    for (index, letter) in line.char_indices() {
+        if is_escaped {
+            is_escaped = false;
+            continue;
+        }
+        match (open_quote, letter) {
+            (None | Some('"'), '\\') => is_escaped = true,
+            (None, '"' | '\'') => open_quote = Some(letter),
+            (Some(quote), _) if quote == letter => open_quote = None,
+            (None, _) if is_break(line, index) => {
+                pieces.push(&line[start..index]);
+                start = index;
             }
             _ => {}
         }
     }
-    pieces.push(&text[start..]);
+    pieces.push(&line[start..]);
     pieces
+}
+
+fn is_break(line: &str, index: usize) -> bool {
+    let (before, after) = line.split_at(index);
+    after.starts_with(" --") || (before.ends_with(')') && after.starts_with('.'))
 }

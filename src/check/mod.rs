@@ -1,0 +1,25 @@
+//! Checks plugins: plans which checks run, has the runner run them, and shrinks what fails.
+
+mod capture;
+mod config;
+mod digests;
+mod execute;
+#[cfg(feature = "harness")]
+mod harness;
+mod job;
+mod plan;
+mod selected;
+mod shrink;
+mod subjects;
+
+pub use capture::check_capture;
+pub use config::KitConfig;
+pub use digests::Digests;
+pub(crate) use execute::Case;
+#[cfg(feature = "harness")]
+pub use harness::Harness;
+pub(crate) use job::CheckJob;
+pub(crate) use plan::CheckPlan;
+pub use selected::catalogue;
+pub(crate) use selected::{SelectedChecks, registry};
+pub(crate) use subjects::{check_library, check_linked, check_targets};

@@ -1,0 +1,43 @@
+//! The devices that a run uses.
+
+use scrutineer_checks::internal::{Backends, checking_cpu};
+use scrutineer_host::DeviceKind;
+use scrutineer_host::device::Cuda;
+
+use crate::error::Error;
+
+const FIRST_GPU: usize = 0;
+
+/// The devices of a run. There is at least one.
+pub(crate) struct Devices {
+    pub(crate) kinds: Vec<DeviceKind>,
+    /// Why there is no GPU among them, unless the user chose that.
+    pub(crate) note: Option<String>,
+}
+
+/// Gives the devices that were `asked` for, which must be present, or else all that are.
+pub(crate) fn choose(asked: &[DeviceKind]) -> Result<Devices, Error> {
+    let is_wanted = |device| asked.is_empty() || asked.contains(&device);
+    let mut devices = Devices { kinds: Vec::new(), note: None };
+    if is_wanted(DeviceKind::Cpu) {
+        devices.kinds.push(DeviceKind::Cpu);
+    }
+    if is_wanted(DeviceKind::Cuda) {
+        match Cuda::absence(FIRST_GPU) {
+            None => devices.kinds.push(DeviceKind::Cuda),
+            Some(reason) if asked.is_empty() => {
+                devices.note = Some(format!("no GPU was used: {reason}"));
+            }
+            Some(reason) => return Err(Error::NoDevice { device: DeviceKind::Cuda, reason }),
+        }
+    }
+    Ok(devices)
+}
+
+/// What makes the backends on which checks run a plugin.
+pub(crate) fn backends(device: DeviceKind) -> &'static Backends {
+    match device {
+        DeviceKind::Cpu => &checking_cpu,
+        DeviceKind::Cuda => &|| Ok(Box::new(Cuda::new(FIRST_GPU)?)),
+    }
+}

@@ -1,0 +1,145 @@
+//! Runs a job on a plugin, in this process or in a worker.
+//!
+//! Checking, soaking, recording, generating and inline tests are each a [`Job`]. Only this module
+//! knows whether a plugin is linked or loaded, and so only it knows workers, the watchdog and the
+//! GPU lock.
+
+pub(crate) mod devices;
+mod fingerprint;
+mod in_process;
+mod job;
+mod library;
+mod parallel;
+mod setup;
+mod watchdog;
+pub(crate) mod worker;
+
+use std::time::Duration;
+
+use scrutineer_checks::Finding;
+use scrutineer_host::{DeviceKind, declaration_of};
+use scrutineer_sdk::{Declaration, Plugin};
+
+use crate::error::Error;
+use crate::options::{Options, Origin};
+pub(crate) use fingerprint::FingerprintJob;
+pub(crate) use in_process::with_gpu_lock;
+use in_process::InProcess;
+use watchdog::Watchdog;
+pub(crate) use job::{Context, Handler, Job, JobError, Session};
+pub use library::Library;
+pub(crate) use library::Loading;
+pub(crate) use parallel::in_parallel;
+pub(crate) use setup::{Extras, Setup};
+use worker::{Assignment, InWorker};
+
+/// One plugin, and the way to run jobs on it.
+#[derive(Clone, Debug)]
+pub(crate) struct Runner<'a> {
+    plugin: Declaration,
+    source: Source<'a>,
+}
+
+#[derive(Clone, Debug)]
+enum Source<'a> {
+    /// The plugin runs in this process.
+    Linked(Plugin<'a>),
+    /// The plugin is one of this library's, and runs in workers.
+    Loaded(Library),
+}
+
+/// How a job is to set its plugin up.
+#[derive(Clone, Copy)]
+pub(crate) struct JobSettings<'s> {
+    /// The options for this plugin alone.
+    pub(crate) options: &'s Options,
+    pub(crate) extras: &'s Extras<'static>,
+    pub(crate) device: DeviceKind,
+}
+
+impl<'a> Runner<'a> {
+    /// Reads a linked plugin's declaration, which may be malformed.
+    pub(crate) fn linked(plugin: Plugin<'a>, timeout: Duration) -> Result<Self, JobError> {
+        let watchdog = Watchdog::start(timeout).map_err(Error::Worker)?;
+        match watchdog.watch("loading a plugin".to_owned(), || declaration_of(plugin)) {
+            Ok(declaration) => Ok(Self { plugin: declaration, source: Source::Linked(plugin) }),
+            Err(cause) => Err(Finding::Fail(cause.to_string()).into()),
+        }
+    }
+
+    /// A runner for each plugin of `library`.
+    pub(crate) fn all_of(library: &Library) -> Vec<Self> {
+        let runner = |plugin: &Declaration| Self {
+            plugin: plugin.clone(),
+            source: Source::Loaded(library.clone()),
+        };
+        library.plugins().iter().map(runner).collect()
+    }
+
+    /// A runner for the plugin that `subjects` names or, with no name, for the library's only one.
+    pub(crate) fn one_of(library: &Library, subjects: &[String]) -> Result<Self, Error> {
+        let plugin = library.only_plugin(subjects)?.clone();
+        Ok(Self { plugin, source: Source::Loaded(library.clone()) })
+    }
+
+    pub(crate) fn plugin(&self) -> &Declaration {
+        &self.plugin
+    }
+
+    pub(crate) fn origin(&self) -> Origin<'_> {
+        match &self.source {
+            Source::Linked(_) => Origin::Linked(self.plugin.kind),
+            Source::Loaded(library) => library.path().map_or(Origin::Builtin, Origin::InLibrary),
+        }
+    }
+
+    /// Refuses what could not reach the plugin, since a worker gets only the options.
+    pub(crate) fn accept(&self, extras: &Extras<'_>) -> Result<(), Error> {
+        match self.source {
+            Source::Linked(_) => Ok(()),
+            Source::Loaded(_) => extras.require_none(),
+        }
+    }
+
+    /// Gives `body` a session in which it can put requests to `job`.
+    pub(crate) fn session<J: Job, T>(
+        &self,
+        job: &J,
+        settings: JobSettings<'_>,
+        body: impl FnOnce(&mut dyn Session<J>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.accept(settings.extras)?;
+        match &self.source {
+            Source::Linked(plugin) => {
+                let context = Context {
+                    plugin: *plugin,
+                    extras: settings.extras.clone(),
+                    options: settings.options.clone(),
+                    device: settings.device,
+                    own_process: None,
+                };
+                plugin.lend(|| body(&mut InProcess::new(job, &context, &self.plugin.name)?))
+            }
+            Source::Loaded(library) => {
+                let assignment = Assignment {
+                    source: library.source().clone(),
+                    plugin: self.plugin.name.clone(),
+                    options: settings.options.clone(),
+                    device: settings.device,
+                    on_one_thread: false,
+                };
+                body(&mut InWorker::new(job, assignment)?)
+            }
+        }
+    }
+
+    /// Puts one request to a new session of `job`.
+    pub(crate) fn ask_once<J: Job>(
+        &self,
+        job: &J,
+        settings: JobSettings<'_>,
+        request: J::Request,
+    ) -> Result<J::Answer, JobError> {
+        self.session(job, settings, |session| Ok(session.ask(request)))?
+    }
+}

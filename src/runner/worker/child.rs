@@ -1,0 +1,148 @@
+//! The worker's own side.
+
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::net::UnixStream;
+use std::time::Instant;
+
+use scrutineer_checks::internal::{Fingerprint, FingerprintRequest, Isolation, ProcessState};
+use scrutineer_checks::{Finding, Subject};
+use scrutineer_host::device::Cuda;
+use scrutineer_host::scope;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Assignment, InWorker, Order, PluginSource, Reply, breadcrumb, platform, send};
+use crate::builtins::BUILTINS;
+use crate::extension::Extension;
+use crate::runner::{Context, Extras, FingerprintJob, Job, JobError, Session};
+
+/// A job that a worker can be asked for by name.
+pub(crate) struct KnownJob {
+    name: &'static str,
+    /// Takes the job as JSON, and answers its requests.
+    serve: fn(&str, &Context<'_>, &mut Socket<'_>) -> io::Result<()>,
+}
+
+impl KnownJob {
+    pub(crate) fn of<J: Job>() -> Self {
+        Self { name: J::NAME, serve: serve_job::<J> }
+    }
+}
+
+/// The worker's end of the socket.
+struct Socket<'s>(BufReader<&'s UnixStream>);
+
+impl Socket<'_> {
+    fn send(&self, message: &impl Serialize) -> io::Result<()> {
+        send(*self.0.get_ref(), message)
+    }
+
+    fn receive_line(&mut self) -> io::Result<String> {
+        let mut line = String::new();
+        self.0.read_line(&mut line)?;
+        Ok(line)
+    }
+
+    fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        Ok(serde_json::from_str(&self.receive_line()?)?)
+    }
+}
+
+/// Makes this process a worker that knows `jobs`, until the kit hangs up.
+pub(crate) fn serve(jobs: &[KnownJob]) -> io::Result<()> {
+    let (stream, breadcrumb) = platform::become_worker()?;
+    let socket = &mut Socket(BufReader::new(&stream));
+    scope::listen(breadcrumb::writer(breadcrumb), || match socket.receive()? {
+        Order::List(source) => list(&source, socket),
+        Order::Run { job_name, assignment } => {
+            let job = jobs.iter().find(|job| job.name == job_name);
+            run(job.ok_or(io::ErrorKind::Unsupported)?, *assignment, socket)
+        }
+    })
+}
+
+/// Loads `source`, and tells the kit how that went. A failure is the end of the worker.
+fn load(source: &PluginSource, socket: &Socket<'_>) -> io::Result<Extension<'static>> {
+    let loaded = match source {
+        PluginSource::Builtins => Ok(Extension::default()),
+        PluginSource::File { path, .. } => platform::load(path.as_ref()),
+    };
+    socket.send(&loaded.as_ref().map(|_| ()).map_err(ToString::to_string))?;
+    loaded.map_err(io::Error::other)
+}
+
+fn list(source: &PluginSource, socket: &Socket<'_>) -> io::Result<()> {
+    let library = load(source, socket)?;
+    let declarations: Vec<_> = library.plugins.iter().map(|plugin| plugin.declare()).collect();
+    socket.send(&declarations)
+}
+
+fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::Result<()> {
+    // The job is read first, so that the kit is never kept sending while a library hangs.
+    let job_json = socket.receive_line()?;
+    let before_loading = ProcessState::now();
+    let library = load(&assignment.source, socket)?;
+    let after_loading = ProcessState::now();
+
+    let plugin = match assignment.source {
+        PluginSource::Builtins => BUILTINS.plugin(&assignment.plugin),
+        PluginSource::File { .. } => library.plugin(&assignment.plugin),
+    };
+    let Some(plugin) = plugin else {
+        let gone = Finding::Error(format!("the library no longer holds `{}`", assignment.plugin));
+        return socket.send(&Err::<(), _>(JobError::Plugin(gone)));
+    };
+    let context = Context {
+        plugin,
+        extras: Extras { extension: library, arrays: Vec::new() },
+        options: assignment.options.clone(),
+        device: assignment.device,
+        own_process: Some(OwnProcess { before_loading, after_loading, assignment }),
+    };
+    (job.serve)(&job_json, &context, socket)
+}
+
+fn serve_job<J: Job>(json: &str, context: &Context<'_>, socket: &mut Socket<'_>) -> io::Result<()> {
+    let job: J = serde_json::from_str(json)?;
+    let started = job.start(context);
+    socket.send(&started.as_ref().map(|_| ()))?;
+    let Ok(handler) = started else { return Ok(()) };
+    loop {
+        let request = socket.receive()?;
+        let start = Instant::now();
+        let answer = handler(request);
+        let duration = start.elapsed();
+        socket.send(&Reply { answer, duration, has_lost_gpu: Cuda::is_lost() })?;
+    }
+}
+
+/// Says that this process is a worker, which one plugin has to itself. Only a worker makes one.
+pub(in crate::runner) struct OwnProcess {
+    before_loading: ProcessState,
+    after_loading: ProcessState,
+    assignment: Assignment,
+}
+
+impl OwnProcess {
+    /// Lets the checks of `subject` see what only a process of its own can show.
+    pub(in crate::runner) fn hand_over<'a>(&self, subject: Subject<'a>) -> Subject<'a> {
+        let assignment = self.assignment.clone();
+        let subject = if assignment.on_one_thread { subject.on_one_thread() } else { subject };
+        let isolation = Isolation {
+            before_loading: self.before_loading.clone(),
+            after_loading: self.after_loading.clone(),
+            run_in_new_process: Box::new(move |request| {
+                run_in_new_process(&assignment, request).map_err(JobError::into_any_finding)
+            }),
+        };
+        platform::isolate(self, subject, isolation)
+    }
+}
+
+fn run_in_new_process(
+    assignment: &Assignment,
+    request: &FingerprintRequest,
+) -> Result<Fingerprint, JobError> {
+    let job = FingerprintJob(request.clone());
+    InWorker::new(&job, assignment.clone())?.ask(())
+}

@@ -1,0 +1,174 @@
+//! The kit's end of one worker process.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use scrutineer_checks::{Finding, FindingKind};
+use scrutineer_host::scope::Activity;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{breadcrumb, encode, platform};
+use crate::error::Error;
+use crate::process::{self, Child, Tail};
+use crate::runner::JobError;
+
+/// How often to look whether the worker is dead while a child of its own keeps the socket open.
+const POLL: Duration = Duration::from_millis(100);
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
+const STDERR_BYTES: usize = 400;
+const STDERR_LINES: usize = 3;
+
+/// A worker process. Dropping this kills it, and whatever it started.
+pub(super) struct Connection {
+    child: Child,
+    socket: BufReader<UnixStream>,
+    breadcrumb: File,
+    stderr: Tail,
+}
+
+/// Why no message came.
+enum Silence {
+    Closed,
+    TimedOut,
+    Garbled,
+}
+
+/// How a worker ended.
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    /// The process ended by itself.
+    Ended(ExitStatus),
+    /// The process was killed after this long.
+    TimedOut(Duration),
+    /// Something other than a message came over the socket.
+    Garbled,
+}
+
+/// The end of a worker that was waited for.
+pub(super) struct Death {
+    pub(super) cause: Cause,
+    /// What plugin code it was running.
+    pub(super) activity: Activity,
+    pub(super) stderr: String,
+}
+
+impl Connection {
+    pub(super) fn spawn(timeout: Duration) -> Result<Self, Error> {
+        Self::try_spawn(timeout).map_err(Error::Worker)
+    }
+
+    fn try_spawn(timeout: Duration) -> io::Result<Self> {
+        let (socket, workers_end) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(timeout.clamp(Duration::from_millis(1), POLL)))?;
+        let breadcrumb = tempfile::tempfile()?;
+        let mut command = platform::worker_command()?;
+        command.stdin(OwnedFd::from(workers_end));
+        command.stdout(breadcrumb.try_clone()?);
+        command.stderr(Stdio::piped());
+        let mut child = Child::spawn(&mut command)?;
+        let stderr = child.follow_stderr(STDERR_BYTES)?;
+        Ok(Self { child, socket: BufReader::new(socket), breadcrumb, stderr })
+    }
+
+    /// Sends a message. If the worker is dead, the next [`receive`](Self::receive) says so.
+    pub(super) fn send(&mut self, message: &impl Serialize) -> Result<(), JobError> {
+        // Only a path that is not UTF-8 has no JSON.
+        let line = encode(message).map_err(JobError::usage)?;
+        let _ = self.socket.get_ref().write_all(&line);
+        Ok(())
+    }
+
+    /// Waits for the next message. A worker that gives none within `timeout` is killed.
+    pub(super) fn receive<T: DeserializeOwned>(
+        &mut self,
+        timeout: Duration,
+    ) -> Result<T, Box<Death>> {
+        let deadline = Instant::now() + timeout;
+        let silence = match self.read_message(deadline) {
+            Ok(message) => return Ok(message),
+            Err(silence) => silence,
+        };
+        let cause = match silence {
+            Silence::Garbled => Cause::Garbled,
+            Silence::TimedOut => Cause::TimedOut(timeout),
+            // The socket closes a moment before the status is there.
+            Silence::Closed => match self.child.wait(|| Instant::now() >= deadline) {
+                Some(status) => Cause::Ended(status),
+                None => Cause::TimedOut(timeout),
+            },
+        };
+        // The breadcrumb is read last, so that no write to it can be under way.
+        self.child.kill();
+        let activity = breadcrumb::read(&self.breadcrumb);
+        Err(Box::new(Death { cause, activity, stderr: self.stderr.text() }))
+    }
+
+    fn read_message<T: DeserializeOwned>(&mut self, deadline: Instant) -> Result<T, Silence> {
+        let mut line = Vec::new();
+        loop {
+            let room = (MAX_MESSAGE_BYTES - line.len()) as u64;
+            match self.socket.by_ref().take(room).read_until(b'\n', &mut line) {
+                Ok(_) if line.ends_with(b"\n") || line.len() == MAX_MESSAGE_BYTES => {
+                    return serde_json::from_slice(&line).map_err(|_| Silence::Garbled);
+                }
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
+                _ => return Err(Silence::Closed),
+            }
+            let has_ended = self.child.wait(|| true).is_some();
+            if has_ended {
+                return Err(Silence::Closed);
+            }
+            if Instant::now() >= deadline {
+                return Err(Silence::TimedOut);
+            }
+        }
+    }
+}
+
+impl Death {
+    /// The signal that ended the worker, if one did.
+    pub(super) fn signal(&self) -> Option<i32> {
+        match self.cause {
+            Cause::Ended(status) => status.signal(),
+            Cause::TimedOut(_) | Cause::Garbled => None,
+        }
+    }
+
+    /// `culprit` starts the message, as in "the check".
+    pub(super) fn into_finding(self, culprit: &str) -> Finding {
+        let activity = self.activity.to_string();
+        let (kind, what) = match self.cause {
+            Cause::Ended(status) => {
+                let what = process::describe_end(status) + &process::during(&activity);
+                (FindingKind::Crashed, what)
+            }
+            Cause::TimedOut(timeout) => {
+                (FindingKind::TimedOut, process::describe_timeout(timeout, &activity))
+            }
+            Cause::Garbled => {
+                (FindingKind::Crashed, "wrote to the worker's private socket".to_owned())
+            }
+        };
+        let message = process::with_stderr(format!("{culprit} {what}"), &self.stderr, STDERR_LINES);
+        let mut finding = Finding::new(kind, message);
+        if let Some(signal) = self.signal() {
+            finding = finding.with_count("signal", signal as usize);
+        }
+        finding.at.env = self.activity.env;
+        finding.at.seed = self.activity.seed;
+        if let Some(code) = self.activity.code {
+            finding.at.kernel = code.kernel;
+            if let Some(site) = &code.site {
+                finding.at.set_site(site);
+            }
+        }
+        finding
+    }
+}

@@ -1,0 +1,94 @@
+//! Worker processes, in which loaded plugins can crash without harm.
+//!
+//! A worker is this same program, started again and diverted before `main`. Each message is a line
+//! of JSON on a socket of its own, which nothing that a plugin prints can reach.
+//!
+//! | The kit sends | The worker answers |
+//! |---|---|
+//! | [`Order::List`] | Whether the library loaded, and then its declarations |
+//! | [`Order::Run`], and then the job | Whether the library loaded, and then whether the job started |
+//! | Any number of requests | A [`Reply`] to each |
+
+mod breadcrumb;
+mod child;
+mod connection;
+#[allow(unsafe_code)]
+mod platform;
+mod session;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use scrutineer_host::DeviceKind;
+use serde::{Deserialize, Serialize};
+
+use super::JobError;
+use crate::error::Error;
+use crate::files;
+use crate::options::Options;
+pub(super) use child::OwnProcess;
+pub(crate) use child::{KnownJob, serve};
+pub(crate) use platform::MARK;
+pub(super) use session::{InWorker, list_plugins};
+
+/// Where a worker finds its plugins.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum PluginSource {
+    Builtins,
+    File {
+        path: OsString,
+        /// The stamp that the file must still have, if its build is pinned.
+        stamp: Option<String>,
+    },
+}
+
+impl PluginSource {
+    /// Fails if the file is pinned, and has been replaced since.
+    pub(crate) fn require_pinned_build(&self) -> Result<(), Error> {
+        if let Self::File { path, stamp: Some(pinned) } = self
+            && files::stamp(path.as_ref())? != *pinned
+        {
+            return Err(Error::LibraryChanged);
+        }
+        Ok(())
+    }
+}
+
+/// The plugin that a worker is to run a job on, and how.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Assignment {
+    pub(super) source: PluginSource,
+    pub(super) plugin: String,
+    pub(super) options: Options,
+    pub(super) device: DeviceKind,
+    /// Whether all plugin code must stay on one thread, so that a crash names its env.
+    pub(super) on_one_thread: bool,
+}
+
+/// The first message to a worker.
+#[derive(Serialize, Deserialize)]
+enum Order {
+    List(PluginSource),
+    Run { job_name: String, assignment: Box<Assignment> },
+}
+
+/// What a worker says to a request.
+#[derive(Serialize, Deserialize)]
+struct Reply<T> {
+    answer: Result<T, JobError>,
+    /// How long the job worked, perhaps before anybody waited for it.
+    duration: Duration,
+    /// Whether a fault has left the process unable to use its GPU.
+    has_lost_gpu: bool,
+}
+
+fn encode(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
+    socket.write_all(&encode(message)?)
+}

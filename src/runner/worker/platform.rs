@@ -1,0 +1,101 @@
+//! All that workers need of the operating system.
+
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::mpsc;
+use std::{env, io, thread};
+
+use scrutineer_checks::Subject;
+use scrutineer_checks::internal::Isolation;
+
+use super::OwnProcess;
+use crate::extension::Extension;
+
+/// The environment variable that makes this program a worker.
+pub(crate) const MARK: &str = "SCRUTINEER_WORKER";
+
+/// The command that starts this program again, as a worker.
+pub(super) fn worker_command() -> io::Result<Command> {
+    // The link still leads to this program after a rebuild has replaced its file.
+    let program =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+    let mut command = Command::new(program);
+    // If the program were not diverted, a test harness would reject the argument and not run its
+    // tests again.
+    command.arg0("scrutineer-worker").arg("--scrutineer-worker").env(MARK, "1");
+    Ok(command)
+}
+
+/// Sets this process up as a worker, and gives its socket and its breadcrumb file.
+///
+/// They come as standard input and output, and are moved away from there so that no plugin
+/// reaches them.
+pub(super) fn become_worker() -> io::Result<(UnixStream, File)> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    let breadcrumb = io::stdout().as_fd().try_clone_to_owned()?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    for standard in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
+        // SAFETY: both descriptors are open, and nothing has read or written them yet.
+        if unsafe { libc::dup2(null.as_raw_fd(), standard) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    let no_core_dumps = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call only reads the limit.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core_dumps) };
+    keep_freed_memory();
+    end_with_the_kit(socket.try_clone()?)?;
+    Ok((socket.into(), breadcrumb.into()))
+}
+
+/// Checks allocate the same large buffers again and again, and fresh pages are slow.
+fn keep_freed_memory() {
+    // SAFETY: the calls take plain values.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 512 << 20);
+        libc::mallopt(libc::M_TOP_PAD, 32 << 20);
+    }
+}
+
+/// Starts a thread that kills the worker and its children when the kit's end of the socket closes,
+/// as it does however the kit ends.
+fn end_with_the_kit(socket: OwnedFd) -> io::Result<()> {
+    let (ready, is_ready) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        let mut hang_up =
+            libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
+        // SAFETY: it polls one open descriptor, and signals the group that the worker leads.
+        unsafe {
+            libc::poll(&mut hang_up, 1, 0);
+            let _ = ready.send(());
+            while libc::poll(&mut hang_up, 1, -1) < 0 {}
+            libc::killpg(libc::getpid(), libc::SIGKILL);
+        }
+    })?;
+    // A library that hangs while it loads holds the loader's lock. The thread needs that lock to
+    // start and to make its first call of `poll`, so it does both before any library is loaded.
+    is_ready.recv().map_err(io::Error::other)
+}
+
+/// Loads a library into this worker.
+pub(super) fn load(path: &Path) -> scrutineer_host::Result<Extension<'static>> {
+    // SAFETY: nothing vouches for the library. A worker exists so that it can do its worst here.
+    let library = unsafe { scrutineer_host::load_library(path) }?;
+    Ok(Extension { plugins: library.plugins, domains: library.domains, ..Extension::default() })
+}
+
+/// Lets the checks of `subject` take over this process's faults.
+pub(super) fn isolate<'a>(
+    _proof: &OwnProcess,
+    subject: Subject<'a>,
+    isolation: Isolation,
+) -> Subject<'a> {
+    // SAFETY: only a worker has an `OwnProcess`. It runs one check at a time, and nothing else.
+    unsafe { subject.isolated(isolation) }
+}

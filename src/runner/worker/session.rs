@@ -1,0 +1,200 @@
+//! Runs a job in workers, and replaces each that dies.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use scrutineer_checks::{Finding, FindingKind};
+use scrutineer_host::scope::Activity;
+use scrutineer_sdk::Declaration;
+
+use super::connection::{Cause, Connection, Death};
+use super::{Assignment, Order, PluginSource, Reply};
+use crate::error::Error;
+use crate::runner::{Job, JobError, Session};
+
+/// Has a worker load `source`, and gives what its plugins declare.
+pub(in crate::runner) fn list_plugins(
+    source: &PluginSource,
+    timeout: Duration,
+) -> Result<Vec<Declaration>, JobError> {
+    let mut worker = Connection::spawn(timeout)?;
+    worker.send(&Order::List(source.clone()))?;
+    wait_for_loading(&mut worker, timeout, FindingKind::BrokeRule)?;
+    Ok(worker.receive(timeout).map_err(|death| died_loading(*death))?)
+}
+
+/// A library that the worker refuses gives a finding of this `kind`.
+fn wait_for_loading(
+    worker: &mut Connection,
+    timeout: Duration,
+    kind: FindingKind,
+) -> Result<(), Finding> {
+    let loaded: Result<(), String> = worker.receive(timeout).map_err(|death| died_loading(*death))?;
+    loaded.map_err(|cause| Finding::new(kind, cause))
+}
+
+fn died_loading(death: Death) -> Finding {
+    // The loader maps the file, and a page past its end gives this signal.
+    if death.signal() == Some(libc::SIGBUS) {
+        death.into_finding("the file may be cut short: loading it")
+    } else {
+        death.into_finding("loading it")
+    }
+}
+
+/// A job in a worker.
+pub(in crate::runner) struct InWorker<'a, J: Job> {
+    job: &'a J,
+    assignment: Assignment,
+    /// The time for loading, and for starting the job.
+    start_timeout: Duration,
+    request_timeout: Duration,
+    /// The worker that is ready for a request, or how the plugin kept it from starting.
+    worker: Option<Result<Connection, Finding>>,
+    second: Option<SecondWorker<J>>,
+    last_duration: Duration,
+}
+
+/// A worker that has been sent requests before they are asked.
+struct SecondWorker<J: Job> {
+    connection: Connection,
+    has_started: bool,
+    requests: VecDeque<J::Request>,
+}
+
+impl<'a, J: Job> InWorker<'a, J> {
+    pub(in crate::runner) fn new(job: &'a J, assignment: Assignment) -> Result<Self, Error> {
+        let timeout = assignment.options.timeout()?;
+        Ok(Self {
+            job,
+            assignment,
+            start_timeout: timeout,
+            request_timeout: timeout,
+            worker: None,
+            second: None,
+            last_duration: Duration::ZERO,
+        })
+    }
+
+    /// Starts a worker and sends it the job, without waiting for it.
+    fn spawn(&self) -> Result<Connection, JobError> {
+        let mut worker = Connection::spawn(self.start_timeout)?;
+        let assignment = Box::new(self.assignment.clone());
+        worker.send(&Order::Run { job_name: J::NAME.to_owned(), assignment })?;
+        worker.send(self.job)?;
+        Ok(worker)
+    }
+
+    fn wait_for_start(&self, worker: &mut Connection) -> Result<(), JobError> {
+        let loaded = wait_for_loading(worker, self.start_timeout, FindingKind::Failed);
+        // A file that is being replaced may fail to load, which is no fault of the plugin's.
+        self.assignment.source.require_pinned_build()?;
+        loaded?;
+        worker.receive(self.start_timeout).map_err(|death| death.into_finding("the plugin"))?
+    }
+
+    fn take_worker(&mut self) -> Result<Connection, JobError> {
+        if let Some(worker) = self.worker.take() {
+            return Ok(worker?);
+        }
+        let mut worker = self.spawn()?;
+        self.wait_for_start(&mut worker)?;
+        Ok(worker)
+    }
+
+    /// Takes the second worker, if `request` is the next that it answers and it has started well.
+    fn take_second_worker(&mut self, request: &J::Request) -> Option<SecondWorker<J>> {
+        let mut second = self.second.take_if(|second| second.requests.front() == Some(request))?;
+        if !second.has_started {
+            self.wait_for_start(&mut second.connection).ok()?;
+            second.has_started = true;
+        }
+        second.requests.pop_front();
+        Some(second)
+    }
+
+    /// Waits for the reply to `request`, which `worker` has been sent.
+    fn wait_for_reply(
+        &mut self,
+        worker: &mut Connection,
+        request: J::Request,
+    ) -> Result<Reply<J::Answer>, Finding> {
+        let start = Instant::now();
+        let received = worker.receive::<Reply<J::Answer>>(self.request_timeout);
+        self.last_duration = start.elapsed();
+        let reply = received.map_err(|death| self.explain(*death, request))?;
+        self.last_duration = reply.duration;
+        // The second worker's time runs from before anybody waits for it.
+        if reply.duration > self.request_timeout {
+            let cause = Cause::TimedOut(self.request_timeout);
+            let overrun = Death { cause, activity: Activity::default(), stderr: String::new() };
+            return Err(overrun.into_finding(J::CULPRIT));
+        }
+        Ok(reply)
+    }
+
+    /// Of several threads, the breadcrumb cannot say which one crashed. So such a request is made
+    /// again on one thread.
+    fn explain(&self, death: Death, request: J::Request) -> Finding {
+        let was_spread = death.activity.is_spread && !self.assignment.on_one_thread;
+        let finding = death.into_finding(J::CULPRIT);
+        if !was_spread || finding.kind != FindingKind::Crashed {
+            return finding;
+        }
+        let assignment = Assignment { on_one_thread: true, ..self.assignment.clone() };
+        let Ok(mut session) = Self::new(self.job, assignment) else { return finding };
+        match session.ask(request) {
+            Err(JobError::Plugin(exact)) if exact.kind == FindingKind::Crashed => exact,
+            _ => finding,
+        }
+    }
+}
+
+impl<J: Job> Session<J> for InWorker<'_, J> {
+    fn start(&mut self) -> Result<(), Error> {
+        self.worker = Some(match self.take_worker() {
+            Ok(worker) => Ok(worker),
+            Err(error) => Err(error.into_finding()?),
+        });
+        Ok(())
+    }
+
+    fn ask(&mut self, request: J::Request) -> Result<J::Answer, JobError> {
+        self.last_duration = Duration::ZERO;
+        if let Some(mut second) = self.take_second_worker(&request) {
+            let reply = self.wait_for_reply(&mut second.connection, request)?;
+            if !reply.has_lost_gpu {
+                self.second = Some(second);
+            }
+            return reply.answer;
+        }
+        let mut worker = self.take_worker()?;
+        worker.send(&request)?;
+        let reply = self.wait_for_reply(&mut worker, request)?;
+        if !reply.has_lost_gpu {
+            self.worker = Some(Ok(worker));
+        }
+        reply.answer
+    }
+
+    fn last_duration(&self) -> Duration {
+        self.last_duration
+    }
+
+    fn restart(&mut self) {
+        self.worker = None;
+    }
+
+    fn set_timeout(&mut self, timeout: Duration) {
+        self.request_timeout = timeout;
+    }
+
+    /// If the second worker fails to start, the first gets these requests like any others.
+    fn announce(&mut self, requests: Vec<J::Request>) {
+        let Ok(mut connection) = self.spawn() else { return };
+        if requests.iter().all(|request| connection.send(request).is_ok()) {
+            let requests = requests.into();
+            self.second = Some(SecondWorker { connection, has_started: false, requests });
+        }
+    }
+}

@@ -2,27 +2,15 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use crate::Unknown;
+use scrutineer_sdk::abi::Failure;
+
+use crate::scope::Code;
+use crate::site::{Place, Site};
+use crate::suggest::Unknown;
 
 /// The result of a host call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// A line of a plugin's source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Site {
-    /// The file, as the plugin's compiler named it.
-    pub file: Arc<str>,
-    /// The line, from 1.
-    pub line: u32,
-}
-
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
 
 /// Why a host call failed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -38,12 +26,12 @@ pub enum Error {
     #[error("the plugin refused: {0}")]
     Refused(String),
     /// Plugin code failed or panicked.
-    #[error("{code} {message}")]
+    #[error("{code} {failure}")]
     Plugin {
         /// Which code, such as "`build`".
-        code: String,
-        /// What happened, as the rest of a sentence.
-        message: String,
+        code: Box<Code>,
+        /// What happened.
+        failure: Box<PluginFailure>,
     },
     /// The host refused a plugin's call.
     #[error("`{call}` at {site} failed: {cause}")]
@@ -52,12 +40,19 @@ pub enum Error {
         call: &'static str,
         /// The plugin's line.
         site: Site,
+        /// The kernel, if the call was a launch of one.
+        kernel: Option<String>,
         /// Why it was refused.
         cause: Box<Error>,
     },
     /// A kernel broke a rule that a checking device watches.
-    #[error("{0}")]
-    Breach(String),
+    #[error("{message}")]
+    Breach {
+        /// What it did.
+        message: String,
+        /// Where it did so.
+        place: Box<Place>,
+    },
     /// CUDA would refuse the shape of a launch.
     #[error("{0}")]
     Shape(String),
@@ -71,6 +66,14 @@ pub enum Error {
         unit: String,
         /// What is wrong, as the rest of a sentence.
         problem: String,
+    },
+    /// A unit cannot read what comes before it.
+    #[error("`{unit}` {problem}")]
+    Source {
+        /// The unit that reads.
+        unit: String,
+        /// What is wrong.
+        problem: SourceProblem,
     },
     /// A program with these host-driven units had to be recorded into a graph.
     #[error(
@@ -151,13 +154,138 @@ pub enum Error {
     #[error("the recording was invalidated by a call that is not allowed during a capture")]
     CaptureInvalidated,
     /// Work ran after something that it uses was released.
-    #[error("{work} uses {what}, which has been freed: keep it as long as any graph that uses it")]
+    #[error(
+        "{work} uses {}, which has been freed: keep it as long as any graph that uses it",
+        buffer.as_ref().map_or("its kernel".to_owned(), |label| format!("`{label}`"))
+    )]
     UseAfterFree {
         /// The work.
-        work: String,
-        /// The buffer or kernel.
-        what: String,
+        work: Box<Code>,
+        /// The label of the freed buffer, or `None` if the work's kernel was freed.
+        buffer: Option<String>,
     },
+}
+
+/// How plugin code failed.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum PluginFailure {
+    /// It panicked or returned an error.
+    Reported(Failure),
+    /// The GPU stopped it, with this error of the driver's.
+    GpuFault(String),
+}
+
+impl fmt::Display for PluginFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reported(failure) => failure.fmt(f),
+            Self::GpuFault(cause) => write!(f, "faulted on the GPU with {cause}"),
+        }
+    }
+}
+
+/// Why a unit cannot read what comes before it. Its text is the rest of a sentence.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SourceProblem {
+    /// A component that takes only closed loops was given an open path.
+    #[error(
+        "takes only closed loops, but `{channel}` is an open path: if it can handle that, declare `any_topology`"
+    )]
+    OpenPath {
+        /// The path.
+        channel: String,
+    },
+    /// A component reads a field that its source lacks.
+    #[error("reads `{port}` from its source, but {unknown}")]
+    MissingField {
+        /// The component's name for the field.
+        port: String,
+        /// The field that the port leads to, and those that there are.
+        unknown: Box<Unknown>,
+    },
+    /// A read fails for another reason, such as a wrong element type.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Error {
+    /// The error of `code` that panicked or returned a failure.
+    pub(crate) fn reported(code: Code, failure: Failure) -> Self {
+        Self::Plugin { code: Box::new(code), failure: Box::new(PluginFailure::Reported(failure)) }
+    }
+
+    /// The first cause: the error itself, or what a refused [call](Self::Call) was refused for.
+    pub fn root(&self) -> &Self {
+        match self {
+            Self::Call { cause, .. } => cause.root(),
+            _ => self,
+        }
+    }
+
+    /// Whether plugin code panicked.
+    pub fn is_panic(&self) -> bool {
+        match self.root() {
+            Self::Plugin { failure, .. } => {
+                matches!(**failure, PluginFailure::Reported(Failure { is_panic: true, .. }))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the work needs more memory or more threads than there are.
+    pub fn is_too_large(&self) -> bool {
+        matches!(self.root(), Self::OutOfMemory { .. } | Self::TooManyThreads { .. })
+    }
+
+    /// All that is known of where the error happened.
+    pub fn place(&self) -> Place {
+        match self {
+            Self::Plugin { code, failure } => place_of_failure(code, failure),
+            Self::Call { site, kernel, cause, .. } => {
+                let mut place = cause.place();
+                place.kernel = place.kernel.or_else(|| kernel.clone());
+                place.site.get_or_insert_with(|| site.clone());
+                place
+            }
+            Self::Breach { place, .. } => Place::clone(place),
+            Self::UseAfterFree { work, buffer } => Place { buffer: buffer.clone(), ..work.place() },
+            Self::Compile { kernel, .. } => {
+                Place { kernel: Some(kernel.clone()), ..Place::default() }
+            }
+            Self::OutOfMemory { label, .. } => {
+                Place { buffer: Some(label.clone()), ..Place::default() }
+            }
+            _ => Place::default(),
+        }
+    }
+
+    /// The error's message, with `name_env` giving the name of the env in which a kernel failed.
+    pub fn describe(&self, name_env: &dyn Fn(usize) -> String) -> String {
+        match self {
+            Self::Plugin { code, failure } => match &**failure {
+                PluginFailure::Reported(failure) => {
+                    format!("{code} {}", failure.describe(name_env))
+                }
+                PluginFailure::GpuFault(_) => self.to_string(),
+            },
+            // A plugin's own failure is never the cause of a refused call.
+            _ => self.to_string(),
+        }
+    }
+}
+
+/// The line of a failure is more exact than that of the launch, so it comes first.
+fn place_of_failure(code: &Code, failure: &PluginFailure) -> Place {
+    let mut place = code.place();
+    if let PluginFailure::Reported(failure) = failure {
+        place.env = failure.thread.map(|thread| thread.env);
+        if let Some(line) = &failure.line {
+            place.site = Some(Site { file: line.file.as_str().into(), line: line.number });
+        }
+    }
+    place
 }
 
 /// Returns [`Error::Invalid`] with a formatted message unless the condition holds.

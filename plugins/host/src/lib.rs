@@ -33,16 +33,18 @@ pub mod device;
 mod error;
 mod program;
 pub mod scope;
+mod site;
 mod suggest;
 
 pub use abi::{LoadedLibrary, load, load_library};
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
-pub use error::{Error, Result, Site};
+pub use error::{Error, PluginFailure, Result, SourceProblem};
 pub use program::{
     Action, ChannelLayout, Count, Course, FailBit, Generation, Gradients, OnInvalid, Outputs,
     Pipeline, Program, ProgramBuilder, Segment, Unit, check_value, declaration_of, describe_values,
     files_in, format_value, parse_value,
 };
+pub use site::{Place, Site};
 pub use suggest::Unknown;
 
 /// A number that no other object of this process has had. Never 0.

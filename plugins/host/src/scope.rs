@@ -3,7 +3,12 @@
 //! Every entry into plugin code passes through here, and a call back into the host suspends it.
 
 use std::cell::{Cell, RefCell};
-use std::fmt::Display;
+use std::fmt::{self, Display};
+
+use scopeguard::{defer, guard};
+use serde::{Deserialize, Serialize};
+
+use crate::site::{Place, Site};
 
 /// The kinds of plugin code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +23,118 @@ pub enum Phase {
     PlainKernel,
 }
 
-type Listener = Box<dyn FnMut(Option<&str>)>;
+/// A piece of plugin code. It displays as its name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Code {
+    /// The name in messages, such as "`step` of `lap`".
+    pub name: String,
+    /// The unit whose code it is.
+    pub unit: Option<String>,
+    /// The method, such as `build` or `step`.
+    pub method: Option<String>,
+    /// The name of the kernel.
+    pub kernel: Option<String>,
+    /// The line that launched the kernel.
+    pub site: Option<Site>,
+}
+
+impl Code {
+    /// The code's kernel and the line of its launch.
+    pub(crate) fn place(&self) -> Place {
+        Place { kernel: self.kernel.clone(), site: self.site.clone(), ..Place::default() }
+    }
+}
+
+impl Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// Makes a [`Code`] on demand, so that nothing is allocated unless somebody wants it.
+pub(crate) trait ToCode {
+    fn to_code(&self) -> Code;
+}
+
+impl ToCode for &str {
+    fn to_code(&self) -> Code {
+        Code { name: (*self).to_owned(), ..Code::default() }
+    }
+}
+
+impl ToCode for String {
+    fn to_code(&self) -> Code {
+        self.as_str().to_code()
+    }
+}
+
+impl ToCode for fmt::Arguments<'_> {
+    fn to_code(&self) -> Code {
+        Code { name: self.to_string(), ..Code::default() }
+    }
+}
+
+/// Plugin code other than a kernel.
+pub(crate) struct Method<'a> {
+    /// The name in messages.
+    pub(crate) name: &'a dyn Display,
+    pub(crate) method: Option<&'static str>,
+    pub(crate) unit: Option<&'a str>,
+}
+
+impl ToCode for Method<'_> {
+    fn to_code(&self) -> Code {
+        Code {
+            name: self.name.to_string(),
+            unit: self.unit.map(str::to_owned),
+            method: self.method.map(str::to_owned),
+            ..Code::default()
+        }
+    }
+}
+
+/// What a thread is doing. It displays as nothing when no field is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    /// The innermost plugin code.
+    pub code: Option<Code>,
+    /// The env that plain code is working on.
+    pub env: Option<usize>,
+    /// The seed that plain code sees for that env.
+    pub seed: Option<u64>,
+    /// Whether other envs are running on other threads meanwhile.
+    pub is_spread: bool,
+    /// The text of the innermost [`within`].
+    pub situation: Option<String>,
+}
+
+impl Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::default() {
+            return Ok(());
+        }
+        match &self.code {
+            Some(code) => write!(f, "{code}")?,
+            None => f.write_str("a run")?,
+        }
+        if let Some(seed) = self.seed {
+            write!(f, ", for seed {seed}")?;
+        } else if let Some(env) = self.env {
+            write!(f, ", in env {env}")?;
+        }
+        if self.is_spread {
+            f.write_str(", on several threads")?;
+        }
+        if let Some(situation) = &self.situation {
+            write!(f, ", {situation}")?;
+        }
+        Ok(())
+    }
+}
 
 struct Listening {
-    listener: Listener,
-    names: Vec<String>,
-    /// What the innermost code is working on.
-    task: String,
-    situations: Vec<String>,
+    listener: Box<dyn FnMut(&Activity)>,
+    activity: Activity,
 }
 
 thread_local! {
@@ -39,34 +148,34 @@ pub fn current() -> Option<Phase> {
     PHASE.get()
 }
 
-/// Runs `body`, telling `listener` the name of the innermost plugin code on this thread each time
-/// it changes. After a crash or a hang, the last name is the culprit.
-pub fn listen<T>(listener: impl FnMut(Option<&str>) + 'static, body: impl FnOnce() -> T) -> T {
-    let listening = Listening {
-        listener: Box::new(listener),
-        names: Vec::new(),
-        task: String::new(),
-        situations: Vec::new(),
-    };
-    let mut outer = LISTENING.replace(Some(listening));
-    let _restore = Finally(|| LISTENING.set(outer.take()));
+/// Runs `body`, telling `listener` what this thread is doing each time that changes. After a crash
+/// or a hang, the last activity is the culprit.
+pub fn listen<T>(listener: impl FnMut(&Activity) + 'static, body: impl FnOnce() -> T) -> T {
+    let listening = Listening { listener: Box::new(listener), activity: Activity::default() };
+    let outer = LISTENING.replace(Some(listening));
+    let _restore = guard(outer, |outer| LISTENING.set(outer));
     body()
 }
 
-/// Runs `body` so that [`innermost`] knows names, whether or not anybody listens.
+/// Runs `body` so that [`innermost`] knows the code, whether or not anybody listens.
 pub fn naming<T>(body: impl FnOnce() -> T) -> T {
     if LISTENING.with_borrow(Option::is_some) { body() } else { listen(|_| {}, body) }
 }
 
-/// The name of the plugin code that this thread is in, if it is listened to.
-pub fn innermost() -> Option<String> {
-    LISTENING.try_with(|it| it.try_borrow().ok()?.as_ref()?.names.last().cloned()).ok()?
+/// The plugin code that this thread is in, if it is listened to.
+pub fn innermost() -> Option<Code> {
+    let code = LISTENING.try_with(|listening| {
+        let listening = listening.try_borrow().ok()?;
+        listening.as_ref()?.activity.code.clone()
+    });
+    code.ok().flatten()
 }
 
-/// Runs `body`, adding `situation` to each name that a listener is told.
+/// Runs `body`, adding `situation` to each activity that a listener is told of.
 pub fn within<T>(situation: &dyn Display, body: impl FnOnce() -> T) -> T {
-    announce(|it| it.situations.push(situation.to_string()));
-    let _leave = Finally(|| announce(|it| drop(it.situations.pop())));
+    let mut outer = None;
+    announce(|activity| outer = activity.situation.replace(situation.to_string()));
+    defer! { announce(|activity| activity.situation = outer) }
     body()
 }
 
@@ -75,16 +184,30 @@ pub fn as_plugin<T>(code: impl FnOnce() -> T) -> T {
     with_phase(Some(Phase::Cold), code)
 }
 
-/// Runs plugin code called `name`.
-pub(crate) fn enter<T>(phase: Phase, name: &dyn Display, code: impl FnOnce() -> T) -> T {
-    announce(|it| it.names.push(name.to_string()));
-    let _leave = Finally(|| announce(|it| drop((it.names.pop(), std::mem::take(&mut it.task)))));
-    with_phase(Some(phase), code)
+/// Runs `body`, which is the plugin's `code`.
+pub(crate) fn enter<T>(phase: Phase, code: &dyn ToCode, body: impl FnOnce() -> T) -> T {
+    let mut outer = None;
+    announce(|activity| outer = activity.code.replace(code.to_code()));
+    defer! {
+        announce(|activity| {
+            activity.code = outer;
+            activity.env = None;
+            activity.seed = None;
+            activity.is_spread = false;
+        })
+    }
+    with_phase(Some(phase), body)
 }
 
-/// Tells a listener what the innermost code is about to work on.
-pub(crate) fn working_on(task: impl FnOnce() -> String) {
-    suspend(|| announce(|it| it.task = format!(", {}", task())));
+/// Tells a listener which env the innermost code is about to work on.
+pub(crate) fn working_on(env: usize, seed: Option<u64>, is_spread: bool) {
+    suspend(|| {
+        announce(|activity| {
+            activity.env = Some(env);
+            activity.seed = seed;
+            activity.is_spread = is_spread;
+        });
+    });
 }
 
 /// Runs host code on behalf of a plugin.
@@ -94,33 +217,17 @@ pub(crate) fn suspend<T>(code: impl FnOnce() -> T) -> T {
 
 fn with_phase<T>(phase: Option<Phase>, code: impl FnOnce() -> T) -> T {
     let outer = PHASE.replace(phase);
-    let _restore = Finally(|| PHASE.set(outer));
+    defer! { PHASE.set(outer) }
     code()
 }
 
-fn announce(change: impl FnOnce(&mut Listening)) {
+/// Changes the activity and tells the listener. Without a listener, `change` does not run.
+fn announce(change: impl FnOnce(&mut Activity)) {
     // A program may be dropped while its thread's locals are, when nobody is listening.
     let _ = LISTENING.try_with(|listening| {
-        if let Some(listening) = &mut *listening.borrow_mut() {
-            change(listening);
-            let Listening { listener, names, task, situations } = listening;
-            match (names.last().map(String::as_str), situations.last()) {
-                (name, None) if task.is_empty() => listener(name),
-                (name, situation) => {
-                    let situation = situation.map(|it| format!(", {it}")).unwrap_or_default();
-                    listener(Some(&format!("{}{task}{situation}", name.unwrap_or("a run"))));
-                }
-            }
+        if let Some(Listening { listener, activity }) = &mut *listening.borrow_mut() {
+            change(activity);
+            listener(activity);
         }
     });
-}
-
-/// Runs a closure when dropped, as by a panic.
-#[doc(hidden)]
-pub struct Finally<F: FnMut()>(pub F);
-
-impl<F: FnMut()> Drop for Finally<F> {
-    fn drop(&mut self) {
-        (self.0)();
-    }
 }

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::panic::Location;
 
+use crate::abi::Failure;
+
 /// The result of plugin code.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,6 +18,9 @@ pub enum Error {
     /// The plugin failed.
     #[error("{0}")]
     Failed(String),
+    /// The plugin failed or panicked at a known place.
+    #[error("{0}")]
+    Located(Box<Failure>),
     /// The host refused a call. It knows the cause and the line, and reports them itself.
     #[error("the host refused a call: return this error and the host will report the cause")]
     Host,
@@ -30,7 +35,10 @@ impl Error {
     /// Fails with `cause` and the caller's line.
     #[track_caller]
     pub fn fail(cause: impl Display) -> Self {
-        let at = Location::caller();
-        Self::Failed(format!("failed at {}:{}: {cause}", at.file(), at.line()))
+        Self::Located(Box::new(Failure {
+            line: Some(Location::caller().into()),
+            message: cause.to_string(),
+            ..Failure::default()
+        }))
     }
 }

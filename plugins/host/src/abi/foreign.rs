@@ -17,7 +17,7 @@ use super::table::HOST;
 use super::tenant::Tenant;
 use super::{read, status};
 use crate::program::{Assembly, Input};
-use crate::scope::{self, Phase};
+use crate::scope::{self, Method, Phase};
 use crate::{Error, Result, Stream};
 
 /// A plugin that is called through the C ABI, such as one from [`load`](super::load).
@@ -50,7 +50,8 @@ impl<'a> Foreign<'a> {
             return Ok(loaded.clone());
         }
         let malformed = |cause: &dyn fmt::Display| Error::Declaration(cause.to_string());
-        let lowered = scope::enter(Phase::Cold, &"`declare`", || Lowered::new(plugin));
+        let declare = Method { name: &"`declare`", method: Some("declare"), unit: None };
+        let lowered = scope::enter(Phase::Cold, &declare, || Lowered::new(plugin));
         let lowered = Arc::new(lowered.map_err(|cause| malformed(&cause))?);
         // SAFETY: the SDK keeps the rules, and the result keeps `lowered` alive.
         let foreign =
@@ -86,7 +87,7 @@ impl<'a> Foreign<'a> {
             sink: ptr::from_mut(&mut added).cast(),
             add: add_input,
         };
-        let name = "`read_inputs`";
+        let name = Method { name: &"`read_inputs`", method: Some("read_inputs"), unit: None };
         let outcome = scope::enter(Phase::Cold, &name, || self.call_read_inputs(&raw));
         let inputs = added.into_iter().collect::<Result<_>>()?;
         outcome.map(|()| inputs).map_err(|error| status::blame(&name, error))
@@ -107,7 +108,7 @@ impl<'a> Foreign<'a> {
         let mut running = Running { instance: None, tenant: Tenant::admit(stream, assembly) };
         // SAFETY: the context leads to this host's table.
         let mut builder = unsafe { Builder::from_raw(running.tenant.context(stream)) };
-        running.tenant.enter(Phase::Cold, &"`build`", || {
+        running.tenant.enter(Phase::Cold, &"`build`", Some("build"), || {
             Generator::build(self, &mut builder).map(|instance| running.instance = Some(instance))
         })?;
         let assembly = running.tenant.end_build();

@@ -15,7 +15,7 @@ use super::table::HOST;
 use super::{read, status};
 use crate::device::{Access, Handle, Shape, Slot, Work};
 use crate::error::require;
-use crate::scope::{self, Phase};
+use crate::scope::{self, Phase, ToCode};
 use crate::{Device, Error, Result};
 
 const MAX_SLOTS: usize = 64;
@@ -26,6 +26,8 @@ pub struct Kernel(Arc<Shared>);
 
 struct Shared {
     name: String,
+    /// The unit that registered it, unless the host or its user did.
+    unit: Option<String>,
     slots: Vec<Slot>,
     flags: u32,
     cuda: Option<CudaSource>,
@@ -91,12 +93,16 @@ impl Kernel {
         let registration =
             Registration::of::<K>().map_err(|error| status::blame(&K::NAME, error))?;
         // SAFETY: the SDK keeps the rules of the ABI.
-        registration.hand_over(|raw| unsafe { Self::from_raw(device, raw) })
+        registration.hand_over(|raw| unsafe { Self::from_raw(device, raw, None) })
     }
 
     /// # Safety
     /// `raw` must be null or a kernel that keeps the rules of the ABI until it is unloaded.
-    pub(super) unsafe fn from_raw(device: &Device, raw: *const ScrKernel) -> Result<Self> {
+    pub(super) unsafe fn from_raw(
+        device: &Device,
+        raw: *const ScrKernel,
+        unit: Option<&str>,
+    ) -> Result<Self> {
         // SAFETY: passed on from the caller.
         let (raw, name, slots) = unsafe {
             let raw = read::sized(raw, "ScrKernel")?;
@@ -114,6 +120,7 @@ impl Kernel {
         require_flags(raw.flags, SCR_TRACKED | SCR_PLAIN)?;
         let kernel = Self(Arc::new(Shared {
             name,
+            unit: unit.map(str::to_owned),
             flags: raw.flags,
             slots,
             cuda,
@@ -141,6 +148,11 @@ impl Kernel {
     /// Its name in messages.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// The name of the unit that registered it, if one did.
+    pub(crate) fn unit(&self) -> Option<&str> {
+        self.0.unit.as_deref()
     }
 
     /// The arguments that it takes.
@@ -178,8 +190,7 @@ impl Kernel {
         runs: &mut dyn Iterator<Item = Range<usize>>,
     ) -> Result<()> {
         let code = self.0.code.read_recursive();
-        let unloaded =
-            || Error::UseAfterFree { work: work.to_string(), what: "its kernel".to_owned() };
+        let unloaded = || Error::UseAfterFree { work: Box::new(work.to_code()), buffer: None };
         let code = code.as_ref().ok_or_else(unloaded)?;
         let no_twin =
             || Error::Unsupported(format!("kernel `{}` has no twin for the CPU", self.name()));

@@ -8,7 +8,7 @@ use scrutineer_sdk::{Context, Instance, Kind};
 
 use super::status;
 use super::tenant::{Keeper, Tenant};
-use crate::scope::Phase;
+use crate::scope::{Method, Phase};
 use crate::{Buffer, Result, Stream};
 
 pub(super) struct RawInstance {
@@ -75,7 +75,8 @@ impl Drop for RawInstance {
         if let (Err(error), Some(tenant)) =
             (self.call(self.raw.drop, &ctx), Tenant::find(ctx.instance))
         {
-            tenant.remember(status::blame(&"`drop`", error));
+            let code = Method { name: &"`drop`", method: Some("drop"), unit: Some(tenant.unit()) };
+            tenant.remember(status::blame(&code, error));
         }
     }
 }
@@ -87,18 +88,21 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    /// Calls a method, which is `name` in messages.
+    /// Runs `code`, which calls `method`. Messages call it `name`.
     pub(crate) fn call(
         &mut self,
         phase: Phase,
         name: &dyn std::fmt::Display,
+        method: &'static str,
         stream: &Stream,
-        method: impl FnOnce(&mut Instance, &Context) -> scrutineer_sdk::Result<()>,
+        code: impl FnOnce(&mut Instance, &Context) -> scrutineer_sdk::Result<()>,
     ) -> Result<()> {
         // SAFETY: the context leads to this host's table.
         let ctx = unsafe { Context::from_raw(self.tenant.context(stream)) };
         let instance = self.instance.as_mut();
-        self.tenant.enter(phase, name, || instance.map_or(Ok(()), |it| method(it, &ctx)))
+        self.tenant.enter(phase, name, Some(method), || {
+            instance.map_or(Ok(()), |instance| code(instance, &ctx))
+        })
     }
 
     /// The handle through which the instance can read `mask`.
@@ -113,7 +117,7 @@ impl Running {
     /// Waits for the instance's work, then releases the instance and what it was given.
     pub(crate) fn close(&mut self) -> Result<()> {
         let drained = self.tenant.device().synchronize();
-        let dropped = self.tenant.enter(Phase::Cold, &"`drop`", || {
+        let dropped = self.tenant.enter(Phase::Cold, &"`drop`", Some("drop"), || {
             self.instance = None;
             Ok(())
         });

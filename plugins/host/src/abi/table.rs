@@ -3,6 +3,7 @@
 //! Each trusts the plugin only for what cannot be checked: that a pointer which is not null leads
 //! to what the ABI says. That is the safety argument of every `unsafe` block here.
 
+use std::cell::OnceCell;
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
@@ -55,6 +56,7 @@ pub(super) static HOST: ScrHost = ScrHost {
     gradient,
     document,
     adopt,
+    fail_with: status::fail_with,
 };
 
 /// The plugin that is making a call.
@@ -64,6 +66,8 @@ struct Caller {
     tenant: Arc<Tenant>,
     /// The tenant's device, marked with the caller's line.
     device: Device,
+    /// The kernel that the call launches, for the error if it is refused.
+    launched: OnceCell<Kernel>,
 }
 
 impl Caller {
@@ -97,7 +101,8 @@ impl Caller {
     }
 
     fn enter_body(&self, body: impl FnOnce() -> ScrStatus) -> Result<()> {
-        self.tenant.enter(self.phase.unwrap_or(Phase::Hot), &"a body", || status::outcome(body()))
+        self.tenant
+            .enter(self.phase.unwrap_or(Phase::Hot), &"a body", None, || status::outcome(body()))
     }
 }
 
@@ -127,6 +132,7 @@ unsafe fn serve<T>(
         if blamed.has_failed() && !is_cleanup {
             return None;
         }
+        let mut launched = None;
         let result = match named.or_else(|| is_cleanup.then(|| Arc::clone(&blamed))) {
             _ if matches!(phase, Some(Phase::Kernel | Phase::PlainKernel)) && call != "document" => Err(Error::Invalid("a kernel cannot call the host".to_owned())),
             None => Err(Error::Invalid(
@@ -134,18 +140,24 @@ unsafe fn serve<T>(
             )),
             Some(tenant) => {
                 let device = tenant.device().called_from(site.clone());
-                body(&Caller { ctx, phase, tenant, device })
+                let caller = Caller { ctx, phase, tenant, device, launched: OnceCell::new() };
+                let result = body(&caller);
+                launched = caller.launched.into_inner();
+                result
             }
         };
         let locate = |cause| match cause {
             // These already name their own code or line, or are no fault of this call.
             Error::Plugin { .. }
             | Error::Call { .. }
-            | Error::Breach(_)
+            | Error::Breach { .. }
             | Error::Refused(_)
             | Error::Unsupported(_)
             | Error::DeviceLost(_) => cause,
-            _ => Error::Call { call, site, cause: Box::new(cause) },
+            _ => {
+                let kernel = launched.map(|kernel| kernel.name().to_owned());
+                Error::Call { call, site, kernel, cause: Box::new(cause) }
+            }
         };
         result.map_err(|cause| blamed.remember(locate(cause))).ok()
     })
@@ -285,7 +297,7 @@ host_functions! {
     }
 
     fn kernel(caller, kernel: *const ScrKernel) -> u64 {
-        Ok(caller.tenant.keep_kernel(Kernel::from_raw(&caller.device, kernel)?))
+        Ok(caller.tenant.keep_kernel(Kernel::from_raw(&caller.device, kernel, Some(caller.tenant.unit()))?))
     }
 
     fn alloc(caller, name: *const c_char, element: ScrType, rows: usize, row_len: usize) -> ScrBuffer {
@@ -323,6 +335,7 @@ host_functions! {
 
     fn launch(caller, launch: *const ScrLaunch) -> ScrStatus {
         let raw = read::sized(launch, "ScrLaunch")?;
+        let kernel = caller.tenant.kernel(raw.kernel).map(|kernel| caller.launched.get_or_init(|| kernel));
         let shape = Shape::new(raw.envs, raw.threads_per_env, raw.grid, raw.block)?;
         let arg = |raw: &ScrArg| match raw.value.is_null() {
             true => tenant::buffer(raw.buffer).map(Arg::Buffer),
@@ -330,7 +343,7 @@ host_functions! {
         };
         let args = read::array(raw.args, raw.arg_count, MAX_ARGS, "arguments")?;
         let args = args.iter().map(arg).collect::<Result<_>>()?;
-        caller.stream()?.launch(Launch::new(&caller.tenant.kernel(raw.kernel)?, shape, args)?)
+        caller.stream()?.launch(Launch::new(kernel?, shape, args)?)
     }
 
     fn copy(caller, to: u64, from: u64) -> ScrStatus {

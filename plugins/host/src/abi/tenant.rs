@@ -12,7 +12,7 @@ use super::table::HOST;
 use super::{Kernel, status};
 use crate::error::require;
 use crate::program::{Assembly, Looper};
-use crate::scope::{self, Finally, Phase};
+use crate::scope::{self, Method, Phase};
 use crate::{Buffer, Device, Error, Graph, Result, Stream, unique_id};
 
 static TENANTS: RwLock<BTreeMap<u64, Arc<Tenant>>> = RwLock::new(BTreeMap::new());
@@ -37,6 +37,8 @@ pub(super) enum Keeper {
 
 pub(super) struct Tenant {
     id: u64,
+    /// The name of the unit that it is an instance of.
+    unit: String,
     envs: usize,
     /// The stream of the cold phase, which lives as long as the instance may use it.
     stream: Stream,
@@ -60,6 +62,7 @@ impl Tenant {
     pub(super) fn admit(stream: &Stream, assembly: Assembly) -> Arc<Self> {
         let tenant = Arc::new(Self {
             id: unique_id(),
+            unit: assembly.unit().to_owned(),
             envs: assembly.envs(),
             stream: stream.clone(),
             looper: assembly.looper.clone(),
@@ -98,6 +101,10 @@ impl Tenant {
         self.id
     }
 
+    pub(super) fn unit(&self) -> &str {
+        &self.unit
+    }
+
     pub(super) fn device(&self) -> &Device {
         self.stream.device()
     }
@@ -117,10 +124,12 @@ impl Tenant {
         &self,
         phase: Phase,
         name: &dyn Display,
+        method: Option<&'static str>,
         code: impl FnOnce() -> scrutineer_sdk::Result<()>,
     ) -> Result<()> {
         let outer = RUNNING.replace(self.id);
-        let _restore = Finally(|| RUNNING.set(outer));
+        let _restore = scopeguard::guard((), |()| RUNNING.set(outer));
+        let name = &Method { name, method, unit: Some(&self.unit) };
         let outcome = scope::enter(phase, name, code);
         match self.failure.lock().take() {
             Some(failure) => Err(failure),

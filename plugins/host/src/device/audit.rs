@@ -2,7 +2,7 @@
 //! not.
 
 use super::{Buffer, Queue, Value, Work};
-use crate::{Error, Result};
+use crate::Result;
 
 pub(super) fn submit(queue: &dyn Queue, work: Work) -> Result<()> {
     let contents = |buffer: &Buffer| {
@@ -18,9 +18,8 @@ pub(super) fn submit(queue: &dyn Queue, work: Work) -> Result<()> {
     for (buffer, _) in work.op().buffers() {
         if let Some(index) = buffer.first_overrun(queue)? {
             let (label, len) = (buffer.label(), buffer.rows() * buffer.row_len());
-            return Err(Error::Breach(format!(
-                "{work} wrote element {index} of `{label}`, which has {len}"
-            )));
+            let message = format!("{work} wrote element {index} of `{label}`, which has {len}");
+            return Err(work.breach(message, buffer, None, usize::try_from(index).ok()));
         }
     }
     for (buffer, before) in read_only.into_iter().zip(before) {
@@ -34,9 +33,10 @@ pub(super) fn submit(queue: &dyn Queue, work: Work) -> Result<()> {
             let (row, column, label) =
                 (index / buffer.row_len(), index % buffer.row_len(), buffer.label());
             let [was, now] = [was, now].map(|bytes| Value::describe(element, bytes));
-            return Err(Error::Breach(format!(
+            let message = format!(
                 "{work} may only read `{label}`, but changed element {column} of its row {row} from {was} to {now}"
-            )));
+            );
+            return Err(work.breach(message, buffer, Some(row), Some(column)));
         }
     }
     Ok(())

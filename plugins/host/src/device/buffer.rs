@@ -9,6 +9,7 @@ use scrutineer_sdk::{Element, ElementType};
 
 use super::{Device, Handle, Queue};
 use crate::error::require;
+use crate::scope::ToCode;
 use crate::{Error, Result, unique_id};
 
 /// What CUDA aligns an allocation to. A fence keeps that alignment.
@@ -168,11 +169,11 @@ impl Buffer {
     }
 
     /// Fails, naming its `user`, if the buffer has been freed.
-    pub(crate) fn require_live(&self, user: &dyn fmt::Display) -> Result<()> {
+    pub(crate) fn require_live(&self, user: &dyn ToCode) -> Result<()> {
         if self.allocation.freed.load(Ordering::Acquire) {
             return Err(Error::UseAfterFree {
-                work: user.to_string(),
-                what: format!("`{}`", self.label()),
+                work: Box::new(user.to_code()),
+                buffer: Some(self.label().to_owned()),
             });
         }
         Ok(())

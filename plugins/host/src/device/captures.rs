@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::scope::Finally;
 use crate::{Error, Result};
 
 /// A device's open captures. As in CUDA's global mode, a forbidden call from any thread fails and
@@ -31,7 +30,7 @@ impl Captures {
     pub(super) fn open<T>(&self, record: impl FnOnce() -> Result<T>) -> Result<T> {
         let violations = self.violations.load(Ordering::Acquire);
         self.open.fetch_add(1, Ordering::AcqRel);
-        let _close = Finally(|| _ = self.open.fetch_sub(1, Ordering::AcqRel));
+        let _close = scopeguard::guard((), |()| _ = self.open.fetch_sub(1, Ordering::AcqRel));
         let recorded = record()?;
         if self.violations.load(Ordering::Acquire) == violations {
             Ok(recorded)

@@ -42,7 +42,6 @@ pub use value::Value;
 pub(crate) use value::decode;
 pub use work::{Op, Transfer, Work};
 
-use crate::scope::Finally;
 use crate::{Result, Site};
 use buffer::Reservation;
 use captures::Captures;
@@ -281,7 +280,9 @@ impl Device {
     ) -> T {
         let (listener, listeners): (Listener, _) = (Arc::new(listener), &self.shared.listeners);
         listeners.lock().push(Arc::clone(&listener));
-        let _stop = Finally(|| listeners.lock().retain(|other| !Arc::ptr_eq(other, &listener)));
+        let _stop = scopeguard::guard((), |()| {
+            listeners.lock().retain(|other| !Arc::ptr_eq(other, &listener))
+        });
         body()
     }
 

@@ -12,7 +12,6 @@ use super::{
     Buffer, Call, Device, DeviceKind, Handle, Launch, Lowering, Op, Queue, Transfer, Value, Work,
 };
 use crate::error::require;
-use crate::scope::Finally;
 use crate::{Result, unique_id};
 
 /// A queue of device work, which runs in order and later than the call that enqueued it.
@@ -162,7 +161,7 @@ impl Stream {
         if is_recording.swap(true, Ordering::AcqRel) {
             return Err(captures.violation("starting another capture"));
         }
-        let _end = Finally(|| is_recording.store(false, Ordering::Release));
+        let _end = scopeguard::guard((), |()| is_recording.store(false, Ordering::Release));
         let (graph, unseen) = captures.open(|| queue.capture(&mut body))?;
         unseen.into_iter().try_for_each(|node| self.announce(|| Call::Unseen(node)).map(drop))?;
         Ok(Graph(graph))

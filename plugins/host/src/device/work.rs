@@ -8,7 +8,8 @@ use scrutineer_sdk::Element;
 use super::event::write_located;
 use super::{Buffer, Launch, Value};
 use crate::error::require;
-use crate::{Result, Site};
+use crate::scope::{Code, ToCode};
+use crate::{Error, Place, Result, Site};
 
 /// A copy between two buffers that is known to fit.
 #[derive(Clone, Debug, PartialEq)]
@@ -110,9 +111,39 @@ impl Work {
         &self.op
     }
 
+    /// The error for a rule that this work broke in `buffer`. `row` is the env if each has one.
+    pub(super) fn breach(
+        &self,
+        message: String,
+        buffer: &Buffer,
+        row: Option<usize>,
+        element: Option<usize>,
+    ) -> Error {
+        let has_row_per_env =
+            matches!(&self.op, Op::Launch(launch) if launch.shape().envs == buffer.rows());
+        let place = Place {
+            env: if has_row_per_env { row } else { None },
+            buffer: Some(buffer.label().to_owned()),
+            element,
+            ..self.to_code().place()
+        };
+        Error::Breach { message, place: Box::new(place) }
+    }
+
     /// For backends: fails if one of its buffers has been freed.
     pub fn require_live(&self) -> Result<()> {
         self.op.buffers().try_for_each(|(buffer, _)| buffer.require_live(self))
+    }
+}
+
+impl ToCode for Work {
+    fn to_code(&self) -> Code {
+        let mut code = Code { name: self.to_string(), site: self.site.clone(), ..Code::default() };
+        if let Op::Launch(launch) = &self.op {
+            code.kernel = Some(launch.kernel().name().to_owned());
+            code.unit = launch.kernel().unit().map(str::to_owned);
+        }
+        code
     }
 }
 

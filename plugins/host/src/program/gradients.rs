@@ -68,6 +68,6 @@ impl Program {
     pub fn enqueue_backward(&mut self, stream: &Stream, unit: &str) -> Result<()> {
         self.require_ours(stream)?;
         let index = self.find_unit(unit)?;
-        self.units[index].0.call(Phase::Hot, &"`backward`", stream, Instance::backward)
+        self.units[index].0.call(Phase::Hot, &"`backward`", "backward", stream, Instance::backward)
     }
 }

@@ -3,7 +3,7 @@
 use scrutineer_sdk::{Domain, ElementType};
 
 use super::{ChannelLayout, Count, Outputs};
-use crate::{Buffer, Device, Error, Result, Unknown};
+use crate::{Buffer, Device, Error, Result, SourceProblem, Unknown};
 
 const FIRST_PLUGIN_BIT: usize = 16;
 const LAST_PLUGIN_BIT: usize = 30;
@@ -63,6 +63,11 @@ impl Plan {
         Error::Plan { unit: self.units[self.building()].clone(), problem: problem.into() }
     }
 
+    /// The error of the unit being built, when it cannot read what it asks for.
+    pub(super) fn unreadable(&self, problem: SourceProblem) -> Error {
+        Error::Source { unit: self.units[self.building()].clone(), problem }
+    }
+
     /// The latest version of each channel as it stands before `unit` writes, oldest first.
     pub(super) fn before(&self, unit: usize) -> impl Iterator<Item = usize> + Clone {
         let is_visible = move |it: &Version| it.unit < unit || it.unit == unit && it.is_input;
@@ -90,10 +95,12 @@ impl Plan {
         let Version { layout: ChannelLayout { name, element: held, .. }, buffer, .. } =
             &self.versions[version];
         if let Some(cause) = self.staleness(version, self.building()) {
-            return Err(self.refusal(format!("reads `{name}`, but {cause}")));
+            let problem = format!("reads `{name}`, but {cause}");
+            return Err(self.unreadable(SourceProblem::Other(problem)));
         }
         if *held != element {
-            return Err(self.refusal(format!("reads `{name}` as {element}, but it holds {held}")));
+            let problem = format!("reads `{name}` as {element}, but it holds {held}");
+            return Err(self.unreadable(SourceProblem::Other(problem)));
         }
         Ok(buffer.read_only())
     }

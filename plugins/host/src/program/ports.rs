@@ -4,9 +4,14 @@ use scrutineer_sdk::{ElementType, Kind};
 
 use super::plan::{Plan, Version};
 use super::{Assembly, ChannelLayout};
-use crate::{Buffer, Error, Result, Unknown};
+use crate::{Buffer, Error, Result, SourceProblem, Unknown};
 
 impl Assembly {
+    /// The name of the unit that is being built.
+    pub(crate) fn unit(&self) -> &str {
+        &self.plan.units[self.plan.building()]
+    }
+
     /// The channel that a port leads to.
     pub(super) fn resolve(&mut self, port: &str) -> String {
         self.ports.push(port.to_owned());
@@ -45,39 +50,37 @@ impl Assembly {
         if self.declaration.kind == Kind::Generator {
             let problem =
                 format!("reads `{channel}`, but a generator reads no channel: implement `Stage`");
-            return Err(self.plan.refusal(problem));
+            return Err(self.plan.unreadable(SourceProblem::Other(problem)));
         }
         let Some(version) = self.find_or_stand_in(&channel)? else {
-            if channel.is_empty() {
-                return Err(self
-                    .plan
-                    .refusal(format!("reads the port `{port}`, which leads nowhere")));
-            }
-            let known = self.readable().into_iter().map(|layout| &layout.name);
-            if self.declaration.kind == Kind::Component {
-                let unknown = Unknown::new("field", &channel, known);
-                return Err(self
-                    .plan
-                    .refusal(format!("reads `{port}` from its source, but {unknown}")));
-            }
-            let unknown = Unknown::new("earlier channel or input", &channel, known);
-            let wiring =
-                if channel == port { "which no wire leads elsewhere" } else { "as it is wired" };
-            return Err(self
-                .plan
-                .refusal(format!("reads the port `{port}`, {wiring}, but {unknown}")));
+            let problem = self.why_missing(port, &channel);
+            return Err(self.plan.unreadable(problem));
         };
         let is_open = self.plan.versions[version].layout.is_open;
         if is_open
             && self.declaration.kind == Kind::Component
             && !self.declaration.reads.any_topology
         {
-            return Err(self.plan.refusal(format!(
-                "takes only closed loops, but `{channel}` is an open path: if it can handle that, declare `any_topology`"
-            )));
+            return Err(self.plan.unreadable(SourceProblem::OpenPath { channel }));
         }
         self.read.push(version);
         Ok(version)
+    }
+
+    /// Says why there is nothing to read at `port`, which leads to `channel`.
+    fn why_missing(&self, port: &str, channel: &str) -> SourceProblem {
+        if channel.is_empty() {
+            return SourceProblem::Other(format!("reads the port `{port}`, which leads nowhere"));
+        }
+        let known = self.readable().into_iter().map(|layout| &layout.name);
+        if self.declaration.kind == Kind::Component {
+            let unknown = Box::new(Unknown::new("field", channel, known));
+            return SourceProblem::MissingField { port: port.to_owned(), unknown };
+        }
+        let unknown = Unknown::new("earlier channel or input", channel, known);
+        let wiring =
+            if channel == port { "which no wire leads elsewhere" } else { "as it is wired" };
+        SourceProblem::Other(format!("reads the port `{port}`, {wiring}, but {unknown}"))
     }
 
     /// The latest version of a channel or, if there is none, the input of that name as one.

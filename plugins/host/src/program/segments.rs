@@ -103,7 +103,7 @@ impl Program {
             }
         }
         for (running, _) in &mut self.units[units.clone()] {
-            running.call(Phase::Hot, &"`generate`", stream, Instance::generate)?;
+            running.call(Phase::Hot, &"`generate`", "generate", stream, Instance::generate)?;
         }
         if units.end == self.units.len() {
             self.commit.enqueue(stream, &self.outputs, mask)?;

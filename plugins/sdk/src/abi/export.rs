@@ -64,7 +64,7 @@ pub fn entry(
     plugins: impl FnOnce() -> Vec<Plugin<'static>>,
     domains: impl FnOnce() -> Vec<Domain>,
 ) -> *const ScrLibrary {
-    guard(host, String::new, || {
+    guard(host, || {
         if exported.get().is_none() {
             let library = Exported::new(&plugins(), &domains())?;
             exported.get_or_init(|| library);
@@ -121,7 +121,7 @@ impl<'a> Lowered<'a> {
     /// Lowers `plugin`. Fails if its declaration panics or holds a NUL byte.
     pub fn new(plugin: Plugin<'a>) -> Result<Self> {
         let declaration = catch(|| plugin.declare())
-            .map_err(|panic| Error::Failed(format!("`declare` panicked{panic}")))?;
+            .map_err(|panic| Error::Failed(format!("`declare` {panic}")))?;
         let (mut arena, place) = (Arena::default(), declaration.place.as_ref());
         let reads = &declaration.reads;
         let params = (declaration.params.iter())
@@ -221,7 +221,7 @@ unsafe extern "C" fn read_inputs(factory: *const c_void, inputs: *const ScrInput
     let files: Vec<_> = (0..inputs.path_count).map(path).collect();
     // SAFETY: the host's functions outlive the call, and the sink is used only within it.
     let (host, sink) = unsafe { (&*inputs.host, InputSink::new(*inputs)) };
-    guard(host, String::new, || plugin.read_inputs(&files, &mut InputRows(sink)))
+    guard(host, || plugin.read_inputs(&files, &mut InputRows(sink)))
 }
 
 unsafe extern "C" fn build(
@@ -232,7 +232,7 @@ unsafe extern "C" fn build(
     // SAFETY: `factory` comes from `Lowered::new`, and the host vouches for the rest.
     let (plugin, handle, out) =
         unsafe { (*factory.cast::<Plugin<'_>>(), Handle::new(*ctx), &mut *out) };
-    guard(handle.host(), String::new, || {
+    guard(handle.host(), || {
         let instance = plugin.build(&mut Builder(handle))?;
         lower_instance(instance, out);
         Ok(())

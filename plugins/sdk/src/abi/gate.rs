@@ -3,45 +3,92 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ffi::CString;
+use std::mem::offset_of;
 use std::panic::{self, AssertUnwindSafe};
+use std::ptr;
 use std::sync::Once;
 
-use super::{SCR_FAILED, SCR_OK, SCR_REFUSED, ScrHost, ScrStatus};
+use super::{FailedThread, Failure, SourceLine};
+use super::{SCR_FAILED, SCR_OK, SCR_REFUSED, ScrFailure, ScrHost, ScrSite, ScrStatus};
 use crate::{Error, Result};
 
 thread_local! {
     static INSIDE: Cell<bool> = const { Cell::new(false) };
-    static PANIC_SITE: RefCell<Option<String>> = const { RefCell::new(None) };
+    static PANIC_LINE: RefCell<Option<SourceLine>> = const { RefCell::new(None) };
 }
 
 /// Runs plugin code and tells the host why it failed or panicked, if it did.
-///
-/// `place` says where the code had got to, as in " in env 3".
-pub(crate) fn guard(
-    host: &ScrHost,
-    place: impl FnOnce() -> String,
-    body: impl FnOnce() -> Result<()>,
-) -> ScrStatus {
-    let (status, message) = match catch(body) {
-        Ok(Ok(())) => return SCR_OK,
-        Ok(Err(Error::Refused(reason))) => (SCR_REFUSED, reason),
-        Ok(Err(error)) => (SCR_FAILED, error.to_string()),
-        Err(panic) => (SCR_FAILED, format!("panicked{}{panic}", place())),
-    };
-    let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
-    // SAFETY: the message is terminated and outlives the call.
-    unsafe { (host.fail)(message.as_ptr()) };
-    status
+pub(crate) fn guard(host: &ScrHost, body: impl FnOnce() -> Result<()>) -> ScrStatus {
+    guard_kernel(host, || None, body)
 }
 
-/// Runs `body`, turning a panic into " at file:line: message".
-pub(crate) fn catch<T>(body: impl FnOnce() -> T) -> Result<T, String> {
+/// Runs a kernel's threads and tells the host of a failure. After a panic, `reached` gives the
+/// thread that was running.
+pub(crate) fn guard_kernel(
+    host: &ScrHost,
+    reached: impl FnOnce() -> Option<FailedThread>,
+    body: impl FnOnce() -> Result<()>,
+) -> ScrStatus {
+    match catch(body) {
+        Ok(Ok(())) => return SCR_OK,
+        Ok(Err(Error::Refused(reason))) => {
+            report_message(host, &reason);
+            return SCR_REFUSED;
+        }
+        Ok(Err(Error::Located(failure))) => report_failure(host, &failure),
+        Ok(Err(error)) => report_message(host, &error.to_string()),
+        Err(panic) => report_failure(host, &Failure { thread: reached(), ..panic }),
+    }
+    SCR_FAILED
+}
+
+fn report_message(host: &ScrHost, message: &str) {
+    let message = terminated(message);
+    // SAFETY: the message is terminated and outlives the call.
+    unsafe { (host.fail)(message.as_ptr()) };
+}
+
+fn report_failure(host: &ScrHost, failure: &Failure) {
+    let has_fail_with = host.size > offset_of!(ScrHost, fail_with);
+    if !has_fail_with {
+        return report_message(host, &failure.to_string());
+    }
+    let message = terminated(&failure.message);
+    let site = match &failure.line {
+        Some(SourceLine { file, number }) => {
+            ScrSite { file: file.as_ptr().cast(), file_len: file.len() as u32, line: *number }
+        }
+        None => ScrSite { file: ptr::null(), file_len: 0, line: 0 },
+    };
+    let thread = failure.thread.unwrap_or(FailedThread { env: 0, index: 0, threads_per_env: 0 });
+    let record = ScrFailure {
+        size: size_of::<ScrFailure>(),
+        message: message.as_ptr(),
+        site,
+        threads_per_env: thread.threads_per_env,
+        env: thread.env,
+        thread: thread.index,
+        panicked: failure.is_panic,
+    };
+    // SAFETY: the host has this function, and the record's strings outlive the call.
+    unsafe { (host.fail_with)(&record) };
+}
+
+fn terminated(message: &str) -> CString {
+    CString::new(message.replace('\0', "\\0")).unwrap_or_default()
+}
+
+/// Runs `body`, and returns a panic as a failure with its line.
+pub(crate) fn catch<T>(body: impl FnOnce() -> T) -> Result<T, Failure> {
     install_hook();
     let outer = INSIDE.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(body));
     INSIDE.set(outer);
-    result.map_err(|payload| {
-        format!("{}: {}", PANIC_SITE.take().unwrap_or_default(), panic_message(&*payload))
+    result.map_err(|payload| Failure {
+        is_panic: true,
+        thread: None,
+        line: PANIC_LINE.take(),
+        message: panic_message(&*payload).to_owned(),
     })
 }
 
@@ -55,8 +102,7 @@ fn install_hook() {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             if INSIDE.get() {
-                PANIC_SITE
-                    .set(info.location().map(|at| format!(" at {}:{}", at.file(), at.line())));
+                PANIC_LINE.set(info.location().map(SourceLine::from));
             }
             // Where panics abort, nothing else will get to report this one.
             if !INSIDE.get() || cfg!(panic = "abort") {
@@ -64,15 +110,6 @@ fn install_hook() {
             }
         }));
     });
-}
-
-/// Where a kernel failed, to follow "panicked": " in env 3, thread 7,".
-pub fn describe_thread(env: usize, index: usize, threads_per_env: usize) -> String {
-    if threads_per_env == 1 {
-        format!(" in env {env}")
-    } else {
-        format!(" in env {env}, thread {index},")
-    }
 }
 
 /// The text of a caught panic.

@@ -290,7 +290,7 @@ type Body<'a> = &'a mut dyn FnMut(&Context) -> Result<()>;
 unsafe extern "C" fn call_body(data: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
     // SAFETY: `data` is the `Body` on the stack of the call that the host is serving.
     let (body, ctx) = unsafe { (&mut *data.cast::<Body<'_>>(), Context::from_raw(*ctx)) };
-    guard(ctx.handle().host(), String::new, || body(&ctx))
+    guard(ctx.handle().host(), || body(&ctx))
 }
 
 type Iteration<'a> = &'a mut dyn FnMut(&Context, usize) -> Result<()>;
@@ -302,7 +302,7 @@ unsafe extern "C" fn call_iteration(
 ) -> ScrStatus {
     // SAFETY: `data` is the `Iteration` on the stack of the call that the host is serving.
     let (body, ctx) = unsafe { (&mut *data.cast::<Iteration<'_>>(), Context::from_raw(*ctx)) };
-    guard(ctx.handle().host(), String::new, || body(&ctx, i))
+    guard(ctx.handle().host(), || body(&ctx, i))
 }
 
 /// Where `read_inputs` puts its rows.

@@ -28,7 +28,7 @@ unsafe fn call(
 ) -> ScrStatus {
     // SAFETY: see the module's note.
     let (instance, ctx) = unsafe { (&mut *state.cast::<Instance>(), Context::from_raw(*ctx)) };
-    guard(ctx.handle().host(), String::new, || method(instance, &ctx))
+    guard(ctx.handle().host(), || method(instance, &ctx))
 }
 
 unsafe extern "C" fn run(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {
@@ -68,7 +68,7 @@ unsafe extern "C" fn drop_instance(state: *mut c_void, ctx: *const ScrContext) -
     // SAFETY: see the module's note.
     let (instance, handle) =
         unsafe { (Box::from_raw(state.cast::<Instance>()), Handle::new(*ctx)) };
-    guard(handle.host(), String::new, || {
+    guard(handle.host(), || {
         drop(instance);
         Ok(())
     })

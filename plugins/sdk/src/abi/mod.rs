@@ -7,6 +7,7 @@ mod arena;
 mod channels;
 mod export;
 mod export_domain;
+mod failure;
 mod gate;
 mod handle;
 #[cfg_attr(not(feature = "serde"), allow(dead_code, reason = "only `from_fn` borrows"))]
@@ -17,8 +18,9 @@ mod raw;
 
 pub(crate) use arena::{Arena, c_string};
 pub use export::{Exported, Lowered, entry};
-pub(crate) use gate::{catch, guard};
-pub use gate::{describe_thread, panic_message};
+pub use failure::{FailedThread, Failure, SourceLine};
+pub use gate::panic_message;
+pub(crate) use gate::{catch, guard, guard_kernel};
 pub(crate) use handle::{Handle, InputSink};
 pub use loan::Borrowed;
 #[cfg(feature = "serde")]

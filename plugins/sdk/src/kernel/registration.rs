@@ -116,8 +116,11 @@ where
     let (body, run, host) = unsafe { (&*data.cast::<F>(), &*run, &*(*run).host) };
     let count = run.threads_per_env;
     let reached = Cell::new((0, 0));
-    let place = || describe_thread(reached.get().0, reached.get().1, count);
-    guard(host, place, || {
+    let failed_thread = || {
+        let (env, index) = reached.get();
+        Some(FailedThread { env, index, threads_per_env: count })
+    };
+    guard_kernel(host, failed_thread, || {
         let (mut next, end) = (run.first as usize, (run.first + run.count) as usize);
         while next < end {
             let (env, first) = (next / count, next % count);
@@ -155,7 +158,7 @@ unsafe extern "C" fn drop_body<F>(data: *mut c_void, host: *const ScrHost) -> Sc
     let (body, host) = unsafe { (Box::from_raw(data.cast::<F>()), host.as_ref()) };
     let release = || drop(body);
     match host {
-        Some(host) => guard(host, String::new, || {
+        Some(host) => guard(host, || {
             release();
             Ok(())
         }),

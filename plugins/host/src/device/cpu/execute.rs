@@ -83,22 +83,19 @@ fn run_kernel(
     let threads = launch.shape().threads();
     let alone = |thread: usize| thread..thread + 1;
     let (kernel, seeds) = (launch.kernel(), seeds_of_plain_code(launch, locked));
-    let name = |env: usize| {
-        seeds.map_or_else(|| format!("in env {env}"), |seeds| format!("for seed {}", seeds[env]))
-    };
     let is_confined =
         kernel.is_tracked() && kernel.slots().iter().all(|slot| slot.access != Access::Whole);
     let may_spread = spreads && is_confined && kernel.is_plain() && threads == launch.shape().envs;
     match order {
         Some(Order::Forwards) if may_spread => {
-            spread::run(work, &Vec::from_iter(0..threads), &name, &run)
+            spread::run(work, &Vec::from_iter(0..threads), seeds, &run)
         }
         Some(Order::Backwards) if may_spread => {
-            spread::run(work, &Vec::from_iter((0..threads).rev()), &name, &run)
+            spread::run(work, &Vec::from_iter((0..threads).rev()), seeds, &run)
         }
-        Some(Order::Forwards) if seeds.is_some() => {
-            run(&mut (0..threads).inspect(|&env| scope::working_on(|| name(env))).map(alone))
-        }
+        Some(Order::Forwards) if seeds.is_some() => run(&mut (0..threads)
+            .inspect(|&env| scope::working_on(env, seeds.map(|seeds| seeds[env]), false))
+            .map(alone)),
         Some(Order::Forwards | Order::Tracked) => run(&mut std::iter::once(0..threads)),
         Some(Order::Backwards) => run(&mut (0..threads).rev().map(alone)),
         Some(Order::EnvsBackwards) => {

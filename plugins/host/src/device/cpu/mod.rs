@@ -56,9 +56,6 @@ impl Cpu {
         Self { order: Some(order), ..Self::fast() }
     }
 
-    /// What the name of a kernel ends with while it is [spread](Self::spreading).
-    pub const SPREAD: &str = "on several threads";
-
     /// Lets a checking device share the envs of a plain Rust kernel among the cores, once they have
     /// proved slow.
     pub fn spreading(self, spreads: bool) -> Self {

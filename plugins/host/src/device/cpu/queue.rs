@@ -8,7 +8,6 @@ use super::tiles::Tiled;
 use super::{Order, execute, memory};
 use crate::device::{Buffer, Handle, Queue, Unseen, Work};
 use crate::error::require;
-use crate::scope::Finally;
 use crate::{Error, Result};
 
 /// A GPU's launch queue is finite too: when it is full, the host waits.
@@ -91,7 +90,7 @@ impl CpuQueue {
         let mut recorded = None;
         self.state.lock().recording.push(Vec::new());
         {
-            let _end = Finally(|| recorded = self.state.lock().recording.pop());
+            let _end = scopeguard::guard((), |()| recorded = self.state.lock().recording.pop());
             body()?;
         }
         Ok(recorded.unwrap_or_default())

@@ -26,24 +26,26 @@ impl Touch {
 }
 
 struct Tracker<'a> {
+    work: &'a Work,
     launch: &'a Launch,
     views: &'a [ScrView],
     /// By address. Two touches of each kind are enough to conflict with any later one that can.
     touches: HashMap<usize, SmallVec<[Touch; 2]>>,
     /// The last site, by its file's address and its line.
     site: Option<((usize, u32), Site)>,
-    race: Option<String>,
+    race: Option<Error>,
 }
 
 /// # Safety
 /// `views` must be those of `launch`, valid for the call.
 pub(super) unsafe fn run(work: &Work, launch: &Launch, views: &[ScrView]) -> Result<()> {
-    let mut tracker = Tracker { launch, views, touches: HashMap::new(), site: None, race: None };
+    let mut tracker =
+        Tracker { work, launch, views, touches: HashMap::new(), site: None, race: None };
     let raw = ScrTracker { data: ptr::from_mut(&mut tracker).cast(), touch };
     let all = &mut std::iter::once(0..launch.shape().threads());
     // SAFETY: passed on from the caller, and there is one run.
     unsafe { launch.kernel().run(work, launch.shape(), views, Some(&raw), all) }?;
-    tracker.race.map_or(Ok(()), |race| Err(Error::Breach(format!("in {work}, {race}"))))
+    tracker.race.map_or(Ok(()), Err)
 }
 
 unsafe extern "C" fn touch(
@@ -94,10 +96,12 @@ impl Tracker<'_> {
         if let Some(other) = earlier.iter().find(|other| other.races_with(&touch)).cloned() {
             let (row, column) = (index / buffer.row_len(), index % buffer.row_len());
             let [first, second] = [other, touch].map(|it| self.describe(&it));
-            self.race = Some(format!(
-                "two threads race for element {column} of row {row} of `{}`: {first}, and {second}",
+            let message = format!(
+                "in {}, two threads race for element {column} of row {row} of `{}`: {first}, and {second}",
+                self.work,
                 buffer.label()
-            ));
+            );
+            self.race = Some(self.work.breach(message, buffer, Some(row), Some(column)));
             return;
         }
         let mut alike = earlier.iter().filter(|other| other.how == how);

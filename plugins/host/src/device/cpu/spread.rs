@@ -29,12 +29,12 @@ struct Turns {
 }
 
 /// Runs `envs` in their order until a quarter of them, and at least a few, prove slow, and the rest
-/// side by side. A failure is that of the first env to have one. `name` says what an env is to a
-/// listener.
+/// side by side. A failure is that of the first env to have one. A listener is told each env's
+/// entry in `seeds`.
 pub(super) fn run(
-    kernel: &dyn std::fmt::Display,
+    kernel: &dyn scope::ToCode,
     envs: &[usize],
-    name: &dyn Fn(usize) -> String,
+    seeds: Option<&[u64]>,
     run: &Run<'_>,
 ) -> Result<()> {
     let cores = Cpu::cores();
@@ -42,7 +42,7 @@ pub(super) fn run(
     run(&mut std::iter::from_fn(|| {
         slow += usize::from(started.is_some_and(|it| it.elapsed() >= SLOW));
         let env = *envs.get(done).filter(|_| cores == 1 || slow < SLOW_ENVS.max(done / 4))?;
-        scope::working_on(|| name(env));
+        scope::working_on(env, seeds.map(|seeds| seeds[env]), false);
         (done, started) = (done + 1, Some(Instant::now()));
         Some(env..env + 1)
     }))?;
@@ -55,7 +55,7 @@ pub(super) fn run(
         (Mutex::new(Turns { running: BTreeSet::new(), next: 0, helpers: 0 }), Condvar::new());
     let help = || {
         let mut place = usize::MAX;
-        let _leave = scope::Finally(|| {
+        let _leave = scopeguard::guard((), |()| {
             let mut turns = turns.lock();
             // Whether it failed or found no more, the others need start no more.
             (turns.next, turns.helpers) = (envs.len(), turns.helpers - 1);
@@ -87,7 +87,7 @@ pub(super) fn run(
                 while held.helpers > 0 {
                     // An env that hangs is soon the first of those that run.
                     let first = envs[held.running.first().copied().unwrap_or(0)];
-                    scope::working_on(|| format!("{}, {}", name(first), Cpu::SPREAD));
+                    scope::working_on(first, seeds.map(|seeds| seeds[first]), true);
                     left.wait_for(&mut held, LOOK_EVERY);
                 }
                 drop(held);

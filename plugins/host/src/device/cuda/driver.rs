@@ -7,7 +7,8 @@ use std::sync::{LazyLock, OnceLock};
 use cudarc::driver::sys;
 use libloading::Library;
 
-use crate::{Error, Result};
+use crate::scope::ToCode;
+use crate::{Error, PluginFailure, Result};
 
 const OLDEST_VERSION: i32 = 12_000;
 pub(super) const OUT_OF_MEMORY: u32 = 2;
@@ -67,8 +68,8 @@ pub(super) fn check(call: &'static str, result: sys::CUresult) -> Result<()> {
         code if FATAL.contains(&code) => {
             let cause = LOST.get_or_init(|| describe(result));
             Err(Error::Plugin {
-                code: "a kernel".to_owned(),
-                message: format!("faulted on the GPU with {cause}"),
+                code: Box::new("a kernel".to_code()),
+                failure: Box::new(PluginFailure::GpuFault(cause.clone())),
             })
         }
         _ => Err(Error::Driver { call, cause: describe(result) }),

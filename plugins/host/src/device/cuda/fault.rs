@@ -7,24 +7,43 @@ use std::sync::LazyLock;
 use bytemuck::Zeroable;
 use cudarc::driver::sys::CUstream;
 use parking_lot::Mutex;
-use scrutineer_sdk::abi::ScrCudaFault;
+use scrutineer_sdk::abi::{FailedThread, Failure, ScrCudaFault, SourceLine};
 
 use super::driver::call;
 use super::gpu::Gpu;
 use super::memory::Memory;
 use crate::device::Work;
-use crate::{Error, Result};
+use crate::scope::{Code, ToCode};
+use crate::{Error, Result, Site};
 
-/// A launch in words, and its threads per env.
-type Description = (String, usize);
+/// What a fault needs to know of the launch that it came from.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Launched {
+    name: String,
+    unit: Option<String>,
+    kernel: Option<String>,
+    site: Option<Site>,
+    threads_per_env: usize,
+}
 
 /// The id of each distinct launch. A foreign graph may replay one at any time, so none is forgotten.
-static LAUNCHES: LazyLock<Mutex<HashMap<Description, u64>>> = LazyLock::new(Mutex::default);
+static LAUNCHES: LazyLock<Mutex<HashMap<Launched, u64>>> = LazyLock::new(Mutex::default);
 
 pub(super) fn launch_id(work: &Work, threads_per_env: usize) -> u64 {
+    let Code { name, unit, kernel, site, .. } = work.to_code();
     let mut launches = LAUNCHES.lock();
     let next = launches.len() as u64;
-    *launches.entry((work.to_string(), threads_per_env)).or_insert(next)
+    *launches.entry(Launched { name, unit, kernel, site, threads_per_env }).or_insert(next)
+}
+
+/// The code and the threads per env of the launch with this id.
+fn find_launch(id: u64) -> (Code, usize) {
+    let launches = LAUNCHES.lock();
+    let Some((launched, _)) = launches.iter().find(|(_, known)| **known == id) else {
+        return ("a kernel".to_code(), 1);
+    };
+    let Launched { name, unit, kernel, site, threads_per_env } = launched.clone();
+    (Code { name, unit, method: None, kernel, site }, threads_per_env)
 }
 
 /// The record in which a device's kernels report their first failure.
@@ -63,24 +82,23 @@ impl Faults {
 }
 
 fn describe(fault: &ScrCudaFault) -> Error {
-    let launch = LAUNCHES
-        .lock()
-        .iter()
-        .find(|(_, id)| **id == fault.launch)
-        .map(|(launch, _)| launch.clone());
-    let (code, threads) = launch.unwrap_or(("a kernel".to_owned(), 1));
-    let text = |bytes: &[u8]| {
-        CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
+    let (code, threads_per_env) = find_launch(fault.launch);
+    let thread = FailedThread {
+        env: fault.thread as usize / threads_per_env,
+        index: fault.thread as usize % threads_per_env,
+        threads_per_env,
     };
-    let [first, second] = fault.numbers.map(|number| number.to_string());
-    let cause = text(&fault.message).replace('\x01', &first).replace('\x02', &second);
-    let place = scrutineer_sdk::abi::describe_thread(
-        fault.thread as usize / threads,
-        fault.thread as usize % threads,
-        threads,
-    );
-    Error::Plugin {
+    // A GPU thread cannot format, so it leaves a marker in the message for each number.
+    let message = text(&fault.message)
+        .replace('\x01', &fault.numbers[0].to_string())
+        .replace('\x02', &fault.numbers[1].to_string());
+    let line = SourceLine { file: text(&fault.file), number: fault.line };
+    Error::reported(
         code,
-        message: format!("panicked{place} at {}:{}: {cause}", text(&fault.file), fault.line),
-    }
+        Failure { is_panic: true, thread: Some(thread), line: Some(line), message },
+    )
+}
+
+fn text(bytes: &[u8]) -> String {
+    CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
 }

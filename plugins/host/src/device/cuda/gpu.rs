@@ -11,7 +11,6 @@ use parking_lot::Mutex;
 use super::compile::Compiler;
 use super::driver::{self, Shared, call};
 use crate::device::CudaSource;
-use crate::scope::Finally;
 use crate::{Error, Result};
 
 /// A loaded entry. Code is never unloaded, so a foreign graph may hold it for ever.
@@ -84,7 +83,9 @@ impl Gpu {
         // SAFETY: the context lives as long as the process.
         unsafe { call!(cuCtxPushCurrent_v2(self.context.0)) }?;
         // SAFETY: it undoes that push.
-        let _leave = Finally(|| _ = unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) });
+        let _leave = scopeguard::guard((), |()| {
+            _ = unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) }
+        });
         calls()
     }
 
@@ -95,8 +96,8 @@ impl Gpu {
             // SAFETY: it swaps one of the three modes with the thread's.
             unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
             // SAFETY: it swaps them back.
-            let swap_back = || _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
-            let _restore = Finally(swap_back);
+            let mut swap_back = || _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+            let _restore = scopeguard::guard((), |()| swap_back());
             calls()
         })
     }
@@ -125,7 +126,7 @@ impl Gpu {
     /// Runs `record`, during which nothing is released: that could invalidate the capture.
     pub(super) fn while_capturing<T>(&self, record: impl FnOnce() -> T) -> T {
         self.postponed.lock().0 += 1;
-        let _end = Finally(|| {
+        let _end = scopeguard::guard((), |()| {
             self.postponed.lock().0 -= 1;
             self.release(|| {});
         });

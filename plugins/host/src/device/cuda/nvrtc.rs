@@ -6,8 +6,6 @@ use std::ptr;
 
 use libloading::Library;
 
-use crate::scope::Finally;
-
 type Program = *mut c_void;
 type Status = c_int;
 
@@ -108,7 +106,7 @@ impl Nvrtc {
                 "nvrtcCreateProgram",
                 create(&mut program, source.as_ptr(), name.as_ptr(), 0, ptr::null(), ptr::null()),
             )?;
-            let _destroy = Finally(|| _ = destroy(&mut { program }));
+            let _destroy = scopeguard::guard((), |()| _ = destroy(&mut { program }));
             let status = self.0.get::<Compile>("nvrtcCompileProgram")?(
                 program,
                 options.len() as c_int,

@@ -16,7 +16,6 @@ use super::graph::{Contents, CudaGraph};
 use super::kernels::{OwnKernels, Target, own_source};
 use super::on_another_device;
 use crate::device::{Handle, Queue, Unseen, Work};
-use crate::scope::Finally;
 use crate::{Buffer, Error, Result};
 
 pub(super) struct CudaQueue {
@@ -74,7 +73,8 @@ impl CudaQueue {
         // SAFETY: this thread began the capture.
         let mut end = |stream| unsafe { call!(cuStreamEndCapture(stream, &mut graph)) };
         let recorded = {
-            let _end = Finally(|| ended = self.with(|target, _| end(target.stream)));
+            let _end =
+                scopeguard::guard((), |()| ended = self.with(|target, _| end(target.stream)));
             body()
         };
         (recorded.and(ended), graph)
@@ -153,7 +153,8 @@ impl Queue for CudaQueue {
             })?;
             let mut contents = None;
             let (recorded, graph) = {
-                let _stop = Finally(|| contents = self.state.lock().recording.take());
+                let _stop =
+                    scopeguard::guard((), |()| contents = self.state.lock().recording.take());
                 self.finish_capture(body)
             };
             Ok::<_, Error>((recorded, graph, contents.unwrap_or_default()))
@@ -205,7 +206,7 @@ impl Queue for CudaQueue {
             Ok(std::mem::replace(&mut state.stream, side.raw))
         })?;
         let (recorded, body_graph) = {
-            let _restore = Finally(|| self.state.lock().stream = outer);
+            let _restore = scopeguard::guard((), |()| self.state.lock().stream = outer);
             self.finish_capture(body)
         };
         recorded?;

@@ -5,7 +5,7 @@ use scrutineer_sdk::{Element, GENERATION, Kind};
 use super::Course;
 use super::member::Member;
 use crate::program::{ChannelLayout, Outputs};
-use crate::{Error, Result, Unit, Unknown};
+use crate::{Error, Result, SourceProblem, Unit, Unknown};
 
 impl Course {
     /// Builds components, each after those that it reads and otherwise in the order given. All envs
@@ -82,10 +82,9 @@ impl Course {
         for unit in &waiting {
             if let Some(absent) = needs(unit).find(|name| !names.contains(name)) {
                 let unknown = Unknown::new("component", absent, &names);
-                return refusal(
-                    unit,
-                    format!("reads `{absent}` (see `Unit::set_source`), but {unknown}"),
-                );
+                let problem = format!("reads `{absent}` (see `Unit::set_source`), but {unknown}");
+                let problem = SourceProblem::Other(problem);
+                return Err(Error::Source { unit: unit.name().to_owned(), problem });
             }
         }
         let mut ordered = Vec::new();

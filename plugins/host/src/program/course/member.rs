@@ -8,7 +8,7 @@ use crate::device::{Call, Value};
 use crate::error::require;
 use crate::program::plan::{Plan, Version};
 use crate::program::{Assembly, ChannelLayout, Outputs};
-use crate::scope::{Finally, Phase};
+use crate::scope::Phase;
 use crate::{Buffer, Program, Result, Stream, Unit};
 
 pub(super) struct Member {
@@ -85,7 +85,7 @@ impl Member {
     ) -> Result<()> {
         let (name, running) = (&self.name, &mut self.running);
         announced(stream, name, method, || {
-            running.call(phase, &format_args!("`{method}` of `{name}`"), stream, code)
+            running.call(phase, &format_args!("`{method}` of `{name}`"), method, stream, code)
         })
     }
 }
@@ -98,7 +98,7 @@ fn announced<T>(
 ) -> Result<T> {
     let (device, id) = (stream.device(), Some(stream.id()));
     device.announce(id, || Call::Enter { component: component.to_owned(), method })?;
-    let _end = Finally(|| _ = device.announce(id, || Call::Return));
+    let _end = scopeguard::guard((), |()| _ = device.announce(id, || Call::Return));
     code()
 }
 

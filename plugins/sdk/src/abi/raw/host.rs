@@ -39,6 +39,26 @@ pub struct ScrLoop {
     pub data: *mut c_void,
 }
 
+/// Why and where plugin code failed. What is not known stays zero.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ScrFailure {
+    /// `sizeof(ScrFailure)`
+    pub size: usize,
+    /// What went wrong, without the facts that the other fields give.
+    pub message: *const c_char,
+    /// The line that failed. Its `file` is null if that is not known.
+    pub site: ScrSite,
+    /// In a kernel, the launch's threads per env. If it is 0, `env` and `thread` are ignored.
+    pub threads_per_env: usize,
+    /// The env of the kernel thread that failed.
+    pub env: usize,
+    /// The index of that thread within its env.
+    pub thread: usize,
+    /// Whether the code panicked or failed an assertion, and did not return an error by choice.
+    pub panicked: bool,
+}
+
 /// The host's functions. Pointers passed to them are read during the call and not kept.
 ///
 /// The host remembers an instance's first failed call. It refuses the calls that follow, and
@@ -264,4 +284,8 @@ pub struct ScrHost {
         address: u64,
         is_output: bool,
     ) -> ScrBuffer,
+
+    /// Says why and where the plugin is about to return `SCR_FAILED` on this thread. Call `fail`
+    /// instead if the host's `size` ends before this field.
+    pub fail_with: unsafe extern "C" fn(failure: *const ScrFailure),
 }

@@ -28,7 +28,7 @@ fn c_header_is_current() {
     config.trailer = Some(["helpers.h", "environment.h"].map(part).join("\n"));
     let mut header = Vec::new();
     let builder =
-        cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/abi/raw/mod.rs"));
+        cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/raw/mod.rs"));
     builder.generate().unwrap().write(&mut header);
     assert_current("plugins/sdk/include/scrutineer.h", &String::from_utf8(header).unwrap());
 }

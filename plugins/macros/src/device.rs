@@ -30,7 +30,7 @@ pub(crate) fn function(function: &ItemFn, translated: Result<Translated>) -> Tok
         #vis struct #name {}
 
         #[allow(clippy::all)]
-        impl #runtime::Function for #name {
+        unsafe impl #runtime::Function for #name {
             const ACYCLIC: () = #acyclic;
 
             fn emit(__source: &mut #runtime::Source) -> ::std::string::String {
@@ -57,13 +57,13 @@ fn structure(item: &ItemStruct) -> Result<TokenStream> {
         |(ident, ty)| quote_spanned!(ty.span()=> #runtime::Data::literal(&self.#ident, source)),
     );
     Ok(quote! {
-        impl #runtime::Type for #name {
+        unsafe impl #runtime::Type for #name {
             fn name(source: &mut #runtime::Source) -> ::std::string::String {
                 source.structure(#label, |source| ::std::vec![#(#declarations),*])
             }
         }
 
-        impl #runtime::Data for #name {
+        unsafe impl #runtime::Data for #name {
             fn literal(&self, source: &mut #runtime::Source) -> ::std::string::String {
                 let fields = [#(#values),*];
                 source.aggregate::<Self>(&fields)
@@ -96,7 +96,7 @@ fn methods(item: &ItemImpl) -> Result<TokenStream> {
         Ok(quote! {
             #(#conditions)*
             #[diagnostic::do_not_recommend]
-            impl #runtime::Method<#id> for #ty {
+            unsafe impl #runtime::Method<#id> for #ty {
                 const BORROWS: bool = #borrows;
 
                 fn emit(__source: &mut #runtime::Source) -> ::std::string::String {
@@ -117,7 +117,7 @@ pub(crate) fn prelude_method(generics: &TokenStream, ty: &Type, name: &Ident) ->
     };
     quote! {
         #[diagnostic::do_not_recommend]
-        impl<#generics> #runtime::Method<#id> for #ty {
+        unsafe impl<#generics> #runtime::Method<#id> for #ty {
             const BORROWS: bool = #borrows;
 
             fn emit(_: &mut #runtime::Source) -> ::std::string::String {

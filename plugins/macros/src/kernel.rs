@@ -45,13 +45,13 @@ pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
         #device_function
         const _: &[u32] = &[#(#accepted),*];
 
-        impl ::scrutineer_sdk::kernel::KernelFn for #name {
+        unsafe impl ::scrutineer_sdk::kernel::KernelFn for #name {
             type Signature = (#(#types,)*);
             const NAME: &'static str = #label;
             const ARGUMENTS: &'static [&'static str] = &[#(#labels),*];
 
             fn cuda_source() -> &'static ::std::ffi::CStr {
-                use ::scrutineer_sdk::translate::{Type, program};
+                use ::scrutineer_sdk::{kernel::program, translate::Type};
                 static SOURCE: ::std::sync::OnceLock<::std::ffi::CString> = ::std::sync::OnceLock::new();
                 SOURCE.get_or_init(|| program::<Self>(#takes_thread, &[#(<#types as Type>::name),*]))
             }

@@ -15,9 +15,9 @@ typedef struct ScrSpace {
 /** The buffers of one env. They start as zeros and never move, so the env may keep pointers to
  * them and state in `observations`. The reward and the flag are cleared before each call. */
 typedef struct ScrEnvIo {
-  /** For the env to write. */
+  /** The observations, which the env writes. */
   void *observations;
-  /** The env's own copy, which it may change. */
+  /** The env's own copy of the actions, which it may change. */
   void *actions;
   /** One reward. */
   float *reward;
@@ -27,17 +27,17 @@ typedef struct ScrEnvIo {
 
 /** Declares an environment. Give it to `SCR_ENV_PLUGIN` or `SCR_EXPORT_ENV`. */
 typedef struct ScrEnv {
-  /** What it shows. */
+  /** The environment's observations. */
   ScrSpace observations;
-  /** What it takes. The kit draws actions from this range. */
+  /** The environment's actions. The kit draws them from this range. */
   ScrSpace actions;
   /** The least and the greatest reward; both 0 for any. */
   float rewards[2];
   /** The most steps in an episode; 0 for no limit. */
   uint32_t max_steps;
-  /** How many of a seed's low bits it uses, and so is given; 0 for all 64. */
+  /** How many of a seed's low bits the environment uses, and so is given; 0 for all 64. */
   uint32_t seed_bits;
-  /** Whether it ignores its seed. */
+  /** Whether the environment ignores its seed. */
   bool unseeded;
   /** Whether `step` starts the next episode. If not, `reset` is called with a new seed. */
   bool resets_itself;
@@ -53,17 +53,21 @@ typedef struct ScrEnv {
 
 /* The rest, down to the three macros at the end, is private. */
 
+/* The bytes of the margin around each buffer, and the mark that fills it to show a stray write. */
 enum { SCR_ENV_MARGIN = 32, SCR_ENV_MARK = 0xA5 };
+/* The order of the kernels' arguments. The input is the action of a step, or the mask of a reset. */
 enum { SCR_ENV_OBSERVATION, SCR_ENV_REWARD, SCR_ENV_TERMINAL, SCR_ENV_INPUT, SCR_ENV_SEED };
 
+/* One env, with its buffers and the seed of its episode. */
 typedef struct ScrEnvSeat {
   void *env;
   ScrEnvIo io;
-  /* Its four buffers, with a margin of marks around each. */
+  /* The memory of the four buffers of `io`, with a margin of marks around each. */
   uint8_t *marked;
   uint64_t seed;
 } ScrEnvSeat;
 
+/* The state of an instance: one env for each of the batch. */
 typedef struct ScrEnvs {
   const ScrEnv *env;
   ScrSite site;
@@ -73,11 +77,13 @@ typedef struct ScrEnvs {
   uint64_t step, reset;
 } ScrEnvs;
 
+/* The bytes of one env's buffer, or 0 if the element is not a scalar type. */
 static inline size_t scr_space_bytes(ScrSpace space) {
   static const uint8_t sizes[] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
   return space.element < sizeof sizes ? sizes[space.element] * space.len : 0;
 }
 
+/* Declares a space as a channel. `range` is room for the two ends, which the channel points to. */
 static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *space, void *range) {
   ScrChannel channel;
   memset(&channel, 0, sizeof channel);
@@ -100,6 +106,7 @@ static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *spa
   return channel;
 }
 
+/* Starts an episode. Whatever `reset` writes to the reward or the flag is discarded. */
 static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t seed) {
   seat->seed = seed & (UINT64_MAX >> ((64 - env->seed_bits) % 64));
   *seat->io.reward = 0, *seat->io.terminal = 0;
@@ -107,6 +114,7 @@ static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t s
   *seat->io.reward = 0, *seat->io.terminal = 0;
 }
 
+/* Whether the margins on both sides of a buffer are untouched. */
 static inline bool scr_is_marked(const void *buffer, size_t bytes) {
   const uint8_t *before = (const uint8_t *)buffer - SCR_ENV_MARGIN, *after = (const uint8_t *)buffer + bytes;
   unsigned changed = 0;
@@ -114,6 +122,7 @@ static inline bool scr_is_marked(const void *buffer, size_t bytes) {
   return !changed;
 }
 
+/* Checks the margins of env `i`, and copies its results to the host's buffers. */
 static inline ScrStatus scr_env_publish(const ScrEnvs *envs, const ScrRun *run, uint64_t i) {
   const ScrEnvSeat *seat = &envs->seats[i];
   size_t bytes = scr_space_bytes(envs->env->observations);
@@ -185,6 +194,7 @@ static inline ScrStatus scr_env_drop(void *state, const ScrContext *ctx) {
   return SCR_OK;
 }
 
+/* Allocates the buffers of one env and calls `init`. Returns whether both succeeded. */
 static inline bool scr_env_seat(const ScrEnv *env, ScrEnvSeat *seat) {
   const size_t bytes[] = {scr_space_bytes(env->observations), scr_space_bytes(env->actions), sizeof(float), 1};
   size_t starts[5] = {SCR_ENV_MARGIN};
@@ -199,7 +209,7 @@ static inline bool scr_env_seat(const ScrEnv *env, ScrEnvSeat *seat) {
   return (seat->env = env->init(&seat->io)) != NULL;
 }
 
-/* Gives whether the host took every call. */
+/* Declares the buffers and kernels. Returns whether the host took every call. */
 static inline bool scr_env_declare(ScrEnvs *envs, const ScrContext *ctx) {
   const ScrEnv *env = envs->env;
   const ScrSpace rewards = {SCR_F32, 1, env->rewards[0], env->rewards[1]}, flags = {SCR_BOOL, 1, 0, 0};
@@ -230,6 +240,7 @@ static inline bool scr_env_declare(ScrEnvs *envs, const ScrContext *ctx) {
   return envs->reset != 0;
 }
 
+/* The plugin of an environment, which is also its own `factory`. */
 typedef struct ScrEnvPlugin {
   ScrPlugin plugin;
   const ScrEnv *env;
@@ -276,7 +287,7 @@ static inline void scr_env_plugin(ScrEnvPlugin *out, const char *name, const Scr
     scr_env_plugin(&scr_plugin_##name, #name, (env), SCR_HERE);         \
   }
 
-/** The address of that plugin, for `SCR_EXPORT_PLUGINS`. */
+/** The address of the plugin that `SCR_ENV_PLUGIN` made under this name, for `SCR_EXPORT_PLUGINS`. */
 #define SCR_ENV(name) (&scr_plugin_##name.plugin)
 
 /** Defines the entry point of a library that holds one environment. */

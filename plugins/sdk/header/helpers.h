@@ -13,7 +13,7 @@
 /** The one symbol that a library exports. On failure it calls `host->fail` and returns null. */
 SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
 
-/** The elements of an array. */
+/** The number of elements in an array. */
 #define SCR_LEN(array) (sizeof(array) / sizeof *(array))
 
 /** An `ScrNames` of an array of strings. */
@@ -57,10 +57,10 @@ static inline ScrSite scr_site(const char *file, uint32_t file_len, uint32_t lin
   return site;
 }
 
-/** This line. */
+/** The `ScrSite` of the line that uses this macro. */
 #define SCR_HERE scr_site(__FILE__, sizeof __FILE__ - 1, __LINE__)
 
-/** Calls a function of `ScrHost` from this line. */
+/** Calls a function of `ScrHost` from the line that uses this macro. */
 #define SCR_CALL(ctx, function, ...) (ctx)->host->function((ctx), SCR_HERE, __VA_ARGS__)
 
 /** The buffer of seeds. */
@@ -100,13 +100,13 @@ static inline ScrArg scr_value(ScrType element, const void *value) {
 #define SCR_ROW(type, run, slot, env) \
   ((type *)(run)->args[slot].data + (env) * (run)->args[slot].row_step)
 
-/** What to return on a failure. */
+/** Tells the host why the plugin failed, and gives the status to return. */
 static inline ScrStatus scr_fail(const ScrHost *host, const char *cause) {
   host->fail(cause);
   return SCR_FAILED;
 }
 
-/** What to return to decline a setting or a file. */
+/** Tells the host why the plugin declines a setting or a file, and gives the status to return. */
 static inline ScrStatus scr_refuse(const ScrHost *host, const char *reason) {
   host->fail(reason);
   return SCR_REFUSED;

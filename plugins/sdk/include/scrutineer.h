@@ -65,17 +65,17 @@
 #define SCR_CARRY_LINEAR 1
 
 /**
- * Carry policy: it takes the value of the nearer, or half way of the first.
+ * Carry policy: a new point takes the value of the nearer of the two, or half way of the first.
  */
 #define SCR_CARRY_NEAREST 2
 
 /**
- * Carry policy: it takes the value of the first.
+ * Carry policy: a new point takes the value of the point before it.
  */
 #define SCR_CARRY_PREVIOUS 3
 
 /**
- * Carry policy: it blends radians along the shorter arc.
+ * Carry policy: a new point blends radians along the shorter arc.
  */
 #define SCR_CARRY_ANGLE 4
 
@@ -257,11 +257,11 @@ typedef struct ScrParam {
    */
   const char *name;
   /**
-   * What it does, or null.
+   * What the parameter does, or null.
    */
   const char *doc;
   /**
-   * The kind of its value.
+   * The kind of the parameter's value.
    */
   ScrParamKind kind;
   /**
@@ -408,7 +408,7 @@ typedef struct ScrChannel {
  */
 typedef struct ScrSlot {
   /**
-   * Its name in messages, or null.
+   * The argument's name in messages, or null.
    */
   const char *name;
   /**
@@ -416,7 +416,7 @@ typedef struct ScrSlot {
    */
   ScrType element;
   /**
-   * What the kernel does with it.
+   * What the kernel does with the argument.
    */
   ScrAccess access;
 } ScrSlot;
@@ -476,7 +476,7 @@ typedef struct ScrRun {
    */
   size_t size;
   /**
-   * The host's functions. A kernel may call only `fail`.
+   * The host's functions. A kernel may call only `fail`, `fail_with` and `document`.
    */
   const struct ScrHost *host;
   /**
@@ -514,11 +514,11 @@ typedef struct ScrKernel {
    */
   size_t size;
   /**
-   * Its name in messages.
+   * The kernel's name in messages.
    */
   const char *name;
   /**
-   * The arguments that it takes.
+   * The arguments that the kernel takes.
    */
   const struct ScrSlot *slots;
   /**
@@ -542,12 +542,12 @@ typedef struct ScrKernel {
    */
   uint32_t cuda_language;
   /**
-   * Its code for CUDA.
+   * The kernel's code for CUDA.
    */
   const char *cuda_source;
   /**
-   * The unmangled name of the entry in that code. It takes a pointer for each buffer and each
-   * value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
+   * The unmangled name of the entry in `cuda_source`. It takes a pointer for each buffer and
+   * each value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
    */
   const char *cuda_entry;
   /**
@@ -626,7 +626,7 @@ typedef struct ScrChannelInfo {
    */
   size_t size;
   /**
-   * Its name, terminated, or empty if there is no such channel.
+   * The channel's name, terminated, or empty if there is no such channel.
    */
   uint8_t name[208];
   /**
@@ -634,15 +634,15 @@ typedef struct ScrChannelInfo {
    */
   ScrType element;
   /**
-   * As in `ScrChannel`.
+   * The channel's flags, such as `SCR_OPEN`.
    */
   uint32_t flags;
   /**
-   * As in `ScrChannel`.
+   * One of `SCR_CARRY_*` for an attribute, and else 0.
    */
   uint32_t carry;
   /**
-   * The lengths of `shape` that count.
+   * How many entries of `shape` are used.
    */
   uint32_t rank;
   /**
@@ -684,6 +684,40 @@ typedef struct ScrLoop {
    */
   void *data;
 } ScrLoop;
+
+/**
+ * Why and where plugin code failed. What is not known stays zero.
+ */
+typedef struct ScrFailure {
+  /**
+   * `sizeof(ScrFailure)`
+   */
+  size_t size;
+  /**
+   * What went wrong, without the facts that the other fields give.
+   */
+  const char *message;
+  /**
+   * The line that failed. Its `file` is null if that is not known.
+   */
+  struct ScrSite site;
+  /**
+   * In a kernel, the launch's threads per env. If it is 0, `env` and `thread` are ignored.
+   */
+  size_t threads_per_env;
+  /**
+   * The env of the kernel thread that failed.
+   */
+  size_t env;
+  /**
+   * The index of that thread within its env.
+   */
+  size_t thread;
+  /**
+   * Whether the code panicked or failed an assertion, and did not return an error by choice.
+   */
+  bool panicked;
+} ScrFailure;
 
 /**
  * The host's functions. Pointers passed to them are read during the call and not kept.
@@ -903,15 +937,20 @@ typedef struct ScrHost {
                        const void *data,
                        size_t bytes);
   /**
-   * As `output`, or as `scratch` unless `is_output`, but in the plugin's own memory at
-   * `address`. That must be on the instance's device, have no work pending, be used for no other
-   * buffer, and last until `drop`. Only during `build`.
+   * Declares an output if `is_output`, and else scratch, in the plugin's own memory at
+   * `address`. That memory must be on the instance's device, have no work pending, be used for
+   * no other buffer, and last until `drop`. Only during `build`.
    */
   struct ScrBuffer (*adopt)(const struct ScrContext *ctx,
                             struct ScrSite site,
                             const struct ScrChannel *channel,
                             uint64_t address,
                             bool is_output);
+  /**
+   * Says why and where the plugin is about to return `SCR_FAILED` on this thread. Call `fail`
+   * instead if the host's `size` ends before this field.
+   */
+  void (*fail_with)(const struct ScrFailure *failure);
 } ScrHost;
 
 /**
@@ -1038,7 +1077,7 @@ typedef struct ScrPlugin {
    */
   const char *summary;
   /**
-   * Its parameters.
+   * The plugin's parameters.
    */
   const struct ScrParam *params;
   /**
@@ -1066,19 +1105,21 @@ typedef struct ScrPlugin {
    */
   double absolute_tolerance;
   /**
-   * The same, as a share of the larger magnitude. The greater of the two applies.
+   * How far such a float may lie from the CPU's as a share of the larger magnitude. The greater
+   * of the two tolerances applies.
    */
   double relative_tolerance;
   /**
-   * The domain that it belongs to, or null.
+   * The domain that the plugin belongs to, or null.
    */
   const char *domain;
   /**
-   * Its slot in that domain.
+   * The plugin's slot in `domain`.
    */
   const char *slot;
   /**
-   * The slots that it would rather have filled by their neutral plugin than by their default.
+   * The slots that the plugin would rather have filled by their neutral plugin than by their
+   * default.
    */
   struct ScrNames prefers_neutral;
   /**
@@ -1098,11 +1139,11 @@ typedef struct ScrPlugin {
    */
   struct ScrNames required;
   /**
-   * The fields that it reads if they are there.
+   * The fields that a component reads if they are there.
    */
   struct ScrNames optional;
   /**
-   * How many of a seed's low bits it uses; 0 for all 64.
+   * How many of a seed's low bits the plugin uses; 0 for all 64.
    */
   uint32_t seed_bits;
   /**
@@ -1453,7 +1494,7 @@ typedef struct ScrLibrary {
 /** The one symbol that a library exports. On failure it calls `host->fail` and returns null. */
 SCR_ENTRY const ScrLibrary *scrutineer_entry(const ScrHost *host);
 
-/** The elements of an array. */
+/** The number of elements in an array. */
 #define SCR_LEN(array) (sizeof(array) / sizeof *(array))
 
 /** An `ScrNames` of an array of strings. */
@@ -1497,10 +1538,10 @@ static inline ScrSite scr_site(const char *file, uint32_t file_len, uint32_t lin
   return site;
 }
 
-/** This line. */
+/** The `ScrSite` of the line that uses this macro. */
 #define SCR_HERE scr_site(__FILE__, sizeof __FILE__ - 1, __LINE__)
 
-/** Calls a function of `ScrHost` from this line. */
+/** Calls a function of `ScrHost` from the line that uses this macro. */
 #define SCR_CALL(ctx, function, ...) (ctx)->host->function((ctx), SCR_HERE, __VA_ARGS__)
 
 /** The buffer of seeds. */
@@ -1540,13 +1581,13 @@ static inline ScrArg scr_value(ScrType element, const void *value) {
 #define SCR_ROW(type, run, slot, env) \
   ((type *)(run)->args[slot].data + (env) * (run)->args[slot].row_step)
 
-/** What to return on a failure. */
+/** Tells the host why the plugin failed, and gives the status to return. */
 static inline ScrStatus scr_fail(const ScrHost *host, const char *cause) {
   host->fail(cause);
   return SCR_FAILED;
 }
 
-/** What to return to decline a setting or a file. */
+/** Tells the host why the plugin declines a setting or a file, and gives the status to return. */
 static inline ScrStatus scr_refuse(const ScrHost *host, const char *reason) {
   host->fail(reason);
   return SCR_REFUSED;
@@ -1569,9 +1610,9 @@ typedef struct ScrSpace {
 /** The buffers of one env. They start as zeros and never move, so the env may keep pointers to
  * them and state in `observations`. The reward and the flag are cleared before each call. */
 typedef struct ScrEnvIo {
-  /** For the env to write. */
+  /** The observations, which the env writes. */
   void *observations;
-  /** The env's own copy, which it may change. */
+  /** The env's own copy of the actions, which it may change. */
   void *actions;
   /** One reward. */
   float *reward;
@@ -1581,17 +1622,17 @@ typedef struct ScrEnvIo {
 
 /** Declares an environment. Give it to `SCR_ENV_PLUGIN` or `SCR_EXPORT_ENV`. */
 typedef struct ScrEnv {
-  /** What it shows. */
+  /** The environment's observations. */
   ScrSpace observations;
-  /** What it takes. The kit draws actions from this range. */
+  /** The environment's actions. The kit draws them from this range. */
   ScrSpace actions;
   /** The least and the greatest reward; both 0 for any. */
   float rewards[2];
   /** The most steps in an episode; 0 for no limit. */
   uint32_t max_steps;
-  /** How many of a seed's low bits it uses, and so is given; 0 for all 64. */
+  /** How many of a seed's low bits the environment uses, and so is given; 0 for all 64. */
   uint32_t seed_bits;
-  /** Whether it ignores its seed. */
+  /** Whether the environment ignores its seed. */
   bool unseeded;
   /** Whether `step` starts the next episode. If not, `reset` is called with a new seed. */
   bool resets_itself;
@@ -1607,17 +1648,21 @@ typedef struct ScrEnv {
 
 /* The rest, down to the three macros at the end, is private. */
 
+/* The bytes of the margin around each buffer, and the mark that fills it to show a stray write. */
 enum { SCR_ENV_MARGIN = 32, SCR_ENV_MARK = 0xA5 };
+/* The order of the kernels' arguments. The input is the action of a step, or the mask of a reset. */
 enum { SCR_ENV_OBSERVATION, SCR_ENV_REWARD, SCR_ENV_TERMINAL, SCR_ENV_INPUT, SCR_ENV_SEED };
 
+/* One env, with its buffers and the seed of its episode. */
 typedef struct ScrEnvSeat {
   void *env;
   ScrEnvIo io;
-  /* Its four buffers, with a margin of marks around each. */
+  /* The memory of the four buffers of `io`, with a margin of marks around each. */
   uint8_t *marked;
   uint64_t seed;
 } ScrEnvSeat;
 
+/* The state of an instance: one env for each of the batch. */
 typedef struct ScrEnvs {
   const ScrEnv *env;
   ScrSite site;
@@ -1627,11 +1672,13 @@ typedef struct ScrEnvs {
   uint64_t step, reset;
 } ScrEnvs;
 
+/* The bytes of one env's buffer, or 0 if the element is not a scalar type. */
 static inline size_t scr_space_bytes(ScrSpace space) {
   static const uint8_t sizes[] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
   return space.element < sizeof sizes ? sizes[space.element] * space.len : 0;
 }
 
+/* Declares a space as a channel. `range` is room for the two ends, which the channel points to. */
 static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *space, void *range) {
   ScrChannel channel;
   memset(&channel, 0, sizeof channel);
@@ -1654,6 +1701,7 @@ static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *spa
   return channel;
 }
 
+/* Starts an episode. Whatever `reset` writes to the reward or the flag is discarded. */
 static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t seed) {
   seat->seed = seed & (UINT64_MAX >> ((64 - env->seed_bits) % 64));
   *seat->io.reward = 0, *seat->io.terminal = 0;
@@ -1661,6 +1709,7 @@ static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t s
   *seat->io.reward = 0, *seat->io.terminal = 0;
 }
 
+/* Whether the margins on both sides of a buffer are untouched. */
 static inline bool scr_is_marked(const void *buffer, size_t bytes) {
   const uint8_t *before = (const uint8_t *)buffer - SCR_ENV_MARGIN, *after = (const uint8_t *)buffer + bytes;
   unsigned changed = 0;
@@ -1668,6 +1717,7 @@ static inline bool scr_is_marked(const void *buffer, size_t bytes) {
   return !changed;
 }
 
+/* Checks the margins of env `i`, and copies its results to the host's buffers. */
 static inline ScrStatus scr_env_publish(const ScrEnvs *envs, const ScrRun *run, uint64_t i) {
   const ScrEnvSeat *seat = &envs->seats[i];
   size_t bytes = scr_space_bytes(envs->env->observations);
@@ -1739,6 +1789,7 @@ static inline ScrStatus scr_env_drop(void *state, const ScrContext *ctx) {
   return SCR_OK;
 }
 
+/* Allocates the buffers of one env and calls `init`. Returns whether both succeeded. */
 static inline bool scr_env_seat(const ScrEnv *env, ScrEnvSeat *seat) {
   const size_t bytes[] = {scr_space_bytes(env->observations), scr_space_bytes(env->actions), sizeof(float), 1};
   size_t starts[5] = {SCR_ENV_MARGIN};
@@ -1753,7 +1804,7 @@ static inline bool scr_env_seat(const ScrEnv *env, ScrEnvSeat *seat) {
   return (seat->env = env->init(&seat->io)) != NULL;
 }
 
-/* Gives whether the host took every call. */
+/* Declares the buffers and kernels. Returns whether the host took every call. */
 static inline bool scr_env_declare(ScrEnvs *envs, const ScrContext *ctx) {
   const ScrEnv *env = envs->env;
   const ScrSpace rewards = {SCR_F32, 1, env->rewards[0], env->rewards[1]}, flags = {SCR_BOOL, 1, 0, 0};
@@ -1784,6 +1835,7 @@ static inline bool scr_env_declare(ScrEnvs *envs, const ScrContext *ctx) {
   return envs->reset != 0;
 }
 
+/* The plugin of an environment, which is also its own `factory`. */
 typedef struct ScrEnvPlugin {
   ScrPlugin plugin;
   const ScrEnv *env;
@@ -1830,7 +1882,7 @@ static inline void scr_env_plugin(ScrEnvPlugin *out, const char *name, const Scr
     scr_env_plugin(&scr_plugin_##name, #name, (env), SCR_HERE);         \
   }
 
-/** The address of that plugin, for `SCR_EXPORT_PLUGINS`. */
+/** The address of the plugin that `SCR_ENV_PLUGIN` made under this name, for `SCR_EXPORT_PLUGINS`. */
 #define SCR_ENV(name) (&scr_plugin_##name.plugin)
 
 /** Defines the entry point of a library that holds one environment. */

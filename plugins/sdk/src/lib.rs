@@ -29,51 +29,55 @@
 // Lets the SDK use its own macros, whose expansions name the crate.
 extern crate self as scrutineer_sdk;
 
+// The modules are layers, from the lowest up: each uses only modules of the groups before its own.
 #[allow(unsafe_code)]
-pub mod abi;
-mod adapt;
-mod buffer;
-mod builder;
-mod channel;
+mod raw;
+#[doc(hidden)]
+#[allow(missing_docs, unsafe_code)]
+pub mod translate;
+
 mod declaration;
-mod domain;
-mod element;
 mod error;
-mod inputs;
-mod instance;
+pub mod math;
+
+mod data;
+#[allow(unsafe_code)]
+mod ffi;
+mod random;
+
 #[allow(unsafe_code)]
 pub mod kernel;
-pub mod math;
-mod param;
+
+mod calls;
+
 mod plugin;
-mod random;
-mod reads;
-mod stream;
-#[doc(hidden)]
-#[allow(missing_docs)]
-pub mod translate;
-mod vector;
+
+mod adapt;
+#[allow(unsafe_code)]
+mod lower;
+
+pub mod abi;
 
 pub use adapt::{Adapted, Environment, Envs, Spaces, Transition, from_env};
 #[cfg(feature = "serde")]
 pub use adapt::{Function, from_fn};
-pub use buffer::{Buffer, Owned};
-pub use builder::Builder;
-pub use channel::{Carry, Channel, ChannelInfo};
-pub use declaration::{CaptureClass, Declaration, Kind, Place, Tolerance};
-pub use domain::{Domain, Drawing, DrawingStyle, Field, Slot};
-pub use element::{Element, ElementType, Scalar, ScalarType};
+pub use calls::{Builder, Context, Device, Graph, InputRows, Loop, Owned, Stream};
+pub use data::{
+    Buffer, Carry, Channel, ChannelInfo, Element, ElementType, Scalar, ScalarType, Vec2, Vec3,
+    vec2, vec3,
+};
+pub use declaration::{
+    CaptureClass, Declaration, GENERATION, Kind, Param, ParamKind, ParamValue, Place, Reads,
+    TERMINAL, Tolerance,
+};
 pub use error::{Error, Result};
-pub use inputs::InputRows;
-pub use instance::Instance;
 pub use kernel::{CudaCode, Kernel, Thread, Threads, Whole};
-pub use param::{Param, ParamKind, ParamValue};
-pub use plugin::{Component, Generator, IntoPlugin, Plugin, Stage};
+pub use plugin::{
+    Component, Domain, Drawing, DrawingStyle, Field, Generator, Instance, IntoPlugin, Plugin, Slot,
+    Stage,
+};
 pub use random::{Rng, effective_seed, salt, seed32};
-pub use reads::{GENERATION, Reads, TERMINAL};
 pub use scrutineer_macros::{device, kernel};
-pub use stream::{Context, Device, Graph, Loop, Stream};
-pub use vector::{Vec2, Vec3, vec2, vec3};
 
 /// The C header of the ABI, `scrutineer.h`.
 pub const C_HEADER: &str = include_str!("../include/scrutineer.h");

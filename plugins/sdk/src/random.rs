@@ -1,6 +1,8 @@
 //! Counter-based random numbers, and how epochs turn into seeds.
 
-use crate::{device, math};
+use scrutineer_macros::device;
+
+use crate::math;
 
 /// 2^64 divided by the golden ratio, the step of SplitMix64.
 const GAMMA: u64 = 0x9E37_79B9_7F4A_7C15;
@@ -28,10 +30,13 @@ pub fn seed32(seed: u64) -> u32 {
 /// A number that is fixed by `name`. `Rng::new(seed ^ salt)` is a stream that other plugins of a
 /// pipeline, which see the same seed, do not share.
 pub const fn salt(name: &str) -> u64 {
-    // FNV-1a
-    let (mut hash, mut i) = (0xCBF2_9CE4_8422_2325_u64, 0);
+    const FNV_OFFSET: u64 = 0xCBF2_9CE4_8422_2325;
+    const FNV_PRIME: u64 = 0x0100_0000_01B3;
+    // This is FNV-1a, with a `while` because a `const fn` cannot use `for`.
+    let mut hash = FNV_OFFSET;
+    let mut i = 0;
     while i < name.len() {
-        hash = (hash ^ name.as_bytes()[i] as u64).wrapping_mul(0x0100_0000_01B3);
+        hash = (hash ^ name.as_bytes()[i] as u64).wrapping_mul(FNV_PRIME);
         i += 1;
     }
     hash
@@ -44,7 +49,8 @@ pub const fn salt(name: &str) -> u64 {
 ///
 /// ```
 /// # use scrutineer_sdk::Rng;
-/// # let (seed, point) = (11, 3);
+/// # let seed = 11;
+/// # let point = 3;
 /// let jitter = Rng::new(seed).fork(point).range(-0.5, 0.5);
 /// assert!(jitter.abs() <= 0.5);
 /// ```
@@ -66,10 +72,8 @@ impl Rng {
     /// An unrelated stream for each `index`, however much has been drawn from this one.
     #[inline]
     pub fn fork(self, index: usize) -> Rng {
-        Rng {
-            key: mix(self.key ^ mix((index as u64).wrapping_add(GAMMA)).rotate_left(32)),
-            position: 0,
-        }
+        let index_hash = mix((index as u64).wrapping_add(GAMMA));
+        Rng { key: mix(self.key ^ index_hash.rotate_left(32)), position: 0 }
     }
 
     /// 64 random bits.
@@ -88,15 +92,17 @@ impl Rng {
     /// A whole number in `0..bound`, or 0 if `bound` is 0.
     #[inline]
     pub fn below(&mut self, bound: u32) -> u32 {
-        // The top of a 96-bit product, so the bias is under 2^-32.
+        // The result is the top of a 96-bit product, so the bias is under 2^-32.
         let bits = self.next_u64();
         let low = (bits & 0xFFFF_FFFF) * bound as u64;
-        (((bits >> 32) * bound as u64 + (low >> 32)) >> 32) as u32
+        let high = (bits >> 32) * bound as u64;
+        ((high + (low >> 32)) >> 32) as u32
     }
 
     /// A number in `0.0..1.0`.
     #[inline]
     pub fn uniform(&mut self) -> f32 {
+        // An `f32` holds 24 bits exactly, and the divisor is 2^24.
         (self.next_u64() >> 40) as f32 / 16_777_216.0
     }
 
@@ -109,6 +115,7 @@ impl Rng {
     /// A number from the standard normal distribution.
     #[inline]
     pub fn normal(&mut self) -> f32 {
+        // This is the Box-Muller transform.
         let radius = (-2.0 * math::ln(1.0 - self.uniform())).sqrt();
         radius * math::cos(std::f32::consts::TAU * self.uniform())
     }

@@ -23,24 +23,40 @@ const SPECIAL: [f32; 11] = [
 #[track_caller]
 fn assert_within_one_ulp(got: f32, exact: f64) {
     let want = exact as f32;
-    assert!(
-        got.is_nan() && want.is_nan() || got.to_bits().abs_diff(want.to_bits()) <= 1,
-        "{got:e}, not {want:e}"
-    );
+    let both_nan = got.is_nan() && want.is_nan();
+    let ulps = got.to_bits().abs_diff(want.to_bits());
+    assert!(both_nan || ulps <= 1, "{got:e}, not {want:e}");
+}
+
+/// Property tests draw the same cases on every run.
+fn seeded_config() -> ProptestConfig {
+    ProptestConfig {
+        cases: 20_000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(seeded_config())]
 
     #[test]
-    fn sine_and_cosine_are_within_one_ulp(x in prop_oneof![-7.0..7.0_f32, -1e6..1e6_f32, -1e-20..1e-20_f32]) {
+    fn sine_and_cosine_are_within_one_ulp(
+        x in prop_oneof![-7.0..7.0_f32, -1e6..1e6_f32, -1e-20..1e-20_f32],
+    ) {
         assert_within_one_ulp(math::sin(x), f64::from(x).sin());
         assert_within_one_ulp(math::cos(x), f64::from(x).cos());
     }
 
     #[test]
-    fn the_other_functions_are_within_one_ulp(any: (u32, u32), near in (-110.0..110.0_f32, -3.0..3.0_f32)) {
-        for (y, x) in [(f32::from_bits(any.0), f32::from_bits(any.1)), near] {
+    fn the_other_functions_are_within_one_ulp(
+        y_bits: u32,
+        x_bits: u32,
+        small_y in -110.0..110.0_f32,
+        small_x in -3.0..3.0_f32,
+    ) {
+        for (y, x) in [(f32::from_bits(y_bits), f32::from_bits(x_bits)), (small_y, small_x)] {
             assert_within_one_ulp(math::atan2(y, x), f64::from(y).atan2(x.into()));
             assert_within_one_ulp(math::exp(y), f64::from(y).exp());
             assert_within_one_ulp(math::ln(x), f64::from(x).ln());
@@ -64,10 +80,10 @@ fn special_values_follow_the_standard_library() {
         assert_within_one_ulp(math::cos(x), angle.cos());
         for y in SPECIAL {
             assert_within_one_ulp(math::atan2(y, x), f64::from(y).atan2(x.into()));
-            assert!(
-                math::min(x, y) == x.min(y) && math::max(x, y) == x.max(y)
-                    || x.is_nan() && y.is_nan()
-            );
+            if !(x.is_nan() && y.is_nan()) {
+                assert_eq!(math::min(x, y), x.min(y));
+                assert_eq!(math::max(x, y), x.max(y));
+            }
         }
     }
 }
@@ -81,7 +97,9 @@ fn neighbouring_seeds_forks_and_epochs_share_no_numbers() {
         let forks = (0..40).flat_map(|i| [root.fork(i), root.fork(i).fork(0)]);
         let epochs = (0..40).map(|epoch| Rng::new(effective_seed(seed, epoch)));
         for mut rng in forks.chain(epochs) {
-            assert!((0..8).all(|_| seen.insert(rng.next_u64())));
+            for _ in 0..8 {
+                assert!(seen.insert(rng.next_u64()));
+            }
         }
     }
 }
@@ -90,13 +108,18 @@ fn neighbouring_seeds_forks_and_epochs_share_no_numbers() {
 fn first_draws_of_consecutive_seeds_have_the_right_distribution() {
     const DRAWS: usize = 100_000;
     let mut bins = [0.0_f64; 100];
-    let (mut sum, mut squares) = (0.0, 0.0);
+    let mut sum = 0.0;
+    let mut squares = 0.0;
     for seed in 0..DRAWS as u64 {
         bins[(Rng::new(seed).uniform() * 100.0) as usize] += 1.0;
         let normal = f64::from(Rng::new(7).fork(seed as usize).normal());
-        (sum, squares) = (sum + normal, squares + normal * normal);
+        sum += normal;
+        squares += normal * normal;
     }
     let chi_squared: f64 = bins.iter().map(|count| (count - 1000.0).powi(2) / 1000.0).sum();
     assert!((55.0..155.0).contains(&chi_squared), "{chi_squared} with 99 degrees of freedom");
-    assert!((sum / DRAWS as f64).abs() < 0.015 && (squares / DRAWS as f64 - 1.0).abs() < 0.02);
+    let mean = sum / DRAWS as f64;
+    assert!(mean.abs() < 0.015, "the mean is {mean}");
+    let variance = squares / DRAWS as f64;
+    assert!((variance - 1.0).abs() < 0.02, "the variance is {variance}");
 }

@@ -2,39 +2,56 @@
 //!
 //! `ciborium` writes the leaves and can read it all back. It would keep the order of a hash table.
 
-use std::any::type_name;
-
 use serde::ser::*;
 
-type Error = ciborium::ser::Error<std::io::Error>;
-type Done = Result<(), Error>;
+use super::type_path;
 
+type Error = ciborium::ser::Error<std::io::Error>;
+
+/// The head of an array of unstated length.
 const ARRAY: u8 = 0x9F;
 /// Turns a number into the head of an array of that length.
 const ARRAY_OF_LENGTH: u8 = 0x80;
+/// The head of a map of unstated length.
 const MAP: u8 = 0xBF;
+/// The mark that ends an array or a map of unstated length.
 const END: u8 = 0xFF;
 /// A map of one entry, as a variant is of its name and its data.
 const VARIANT: u8 = 0xA1;
 
 pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    value.serialize(Writer(&mut bytes)).map(|()| bytes)
+    value.serialize(Writer(&mut bytes))?;
+    Ok(bytes)
 }
 
+/// Appends one value to the bytes.
 struct Writer<'a>(&'a mut Vec<u8>);
 
+/// Whether the order of a collection's items is part of its value.
+#[derive(Clone, Copy)]
+enum Order {
+    Kept,
+    Sorted,
+}
+
+/// Appends the items of an array or a map whose head has been written.
 struct Items<'a> {
     bytes: &'a mut Vec<u8>,
     /// Where each item starts, if their order means nothing.
     starts: Option<Vec<usize>>,
-    end: Option<u8>,
+    /// Whether the head gave no length, so that a mark must end the items.
+    needs_end_mark: bool,
 }
 
 impl<'a> Writer<'a> {
-    fn open(self, kind: u8, is_unordered: bool) -> Result<Items<'a>, Error> {
-        self.0.push(kind);
-        Ok(Items { bytes: self.0, starts: is_unordered.then(Vec::new), end: Some(END) })
+    fn open(self, head: u8, order: Order) -> Result<Items<'a>, Error> {
+        self.0.push(head);
+        let starts = match order {
+            Order::Kept => None,
+            Order::Sorted => Some(Vec::new()),
+        };
+        Ok(Items { bytes: self.0, starts, needs_end_mark: true })
     }
 
     /// A reader takes no more items than a tuple has, so it would not get to an end mark.
@@ -42,41 +59,57 @@ impl<'a> Writer<'a> {
         let head = self.0.len();
         ciborium::into_writer(&len, &mut *self.0)?;
         self.0[head] |= ARRAY_OF_LENGTH;
-        Ok(Items { bytes: self.0, starts: None, end: None })
+        Ok(Items { bytes: self.0, starts: None, needs_end_mark: false })
     }
 
     fn variant(self, name: &str) -> Result<Self, Error> {
         self.0.push(VARIANT);
-        ciborium::into_writer(name, &mut *self.0).map(|()| self)
+        ciborium::into_writer(name, &mut *self.0)?;
+        Ok(self)
     }
 }
 
 impl Items<'_> {
-    fn start(&mut self, item: &(impl Serialize + ?Sized)) -> Done {
-        self.starts.iter_mut().for_each(|starts| starts.push(self.bytes.len()));
+    /// Begins an item with an element or a key.
+    fn start(&mut self, item: &(impl Serialize + ?Sized)) -> Result<(), Error> {
+        if let Some(starts) = &mut self.starts {
+            starts.push(self.bytes.len());
+        }
         self.add(item)
     }
 
-    fn add(&mut self, part: &(impl Serialize + ?Sized)) -> Done {
+    /// Appends a value that sorting does not separate from what came before it.
+    fn add(&mut self, part: &(impl Serialize + ?Sized)) -> Result<(), Error> {
         part.serialize(Writer(self.bytes))
     }
 
-    fn close(self) -> Done {
-        if let Some(mut starts) = self.starts.filter(|it| it.len() > 1) {
-            starts.push(self.bytes.len());
-            let mut items = Vec::from_iter(starts.windows(2).map(|it| &self.bytes[it[0]..it[1]]));
-            items.sort_unstable();
-            let sorted = items.concat();
-            self.bytes[starts[0]..].copy_from_slice(&sorted);
+    fn close(self) -> Result<(), Error> {
+        if let Some(starts) = self.starts {
+            sort_items(self.bytes, starts);
         }
-        self.bytes.extend(self.end);
+        if self.needs_end_mark {
+            self.bytes.push(END);
+        }
         Ok(())
     }
 }
 
+/// Sorts the items that begin at `starts` by their bytes. The last item ends where `bytes` does.
+fn sort_items(bytes: &mut [u8], starts: Vec<usize>) {
+    if starts.len() < 2 {
+        return;
+    }
+    let mut bounds = starts;
+    bounds.push(bytes.len());
+    let mut items: Vec<_> = bounds.windows(2).map(|ends| &bytes[ends[0]..ends[1]]).collect();
+    items.sort_unstable();
+    let sorted = items.concat();
+    bytes[bounds[0]..].copy_from_slice(&sorted);
+}
+
 macro_rules! leaves {
     ($($method:ident: $type:ty),+) => {$(
-        fn $method(self, value: $type) -> Done {
+        fn $method(self, value: $type) -> Result<(), Error> {
             ciborium::into_writer(&value, self.0)
         }
     )+};
@@ -98,31 +131,35 @@ impl<'a> Serializer for Writer<'a> {
     leaves!(serialize_u8: u8, serialize_u16: u16, serialize_u32: u32, serialize_u64: u64);
     leaves!(serialize_i128: i128, serialize_u128: u128, serialize_f32: f32, serialize_f64: f64);
 
-    fn serialize_bytes(self, value: &[u8]) -> Done {
+    fn serialize_bytes(self, value: &[u8]) -> Result<(), Error> {
         ciborium::into_writer(&ciborium::Value::Bytes(value.to_vec()), self.0)
     }
 
-    fn serialize_unit(self) -> Done {
+    fn serialize_unit(self) -> Result<(), Error> {
         ciborium::into_writer(&(), self.0)
     }
 
-    fn serialize_none(self) -> Done {
+    fn serialize_none(self) -> Result<(), Error> {
         self.serialize_unit()
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Error> {
         value.serialize(self)
     }
 
-    fn serialize_unit_struct(self, _: &str) -> Done {
+    fn serialize_unit_struct(self, _: &str) -> Result<(), Error> {
         self.serialize_unit()
     }
 
-    fn serialize_unit_variant(self, _: &str, _: u32, name: &str) -> Done {
+    fn serialize_unit_variant(self, _: &str, _: u32, name: &str) -> Result<(), Error> {
         self.serialize_str(name)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Done {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: &str,
+        value: &T,
+    ) -> Result<(), Error> {
         value.serialize(self)
     }
 
@@ -132,12 +169,12 @@ impl<'a> Serializer for Writer<'a> {
         _: u32,
         name: &str,
         value: &T,
-    ) -> Done {
+    ) -> Result<(), Error> {
         value.serialize(self.variant(name)?)
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Items<'a>, Error> {
-        self.open(ARRAY, false)
+        self.open(ARRAY, Order::Kept)
     }
 
     fn serialize_tuple(self, len: usize) -> Result<Items<'a>, Error> {
@@ -159,11 +196,11 @@ impl<'a> Serializer for Writer<'a> {
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Items<'a>, Error> {
-        self.open(MAP, true)
+        self.open(MAP, Order::Sorted)
     }
 
     fn serialize_struct(self, _: &str, _: usize) -> Result<Items<'a>, Error> {
-        self.open(MAP, true)
+        self.open(MAP, Order::Sorted)
     }
 
     fn serialize_struct_variant(
@@ -173,15 +210,18 @@ impl<'a> Serializer for Writer<'a> {
         name: &str,
         _: usize,
     ) -> Result<Items<'a>, Error> {
-        self.variant(name)?.open(MAP, true)
+        self.variant(name)?.open(MAP, Order::Sorted)
     }
 
     /// Serde has no sets, so only the type's name tells one from a list.
-    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
-        let name = type_name::<I>().split('<').next().unwrap_or_default();
-        let mut list =
-            self.open(ARRAY, name.ends_with("HashSet") || name.ends_with("BinaryHeap"))?;
-        items.into_iter().try_for_each(|item| list.start(&item))?;
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Error> {
+        let path = type_path::<I>();
+        let is_unordered = path.ends_with("HashSet") || path.ends_with("BinaryHeap");
+        let order = if is_unordered { Order::Sorted } else { Order::Kept };
+        let mut list = self.open(ARRAY, order)?;
+        for item in items {
+            list.start(&item)?;
+        }
         list.close()
     }
 
@@ -190,18 +230,23 @@ impl<'a> Serializer for Writer<'a> {
     }
 }
 
+/// Implements serde's traits for collections. `key` marks those whose items have a field name.
 macro_rules! compounds {
     ($($trait:ident::$method:ident($($key:ident)?)),+ $(,)?) => {$(
         impl $trait for Items<'_> {
             type Ok = ();
             type Error = Error;
 
-            fn $method<T: Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> Done {
+            fn $method<T: Serialize + ?Sized>(
+                &mut self,
+                $($key: &'static str,)?
+                value: &T,
+            ) -> Result<(), Error> {
                 $(self.start($key)?;)?
                 self.add(value)
             }
 
-            fn end(self) -> Done {
+            fn end(self) -> Result<(), Error> {
                 self.close()
             }
         }
@@ -221,15 +266,15 @@ impl SerializeMap for Items<'_> {
     type Ok = ();
     type Error = Error;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Error> {
         self.start(key)
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
         self.add(value)
     }
 
-    fn end(self) -> Done {
+    fn end(self) -> Result<(), Error> {
         self.close()
     }
 }

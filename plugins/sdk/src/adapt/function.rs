@@ -3,8 +3,12 @@
 use serde::Serialize;
 
 use super::{Adapted, document};
-use crate::abi::{Borrowed, Code, Loan, SCR_DOCUMENT};
-use crate::{Builder, Channel, Declaration, Generator, Instance, Result};
+use crate::calls::Builder;
+use crate::data::Channel;
+use crate::declaration::Declaration;
+use crate::error::Result;
+use crate::plugin::{Borrowed, Code, Generator, Instance, Loan};
+use crate::raw::SCR_DOCUMENT;
 
 /// The code of [`from_fn`].
 pub struct Function<F> {
@@ -33,7 +37,8 @@ impl<F> Adapted<Function<F>> {
 
 impl<T: Serialize, F: Fn(u64) -> T + Sync> Code for Function<F> {
     fn run(&self, seed: u64) -> Vec<u8> {
-        document::encode(&(self.function)(seed))
+        let result = (self.function)(seed);
+        document::encode(&result)
             .unwrap_or_else(|cause| panic!("the result cannot be serialised: {cause}"))
     }
 }
@@ -44,17 +49,20 @@ impl<T: Serialize, F: Fn(u64) -> T + Sync> Generator for Adapted<Function<F>> {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let args = (b.seeds()?, b.output(self.code.channel.clone())?);
-        let (loan, host, mask, caller) =
-            (self.code.loan.clone(), b.0, self.seed_mask(), self.caller);
+        let seeds = b.seeds()?;
+        let values = b.output(self.code.channel.clone())?;
+        let loan = self.code.loan.clone();
+        let host = b.handle;
+        let mask = self.seed_mask();
         let call = b.per_env(&self.declaration.name, move |seed: &u64, value: &mut u64| {
             let bytes = loan.run(seed & mask).expect("a `from_fn` runs only within `Plugin::lend`");
             *value = host.document(&bytes);
         })?;
-        Ok(Instance::new(move |ctx| caller.launch(ctx, call, args)))
+        let caller = self.caller;
+        Ok(Instance::new(move |ctx| caller.launch(ctx, call, (seeds, values))))
     }
 
     fn borrowed(&self) -> Option<Borrowed<'_>> {
-        Some(Borrowed(&self.code.loan, &self.code))
+        Some(Borrowed { loan: &self.code.loan, code: &self.code })
     }
 }

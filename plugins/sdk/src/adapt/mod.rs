@@ -13,8 +13,10 @@ pub use environment::{Environment, Envs, Spaces, Transition, from_env};
 #[cfg(feature = "serde")]
 pub use function::{Function, from_fn};
 
-use crate::kernel::Args;
-use crate::{Context, Declaration, Kernel, Result, Threads};
+use crate::calls::Context;
+use crate::declaration::Declaration;
+use crate::error::Result;
+use crate::kernel::{Args, Kernel, Threads};
 
 /// A plugin that `from_fn` or [`from_env`] has made.
 #[must_use]
@@ -28,8 +30,8 @@ impl<C> Adapted<C> {
     /// The plugin is named after the type `N`, or the function that holds it if it is a closure.
     #[track_caller]
     fn new<N>(code: C) -> Self {
-        let path = std::any::type_name::<N>().split('<').next().unwrap_or_default();
-        let name = path.rsplit("::").find(|part| !part.starts_with(['{', '_']) && !part.is_empty());
+        let mut segments = type_path::<N>().rsplit("::");
+        let name = segments.find(|segment| !segment.is_empty() && !segment.starts_with(['{', '_']));
         Self {
             code,
             declaration: Declaration::new(name.unwrap_or("plugin")).cpu_only(),
@@ -39,12 +41,12 @@ impl<C> Adapted<C> {
 
     /// Sets the name that reports show.
     pub fn named(self, name: impl Into<String>) -> Self {
-        self.declaring(|it| Declaration { name: name.into(), ..it })
+        self.declaring(|declaration| Declaration { name: name.into(), ..declaration })
     }
 
     /// Says that the code takes seeds of only so many bits. It is then given no larger ones.
     pub fn seed_bits(self, bits: u32) -> Self {
-        self.declaring(|it| it.seed_bits(bits))
+        self.declaring(|declaration| declaration.seed_bits(bits))
     }
 
     /// Changes anything else in its declaration, as in `declaring(Declaration::unseeded)`.
@@ -52,8 +54,12 @@ impl<C> Adapted<C> {
         Self { declaration: change(self.declaration), ..self }
     }
 
+    /// The bits of a seed that the code is given. As in the ABI, 0 declared bits means all 64.
     fn seed_mask(&self) -> u64 {
-        u64::MAX >> ((u64::BITS - self.declaration.seed_bits.min(u64::BITS)) % u64::BITS)
+        match self.declaration.seed_bits {
+            bits @ 1..u64::BITS => (1 << bits) - 1,
+            _ => u64::MAX,
+        }
     }
 }
 
@@ -63,12 +69,17 @@ impl<C> fmt::Debug for Adapted<C> {
     }
 }
 
+/// The path of a type without its generic arguments, as in `std::vec::Vec`.
+fn type_path<T>() -> &'static str {
+    std::any::type_name::<T>().split('<').next().unwrap_or_default()
+}
+
 /// The line that made the adapter, which findings name in place of the adapter's own.
 #[derive(Clone, Copy)]
 struct Caller(&'static Location<'static>);
 
 impl Caller {
     fn launch<A: Args>(self, ctx: &Context, kernel: Kernel<A>, args: A) -> Result<()> {
-        ctx.handle().launch(self.0, kernel.id, Threads::per_env(1), &args)
+        ctx.handle.launch(self.0, kernel, Threads::per_env(1), &args)
     }
 }

@@ -4,8 +4,8 @@ use std::ptr::{self, NonNull};
 use std::slice;
 
 use super::Whole;
-use crate::abi::*;
-use crate::{Buffer, Element, ElementType, Scalar, Vec2, Vec3};
+use crate::data::{Buffer, Element, ElementType, Scalar, Vec2, Vec3};
+use crate::raw::*;
 
 /// What a launch passes for one argument: a [`Buffer`] or a value.
 ///
@@ -42,16 +42,16 @@ unsafe impl<T: Element> Arg for T {
             fixed-width integer, a float or a small vector"
 )]
 pub unsafe trait Argument: 'static {
-    /// What a launch passes for it.
+    /// What a launch passes for the argument.
     type Arg: Arg;
     /// The argument, borrowed for one thread.
     type Item<'a>;
     /// What the threads of one env share.
     #[doc(hidden)]
     type Row;
-    /// The type of its elements.
+    /// The type of the argument's elements.
     const TYPE: ElementType;
-    /// What the kernel may do with it.
+    /// What the kernel may do with the argument.
     const ACCESS: ScrAccess;
 
     /// # Safety
@@ -65,17 +65,33 @@ pub unsafe trait Argument: 'static {
     unsafe fn item(row: &mut Self::Row, index: usize) -> Self::Item<'_>;
 }
 
-/// # Safety
-/// As for [`Argument::row`].
-#[inline(always)]
-unsafe fn env_row<T>(run: &ScrRun, slot: usize, env: usize) -> (*mut T, usize) {
-    // SAFETY: the view exists and has a row for `env`.
-    unsafe {
-        let view = &*run.args.add(slot);
-        (view.data.cast::<T>().add(env * view.row_step), view.row_len)
-    }
+/// A stretch of elements in one env's row of a buffer.
+#[doc(hidden)]
+pub struct RawSlice<T> {
+    data: *mut T,
+    len: usize,
 }
 
+/// One env's way to a whole buffer.
+#[doc(hidden)]
+pub struct WholeRow<T> {
+    whole: Whole<T>,
+    /// The index in the launch of the env's thread 0.
+    first_thread: u64,
+}
+
+/// # Safety
+/// The host must have bound `slot` of `run` to elements of type `T`, for a launch with `env`.
+#[inline(always)]
+unsafe fn env_row<T>(run: &ScrRun, slot: usize, env: usize) -> RawSlice<T> {
+    // SAFETY: the run has a view for each slot.
+    let view = unsafe { &*run.args.add(slot) };
+    // SAFETY: the view has a row for `env`.
+    let data = unsafe { view.data.cast::<T>().add(env * view.row_step) };
+    RawSlice { data, len: view.row_len }
+}
+
+/// Makes arguments of types that are passed by value. Generic parameters go in the brackets.
 macro_rules! value_arguments {
     ($([$($generics:tt)*] $value:ty),* $(,)?) => {$(
         // SAFETY: it reads one element.
@@ -89,7 +105,7 @@ macro_rules! value_arguments {
             #[inline(always)]
             unsafe fn row(run: &ScrRun, slot: usize, _: usize) -> Self {
                 // SAFETY: a value is a view of one element.
-                unsafe { *env_row(run, slot, 0).0 }
+                unsafe { *env_row(run, slot, 0).data }
             }
 
             #[inline(always)]
@@ -115,7 +131,7 @@ unsafe impl<T: Element> Argument for &'static T {
     #[inline(always)]
     unsafe fn row(run: &ScrRun, slot: usize, env: usize) -> T {
         // SAFETY: the host checked that the row has one element.
-        unsafe { *env_row(run, slot, env).0 }
+        unsafe { *env_row(run, slot, env).data }
     }
 
     #[inline(always)]
@@ -128,7 +144,7 @@ unsafe impl<T: Element> Argument for &'static T {
 unsafe impl<T: Element> Argument for &'static [T] {
     type Arg = Buffer<T>;
     type Item<'a> = &'a [T];
-    type Row = (*mut T, usize);
+    type Row = RawSlice<T>;
     const TYPE: ElementType = T::TYPE;
     const ACCESS: ScrAccess = SCR_READ_ROW;
 
@@ -139,9 +155,9 @@ unsafe impl<T: Element> Argument for &'static [T] {
     }
 
     #[inline(always)]
-    unsafe fn item(&mut (data, len): &mut Self::Row, _: usize) -> &[T] {
+    unsafe fn item(row: &mut Self::Row, _: usize) -> &[T] {
         // SAFETY: the row lies within the buffer.
-        unsafe { slice::from_raw_parts(data, len) }
+        unsafe { slice::from_raw_parts(row.data, row.len) }
     }
 }
 
@@ -156,7 +172,7 @@ unsafe impl<T: Element> Argument for &'static mut T {
     #[inline(always)]
     unsafe fn row(run: &ScrRun, slot: usize, env: usize) -> *mut T {
         // SAFETY: passed on from the caller.
-        unsafe { env_row(run, slot, env).0 }
+        unsafe { env_row(run, slot, env).data }
     }
 
     #[inline(always)]
@@ -170,21 +186,22 @@ unsafe impl<T: Element> Argument for &'static mut T {
 unsafe impl<T: Element> Argument for &'static mut [T] {
     type Arg = Buffer<T>;
     type Item<'a> = &'a mut [T];
-    type Row = (*mut T, usize);
+    type Row = RawSlice<T>;
     const TYPE: ElementType = T::TYPE;
     const ACCESS: ScrAccess = SCR_WRITE_ROW;
 
     #[inline(always)]
     unsafe fn row(run: &ScrRun, slot: usize, env: usize) -> Self::Row {
         // SAFETY: passed on from the caller.
-        let (data, len) = unsafe { env_row(run, slot, env) };
-        (data, len / run.threads_per_env)
+        let row = unsafe { env_row(run, slot, env) };
+        RawSlice { data: row.data, len: row.len / run.threads_per_env }
     }
 
     #[inline(always)]
-    unsafe fn item(&mut (data, share): &mut Self::Row, index: usize) -> &mut [T] {
+    unsafe fn item(first_share: &mut Self::Row, index: usize) -> &mut [T] {
+        let RawSlice { data, len } = *first_share;
         // SAFETY: the shares of all threads fit in the row.
-        unsafe { slice::from_raw_parts_mut(data.add(index * share), share) }
+        unsafe { slice::from_raw_parts_mut(data.add(index * len), len) }
     }
 }
 
@@ -192,21 +209,21 @@ unsafe impl<T: Element> Argument for &'static mut [T] {
 unsafe impl<T: Element> Argument for &'static Whole<T> {
     type Arg = Buffer<T>;
     type Item<'a> = &'a Whole<T>;
-    type Row = (Whole<T>, u64);
+    type Row = WholeRow<T>;
     const TYPE: ElementType = T::TYPE;
     const ACCESS: ScrAccess = SCR_WHOLE;
 
     #[inline(always)]
     unsafe fn row(run: &ScrRun, slot: usize, env: usize) -> Self::Row {
+        let tracker = NonNull::new(run.tracker.cast_mut());
         // SAFETY: the view and the tracker outlive the run, and so the row.
-        let whole =
-            unsafe { Whole::new(*run.args.add(slot), slot, NonNull::new(run.tracker.cast_mut())) };
-        (whole, (env * run.threads_per_env) as u64)
+        let whole = unsafe { Whole::new(*run.args.add(slot), slot, tracker) };
+        WholeRow { whole, first_thread: (env * run.threads_per_env) as u64 }
     }
 
     #[inline(always)]
-    unsafe fn item((whole, first_thread): &mut Self::Row, index: usize) -> &Whole<T> {
-        whole.thread = *first_thread + index as u64;
-        whole
+    unsafe fn item(row: &mut Self::Row, index: usize) -> &Whole<T> {
+        row.whole.thread = row.first_thread + index as u64;
+        &row.whole
     }
 }

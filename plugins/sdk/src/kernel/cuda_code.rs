@@ -1,11 +1,11 @@
 //! Hand-written code for the GPU.
 
-use crate::abi::{SCR_CUDA_C, SCR_CUDA_PTX};
+use crate::raw::{SCR_CUDA_C, SCR_CUDA_PTX};
 
 /// A kernel in CUDA C++ or PTX, for [`Builder::cuda`](crate::Builder::cuda) and
 /// [`Builder::cuda_with_twin`](crate::Builder::cuda_with_twin).
 ///
-/// Its entry takes a pointer to the start of each buffer, and each value as it is, in the order of
+/// The entry takes a pointer to the start of each buffer, and each value as it is, in the order of
 /// the kernel's arguments. It may take a [`ScrCudaLaunch`](crate::abi::ScrCudaLaunch) after them.
 /// The grid may have more threads than the launch asked for.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ impl<'a> CudaCode<'a> {
     /// The `.entry` called `entry` of the PTX in `source`.
     ///
     /// # Safety
-    /// As for [`c`](Self::c).
+    /// For any launch that it is given, the code must touch only what its arguments' types grant.
     pub const unsafe fn ptx(source: &'a str, entry: &'a str) -> Self {
         Self { language: SCR_CUDA_PTX, source, entry }
     }

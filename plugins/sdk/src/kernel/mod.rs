@@ -15,6 +15,7 @@
 
 mod argument;
 mod cuda_code;
+mod program;
 mod registration;
 mod signature;
 mod whole;
@@ -23,8 +24,12 @@ use std::ffi::CStr;
 use std::fmt;
 use std::marker::PhantomData;
 
+use scrutineer_macros::device;
+
 pub use argument::{Arg, Argument};
 pub use cuda_code::CudaCode;
+#[doc(hidden)]
+pub use program::program;
 pub use registration::Registration;
 pub use signature::{Args, EnvFn, Signature, ThreadFn};
 pub use whole::{Atomic, Whole};
@@ -56,16 +61,48 @@ impl<A> fmt::Debug for Kernel<A> {
 }
 
 /// A function marked `#[kernel]`.
+///
+/// # Safety
+/// The GPU runs `cuda_source` unchecked, so that code must touch only what `Signature` grants to
+/// each thread. The macro sees to that, even in a crate that forbids unsafe code:
+///
+/// ```
+/// #![forbid(unsafe_code)]
+/// #[scrutineer_sdk::kernel]
+/// fn clear(value: &mut u32) {
+///     *value = 0;
+/// }
+/// # fn main() {}
+/// ```
+///
+/// Safe code cannot give a source of its own:
+///
+/// ```compile_fail,E0200
+/// # use scrutineer_sdk::{Thread, kernel::{KernelFn, Signature}};
+/// struct Forged;
+///
+/// impl KernelFn for Forged {
+///     type Signature = (&'static mut u32,);
+///     const NAME: &'static str = "forged";
+///     const ARGUMENTS: &'static [&'static str] = &["value"];
+///
+///     fn cuda_source() -> &'static std::ffi::CStr {
+///         c"any code at all"
+///     }
+///
+///     fn call(_: Thread, _: <Self::Signature as Signature>::Items<'_>) {}
+/// }
+/// ```
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a kernel: mark the function `#[kernel]`")]
-pub trait KernelFn: 'static {
-    /// The types of its arguments.
+pub unsafe trait KernelFn: 'static {
+    /// The types of the kernel's arguments.
     type Signature: Signature;
-    /// Its name.
+    /// The kernel's name.
     const NAME: &'static str;
-    /// The names of its arguments.
+    /// The names of the kernel's arguments.
     const ARGUMENTS: &'static [&'static str];
 
-    /// Its translation to CUDA C++.
+    /// The kernel's translation to CUDA C++.
     fn cuda_source() -> &'static CStr;
 
     /// Runs one thread.
@@ -73,7 +110,7 @@ pub trait KernelFn: 'static {
 }
 
 /// Which thread of a launch is running. A `#[kernel]` may take it as its first argument.
-#[crate::device]
+#[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Thread {
     /// The thread's index within its env.

@@ -4,24 +4,24 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
+use super::program::ENTRY;
 use super::{CudaCode, EnvFn, KernelFn, Signature, Thread, ThreadFn};
-use crate::Result;
-use crate::abi::*;
-use crate::translate::ENTRY;
+use crate::error::{FailedThread, Result};
+use crate::ffi::{Arena, catch, guard, guard_kernel};
+use crate::raw::*;
 
 /// For hosts: a Rust kernel, ready to be registered.
 #[derive(Debug)]
 pub struct Registration {
     raw: ScrKernel,
-    slots: Vec<ScrSlot>,
     arena: Arena,
 }
 
 impl Registration {
     /// The `#[kernel]` function `K`.
     pub fn of<K: KernelFn>() -> Result<Self> {
-        let mut kernel =
-            Self::new::<K::Signature>(K::NAME, K::ARGUMENTS)?.on_cpu::<K::Signature, _>(K::call);
+        let mut kernel = Self::new::<K::Signature>(K::NAME, K::ARGUMENTS)?;
+        kernel.set_cpu_body::<K::Signature, _>(K::call);
         kernel.raw.flags = SCR_TRACKED;
         kernel.raw.cuda_language = SCR_CUDA_EXACT;
         kernel.raw.cuda_source = K::cuda_source().as_ptr();
@@ -30,11 +30,15 @@ impl Registration {
     }
 
     pub(crate) fn per_env<S: Signature>(name: &str, body: impl EnvFn<S>) -> Result<Self> {
-        Ok(Self::new::<S>(name, &[])?.on_cpu::<S, _>(move |_, items| body.call(items)))
+        let mut kernel = Self::new::<S>(name, &[])?;
+        kernel.set_cpu_body::<S, _>(move |_, items| body.call(items));
+        Ok(kernel)
     }
 
     pub(crate) fn per_thread<S: Signature>(name: &str, body: impl ThreadFn<S>) -> Result<Self> {
-        Ok(Self::new::<S>(name, &[])?.on_cpu::<S, _>(move |thread, items| body.call(thread, items)))
+        let mut kernel = Self::new::<S>(name, &[])?;
+        kernel.set_cpu_body::<S, _>(move |thread, items| body.call(thread, items));
+        Ok(kernel)
     }
 
     pub(crate) fn cuda<S: Signature>(code: CudaCode<'_>) -> Result<Self> {
@@ -49,14 +53,23 @@ impl Registration {
         code: CudaCode<'_>,
         twin: impl ThreadFn<S>,
     ) -> Result<Self> {
-        Ok(Self::cuda::<S>(code)?.on_cpu::<S, _>(move |thread, items| twin.call(thread, items)))
+        let mut kernel = Self::cuda::<S>(code)?;
+        kernel.set_cpu_body::<S, _>(move |thread, items| twin.call(thread, items));
+        Ok(kernel)
     }
 
-    fn new<S: Signature>(name: &str, arguments: &[&str]) -> Result<Self> {
+    /// A kernel with no code yet. `argument_names` may be empty.
+    fn new<S: Signature>(name: &str, argument_names: &[&str]) -> Result<Self> {
+        let mut arena = Arena::default();
+        let mut slots = Vec::new();
+        for (index, &(element, access)) in S::SLOTS.iter().enumerate() {
+            let name = arena.keep_optional(argument_names.get(index).copied())?;
+            slots.push(ScrSlot { name, element: element.code(), access });
+        }
         let raw = ScrKernel {
             size: size_of::<ScrKernel>(),
-            name: ptr::null(),
-            slots: ptr::null(),
+            name: arena.keep(name)?,
+            slots: arena.keep_array(slots),
             slot_count: S::SLOTS.len(),
             data: ptr::null_mut(),
             run: None,
@@ -66,17 +79,10 @@ impl Registration {
             cuda_entry: ptr::null(),
             flags: SCR_TRACKED | SCR_PLAIN,
         };
-        let mut kernel = Self { raw, slots: Vec::new(), arena: Arena::default() };
-        for (i, &(element, access)) in S::SLOTS.iter().enumerate() {
-            let name = arguments.get(i).map_or(Ok(ptr::null()), |name| kernel.arena.keep(name))?;
-            kernel.slots.push(ScrSlot { name, element: element.code(), access });
-        }
-        kernel.raw.slots = kernel.slots.as_ptr();
-        kernel.raw.name = kernel.arena.keep(name)?;
-        Ok(kernel)
+        Ok(Self { raw, arena })
     }
 
-    fn on_cpu<S, F>(mut self, body: F) -> Self
+    fn set_cpu_body<S, F>(&mut self, body: F)
     where
         S: Signature,
         F: Fn(Thread, S::Items<'_>) + Send + Sync + 'static,
@@ -84,7 +90,6 @@ impl Registration {
         self.raw.data = Box::into_raw(Box::new(body)).cast();
         self.raw.run = Some(run::<S, F>);
         self.raw.drop = Some(drop_body::<F>);
-        self
     }
 
     /// Passes the kernel to `register`, which owns its data if it succeeds.
@@ -112,56 +117,62 @@ where
     S: Signature,
     F: Fn(Thread, S::Items<'_>),
 {
-    // SAFETY: `data` is the box from `on_cpu`, and the host vouches for `run`.
-    let (body, run, host) = unsafe { (&*data.cast::<F>(), &*run, &*(*run).host) };
-    let count = run.threads_per_env;
-    let reached = Cell::new((0, 0));
-    let failed_thread = || {
-        let (env, index) = reached.get();
-        Some(FailedThread { env, index, threads_per_env: count })
-    };
-    guard_kernel(host, failed_thread, || {
-        let (mut next, end) = (run.first as usize, (run.first + run.count) as usize);
+    // SAFETY: `data` is the box from `set_cpu_body`.
+    let body = unsafe { &*data.cast::<F>() };
+    // SAFETY: the host's run is valid for the call.
+    let run = unsafe { &*run };
+    // SAFETY: the host's functions live as long as the process.
+    let host = unsafe { &*run.host };
+    let threads_per_env = run.threads_per_env;
+    let reached = Cell::new(FailedThread { env: 0, index: 0, threads_per_env });
+    let run_threads = || {
+        let mut next = run.first as usize;
+        let end = (run.first + run.count) as usize;
+        // Each pass runs the threads that one env has in this run.
         while next < end {
-            let (env, first) = (next / count, next % count);
-            let last = count.min(first + (end - next));
+            let env = next / threads_per_env;
+            let first_index = next % threads_per_env;
+            let end_index = threads_per_env.min(first_index + (end - next));
             // SAFETY: the host bound the arguments to the slots of `S`.
             let mut rows = unsafe { S::rows(run, env) };
-            let mut position = Position { env, index: first, reached: &reached };
-            while position.index < last {
+            let mut position = Position { env, index: first_index, reached: &reached };
+            while position.index < end_index {
                 let index = position.index;
                 // SAFETY: the host gives each thread to one run.
-                body(Thread { index, count, env }, unsafe { S::items(&mut rows, index) });
+                let items = unsafe { S::items(&mut rows, index) };
+                body(Thread { index, count: threads_per_env, env }, items);
                 position.index += 1;
             }
-            next += last - first;
+            next += end_index - first_index;
         }
         Ok(())
-    })
+    };
+    guard_kernel(host, || Some(reached.get()), run_threads)
 }
 
 /// Records the running thread when dropped, as by a panic, which costs the loop nothing.
 struct Position<'a> {
     env: usize,
     index: usize,
-    reached: &'a Cell<(usize, usize)>,
+    reached: &'a Cell<FailedThread>,
 }
 
 impl Drop for Position<'_> {
     fn drop(&mut self) {
-        self.reached.set((self.env, self.index));
+        self.reached.set(FailedThread { env: self.env, index: self.index, ..self.reached.get() });
     }
 }
 
+/// Drops a kernel's CPU code. `host` is null if the kernel was never registered.
 unsafe extern "C" fn drop_body<F>(data: *mut c_void, host: *const ScrHost) -> ScrStatus {
-    // SAFETY: `data` is the box from `on_cpu`, no run is left, and `host` is null or a host's.
-    let (body, host) = unsafe { (Box::from_raw(data.cast::<F>()), host.as_ref()) };
-    let release = || drop(body);
-    match host {
-        Some(host) => guard(host, || {
-            release();
-            Ok(())
-        }),
-        None => catch(release).map_or(SCR_FAILED, |()| SCR_OK),
-    }
+    // SAFETY: `data` is the box from `set_cpu_body`, and no run is left.
+    let body = unsafe { Box::from_raw(data.cast::<F>()) };
+    // SAFETY: `host` is null, or a host's functions.
+    let Some(host) = (unsafe { host.as_ref() }) else {
+        return if catch(|| drop(body)).is_ok() { SCR_OK } else { SCR_FAILED };
+    };
+    guard(host, || {
+        drop(body);
+        Ok(())
+    })
 }

@@ -1,8 +1,8 @@
 //! Tuples of kernel arguments.
 
 use super::{Arg, Argument, Thread};
-use crate::ElementType;
-use crate::abi::{ScrAccess, ScrArg, ScrRun};
+use crate::data::ElementType;
+use crate::raw::{ScrAccess, ScrArg, ScrRun};
 
 /// The tuple of 1 to 12 buffers and values that a launch passes.
 ///
@@ -28,12 +28,12 @@ pub unsafe trait Signature: 'static {
     const SLOTS: &'static [(ElementType, ScrAccess)];
 
     /// # Safety
-    /// As for [`Argument::row`], for every slot.
+    /// The host must have bound the arguments of `run` as `SLOTS` says, for a launch with `env`.
     #[doc(hidden)]
     unsafe fn rows(run: &ScrRun, env: usize) -> Self::Rows;
 
     /// # Safety
-    /// As for [`Argument::item`].
+    /// The host must have given thread `index` of the rows' env to the caller alone.
     #[doc(hidden)]
     unsafe fn items(rows: &mut Self::Rows, index: usize) -> Self::Items<'_>;
 }
@@ -49,12 +49,14 @@ pub trait EnvFn<S: Signature>: Send + Sync + 'static {
     fn call(&self, items: S::Items<'_>);
 }
 
-/// The same with a [`Thread`] as its first argument, for the CPU twin of hand-written CUDA code.
+/// A function or closure that takes a [`Thread`] and then a kernel's arguments, as the CPU twin of
+/// hand-written CUDA code does.
 pub trait ThreadFn<S: Signature>: Send + Sync + 'static {
     /// Runs one thread.
     fn call(&self, thread: Thread, items: S::Items<'_>);
 }
 
+/// Calls `tuple!` for each prefix of a list of type parameters and their field numbers.
 macro_rules! tuples {
     ([$($done:tt)*]) => {};
     ([$($done:tt)*] $next:tt $($rest:tt)*) => {
@@ -63,6 +65,7 @@ macro_rules! tuples {
     };
 }
 
+/// Implements the traits of this file for tuples of one length.
 macro_rules! tuple {
     ($(($T:ident $i:tt))+) => {
         // SAFETY: each field vouches for itself.
@@ -98,6 +101,7 @@ macro_rules! tuple {
     };
 }
 
+/// Implements [`EnvFn`] or [`ThreadFn`] for functions with one number of arguments.
 macro_rules! callable {
     ($Trait:ident ($($first:ident: $First:ty)?) $(($T:ident $i:tt))+) => {
         // The first bound infers the argument types. The second keeps the function from holding on

@@ -5,8 +5,11 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use crate::abi::{SCR_TOUCH_ATOMIC, SCR_TOUCH_READ, SCR_TOUCH_WRITE, ScrSite, ScrTracker, ScrView};
-use crate::{Element, Scalar};
+use scrutineer_macros::prelude_methods;
+
+use crate::data::{Element, Scalar};
+use crate::raw::{SCR_TOUCH_ATOMIC, SCR_TOUCH_READ, SCR_TOUCH_WRITE, ScrSite, ScrTracker, ScrView};
+use crate::translate::{Data, Referent, Source, Type};
 
 /// A whole buffer, for scattered reads and writes. Element `i` of env `e` is at
 /// `e * row_len() + i`.
@@ -18,6 +21,7 @@ pub struct Whole<T> {
     view: ScrView,
     slot: usize,
     tracker: Option<NonNull<ScrTracker>>,
+    /// The index in the launch of the thread that is running.
     pub(super) thread: u64,
     element: PhantomData<T>,
 }
@@ -72,15 +76,16 @@ impl<T: Element> Whole<T> {
     #[inline]
     #[track_caller]
     pub fn get(&self, index: usize) -> T {
-        let (from, mut value) = (self.locate(index, false), T::default());
+        let from = self.locate(index);
+        let mut value = T::default();
         let to = ptr::from_mut(&mut value).cast::<T::Lane>();
         for lane in 0..T::TYPE.lanes() {
             // SAFETY: both elements have this lane, and every stored lane is a legal value.
             unsafe {
-                as_atomic!(from.add(lane), T::Lane, |cell| ptr::write(
-                    to.add(lane).cast(),
-                    cell.load(Relaxed)
-                ));
+                as_atomic!(from.add(lane), T::Lane, |cell| {
+                    let bits = cell.load(Relaxed);
+                    ptr::write(to.add(lane).cast(), bits);
+                });
             }
         }
         self.touch(index, SCR_TOUCH_READ);
@@ -91,12 +96,15 @@ impl<T: Element> Whole<T> {
     #[inline]
     #[track_caller]
     pub fn set(&self, index: usize, value: T) {
-        let (to, from) = (self.locate(index, true), ptr::from_ref(&value).cast::<T::Lane>());
+        let to = self.locate_for_writing(index);
+        let from = ptr::from_ref(&value).cast::<T::Lane>();
         for lane in 0..T::TYPE.lanes() {
             // SAFETY: both elements have this lane.
             unsafe {
-                as_atomic!(to.add(lane), T::Lane, |cell| cell
-                    .store(ptr::read(from.add(lane).cast()), Relaxed));
+                as_atomic!(to.add(lane), T::Lane, |cell| {
+                    let bits = ptr::read(from.add(lane).cast());
+                    cell.store(bits, Relaxed);
+                });
             }
         }
         self.touch(index, SCR_TOUCH_WRITE);
@@ -104,13 +112,21 @@ impl<T: Element> Whole<T> {
 
     #[inline]
     #[track_caller]
-    fn locate(&self, index: usize, write: bool) -> *mut T::Lane {
+    fn locate(&self, index: usize) -> *mut T::Lane {
         let len = self.view.len;
         assert!(index < len, "index {index} is outside a buffer of {len} elements");
-        assert!(!write || self.view.writable, "wrote to a read-only buffer");
         self.view.data.cast::<T>().wrapping_add(index).cast()
     }
 
+    #[inline]
+    #[track_caller]
+    fn locate_for_writing(&self, index: usize) -> *mut T::Lane {
+        let element = self.locate(index);
+        assert!(self.view.writable, "wrote to a read-only buffer");
+        element
+    }
+
+    /// Tells the host's race tracker, if there is one, of an access.
     #[inline]
     #[track_caller]
     fn touch(&self, index: usize, how: u32) {
@@ -196,17 +212,31 @@ impl<T: Atomic> Whole<T> {
     #[inline]
     #[track_caller]
     fn update(&self, index: usize, change: impl Fn(T) -> T) -> T {
-        let at = self.locate(index, true);
+        let element = self.locate_for_writing(index);
         // SAFETY: the element is in range, and is only accessed atomically.
         let old = unsafe {
-            as_atomic!(at, T, |cell| {
+            as_atomic!(element, T, |cell| {
                 let changed = |bits| Some(bytemuck::cast(change(bytemuck::cast(bits))));
-                bytemuck::cast(
-                    cell.fetch_update(Relaxed, Relaxed, changed).unwrap_or_else(|bits| bits),
-                )
+                // `changed` never declines, and either variant holds the bits from before.
+                let (Ok(old_bits) | Err(old_bits)) = cell.fetch_update(Relaxed, Relaxed, changed);
+                bytemuck::cast(old_bits)
             })
         };
         self.touch(index, SCR_TOUCH_ATOMIC);
         old
     }
 }
+
+// SAFETY: the prelude's `Whole` checks each index and each write as this one does.
+unsafe impl<T: Element + Data> Type for &Whole<T> {
+    fn name(source: &mut Source) -> String {
+        format!("rs::Whole<{}>*", T::name(source))
+    }
+}
+
+impl<T: Element + Data> Referent for Whole<T> {}
+
+prelude_methods!([T] Whole<T>:
+    len, is_empty, row_len, get, set,
+    atomic_add, atomic_min, atomic_max, atomic_or, atomic_exchange, atomic_compare_exchange
+);

@@ -26,7 +26,11 @@ namespace rs {
 
 // ---- The launch, as in ScrCudaLaunch, ScrCudaExtent and ScrCudaFault ----
 
-struct Fault { u32 claimed, line; u64 launch, thread, numbers[2]; char file[192], message[192]; };
+struct Fault {
+  u32 claimed, line;
+  u64 launch, thread, numbers[2];
+  char file[192], message[192];
+};
 struct Extent { u64 len, row_len, row_step, writable; };
 template <int N> struct Launch { u64 envs, threads_per_env; Fault* fault; u64 id; Extent extents[N]; };
 
@@ -39,6 +43,7 @@ DEVICE u64 thread_id() {
   return block * (blockDim.x * blockDim.y * blockDim.z) + within;
 }
 
+// Copies into a zeroed field of a Fault, leaving its last byte as the terminator.
 DEVICE void copy_text(char* to, const char* from) {
   for (int i = 0; i < 191 && from[i]; ++i) to[i] = from[i];
 }
@@ -47,9 +52,13 @@ DEVICE void copy_text(char* to, const char* from) {
 __device__ __noinline__ void fault(At at, const char* message, u64 first = 0, u64 second = 0) {
   Fault* fault = at.fault;
   if (atomicCAS(&fault->claimed, 0u, 1u) == 0) {
-    fault->line = at.line, fault->launch = at.launch, fault->thread = thread_id();
-    fault->numbers[0] = first, fault->numbers[1] = second;
-    copy_text(fault->file, at.file), copy_text(fault->message, message);
+    fault->line = at.line;
+    fault->launch = at.launch;
+    fault->thread = thread_id();
+    fault->numbers[0] = first;
+    fault->numbers[1] = second;
+    copy_text(fault->file, at.file);
+    copy_text(fault->message, message);
   }
   SCR_EXIT_THREAD;
 }
@@ -57,6 +66,7 @@ __device__ __noinline__ void fault(At at, const char* message, u64 first = 0, u6
 // ---- Types ----
 
 struct Unit {};
+// What an expression that never returns converts from.
 struct Never { template <class T> DEVICE operator T() const { return T{}; } };
 template <class T, u64 N> struct Array { T items[N ? N : 1]; };
 template <class A> struct Tuple1 { A _0; };
@@ -107,6 +117,7 @@ template <class T> DEVICE T* element(At at, Slice<T> slice, u64 i) {
   return slice.data + i;
 }
 
+// The end of an inclusive range. It saturates, so that it never wraps to 0.
 DEVICE u64 after(u64 last) { return last + 1 ? last + 1 : last; }
 
 template <class T> DEVICE Slice<T> subslice(At at, Slice<T> slice, u64 start, u64 end) {
@@ -123,6 +134,7 @@ template <class A, class T> DEVICE A repeat(T value) {
 
 // ---- Literals and casts ----
 
+// A float literal, given as the bits of both widths because its type is inferred.
 template <class T> DEVICE T real(u32 narrow, u64 wide);
 template <> DEVICE f32 real<f32>(u32 narrow, u64) { return __uint_as_float(narrow); }
 template <> DEVICE f64 real<f64>(u32, u64 wide) { return __longlong_as_double(i64(wide)); }
@@ -132,6 +144,7 @@ template <class T> struct Cast { template <class S> DEVICE static T of(S value) 
 template <class T, class S> DEVICE T from(At, S value) { return Cast<T>::of(value); }
 
 // ---- Operators ----
+// A function named m_NAME is the Rust method NAME.
 
 #define PLAIN(result, name, op) template <class T> DEVICE result name(At, T a, T b) { return result(a op b); }
 PLAIN(bool, eq, ==) PLAIN(bool, lt, <) PLAIN(bool, le, <=) PLAIN(bool, gt, >) PLAIN(bool, ge, >=)
@@ -216,8 +229,11 @@ template <class T> DEVICE T m_clamp(At at, T a, T low, T high) {
 
 template <class T> DEVICE T m_pow(At at, T base, u32 exponent) {
   T power = 1;
-  for (; exponent; exponent >>= 1, base = mul(at, base, base))
+  while (exponent) {
     if (exponent & 1) power = mul(at, power, base);
+    exponent >>= 1;
+    base = mul(at, base, base);
+  }
   return power;
 }
 template <class T> DEVICE T m_wrapping_pow(At at, T base, u32 exponent) { return m_pow(at, base, exponent); }
@@ -227,6 +243,7 @@ DEVICE u32 bits_of(f32 a) { return __float_as_uint(a); }
 DEVICE u64 bits_of(f64 a) { return u64(__double_as_longlong(a)); }
 template <class T, class U> DEVICE T from_bits(At, U bits) { return real<T>(u32(bits), bits); }
 
+// U holds the bits of T. P is the letter of T in CUDA's intrinsics, and S its suffix in C's maths.
 #define FLOAT(T, U, SIGN, P, S, FMA)                                                                \
   DEVICE T add(At, T a, T b) { return __##P##add_rn(a, b); }                                        \
   DEVICE T sub(At, T a, T b) { return __##P##sub_rn(a, b); }                                        \
@@ -279,9 +296,11 @@ template <class S> DEVICE u64 m_len(At, S all) { return items(all).len; }
 template <class S> DEVICE bool m_is_empty(At, S all) { return items(all).len == 0; }
 
 template <class S> DEVICE Unit m_swap(At at, S all, u64 i, u64 j) {
-  auto one = element(at, items(all), i), other = element(at, items(all), j);
+  auto one = element(at, items(all), i);
+  auto other = element(at, items(all), j);
   auto kept = *one;
-  *one = *other, *other = kept;
+  *one = *other;
+  *other = kept;
   return {};
 }
 
@@ -292,7 +311,8 @@ template <class S, class T> DEVICE Unit m_fill(At, S all, T value) {
 }
 
 template <class S, class R> DEVICE Unit m_copy_from_slice(At at, S all, R source) {
-  auto to = items(all), from = items(source);
+  auto to = items(all);
+  auto from = items(source);
   if (from.len != to.len) fault(at, "cannot copy \1 elements to a slice of \2", from.len, to.len);
   for (u64 i = 0; i < to.len; ++i) to.data[i] = from.data[i];
   return {};
@@ -359,6 +379,7 @@ template <class T> DEVICE Unit m_set(At at, Whole<T>* whole, u64 i, T value) {
   return {};
 }
 
+// The unsigned integer through which a T is compared and swapped.
 template <class T> struct Word;
 #define WORD(T, U, TO, FROM) template <> struct Word<T> { \
   typedef U Bits; DEVICE static U of(T a) { return TO(a); } DEVICE static T back(U bits) { return FROM; } };
@@ -367,7 +388,8 @@ WORD(u64, u64, u64, bits) WORD(i64, u64, u64, i64(bits)) WORD(f64, u64, bits_of,
 
 template <class T, class F> DEVICE T update(At at, Whole<T>* whole, u64 i, F change) {
   auto word = (typename Word<T>::Bits*)locate(at, whole, i, true);
-  for (auto old = *(volatile typename Word<T>::Bits*)word;;) {
+  auto old = *(volatile typename Word<T>::Bits*)word;
+  for (;;) {
     auto seen = atomicCAS(word, old, Word<T>::of(change(Word<T>::back(old))));
     if (seen == old) return Word<T>::back(old);
     old = seen;
@@ -378,8 +400,10 @@ template <class T, class F> DEVICE T update(At at, Whole<T>* whole, u64 i, F cha
   return update(at, whole, i, [=](T old) { return changed; }); }
 // CUDA's own float addition would flush subnormals to zero.
 ATOMIC(add, add(at, old, value))
-ATOMIC(min, value < old ? value : old) ATOMIC(max, value > old ? value : old)
-ATOMIC(or, old | value) ATOMIC(exchange, value)
+ATOMIC(min, value < old ? value : old)
+ATOMIC(max, value > old ? value : old)
+ATOMIC(or, old | value)
+ATOMIC(exchange, value)
 #define NATIVE_ADD(T, U) DEVICE T m_atomic_add(At at, Whole<T>* whole, u64 i, T value) { \
   return T(atomicAdd((U*)locate(at, whole, i, true), U(value))); }
 NATIVE_ADD(u32, u32) NATIVE_ADD(i32, u32) NATIVE_ADD(u64, u64) NATIVE_ADD(i64, u64)
@@ -394,14 +418,17 @@ struct Place {
   // A launch has under 2^32 threads, and a GPU divides such numbers much faster.
   DEVICE bool find(u64 envs, u64 threads_per_env) {
     u64 id = thread_id();
-    env = u32(id) / u32(threads_per_env), index = u32(id) % u32(threads_per_env), count = threads_per_env;
+    env = u32(id) / u32(threads_per_env);
+    index = u32(id) % u32(threads_per_env);
+    count = threads_per_env;
     return id < envs * threads_per_env;
   }
 };
 
-// SCR_WRITE_ONE and SCR_WRITE_ROW.
+// Whether each thread has its own share of the row, as with SCR_WRITE_ONE and SCR_WRITE_ROW.
 DEVICE bool is_own(int access) { return access == 4 || access == 5; }
 
+// One thread's part of a buffer, as the type of a kernel's argument.
 template <class T> struct Bound;
 template <class T> struct Bound<Slice<T>> {
   Slice<T> slice;

@@ -2,17 +2,17 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::fmt::Write;
 
 use super::Type;
 
 /// The structs and functions that a kernel uses, each once.
 #[derive(Debug, Default)]
 pub struct Source {
-    /// Each item is known by the type of the closure that describes it.
+    /// The C++ name of each item, by the type of the closure that describes the item.
     names: HashMap<TypeId, String>,
-    /// Those that are being defined.
-    open: Vec<TypeId>,
+    /// The items whose definition has begun and not ended.
+    unfinished: Vec<TypeId>,
+    /// The C++ name of each table, by its literal.
     tables: HashMap<String, String>,
     structs: String,
     declarations: String,
@@ -25,33 +25,26 @@ impl Source {
     where
         F: FnOnce(&mut Self) -> Vec<(String, &'static str)> + 'static,
     {
-        self.once::<F>(label, |source, name| {
-            let fields: String =
-                fields(source).iter().map(|(ty, field)| format!(" {ty} {field};")).collect();
-            let _ = writeln!(source.structs, "struct {name} {{{fields} }};");
+        self.define_once::<F>(label, |source, name| {
+            let mut members = String::new();
+            for (ty, field) in fields(source) {
+                members += &format!(" {ty} {field};");
+            }
+            source.structs += &format!("struct {name} {{{members} }};\n");
         })
     }
 
-    /// Defines a function, and gives its name. In `text`, the first line is the header, `@self@`
-    /// stands for the name, and `@n@` for the `n`th of `fills`.
-    pub fn function<F>(&mut self, label: &str, text: &str, fills: F) -> String
+    /// Defines a function, and gives its name. In `template`, the first line is the header,
+    /// `@self@` stands for the name, and `@n@` for the `n`th of `fills`.
+    pub fn function<F>(&mut self, label: &str, template: &str, fills: F) -> String
     where
         F: FnOnce(&mut Self) -> Vec<String> + 'static,
     {
-        self.once::<F>(label, |source, name| {
-            let fills = fills(source);
-            let fill = |(i, part): (usize, _)| match (i % 2, part) {
-                (0, _) => part,
-                (_, "self") => name,
-                _ => &fills[str::parse::<usize>(part).expect("the macro numbers its holes")],
-            };
-            let text: String = text.split('@').enumerate().map(fill).collect();
-            let _ = writeln!(
-                source.declarations,
-                "DEVICE {};",
-                text.lines().next().unwrap_or_default()
-            );
-            let _ = writeln!(source.definitions, "DEVICE {text}");
+        self.define_once::<F>(label, |source, name| {
+            let text = fill_holes(template, name, &fills(source));
+            let header = text.lines().next().unwrap_or_default();
+            source.declarations += &format!("DEVICE {header};\n");
+            source.definitions += &format!("DEVICE {text}\n");
         })
     }
 
@@ -62,35 +55,59 @@ impl Source {
 
     /// Defines static data, which a lookup need not copy, and gives its name.
     pub(super) fn table<T: Type>(&mut self, literal: String) -> String {
-        let (ty, name) = (T::name(self), format!("table{}", self.tables.len()));
-        let define = |literal: &String| {
-            let _ = writeln!(self.declarations, "static __device__ {ty} {name} = {literal};");
-            name
-        };
-        self.tables.entry(literal).or_insert_with_key(define).clone()
+        let ty = T::name(self);
+        if let Some(name) = self.tables.get(&literal) {
+            return name.clone();
+        }
+        let name = format!("table{}", self.tables.len());
+        self.declarations += &format!("static __device__ {ty} {name} = {literal};\n");
+        self.tables.insert(literal, name.clone());
+        name
     }
 
-    pub(super) fn into_text(self) -> String {
+    /// The prelude, followed by every item that has been defined.
+    pub(crate) fn into_text(self) -> String {
         [include_str!("prelude.cuh"), &self.structs, &self.declarations, &self.definitions]
             .join("\n")
     }
 
-    fn once<Key: 'static>(&mut self, label: &str, define: impl FnOnce(&mut Self, &str)) -> String {
-        if let Some(name) = self.names.get(&TypeId::of::<Key>()) {
+    /// Gives the name of the item that `Key` stands for, and calls `define` the first time.
+    fn define_once<Key: 'static>(
+        &mut self,
+        label: &str,
+        define: impl FnOnce(&mut Self, &str),
+    ) -> String {
+        let key = TypeId::of::<Key>();
+        if let Some(name) = self.names.get(&key) {
             // The macros see recursion among functions, but cannot tell whose method a call means.
-            if self.open.contains(&TypeId::of::<Key>()) {
-                let _ = writeln!(
-                    self.declarations,
-                    "#error a kernel cannot use recursion, as {label} does"
-                );
+            if self.unfinished.contains(&key) {
+                self.declarations +=
+                    &format!("#error a kernel cannot use recursion, as {label} does\n");
             }
             return name.clone();
         }
         let name = format!("d{}_{label}", self.names.len());
-        self.names.insert(TypeId::of::<Key>(), name.clone());
-        self.open.push(TypeId::of::<Key>());
+        self.names.insert(key, name.clone());
+        self.unfinished.push(key);
         define(self, &name);
-        self.open.pop();
+        self.unfinished.pop();
         name
     }
+}
+
+/// Replaces `@self@` in `template` by `name`, and each `@n@` by the `n`th of `fills`.
+fn fill_holes(template: &str, name: &str, fills: &[String]) -> String {
+    let mut text = String::new();
+    for (position, part) in template.split('@').enumerate() {
+        let is_hole = position % 2 == 1;
+        if !is_hole {
+            text += part;
+        } else if part == "self" {
+            text += name;
+        } else {
+            let number: usize = part.parse().expect("the macro numbers its holes");
+            text += &fills[number];
+        }
+    }
+    text
 }

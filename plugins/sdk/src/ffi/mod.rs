@@ -1,0 +1,8 @@
+//! What any code on the Rust side of the ABI needs: C strings, and a gate that stops panics.
+
+mod arena;
+mod gate;
+
+pub(crate) use arena::{Arena, c_string};
+pub use gate::panic_message;
+pub(crate) use gate::{catch, guard, guard_kernel};

@@ -1,0 +1,18 @@
+//! The types and constants that cross the ABI.
+//!
+//! Doc comments here become the comments of the C header.
+
+mod buffers;
+mod constants;
+mod domains;
+mod helpers;
+mod host;
+mod kernels;
+mod plugins;
+
+pub use buffers::*;
+pub use constants::*;
+pub use domains::*;
+pub use host::*;
+pub use kernels::*;
+pub use plugins::*;

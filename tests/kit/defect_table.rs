@@ -1,202 +1,217 @@
-//! Pins what the kit says of each defect and of its mended twin.
+//! Pins what the kit says of each defect.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::sync::Mutex;
+use std::path::Path;
 
 use proptest::prelude::*;
-use scrutineer::checks::catalogue;
-use scrutineer::host::files_in;
-use scrutineer::{Kit, Library, Report, Status};
+use scrutineer::checks::{Units, catalogue};
+use scrutineer::{CheckResult, DeviceKind, Kit, Report, Status, Target};
 use scrutineer_defects::Needs;
+use walkdir::WalkDir;
 
 use crate::expectations::*;
+pub(crate) use crate::shared_runs::check_with;
+use crate::shared_runs::*;
 use crate::support::*;
 
-/// It is the one defect that leaves the kit nothing to judge.
-const ALL_REJECTED: &str = "rejects_every_env";
-
-fn check(name: &str) -> Report {
-    check_with(&kit(), name)
-}
-
-/// Tests take turns with a defect that keeps things in a `static`. One that reads the clock is not
-/// let see the minute change.
-pub(crate) fn check_with(kit: &Kit, name: &str) -> Report {
-    static TURN: Mutex<()> = Mutex::new(());
-    let is_shared =
-        ["settings_in_a_static", "shared_table_grows", "scratch_in_a_static"].contains(&name);
-    let _turn = is_shared.then(|| TURN.lock());
-    within_a_minute(|| kit.plugin(scrutineer_defects::named(name).faulty().plugin()).unwrap())
-}
-
-fn within_a_minute<T>(run: impl Fn() -> T) -> T {
-    let minute = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() / 60;
-    let (start, result) = (minute(), run());
-    if minute() == start { result } else { run() }
-}
-
-fn loaded(kit: Kit, name: &str) -> Report {
-    let library = Library::open(rust_library("scrutineer_defects")).unwrap();
-    within_a_minute(|| kit.clone().subject(name).library(&library).unwrap().of(name))
-}
-
 #[track_caller]
-fn assert_as_expected(report: &Report, &(name, cause, message, others): &Expectation) {
-    let wanted: BTreeSet<_> = others.concat().into_iter().chain([cause]).collect();
-    assert_eq!(BTreeSet::from_iter(with_status(report, Status::Fail)), wanted, "{name}:\n{report}");
-    assert_contains(&result(report, cause).message, message);
+fn assert_as_expected(report: &Report, expectation: &Expectation) {
+    let failed: BTreeSet<_> = with_status(report, Status::Fail).into_iter().collect();
+    assert_eq!(failed, expectation.failed_checks(), "{}:\n{report}", expectation.defect);
+    assert_contains(&result(report, expectation.cause).message, expectation.message);
+}
+
+/// The check that names the cause of a defect.
+#[track_caller]
+fn cause_of(defect: &str, expectations: &[Expectation]) -> &'static str {
+    let expectation = expectations.iter().find(|expectation| expectation.defect == defect);
+    expectation.unwrap_or_else(|| panic!("nothing is expected of `{defect}`")).cause
+}
+
+/// Whether a failure's message repeats. That of a plugin that does not repeat shows its values.
+fn message_repeats(check: &str) -> bool {
+    !["determinism", "determinism.process"].contains(&check)
+}
+
+#[test]
+fn every_defect_has_an_expectation() {
+    let listed = |expectations: &[Expectation]| -> Vec<&str> {
+        let mut names: Vec<_> = expectations.iter().map(|expectation| expectation.defect).collect();
+        names.sort_unstable();
+        names
+    };
+    let existing = |needs, tested_apart| {
+        let mut names = defects_that_need(needs);
+        names.retain(|name| *name != tested_apart);
+        names.sort_unstable();
+        names
+    };
+    assert_eq!(listed(RUST), existing(Needs::Nothing, ALL_REJECTED));
+    assert_eq!(listed(IN_A_WORKER), existing(Needs::Worker, SECOND_INSTANCE_ABORTS));
+    for file in C_FILES {
+        let mut names = listed(file.expectations);
+        names.dedup();
+        assert_eq!(names, faulty_c(file).keys().collect::<Vec<_>>());
+    }
 }
 
 #[test]
 fn each_defect_fails_exactly_its_checks() {
-    let listed: Vec<_> = RUST.iter().map(|expectation| expectation.0).collect();
-    let existing: Vec<_> = scrutineer_defects::all()
-        .filter(|it| it.needs == Needs::Nothing)
-        .map(|it| it.name)
-        .filter(|&it| it != ALL_REJECTED)
-        .collect();
-    assert_eq!(listed, existing);
     for expectation in RUST {
-        assert_as_expected(&check(expectation.0), expectation);
+        assert_as_expected(linked(expectation.defect), expectation);
     }
 }
 
 #[test]
-fn defects_that_only_a_worker_sees_or_survives() {
+fn each_defect_that_needs_a_worker_fails_exactly_its_checks() {
     for expectation in IN_A_WORKER {
-        assert_as_expected(&loaded(kit(), expectation.0), expectation);
+        assert_as_expected(loaded(expectation.defect), expectation);
     }
-    let report = loaded(kit(), "second_instance_aborts");
-    assert_eq!(result(&report, "construct").status, Status::Pass);
-    for check in ["determinism", "batch_independence", "instances.isolated", "memory.leaks"] {
+}
+
+#[test]
+fn each_c_defect_fails_exactly_its_checks() {
+    for file in C_FILES {
+        for expectation in file.expectations {
+            assert_as_expected(&faulty_c(file)[expectation.defect], expectation);
+        }
+    }
+}
+
+#[test]
+fn a_plugin_that_aborts_fails_each_check_that_it_aborts_in() {
+    let report = loaded(SECOND_INSTANCE_ABORTS);
+    assert_eq!(result(report, "construct").status, Status::Pass);
+    for check in CHECKS_WITH_A_SECOND_INSTANCE {
         assert_contains(
-            &result(&report, check).message,
+            &result(report, check).message,
             "(SIGABRT) in `build`. Its standard error ends:\nthe engine",
         );
     }
-
-    let workshop = Workshop::new();
-    let check = |name, defines| {
-        kit()
-            .library(
-                &Library::open(workshop.compile("plugins/defects/c/loading.c", name, defines))
-                    .unwrap(),
-            )
-            .unwrap()
-    };
-    let report = check("faulty", &[]);
-    assert_eq!(with_status(&report, Status::Fail), ["process.state", "memory.leaks"]);
-    for wanted in [
-        "loading it turned flush-to-zero on",
-        "changed the locale and changed the working directory",
-        "`setlocale` at plugins/defects/c/loading.c:",
-    ] {
-        assert_contains(
-            &result(&report, "process.state")
-                .message
-                .replace(&format!("{}/", root().display()), ""),
-            wanted,
-        );
-    }
-    assert_contains(&result(&report, "memory.leaks").message, "scatter.c:");
-    check("mended", &["MENDED"]).assert_ok();
 }
 
 #[test]
-fn each_c_defect_fails_exactly_its_checks_and_passes_when_mended() {
-    let workshop = Workshop::new();
-    for (file, expectations) in
-        [("kernels", C), ("component", C_COMPONENTS), ("environment", C_ENVIRONMENTS)]
-    {
-        let check = |name, defines: &[&str]| {
-            let library = workshop.compile(format!("plugins/defects/c/{file}.c"), name, defines);
-            kit().library(&Library::open(library).unwrap()).unwrap()
-        };
-        let report = check("faulty", &[]);
-        for expectation in expectations {
-            assert_as_expected(&report.of(expectation.0), expectation);
-        }
-        let source =
-            fs::read_to_string(root().join(format!("plugins/defects/c/{file}.c"))).unwrap();
-        let mut function = "";
-        for (index, line) in source.lines().enumerate() {
-            function = line
-                .strip_prefix("static void ")
-                .and_then(|it| it.split('(').next())
-                .unwrap_or(function);
-            if line.ends_with("/* Blamed */") {
-                let cause = expectations.iter().find(|it| it.0 == function).unwrap().1;
-                assert_contains(
-                    &result(&report.of(function), cause).message,
-                    &format!("{file}.c:{}", index + 1),
-                );
-            }
-        }
-        check("mended", &["MENDED"]).assert_ok();
+fn each_change_that_loading_makes_to_the_process_is_named() {
+    let file = C_FILES.iter().find(|file| file.name == "loading.c").unwrap();
+    let message = &result(&faulty_c(file)["scatter"], "process.state").message;
+    let message = message.replace(&format!("{}/", root().display()), "");
+    assert_contains(&message, "changed the locale and changed the working directory");
+    assert_contains(&message, "`setlocale` at plugins/defects/c/loading.c:");
+}
+
+/// Whether a plugin can fail this check on a machine that has only a CPU.
+fn judges_a_plugin_on_the_cpu(check: &str) -> bool {
+    // The group `host` judges the host, so its defects are the faulty hosts of the checks' tests.
+    if check.starts_with("host.") {
+        return false;
+    }
+    // The defects of a check that belongs on a GPU are in the tests that need NVRTC or a GPU.
+    match Units::registry().get(check) {
+        Ok(check) => check.belongs_on(DeviceKind::Cpu, &[DeviceKind::Cpu, DeviceKind::Cuda]),
+        Err(_) => true,
     }
 }
 
 #[test]
 fn every_check_is_failed_by_some_defect() {
-    // By the broken libraries, the tests with NVRTC, those on a GPU, and a faulty host.
-    let elsewhere =
-        ["load.abi", "kernel.compiles", "device.agreement", "host.require_caller_capturable"];
-    let failed = |it: &Expectation| it.3.concat().into_iter().chain([it.1]);
-    let failed: BTreeSet<_> = RUST
-        .iter()
-        .chain(IN_A_WORKER)
-        .chain(C)
-        .chain(C_COMPONENTS)
-        .flat_map(failed)
-        .chain(elsewhere)
-        .collect();
+    let workshop = Workshop::new();
+    let will_not_load = Target::Library(workshop.broken(&["DECLINES"]));
+    let load_report = kit().targets(&[will_not_load]).unwrap();
+
+    let mut failed: BTreeSet<_> = with_status(&load_report, Status::Fail).into_iter().collect();
+    let in_c = C_FILES.iter().flat_map(|file| file.expectations);
+    for expectation in RUST.iter().chain(IN_A_WORKER).chain(in_c) {
+        failed.extend(expectation.failed_checks());
+    }
+
     let catalogue = catalogue();
-    assert_eq!(failed, catalogue.iter().map(|about| about.name.as_str()).collect());
+    let checks = catalogue.iter().map(|about| about.name.as_str());
+    assert_eq!(failed, checks.filter(|check| judges_a_plugin_on_the_cpu(check)).collect());
+}
+
+/// A line of source that the finding of a defect must name.
+struct Blame {
+    defect: &'static str,
+    /// The file's name and the line's number, as in `heap.rs:12`.
+    place: String,
+}
+
+/// The Rust defect whose function starts on this line.
+fn defined_defect(line: &str) -> Option<&'static str> {
+    let name = line.strip_prefix("fn ")?.split('(').next()?;
+    scrutineer_defects::all().map(|defect| defect.name).find(|defect| *defect == name)
+}
+
+/// The lines of a Rust file that end in `// Blamed`.
+fn blames_in(path: &Path) -> Vec<Blame> {
+    let source = fs::read_to_string(path).unwrap();
+    let lines: Vec<_> = source.lines().collect();
+    let mut blames = Vec::new();
+    let mut enclosing_defect = None;
+    for (index, line) in lines.iter().enumerate() {
+        if let Some(defect) = defined_defect(line) {
+            enclosing_defect = Some(defect);
+        } else if line.starts_with('}') {
+            enclosing_defect = None;
+        }
+        if line.ends_with("// Blamed") {
+            // A line of a helper belongs to the defect that follows it.
+            let next_defect = lines[index..].iter().find_map(|line| defined_defect(line));
+            blames.push(Blame {
+                defect: enclosing_defect.or(next_defect).unwrap(),
+                place: format!("{}:{}", path.file_name().unwrap().display(), index + 1),
+            });
+        }
+    }
+    blames
 }
 
 #[test]
 fn a_finding_names_the_line_to_blame() {
-    let mut blamed = Vec::new();
-    let files = |folder| files_in(&root().join("plugins/defects").join(folder), "rs").unwrap();
-    for path in ["src", "src/components"].into_iter().flat_map(files) {
-        let mut function = "";
-        let source = fs::read_to_string(&path).unwrap();
-        let lines: Vec<_> = source.lines().collect();
-        for (index, line) in lines.iter().enumerate() {
-            function =
-                defined_defect(line).unwrap_or(if line.starts_with('}') { "" } else { function });
-            if line.ends_with("// Blamed") {
-                // A line of a helper belongs to the defect that follows it.
-                let next = || lines[index..].iter().find_map(|line| defined_defect(line)).unwrap();
-                let defect = if function.is_empty() { next() } else { function };
-                blamed.push((
-                    defect.to_owned(),
-                    format!("{}:{}", path.file_name().unwrap().display(), index + 1),
-                ));
-            }
+    let mut blames = Vec::new();
+    for entry in WalkDir::new(root().join("plugins/defects/src")) {
+        let path = entry.unwrap().into_path();
+        if path.extension() == Some("rs".as_ref()) {
+            blames.extend(blames_in(&path));
         }
     }
-    assert!(blamed.len() >= 20);
-    for (name, line) in blamed {
-        let cause = RUST.iter().find(|expectation| expectation.0 == name).unwrap().1;
-        assert_contains(&result(&check_with(&kit().only(cause), &name), cause).message, &line);
+    assert!(blames.len() >= 20);
+    for Blame { defect, place } in blames {
+        assert_contains(&result(linked(defect), cause_of(defect, RUST)).message, &place);
     }
 }
 
-fn defined_defect(line: &str) -> Option<&str> {
-    let name = line.strip_prefix("fn ")?.split('(').next()?;
-    scrutineer_defects::all().any(|defect| defect.name == name).then_some(name)
+#[test]
+fn a_finding_names_the_line_of_c_to_blame() {
+    let mut blames = 0;
+    // The line that `loading.c` marks is in no plugin's function, and has a test of its own.
+    for file in C_FILES.iter().filter(|file| file.name != "loading.c") {
+        let source = fs::read_to_string(root().join("plugins/defects/c").join(file.name)).unwrap();
+        let mut function = "";
+        for (index, line) in source.lines().enumerate() {
+            if let Some(signature) = line.strip_prefix("static void ") {
+                function = signature.split('(').next().unwrap();
+            }
+            if line.ends_with("/* Blamed */") {
+                let cause = cause_of(function, file.expectations);
+                let message = &result(&faulty_c(file)[function], cause).message;
+                assert_contains(message, &format!("{}:{}", file.name, index + 1));
+                blames += 1;
+            }
+        }
+    }
+    assert!(blames >= 7);
 }
 
 #[test]
 fn comparisons_point_to_determinism_when_the_baseline_does_not_repeat() {
-    let report = check("global_generator");
+    let report = linked("global_generator");
     for check in
         ["diversity", "batch_independence", "statelessness", "regenerate.masked", "capture.caller"]
     {
-        assert_eq!(result(&report, check).status, Status::Error);
-        assert_contains(&result(&report, check).message, "see `determinism`");
+        assert_eq!(result(report, check).status, Status::Error);
+        assert_contains(&result(report, check).message, "see `determinism`");
     }
 }
 
@@ -209,68 +224,112 @@ fn instances_with_other_channels_are_not_compared() {
 
 #[test]
 fn a_plugin_that_rejects_every_env_is_not_green() {
-    let report = check(ALL_REJECTED);
-    assert_eq!(with_status(&report, Status::Error), ["output.finite"]);
-    assert_eq!(result(&report, "determinism").status, Status::Skip);
+    let report = linked(ALL_REJECTED);
+    assert_eq!(with_status(report, Status::Error), ["output.finite"]);
+    assert_eq!(result(report, "determinism").status, Status::Skip);
     assert!(!report.is_ok());
 }
 
 #[test]
+fn the_library_exports_every_defect() {
+    let plugins = defect_library().plugins().iter().map(|plugin| plugin.name.as_str());
+    let faulty: Vec<_> = plugins.filter(|name| !name.ends_with(".mended")).collect();
+    let defects: Vec<_> = scrutineer_defects::all().map(|defect| defect.name).collect();
+    assert_eq!(faulty, defects);
+}
+
+fn statuses(report: &Report) -> BTreeMap<&str, Status> {
+    report.iter().map(|result| (result.check.as_str(), result.status)).collect()
+}
+
+#[test]
 fn verdicts_are_the_same_linked_and_loaded() {
-    let library = Library::open(rust_library("scrutineer_defects")).unwrap();
-    assert!(
-        library
-            .plugins()
-            .iter()
-            .map(|it| &*it.name)
-            .eq(scrutineer_defects::all().map(|it| it.name))
-    );
-    for &(name, cause, ..) in RUST {
-        // These say what a linked plugin hides from them.
-        let kit = ["process.state", "memory.bounds", "determinism.*", cause]
-            .into_iter()
-            .fold(kit(), Kit::only);
-        let (linked, loaded) = (check_with(&kit, name), loaded(kit, name));
-        let statuses = |report: &Report| Vec::from_iter(report.iter().map(|it| it.status));
-        assert_eq!(statuses(&linked), statuses(&loaded), "{name}");
-        // What a plugin that does not repeat itself gives is in its message.
-        if !["determinism", "determinism.process"].contains(&cause) {
-            assert_eq!(result(&linked, cause).message, result(&loaded, cause).message);
+    let mut differences = Vec::new();
+    for defect in defects_that_need(Needs::Nothing) {
+        let when_loaded = statuses(loaded(defect));
+        let when_linked = statuses(linked(defect));
+        assert!(when_linked.keys().eq(when_loaded.keys()), "{defect} faces other checks");
+        for (check, status) in when_linked {
+            if when_loaded[check] != status {
+                differences.push(format!(
+                    "{defect}: `{check}` is {status} when linked, but {} when loaded",
+                    when_loaded[check]
+                ));
+            }
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+#[test]
+fn the_cause_reads_the_same_linked_and_loaded() {
+    for Expectation { defect, cause, .. } in RUST {
+        if message_repeats(cause) {
+            let when_linked = &result(linked(defect), cause).message;
+            assert_eq!(when_linked, &result(loaded(defect), cause).message);
         }
     }
 }
 
+/// Runs the command that a failure gives to repeat it, and returns that run's result of the check.
+fn repeated(failure: &CheckResult) -> CheckResult {
+    let words = shlex::split(failure.repeat.as_ref().unwrap()).unwrap();
+    let library = rust_library("scrutineer_defects").display().to_string();
+    assert_eq!(words[..3], ["scrutineer", "check", &library]);
+    let report = with_a_still_calendar(&failure.subject, || {
+        Ran::of(command().args(&words[1..]).args(["--format=json", "--device=cpu"])).report()
+    });
+    result(&report, &failure.check).clone()
+}
+
 #[test]
 fn each_failure_is_shrunk_and_its_repeat_command_says_the_same() {
-    let (library, mut shrunk) = (rust_library("scrutineer_defects"), 0);
-    for &(name, cause, ..) in RUST.iter().chain(IN_A_WORKER) {
-        let first = loaded(Kit::new().device(scrutineer::DeviceKind::Cpu).only(cause), name);
-        let first = result(&first, cause);
-        let words = shlex::split(first.repeat.as_ref().unwrap()).unwrap();
-        assert_eq!(words[..3], ["scrutineer", "check", &library.display().to_string()]);
-        let again =
-            Ran::of(command().args(&words[1..]).args(["--format=json", "--device=cpu"])).report();
-        let again = result(&again, cause);
-        assert_eq!((first.status, again.status), (Status::Fail, Status::Fail), "{name}");
-        if !["determinism", "determinism.process"].contains(&cause) {
-            assert_eq!((&first.message, &first.repeat), (&again.message, &again.repeat));
+    let mut shrunk = 0;
+    for Expectation { defect, cause, .. } in RUST.iter().chain(IN_A_WORKER) {
+        let shrinking = Kit::new().device(DeviceKind::Cpu).only(*cause);
+        let report = check_in_a_worker(&shrinking, defect_library(), defect);
+        let first = result(&report, cause);
+        assert_eq!(first.status, Status::Fail, "{defect}");
+
+        let again = repeated(first);
+        assert_eq!(again.status, Status::Fail, "{defect}");
+        if message_repeats(cause) {
+            assert_eq!(first.message, again.message);
+            assert_eq!(first.repeat, again.repeat);
         }
-        shrunk += usize::from(words.join(" ").contains("--envs 2"));
+        if first.repeat.as_ref().unwrap().contains("--envs 2") {
+            shrunk += 1;
+        }
     }
-    assert!(shrunk * 10 > RUST.len() * 8, "{shrunk}");
+    assert!(shrunk * 10 > RUST.len() * 8, "only {shrunk} failures were shrunk to 2 envs");
 }
 
 #[test]
 fn a_stream_kept_in_a_static_is_named_with_its_line() {
     use scrutineer::sdk::prelude::*;
     static KEPT: std::sync::OnceLock<scrutineer::sdk::Stream> = std::sync::OnceLock::new();
-    let report = kit().generator(&sketch(|b| {
-        let (seeds, values) = (b.seeds()?, b.output(Channel::new("values"))?);
+    let plugin = sketch(|b| {
+        let seeds = b.seeds()?;
+        let values = b.output(Channel::new("values"))?;
         Ok(Instance::new(move |ctx| KEPT.get_or_init(|| ctx.stream()).copy(values, seeds)))
-    }));
-    let message = &result(report.as_ref().unwrap(), "capture.caller").message;
+    });
+    let report = kit().generator(&plugin).unwrap();
+    let message = &result(&report, "capture.caller").message;
     assert_contains(message, &format!("`copy` at {}:", file!()));
     assert_contains(message, "kept from an instance that has been dropped");
+}
+
+/// A kit for a batch of about this seed and size in which the defect shows, if there is one.
+fn kit_that_shows(defect: &str, seed: u64, envs: usize) -> Option<Kit> {
+    let seed = match defect {
+        // With so many envs these have no room to vary: every batch is as long, or as short.
+        "launch_size_from_data" | "shape_follows_batch_size" => return None,
+        // A grid that fits by chance is no defect.
+        "grid_too_small" if envs.is_multiple_of(7) => return None,
+        "degenerates_on_small_seeds" => seed % 5000,
+        _ => seed,
+    };
+    Some(kit().seed(seed).envs(envs))
 }
 
 proptest! {
@@ -278,19 +337,10 @@ proptest! {
 
     #[test]
     fn defects_are_caught_at_any_seed_and_size(seed: u64, envs in 24..40_usize) {
-        let kit = kit().seed(seed).envs(envs);
-        for &(name, cause, ..) in RUST {
-            // With so many envs these two have no room to vary: every batch is as long, or as
-            // short.
-            if ["launch_size_from_data", "shape_follows_batch_size"].contains(&name) {
-                continue;
-            }
-            // A grid that fits by chance is no defect, and small seeds are the trouble of the
-            // other.
-            let kit = if name == "degenerates_on_small_seeds" { kit.clone().seed(seed % 5000) } else { kit.clone() };
-            if name != "grid_too_small" || envs % 7 != 0 {
-                let report = check_with(&kit.only(cause), name);
-                prop_assert_eq!(result(&report, cause).status, Status::Fail, "{}", name);
+        for Expectation { defect, cause, .. } in RUST {
+            if let Some(kit) = kit_that_shows(defect, seed, envs) {
+                let report = check_with(&kit.only(*cause), defect);
+                prop_assert_eq!(result(&report, cause).status, Status::Fail, "{}", defect);
             }
         }
     }

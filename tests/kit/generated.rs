@@ -1,22 +1,41 @@
 //! Files that are generated from the source. `SCRUTINEER_BLESS=1 cargo test generated` rewrites
 //! them.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use scrutineer::checks::catalogue;
 
 use crate::support::*;
 
-fn assert_current(path: &str, generated: &str) {
+/// Reads a generated file of the repository. Under `SCRUTINEER_BLESS`, writes `generated` there first.
+pub(crate) fn stored_or_blessed(path: &str, generated: &str) -> String {
     let path = root().join(path);
     if std::env::var_os("SCRUTINEER_BLESS").is_some() {
         fs::write(&path, generated).unwrap();
     }
-    let stored = fs::read_to_string(&path).unwrap();
+    fs::read_to_string(&path).unwrap_or_else(|cause| panic!("{}: {cause}", path.display()))
+}
+
+/// The lines that only `old` has, each after a `-`, and those that only `new` has, after a `+`.
+fn differing_lines(old: &str, new: &str) -> String {
+    let mut differences = String::new();
+    for (sign, text, other) in [('-', old, new), ('+', new, old)] {
+        let other_lines: BTreeSet<_> = other.lines().collect();
+        for line in text.lines().filter(|line| !other_lines.contains(line)) {
+            differences += &format!("{sign} {line}\n");
+        }
+    }
+    differences
+}
+
+#[track_caller]
+fn assert_current(path: &str, generated: &str) {
+    let stored = stored_or_blessed(path, generated);
     assert!(
         stored == generated,
-        "{} is stale: run this test with SCRUTINEER_BLESS=1",
-        path.display()
+        "{path} is stale: run this test with SCRUTINEER_BLESS=1\n{}",
+        differing_lines(&stored, generated)
     );
 }
 
@@ -24,8 +43,8 @@ fn assert_current(path: &str, generated: &str) {
 fn c_header_is_current() {
     let sdk = root().join("plugins/sdk");
     let mut config = cbindgen::Config::from_file(sdk.join("header/cbindgen.toml")).unwrap();
-    let part = |name| fs::read_to_string(sdk.join("header").join(name)).unwrap();
-    config.trailer = Some(["helpers.h", "environment.h"].map(part).join("\n"));
+    let read_part = |name| fs::read_to_string(sdk.join("header").join(name)).unwrap();
+    config.trailer = Some(["helpers.h", "environment.h"].map(read_part).join("\n"));
     let mut header = Vec::new();
     let builder =
         cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/abi/raw/mod.rs"));
@@ -49,41 +68,43 @@ fn check_reference_is_current() {
     assert_current("docs/checks.md", &page);
 }
 
-/// `page` with the fenced block that follows `lead` holding `text`.
+/// Returns `page` with `text` in the first fenced block that follows `lead`.
 fn with_block(page: &str, lead: &str, text: &str) -> String {
-    let fence = page.find(lead).and_then(|at| Some(at + page[at..].find("```")?)).unwrap();
-    let start = fence + page[fence..].find('\n').unwrap() + 1;
-    format!("{}{text}{}", &page[..start], &page[start + page[start..].find("```").unwrap()..])
+    let find_from = |start: usize, wanted: &str| start + page[start..].find(wanted).unwrap();
+    let opening_fence = find_from(find_from(0, lead), "```");
+    let block_start = find_from(opening_fence, "\n") + 1;
+    let closing_fence = find_from(block_start, "```");
+    format!("{}{text}{}", &page[..block_start], &page[closing_fence..])
 }
 
 #[test]
 fn the_readme_shows_the_tested_plugin_and_a_real_report() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::copy(rust_library("scrutineer_defects"), folder.path().join("libacme.so")).unwrap();
-    let options =
+    let workshop = Workshop::new();
+    fs::copy(rust_library("scrutineer_defects"), workshop.path("libacme.so")).unwrap();
+    let words =
         "check libacme.so --subject remembers_first_stream --device cpu --only determinism,capture";
-    let report = Ran::of(command().current_dir(folder.path()).args(options.split(' '))).stdout;
-    let readme = fs::read_to_string(root().join("README.md")).unwrap();
-    let readme = with_block(&readme, "## A first plugin", include_str!("first_plugin.rs"));
+    let report = workshop.cli(words).stdout;
     let function = include_str!("first_function.rs")
         .replace("use crate::functions::{Config, generate};\n\n", "");
-    let readme = with_block(&readme, "## Code that you already have", &function);
-    assert_current("README.md", &with_block(&readme, "## A failing report", &report));
+
+    let mut readme = fs::read_to_string(root().join("README.md")).unwrap();
+    readme = with_block(&readme, "## A first plugin", include_str!("first_plugin.rs"));
+    readme = with_block(&readme, "## Code that you already have", &function);
+    readme = with_block(&readme, "## A failing report", &report);
+    assert_current("README.md", &readme);
 }
 
 #[test]
 fn the_domain_guide_shows_the_tested_domain() {
-    let page = fs::read_to_string(root().join("docs/domains.md")).unwrap();
-    assert_current(
-        "docs/domains.md",
-        &with_block(&page, "a whole one", include_str!("own_domain.rs")),
-    );
+    let stored = fs::read_to_string(root().join("docs/domains.md")).unwrap();
+    let page = with_block(&stored, "a whole one", include_str!("own_domain.rs"));
+    assert_current("docs/domains.md", &page);
 }
 
 #[test]
 fn the_readmes_sheet_is_what_its_command_gives() {
-    let folder = tempfile::tempdir().unwrap();
-    let words = "generate bezier --envs 12 --output sheet.svg";
-    assert_eq!(Ran::of(command().current_dir(folder.path()).args(words.split(' '))).status, 0);
-    assert_current("docs/sheet.svg", &fs::read_to_string(folder.path().join("sheet.svg")).unwrap());
+    let workshop = Workshop::new();
+    assert_eq!(workshop.cli("generate bezier --envs 12 --output sheet.svg").status, 0);
+    let sheet = fs::read_to_string(workshop.path("sheet.svg")).unwrap();
+    assert_current("docs/sheet.svg", &sheet);
 }

@@ -4,28 +4,32 @@ use std::collections::HashMap;
 use std::hint::black_box;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
 use rayon::prelude::*;
+use scrutineer::sdk::Element;
 use scrutineer::sdk::prelude::*;
-use scrutineer::sdk::{Element, Plugin};
 use scrutineer::{Kit, Library, Target, from_fn};
 
+use crate::expectations::C_FILES;
 use crate::functions::{Config, generate};
 use crate::support::*;
 
 type Build = fn(&mut Builder) -> Result<Instance>;
 
+/// The instance whose one output, `row`, has `len` elements that are drawn by `element`.
 fn filling<T: Element>(
     b: &Builder,
     len: usize,
     element: impl Fn(&mut Rng) -> T + Send + Sync + 'static,
 ) -> Result<Instance> {
-    let args = (b.seeds()?, b.output(Channel::new("row").shape([len]))?);
+    let seeds = b.seeds()?;
+    let rows = b.output(Channel::new("row").shape([len]))?;
     let fill = b.per_env("fill", move |seed: &u64, row: &mut [T]| {
         let mut rng = Rng::new(*seed);
         row.fill_with(|| element(&mut rng));
     })?;
-    Ok(Instance::new(move |ctx| ctx.launch(fill, Threads::per_env(1), args)))
+    Ok(Instance::new(move |ctx| ctx.launch(fill, Threads::per_env(1), (seeds, rows))))
 }
 
 #[kernel]
@@ -46,6 +50,57 @@ fn sum_on(pool: &rayon::ThreadPool, seed: u64) -> u64 {
     pool.install(|| (0..4_usize).into_par_iter().map(term).reduce(|| 0, u64::wrapping_add))
 }
 
+fn constant_beside(b: &mut Builder) -> Result<Instance> {
+    let ones = b.output(Channel::new("ones").shape([30]))?;
+    let mut rest = filling(b, 8, Rng::normal)?;
+    Ok(Instance::new(move |ctx| {
+        ctx.fill(ones, 1_u8)?;
+        rest.generate(ctx)
+    }))
+}
+
+fn integer_atomics(b: &mut Builder) -> Result<Instance> {
+    let seeds = b.seeds()?;
+    let bins = b.output(Channel::new("bins").shape([9]))?;
+    let any = b.output(Channel::new("any"))?;
+    let count = b.kernel::<tally>()?;
+    Ok(Instance::new(move |ctx| {
+        ctx.fill(bins, 0)?;
+        ctx.fill(any, false)?;
+        ctx.launch(count, Threads::per_env(12), (seeds, bins, any))
+    }))
+}
+
+fn square_roots() -> &'static HashMap<u32, f32> {
+    static TABLE: OnceLock<HashMap<u32, f32>> = OnceLock::new();
+    TABLE.get_or_init(|| (0..99).map(|i| (i, (i as f32).sqrt())).collect())
+}
+
+fn table_made_once_in_hot_code(b: &mut Builder) -> Result<Instance> {
+    let mut rest = filling(b, 8, |rng| square_roots()[&rng.below(99)])?;
+    Ok(Instance::new(move |ctx| {
+        black_box(square_roots());
+        rest.generate(ctx)
+    }))
+}
+
+fn shared_thread_pool(b: &mut Builder) -> Result<Instance> {
+    static POOL: OnceLock<rayon::ThreadPool> = OnceLock::new();
+    mapping(b, |seed| sum_on(POOL.get_or_init(pool), seed))
+}
+
+fn own_thread_pool(b: &mut Builder) -> Result<Instance> {
+    let pool = pool();
+    mapping(b, move |seed| sum_on(&pool, seed))
+}
+
+fn logs_when_cold(b: &mut Builder) -> Result<Instance> {
+    println!("building for {} envs", b.envs());
+    std::fs::write("/dev/null", format!("{:?}", SystemTime::now())).map_err(Error::fail)?;
+    filling(b, 8, Rng::uniform)
+}
+
+/// Correct plugins that look like faulty ones, by name.
 const AWKWARD: &[(&str, Build)] = &[
     ("identity", |b| mapping(b, |seed| seed)),
     ("coin", |b| mapping(b, |seed| Rng::new(seed).uniform() < 0.5)),
@@ -57,65 +112,44 @@ const AWKWARD: &[(&str, Build)] = &[
     }),
     ("few_values", |b| filling(b, 40, |rng| rng.below(3) as i8)),
     ("mixed_to_32_bits", |b| mapping(b, seed32)),
-    ("constant_beside", |b| {
-        let ones = b.output(Channel::new("ones").shape([30]))?;
-        let mut rest = filling(b, 8, Rng::normal)?;
-        Ok(Instance::new(move |ctx| ctx.fill(ones, 1_u8).and(rest.generate(ctx))))
-    }),
-    ("integer_atomics", |b| {
-        let args @ (_, bins, any) = (
-            b.seeds()?,
-            b.output(Channel::new("bins").shape([9]))?,
-            b.output(Channel::new("any"))?,
-        );
-        let count = b.kernel::<tally>()?;
-        Ok(Instance::new(move |ctx| {
-            ctx.fill(bins, 0).and(ctx.fill(any, false))?;
-            ctx.launch(count, Threads::per_env(12), args)
-        }))
-    }),
-    ("table_made_once_in_hot_code", |b| {
-        static TABLE: OnceLock<HashMap<u32, f32>> = OnceLock::new();
-        let table = || TABLE.get_or_init(|| (0..99).map(|i| (i, (i as f32).sqrt())).collect());
-        let mut rest = filling(b, 8, move |rng| table()[&rng.below(99)])?;
-        Ok(Instance::new(move |ctx| rest.generate(black_box((ctx, table())).0)))
-    }),
-    ("shared_thread_pool", |b| {
-        static POOL: OnceLock<rayon::ThreadPool> = OnceLock::new();
-        mapping(b, |seed| sum_on(POOL.get_or_init(pool), seed))
-    }),
-    ("own_thread_pool", |b| {
-        let pool = pool();
-        mapping(b, move |seed| sum_on(&pool, seed))
-    }),
-    ("logs_when_cold", |b| {
-        println!("building for {} envs", b.envs());
-        std::fs::write("/dev/null", format!("{:?}", std::time::SystemTime::now()))
-            .map_err(Error::fail)?;
-        filling(b, 8, Rng::uniform)
-    }),
+    ("constant_beside", constant_beside),
+    ("integer_atomics", integer_atomics),
+    ("table_made_once_in_hot_code", table_made_once_in_hot_code),
+    ("shared_thread_pool", shared_thread_pool),
+    ("own_thread_pool", own_thread_pool),
+    ("logs_when_cold", logs_when_cold),
     ("heap_in_plain_rust", |b| {
         filling(b, 8, |rng| black_box(vec![rng.uniform(); 9]).iter().sum::<f32>())
     }),
 ];
 
-/// Runs `check` for each base seed, beside a thread that allocates.
+/// Gives small seeds, as people choose, and seeds of every size in turn.
+fn base_seed(index: u64) -> u64 {
+    if index.is_multiple_of(2) { 7 * index } else { Rng::new(index).next_u64() >> (index % 64) }
+}
+
+fn allocate_until(is_over: &AtomicBool) {
+    while !is_over.load(Ordering::Relaxed) {
+        let strings: Vec<String> = (0..50).map(|number| number.to_string()).collect();
+        drop(black_box(strings));
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// Runs `check` for each of `count` base seeds, beside a thread that allocates.
 fn at_seeds(count: u64, check: impl Fn(Kit) + Sync) {
-    // Small seeds, as people choose, and seeds of every size.
-    let seed =
-        |i: u64| if i.is_multiple_of(2) { 7 * i } else { Rng::new(i).next_u64() >> (i % 64) };
+    let check_each_seed = || {
+        for index in 0..count {
+            check(kit().seed(base_seed(index)));
+        }
+    };
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_over.load(Ordering::Relaxed) {
-                drop(black_box(Vec::from_iter((0..50).map(|i| i.to_string()))));
-                std::thread::sleep(std::time::Duration::from_micros(200));
-            }
-        });
-
-        let checks = scope.spawn(|| (0..count).for_each(|i| check(kit().seed(seed(i))))).join();
+        scope.spawn(|| allocate_until(&is_over));
+        // The checks have a thread of their own, so that the other is stopped even if they panic.
+        let outcome = scope.spawn(check_each_seed).join();
         is_over.store(true, Ordering::Relaxed);
-        checks.unwrap();
+        outcome.unwrap();
     });
 }
 
@@ -123,36 +157,40 @@ fn awkward_plugins(kit: Kit) {
     for &(name, build) in AWKWARD {
         kit.generator(&Sketch(Declaration::new(name), build)).unwrap().assert_ok();
     }
+    let config = Config::default();
+    kit.generator(&from_fn(|seed| generate(&config, seed))).unwrap().assert_ok();
+
     let narrow = Sketch(Declaration::new("narrow").seed_bits(16), |b: &mut Builder| {
         mapping(b, |seed| Rng::new(seed & 0xFFFF).uniform())
     });
-    let config = Config::default();
-    kit.generator(&from_fn(|seed| generate(&config, seed))).unwrap().assert_ok();
-    kit.plugin(Plugin::Generator(&narrow)).unwrap().assert_ok();
+    kit.generator(&narrow).unwrap().assert_ok();
 }
 
 fn mended_twins(kit: Kit) {
-    scrutineer_defects::all()
-        .for_each(|defect| kit.plugin(defect.mended().plugin()).unwrap().assert_ok());
+    for defect in scrutineer_defects::all() {
+        kit.plugin(defect.mended().plugin()).unwrap().assert_ok();
+    }
 }
 
-fn built_ins_and_examples(kit: Kit) {
-    static WORKSHOP: OnceLock<(Workshop, Vec<Target>)> = OnceLock::new();
-    let (_, targets) = WORKSHOP.get_or_init(|| {
-        let workshop = Workshop::new();
-        let mended =
-            |file| workshop.compile(format!("plugins/defects/c/{file}.c"), file, &["MENDED"]);
-        let mut libraries = vec![
-            rust_library("example_plugins"),
-            workshop.scatter(),
-            workshop.battery(),
-            workshop.grid(),
-        ];
-        libraries.extend(["kernels", "component", "stage", "environment"].map(mended));
-        let mut targets = Target::resolve(&[] as &[&str]).unwrap();
-        targets.extend(libraries.into_iter().map(Target::Library));
-        (workshop, targets)
-    });
+/// The built-ins, the examples and the mended C twins, which are built in `workshop`.
+fn correct_targets(workshop: &Workshop) -> Vec<Target> {
+    let mut libraries = vec![
+        rust_library("example_plugins"),
+        workshop.scatter(),
+        workshop.battery(),
+        workshop.grid(),
+    ];
+    // The mended twin of `loading.c` is the scatter example itself.
+    for file in C_FILES.iter().filter(|file| file.name != "loading.c") {
+        let source = format!("plugins/defects/c/{}", file.name);
+        libraries.push(workshop.compile(source, file.name, &["MENDED"]));
+    }
+    let mut targets = Target::resolve(&[] as &[&str]).unwrap();
+    targets.extend(libraries.into_iter().map(Target::Library));
+    targets
+}
+
+fn assert_targets_pass(kit: Kit, targets: &[Target]) {
     let report = kit.targets(targets).unwrap();
     let need_a_gpu = ["bits", "pebbles"];
     for failure in report.failures() {
@@ -177,24 +215,31 @@ fn mended_twins_pass_at_a_few_seeds() {
 #[test]
 fn the_c_examples_pass_at_a_few_seeds() {
     let workshop = Workshop::new();
-    let libraries = [workshop.scatter(), workshop.battery(), workshop.grid()]
-        .map(|it| Library::open(it).unwrap());
-    at_seeds(3, |kit| libraries.iter().for_each(|it| kit.library(it).unwrap().assert_ok()));
+    let paths = [workshop.scatter(), workshop.battery(), workshop.grid()];
+    let libraries = paths.map(|path| Library::open(path).unwrap());
+    at_seeds(3, |kit| {
+        for library in &libraries {
+            kit.library(library).unwrap().assert_ok();
+        }
+    });
 }
 
-fn many() -> u64 {
+/// How many base seeds the long tests try.
+fn many_seeds() -> u64 {
     std::env::var("SCRUTINEER_SEEDS").map_or(200, |count| count.parse().unwrap())
 }
 
 #[test]
 #[ignore = "takes minutes even in release"]
 fn awkward_plugins_and_twins_pass_at_many_seeds() {
-    at_seeds(many(), awkward_plugins);
-    at_seeds(many(), mended_twins);
+    at_seeds(many_seeds(), awkward_plugins);
+    at_seeds(many_seeds(), mended_twins);
 }
 
 #[test]
 #[ignore = "takes minutes even in release"]
 fn built_ins_and_examples_pass_at_many_seeds() {
-    at_seeds(many(), built_ins_and_examples);
+    let workshop = Workshop::new();
+    let targets = correct_targets(&workshop);
+    at_seeds(many_seeds(), |kit| assert_targets_pass(kit, &targets));
 }

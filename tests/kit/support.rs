@@ -2,10 +2,15 @@
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
+use std::time::Duration;
 
+use proptest::test_runner::{Config, RngSeed};
 use scrutineer::sdk::prelude::*;
 use scrutineer::{CheckResult, DeviceKind, Kit, Report, Status};
 use tempfile::TempDir;
@@ -30,38 +35,42 @@ fn packed(file: &str) -> Option<PathBuf> {
     std::env::var_os("SCRUTINEER_LANE").map(|lane| Path::new(&lane).join(file))
 }
 
-/// `example_plugins` or `scrutineer_defects`. `cargo test` builds no shared libraries, so this
-/// does.
+/// The path of the shared library `example_plugins` or `scrutineer_defects`.
 pub(crate) fn rust_library(name: &str) -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    if let Some(packed) = packed(&library_file(name)) {
+    let file = library_file(name);
+    if let Some(packed) = packed(&file) {
         return packed;
     }
-    let folder = BUILT.get_or_init(|| {
-        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
-        let packages =
-            ["-p", "scrutineer-examples", "-p", "scrutineer-defects", "--lib", "--examples"];
-        succeed(
-            Command::new(env!("CARGO"))
-                .current_dir(root())
-                .arg("build")
-                .args(packages)
-                .arg("--target-dir")
-                .arg(&target),
-        );
-        target.join("debug")
-    });
-    folder.join(if name == "example_plugins" { "examples" } else { "" }).join(library_file(name))
+    let folder = BUILT.get_or_init(build_rust_libraries);
+    if name == "example_plugins" { folder.join("examples").join(file) } else { folder.join(file) }
 }
 
-/// A folder in which C libraries are built, against the header that the SDK hands out.
+/// Builds the shared libraries, which `cargo test` does not, and returns their folder.
+fn build_rust_libraries() -> PathBuf {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root());
+    cargo.args(["build", "-p", "scrutineer-examples", "-p", "scrutineer-defects"]);
+    cargo.args(["--lib", "--examples", "--target-dir"]).arg(&target);
+    succeed(&mut cargo);
+    target.join("debug")
+}
+
+/// A temporary folder in which C libraries are built and the command is run.
 pub(crate) struct Workshop(TempDir);
 
 impl Workshop {
+    /// A workshop that builds against the header that the SDK hands out.
     pub(crate) fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        std::fs::write(folder.path().join("scrutineer.h"), scrutineer::sdk::C_HEADER).unwrap();
-        Self(folder)
+        Self::with_header(scrutineer::sdk::C_HEADER)
+    }
+
+    /// A workshop whose `scrutineer.h` has this text.
+    pub(crate) fn with_header(header: &str) -> Self {
+        let workshop = Self(TempDir::new().unwrap());
+        workshop.write("scrutineer.h", header);
+        workshop
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -70,16 +79,17 @@ impl Workshop {
 
     pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&path, contents).unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
         path
     }
 
-    /// Runs the command here.
+    /// Runs the command in this folder.
     pub(crate) fn cli(&self, words: &str) -> Ran {
         Ran::of(command().current_dir(self.0.path()).args(words.split(' ')))
     }
 
+    /// Compiles a C file, whose path may be relative to the repository, into the library `name`.
     pub(crate) fn compile(
         &self,
         source: impl AsRef<Path>,
@@ -88,20 +98,12 @@ impl Workshop {
     ) -> PathBuf {
         let library = self.path(&library_file(name));
         let mut cc = Command::new("cc");
-        cc.args([
-            "-std=c11",
-            "-O1",
-            "-g",
-            "-shared",
-            "-fPIC",
-            "-Wall",
-            "-Wextra",
-            "-pedantic",
-            "-Werror",
-            "-I",
-        ]);
-        cc.arg(self.0.path()).args(defines.iter().map(|define| format!("-D{define}")));
-        succeed(cc.arg(root().join(source)).arg("-o").arg(&library));
+        cc.args(["-std=c11", "-O1", "-g", "-shared", "-fPIC"]);
+        cc.args(["-Wall", "-Wextra", "-pedantic", "-Werror"]);
+        cc.arg("-I").arg(self.0.path());
+        cc.args(defines.iter().map(|define| format!("-D{define}")));
+        cc.arg(root().join(source)).arg("-o").arg(&library);
+        succeed(&mut cc);
         library
     }
 
@@ -118,7 +120,7 @@ impl Workshop {
         self.compile("plugins/examples/c/grid.c", "grid", &[])
     }
 
-    /// See `tests/fixtures/rare.c`.
+    /// Builds the plugin whose flaws only a rare seed shows.
     pub(crate) fn rare(&self) -> PathBuf {
         self.compile("tests/fixtures/rare.c", "rare", &[])
     }
@@ -139,14 +141,14 @@ impl Project {
              [dependencies]\nscrutineer-sdk.path = {:?}\n{dependencies}\n",
             root().join("plugins/sdk")
         );
-        std::fs::create_dir(project.path("src")).unwrap();
-        std::fs::write(project.path("src/lib.rs"), source).unwrap();
-        std::fs::write(project.path("Cargo.toml"), manifest).unwrap();
-        std::fs::copy(root().join("Cargo.lock"), project.path("Cargo.lock")).unwrap();
+        fs::create_dir(project.path("src")).unwrap();
+        fs::write(project.path("src/lib.rs"), source).unwrap();
+        fs::write(project.path("Cargo.toml"), manifest).unwrap();
+        fs::copy(root().join("Cargo.lock"), project.path("Cargo.lock")).unwrap();
         project
     }
 
-    /// Shared by all projects, so that their dependencies are built once.
+    /// The target folder of all projects, which share it so that their dependencies are built once.
     pub(crate) fn target() -> PathBuf {
         Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside")
     }
@@ -176,9 +178,11 @@ pub(crate) struct Ran {
 impl Ran {
     pub(crate) fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        let status = output.status.code().expect("no signal ends the command");
-        let ran = Self { status, stdout: text(output.stdout), stderr: text(output.stderr) };
+        let ran = Self {
+            status: output.status.code().expect("no signal ends the command"),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        };
         assert!(!ran.stderr.contains("panicked at"), "{ran:?}");
         ran
     }
@@ -188,9 +192,10 @@ impl Ran {
     }
 }
 
+/// The `scrutineer` command, without the variables that change what it writes.
 pub(crate) fn command() -> Command {
-    let mut command =
-        Command::new(packed("scrutineer").unwrap_or(env!("CARGO_BIN_EXE_scrutineer").into()));
+    let program = packed("scrutineer").unwrap_or(env!("CARGO_BIN_EXE_scrutineer").into());
+    let mut command = Command::new(program);
     command.env_remove("SCRUTINEER_REPORTS").env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
     command
 }
@@ -199,11 +204,12 @@ pub(crate) fn cli(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
     Ran::of(command().args(args))
 }
 
-/// The same verdicts on a machine with a GPU as on one without, and failures as they are found.
+/// A kit that uses only the CPU, so that a GPU changes no verdict, and that shrinks no failure.
 pub(crate) fn kit() -> Kit {
     Kit::new().device(DeviceKind::Cpu).no_shrink()
 }
 
+/// The result of a check on the CPU.
 #[track_caller]
 pub(crate) fn result<'a>(report: &'a Report, check: &str) -> &'a CheckResult {
     report
@@ -211,6 +217,7 @@ pub(crate) fn result<'a>(report: &'a Report, check: &str) -> &'a CheckResult {
         .unwrap_or_else(|| panic!("no result for {check} in\n{report}"))
 }
 
+/// The names of the checks that ended with this status, in the order of the report.
 pub(crate) fn with_status(report: &Report, status: Status) -> Vec<&str> {
     report
         .iter()
@@ -241,7 +248,7 @@ impl<F: Fn(&mut Builder) -> Result<Instance> + Sync> Generator for Sketch<F> {
     }
 }
 
-/// A component made of the same.
+/// A component made of a declaration and a build function.
 pub(crate) struct Part<F>(pub(crate) Declaration, pub(crate) F);
 
 pub(crate) fn part<F: Fn(&mut Builder) -> Result<Instance> + Sync>(
@@ -266,41 +273,53 @@ pub(crate) fn mapping<T: scrutineer::sdk::Element>(
     b: &Builder,
     function: impl Fn(u64) -> T + Send + Sync + 'static,
 ) -> Result<Instance> {
-    let args = (b.seeds()?, b.output(Channel::new("value"))?);
+    let seeds = b.seeds()?;
+    let values = b.output(Channel::new("value"))?;
     let map = b.per_env("map", move |seed: &u64, value: &mut T| *value = function(*seed))?;
-    Ok(Instance::new(move |ctx| ctx.launch(map, Threads::per_env(1), args)))
+    Ok(Instance::new(move |ctx| ctx.launch(map, Threads::per_env(1), (seeds, values))))
 }
 
 /// The message of the panic that `body` must end in.
 #[track_caller]
 pub(crate) fn panic_of<T>(body: impl FnOnce() -> T) -> String {
-    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).err();
-    scrutineer::sdk::abi::panic_message(&*panic.expect("it did not panic")).to_owned()
+    let Err(payload) = panic::catch_unwind(AssertUnwindSafe(body)) else {
+        panic!("it did not panic");
+    };
+    scrutineer::sdk::abi::panic_message(&*payload).to_owned()
 }
 
-/// What `find` gives once it gives anything.
+/// Calls `find` until it gives a value, for about two minutes.
 #[track_caller]
 pub(crate) fn eventually<T>(mut find: impl FnMut() -> Option<T>) -> T {
-    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
-    (0..12_000).find_map(|_| find().or_else(|| (pause(), None).1)).expect("it never happened")
+    const MAX_ATTEMPTS: usize = 12_000;
+    const PAUSE: Duration = Duration::from_millis(10);
+    for _ in 0..MAX_ATTEMPTS {
+        if let Some(found) = find() {
+            return found;
+        }
+        std::thread::sleep(PAUSE);
+    }
+    panic!("it never happened");
 }
 
-/// A shell's background job ignores Ctrl-C, and so would the programs that its tests start.
-#[allow(unsafe_code, reason = "only the child itself can undo that")]
+/// Lets Ctrl-C stop the command even if the tests run as a shell's background job, which ignores it.
+#[allow(unsafe_code, reason = "only the child itself can restore the signal's default")]
 pub(crate) fn interruptible(command: &mut Command) -> &mut Command {
     // SAFETY: `signal` may be called between a fork and an exec.
     unsafe {
-        std::os::unix::process::CommandExt::pre_exec(command, || {
+        command.pre_exec(|| {
             libc::signal(libc::SIGINT, libc::SIG_DFL);
             Ok(())
         })
     }
 }
 
+/// Sends the signal with this name to the process with this number.
 pub(crate) fn signal(signal: &str, process: &str) {
     succeed(Command::new("sh").args(["-c", "kill -$0 $1", signal, process]));
 }
 
+/// Whether the process with this number exists and is no zombie.
 pub(crate) fn is_running(process: &str) -> bool {
     let state = Command::new("sh")
         .args(["-c", "kill -0 $0 && ! grep -qs ') Z' /proc/$0/stat", process])
@@ -308,13 +327,7 @@ pub(crate) fn is_running(process: &str) -> bool {
     state.unwrap().status.success()
 }
 
-/// Property tests draw the same cases on every run.
-pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
-    }
+/// The settings of a property test that draws the same cases on every run.
+pub(crate) fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -97,4 +97,5 @@ fn check(plugin: sdk::Plugin<'_>) -> Report {
 #[doc = include_str!("../docs/toolbox.md")]
 #[doc = include_str!("../docs/soak.md")]
 #[doc = include_str!("../docs/host.md")]
+#[doc = include_str!("../tests/fixtures/release-0.1.0/manual.md")]
 mod manual {}

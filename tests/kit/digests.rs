@@ -91,7 +91,7 @@ fn the_command_records_a_library_and_its_repeat_fails_alike() {
 }
 
 /// It must match in every later version, so it is never recorded again.
-const STORED: &str = "tests/fixtures/digests-format-1.json";
+const STORED: &str = "tests/fixtures/release-0.1.0/digests.json";
 
 #[test]
 fn stored_digests_still_match_however_the_file_was_saved() {

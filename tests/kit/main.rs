@@ -30,6 +30,7 @@ mod options;
 mod own_domain;
 mod probes;
 mod progress;
+mod released;
 mod reports;
 mod scans;
 mod shards;

@@ -21,6 +21,7 @@ mod generated;
 mod gradients;
 mod invariants;
 mod kernel_subset;
+mod layers;
 mod margins;
 mod mended_twins;
 mod new_projects;

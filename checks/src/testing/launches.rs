@@ -14,7 +14,8 @@ use crate::probes::work_diff::changes;
 /// ```
 /// # use scrutineer_checks::testing::*;
 /// # use scrutineer_host::{Device, Generation, Program, Unit};
-/// # let (device, polar) = (Device::cpu(), Unit::new(&scrutineer_track::Polar)?);
+/// # let device = Device::cpu();
+/// # let polar = Unit::new(&scrutineer_track::Polar)?;
 /// let mut program = Program::builder(&device, &[1, 2, 3]).unit(polar).build()?;
 /// let stream = program.stream().clone();
 /// let (_, first) = LaunchTrace::of(&device, || program.enqueue(&stream, Generation::REPEAT));
@@ -53,7 +54,7 @@ impl LaunchTrace {
     /// that the caller has `lent` it. A course's buffers belong to its producer.
     pub fn foreign_buffers(&self, owner: &Program, lent: &[Buffer]) -> Vec<String> {
         let is_owned = |buffer: &Buffer| {
-            buffer.owner() == Some(owner.id()) || lent.iter().any(|it| it.contains(buffer))
+            buffer.owner() == Some(owner.id()) || lent.iter().any(|loan| loan.contains(buffer))
         };
         self.0.iter().filter_map(|event| foreign_buffer(event, is_owned)).collect()
     }
@@ -82,6 +83,9 @@ impl LaunchTrace {
 
 impl fmt::Display for LaunchTrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|event| writeln!(f, "{event}"))
+        for event in &self.0 {
+            writeln!(f, "{event}")?;
+        }
+        Ok(())
     }
 }

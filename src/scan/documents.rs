@@ -15,26 +15,38 @@ const RUST_TAGS: [&str; 9] = [
     "edition",
 ];
 
-/// Each block that is Rust or names no language, with the number of lines before it.
-pub(super) fn code_blocks(markdown: &str) -> Vec<(usize, String)> {
-    let (mut blocks, mut open) = (Vec::new(), None::<(Option<usize>, String)>);
-    let (mut counted, mut lines) = (0, 0);
-    for (event, place) in Parser::new(markdown).into_offset_iter() {
-        match (event, &mut open) {
-            (Event::Start(Tag::CodeBlock(kind)), _) => open = is_rust(&kind).then(Default::default),
-            (Event::Text(text), Some((before, code))) => {
-                lines += markdown[counted..place.start].matches('\n').count();
-                counted = place.start;
-                before.get_or_insert(lines);
-                code.push_str(&text);
-            }
-            (Event::End(TagEnd::CodeBlock), _) => {
-                blocks.extend(
-                    open.take().and_then(|(before, code)| Some((before?, unhidden(&code)))),
-                );
-            }
-            _ => {}
+/// A part of a file: a code block, or a doc comment.
+pub(super) struct Excerpt {
+    pub(super) lines_before: usize,
+    pub(super) text: String,
+}
+
+/// Returns each block of `markdown` that is Rust or names no language.
+pub(super) fn code_blocks(markdown: &str) -> Vec<Excerpt> {
+    let mut blocks = Vec::new();
+    let mut counted_bytes = 0;
+    let mut lines_before = 0;
+    let mut events = Parser::new(markdown).into_offset_iter();
+    while let Some((event, _)) = events.next() {
+        if !matches!(event, Event::Start(Tag::CodeBlock(kind)) if is_rust(&kind)) {
+            continue;
         }
+        let mut start = None;
+        let mut code = String::new();
+        for (event, place) in events.by_ref() {
+            match event {
+                Event::Text(text) => {
+                    start.get_or_insert(place.start);
+                    code.push_str(&text);
+                }
+                Event::End(TagEnd::CodeBlock) => break,
+                _ => {}
+            }
+        }
+        let Some(start) = start else { continue };
+        lines_before += markdown[counted_bytes..start].matches('\n').count();
+        counted_bytes = start;
+        blocks.push(Excerpt { lines_before, text: unhidden(&code) });
     }
     blocks
 }
@@ -45,21 +57,44 @@ fn is_rust(kind: &CodeBlockKind<'_>) -> bool {
     tag.is_empty() || RUST_TAGS.contains(&tag.trim_end_matches(char::is_numeric))
 }
 
+/// Removes the `#` with which rustdoc hides a line.
 fn unhidden(code: &str) -> String {
-    let lines = code
-        .lines()
-        .map(str::trim)
-        .map(|line| if line == "#" { "" } else { line.strip_prefix("# ").unwrap_or(line) });
-    Vec::from_iter(lines).join("\n")
+    let mut lines = Vec::new();
+    for line in code.lines().map(str::trim) {
+        lines.push(if line == "#" { "" } else { line.strip_prefix("# ").unwrap_or(line) });
+    }
+    lines.join("\n")
 }
 
-/// The lines of doc comments, each with its number, as documents with the number of lines before
-/// each.
-pub(super) fn of_comments(mut lines: Vec<(usize, String)>) -> Vec<(usize, String)> {
+/// One line of a doc comment. Lines sort by their numbers.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct DocLine {
+    number: usize,
+    text: String,
+}
+
+impl DocLine {
+    /// Splits the text of a `doc` attribute into lines, without the stars of a block comment.
+    pub(super) fn split(doc: &str, first_line: usize) -> Vec<Self> {
+        let is_block_comment = doc.contains('\n');
+        let mut lines = Vec::new();
+        for (number, mut line) in (first_line..).zip(doc.split('\n')) {
+            if is_block_comment && let Some(rest) = line.trim_start().strip_prefix('*') {
+                line = rest;
+            }
+            lines.push(Self { number, text: line.to_owned() });
+        }
+        lines
+    }
+}
+
+/// Joins each run of consecutive lines into one Markdown document.
+pub(super) fn join_comments(mut lines: Vec<DocLine>) -> Vec<Excerpt> {
     lines.sort();
-    let comments = lines.chunk_by(|(above, _), (below, _)| above + 1 == *below);
-    let text = |comment: &[(usize, String)]| {
-        textwrap::dedent(&String::from_iter(comment.iter().map(|(_, line)| format!("{line}\n"))))
-    };
-    comments.map(|comment| (comment[0].0 - 1, text(comment))).collect()
+    let mut comments = Vec::new();
+    for run in lines.chunk_by(|above, below| above.number + 1 == below.number) {
+        let text: String = run.iter().map(|line| format!("{}\n", line.text)).collect();
+        comments.push(Excerpt { lines_before: run[0].number - 1, text: textwrap::dedent(&text) });
+    }
+    comments
 }

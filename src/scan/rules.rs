@@ -8,6 +8,14 @@ pub(super) enum Rule {
     Logger,
 }
 
+/// A line that breaks a rule. Violations sort by their lines.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Violation {
+    pub(super) line: usize,
+    pub(super) rule: Rule,
+    pub(super) message: String,
+}
+
 const CONSTRUCTOR_ATTRIBUTES: [&str; 4] = ["ctor", "dtor", "constructor", "destructor"];
 const CONSTRUCTOR_SECTIONS: [&str; 8] = [
     ".init_array",
@@ -39,7 +47,7 @@ const LOGGER_CRATES: [&str; 14] = [
     "tracing_subscriber",
     "tracing_log",
 ];
-/// The first words of the names of those crates' functions that install a logger.
+/// The first words of the names of the functions that install a logger.
 const LOGGER_INSTALLERS: [&str; 8] = [
     "init",
     "try_init",
@@ -64,51 +72,69 @@ impl Rule {
         }
     }
 
-    /// The rule in words, and the cure.
-    pub(super) fn advice(self) -> [&'static str; 2] {
+    /// Returns the rule in words.
+    pub(super) fn statement(self) -> &'static str {
         match self {
-            Self::MutableStatic => [
-                "A plugin keeps no state that its instances share.",
-                "Keep it in the instance or in a buffer. A table that is only filled once can be a `OnceLock`.",
-            ],
-            Self::Constructor => {
-                ["Loading or unloading a plugin runs none of its code.", "Do the work in `build`."]
+            Self::MutableStatic => "A plugin keeps no state that its instances share.",
+            Self::Constructor => "Loading or unloading a plugin runs none of its code.",
+            Self::Environment => {
+                "A plugin leaves the process's environment and working directory alone."
             }
-            Self::Environment => [
-                "A plugin leaves the process's environment and working directory alone.",
-                "Pass the setting as a parameter, or leave it to the program that loads the plugin.",
-            ],
-            Self::Logger => {
-                ["A plugin installs no logger.", "Only log, and leave the set-up to `main`."]
-            }
+            Self::Logger => "A plugin installs no logger.",
         }
     }
 
-    /// The rule that is broken by using the function at this full path, or a method of what it
-    /// gives.
-    pub(super) fn of_function(path: &[String]) -> Option<Self> {
-        let [first, .., name] = path else { return None };
-        let is_among = |words: &[&str]| {
-            words.iter().any(|it| {
-                name.strip_prefix(it).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
-            })
-        };
-        match &*path[path.len() - 2] {
-            "env" if is_among(&ENVIRONMENT_WRITERS) => Some(Self::Environment),
-            "libc" if is_among(&C_ENVIRONMENT_WRITERS) => Some(Self::Environment),
-            "dotenv" | "dotenvy" if is_among(&DOTENV_LOADERS) && !name.ends_with("_iter") => {
-                Some(Self::Environment)
+    /// Returns what to do in place of breaking the rule.
+    pub(super) fn cure(self) -> &'static str {
+        match self {
+            Self::MutableStatic => {
+                "Keep it in the instance or in a buffer. A table that is only filled once can be a `OnceLock`."
             }
-            _ => (LOGGER_CRATES.contains(&&**first) && is_among(&LOGGER_INSTALLERS))
-                .then_some(Self::Logger),
+            Self::Constructor => "Do the work in `build`.",
+            Self::Environment => {
+                "Pass the setting as a parameter, or leave it to the program that loads the plugin."
+            }
+            Self::Logger => "Only log, and leave the set-up to `main`.",
         }
     }
+
+    /// Returns the rule that the function at this full path breaks, if any. The path may also end
+    /// in a method of what a function returns.
+    pub(super) fn of_function(path: &[String]) -> Option<Self> {
+        let [.., module, name] = path else { return None };
+        let crate_name = path[0].as_str();
+        if writes_environment(module, name) {
+            Some(Self::Environment)
+        } else if LOGGER_CRATES.contains(&crate_name) && starts_with_any(name, &LOGGER_INSTALLERS) {
+            Some(Self::Logger)
+        } else {
+            None
+        }
+    }
+}
+
+fn writes_environment(module: &str, function: &str) -> bool {
+    match module {
+        "env" => starts_with_any(function, &ENVIRONMENT_WRITERS),
+        "libc" => starts_with_any(function, &C_ENVIRONMENT_WRITERS),
+        // The `_iter` functions only read a file.
+        "dotenv" | "dotenvy" => {
+            starts_with_any(function, &DOTENV_LOADERS) && !function.ends_with("_iter")
+        }
+        _ => false,
+    }
+}
+
+/// Whether `name` is one of `prefixes`, or is one of them followed by `_` and more.
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    let mut rests = prefixes.iter().filter_map(|prefix| name.strip_prefix(prefix));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('_'))
 }
 
 pub(super) fn is_constructor_attribute(path: &[String]) -> bool {
-    path.last().is_some_and(|name| CONSTRUCTOR_ATTRIBUTES.contains(&&**name))
+    path.last().is_some_and(|name| CONSTRUCTOR_ATTRIBUTES.contains(&name.as_str()))
 }
 
 pub(super) fn is_constructor_section(section: &str) -> bool {
-    CONSTRUCTOR_SECTIONS.iter().any(|it| section.contains(it))
+    CONSTRUCTOR_SECTIONS.iter().any(|name| section.contains(name))
 }

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use syn::visit::{self, Visit};
 
-const MUTABLE: [&str; 13] = [
+use super::imports::{Imports, Path, names};
+
+const MUTABLE_TYPES: [&str; 13] = [
     "Mutex",
     "RwLock",
     "ReentrantMutex",
@@ -19,24 +21,24 @@ const MUTABLE: [&str; 13] = [
     "ArcSwapOption",
     "SegQueue",
 ];
-/// A path from one of these does not lead to a type of the user's that has the same name.
-const THEIR_CRATES: [&str; 7] =
+/// A path from one of these crates never leads to a user's type that has the same name.
+const LIBRARY_CRATES: [&str; 7] =
     ["std", "core", "parking_lot", "spin", "tokio", "dashmap", "arc_swap"];
 
-pub(super) type Path = Vec<String>;
-
-pub(super) fn names(path: &syn::Path) -> Path {
-    path.segments.iter().map(|it| it.ident.to_string()).collect()
-}
-
-/// The paths of the types in some syntax.
+/// The paths of the types that a type is made of.
 #[derive(Default)]
 pub(super) struct Parts(Vec<Path>);
 
 impl Parts {
-    pub(super) fn of(visit: impl FnOnce(&mut Self)) -> Self {
+    pub(super) fn of_item(item: &syn::Item) -> Self {
         let mut parts = Self::default();
-        visit(&mut parts);
+        parts.visit_item(item);
+        parts
+    }
+
+    pub(super) fn of_type(ty: &syn::Type) -> Self {
+        let mut parts = Self::default();
+        parts.visit_type(ty);
         parts
     }
 }
@@ -44,8 +46,8 @@ impl Parts {
 impl Visit<'_> for Parts {
     fn visit_type(&mut self, ty: &syn::Type) {
         match ty {
-            syn::Type::Path(it) => self.0.push(names(&it.path)),
-            // What a function takes is not held.
+            syn::Type::Path(named) => self.0.push(names(&named.path)),
+            // A function does not hold the types that it takes.
             syn::Type::FnPtr(_) | syn::Type::TraitObject(_) => return,
             _ => {}
         }
@@ -53,59 +55,78 @@ impl Visit<'_> for Parts {
     }
 }
 
+/// A static that is not `mut`. Whether it can change depends on its type.
+pub(super) struct Static {
+    pub(super) line: usize,
+    pub(super) name: String,
+    pub(super) parts: Parts,
+}
+
 /// The names of one file or code block. Each counts anywhere in it.
 #[derive(Default)]
 pub(super) struct Scope {
-    pub(super) imports: HashMap<String, Path>,
+    pub(super) imports: Imports,
     pub(super) types: HashMap<String, Parts>,
-    /// The line, name and type of each static.
-    pub(super) statics: Vec<(usize, String, Parts)>,
+    pub(super) statics: Vec<Static>,
 }
 
-impl Scope {
-    /// With its first name replaced by what that imports.
-    pub(super) fn expanded(&self, path: &[String]) -> Path {
-        self.imports.get(&path[0]).map_or(path.to_vec(), |import| [import, &path[1..]].concat())
-    }
+/// A file that defines a type.
+struct Module<'a> {
+    name: &'a str,
+    scope: &'a Scope,
 }
 
-/// For each name of a type, the files that define it, each with the name of its module.
+/// For each name of a type, the modules that define it.
 #[derive(Default)]
-pub(super) struct Definitions<'a>(HashMap<&'a str, Vec<(&'a str, &'a Scope)>>);
+pub(super) struct Definitions<'a>(HashMap<&'a str, Vec<Module<'a>>>);
 
 impl<'a> Definitions<'a> {
     pub(super) fn add(&mut self, module: &'a str, scope: &'a Scope) {
-        scope.types.keys().for_each(|name| self.0.entry(name).or_default().push((module, scope)));
+        for type_name in scope.types.keys() {
+            self.0.entry(type_name).or_default().push(Module { name: module, scope });
+        }
     }
 
-    /// The name of a type among `parts`, or inside one, that can change.
+    /// Returns the name of a type among `parts`, or inside one of them, that can change.
     pub(super) fn mutable_part(&self, parts: &'a Parts, scope: &'a Scope) -> Option<String> {
-        let (mut pending, mut seen) = (vec![(parts, scope)], HashSet::new());
+        let mut pending = vec![(parts, scope)];
+        // A type may contain itself.
+        let mut seen = HashSet::new();
         while let Some((parts, scope)) = pending.pop() {
-            for path in parts.0.iter().map(|it| scope.expanded(it)) {
+            for written in &parts.0 {
+                let path = scope.imports.expand(written);
                 let name = path.last().expect("a path has a name");
-                match self.home(&path, scope).map(|home| (&home.types[name], home)) {
-                    Some(defined) => pending
-                        .extend(seen.insert(std::ptr::from_ref(defined.0)).then_some(defined)),
-                    None if MUTABLE.contains(&&**name) || name.starts_with("Atomic") => {
-                        return Some(name.clone());
+                if let Some(defining_scope) = self.defining_scope(&path, scope) {
+                    let inner = &defining_scope.types[name];
+                    if seen.insert(std::ptr::from_ref(inner)) {
+                        pending.push((inner, defining_scope));
                     }
-                    None => {}
+                } else if MUTABLE_TYPES.contains(&name.as_str()) || name.starts_with("Atomic") {
+                    return Some(name.clone());
                 }
             }
         }
         None
     }
 
-    fn home(&self, path: &[String], from: &'a Scope) -> Option<&'a Scope> {
-        let (name, modules) = path.split_last()?;
-        let files = self.0.get(&**name).map_or(&[][..], Vec::as_slice);
-        let named = files.iter().find(|(module, _)| modules.last().is_some_and(|it| it == module));
-        match (named, files) {
-            _ if THEIR_CRATES.contains(&&*path[0]) => None,
-            (Some((_, scope)), _) => Some(scope),
-            _ if from.types.contains_key(name) => Some(from),
-            (None, [(_, only)]) => Some(only),
+    /// Finds the scope that defines the type at `path`. That is the module that the path names, or
+    /// else `current`, or else the only module with a type of that name.
+    fn defining_scope(&self, path: &[String], current: &'a Scope) -> Option<&'a Scope> {
+        let (name, prefix) = path.split_last()?;
+        if LIBRARY_CRATES.contains(&path[0].as_str()) {
+            return None;
+        }
+        let modules = self.0.get(name.as_str()).map(Vec::as_slice).unwrap_or_default();
+        if let Some(parent) = prefix.last()
+            && let Some(module) = modules.iter().find(|module| module.name == parent)
+        {
+            return Some(module.scope);
+        }
+        if current.types.contains_key(name) {
+            return Some(current);
+        }
+        match modules {
+            [only] => Some(only.scope),
             _ => None,
         }
     }

@@ -2,29 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::f64::consts::{E, PI};
+use std::ops::Range;
 
 use scrutineer_checks::{Comparison, Picture};
 use scrutineer_host::Unknown;
 use scrutineer_sdk::Tolerance;
+use toml::Spanned;
 
-use super::formula::{Formula, greatest, least};
+use super::formula::{Formula, max_or_nan, min_or_nan};
 use super::numbers::Numbers;
 use super::observe::{Field, Observation};
 use super::schema::{Assertion, Reduction, Source};
-
-/// For each axis: the index, the length, and the middle of the cell from 0 to 1.
-const AXES: [[&str; 3]; 4] =
-    [["i", "ni", "x"], ["j", "nj", "y"], ["k", "nk", "z"], ["l", "nl", "w"]];
 
 /// An assertion, with all that it needs.
 pub(super) struct Claim<'a> {
     pub(super) assertion: &'a Assertion,
     pub(super) tolerance: Tolerance,
-    /// Its reference, if that is a file.
+    /// The assertion's reference, if that is a file.
     pub(super) file: Option<&'a Numbers>,
 }
 
-/// The env that used the most of the tolerance.
+/// The outcome of an assertion, taken from the env that used the most of the tolerance.
 pub(super) struct Judged {
     pub(super) message: String,
     pub(super) comparison: Comparison,
@@ -40,111 +38,137 @@ struct Reading {
 }
 
 impl Claim<'_> {
-    /// Fails, saying why, if it cannot be judged.
+    /// Judges `fields`, which has one for each env. An error says why they cannot be judged.
     pub(super) fn judge(&self, seen: &Observation, fields: &[Field]) -> Result<Judged, String> {
-        let Assertion { channel, env, step, at, reduce, .. } = self.assertion;
-        let envs = env.map_or(0..fields.len(), |env| env..env.saturating_add(1));
-        if envs.end > fields.len() {
-            return Err(format!("`env` counts from 0, and the test has only {}", fields.len()));
+        let mut readings = Vec::new();
+        for env in self.envs(fields.len())? {
+            let reading = self
+                .read(seen, env, &fields[env].numbers)
+                .map_err(|cause| format!("for seed {}, {cause}", seen.seeds[env]))?;
+            readings.push(reading);
         }
-        let read = |env: usize| {
-            self.read(seen, env, &fields[env].numbers)
-                .map_err(|it| format!("for seed {}, {it}", seen.seeds[env]))
-        };
-        let readings = envs.map(read).collect::<Result<Vec<_>, _>>()?;
+        // `max_by` takes the last of equals, and the first env is wanted.
         let worst = readings
             .iter()
             .rev()
             .max_by(|a, b| a.comparison.margin.total_cmp(&b.comparison.margin))
             .expect("a test has an env");
-        let what = match (reduce, at) {
-            (Some(reduce), _) => format!("the {} of `{channel}`", reduce.name()),
-            (None, Some(at)) => {
-                format!("`{channel}[{}]`", Vec::from_iter(at.iter().map(f64::to_string)).join(", "))
-            }
-            (None, None) => format!("`{channel}`"),
-        };
-        let step = step.map(|step| format!(" at step {step}")).unwrap_or_default();
-        let among = if readings.len() > 1 {
-            format!(", the worst of {}", readings.len())
+
+        let seed = seen.seeds[worst.env];
+        let mut message = format!("{} is {}, for seed {seed}", self.quantity(), worst.comparison);
+        if readings.len() > 1 {
+            message += &format!(", the worst of {}", readings.len());
+        }
+        let has_picture = !worst.comparison.holds() && !worst.reference.is_empty();
+        let picture = has_picture.then(|| self.picture(&readings, worst, &fields[worst.env]));
+        Ok(Judged { message, comparison: worst.comparison, picture })
+    }
+
+    /// Returns the envs that the assertion is about, in a test that has `count` of them.
+    fn envs(&self, count: usize) -> Result<Range<usize>, String> {
+        match self.assertion.env {
+            None => Ok(0..count),
+            Some(env) if env < count => Ok(env..env + 1),
+            Some(_) => Err(format!("`env` counts from 0, and the test has only {count}")),
+        }
+    }
+
+    /// Names the number that is compared, as in "the mean of `height` at step 3".
+    fn quantity(&self) -> String {
+        let Assertion { channel, step, at, reduce, .. } = self.assertion;
+        let mut quantity = if let Some(reduce) = reduce {
+            format!("the {} of `{channel}`", reduce.name())
+        } else if let Some(at) = at {
+            let indices: Vec<String> = at.iter().map(f64::to_string).collect();
+            format!("`{channel}[{}]`", indices.join(", "))
         } else {
-            String::new()
+            format!("`{channel}`")
         };
-        let message = format!(
-            "{what}{step} is {}, for seed {}{among}",
-            worst.comparison, seen.seeds[worst.env]
-        );
-        let is_shown = !worst.comparison.holds() && !worst.reference.is_empty();
-        Ok(Judged {
-            message,
-            comparison: worst.comparison,
-            picture: is_shown.then(|| self.picture(&readings, worst, &fields[worst.env])),
-        })
+        if let Some(step) = step {
+            quantity += &format!(" at step {step}");
+        }
+        quantity
     }
 
     fn read(&self, seen: &Observation, env: usize, field: &Numbers) -> Result<Reading, String> {
-        let Assertion { step, at, reduce, reference, expected, .. } = self.assertion;
-        let mut known = BTreeMap::from([("pi", PI), ("e", E), ("seed", seen.seeds[env] as f64)]);
-        known.extend(step.map(|step| ("step", step as f64)));
-        let scope = Scope { known, params: &seen.params };
+        let Assertion { step, at, reduce, expected, .. } = self.assertion;
+        let scope = Scope::new(seen.seeds[env], *step, &seen.params);
         let values = field.values();
-        let reference = match (reference.as_ref().map(|it| it.get_ref()), self.file) {
-            (Some(Source::Formula(formula)), _) => scope.tabulate(formula, &field.shape)?,
-            (_, Some(file)) if file.shape == field.shape => file.values(),
-            (_, Some(file)) => {
-                return Err(format!(
-                    "the reference has the shape {:?}, but the channel {:?}",
-                    file.shape, field.shape
-                ));
-            }
-            _ => Vec::new(),
-        };
+        let reference = self.reference(&scope, &field.shape)?;
         let got = match reduce {
-            Some(_) if values.is_empty() => {
-                return Err("the channel has no elements to reduce".to_owned());
-            }
             Some(reduce) => reduce.apply(&values, &reference)?,
-            None => values[position(&field.shape, at.as_deref())?],
+            None => values[position(&field.shape, at.as_deref().unwrap_or_default())?],
         };
-        let want = match expected.as_ref().map(|it| it.get_ref()) {
-            Some(Source::Formula(formula)) => scope.tabulate(formula, &[])?[0],
-            _ => 0.0,
+        let want = match formula_of(expected.as_ref()) {
+            Some(formula) => scope.tabulate(formula, &[])?[0],
+            None => 0.0,
         };
-        Ok(Reading {
-            env,
-            comparison: Comparison::new(got, want, self.tolerance),
-            values,
-            reference,
-        })
+        let comparison = Comparison::new(got, want, self.tolerance);
+        Ok(Reading { env, comparison, values, reference })
+    }
+
+    /// Returns the reference at each element of `shape`, or nothing if the assertion has none.
+    fn reference(&self, scope: &Scope<'_>, shape: &[usize]) -> Result<Vec<f64>, String> {
+        if let Some(formula) = formula_of(self.assertion.reference.as_ref()) {
+            return scope.tabulate(formula, shape);
+        }
+        let Some(file) = self.file else { return Ok(Vec::new()) };
+        if file.shape != shape {
+            return Err(format!(
+                "the reference has the shape {:?}, but the channel {shape:?}",
+                file.shape
+            ));
+        }
+        Ok(file.values())
     }
 
     fn picture(&self, readings: &[Reading], worst: &Reading, field: &Field) -> Picture {
         let channel = self.assertion.channel.get_ref();
         if field.is_points {
-            return Picture::overlay(
-                channel,
-                field.numbers.shape[1],
-                [&worst.values, &worst.reference],
-            );
+            let lanes = field.numbers.shape[1];
+            return Picture::overlay(channel, lanes, [&worst.values, &worst.reference]);
         }
-        let flags = |it: &Reading| {
-            // An L2 error is relative to the size of the whole reference.
-            let size = if self.assertion.reduce == Some(Reduction::L2Error) {
-                norm(it.reference.iter().copied()) / (it.values.len() as f64).sqrt()
-            } else {
-                1.0
-            };
-            let allowed = size * (it.comparison.want.abs() + self.tolerance.absolute);
-            let is_within = |(got, want): (&f64, &f64)| (got - want).abs() <= allowed;
-            (it.env, it.values.iter().zip(&it.reference).map(|pair| !is_within(pair)).collect())
+        let rows = readings.iter().map(|reading| (reading.env, self.differences(reading)));
+        Picture::map(channel, rows)
+    }
+
+    /// Tells for each element whether it is too far from the reference.
+    fn differences(&self, reading: &Reading) -> Vec<bool> {
+        // An L2 error is relative to the size of the whole reference.
+        let size = if self.assertion.reduce == Some(Reduction::L2Error) {
+            norm(reading.reference.iter().copied()) / (reading.values.len() as f64).sqrt()
+        } else {
+            1.0
         };
-        Picture::map(channel, readings.iter().map(flags))
+        let allowed = size * (reading.comparison.want.abs() + self.tolerance.absolute);
+        let is_within = |error: f64| error <= allowed;
+        errors(&reading.values, &reading.reference).map(|error| !is_within(error)).collect()
     }
 }
 
+fn formula_of(source: Option<&Spanned<Source>>) -> Option<&Formula> {
+    match source?.get_ref() {
+        Source::Formula(formula) => Some(formula),
+        Source::File(_) => None,
+    }
+}
+
+/// Returns the distance of each value from its reference.
+fn errors(values: &[f64], reference: &[f64]) -> impl Iterator<Item = f64> {
+    values.iter().zip(reference).map(|(got, want)| (got - want).abs())
+}
+
+/// Returns the Euclidean norm, or NaN if any value is NaN.
 fn norm(values: impl Iterator<Item = f64>) -> f64 {
-    // `hypot` would make infinity of NaN beside an infinity.
-    values.fold(0.0, |sum, it| if it.is_nan() || sum.is_nan() { f64::NAN } else { sum.hypot(it) })
+    let mut norm = 0.0_f64;
+    for value in values {
+        // `hypot` would make infinity of NaN beside an infinity.
+        if value.is_nan() {
+            return f64::NAN;
+        }
+        norm = norm.hypot(value);
+    }
+    norm
 }
 
 impl Reduction {
@@ -160,95 +184,155 @@ impl Reduction {
     }
 
     fn apply(self, values: &[f64], reference: &[f64]) -> Result<f64, String> {
-        let (all, errors) = (
-            values.iter().copied(),
-            values.iter().zip(reference).map(|(got, want)| (got - want).abs()),
-        );
-        Ok(match self {
-            Self::Mean | Self::Integral => all.sum::<f64>() / values.len() as f64,
-            Self::Min => all.fold(f64::INFINITY, least),
-            Self::Max => all.fold(f64::NEG_INFINITY, greatest),
-            Self::LinfError => errors.fold(0.0, greatest),
-            Self::L2Error => match norm(reference.iter().copied()) {
-                0.0 => return Err(
-                    "an L2 error is relative, and the reference is 0 everywhere: use `linf_error`"
-                        .to_owned(),
-                ),
-                size => norm(errors) / size,
-            },
-        })
+        if values.is_empty() {
+            return Err("the channel has no elements to reduce".to_owned());
+        }
+        match self {
+            Self::Mean | Self::Integral => Ok(values.iter().sum::<f64>() / values.len() as f64),
+            Self::Min => Ok(values.iter().copied().fold(f64::INFINITY, min_or_nan)),
+            Self::Max => Ok(values.iter().copied().fold(f64::NEG_INFINITY, max_or_nan)),
+            Self::LinfError => Ok(errors(values, reference).fold(0.0, max_or_nan)),
+            Self::L2Error => l2_error(values, reference),
+        }
     }
 }
 
-/// The element nearest to `at`, the lower of two. Axes of one element may be left out.
-fn position(shape: &[usize], at: Option<&[f64]>) -> Result<usize, String> {
-    let at = at.unwrap_or_default();
-    let axes =
-        Vec::from_iter(shape.iter().copied().filter(|&len| len != 1 || at.len() == shape.len()));
+fn l2_error(values: &[f64], reference: &[f64]) -> Result<f64, String> {
+    let size = norm(reference.iter().copied());
+    if size == 0.0 {
+        let cause = "an L2 error is relative, and the reference is 0 everywhere: use `linf_error`";
+        return Err(cause.to_owned());
+    }
+    Ok(norm(errors(values, reference)) / size)
+}
+
+/// Returns the row-major position of the element nearest to `at`, taking the lower in a tie. `at`
+/// may leave out the axes that have one element.
+fn position(shape: &[usize], at: &[f64]) -> Result<usize, String> {
+    let mut axes = shape.to_vec();
+    if at.len() != shape.len() {
+        axes.retain(|&len| len != 1);
+    }
     if axes.len() != at.len() {
         return Err(format!(
             "the channel has the shape {shape:?}: give `at` an index for each axis, or `reduce` it"
         ));
     }
-    axes.iter().zip(at).try_fold(0, |position, (&len, &index)| match (index - 0.5).ceil() {
-        index if (0.0..len as f64).contains(&index) => Ok(position * len + index as usize),
-        _ => Err(format!("{at:?} lies outside the shape {shape:?}, where indices start at 0")),
-    })
+    let mut position = 0;
+    for (&len, &index) in axes.iter().zip(at) {
+        let nearest = (index - 0.5).ceil();
+        if !(0.0..len as f64).contains(&nearest) {
+            return Err(format!(
+                "{at:?} lies outside the shape {shape:?}, where indices start at 0"
+            ));
+        }
+        position = position * len + nearest as usize;
+    }
+    Ok(position)
 }
 
-/// The names that a formula may use, besides those of the axes.
+/// The names that a formula has for one axis.
+struct AxisNames {
+    index: &'static str,
+    length: &'static str,
+    middle: &'static str,
+}
+
+const AXES: [AxisNames; 4] = [
+    AxisNames { index: "i", length: "ni", middle: "x" },
+    AxisNames { index: "j", length: "nj", middle: "y" },
+    AxisNames { index: "k", length: "nk", middle: "z" },
+    AxisNames { index: "l", length: "nl", middle: "w" },
+];
+
+/// What a name in a formula stands for.
+#[derive(Clone, Copy)]
+enum Variable {
+    Fixed(f64),
+    /// The element's index along an axis.
+    Index {
+        axis: usize,
+    },
+    /// The number of elements along an axis.
+    Length {
+        axis: usize,
+    },
+    /// The middle of the element's cell along an axis, from 0 to 1.
+    Middle {
+        axis: usize,
+    },
+}
+
+impl Variable {
+    fn value(self, index: &ndarray::IxDyn, shape: &[usize]) -> f64 {
+        match self {
+            Self::Fixed(value) => value,
+            Self::Index { axis } => index[axis] as f64,
+            Self::Length { axis } => shape[axis] as f64,
+            Self::Middle { axis } => (index[axis] as f64 + 0.5) / shape[axis] as f64,
+        }
+    }
+}
+
+/// The values that a formula may use in one env.
 struct Scope<'a> {
-    known: BTreeMap<&'static str, f64>,
+    constants: BTreeMap<&'static str, f64>,
     params: &'a BTreeMap<String, f64>,
 }
 
-enum Variable {
-    Fixed(f64),
-    /// An axis, and a column of [`AXES`].
-    Along(usize, usize),
-}
+impl<'a> Scope<'a> {
+    fn new(seed: u64, step: Option<usize>, params: &'a BTreeMap<String, f64>) -> Self {
+        let mut constants = BTreeMap::from([("pi", PI), ("e", E), ("seed", seed as f64)]);
+        if let Some(step) = step {
+            constants.insert("step", step as f64);
+        }
+        Self { constants, params }
+    }
 
-impl Scope<'_> {
+    /// Lists the names other than parameters, for an array with `rank` axes.
+    fn built_ins(&self, rank: usize) -> Vec<(&'static str, Variable)> {
+        let mut built_ins = Vec::new();
+        for (axis, names) in AXES.iter().enumerate().take(rank) {
+            built_ins.push((names.index, Variable::Index { axis }));
+            built_ins.push((names.length, Variable::Length { axis }));
+            built_ins.push((names.middle, Variable::Middle { axis }));
+        }
+        for (&name, &value) in &self.constants {
+            built_ins.push((name, Variable::Fixed(value)));
+        }
+        built_ins
+    }
+
     fn find(&self, name: &str, rank: usize) -> Result<Variable, String> {
-        let axes = AXES.iter().take(rank);
-        let along = axes.clone().enumerate().find_map(|(axis, it)| {
-            Some(Variable::Along(axis, it.iter().position(|it| *it == name)?))
-        });
+        let built_ins = self.built_ins(rank);
+        let built_in = built_ins.iter().find(|(known, _)| *known == name);
         let param = self.params.get(name.strip_prefix("param.").unwrap_or(name));
-        match (along.or(self.known.get(name).copied().map(Variable::Fixed)), param) {
+        match (built_in, param) {
             (Some(_), Some(_)) => Err(format!(
                 "`{name}` is both a parameter and a name of formulas: write `param.{name}` for the first"
             )),
             (None, Some(&value)) => Ok(Variable::Fixed(value)),
-            (Some(variable), None) => Ok(variable),
+            (Some(&(_, variable)), None) => Ok(variable),
             (None, None) => {
-                let names = axes
-                    .flatten()
-                    .chain(self.known.keys())
-                    .copied()
-                    .chain(self.params.keys().map(String::as_str));
-                Err(Unknown::new("variable", name, names).to_string())
+                let built_ins = built_ins.iter().map(|&(known, _)| known);
+                let params = self.params.keys().map(String::as_str);
+                Err(Unknown::new("variable", name, built_ins.chain(params)).to_string())
             }
         }
     }
 
-    /// The formula's value at each element of `shape`.
+    /// Returns the formula's value at each element of `shape`.
     fn tabulate(&self, formula: &Formula, shape: &[usize]) -> Result<Vec<f64>, String> {
-        let variables = formula
-            .variables
-            .iter()
-            .map(|name| self.find(name, shape.len()))
-            .collect::<Result<Vec<_>, _>>()?;
-        let at = |index: ndarray::IxDyn| {
-            let value = |variable: &Variable| match *variable {
-                Variable::Fixed(value) => value,
-                Variable::Along(axis, column) => {
-                    let (index, len) = (index[axis] as f64, shape[axis] as f64);
-                    [index, len, (index + 0.5) / len][column]
-                }
-            };
-            formula.evaluate(&Vec::from_iter(variables.iter().map(value)))
-        };
-        Ok(ndarray::indices(shape).into_iter().map(at).collect())
+        let mut variables = Vec::new();
+        for name in &formula.variables {
+            variables.push(self.find(name, shape.len())?);
+        }
+        let mut table = Vec::new();
+        for index in ndarray::indices(shape) {
+            let values: Vec<f64> =
+                variables.iter().map(|variable| variable.value(&index, shape)).collect();
+            table.push(formula.evaluate(&values));
+        }
+        Ok(table)
     }
 }

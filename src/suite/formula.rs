@@ -1,7 +1,9 @@
 //! Formulas, such as `exp(-x^2) / side`.
 
-const MOST_BYTES: usize = 4096;
-const MOST_DEPTH: usize = 64;
+use scrutineer_host::Unknown;
+
+const MAX_BYTES: usize = 4096;
+const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 enum Op {
@@ -11,13 +13,19 @@ enum Op {
     Binary(fn(f64, f64) -> f64),
 }
 
-/// Unlike `f64::min`, it does not drop NaN.
-pub(super) fn least(a: f64, b: f64) -> f64 {
+/// Returns the smaller number. Unlike `f64::min`, it does not drop NaN.
+pub(super) fn min_or_nan(a: f64, b: f64) -> f64 {
     if a < b || a.is_nan() { a } else { b }
 }
 
-pub(super) fn greatest(a: f64, b: f64) -> f64 {
-    -least(-a, -b)
+/// Returns the larger number. Unlike `f64::max`, it does not drop NaN.
+pub(super) fn max_or_nan(a: f64, b: f64) -> f64 {
+    if a > b || a.is_nan() { a } else { b }
+}
+
+/// Raises `base` to a power. Unlike `f64::powf`, it does not make 1 of NaN^0 and 1^NaN.
+fn power_or_nan(base: f64, exponent: f64) -> f64 {
+    if base.is_nan() || exponent.is_nan() { f64::NAN } else { base.powf(exponent) }
 }
 
 const FUNCTIONS: &[(&str, Op)] = &[
@@ -31,8 +39,8 @@ const FUNCTIONS: &[(&str, Op)] = &[
     ("exp", Op::Unary(f64::exp)),
     ("floor", Op::Unary(f64::floor)),
     ("ln", Op::Unary(f64::ln)),
-    ("max", Op::Binary(greatest)),
-    ("min", Op::Binary(least)),
+    ("max", Op::Binary(max_or_nan)),
+    ("min", Op::Binary(min_or_nan)),
     ("sin", Op::Unary(f64::sin)),
     ("sqrt", Op::Unary(f64::sqrt)),
     ("tan", Op::Unary(f64::tan)),
@@ -52,24 +60,19 @@ impl Formula {
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        if text.len() > MOST_BYTES {
-            return Err(format!("the formula is past the limit of {MOST_BYTES} bytes"));
+        if text.len() > MAX_BYTES {
+            return Err(format!("the formula is past the limit of {MAX_BYTES} bytes"));
         }
         let mut parser = Parser { rest: text, depth: 0, formula: Self::default() };
-        let parsed = parser.sum().and_then(|()| {
-            if parser.rest.trim().is_empty() {
-                Ok(())
-            } else {
-                Err("expected an operator".to_owned())
-            }
-        });
-        let letter = text[..text.len() - parser.rest.trim_start().len()].chars().count() + 1;
-        parsed
-            .map(|()| parser.formula)
-            .map_err(|cause| format!("at letter {letter} of the formula, {cause}"))
+        if let Err(cause) = parser.whole() {
+            let parsed = &text[..text.len() - parser.rest.trim_start().len()];
+            let letter = parsed.chars().count() + 1;
+            return Err(format!("at letter {letter} of the formula, {cause}"));
+        }
+        Ok(parser.formula)
     }
 
-    /// `values` are those of its variables.
+    /// Computes the formula, given a value for each of its `variables`.
     pub(super) fn evaluate(&self, values: &[f64]) -> f64 {
         let mut stack = Vec::new();
         for op in &self.ops {
@@ -89,6 +92,7 @@ impl Formula {
     }
 }
 
+/// A recursive-descent parser, with a method for each level of precedence.
 struct Parser<'a> {
     rest: &'a str,
     depth: usize,
@@ -99,14 +103,24 @@ type Parsed = Result<(), String>;
 type Operator = (char, fn(f64, f64) -> f64);
 
 impl<'a> Parser<'a> {
+    /// Consumes `sign` if it comes next, and tells whether it did.
     fn takes(&mut self, sign: char) -> bool {
-        self.rest.trim_start().strip_prefix(sign).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(sign) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn expect(&mut self, sign: char) -> Parsed {
         if self.takes(sign) { Ok(()) } else { Err(format!("expected `{sign}`")) }
     }
 
+    /// Parses all of the text.
+    fn whole(&mut self) -> Parsed {
+        self.sum()?;
+        if self.rest.trim().is_empty() { Ok(()) } else { Err("expected an operator".to_owned()) }
+    }
+
+    /// Parses operands that are joined by `operators`, which group from the left.
     fn chain(&mut self, operand: fn(&mut Self) -> Parsed, operators: &[Operator]) -> Parsed {
         operand(self)?;
         while let Some(&(_, function)) = operators.iter().find(|(sign, _)| self.takes(*sign)) {
@@ -130,69 +144,83 @@ impl<'a> Parser<'a> {
     /// A sign binds less tightly than a power, so `-x^2` is `-(x^2)`.
     fn signed(&mut self) -> Parsed {
         self.depth += 1;
-        if self.depth > MOST_DEPTH {
-            return Err(format!("it is nested past the limit of {MOST_DEPTH}"));
+        if self.depth > MAX_DEPTH {
+            return Err(format!("it is nested past the limit of {MAX_DEPTH}"));
         }
         if self.takes('-') {
             self.signed()?;
-            self.formula.ops.push(Op::Unary(|it| -it));
+            self.formula.ops.push(Op::Unary(|value| -value));
         } else if self.takes('+') {
             self.signed()?;
         } else {
             self.atom()?;
             if self.takes('^') {
                 self.signed()?;
-                // `powf` makes 1 of NaN^0 and 1^NaN.
-                self.formula.ops.push(Op::Binary(|a, b| {
-                    if a.is_nan() || b.is_nan() { f64::NAN } else { a.powf(b) }
-                }));
+                self.formula.ops.push(Op::Binary(power_or_nan));
             }
         }
         self.depth -= 1;
         Ok(())
     }
 
+    /// Parses a number, a variable, a call, or a formula in brackets.
     fn atom(&mut self) -> Parsed {
         if self.takes('(') {
-            return self.sum().and_then(|()| self.expect(')'));
+            self.sum()?;
+            return self.expect(')');
         }
-        let text = self.rest.trim_start();
-        let is_number = text.starts_with(|it: char| it.is_ascii_digit() || it == '.');
-        let belongs = |&(at, it): &(usize, char)| {
-            it.is_alphanumeric()
-                || "._".contains(it)
-                || is_number && "+-".contains(it) && text[..at].ends_with(['e', 'E'])
-        };
-        let (word, rest) = text
-            .split_at(text.char_indices().find(|it| !belongs(it)).map_or(text.len(), |it| it.0));
-        let op = match word {
-            "" => return Err("expected a number, a name or `(`".to_owned()),
-            _ if is_number => {
-                Op::Number(word.parse().map_err(|_| format!("`{word}` is no number"))?)
-            }
-            _ if rest.trim_start().starts_with('(') => return self.call(word, rest),
-            _ => {
-                self.formula.variables.push(word.to_owned());
-                Op::Variable(self.formula.variables.len() - 1)
-            }
+        let (word, rest) = split_word(self.rest.trim_start());
+        if word.is_empty() {
+            return Err("expected a number, a name or `(`".to_owned());
+        }
+        let op = if starts_as_number(word) {
+            Op::Number(word.parse().map_err(|_| format!("`{word}` is no number"))?)
+        } else if rest.trim_start().starts_with('(') {
+            return self.call(word, rest);
+        } else {
+            self.formula.variables.push(word.to_owned());
+            Op::Variable(self.formula.variables.len() - 1)
         };
         self.rest = rest;
         self.formula.ops.push(op);
         Ok(())
     }
 
+    /// Parses a call of the function `name`, whose arguments start `rest`.
     fn call(&mut self, name: &str, rest: &'a str) -> Parsed {
-        let unknown = || {
-            scrutineer_host::Unknown::new("function", name, FUNCTIONS.iter().map(|it| it.0))
-                .to_string()
+        let Some(&(_, op)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
+            let known = FUNCTIONS.iter().map(|&(known, _)| known);
+            return Err(Unknown::new("function", name, known).to_string());
         };
-        let &(_, op) = FUNCTIONS.iter().find(|it| it.0 == name).ok_or_else(unknown)?;
         self.rest = rest;
-        self.expect('(').and_then(|()| self.sum())?;
+        self.expect('(')?;
+        self.sum()?;
         if let Op::Binary(_) = op {
-            self.expect(',').and_then(|()| self.sum())?;
+            self.expect(',')?;
+            self.sum()?;
         }
         self.formula.ops.push(op);
         self.expect(')')
     }
+}
+
+fn starts_as_number(text: &str) -> bool {
+    text.starts_with(|letter: char| letter.is_ascii_digit() || letter == '.')
+}
+
+/// Splits `text` after the name or number that it starts with.
+fn split_word(text: &str) -> (&str, &str) {
+    let is_number = starts_as_number(text);
+    for (offset, letter) in text.char_indices() {
+        let belongs = match letter {
+            '.' | '_' => true,
+            // Only an exponent has a sign.
+            '+' | '-' => is_number && text[..offset].ends_with(['e', 'E']),
+            _ => letter.is_alphanumeric(),
+        };
+        if !belongs {
+            return text.split_at(offset);
+        }
+    }
+    (text, "")
 }

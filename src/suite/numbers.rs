@@ -4,13 +4,14 @@ use std::fmt;
 use std::path::Path;
 
 use ndarray::ArrayD;
+use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadNpyError, ReadNpyExt};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, files};
 
-const MOST_MIB: u64 = 64;
+const MAX_FILE_MIB: u64 = 64;
 
 /// A row-major array. It holds the bits of its numbers, so that NaN survives JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +22,8 @@ pub(crate) struct Numbers {
 
 impl From<ArrayD<f64>> for Numbers {
     fn from(array: ArrayD<f64>) -> Self {
-        Self { shape: array.shape().to_vec(), bits: array.iter().map(|it| it.to_bits()).collect() }
+        let bits = array.iter().copied().map(f64::to_bits).collect();
+        Self { shape: array.shape().to_vec(), bits }
     }
 }
 
@@ -36,41 +38,51 @@ impl Numbers {
 
     /// Reads an `.npy` file, or else nested lists in JSON.
     pub(super) fn read(path: &Path) -> Result<Self, Error> {
-        let unfit = |cause: &dyn fmt::Display| {
-            Error::Usage(format!("cannot read {}: {cause}", path.display()))
+        let is_npy = path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("npy"));
+        let numbers = if is_npy {
+            Self::from_npy(&files::read(path, MAX_FILE_MIB)?)
+        } else {
+            Self::from_json(&files::read_text(path, MAX_FILE_MIB)?)
         };
-        if !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("npy")) {
-            return serde_json::from_str(&files::read_text(path, MOST_MIB)?)
-                .map(|Nested(it)| it)
-                .map_err(|it| unfit(&it));
-        }
-        let bytes = files::read(path, MOST_MIB)?;
-        macro_rules! read_as {
-            ($($type:ty),+) => {$(
-                match ArrayD::<$type>::read_npy(&bytes[..]) {
-                    Err(ReadNpyError::WrongDescriptor(_)) => {}
-                    read => return read.map(|it| it.mapv(|it| it as f64).into()).map_err(|it| unfit(&it)),
-                }
-            )+};
-        }
-        require_its_data(&bytes).map_err(|it| unfit(&it))?;
-        read_as!(f64, f32, i64, i32, i16, i8, u64, u32, u16, u8);
-        ArrayD::<bool>::read_npy(&bytes[..])
-            .map(|it| it.mapv(f64::from).into())
-            .map_err(|it| unfit(&it))
+        numbers.map_err(|cause| Error::Usage(format!("cannot read {}: {cause}", path.display())))
+    }
+
+    fn from_json(text: &str) -> Result<Self, String> {
+        let Nested(numbers) = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        Ok(numbers)
+    }
+
+    fn from_npy(bytes: &[u8]) -> Result<Self, String> {
+        require_promised_data(bytes)?;
+        let array = read_npy_as_f64(bytes).map_err(|error| error.to_string())?;
+        Ok(array.into())
     }
 }
 
-/// The reader allocates all that a header promises before it reads any of it.
-fn require_its_data(bytes: &[u8]) -> Result<(), String> {
-    let header = ndarray_npy::npy::header::Header::from_reader(&mut &bytes[..])
-        .map_err(|it| it.to_string())?;
-    match header.shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis.max(1)))
-        > bytes.len()
-    {
-        true => Err(format!("it is too short for the shape {:?}", header.shape)),
-        false => Ok(()),
+/// Reads an array of any element type, by trying each type in turn.
+fn read_npy_as_f64(bytes: &[u8]) -> Result<ArrayD<f64>, ReadNpyError> {
+    macro_rules! return_if_of_type {
+        ($($type:ty),+) => {$(
+            match ArrayD::<$type>::read_npy(bytes) {
+                Ok(array) => return Ok(array.mapv(|element| element as f64)),
+                Err(ReadNpyError::WrongDescriptor(_)) => {}
+                Err(error) => return Err(error),
+            }
+        )+};
     }
+    return_if_of_type!(f64, f32, i64, i32, i16, i8, u64, u32, u16, u8);
+    Ok(ArrayD::<bool>::read_npy(bytes)?.mapv(f64::from))
+}
+
+/// Refuses an `.npy` file that is too short for its shape, since the reader allocates all that a
+/// header promises before it reads any of it.
+fn require_promised_data(bytes: &[u8]) -> Result<(), String> {
+    let header = Header::from_reader(&mut &bytes[..]).map_err(|error| error.to_string())?;
+    let elements = header.shape.iter().map(|&len| len.max(1)).fold(1, usize::saturating_mul);
+    if elements > bytes.len() {
+        return Err(format!("it is too short for the shape {:?}", header.shape));
+    }
+    Ok(())
 }
 
 /// A number or a `bool`, or lists of them that are all alike in shape.
@@ -79,13 +91,13 @@ pub(super) struct Nested(pub(super) Numbers);
 
 impl<'de> Deserialize<'de> for Nested {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Reader).map(Self)
+        from.deserialize_any(NestedVisitor).map(Self)
     }
 }
 
-struct Reader;
+struct NestedVisitor;
 
-impl<'de> Visitor<'de> for Reader {
+impl<'de> Visitor<'de> for NestedVisitor {
     type Value = Numbers;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

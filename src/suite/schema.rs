@@ -17,16 +17,26 @@ use crate::report::known_format;
 /// The version of the file.
 const FORMAT: u32 = 1;
 
-/// What applies where nothing else is declared.
+/// The tolerance that applies where no other is declared.
 pub(crate) const USUAL_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 1e-6 };
 
 type Texts = BTreeMap<String, String>;
 
-/// Read first, since a later version may have keys that this one does not know.
+/// The version of a suite. It is read first, since a later version may have keys that this one does
+/// not know.
 #[derive(Deserialize)]
 pub(super) struct Version {
-    #[serde(rename = "format", deserialize_with = "known_format::<_, FORMAT>")]
-    _format: u32,
+    pub(super) format: Option<KnownFormat>,
+}
+
+/// A version number that this program can read.
+pub(super) struct KnownFormat;
+
+impl<'de> Deserialize<'de> for KnownFormat {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        known_format::<_, FORMAT>(from)?;
+        Ok(Self)
+    }
 }
 
 #[derive(Deserialize)]
@@ -131,15 +141,18 @@ pub(super) struct Tolerances {
 impl Tolerances {
     /// Each bound comes from the first of `levels` that has it.
     pub(super) fn resolve(levels: [Self; 3]) -> Tolerance {
-        let first =
-            |bound: fn(&Self) -> Option<Bound>| levels.iter().find_map(bound).map(|it| it.0);
-        Tolerance {
-            absolute: first(|it| it.abs).unwrap_or(USUAL_TOLERANCE.absolute),
-            relative: first(|it| it.rel).unwrap_or(USUAL_TOLERANCE.relative),
+        let mut tolerance = USUAL_TOLERANCE;
+        if let Some(Bound(absolute)) = levels.iter().find_map(|level| level.abs) {
+            tolerance.absolute = absolute;
         }
+        if let Some(Bound(relative)) = levels.iter().find_map(|level| level.rel) {
+            tolerance.relative = relative;
+        }
+        tolerance
     }
 }
 
+/// One bound of a tolerance, which is finite and not negative.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "f64")]
 struct Bound(f64);
@@ -148,13 +161,15 @@ impl TryFrom<f64> for Bound {
     type Error = &'static str;
 
     fn try_from(bound: f64) -> Result<Self, Self::Error> {
-        (0.0..f64::INFINITY)
-            .contains(&bound)
-            .then_some(Self(bound))
-            .ok_or("a tolerance must be finite and not negative")
+        if (0.0..f64::INFINITY).contains(&bound) {
+            Ok(Self(bound))
+        } else {
+            Err("a tolerance must be finite and not negative")
+        }
     }
 }
 
+/// Why something is skipped or expected to fail. It is never blank.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Reason(pub(super) String);
@@ -180,19 +195,18 @@ pub(super) enum Text {
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Flag(it) => it.fmt(f),
-            Self::Whole(it) => it.fmt(f),
-            Self::Number(it) => it.fmt(f),
-            Self::Words(it) => it.fmt(f),
+            Self::Flag(flag) => flag.fmt(f),
+            Self::Whole(number) => number.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Words(words) => words.fmt(f),
         }
     }
 }
 
+/// Reads a table whose values are numbers, `bool`s or strings, and makes text of each.
 pub(crate) fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Texts, D::Error> {
-    Ok(BTreeMap::<String, Text>::deserialize(from)?
-        .into_iter()
-        .map(|(key, it)| (key, it.to_string()))
-        .collect())
+    let table = BTreeMap::<String, Text>::deserialize(from)?;
+    Ok(table.into_iter().map(|(key, value)| (key, value.to_string())).collect())
 }
 
 /// Where numbers to compare with come from.
@@ -203,13 +217,13 @@ pub(super) enum Source {
 
 impl<'de> Deserialize<'de> for Source {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(SourceReader)
+        from.deserialize_any(SourceVisitor)
     }
 }
 
-struct SourceReader;
+struct SourceVisitor;
 
-impl<'de> Visitor<'de> for SourceReader {
+impl<'de> Visitor<'de> for SourceVisitor {
     type Value = Source;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -238,7 +252,8 @@ impl<'de> Visitor<'de> for SourceReader {
         struct FromFile {
             file: PathBuf,
         }
-        FromFile::deserialize(de::value::MapAccessDeserializer::new(table))
-            .map(|it| Source::File(it.file))
+        let FromFile { file } =
+            FromFile::deserialize(de::value::MapAccessDeserializer::new(table))?;
+        Ok(Source::File(file))
     }
 }

@@ -27,25 +27,26 @@ use crate::{CheckResult, Report, SweepPoint};
 #[must_use = "a comparison fails no test by itself: call `assert_ok`"]
 pub struct Compare {
     name: String,
-    numbers: [f64; 2],
+    got: f64,
+    want: f64,
     tolerance: Tolerance,
     evidence: BTreeMap<String, String>,
-    sweep: Option<(String, f64)>,
-    at: &'static Location<'static>,
+    sweep: Option<SweepPoint>,
+    caller: &'static Location<'static>,
 }
 
 impl Compare {
-    /// With a relative tolerance of 1e-6, and no absolute one. NaN never passes.
+    /// Starts a comparison with a relative tolerance of 1e-6 and no absolute one. NaN never passes.
     #[track_caller]
     pub fn new(name: impl Into<String>, got: impl Into<f64>, want: impl Into<f64>) -> Self {
-        let (name, numbers, at) = (name.into(), [got.into(), want.into()], Location::caller());
         Self {
-            name,
-            numbers,
+            name: name.into(),
+            got: got.into(),
+            want: want.into(),
             tolerance: USUAL_TOLERANCE,
             evidence: BTreeMap::new(),
             sweep: None,
-            at,
+            caller: Location::caller(),
         }
     }
 
@@ -55,7 +56,7 @@ impl Compare {
         self
     }
 
-    /// Allows this distance, if that is more.
+    /// Allows this distance, if that is more than the relative tolerance allows.
     pub fn abs(mut self, distance: f64) -> Self {
         self.tolerance.absolute = distance;
         self
@@ -67,46 +68,37 @@ impl Compare {
         self
     }
 
-    /// Makes it one point of a convergence plot, with the test's others of its name.
+    /// Makes this one point of a convergence plot, with the test's other comparisons of its name.
     pub fn at(mut self, what: impl Into<String>, value: impl Into<f64>) -> Self {
-        self.sweep = Some((what.into(), value.into()));
+        let series = self.name.clone();
+        self.sweep = Some(SweepPoint { series, name: what.into(), value: value.into() });
         self
     }
 
-    /// Its one result, whose subject is the running test.
+    /// Returns a report with one result, whose subject is the running test.
     pub fn report(self) -> Report {
-        let Self { name, numbers: [got, want], tolerance, evidence, sweep, at } = self;
-        let comparison = Comparison::new(got, want, tolerance);
-        let is_usable = [tolerance.absolute, tolerance.relative]
-            .iter()
-            .all(|it| (0.0..f64::INFINITY).contains(it));
-        let (status, message) = match is_usable && sweep.iter().all(|it| it.1.is_finite()) {
-            true => (
-                if comparison.holds() { Status::Pass } else { Status::Fail },
-                format!("it is {comparison}"),
-            ),
-            false => (
-                Status::Error,
-                "a tolerance must be finite and not negative, and the value of `at` finite"
-                    .to_owned(),
-            ),
+        let comparison = Comparison::new(self.got, self.want, self.tolerance);
+        let has_valid_tolerance =
+            is_valid_bound(self.tolerance.absolute) && is_valid_bound(self.tolerance.relative);
+        let has_valid_point = self.sweep.as_ref().is_none_or(|point| point.value.is_finite());
+
+        let mut result = if has_valid_tolerance && has_valid_point {
+            let check = self.sweep.as_ref().map_or(self.name, SweepPoint::label);
+            let status = if comparison.holds() { Status::Pass } else { Status::Fail };
+            let message = format!("it is {comparison}");
+            CheckResult {
+                sweep: self.sweep,
+                ..CheckResult::plain(&test_name(), check, status, message)
+            }
+        } else {
+            let message =
+                "a tolerance must be finite and not negative, and the value of `at` finite";
+            CheckResult::plain(&test_name(), self.name, Status::Error, message)
         };
-        let sweep = sweep.filter(|_| status != Status::Error).map(|(what, value)| SweepPoint {
-            series: name.clone(),
-            name: what,
-            value,
-        });
-        let check = sweep.as_ref().map_or(name, SweepPoint::label);
-        let (file, line, comparison) =
-            (Some(at.file().to_owned()), Some(at.line() as usize), is_usable.then_some(comparison));
-        let result = CheckResult {
-            file,
-            line,
-            comparison,
-            sweep,
-            evidence,
-            ..CheckResult::plain(&test_name(), check, status, message)
-        };
+        result.file = Some(self.caller.file().to_owned());
+        result.line = Some(self.caller.line() as usize);
+        result.comparison = has_valid_tolerance.then_some(comparison);
+        result.evidence = self.evidence;
         Report::new(vec![result], Vec::new()).collected()
     }
 
@@ -117,4 +109,8 @@ impl Compare {
             panic!("`{}`: {}", failure.check, failure.message);
         }
     }
+}
+
+fn is_valid_bound(bound: f64) -> bool {
+    (0.0..f64::INFINITY).contains(&bound)
 }

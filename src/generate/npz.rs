@@ -10,22 +10,30 @@ use ndarray_npy::NpzWriter;
 use scrutineer_host::Program;
 use scrutineer_sdk::ScalarType;
 
+/// The name of the array of seeds. A channel with this name takes its place.
 const SEEDS: &str = "seed";
 
 pub(super) fn write(program: &Program, seeds: &[u64], path: &Path) -> Result<(), Box<dyn Error>> {
     let mut npz = NpzWriter::new(BufWriter::new(File::create(path)?));
     for (layout, _) in program.outputs().iter() {
-        macro_rules! add_as {
-            ($($scalar:ident $type:ty),*) => {
-                match layout.element.scalar() {
-                    $(ScalarType::$scalar => npz.add_array(&layout.name, &program.read::<$type>(&layout.name)?)?,)*
-                }
-            };
+        let name = &layout.name;
+        match layout.element.scalar() {
+            ScalarType::Bool => npz.add_array(name, &program.read::<bool>(name)?)?,
+            ScalarType::U8 => npz.add_array(name, &program.read::<u8>(name)?)?,
+            ScalarType::I8 => npz.add_array(name, &program.read::<i8>(name)?)?,
+            ScalarType::U16 => npz.add_array(name, &program.read::<u16>(name)?)?,
+            ScalarType::I16 => npz.add_array(name, &program.read::<i16>(name)?)?,
+            ScalarType::U32 => npz.add_array(name, &program.read::<u32>(name)?)?,
+            ScalarType::I32 => npz.add_array(name, &program.read::<i32>(name)?)?,
+            ScalarType::U64 => npz.add_array(name, &program.read::<u64>(name)?)?,
+            ScalarType::I64 => npz.add_array(name, &program.read::<i64>(name)?)?,
+            ScalarType::F32 => npz.add_array(name, &program.read::<f32>(name)?)?,
+            ScalarType::F64 => npz.add_array(name, &program.read::<f64>(name)?)?,
         }
-        add_as!(Bool bool, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F32 f32, F64 f64);
     }
     if program.outputs().get(SEEDS).is_err() {
         npz.add_array(SEEDS, &ArrayView1::from(seeds))?;
     }
-    Ok(npz.finish()?.flush()?)
+    npz.finish()?.flush()?;
+    Ok(())
 }

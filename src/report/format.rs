@@ -25,12 +25,13 @@ pub enum Format {
 impl Format {
     /// The format of a path's extension, or else the table.
     pub fn of(path: &Path) -> Self {
-        match path.extension().map(|it| it.to_string_lossy().to_lowercase()).as_deref() {
-            Some("json") => Self::Json,
-            Some("xml") => Self::Junit,
-            Some("html" | "htm") => Self::Html,
-            Some("md" | "markdown") => Self::Markdown,
-            Some("tex") => Self::Latex,
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match extension.as_str() {
+            "json" => Self::Json,
+            "xml" => Self::Junit,
+            "html" | "htm" => Self::Html,
+            "md" | "markdown" => Self::Markdown,
+            "tex" => Self::Latex,
             _ => Self::Table,
         }
     }

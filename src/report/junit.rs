@@ -10,50 +10,73 @@ use super::{CheckResult, Report, printable};
 
 pub(super) fn render(report: &Report) -> String {
     let mut xml = quick_junit::Report::new("scrutineer");
-    let overview = report.overview.iter().flat_map(|it| {
-        it.rows.iter().map(|(key, value)| (format!("{}: {key}", it.title), value.clone()))
-    });
-    let mut remarks = report.remarks().map(|note| ("note".to_owned(), note)).chain(overview);
-    for group in report.groups() {
+    for (index, group) in report.groups().into_iter().enumerate() {
         let mut suite = TestSuite::new(one_line(&group.title()));
         // The format has no place for what is said of the whole run, so the first suite takes it.
-        suite.add_properties(remarks.by_ref().map(property));
+        if index == 0 {
+            suite.add_properties(report_properties(report));
+        }
         suite.add_test_cases(group.results.into_iter().map(case));
         xml.add_test_suite(suite);
     }
     xml.to_string().expect("a string takes any text")
 }
 
-fn property((name, value): (String, String)) -> Property {
-    Property::new(one_line(&name), one_line(&value))
+fn property(name: &str, value: &str) -> Property {
+    Property::new(one_line(name), one_line(value))
+}
+
+fn report_properties(report: &Report) -> Vec<Property> {
+    let mut properties: Vec<_> = report.remarks().map(|note| property("note", &note)).collect();
+    for section in &report.overview {
+        for (key, value) in &section.rows {
+            properties.push(property(&format!("{}: {key}", section.title), value));
+        }
+    }
+    properties
 }
 
 fn case(result: &CheckResult) -> TestCase {
+    let description = description(result);
     let mut status = match result.status {
         Status::Pass => TestCaseStatus::success(),
         Status::Skip | Status::Xfail => TestCaseStatus::skipped(),
         Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    let advice: String =
-        result.advice().map(|(label, text)| format!("\n{label}: {text}")).collect();
-    let text = printable(&format!("{}{advice}", result.message));
-    status
-        .set_message(one_line(&result.message))
-        .set_type(result.status.to_string())
-        .set_description(&*text);
-    let mut case =
-        TestCase::new(one_line(&format!("{} on {}", result.check, result.device)), status);
-    case.set_classname(one_line(&result.title()))
-        .set_time(Duration::try_from_secs_f64(result.seconds).unwrap_or_default());
+    status.set_message(one_line(&result.message));
+    status.set_type(result.status.to_string());
+    status.set_description(description.as_str());
+
+    let name = one_line(&format!("{} on {}", result.check, result.device));
+    let mut case = TestCase::new(name, status);
+    case.set_classname(one_line(&result.title()));
+    case.set_time(Duration::try_from_secs_f64(result.seconds).unwrap_or_default());
+    // A success has no place for a description.
     if result.status == Status::Pass {
-        case.set_system_out(text);
+        case.set_system_out(description);
     }
-    let numbers = result
-        .comparison
-        .iter()
-        .flat_map(|it| [("got", it.got), ("want", it.want), ("margin", it.margin)]);
-    let numbers = numbers.map(|(name, it)| (name.to_owned(), format!("{it:?}")));
-    case.add_properties(numbers.chain(result.evidence.clone()).map(property));
+    case.add_properties(case_properties(result));
     case
+}
+
+fn description(result: &CheckResult) -> String {
+    let mut text = result.message.clone();
+    for (label, advice) in result.advice() {
+        text += &format!("\n{label}: {advice}");
+    }
+    printable(&text)
+}
+
+fn case_properties(result: &CheckResult) -> Vec<Property> {
+    let mut properties = Vec::new();
+    if let Some(comparison) = result.comparison {
+        properties.push(property("got", &format!("{:?}", comparison.got)));
+        properties.push(property("want", &format!("{:?}", comparison.want)));
+        properties.push(property("margin", &format!("{:?}", comparison.margin)));
+    }
+    for (key, value) in &result.evidence {
+        properties.push(property(key, value));
+    }
+    properties
 }

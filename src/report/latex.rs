@@ -1,10 +1,8 @@
 //! The report as a document that `pdflatex` builds with only its base packages.
 
-use std::fmt::Write;
-
-use super::Report;
-use super::summary::{STATUSES, percent};
+use super::summary::{Group, STATUSES, percent};
 use super::text::{one_line, shortened};
+use super::{CheckResult, Report};
 
 const START: &str = r"\documentclass[a4paper]{article}
 \usepackage{array,longtable}
@@ -18,61 +16,75 @@ const START: &str = r"\documentclass[a4paper]{article}
 ";
 
 /// A cell cannot go on over a page.
-const MOST_IN_A_CELL: usize = 400;
-const MOST_IN_A_PARAGRAPH: usize = 4000;
+const MAX_CELL_LETTERS: usize = 400;
+const MAX_PARAGRAPH_LETTERS: usize = 4000;
 /// A longer word may be broken.
-const MOST_IN_A_WORD: usize = 12;
+const MAX_WORD_LETTERS: usize = 12;
 
 pub(super) fn render(report: &Report) -> String {
     let mut parts = vec![format!("{START}\\textbf{{{}}}", report.verdict())];
-    parts.extend(report.remarks().map(|note| format!("Note: {}", paragraph(&note))));
+    for note in report.remarks() {
+        parts.push(format!("Note: {}", paragraph(&note)));
+    }
     for section in &report.overview {
         let rows = section.rows.iter().map(|(key, value)| vec![cell(key), cell(value)]);
-        parts.extend([heading(&cell(&section.title)), table("L{.3}L{.6}", "What & Value", rows)]);
+        parts.push(heading(&cell(&section.title)));
+        parts.push(table("L{.3}L{.6}", "What & Value", rows));
     }
     let groups = report.groups();
-    let counts = groups.iter().map(|it| {
-        [cell(&it.title())]
-            .into_iter()
-            .chain(STATUSES.map(|status| it.count(status).to_string()))
-            .chain([cell(&it.worst_margin())])
-            .collect()
-    });
-    parts.push(table(
-        "L{.4}rrrrrr",
-        "Subject & Pass & Fail & Error & Xfail & Skip & Worst margin",
-        counts,
-    ));
-    parts.extend(report.failures().next().map(|_| heading("Failures")));
-    for failure in report.failures() {
-        parts.extend([
-            format!("\\medskip\\hrule {}", paragraph(&failure.headline())),
-            paragraph(&failure.message),
-        ]);
-        parts.extend(
-            failure
-                .advice()
-                .map(|(label, text)| format!("\\textit{{{label}:}} {}", paragraph(&text))),
-        );
+    parts.push(counts_table(&groups));
+    if report.failures().next().is_some() {
+        parts.push(heading("Failures"));
+        parts.extend(report.failures().flat_map(failure_paragraphs));
     }
     for group in &groups {
-        let rows = group.results.iter().map(|it| {
-            let evidence = it.evidence.iter().map(|(key, value)| format!("; {key}: {value}"));
-            let margin = it.comparison.map(|it| percent(it.margin)).unwrap_or_default();
-            vec![
-                cell(&it.check),
-                it.device.to_string(),
-                it.status.to_string(),
-                cell(&margin),
-                cell(&(it.message.clone() + &String::from_iter(evidence))),
-            ]
-        });
-        parts.extend([
-            heading(&cell(&group.title())),
-            table("L{.26}llL{.07}L{.42}", "Check & Device & Status & Margin & Note", rows),
-        ]);
+        parts.push(heading(&cell(&group.title())));
+        parts.push(results_table(group));
     }
     parts.join("\n\n") + "\n\\end{document}\n"
+}
+
+fn counts_table(groups: &[Group<'_>]) -> String {
+    let heads = "Subject & Pass & Fail & Error & Xfail & Skip & Worst margin";
+    table("L{.4}rrrrrr", heads, groups.iter().map(counts_row))
+}
+
+fn counts_row(group: &Group<'_>) -> Vec<String> {
+    let mut row = vec![cell(&group.title())];
+    row.extend(STATUSES.map(|status| group.count(status).to_string()));
+    row.push(cell(&group.worst_margin()));
+    row
+}
+
+fn failure_paragraphs(failure: &CheckResult) -> Vec<String> {
+    let mut paragraphs = vec![
+        format!("\\medskip\\hrule {}", paragraph(&failure.headline())),
+        paragraph(&failure.message),
+    ];
+    for (label, advice) in failure.advice() {
+        paragraphs.push(format!("\\textit{{{label}:}} {}", paragraph(&advice)));
+    }
+    paragraphs
+}
+
+fn results_table(group: &Group<'_>) -> String {
+    let rows = group.results.iter().copied().map(result_row);
+    table("L{.26}llL{.07}L{.42}", "Check & Device & Status & Margin & Note", rows)
+}
+
+fn result_row(result: &CheckResult) -> Vec<String> {
+    let margin = result.comparison.map(|comparison| percent(comparison.margin)).unwrap_or_default();
+    let mut note = result.message.clone();
+    for (key, value) in &result.evidence {
+        note += &format!("; {key}: {value}");
+    }
+    vec![
+        cell(&result.check),
+        result.device.to_string(),
+        result.status.to_string(),
+        cell(&margin),
+        cell(&note),
+    ]
 }
 
 fn heading(text: &str) -> String {
@@ -87,28 +99,40 @@ fn table(columns: &str, heads: &str, rows: impl Iterator<Item = Vec<String>>) ->
 }
 
 fn cell(text: &str) -> String {
-    typewritten(&shortened(text, MOST_IN_A_CELL))
+    typewritten(&shortened(text, MAX_CELL_LETTERS))
 }
 
 fn paragraph(text: &str) -> String {
-    typewritten(&shortened(text, MOST_IN_A_PARAGRAPH))
+    typewritten(&shortened(text, MAX_PARAGRAPH_LETTERS))
 }
 
-/// The typewriter font has all of ASCII. What it lacks is written as its code.
+/// Sets `text` in the typewriter font, which has all of ASCII. Any other letter is written as its
+/// code.
 fn typewritten(text: &str) -> String {
-    let (mut out, mut word) = (String::from("\\texttt{"), 0);
+    let mut latex = String::from("\\texttt{");
+    let mut word_letters = 0;
     for letter in one_line(text).chars() {
-        word = if letter == ' ' { 0 } else { word + 1 };
-        if word > MOST_IN_A_WORD && (word % MOST_IN_A_WORD == 1 || letter.is_ascii_punctuation()) {
-            out.push_str("\\allowbreak{}");
+        word_letters = if letter == ' ' { 0 } else { word_letters + 1 };
+        let is_place_to_break =
+            word_letters % MAX_WORD_LETTERS == 1 || letter.is_ascii_punctuation();
+        if word_letters > MAX_WORD_LETTERS && is_place_to_break {
+            latex.push_str("\\allowbreak{}");
         }
-        let _ = match letter {
-            ' ' | '.' | ',' | ':' | '(' | ')' | '/' | '=' => write!(out, "{letter}"),
-            _ if letter.is_ascii_alphanumeric() => write!(out, "{letter}"),
-            '`' => write!(out, "\\char18{{}}"),
-            _ if letter.is_ascii() => write!(out, "\\char{}{{}}", u32::from(letter)),
-            _ => write!(out, "<U+{:04X}>", u32::from(letter)),
-        };
+        push_escaped(&mut latex, letter);
     }
-    out + "}"
+    latex + "}"
+}
+
+fn push_escaped(latex: &mut String, letter: char) {
+    let code = u32::from(letter);
+    if letter.is_ascii_alphanumeric() || " .,:()/=".contains(letter) {
+        latex.push(letter);
+    } else if letter == '`' {
+        // The font has an opening quote at the backtick's own code, and a grave accent at 18.
+        latex.push_str("\\char18{}");
+    } else if letter.is_ascii() {
+        latex.push_str(&format!("\\char{code}{{}}"));
+    } else {
+        latex.push_str(&format!("<U+{code:04X}>"));
+    }
 }

@@ -2,104 +2,138 @@
 
 use scrutineer_checks::Status;
 
-use super::summary::{STATUSES, percent};
+use super::summary::{Compared, Group, STATUSES, percent};
 use super::text::{one_line, shortened};
-use super::{Report, printable};
+use super::{CheckResult, Report, printable};
 
-const MOST_FAILURES: usize = 50;
-const MOST_ROWS: usize = 500;
-const MOST_LETTERS: usize = 4000;
+const MAX_FAILURES: usize = 50;
+const MAX_ROWS: usize = 500;
+const MAX_MESSAGE_LETTERS: usize = 4000;
+const MAX_SPAN_LETTERS: usize = 200;
 
 pub(super) fn render(report: &Report) -> String {
     let mut parts = vec![format!("# Scrutineer\n\n**{}**", report.verdict())];
-    parts.extend(report.remarks().map(|note| format!("> Note: {}", text(&note))));
+    for note in report.remarks() {
+        parts.push(format!("> Note: {}", inline(&note)));
+    }
     for section in &report.overview {
-        let rows = section.rows.iter().map(|(key, value)| vec![text(key), text(value)]);
-        parts.push(format!("## {}\n\n{}", text(&section.title), table(&["What", "Value"], rows)));
+        let rows = section.rows.iter().map(|(key, value)| vec![inline(key), inline(value)]);
+        parts.push(format!("## {}", inline(&section.title)));
+        parts.push(table(&["What", "Value"], rows));
     }
-    let mut groups = report.groups();
-    groups.sort_by_key(|it| it.is_ok());
-    let counts = groups.iter().map(|it| {
-        [text(&it.title())]
-            .into_iter()
-            .chain(STATUSES.map(|status| it.count(status).to_string()))
-            .chain([it.worst_margin()])
-            .collect()
-    });
-    parts.push(table(
-        &["Subject", "Pass", "Fail", "Error", "Xfail", "Skip", "Worst margin"],
-        counts,
-    ));
-
-    let mut failures = Vec::from_iter(report.failures());
-    failures.sort_by_key(|it| it.status != Status::Fail);
-    parts.extend(failures.first().map(|_| "## Failures".to_owned()));
-    for failure in failures.iter().take(MOST_FAILURES) {
-        let advice: String = failure
-            .advice()
-            .map(|(label, text)| format!("\n{label}: {}", shortened(&text, MOST_LETTERS)))
-            .collect();
-        let words = shortened(&failure.message, MOST_LETTERS) + &advice;
-        parts.push(format!("### {}\n\n{}", text(&failure.headline()), block(&words)));
-    }
-    parts.extend(more(failures.len(), MOST_FAILURES));
-
-    let (tightest, caption) = report.tightest();
-    let margins = tightest.iter().map(|(it, numbers)| {
-        vec![
-            text(&it.title()),
-            text(&it.check),
-            format!("{:?}", numbers.got),
-            format!("{:?}", numbers.want),
-            percent(numbers.margin),
-        ]
-    });
-    parts.extend(tightest.first().map(|_| {
-        format!(
-            "## Margins\n\n{caption}\n\n{}",
-            table(&["Subject", "Check", "Got", "Want", "Used"], margins)
-        )
-    }));
-    let evidence = report.iter().flat_map(|it| {
-        it.evidence
-            .iter()
-            .map(|(key, value)| [&it.title(), &it.check, key, value].map(|it| text(it)).to_vec())
-    });
-    let mut evidence = evidence.peekable();
-    if evidence.peek().is_some() {
-        parts.push(format!(
-            "## Evidence\n\n{}",
-            table(&["Subject", "Check", "What", "Value"], evidence)
-        ));
-    }
+    add_counts(&mut parts, report);
+    add_failures(&mut parts, report);
+    add_margins(&mut parts, report);
+    add_evidence(&mut parts, report);
     parts.join("\n\n") + "\n"
 }
 
-fn more(count: usize, most: usize) -> Option<String> {
-    (count > most).then(|| format!("And {} more, which the other formats hold.", count - most))
+fn add_counts(parts: &mut Vec<String>, report: &Report) {
+    let mut groups = report.groups();
+    // Groups that fail come first, so that they stay if the table is cut.
+    groups.sort_by_key(Group::is_ok);
+    let heads = ["Subject", "Pass", "Fail", "Error", "Xfail", "Skip", "Worst margin"];
+    parts.push(table(&heads, groups.iter().map(counts_row)));
 }
 
-fn table(heads: &[&str], mut rows: impl Iterator<Item = Vec<String>>) -> String {
-    let line = |cells: String| format!("| {cells} |");
-    let mut lines = vec![line(heads.join(" | ")), line(vec!["---"; heads.len()].join(" | "))];
-    lines.extend(rows.by_ref().take(MOST_ROWS).map(|cells| line(cells.join(" | "))));
-    lines.extend(more(rows.count(), 0).map(|it| format!("\n{it}")));
+fn counts_row(group: &Group<'_>) -> Vec<String> {
+    let mut row = vec![inline(&group.title())];
+    row.extend(STATUSES.map(|status| group.count(status).to_string()));
+    row.push(group.worst_margin());
+    row
+}
+
+fn add_failures(parts: &mut Vec<String>, report: &Report) {
+    let mut failures: Vec<&CheckResult> = report.failures().collect();
+    if failures.is_empty() {
+        return;
+    }
+    // Errors come last, since they often follow from a failure.
+    failures.sort_by_key(|failure| failure.status != Status::Fail);
+    parts.push("## Failures".to_owned());
+    for failure in failures.iter().take(MAX_FAILURES) {
+        let mut details = shortened(&failure.message, MAX_MESSAGE_LETTERS);
+        for (label, advice) in failure.advice() {
+            details += &format!("\n{label}: {}", shortened(&advice, MAX_MESSAGE_LETTERS));
+        }
+        parts.push(format!("### {}", inline(&failure.headline())));
+        parts.push(block(&details));
+    }
+    if failures.len() > MAX_FAILURES {
+        parts.push(left_out(failures.len() - MAX_FAILURES));
+    }
+}
+
+fn add_margins(parts: &mut Vec<String>, report: &Report) {
+    let tightest = report.tightest();
+    if tightest.rows.is_empty() {
+        return;
+    }
+    parts.push("## Margins".to_owned());
+    parts.push(tightest.caption);
+    let heads = ["Subject", "Check", "Got", "Want", "Used"];
+    parts.push(table(&heads, tightest.rows.iter().map(margin_row)));
+}
+
+fn margin_row(Compared { result, comparison }: &Compared<'_>) -> Vec<String> {
+    vec![
+        inline(&result.title()),
+        inline(&result.check),
+        format!("{:?}", comparison.got),
+        format!("{:?}", comparison.want),
+        percent(comparison.margin),
+    ]
+}
+
+fn add_evidence(parts: &mut Vec<String>, report: &Report) {
+    let mut rows = Vec::new();
+    for result in report {
+        for (key, value) in &result.evidence {
+            let subject = inline(&result.title());
+            rows.push(vec![subject, inline(&result.check), inline(key), inline(value)]);
+        }
+    }
+    if !rows.is_empty() {
+        parts.push("## Evidence".to_owned());
+        parts.push(table(&["Subject", "Check", "What", "Value"], rows.into_iter()));
+    }
+}
+
+fn left_out(count: usize) -> String {
+    format!("And {count} more, which the other formats hold.")
+}
+
+fn table(heads: &[&str], rows: impl ExactSizeIterator<Item = Vec<String>>) -> String {
+    let row_count = rows.len();
+    let mut lines = vec![
+        format!("| {} |", heads.join(" | ")),
+        format!("| {} |", vec!["---"; heads.len()].join(" | ")),
+    ];
+    for cells in rows.take(MAX_ROWS) {
+        lines.push(format!("| {} |", cells.join(" | ")));
+    }
+    if row_count > MAX_ROWS {
+        lines.push(format!("\n{}", left_out(row_count - MAX_ROWS)));
+    }
     lines.join("\n")
 }
 
-/// A code span, in which not even a link, a mention or an emoji is made.
-fn text(text: &str) -> String {
+/// Sets `text` as inline code, in which not even a link, a mention or an emoji is made.
+fn inline(text: &str) -> String {
+    let text = shortened(&one_line(text), MAX_SPAN_LETTERS);
     // In a table a bar ends the cell even in a span, and readers differ on how to escape one.
-    let span = |part: &str| {
-        let fence = fence(part, 1);
-        let gap = if part.starts_with(['`', ' ']) || part.ends_with(['`', ' ']) { " " } else { "" };
-        if part.trim().is_empty() {
-            part.to_owned()
-        } else {
-            format!("{fence}{gap}{part}{gap}{fence}")
-        }
-    };
-    Vec::from_iter(shortened(&one_line(text), 200).split('|').map(span)).join("&#124;")
+    let spans: Vec<String> = text.split('|').map(code_span).collect();
+    spans.join("&#124;")
+}
+
+fn code_span(text: &str) -> String {
+    if text.trim().is_empty() {
+        return text.to_owned();
+    }
+    let fence = fence(text, 1);
+    let needs_gap = text.starts_with(['`', ' ']) || text.ends_with(['`', ' ']);
+    let gap = if needs_gap { " " } else { "" };
+    format!("{fence}{gap}{text}{gap}{fence}")
 }
 
 fn block(text: &str) -> String {
@@ -107,7 +141,8 @@ fn block(text: &str) -> String {
     format!("{fence}text\n{}\n{fence}", printable(text))
 }
 
-/// More backticks than `text` has in a row.
-fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|it| it != '`').map(|run| run.len() + 1).fold(least, usize::max))
+/// Returns more backticks than `text` has in a row, and at least `min_len`.
+fn fence(text: &str, min_len: usize) -> String {
+    let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(min_len.max(longest_run + 1))
 }

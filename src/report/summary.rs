@@ -8,7 +8,7 @@ use super::{CheckResult, Report};
 
 pub(super) const STATUSES: [Status; 5] =
     [Status::Pass, Status::Fail, Status::Error, Status::Xfail, Status::Skip];
-const MOST_MARGINS: usize = 40;
+const MAX_MARGINS: usize = 40;
 
 /// The results of one subject of one file.
 pub(super) struct Group<'a> {
@@ -21,18 +21,32 @@ impl Group<'_> {
     }
 
     pub(super) fn count(&self, status: Status) -> usize {
-        self.results.iter().filter(|it| it.status == status).count()
+        self.results.iter().filter(|result| result.status == status).count()
     }
 
     pub(super) fn is_ok(&self) -> bool {
-        self.results.iter().all(|it| it.status.is_ok())
+        self.results.iter().all(|result| result.status.is_ok())
     }
 
-    /// Empty if nothing was compared.
+    /// Returns the largest margin as a percentage, or no text if nothing was compared.
     pub(super) fn worst_margin(&self) -> String {
-        let margins = self.results.iter().filter_map(|it| Some(it.comparison?.margin));
-        margins.max_by(f64::total_cmp).map(percent).unwrap_or_default()
+        let comparisons = self.results.iter().filter_map(|result| result.comparison);
+        let worst = comparisons.map(|comparison| comparison.margin).max_by(f64::total_cmp);
+        worst.map(percent).unwrap_or_default()
     }
+}
+
+/// A result that compared two numbers.
+pub(super) struct Compared<'a> {
+    pub(super) result: &'a CheckResult,
+    pub(super) comparison: Comparison,
+}
+
+/// The comparisons of a report that used the most of their tolerance.
+pub(super) struct Tightest<'a> {
+    pub(super) rows: Vec<Compared<'a>>,
+    /// Says which of the report's comparisons these are.
+    pub(super) caption: String,
 }
 
 pub(super) fn percent(margin: f64) -> String {
@@ -40,64 +54,74 @@ pub(super) fn percent(margin: f64) -> String {
 }
 
 impl CheckResult {
-    /// Its subject, with any file.
+    /// Returns the result's subject, with its file if that says more.
     pub(super) fn title(&self) -> String {
-        match self.file.as_ref().filter(|file| **file != self.subject) {
-            Some(file) => format!("{} in {file}", self.subject),
-            None => self.subject.clone(),
+        match &self.file {
+            Some(file) if *file != self.subject => format!("{} in {file}", self.subject),
+            _ => self.subject.clone(),
         }
     }
 }
 
 impl Report {
-    /// In the order of their first results.
+    /// Groups the results by file and subject, in the order of each group's first result.
     pub(super) fn groups(&self) -> Vec<Group<'_>> {
-        let (mut groups, mut places) = (Vec::new(), HashMap::new());
+        let mut groups = Vec::new();
+        let mut indices = HashMap::new();
         for result in self {
-            let place = *places.entry((&result.file, &result.subject)).or_insert_with(|| {
+            let index = *indices.entry((&result.file, &result.subject)).or_insert(groups.len());
+            if index == groups.len() {
                 groups.push(Group { results: Vec::new() });
-                groups.len() - 1
-            });
-            groups[place].results.push(result);
+            }
+            groups[index].results.push(result);
         }
         groups
     }
 
-    /// The comparisons that used the most of their tolerance, and words for which they are.
-    pub(super) fn tightest(&self) -> (Vec<(&CheckResult, Comparison)>, String) {
-        let mut all = Vec::from_iter(self.iter().filter_map(|it| Some((it, it.comparison?))));
-        all.sort_by(|(_, a), (_, b)| b.margin.total_cmp(&a.margin));
-        let which = if all.len() > MOST_MARGINS {
-            format!("the {MOST_MARGINS} tightest of ")
-        } else {
-            String::new()
-        };
-        let caption = format!(
-            "The share of its tolerance that is used, for {which}{}.",
-            counted(all.len(), "comparison")
-        );
-        all.truncate(MOST_MARGINS);
-        (all, caption)
+    /// Finds the comparisons that used the most of their tolerance, with the tightest first.
+    pub(super) fn tightest(&self) -> Tightest<'_> {
+        let mut rows = Vec::new();
+        for result in self {
+            if let Some(comparison) = result.comparison {
+                rows.push(Compared { result, comparison });
+            }
+        }
+        rows.sort_by(|a, b| b.comparison.margin.total_cmp(&a.comparison.margin));
+        let mut which = counted(rows.len(), "comparison");
+        if rows.len() > MAX_MARGINS {
+            which = format!("the {MAX_MARGINS} tightest of {which}");
+            rows.truncate(MAX_MARGINS);
+        }
+        let caption = format!("The share of its tolerance that is used, for {which}.");
+        Tightest { rows, caption }
     }
 
-    /// "ok: 3 passed, 0 failed, 1 skipped"
+    /// Sums the report up in one line, such as "ok: 3 passed, 0 failed, 1 skipped".
     pub(super) fn verdict(&self) -> String {
-        let [passed, failed, errors, expected, skipped] =
-            STATUSES.map(|status| self.iter().filter(|it| it.status == status).count());
-        let others =
-            [(expected, "expected failure"), (errors, "error")].into_iter().filter(|it| it.0 > 0);
-        let others: String =
-            others.map(|(count, noun)| format!(", {}", counted(count, noun))).collect();
-        let verdict = if self.is_ok() { "ok" } else { "FAILED" };
-        format!("{verdict}: {passed} passed, {failed} failed, {skipped} skipped{others}")
+        let count = |status| self.iter().filter(|result| result.status == status).count();
+        let mut verdict = format!(
+            "{}: {} passed, {} failed, {} skipped",
+            if self.is_ok() { "ok" } else { "FAILED" },
+            count(Status::Pass),
+            count(Status::Fail),
+            count(Status::Skip)
+        );
+        for (status, noun) in [(Status::Xfail, "expected failure"), (Status::Error, "error")] {
+            if count(status) > 0 {
+                verdict += &format!(", {}", counted(count(status), noun));
+            }
+        }
+        verdict
     }
 
-    /// Its notes, after one that says if it is only a shard.
+    /// Returns the report's notes, after one that says so if the report is only a shard.
     pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
-        let shard = self
-            .shard
-            .iter()
-            .map(|it| format!("this is only shard {}: merge them all to judge the run", it.shard));
-        shard.chain(self.notes.iter().cloned())
+        let mut remarks = Vec::new();
+        if let Some(part) = &self.shard {
+            let shard = &part.shard;
+            remarks.push(format!("this is only shard {shard}: merge them all to judge the run"));
+        }
+        remarks.extend_from_slice(&self.notes);
+        remarks.into_iter()
     }
 }

@@ -1,28 +1,32 @@
 //! Keeps text from plugins and users from acting on a terminal.
 
-use std::fmt::Write;
-
-/// `text` with its control characters, newlines aside, and its direction overrides written out.
+/// Escapes the control characters and direction overrides of `text`. Newlines stay.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        let overrides_direction = matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-        // XML has no way to hold these two.
-        let is_no_character = matches!(c, '\u{FFFE}' | '\u{FFFF}');
-        if c != '\n' && c.is_control() || overrides_direction || is_no_character {
-            let _ = write!(safe, "{}", c.escape_default());
+    for letter in text.chars() {
+        if needs_escape(letter) {
+            safe.extend(letter.escape_default());
         } else {
-            safe.push(c);
+            safe.push(letter);
         }
     }
     safe
 }
 
+fn needs_escape(letter: char) -> bool {
+    let is_control = letter.is_control() && letter != '\n';
+    let overrides_direction = matches!(letter, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    // XML has no way to hold these two.
+    let is_noncharacter = matches!(letter, '\u{FFFE}' | '\u{FFFF}');
+    is_control || overrides_direction || is_noncharacter
+}
+
+/// Makes `text` [`printable`], with spaces in place of its newlines.
 pub(super) fn one_line(text: &str) -> String {
     printable(&text.replace('\n', " "))
 }
 
-/// At most `letters` letters of `text`, with dots if there were more.
+/// Cuts `text` to at most `letters` letters, and adds dots if there were more.
 pub(super) fn shortened(text: &str, letters: usize) -> String {
     match text.char_indices().nth(letters) {
         Some((end, _)) => format!("{}...", &text[..end]),

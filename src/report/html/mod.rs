@@ -24,13 +24,7 @@ pub(super) fn render(report: &Report) -> String {
             }
             body {
                 (overview(report, &groups))
-                form #filters {
-                    input #words type="search" placeholder="Subject, check or message" aria-label="Filter";
-                    @for status in STATUSES {
-                        label class=(status) { input type="checkbox" value=(status) checked; (status) }
-                    }
-                    output #shown {}
-                }
+                (filters())
                 @for (index, group) in groups.iter().enumerate() { (section(index, group)) }
                 script { (PreEscaped(include_str!("filters.js"))) }
             }
@@ -39,18 +33,48 @@ pub(super) fn render(report: &Report) -> String {
     .into_string()
 }
 
+fn filters() -> Markup {
+    html! {
+        form #filters {
+            input #words type="search" placeholder="Subject, check or message" aria-label="Filter";
+            @for status in STATUSES {
+                label class=(status) { input type="checkbox" value=(status) checked; (status) }
+            }
+            output #shown {}
+        }
+    }
+}
+
 fn overview(report: &Report, groups: &[Group<'_>]) -> Markup {
-    let (tightest, caption) = report.tightest();
+    let verdict_class = if report.is_ok() { "pass" } else { "fail" };
+    let tightest = report.tightest();
     html! {
         h1 { "Scrutineer" }
-        p.verdict.(if report.is_ok() { "pass" } else { "fail" }) { (report.verdict()) }
+        p.verdict.(verdict_class) { (report.verdict()) }
         @for note in report.remarks() { p.note { "Note: " (printable(&note)) } }
         @for section in &report.overview {
             h2 { (printable(&section.title)) }
             (pairs(section.rows.iter().map(|(key, value)| (key, value))))
         }
+        (counts(groups))
+        @if !tightest.rows.is_empty() {
+            h2 { "Margins" }
+            figure {
+                (charts::margins(&tightest.rows))
+                figcaption { (tightest.caption) " The dashed line is the limit." }
+            }
+        }
+    }
+}
+
+fn counts(groups: &[Group<'_>]) -> Markup {
+    html! {
         table.counts {
-            tr { th { "Subject" } @for status in STATUSES { th { (status) } } th { "Worst margin" } }
+            tr {
+                th { "Subject" }
+                @for status in STATUSES { th { (status) } }
+                th { "Worst margin" }
+            }
             @for (index, group) in groups.iter().enumerate() {
                 tr {
                     td { a href={ "#subject-" (index) } { (printable(&group.title())) } }
@@ -63,10 +87,6 @@ fn overview(report: &Report, groups: &[Group<'_>]) -> Markup {
                     td { (group.worst_margin()) }
                 }
             }
-        }
-        @if !tightest.is_empty() {
-            h2 { "Margins" }
-            figure { (charts::margins(&tightest)) figcaption { (caption) " The dashed line is the limit." } }
         }
     }
 }
@@ -90,19 +110,38 @@ fn row(result: &CheckResult) -> Markup {
             td { code { (printable(&result.check)) } }
             td { (result.device) }
             td class=(result.status) { (result.status) }
-            td { @if let Some(it) = result.comparison { span class=(charts::grade(it.margin)) { (percent(it.margin)) } } }
             td {
-                p.message { (printable(&result.message)) }
-                @if !result.status.is_ok() {
-                    dl { @for (label, text) in result.advice() { dt { (label) } dd class=(label) { (printable(&text)) } } }
+                @if let Some(comparison) = result.comparison {
+                    span class=(charts::grade(comparison.margin)) { (percent(comparison.margin)) }
                 }
-                @if !result.evidence.is_empty() { (pairs(result.evidence.iter())) }
-                @if let Some(picture) = &result.picture { (pictures::draw(picture)) }
             }
+            td { (note(result)) }
         }
     }
 }
 
+fn note(result: &CheckResult) -> Markup {
+    html! {
+        p.message { (printable(&result.message)) }
+        @if !result.status.is_ok() {
+            dl {
+                @for (label, advice) in result.advice() {
+                    dt { (label) }
+                    dd class=(label) { (printable(&advice)) }
+                }
+            }
+        }
+        @if !result.evidence.is_empty() { (pairs(result.evidence.iter())) }
+        @if let Some(picture) = &result.picture { (pictures::draw(picture)) }
+    }
+}
+
 fn pairs<'a>(rows: impl Iterator<Item = (&'a String, &'a String)>) -> Markup {
-    html! { table.pairs { @for (key, value) in rows { tr { th { (printable(key)) } td { (printable(value)) } } } } }
+    html! {
+        table.pairs {
+            @for (key, value) in rows {
+                tr { th { (printable(key)) } td { (printable(value)) } }
+            }
+        }
+    }
 }

@@ -13,9 +13,9 @@ pub(crate) use tail::{Tail, last_lines};
 
 /// Names the folder for what a task or an example writes.
 pub(crate) const OUTPUT: &str = "SCRUTINEER_OUTPUT";
-const KEPT_BYTES: usize = 16 << 20;
-const SHORTEST_NAP: Duration = Duration::from_micros(200);
-const LONGEST_NAP: Duration = Duration::from_millis(20);
+const MAX_STREAM_BYTES: usize = 16 << 20;
+const MIN_POLL_INTERVAL: Duration = Duration::from_micros(200);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A process in a group of its own. Dropping this kills it, and whatever it started.
 pub(crate) struct Child {
@@ -26,20 +26,30 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    /// For a program that ends by itself when this one does.
+    /// Starts a program that ends by itself when this one does.
     pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
-        Ok(Self { process: command.process_group(0).spawn()?, guardian: None, is_killed: false })
+        let process = command.process_group(0).spawn()?;
+        Ok(Self { process, guardian: None, is_killed: false })
     }
 
-    /// For any other. It is killed however this program ends.
+    /// Starts a program that is killed when this one ends, however it ends.
     pub(crate) fn tethered(command: &mut Command) -> io::Result<Self> {
-        let mut guardian = Command::new("/bin/sh");
-        guardian.args(["-c", "read _; kill -9 0"]).env_clear().process_group(0);
-        let mut guardian =
-            guardian.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        match command.stdin(Stdio::null()).process_group(guardian.id() as i32).spawn() {
+        let mut guardian = Command::new("/bin/sh")
+            .args(["-c", "read _; kill -9 0"])
+            .env_clear()
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        command.stdin(Stdio::null()).process_group(guardian.id() as i32);
+        match command.spawn() {
             Ok(process) => Ok(Self { process, guardian: Some(guardian), is_killed: false }),
-            Err(cause) => guardian.wait().and(Err(cause)),
+            Err(cause) => {
+                // Waiting closes the guardian's pipe, which ends it.
+                guardian.wait()?;
+                Err(cause)
+            }
         }
     }
 
@@ -48,29 +58,36 @@ impl Child {
         Tail::follow(self.process.stderr.take().expect("standard error is piped"), bytes)
     }
 
-    /// How it ended, if it does so before `gives_up` is true.
+    /// Waits for the process to end. Returns `None` if `gives_up` is true before it does.
     pub(crate) fn wait(&mut self, gives_up: impl Fn() -> bool) -> Option<ExitStatus> {
         let start = Instant::now();
         loop {
             match self.process.try_wait() {
-                Ok(None) if !gives_up() => nap(start, LONGEST_NAP),
-                ended => return ended.ok().flatten(),
+                Ok(None) if !gives_up() => nap(start, MAX_POLL_INTERVAL),
+                Ok(status) => return status,
+                Err(_) => return None,
             }
         }
     }
 
     pub(crate) fn kill(&mut self) {
-        if std::mem::replace(&mut self.is_killed, true) {
+        if self.is_killed {
             return;
         }
+        self.is_killed = true;
         let leader = self.guardian.as_ref().unwrap_or(&self.process);
         let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
-        for process in self.guardian.iter_mut().chain([&mut self.process]) {
-            // It may have left its group.
-            let _ = process.kill();
-            let _ = process.wait();
+        if let Some(guardian) = &mut self.guardian {
+            kill_and_reap(guardian);
         }
+        kill_and_reap(&mut self.process);
     }
+}
+
+/// Kills one process directly, since it may have left its group.
+fn kill_and_reap(process: &mut process::Child) {
+    let _ = process.kill();
+    let _ = process.wait();
 }
 
 impl Drop for Child {
@@ -79,12 +96,14 @@ impl Drop for Child {
     }
 }
 
-/// Sleeps between two looks at something that began at `start`, the longer the longer it has taken.
+/// Sleeps between two polls of something that began at `start`. The sleep grows with the time
+/// taken so far, up to `longest`.
 pub(crate) fn nap(start: Instant, longest: Duration) {
-    std::thread::sleep((start.elapsed() / 20).max(SHORTEST_NAP).min(longest));
+    let interval = (start.elapsed() / 20).max(MIN_POLL_INTERVAL).min(longest);
+    std::thread::sleep(interval);
 }
 
-/// What a process came to.
+/// How a process ended, and what it printed.
 pub(crate) struct Ended {
     /// `None` if its time ran out.
     pub(crate) status: Option<ExitStatus>,
@@ -96,34 +115,33 @@ pub(crate) struct Ended {
 pub(crate) fn run(command: &mut Command, timeout: Duration) -> io::Result<Ended> {
     let start = Instant::now();
     let mut child = Child::tethered(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
-    let stdout = Tail::follow(child.process.stdout.take().expect("it is piped"), KEPT_BYTES)?;
-    let stderr = child.follow_stderr(KEPT_BYTES)?;
+    let pipe = child.process.stdout.take().expect("standard output is piped");
+    let stdout = Tail::follow(pipe, MAX_STREAM_BYTES)?;
+    let stderr = child.follow_stderr(MAX_STREAM_BYTES)?;
     let status = child.wait(|| start.elapsed() >= timeout);
     child.kill();
     Ok(Ended { status, stdout: stdout.text(), stderr: stderr.text() })
 }
 
-/// How a process ended, as the rest of a sentence.
+/// Says how a process ended, as the rest of a sentence.
 pub(crate) fn describe_end(status: ExitStatus) -> String {
-    let cause = match status.signal() {
-        None => {
-            return format!("ended the process with exit({})", status.code().unwrap_or_default());
-        }
-        Some(libc::SIGSEGV) => "a segmentation fault (SIGSEGV)",
-        Some(libc::SIGABRT) => "an abort (SIGABRT)",
-        Some(libc::SIGBUS) => "a bus error (SIGBUS)",
-        Some(libc::SIGFPE) => "an arithmetic fault (SIGFPE)",
-        Some(libc::SIGILL) => "an illegal instruction (SIGILL)",
-        Some(libc::SIGKILL) => "SIGKILL (as when memory runs out)",
-        Some(_) => &status.to_string(),
+    let Some(signal) = status.signal() else {
+        return format!("ended the process with exit({})", status.code().unwrap_or_default());
+    };
+    let cause = match signal {
+        libc::SIGSEGV => "a segmentation fault (SIGSEGV)",
+        libc::SIGABRT => "an abort (SIGABRT)",
+        libc::SIGBUS => "a bus error (SIGBUS)",
+        libc::SIGFPE => "an arithmetic fault (SIGFPE)",
+        libc::SIGILL => "an illegal instruction (SIGILL)",
+        libc::SIGKILL => "SIGKILL (as when memory runs out)",
+        _ => &status.to_string(),
     };
     format!("crashed with {cause}")
 }
 
-/// `what` happened, and then the last `lines` of `stderr`, if it has any.
+/// Returns `what`, followed by the last `lines` of `stderr` if it has any.
 pub(crate) fn with_stderr(what: String, stderr: &str, lines: usize) -> String {
-    match last_lines(stderr, lines) {
-        lines if lines.is_empty() => what,
-        lines => format!("{what}. Its standard error ends:\n{lines}"),
-    }
+    let end = last_lines(stderr, lines);
+    if end.is_empty() { what } else { format!("{what}. Its standard error ends:\n{end}") }
 }

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-/// A process that left its group may hold the pipe open for ever.
-const PATIENCE: Duration = Duration::from_millis(500);
-const MOST_BYTES_SHOWN: usize = 4000;
+/// How long to wait for the pipe to close. A process that left its group may hold it open for ever.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
+const MAX_BYTES_SHOWN: usize = 4000;
 
+/// The last bytes that came through a pipe.
 pub(crate) struct Tail {
     kept: Arc<Mutex<VecDeque<u8>>>,
     closed: Receiver<()>,
@@ -21,7 +22,8 @@ pub(crate) struct Tail {
 impl Tail {
     /// Drains `pipe` in the background, so that no amount of output blocks the process.
     pub(super) fn follow(mut pipe: impl Read + Send + 'static, bytes: usize) -> io::Result<Self> {
-        let ((close, closed), kept) = (mpsc::channel(), Arc::<Mutex<VecDeque<u8>>>::default());
+        let (close, closed) = mpsc::channel();
+        let kept = Arc::new(Mutex::new(VecDeque::new()));
         let shared = Arc::clone(&kept);
         thread::Builder::new().spawn(move || {
             let mut chunk = [0; 8192];
@@ -36,17 +38,20 @@ impl Tail {
         Ok(Self { kept, closed })
     }
 
-    /// What was kept, once the process has ended.
+    /// Returns what was kept. Call it once the process has ended.
     pub(crate) fn text(&self) -> String {
-        let _ = self.closed.recv_timeout(PATIENCE);
+        let _ = self.closed.recv_timeout(CLOSE_TIMEOUT);
         String::from_utf8_lossy(self.kept.lock().make_contiguous()).into_owned()
     }
 }
 
-/// Without the blank ones.
+/// Returns the last `count` lines of `text` that are not blank, cut to a length fit for a message.
 pub(crate) fn last_lines(text: &str, count: usize) -> String {
-    let start = text.len().saturating_sub(MOST_BYTES_SHOWN);
-    let end = (start..).find_map(|at| text.get(at..)).unwrap_or_default();
-    let lines = Vec::from_iter(end.lines().map(str::trim).filter(|line| !line.is_empty()));
+    let mut start = text.len().saturating_sub(MAX_BYTES_SHOWN);
+    while !text.is_char_boundary(start) {
+        start += 1;
+    }
+    let lines: Vec<&str> =
+        text[start..].lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     lines[lines.len().saturating_sub(count)..].join("\n")
 }

@@ -11,9 +11,10 @@ use crate::CheckResult;
 
 pub(super) type Seeds = RangeSet<u64>;
 
-const MOST_NAMED: usize = 8;
+const MAX_NAMED_RANGES: usize = 8;
 
-/// A range and its counts are only ever stored together, so none is lost or counted twice.
+/// The seeds that have been tried, with their counts and failures. They are only ever stored
+/// together, so that none is lost or counted twice.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Covered {
     pub(super) tried: Seeds,
@@ -30,45 +31,70 @@ impl AddAssign for Covered {
 }
 
 impl Covered {
-    /// With `last` tried too, which has shown that `seed` fails.
+    /// Records that `seed` fails, and marks `last`, the seed whose run showed that, as tried.
     pub(super) fn with_failure(mut self, last: u64, seed: u64, results: Vec<CheckResult>) -> Self {
         self.tried.insert(last..last + 1);
         self.failures.insert(seed, results);
         self
     }
 
-    /// What must still be tried of `seeds` for the lowest `most_failures` to be known.
-    pub(super) fn remaining(&self, seeds: &Seeds, most_failures: usize) -> Seeds {
-        let end = self.failures.keys().nth(most_failures - 1).copied().unwrap_or(u64::MAX);
-        let wanted = seeds.iter().map(|it| it.start..it.end.min(end)).filter(|it| !it.is_empty());
-        wanted.flat_map(|it| Vec::from_iter(self.tried.gaps(&it))).collect()
+    /// Returns those of `seeds` that must still be tried to know the lowest `max_failures` failures.
+    pub(super) fn remaining(&self, seeds: &Seeds, max_failures: usize) -> Seeds {
+        let end = self.failures.keys().nth(max_failures - 1).copied().unwrap_or(u64::MAX);
+        let mut remaining = Seeds::new();
+        for range in seeds.iter() {
+            let wanted = range.start..range.end.min(end);
+            if !wanted.is_empty() {
+                remaining.extend(self.tried.gaps(&wanted));
+            }
+        }
+        remaining
     }
 }
 
+/// Makes a set of a range, which may be empty.
 pub(super) fn set_of(range: Range<u64>) -> Seeds {
-    Seeds::from_iter((!range.is_empty()).then_some(range))
+    let mut seeds = Seeds::new();
+    if !range.is_empty() {
+        seeds.insert(range);
+    }
+    seeds
 }
 
 pub(super) fn count(seeds: &Seeds) -> u64 {
-    seeds.iter().map(|it| it.end - it.start).sum()
+    seeds.iter().map(|range| range.end - range.start).sum()
 }
 
-/// Part `index` of `parts`, which are in order and differ in size by at most one.
+/// Returns part `index` of `parts`, which are in order and differ in size by at most one.
 pub(super) fn part(seeds: &Seeds, index: usize, parts: usize) -> Seeds {
-    let edge = |index| (u128::from(count(seeds)) * index as u128 / parts as u128) as u64;
-    let (mut before, mut wanted, mut part) =
-        (edge(index), edge(index + 1) - edge(index), Seeds::new());
+    let total = u128::from(count(seeds));
+    let seeds_before = |index: usize| (total * index as u128 / parts as u128) as u64;
+    let mut to_skip = seeds_before(index);
+    let mut to_take = seeds_before(index + 1) - to_skip;
+    let mut part = Seeds::new();
     for range in seeds.iter() {
-        let skipped = before.min(range.end - range.start);
-        let taken = wanted.min(range.end - range.start - skipped);
-        part.extend(set_of(range.start + skipped..range.start + skipped + taken));
-        (before, wanted) = (before - skipped, wanted - taken);
+        let skipped = to_skip.min(range.end - range.start);
+        let start = range.start + skipped;
+        let taken = to_take.min(range.end - start);
+        if taken > 0 {
+            part.insert(start..start + taken);
+        }
+        to_skip -= skipped;
+        to_take -= taken;
     }
     part
 }
 
-/// "0 to 99, 200 to 299"
+/// Names the first few ranges of `seeds`, as in "0 to 99, 200 to 299".
 pub(super) fn spell(seeds: &Seeds) -> String {
-    let named = seeds.iter().take(MOST_NAMED).map(|it| format!("{} to {}", it.start, it.end - 1));
-    Vec::from_iter(named).join(", ") + if seeds.len() > MOST_NAMED { " and others" } else { "" }
+    let named: Vec<String> = seeds
+        .iter()
+        .take(MAX_NAMED_RANGES)
+        .map(|range| format!("{} to {}", range.start, range.end - 1))
+        .collect();
+    let mut text = named.join(", ");
+    if seeds.len() > MAX_NAMED_RANGES {
+        text += " and others";
+    }
+    text
 }

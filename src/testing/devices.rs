@@ -31,23 +31,32 @@ const REQUIRE: &str = "SCRUTINEER_REQUIRE_DEVICES";
 #[must_use = "the test goes on unless it returns"]
 #[track_caller]
 pub fn lacks_devices(device: DeviceKind, count: usize) -> bool {
-    let absence = count.checked_sub(1).and_then(|last| match device {
-        DeviceKind::Cpu => (last > 0).then(|| "there is only one".to_owned()),
-        DeviceKind::Cuda => Cuda::absence(last),
-    });
-    let Some(absence) = absence else { return false };
+    let Some(absence) = absence(device, count) else { return false };
     let reason = format!("it needs {}: {absence}", counted(count, &format!("{device} device")));
-    let is_required = std::env::var_os(REQUIRE).is_some_and(|it| !it.is_empty());
-    let (test, place) = (test_name(), Location::caller());
+    let is_required = std::env::var_os(REQUIRE).is_some_and(|value| !value.is_empty());
+    let test = test_name();
+    let caller = Location::caller();
     let status = if is_required { Status::Fail } else { Status::Skip };
     let result = CheckResult {
         device,
-        file: Some(place.file().to_owned()),
-        line: Some(place.line() as usize),
+        file: Some(caller.file().to_owned()),
+        line: Some(caller.line() as usize),
         ..CheckResult::plain(&test, "devices", status, &reason)
     };
     let _ = Report::new(vec![result], Vec::new()).collected();
     assert!(!is_required, "{REQUIRE} is set, and {reason}");
     let _ = writeln!(io::stderr(), "{}", printable(&format!("skipped {test}: {reason}")));
     true
+}
+
+/// Says why there are fewer than `count` devices of this kind, or returns `None` if there are enough.
+fn absence(device: DeviceKind, count: usize) -> Option<String> {
+    if count == 0 {
+        return None;
+    }
+    match device {
+        DeviceKind::Cpu if count == 1 => None,
+        DeviceKind::Cpu => Some("there is only one".to_owned()),
+        DeviceKind::Cuda => Cuda::absence(count - 1),
+    }
 }

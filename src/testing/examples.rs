@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use cargo_metadata::{CrateType, Message, MetadataCommand, Target};
+use cargo_metadata::{CrateType, Message, MetadataCommand, Package, Target};
 use scrutineer_checks::{Finding, Outcome, Status};
 use scrutineer_host::DeviceKind;
 
@@ -38,7 +38,7 @@ pub struct Examples {
 #[derive(Clone, Debug)]
 struct Example {
     package: String,
-    /// That of its package.
+    /// The folder of the example's package.
     folder: PathBuf,
     target: Target,
 }
@@ -49,58 +49,80 @@ fn cargo(folder: &Path) -> Command {
     cargo
 }
 
+/// Asks cargo for the package in `folder`, or for all members if that is only a workspace.
+fn packages(folder: &Path, manifest: &Path) -> Result<Vec<Package>, Error> {
+    let full_path = manifest.canonicalize().map_err(Error::path(manifest))?;
+    let mut command = cargo(folder);
+    command.args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"]);
+    command.arg(&full_path);
+    let ended = process::run(&mut command, BUILD_TIMEOUT).map_err(Error::path("cargo"))?;
+    let Ok(metadata) = MetadataCommand::parse(&ended.stdout) else {
+        let what = format!("cargo cannot read {}", manifest.display());
+        return Err(Error::Usage(with_stderr(what, &ended.stderr, BUILD_LINES)));
+    };
+    let mut packages = metadata.packages;
+    if packages.iter().any(|package| package.manifest_path == full_path) {
+        packages.retain(|package| package.manifest_path == full_path);
+    }
+    Ok(packages)
+}
+
+fn is_public_example(target: &Target) -> bool {
+    target.is_example() && target.crate_types == [CrateType::Bin] && !target.name.starts_with('_')
+}
+
+/// Finds the program that was built for an example, among the JSON messages of `cargo build`.
+fn built_program(messages: &str, example: &str) -> Option<PathBuf> {
+    for message in Message::parse_stream(messages.as_bytes()) {
+        if let Ok(Message::CompilerArtifact(artifact)) = message
+            && artifact.target.is_example()
+            && artifact.target.name == example
+            && let Some(program) = artifact.executable
+        {
+            return Some(program.into());
+        }
+    }
+    None
+}
+
 impl Examples {
-    /// Those of the crate in `folder`, or of every member of a workspace that is no crate itself.
-    /// To find none is an error.
+    /// Finds the examples of the crate in `folder`, or of every member of a workspace that is no
+    /// crate itself. To find none is an error.
     pub fn discover(folder: impl AsRef<Path>) -> Result<Self, Error> {
-        let (folder, given) = (folder.as_ref(), folder.as_ref().join("Cargo.toml"));
-        let manifest = given.canonicalize().map_err(Error::path(&given))?;
-        let mut ask = cargo(folder);
-        ask.args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"]).arg(&manifest);
-        let said = process::run(&mut ask, BUILD_TIMEOUT).map_err(Error::path("cargo"))?;
-        let unread = |_| {
-            Error::Usage(with_stderr(
-                format!("cargo cannot read {}", given.display()),
-                &said.stderr,
-                BUILD_LINES,
-            ))
-        };
-        let mut packages = MetadataCommand::parse(&said.stdout).map_err(unread)?.packages;
-        if packages.iter().any(|it| it.manifest_path == manifest) {
-            packages.retain(|it| it.manifest_path == manifest);
-        }
-        let is_public_program = |it: &Target| {
-            it.is_example() && it.crate_types == [CrateType::Bin] && !it.name.starts_with('_')
-        };
+        let folder = folder.as_ref();
+        let manifest = folder.join("Cargo.toml");
         let mut examples = Vec::new();
-        for package in packages {
-            let folder = package.manifest_path.with_file_name("");
-            let example = |target| Example {
-                package: package.name.to_string(),
-                folder: folder.clone().into(),
-                target,
-            };
-            examples.extend(package.targets.into_iter().filter(is_public_program).map(example));
+        for package in packages(folder, &manifest)? {
+            for target in package.targets.into_iter().filter(is_public_example) {
+                examples.push(Example {
+                    package: package.name.to_string(),
+                    folder: package.manifest_path.with_file_name("").into(),
+                    target,
+                });
+            }
         }
-        examples.sort_by_key(|it| (it.package.clone(), it.target.name.clone()));
         if examples.is_empty() {
-            return Err(Error::Usage(format!(
-                "nothing is selected: {} has no examples",
-                given.display()
-            )));
+            let cause = format!("nothing is selected: {} has no examples", manifest.display());
+            return Err(Error::Usage(cause));
         }
-        let (unavailable, cargo_args, output) = Default::default();
-        Ok(Self { examples, unavailable, cargo_args, output, device: DeviceKind::Cpu })
+        examples.sort_by_key(|example| (example.package.clone(), example.target.name.clone()));
+        Ok(Self {
+            examples,
+            unavailable: Vec::new(),
+            cargo_args: Vec::new(),
+            output: None,
+            device: DeviceKind::Cpu,
+        })
     }
 
-    /// Their names, in the order in which they run.
+    /// Returns the examples' names, in the order in which they run.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.examples.iter().map(|it| &*it.target.name)
+        self.examples.iter().map(|example| example.target.name.as_str())
     }
 
-    /// Keeps those whose names `keeps` is true of.
+    /// Keeps the examples whose names `keeps` is true of.
     pub fn only(mut self, keeps: impl Fn(&str) -> bool) -> Self {
-        self.examples.retain(|it| keeps(&it.target.name));
+        self.examples.retain(|example| keeps(&example.target.name));
         self
     }
 
@@ -122,80 +144,86 @@ impl Examples {
         Self { output: Some(folder.into()), ..self }
     }
 
-    /// See [`FreshProcess::device`].
+    /// Chooses the device that the examples run on, as [`FreshProcess::device`] does.
     pub fn device(self, device: DeviceKind) -> Self {
         Self { device, ..self }
     }
 
-    /// Builds each with the features that it requires, and runs it as a [`FreshProcess`]. Its
-    /// working directory is its output folder, which `SCRUTINEER_OUTPUT` names too.
+    /// Builds each example with the features that it requires, and runs it as a [`FreshProcess`].
+    /// The working directory is the example's output folder, which `SCRUTINEER_OUTPUT` names too.
     /// `CARGO_MANIFEST_DIR` names its crate.
     ///
     /// The report has a result for each. One that does not build, fails or takes longer than
     /// `timeout` is a failure.
     pub fn run(&self, timeout: Duration) -> Result<Report, Error> {
         let scratch = tempfile::tempdir().map_err(Error::path(std::env::temp_dir()))?;
+        let outputs = self.output.as_deref().unwrap_or(scratch.path());
         let mut results = Vec::new();
         for example in &self.examples {
-            let (name, start) = (&example.target.name, Instant::now());
-            let output = self.output.as_deref().unwrap_or(scratch.path()).join(name);
-            let made = std::fs::create_dir_all(&output).and_then(|()| output.canonicalize());
-            let outcome = self.judge(example, &made.map_err(Error::path(output))?, timeout);
-            let (status, message) = Status::of(outcome, None, false);
-            let repeat = format!("cargo run -p {} --example {name}", example.package);
-            results.push(CheckResult {
-                device: self.device,
-                repeat: (!status.is_ok()).then_some(repeat),
-                seconds: start.elapsed().as_secs_f64(),
-                ..CheckResult::plain(&example.package, format!("example.{name}"), status, message)
-            });
+            results.push(self.run_one(example, outputs, timeout)?);
         }
         Ok(Report::new(results, Vec::new()).collected())
     }
 
-    fn judge(&self, example: &Example, output: &Path, timeout: Duration) -> Outcome {
-        let process = FreshProcess::new(self.build(example)?, timeout).device(self.device);
-        let process = process
-            .current_dir(output)
-            .env(OUTPUT, output)
-            .env("CARGO_MANIFEST_DIR", &example.folder);
-        let ran = process.run().map_err(|it| Finding::Fail(it.to_string()))?;
-        let excuse = self.unavailable.iter().find(|it| !it.is_empty() && ran.stderr.contains(*it));
-        match (ran.check(), excuse) {
-            (Ok(()), _) => Ok(Some(process::last_lines(&ran.stdout, 1))
-                .filter(|it| !it.is_empty())
-                .unwrap_or("it ran".into())),
-            (Err(_), Some(message)) => Err(Finding::Skip(format!("unavailable: {message}"))),
-            (Err(failure), None) => Err(Finding::Fail(failure.to_string())),
-        }
+    fn run_one(
+        &self,
+        example: &Example,
+        outputs: &Path,
+        timeout: Duration,
+    ) -> Result<CheckResult, Error> {
+        let start = Instant::now();
+        let name = &example.target.name;
+        let output = outputs.join(name);
+        std::fs::create_dir_all(&output).map_err(Error::path(&output))?;
+        let output = output.canonicalize().map_err(Error::path(&output))?;
+        let outcome = self.judge(example, &output, timeout);
+        let (status, message) = Status::of(outcome, None, false);
+        let repeat = format!("cargo run -p {} --example {name}", example.package);
+        Ok(CheckResult {
+            device: self.device,
+            repeat: if status.is_ok() { None } else { Some(repeat) },
+            seconds: start.elapsed().as_secs_f64(),
+            ..CheckResult::plain(&example.package, format!("example.{name}"), status, message)
+        })
     }
 
-    fn build(&self, Example { package, folder, target }: &Example) -> Result<PathBuf, Finding> {
-        let mut build = cargo(folder);
-        build.args([
-            "build",
-            "--message-format=json-render-diagnostics",
-            "-p",
-            package,
-            "--example",
-            &target.name,
-        ]);
-        build
-            .args(target.required_features.iter().map(|it| format!("--features={it}")))
-            .args(&self.cargo_args);
-        let said = process::run(&mut build, BUILD_TIMEOUT)
+    fn judge(&self, example: &Example, output: &Path, timeout: Duration) -> Outcome {
+        let program = self.build(example)?;
+        let finished = FreshProcess::new(program, timeout)
+            .device(self.device)
+            .current_dir(output)
+            .env(OUTPUT, output)
+            .env("CARGO_MANIFEST_DIR", &example.folder)
+            .run()
+            .map_err(|error| Finding::Fail(error.to_string()))?;
+        if let Err(failure) = finished.check() {
+            if let Some(message) = self.unavailable_message(&finished.stderr) {
+                return Err(Finding::Skip(format!("unavailable: {message}")));
+            }
+            return Err(Finding::Fail(failure.to_string()));
+        }
+        let last_line = process::last_lines(&finished.stdout, 1);
+        Ok(if last_line.is_empty() { "it ran".to_owned() } else { last_line })
+    }
+
+    /// Returns the first message given to [`unavailable`](Self::unavailable) that `stderr` has.
+    fn unavailable_message(&self, stderr: &str) -> Option<&String> {
+        self.unavailable.iter().find(|message| !message.is_empty() && stderr.contains(*message))
+    }
+
+    fn build(&self, example: &Example) -> Result<PathBuf, Finding> {
+        let Example { package, folder, target } = example;
+        let mut command = cargo(folder);
+        command.args(["build", "--message-format=json-render-diagnostics"]);
+        command.args(["-p", package, "--example", &target.name]);
+        for feature in &target.required_features {
+            command.arg(format!("--features={feature}"));
+        }
+        command.args(&self.cargo_args);
+        let ended = process::run(&mut command, BUILD_TIMEOUT)
             .map_err(|cause| Finding::Error(format!("cannot start cargo: {cause}")))?;
-        let program =
-            Message::parse_stream(said.stdout.as_bytes()).find_map(|message| match message {
-                Ok(Message::CompilerArtifact(it))
-                    if it.target.is_example() && it.target.name == target.name =>
-                {
-                    it.executable
-                }
-                _ => None,
-            });
-        program.map(Into::into).ok_or_else(|| {
-            Finding::Fail(with_stderr("it does not build".into(), &said.stderr, BUILD_LINES))
+        built_program(&ended.stdout, &target.name).ok_or_else(|| {
+            Finding::Fail(with_stderr("it does not build".into(), &ended.stderr, BUILD_LINES))
         })
     }
 }

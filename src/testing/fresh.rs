@@ -15,8 +15,8 @@ use serde::de::DeserializeOwned;
 use crate::process::{self, Ended, describe_end, with_stderr};
 use crate::report::test_name;
 
-/// What a program needs to find other programs and its libraries.
-const KEPT: [&str; 8] = [
+/// The variables that a program needs to find other programs and its libraries.
+const INHERITED: [&str; 8] = [
     "PATH",
     "HOME",
     "TMPDIR",
@@ -27,7 +27,7 @@ const KEPT: [&str; 8] = [
     "RUSTUP_TOOLCHAIN",
 ];
 const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
-const KEPT_FOR_A_GPU: [&str; 8] = [
+const INHERITED_FOR_GPU: [&str; 8] = [
     VISIBLE_GPUS,
     "CUDA_HOME",
     "CUDA_PATH",
@@ -74,11 +74,11 @@ pub struct FreshProcess {
 #[must_use = "a failed process fails no test by itself: call `check` or `last_json`"]
 pub struct Finished {
     program: PathBuf,
-    /// How it ended.
+    /// How the process ended.
     pub status: ExitStatus,
-    /// Its standard output, or the last 16 MiB.
+    /// The last 16 MiB of the process's standard output.
     pub stdout: String,
-    /// The same for its standard error.
+    /// The last 16 MiB of the process's standard error.
     pub stderr: String,
 }
 
@@ -87,16 +87,16 @@ pub struct Finished {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are named for what they hold")]
 pub enum ProcessError {
-    /// It did not start.
+    /// The process did not start.
     #[error("cannot start {}: {cause}", program.display())]
     Start { program: PathBuf, cause: io::Error },
-    /// Its time ran out, and it was killed.
+    /// The process ran out of time, and was killed.
     #[error("{} {}", program.display(), with_stderr(crate::worker::overran(*timeout, ""), stderr, STDERR_LINES))]
     Timeout { program: PathBuf, timeout: Duration, stderr: String },
-    /// It crashed, or its status is not 0.
+    /// The process crashed, or its status is not 0.
     #[error("{} {}", program.display(), with_stderr(describe_end(*status), stderr, STDERR_LINES))]
     Failed { program: PathBuf, status: ExitStatus, stderr: String },
-    /// Its last line is not the JSON that was wanted.
+    /// The last line that the process printed is not the JSON that was wanted.
     #[error("the last line of {} is not JSON of that type: {cause}. It is: {line}", program.display())]
     Json { program: PathBuf, line: String, cause: String },
 }
@@ -108,13 +108,19 @@ impl fmt::Debug for ProcessError {
 }
 
 impl FreshProcess {
-    /// `program` on the CPU, which is killed after `timeout`.
+    /// Prepares to run `program` on the CPU, and to kill it after `timeout`.
     pub fn new(program: impl Into<PathBuf>, timeout: Duration) -> Self {
-        let (args, env, folder) = Default::default();
-        Self { program: program.into(), args, env, folder, device: DeviceKind::Cpu, timeout }
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            env: Vec::new(),
+            folder: None,
+            device: DeviceKind::Cpu,
+            timeout,
+        }
     }
 
-    /// The running test again, alone, for [`call`](Self::call).
+    /// Prepares to run the current test again, alone, for [`call`](Self::call).
     pub fn this_test(timeout: Duration) -> Self {
         let only_this = ["--exact", &test_name(), "--include-ignored", "--nocapture"];
         Self::new(env::current_exe().unwrap_or_default(), timeout).args(only_this)
@@ -132,39 +138,48 @@ impl FreshProcess {
         self
     }
 
-    /// Sets its working directory.
+    /// Sets the working directory.
     pub fn current_dir(self, folder: impl AsRef<Path>) -> Self {
         Self { folder: Some(folder.as_ref().to_owned()), ..self }
     }
 
-    /// Chooses its device. For CUDA it also inherits the variables that say which GPUs it may use
-    /// and where NVRTC is.
+    /// Chooses the device. For CUDA the process also inherits the variables that say which GPUs it
+    /// may use and where NVRTC is.
     pub fn device(self, device: DeviceKind) -> Self {
         Self { device, ..self }
     }
 
-    /// Runs it to its end.
+    /// Runs the process to its end.
     pub fn run(&self) -> Result<Finished, ProcessError> {
-        let (mut command, program) = (Command::new(&self.program), self.program.clone());
-        let inherited = |name: &'static str| Some((name, env::var_os(name)?));
-        command.args(&self.args).env_clear().envs(KEPT.into_iter().filter_map(inherited));
-        match self.device {
-            DeviceKind::Cpu => command.env(VISIBLE_GPUS, ""),
-            DeviceKind::Cuda => command.envs(KEPT_FOR_A_GPU.into_iter().filter_map(inherited)),
+        let program = self.program.clone();
+        let Ended { status, stdout, stderr } = match process::run(&mut self.command(), self.timeout)
+        {
+            Ok(ended) => ended,
+            Err(cause) => return Err(ProcessError::Start { program, cause }),
         };
-        command.env(DEVICE, self.device.to_string()).envs(self.env.iter().cloned());
+        match status {
+            Some(status) => Ok(Finished { program, status, stdout, stderr }),
+            None => Err(ProcessError::Timeout { program, timeout: self.timeout, stderr }),
+        }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.args);
+        command.env_clear();
+        inherit(&mut command, &INHERITED);
+        match self.device {
+            DeviceKind::Cpu => {
+                command.env(VISIBLE_GPUS, "");
+            }
+            DeviceKind::Cuda => inherit(&mut command, &INHERITED_FOR_GPU),
+        }
+        command.env(DEVICE, self.device.to_string());
+        command.envs(self.env.iter().cloned());
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        match process::run(&mut command, self.timeout) {
-            Err(cause) => Err(ProcessError::Start { program, cause }),
-            Ok(Ended { status: None, stderr, .. }) => {
-                Err(ProcessError::Timeout { program, timeout: self.timeout, stderr })
-            }
-            Ok(Ended { status: Some(status), stdout, stderr }) => {
-                Ok(Finished { program, status, stdout, stderr })
-            }
-        }
+        command
     }
 
     /// Gives what `body` returns in the new process of [`this_test`](Self::this_test), which runs
@@ -192,35 +207,52 @@ impl FreshProcess {
         assert!(!HAS_CALLED.replace(true), "a test can make only one such call: split it");
         if env::var_os(CALLED).is_some() {
             let json = serde_json::to_string(&body()).expect("the result has a JSON form");
-            std::process::exit(writeln!(io::stdout(), "\n{json}").is_err().into());
+            let is_written = writeln!(io::stdout(), "\n{json}").is_ok();
+            std::process::exit(if is_written { 0 } else { 1 });
         }
         self.env(CALLED, "1").run()?.last_json()
     }
 }
 
-impl Finished {
-    /// An error with the end of its standard error, unless it succeeded.
-    pub fn check(&self) -> Result<(), ProcessError> {
-        let (program, status) = (self.program.clone(), self.status);
-        match status.success() {
-            true => Ok(()),
-            false => Err(ProcessError::Failed { program, status, stderr: self.stderr.clone() }),
+/// Passes on to `command` those of `variables` that are set in this process.
+fn inherit(command: &mut Command, variables: &[&str]) {
+    for name in variables {
+        if let Some(value) = env::var_os(name) {
+            command.env(name, value);
         }
     }
+}
 
-    /// [Checks](Self::check) it, and reads the last line that it printed. An error names the field
-    /// that does not fit.
+impl Finished {
+    /// Returns an error with the end of standard error, unless the process succeeded.
+    pub fn check(&self) -> Result<(), ProcessError> {
+        if self.status.success() {
+            return Ok(());
+        }
+        Err(ProcessError::Failed {
+            program: self.program.clone(),
+            status: self.status,
+            stderr: self.stderr.clone(),
+        })
+    }
+
+    /// [Checks](Self::check) the process, and reads the last line that it printed. An error names
+    /// the field that does not fit.
     pub fn last_json<T: DeserializeOwned>(&self) -> Result<T, ProcessError> {
         self.check()?;
-        let line = self.stdout.lines().rfind(|it| !it.trim().is_empty()).unwrap_or_default();
-        let unfit = |cause: String| ProcessError::Json {
+        let line = self.stdout.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+        parse_json(line).map_err(|cause| ProcessError::Json {
             program: self.program.clone(),
             line: process::last_lines(line, 1),
             cause,
-        };
-        let mut json = serde_json::Deserializer::from_str(line);
-        let value =
-            serde_path_to_error::deserialize(&mut json).map_err(|it| unfit(it.to_string()))?;
-        json.end().map(|()| value).map_err(|it| unfit(it.to_string()))
+        })
     }
+}
+
+/// Parses all of `text`. An error names the field that does not fit.
+fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let mut json = serde_json::Deserializer::from_str(text);
+    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| error.to_string())?;
+    json.end().map_err(|error| error.to_string())?;
+    Ok(value)
 }

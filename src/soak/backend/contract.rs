@@ -9,14 +9,14 @@ use scrutineer_checks::{Check, Contract, Finding, Outcome, Registry, Selection};
 use scrutineer_host::DeviceKind;
 use tempfile::TempDir;
 
-use super::TaskState::{self, *};
+use super::TaskState::{self, Cancelled, Failed, Lost, Running, Succeeded};
 use super::{Backend, Handle, Task};
 use crate::process::nap;
 use crate::{Error, Report};
 
 /// Each of these is read by a shell, by `sbatch` or by both.
 const AWKWARD: &str = "a b 'c' \"d\" $HOME `e` %j ; * é";
-/// Counts in `ticks` until it is stopped, or for ten minutes.
+/// A script that adds to the file `ticks` until it is stopped, or for ten minutes.
 const TICKS: &str = r#"cd "$SCRUTINEER_OUTPUT"; echo started; for i in $(seq 6000); do printf . >>ticks || exit; sleep 0.1; done"#;
 
 /// The contract of a [`Backend`].
@@ -39,12 +39,12 @@ impl Contract for Backends {
 }
 
 impl Backends {
-    /// Its checks.
+    /// Returns the checks of this contract.
     pub fn registry() -> Registry<Self> {
         let check = |name: &str, body: fn(&Bench<'_>) -> Outcome, rule: &str| {
             Check::new(format!("backend.{name}"), body).rule(rule)
         };
-        Registry::from_iter([
+        let checks = [
             check(
                 "outputs",
                 outputs,
@@ -65,7 +65,8 @@ impl Backends {
                 "Cancelling stops what has not ended, and changes nothing else.",
             ),
             check("handle", handle, "A stored handle finds its run from another instance."),
-        ])
+        ];
+        checks.into_iter().collect()
     }
 }
 
@@ -84,25 +85,20 @@ pub fn check_backend<B: Backend>(
     patience: Duration,
 ) -> Report {
     let bench = Bench { make: &|| Box::new(make()), folder: folder.as_ref(), patience };
-    Report::of_contract(
-        make().name(),
-        DeviceKind::Cpu,
-        &Backends::registry(),
-        &bench,
-        &Selection::default(),
-    )
-    .expect("nothing is named")
+    let registry = Backends::registry();
+    Report::of_contract(make().name(), DeviceKind::Cpu, &registry, &bench, &Selection::default())
+        .expect("the default selection names no check")
 }
 
 /// Tasks that were submitted. Dropping it cancels them.
 struct Trial<'a> {
     backend: Box<dyn Backend + 'a>,
     handle: Handle,
-    patience: Duration,
+    timeout: Duration,
     folder: TempDir,
 }
 
-fn broke(error: Error) -> Finding {
+fn accident(error: Error) -> Finding {
     Finding::Accident(error.to_string())
 }
 
@@ -116,13 +112,16 @@ fn expect<T: PartialEq + Debug>(what: &str, got: T, want: T) -> Result<(), Findi
 
 impl<'a> Trial<'a> {
     fn new(bench: &Bench<'a>, tasks: &[Task]) -> Result<Self, Finding> {
-        let folder = tempfile::Builder::new().prefix(AWKWARD).tempdir_in(bench.folder);
-        let (folder, backend) =
-            (folder.map_err(|it| Finding::Error(it.to_string()))?, (bench.make)());
-        let handle = backend.submit(tasks, folder.path()).map_err(broke)?;
-        Ok(Self { backend, handle, patience: bench.patience, folder })
+        let folder = tempfile::Builder::new()
+            .prefix(AWKWARD)
+            .tempdir_in(bench.folder)
+            .map_err(|error| Finding::Error(error.to_string()))?;
+        let backend = (bench.make)();
+        let handle = backend.submit(tasks, folder.path()).map_err(accident)?;
+        Ok(Self { backend, handle, timeout: bench.patience, folder })
     }
 
+    /// Polls the tasks' states until `holds` is true of them. `until` says that in words.
     fn wait(
         &self,
         until: &str,
@@ -130,11 +129,11 @@ impl<'a> Trial<'a> {
     ) -> Result<Vec<TaskState>, Finding> {
         let start = Instant::now();
         loop {
-            let states = self.backend.state(&self.handle).map_err(broke)?;
+            let states = self.backend.state(&self.handle).map_err(accident)?;
             if holds(&states)? {
                 return Ok(states);
             }
-            if start.elapsed() > self.patience {
+            if start.elapsed() > self.timeout {
                 return Err(Finding::Fail(format!(
                     "it waited in vain until {until}: the states are {states:?}"
                 )));
@@ -143,13 +142,14 @@ impl<'a> Trial<'a> {
         }
     }
 
-    fn ended(&self) -> Result<Vec<TaskState>, Finding> {
-        self.wait("all tasks had ended", |states| Ok(states.iter().all(|it| it.has_ended())))
+    /// Waits for all of the tasks to end, and returns their states.
+    fn final_states(&self) -> Result<Vec<TaskState>, Finding> {
+        self.wait("all tasks had ended", |states| Ok(states.iter().all(|state| state.has_ended())))
     }
 
-    fn text(&self, task: usize, file: &str) -> Result<Option<String>, Finding> {
-        let bytes = self.backend.fetch(&self.handle, task, file).map_err(broke)?;
-        Ok(bytes.map(|it| String::from_utf8_lossy(&it).into_owned()))
+    fn fetch_text(&self, task: usize, file: &str) -> Result<Option<String>, Finding> {
+        let bytes = self.backend.fetch(&self.handle, task, file).map_err(accident)?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 }
 
@@ -159,6 +159,7 @@ impl Drop for Trial<'_> {
     }
 }
 
+/// Returns a task that writes `words` to the file `said`, if its output folder starts empty.
 fn writes(words: &str) -> Task {
     script(r#"cd "$SCRUTINEER_OUTPUT" && test -z "$(ls)" && printf %s "$1" >said"#).arg(words)
 }
@@ -170,42 +171,45 @@ fn outputs(bench: &Bench<'_>) -> Outcome {
         (&*trial.handle.backend, trial.handle.tasks),
         (trial.backend.name(), 2),
     )?;
-    expect("the states are", trial.ended()?, vec![Succeeded; 2])?;
+    expect("the states are", trial.final_states()?, vec![Succeeded; 2])?;
     for (task, words) in ["zero", "one"].into_iter().enumerate() {
         expect(
             &format!("the file of task {task} is"),
-            trial.text(task, "said")?.as_deref(),
+            trial.fetch_text(task, "said")?.as_deref(),
             Some(words),
         )?;
     }
-    expect("a file that was never written is", trial.text(0, "unsaid")?, None)?;
+    expect("a file that was never written is", trial.fetch_text(0, "unsaid")?, None)?;
     Ok("2 tasks, each with its own file".to_owned())
 }
 
 fn failure(bench: &Bench<'_>) -> Outcome {
     let trial =
         Trial::new(bench, &[script("exit 3"), Task::new("no such program"), writes("after")])?;
-    expect("the states are", trial.ended()?, vec![Failed(3), Failed(127), Succeeded])?;
+    expect("the states are", trial.final_states()?, vec![Failed(3), Failed(127), Succeeded])?;
     Ok("2 failures, and the task after them".to_owned())
 }
 
 fn killed(bench: &Bench<'_>) -> Outcome {
-    match Trial::new(bench, &[script("kill -9 $$")])?.ended()?[..] {
+    let trial = Trial::new(bench, &[script("kill -9 $$")])?;
+    let states = trial.final_states()?;
+    match states.as_slice() {
         [state @ (Failed(_) | Lost)] => Ok(format!("the task {state}")),
-        ref states => Err(Finding::Fail(format!("the states are {states:?}"))),
+        _ => Err(Finding::Fail(format!("the states are {states:?}"))),
     }
 }
 
 fn logs(bench: &Bench<'_>) -> Outcome {
     let names = ["zero", "one"];
-    let trial =
-        Trial::new(bench, &names.map(|name| script("echo out-$1; echo err-$1 >&2").arg(name)))?;
-    trial.ended()?;
+    let tasks = names.map(|name| script("echo out-$1; echo err-$1 >&2").arg(name));
+    let trial = Trial::new(bench, &tasks)?;
+    trial.final_states()?;
     for (task, name) in names.into_iter().enumerate() {
-        let log = trial.backend.logs(&trial.handle, task).map_err(broke)?;
-        let mut lines = Vec::from_iter(
-            log.lines().filter(|it| it.starts_with("out-") || it.starts_with("err-")),
-        );
+        let log = trial.backend.logs(&trial.handle, task).map_err(accident)?;
+        let mut lines: Vec<&str> = log
+            .lines()
+            .filter(|line| line.starts_with("out-") || line.starts_with("err-"))
+            .collect();
         lines.sort_unstable();
         expect(
             &format!("the log of task {task} has"),
@@ -218,54 +222,58 @@ fn logs(bench: &Bench<'_>) -> Outcome {
 
 fn arguments(bench: &Bench<'_>) -> Outcome {
     let words = [AWKWARD, "", "two\nlines", "back\\slash", "--help"];
-    let task = script(r#"printf '%s|' "$@" "$WORDS" "$(pwd -P)" >"$SCRUTINEER_OUTPUT/said""#);
-    let trial = Trial::new(bench, &[words.iter().fold(task, Task::arg).env("WORDS", AWKWARD)])?;
-    trial.ended()?;
-    let here = std::env::current_dir().map_err(|it| Finding::Error(it.to_string()))?;
-    expect(
-        "the task got",
-        trial.text(0, "said")?,
-        Some(format!("{}|{AWKWARD}|{}|", words.join("|"), here.display())),
-    )?;
+    let mut task = script(r#"printf '%s|' "$@" "$WORDS" "$(pwd -P)" >"$SCRUTINEER_OUTPUT/said""#);
+    for word in words {
+        task = task.arg(word);
+    }
+    let trial = Trial::new(bench, &[task.env("WORDS", AWKWARD)])?;
+    trial.final_states()?;
+    let here = std::env::current_dir().map_err(|error| Finding::Error(error.to_string()))?;
+    let want = format!("{}|{AWKWARD}|{}|", words.join("|"), here.display());
+    expect("the task got", trial.fetch_text(0, "said")?, Some(want))?;
     Ok("spaces, quotes and the like, in 5 arguments, a variable and a path".to_owned())
 }
 
 fn cancel(bench: &Bench<'_>) -> Outcome {
     let trial = Trial::new(bench, &[script("true"), script(TICKS)])?;
     trial.wait("one task had ended and the file of a running one could be fetched", |states| {
-        Ok(states == [Succeeded, Running] && trial.text(1, "ticks")?.is_some())
+        Ok(states == [Succeeded, Running] && trial.fetch_text(1, "ticks")?.is_some())
     })?;
     for time in ["once", "twice"] {
-        trial.backend.cancel(&trial.handle).map_err(broke)?;
+        trial.backend.cancel(&trial.handle).map_err(accident)?;
         expect(
             &format!("cancelled {time}, the states are"),
-            trial.ended()?,
+            trial.final_states()?,
             vec![Succeeded, Cancelled],
         )?;
     }
-    let ticks = trial.text(1, "ticks")?;
+    let ticks = trial.fetch_text(1, "ticks")?;
     std::thread::sleep(Duration::from_millis(400));
-    expect("the cancelled task goes on, and its ticks are", trial.text(1, "ticks")?, ticks)?;
+    expect("the cancelled task goes on, and its ticks are", trial.fetch_text(1, "ticks")?, ticks)?;
     Ok("a running task stops, and an ended one stays as it was".to_owned())
 }
 
 fn handle(bench: &Bench<'_>) -> Outcome {
     let mut trial = Trial::new(bench, &[writes("first")])?;
     // A second run in the same folder must not be taken for the first.
-    let second = trial.backend.submit(&[writes("second")], trial.folder.path()).map_err(broke)?;
-    let stored = serde_json::to_string(&[&trial.handle, &second])
-        .and_then(|it| serde_json::from_str::<[Handle; 2]>(&it));
+    let second =
+        trial.backend.submit(&[writes("second")], trial.folder.path()).map_err(accident)?;
+    let stored = through_json(&[&trial.handle, &second])
+        .map_err(|error| Finding::Fail(error.to_string()))?;
     trial.backend = (bench.make)();
-    for (handle, words) in
-        stored.map_err(|it| Finding::Fail(it.to_string()))?.into_iter().zip(["first", "second"])
-    {
+    for (handle, words) in stored.into_iter().zip(["first", "second"]) {
         trial.handle = handle;
-        expect("from another instance, the states are", trial.ended()?, vec![Succeeded])?;
+        expect("from another instance, the states are", trial.final_states()?, vec![Succeeded])?;
         expect(
             "from another instance, the file is",
-            trial.text(0, "said")?.as_deref(),
+            trial.fetch_text(0, "said")?.as_deref(),
             Some(words),
         )?;
     }
     Ok("2 runs in one folder".to_owned())
+}
+
+/// Stores handles as JSON, and reads them back.
+fn through_json(handles: &[&Handle]) -> serde_json::Result<Vec<Handle>> {
+    serde_json::from_str(&serde_json::to_string(handles)?)
 }

@@ -1,6 +1,7 @@
 //! The files of a run, from which its state can be told when nothing else remembers it.
 
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
@@ -12,54 +13,79 @@ use crate::{Error, files};
 
 pub(super) const SCRIPT: &str = "task.sh";
 pub(super) const LOG: &str = "log";
-/// Holds the exit status.
+/// The file that holds a task's exit status.
 const EXIT: &str = "exit";
+const EXIT_DRAFT: &str = "exit.new";
+const OUTPUT_FOLDER: &str = "output";
 const CANCELLED: &str = "cancelled";
-const MOST_MIB: u64 = 256;
-const MOST_LOG_BYTES: u64 = 16 << 20;
+const MAX_OUTPUT_MIB: u64 = 256;
+const MAX_LOG_BYTES: u64 = 16 << 20;
 
-/// It has a folder for each task, named by its number.
+/// The folder of a run. It has a folder for each task, named by the task's number.
 pub(super) struct RunFolder<'a>(pub(super) &'a Handle);
 
-/// Makes one in `parent`, and gives a handle whose id is its name.
+/// Makes a run's folder in `parent`, and returns a handle whose id is that folder's name.
 pub(super) fn create(backend: &str, tasks: &[Task], parent: &Path) -> Result<Handle, Error> {
-    let create = || {
-        let folder = tempfile::Builder::new().prefix("run-").tempdir_in(parent.canonicalize()?)?;
-        for (index, task) in tasks.iter().enumerate() {
-            let own = folder.path().join(index.to_string());
-            fs::create_dir_all(own.join("output"))?;
-            fs::write(own.join(SCRIPT), script(task, &own)?)?;
-        }
-        Ok(folder.keep())
-    };
-    let folder = create().map_err(Error::path(parent))?;
+    let folder = write_tasks(tasks, parent).map_err(Error::path(parent))?;
     let id = folder.file_name().unwrap_or_default().display().to_string();
     Ok(Handle { backend: backend.to_owned(), id, folder, tasks: tasks.len() })
 }
 
-fn script(task: &Task, own: &Path) -> io::Result<Vec<u8>> {
-    let (here, output) = (std::env::current_dir()?, own.join("output"));
-    let [log, draft, exit] = [LOG, "exit.new", EXIT].map(|name| own.join(name));
-    let mut script = Vec::new();
-    let mut add = |before: &str, word: &OsStr| {
-        script.extend(before.bytes().chain(
-            shlex::bytes::try_quote(word.as_bytes()).map_err(io::Error::other)?.iter().copied(),
-        ));
-        io::Result::Ok(())
-    };
-    add("exec >>", log.as_ref())?;
-    add(" 2>&1\n(cd ", here.as_ref())?;
-    let env = task.env.iter().map(|(name, value)| (&**name, &**value));
-    for (name, value) in env.chain([(OUTPUT, output.as_ref())]) {
-        add(" && export ", &[name.as_ref(), value].join("=".as_ref()))?;
+fn write_tasks(tasks: &[Task], parent: &Path) -> io::Result<PathBuf> {
+    let folder = tempfile::Builder::new().prefix("run-").tempdir_in(parent.canonicalize()?)?;
+    for (index, task) in tasks.iter().enumerate() {
+        let task_folder = folder.path().join(index.to_string());
+        fs::create_dir_all(task_folder.join(OUTPUT_FOLDER))?;
+        fs::write(task_folder.join(SCRIPT), script(task, &task_folder)?)?;
     }
+    Ok(folder.keep())
+}
+
+/// Returns a shell script that runs `task`, and leaves its log and exit status in `folder`.
+fn script(task: &Task, folder: &Path) -> io::Result<Vec<u8>> {
+    let mut script = Script::default();
+    script.code("exec >>").word(folder.join(LOG))?.code(" 2>&1\n");
+
+    script.code("(cd ").word(std::env::current_dir()?)?;
+    for (name, value) in &task.env {
+        script.code(" && export ").word(assignment(name, value))?;
+    }
+    script.code(" && export ").word(assignment(OUTPUT, folder.join(OUTPUT_FOLDER)))?;
     for (index, word) in task.words.iter().enumerate() {
-        add(if index == 0 { " && exec " } else { " " }, word)?;
+        script.code(if index == 0 { " && exec " } else { " " }).word(word)?;
     }
-    add(")\necho $? >", draft.as_ref())?;
-    add(" && mv ", draft.as_ref())?;
-    add(" ", exit.as_ref())?;
-    Ok(script)
+    script.code(")\n");
+
+    // The status is moved into place, so that nobody reads half of it.
+    let draft = folder.join(EXIT_DRAFT);
+    script.code("echo $? >").word(&draft)?;
+    script.code(" && mv ").word(&draft)?.code(" ").word(folder.join(EXIT))?;
+    Ok(script.0)
+}
+
+fn assignment(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut assignment = OsString::from(format!("{name}="));
+    assignment.push(value);
+    assignment
+}
+
+/// The text of a shell script. It is bytes, since a path need not be UTF-8.
+#[derive(Default)]
+struct Script(Vec<u8>);
+
+impl Script {
+    /// Appends text that the shell interprets.
+    fn code(&mut self, code: &str) -> &mut Self {
+        self.0.extend_from_slice(code.as_bytes());
+        self
+    }
+
+    /// Appends one word, quoted so that the shell leaves it as it is.
+    fn word(&mut self, word: impl AsRef<OsStr>) -> io::Result<&mut Self> {
+        let quoted = shlex::bytes::try_quote(word.as_ref().as_bytes()).map_err(io::Error::other)?;
+        self.0.extend_from_slice(&quoted);
+        Ok(self)
+    }
 }
 
 impl RunFolder<'_> {
@@ -73,46 +99,68 @@ impl RunFolder<'_> {
 
     /// Marks each task that has not ended, so that a status that it gets in dying does not count.
     pub(super) fn mark_cancelled(&self, states: &[TaskState]) -> Result<(), Error> {
-        let unended = (0..states.len()).filter(|&task| !states[task].has_ended());
-        let marks =
-            unended.map(|task| self.file(task, CANCELLED)).chain([self.0.folder.join(CANCELLED)]);
-        marks.into_iter().try_for_each(|mark| fs::write(&mark, "").map_err(Error::path(mark)))
+        for (task, state) in states.iter().enumerate() {
+            if !state.has_ended() {
+                write_mark(self.file(task, CANCELLED))?;
+            }
+        }
+        write_mark(self.0.folder.join(CANCELLED))
     }
 
-    /// `live` is what was known of each task that had not ended, before this call.
-    pub(super) fn states(&self, live: impl Fn(usize) -> Option<TaskState>) -> Vec<TaskState> {
-        let state = |task| {
-            let exit = fs::read_to_string(self.file(task, EXIT))
-                .ok()
-                .and_then(|it| it.trim().parse().ok());
-            match (live(task), exit) {
-                (Some(state), _) => state,
-                _ if self.file(task, CANCELLED).exists() => TaskState::Cancelled,
-                (None, Some(0)) => TaskState::Succeeded,
-                (None, Some(status)) => TaskState::Failed(status),
-                (None, None) => TaskState::Lost,
-            }
-        };
+    /// Returns the state of each task. `live` has the states of those that had not ended. It must be
+    /// found before this call, or a task that ends in between would seem lost.
+    pub(super) fn states(&self, live: &HashMap<usize, TaskState>) -> Vec<TaskState> {
+        let state = |task| live.get(&task).copied().unwrap_or_else(|| self.final_state(task));
         (0..self.0.tasks).map(state).collect()
     }
 
-    /// The last 16 MiB.
+    fn final_state(&self, task: usize) -> TaskState {
+        // The mark is read second, so that it is seen if cancelling caused the status.
+        let status = self.exit_status(task);
+        if self.file(task, CANCELLED).exists() {
+            return TaskState::Cancelled;
+        }
+        match status {
+            Some(0) => TaskState::Succeeded,
+            Some(status) => TaskState::Failed(status),
+            None => TaskState::Lost,
+        }
+    }
+
+    fn exit_status(&self, task: usize) -> Option<u8> {
+        let text = fs::read_to_string(self.file(task, EXIT)).ok()?;
+        text.trim().parse().ok()
+    }
+
+    /// Returns the last 16 MiB of a task's log.
     pub(super) fn logs(&self, task: usize) -> Result<String, Error> {
-        let (path, mut end) = (self.file(task, LOG), Vec::new());
-        let read = File::open(&path).and_then(|mut file| {
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_LOG_BYTES)))?;
-            file.read_to_end(&mut end)
-        });
-        unless_absent(read.map_err(Error::path(path)))?;
-        Ok(String::from_utf8_lossy(&end).into_owned())
+        let path = self.file(task, LOG);
+        let mut log = Vec::new();
+        unless_absent(read_end(&path, &mut log).map_err(Error::path(path)))?;
+        Ok(String::from_utf8_lossy(&log).into_owned())
     }
 
     pub(super) fn fetch(&self, task: usize, file: &str) -> Result<Option<Vec<u8>>, Error> {
-        unless_absent(files::read(&self.file(task, "output").join(file), MOST_MIB))
+        let path = self.file(task, OUTPUT_FOLDER).join(file);
+        unless_absent(files::read(&path, MAX_OUTPUT_MIB))
     }
 }
 
-/// On a shared file system, a file that is replaced while it is read is stale.
+fn write_mark(path: PathBuf) -> Result<(), Error> {
+    fs::write(&path, "").map_err(Error::path(path))
+}
+
+/// Appends the end of the file at `path` to `log`. What was read before an error stays there.
+fn read_end(path: &Path, log: &mut Vec<u8>) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(MAX_LOG_BYTES);
+    file.seek(SeekFrom::Start(start))?;
+    file.read_to_end(log)?;
+    Ok(())
+}
+
+/// Turns the error of a missing file into `None`. A stale file counts as missing, since on a shared
+/// file system that is what becomes of one that is replaced while it is read.
 fn unless_absent<T>(read: Result<T, Error>) -> Result<Option<T>, Error> {
     match read {
         Err(Error::Path { cause, .. })

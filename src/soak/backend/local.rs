@@ -1,6 +1,8 @@
 //! Runs tasks on this machine.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -15,7 +17,7 @@ use super::{Backend, Handle, Task, TaskState};
 use crate::Error;
 use crate::process::Child;
 
-/// Locked for as long as the process that submitted the run looks after it.
+/// A file that is locked for as long as the process that submitted the run looks after it.
 const ALIVE: &str = "alive";
 /// Marks a task whose processes are gone.
 const OVER: &str = "over";
@@ -34,7 +36,7 @@ impl Local {
         Self::default()
     }
 
-    /// Runs this many at once.
+    /// Runs this many tasks at once.
     #[must_use]
     pub fn jobs(self, jobs: usize) -> Self {
         Self { jobs: Some(jobs.max(1)) }
@@ -48,36 +50,20 @@ impl Backend for Local {
 
     fn submit(&self, tasks: &[Task], folder: &Path) -> Result<Handle, Error> {
         let run = folder::create(Self::NAME, tasks, folder)?;
-        let alive = File::create(run.folder.join(ALIVE)).and_then(|it| it.lock().map(|()| it));
-        let shared =
-            Arc::new((run.clone(), AtomicUsize::new(0), alive.map_err(Error::path(&run.folder))?));
+        let lock = lock(&run).map_err(Error::path(&run.folder))?;
+        let queue =
+            Arc::new(Queue { run: run.clone(), next_task: AtomicUsize::new(0), _lock: lock });
         let jobs = self.jobs.unwrap_or_else(Cpu::cores);
         for _ in 0..jobs.min(tasks.len()) {
-            let shared = Arc::clone(&shared);
-            let work = move || {
-                let (run, next, _alive) = &*shared;
-                let tasks = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                tasks
-                    .take_while(|&task| task < run.tasks)
-                    .for_each(|task| run_task(&RunFolder(run), task));
-            };
-            thread::Builder::new().spawn(work).map_err(Error::Worker)?;
+            let queue = Arc::clone(&queue);
+            thread::Builder::new().spawn(move || queue.run_tasks()).map_err(Error::Worker)?;
         }
         Ok(run)
     }
 
     fn state(&self, run: &Handle) -> Result<Vec<TaskState>, Error> {
-        let (folder, lock) =
-            (RunFolder(run), File::open(run.folder.join(ALIVE)).map(|it| it.try_lock_shared()));
-        let live = |task| match (folder.file(task, OVER).exists(), folder.file(task, LOG).exists())
-        {
-            (false, true) => Some(TaskState::Running),
-            (false, false) => Some(TaskState::Pending),
-            (true, _) => None,
-        };
-        let is_alive = matches!(lock, Ok(Err(TryLockError::WouldBlock)));
-        let before = Vec::from_iter((0..run.tasks).map(|task| live(task).filter(|_| is_alive)));
-        Ok(folder.states(|task| before[task]))
+        let live = if is_locked(run) { live_states(run) } else { HashMap::new() };
+        Ok(RunFolder(run).states(&live))
     }
 
     fn logs(&self, run: &Handle, task: usize) -> Result<String, Error> {
@@ -97,15 +83,62 @@ impl Backend for Local {
     }
 }
 
-/// Where it cannot write, the task is lost, and that is reported.
+/// The tasks of a run, which several threads take in turn.
+struct Queue {
+    run: Handle,
+    next_task: AtomicUsize,
+    /// It is released when the last of the threads ends.
+    _lock: File,
+}
+
+impl Queue {
+    fn run_tasks(&self) {
+        loop {
+            let task = self.next_task.fetch_add(1, Ordering::Relaxed);
+            if task >= self.run.tasks {
+                return;
+            }
+            run_task(&RunFolder(&self.run), task);
+        }
+    }
+}
+
+fn lock(run: &Handle) -> io::Result<File> {
+    let file = File::create(run.folder.join(ALIVE))?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Whether some process still looks after the run.
+fn is_locked(run: &Handle) -> bool {
+    let Ok(file) = File::open(run.folder.join(ALIVE)) else { return false };
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}
+
+/// Returns the state of each task that is not over.
+fn live_states(run: &Handle) -> HashMap<usize, TaskState> {
+    let folder = RunFolder(run);
+    let mut live = HashMap::new();
+    for task in 0..run.tasks {
+        if !folder.file(task, OVER).exists() {
+            let has_started = folder.file(task, LOG).exists();
+            live.insert(task, if has_started { TaskState::Running } else { TaskState::Pending });
+        }
+    }
+    live
+}
+
+/// Runs one task to its end. Errors in writing are ignored, since the task is then reported as lost.
 fn run_task(folder: &RunFolder<'_>, task: usize) {
-    let mut script = Command::new("/bin/sh");
-    script.arg(folder.file(task, SCRIPT)).stdout(Stdio::null()).stderr(Stdio::null());
     if !folder.is_cancelled() {
+        let mut script = Command::new("/bin/sh");
+        script.arg(folder.file(task, SCRIPT)).stdout(Stdio::null()).stderr(Stdio::null());
         match Child::tethered(&mut script) {
-            Ok(mut child) => _ = child.wait(|| folder.is_cancelled()),
+            Ok(mut child) => {
+                child.wait(|| folder.is_cancelled());
+            }
             Err(cause) => {
-                _ = fs::write(folder.file(task, LOG), format!("cannot start it: {cause}"))
+                let _ = fs::write(folder.file(task, LOG), format!("cannot start it: {cause}"));
             }
         }
     }

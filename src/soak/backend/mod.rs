@@ -22,7 +22,7 @@ pub use slurm::Slurm;
 /// Tasks are counted from 0. A method other than `submit` must work from the [`Handle`] alone, in
 /// any process.
 pub trait Backend: Send + Sync {
-    /// What its handles are marked with.
+    /// The name that marks this backend's handles.
     fn name(&self) -> &str;
 
     /// Starts `tasks` and does not wait. Each runs whatever becomes of the others, in this
@@ -30,7 +30,7 @@ pub trait Backend: Send + Sync {
     /// backend may keep files in `folder`, which exists and which other runs share.
     fn submit(&self, tasks: &[Task], folder: &Path) -> Result<Handle, Error>;
 
-    /// That of each task. One that has ended does not change.
+    /// The state of each task. A task that has ended keeps its state.
     fn state(&self, run: &Handle) -> Result<Vec<TaskState>, Error>;
 
     /// What a task has printed so far, on either stream.
@@ -59,7 +59,7 @@ pub struct Task {
 }
 
 impl Task {
-    /// `program`, with no arguments.
+    /// A task that runs `program` with no arguments.
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         Self { words: vec![program.as_ref().to_owned()], env: Vec::new() }
     }
@@ -82,13 +82,13 @@ impl Task {
 /// All that it takes to find a run again. It can be stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Handle {
-    /// The [name](Backend::name) of its backend.
+    /// The [name](Backend::name) of the run's backend.
     pub backend: String,
     /// What the backend calls the run, such as a job's number.
     pub id: String,
     /// Where the backend keeps the run's files.
     pub folder: PathBuf,
-    /// The number of its tasks.
+    /// The number of the run's tasks.
     pub tasks: usize,
 }
 
@@ -101,22 +101,22 @@ impl fmt::Display for Handle {
 /// How far a task is. It displays as the rest of a sentence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TaskState {
-    /// It has not started.
+    /// The task has not started.
     Pending,
-    /// It has, and has not ended.
+    /// The task has started, and has not ended.
     Running,
-    /// Its command's exit status is 0.
+    /// The task's exit status is 0.
     Succeeded,
-    /// Its command has this exit status, which is 128 and a signal's number if one killed it.
+    /// The task has this exit status. If a signal killed it, that is 128 plus the signal's number.
     Failed(u8),
-    /// Its run was cancelled before it ended.
+    /// The run was cancelled before the task ended.
     Cancelled,
-    /// It is gone with no exit status, as when a scheduler kills it or its machine fails.
+    /// The task is gone with no exit status, as when a scheduler kills it or its machine fails.
     Lost,
 }
 
 impl TaskState {
-    /// Whether it will stay so.
+    /// Whether this state is final.
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
     }

@@ -1,7 +1,7 @@
 //! Runs tasks as a Slurm job array.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::folder::{self, LOG, RunFolder, SCRIPT};
 use super::{Backend, Handle, Task, TaskState};
 use crate::Error;
-use crate::process::{self, Ended, describe_end, with_stderr};
+use crate::process::{self, describe_end, with_stderr};
 use crate::worker::overran;
 
 const NAME: &str = "slurm";
@@ -28,7 +28,7 @@ pub struct Slurm {
 }
 
 impl Slurm {
-    /// The cluster that the Slurm commands find.
+    /// Uses the cluster that the Slurm commands find.
     pub fn new() -> Self {
         Self::default()
     }
@@ -46,30 +46,35 @@ impl Slurm {
         Self { conf: Some(path.into()), ..self }
     }
 
-    /// What a command prints, if it succeeds.
-    fn ask(&self, command: &mut Command) -> Result<String, Error> {
-        // These are filters, which would hide the run.
-        let is_filter = |name: &OsString| {
-            name.to_str().is_some_and(|it| it.starts_with("SQUEUE_") || it.starts_with("SCANCEL_"))
-        };
-        for (name, _) in std::env::vars_os().filter(|(name, _)| is_filter(name)) {
-            command.env_remove(name);
+    /// Runs a Slurm command, and returns what it prints if it succeeds.
+    fn run(&self, command: &mut Command) -> Result<String, Error> {
+        for (name, _) in std::env::vars_os() {
+            if is_filter(&name) {
+                command.env_remove(name);
+            }
         }
-        command.envs(self.conf.iter().map(|conf| ("SLURM_CONF", conf)));
-        let (ended, program) = (process::run(command, TIMEOUT), command.get_program().display());
-        Err(failed(match ended {
-            Ok(Ended { status: Some(status), stdout, .. }) if status.success() => {
-                return Ok(stdout);
-            }
-            Ok(Ended { status, stderr, .. }) => {
-                let end = status.map_or_else(|| overran(TIMEOUT, ""), describe_end);
-                with_stderr(format!("`{program}` {end}"), &stderr, STDERR_LINES)
-            }
-            Err(cause) => {
-                format!("cannot start `{program}`: {cause}. Run this on a machine of the cluster")
-            }
-        }))
+        if let Some(conf) = &self.conf {
+            command.env("SLURM_CONF", conf);
+        }
+        let program = command.get_program().display().to_string();
+        let ended = process::run(command, TIMEOUT).map_err(|cause| {
+            failed(format!(
+                "cannot start `{program}`: {cause}. Run this on a machine of the cluster"
+            ))
+        })?;
+        let end = match ended.status {
+            Some(status) if status.success() => return Ok(ended.stdout),
+            Some(status) => describe_end(status),
+            None => overran(TIMEOUT, ""),
+        };
+        Err(failed(with_stderr(format!("`{program}` {end}"), &ended.stderr, STDERR_LINES)))
     }
+}
+
+/// Whether an environment variable filters the jobs that a command sees, which could hide the run.
+fn is_filter(variable: &OsStr) -> bool {
+    let name = variable.to_str().unwrap_or_default();
+    name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_")
 }
 
 fn failed(cause: String) -> Error {
@@ -82,12 +87,25 @@ fn job_name(run: &Handle) -> String {
     format!("scrutineer-{}", run.folder.file_name().unwrap_or_default().display())
 }
 
-/// Slurm says in a task's log why it killed it. It expands `%` in the path, unless that has a `\`.
+/// Returns the `--output` pattern that sends Slurm's own messages, such as why it killed a task, to
+/// that task's log. Slurm does not expand `%` in a path that has a `\`, so then they are dropped.
 fn log_pattern(run: &Handle) -> String {
-    match run.folder.to_str().filter(|it| !it.contains('\\')) {
-        Some(folder) => format!("{}/%a/{LOG}", folder.replace('%', "%%")),
-        None => "/dev/null".to_owned(),
+    match run.folder.to_str() {
+        Some(folder) if !folder.contains('\\') => format!("{}/%a/{LOG}", folder.replace('%', "%%")),
+        _ => "/dev/null".to_owned(),
     }
+}
+
+/// Parses a line of `sbatch --parsable`: a job's number, and perhaps `;` and a cluster's name.
+fn parse_job_number(line: &str) -> Option<u64> {
+    line.split(';').next()?.trim().parse().ok()
+}
+
+/// Parses a line of `squeue` that has a task's number and its state.
+fn parse_queue_line(line: &str) -> Option<(usize, TaskState)> {
+    let (task, state) = line.trim().split_once(' ')?;
+    let state = if state == "PENDING" { TaskState::Pending } else { TaskState::Running };
+    Some((task.parse().ok()?, state))
 }
 
 impl Backend for Slurm {
@@ -96,42 +114,32 @@ impl Backend for Slurm {
     }
 
     fn submit(&self, tasks: &[Task], folder: &Path) -> Result<Handle, Error> {
-        let last =
-            tasks.len().checked_sub(1).ok_or_else(|| failed("there are no tasks".to_owned()))?;
+        let Some(last) = tasks.len().checked_sub(1) else {
+            return Err(failed("there are no tasks".to_owned()));
+        };
         let run = folder::create(NAME, tasks, folder)?;
         let script = run.folder.join("array.sh");
         let text = format!("#!/bin/sh\nexec /bin/sh \"$1/$SLURM_ARRAY_TASK_ID/{SCRIPT}\"\n");
         fs::write(&script, text).map_err(Error::path(&script))?;
         let mut sbatch = Command::new("sbatch");
-        sbatch.args(&self.options).args([
-            "--parsable",
-            "--open-mode=append",
-            &format!("--array=0-{last}"),
-        ]);
-        sbatch
-            .args(["--job-name", &job_name(&run), "--output", &log_pattern(&run)])
-            .args([&script, &run.folder]);
-        let said = self.ask(&mut sbatch)?;
-        let number =
-            said.lines().rev().find_map(|line| line.split(';').next()?.trim().parse::<u64>().ok());
-        let id = number
-            .ok_or_else(|| failed(format!("`sbatch` gave no job number, but: {said}")))?
-            .to_string();
-        Ok(Handle { id, ..run })
+        sbatch.args(&self.options);
+        sbatch.args(["--parsable", "--open-mode=append", &format!("--array=0-{last}")]);
+        sbatch.arg("--job-name").arg(job_name(&run));
+        sbatch.arg("--output").arg(log_pattern(&run));
+        sbatch.arg(&script).arg(&run.folder);
+        let printed = self.run(&mut sbatch)?;
+        let Some(number) = printed.lines().rev().find_map(parse_job_number) else {
+            return Err(failed(format!("`sbatch` gave no job number, but: {printed}")));
+        };
+        Ok(Handle { id: number.to_string(), ..run })
     }
 
     fn state(&self, run: &Handle) -> Result<Vec<TaskState>, Error> {
-        let only_ours =
-            ["--all", "--noheader", "--array", "--format=%K %T", "--name", &job_name(run)];
-        let queue = self.ask(Command::new("squeue").args(only_ours))?;
-        let live: HashMap<usize, _> = HashMap::from_iter(queue.lines().filter_map(|line| {
-            let (task, state) = line.trim().split_once(' ')?;
-            Some((
-                task.parse().ok()?,
-                if state == "PENDING" { TaskState::Pending } else { TaskState::Running },
-            ))
-        }));
-        Ok(RunFolder(run).states(|task| live.get(&task).copied()))
+        let mut squeue = Command::new("squeue");
+        squeue.args(["--all", "--noheader", "--array", "--format=%K %T", "--name", &job_name(run)]);
+        let queue = self.run(&mut squeue)?;
+        let live: HashMap<_, _> = queue.lines().filter_map(parse_queue_line).collect();
+        Ok(RunFolder(run).states(&live))
     }
 
     fn logs(&self, run: &Handle, task: usize) -> Result<String, Error> {
@@ -144,6 +152,7 @@ impl Backend for Slurm {
 
     fn cancel(&self, run: &Handle) -> Result<(), Error> {
         RunFolder(run).mark_cancelled(&self.state(run)?)?;
-        self.ask(Command::new("scancel").args(["--quiet", "--name", &job_name(run)])).map(drop)
+        self.run(Command::new("scancel").args(["--quiet", "--name", &job_name(run)]))?;
+        Ok(())
     }
 }

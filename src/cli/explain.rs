@@ -18,14 +18,20 @@ impl Explain {
         let catalogue = catalogue();
         let known: Vec<_> = catalogue.iter().map(|about| about.name.as_str()).collect();
         let wanted = expand_pattern(&self.check, &known)?;
-        let entries = catalogue.iter().filter(|about| wanted.contains(&about.name.as_str()));
-        output::print(&entries.map(entry).collect::<Vec<_>>().join("\n"))?;
+        let entries: Vec<String> = catalogue
+            .iter()
+            .filter(|about| wanted.contains(&about.name.as_str()))
+            .map(entry)
+            .collect();
+        output::print(&entries.join("\n"))?;
         Ok(Verdict::Held)
     }
 }
 
 fn entry(about: &About) -> String {
-    let sections =
-        about.sections().map(|(heading, text)| wrapped(&format!("  {heading:<9}"), text));
-    format!("{}\n{}", about.name, sections.collect::<String>())
+    let mut entry = format!("{}\n", about.name);
+    for (heading, text) in about.sections() {
+        entry += &wrapped(&format!("  {heading:<9}"), text);
+    }
+    entry
 }

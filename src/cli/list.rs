@@ -35,7 +35,8 @@ impl List {
         let mut options = Options::default();
         options.timeout = self.timeout;
         let kit = Kit::from(options);
-        let (mut plugins, mut all_loaded) = (Vec::new(), true);
+        let mut plugins = Vec::new();
+        let mut all_loaded = true;
         for target in Target::resolve(&self.targets)? {
             match kit.open(&target) {
                 Ok(library) => plugins.extend_from_slice(library.plugins()),
@@ -46,15 +47,20 @@ impl List {
                 Err(error) => return Err(error),
             }
         }
-        output::print(&match (self.format, self.targets.is_empty()) {
-            (Format::Table, true) => overview(&plugins),
-            (Format::Table, false) => plugins.iter().map(in_detail).collect::<Vec<_>>().join("\n"),
-            (Format::Json, true) => {
+        output::print(&self.render(&plugins))?;
+        Ok(all_loaded.into())
+    }
+
+    fn render(&self, plugins: &[Declaration]) -> String {
+        let lists_checks = self.targets.is_empty();
+        match self.format {
+            Format::Table if lists_checks => overview(plugins),
+            Format::Table => plugins.iter().map(in_detail).collect::<Vec<_>>().join("\n"),
+            Format::Json if lists_checks => {
                 format!("{:#}\n", serde_json::json!({"checks": catalogue(), "plugins": plugins}))
             }
-            (Format::Json, false) => format!("{:#}\n", serde_json::json!({"plugins": plugins})),
-        })?;
-        Ok(all_loaded.into())
+            Format::Json => format!("{:#}\n", serde_json::json!({"plugins": plugins})),
+        }
     }
 }
 
@@ -70,41 +76,67 @@ fn overview(builtins: &[Declaration]) -> String {
 }
 
 fn in_detail(plugin: &Declaration) -> String {
-    let mut traits = vec![plugin.kind.to_string()];
-    traits.extend(plugin.place.iter().map(|place| {
-        format!(
-            "{} slot {} of {}",
-            if place.follows { "after" } else { "in" },
-            place.slot,
-            place.domain
-        )
-    }));
-    traits.extend((plugin.capture == CaptureClass::Bounded).then(|| "bounded".to_owned()));
-    traits.extend((plugin.capture == CaptureClass::Host).then(|| "host-driven".to_owned()));
-    traits.extend(plugin.stateful.then(|| "stateful".to_owned()));
-    traits.extend(plugin.reads.made_for.iter().map(|producer| format!("made for {producer}")));
-    traits.extend(plugin.reads.components().map(|other| format!("reads {other}")));
-    traits.extend((!plugin.seeded).then(|| "unseeded".to_owned()));
-    traits.extend((!plugin.runs_on_cuda).then(|| "CPU only".to_owned()));
-    traits.extend((!plugin.runs_on_cpu).then(|| "CUDA only".to_owned()));
-    traits
-        .extend(plugin.file_extension.iter().map(|extension| format!("reads .{extension} files")));
-    let mut text = wrapped("", &format!("{} ({})", plugin.name, traits.join(", ")));
+    let mut text = wrapped("", &format!("{} ({})", plugin.name, properties(plugin).join(", ")));
     if !plugin.summary.is_empty() {
         text += &wrapped("  ", &plugin.summary);
     }
-    for (label, fields) in
-        [("requires", &plugin.reads.requires), ("optional", &plugin.reads.optional)]
-    {
-        text.extend((!fields.is_empty()).then(|| item(label, &fields.join(", "))));
+    if !plugin.reads.requires.is_empty() {
+        text += &item("requires", &plugin.reads.requires.join(", "));
     }
-    text.extend(plugin.params.iter().map(parameter));
+    if !plugin.reads.optional.is_empty() {
+        text += &item("optional", &plugin.reads.optional.join(", "));
+    }
+    for param in &plugin.params {
+        text += &parameter(param);
+    }
     text
 }
 
+/// Lists a plugin's kind, and each way in which it differs from the usual plugin of that kind.
+fn properties(plugin: &Declaration) -> Vec<String> {
+    let mut properties = vec![plugin.kind.to_string()];
+    if let Some(place) = &plugin.place {
+        let relation = if place.follows { "after" } else { "in" };
+        properties.push(format!("{relation} slot {} of {}", place.slot, place.domain));
+    }
+    if plugin.capture == CaptureClass::Bounded {
+        properties.push("bounded".to_owned());
+    }
+    if plugin.capture == CaptureClass::Host {
+        properties.push("host-driven".to_owned());
+    }
+    if plugin.stateful {
+        properties.push("stateful".to_owned());
+    }
+    if let Some(producer) = &plugin.reads.made_for {
+        properties.push(format!("made for {producer}"));
+    }
+    for component in plugin.reads.components() {
+        properties.push(format!("reads {component}"));
+    }
+    if !plugin.seeded {
+        properties.push("unseeded".to_owned());
+    }
+    if !plugin.runs_on_cuda {
+        properties.push("CPU only".to_owned());
+    }
+    if !plugin.runs_on_cpu {
+        properties.push("CUDA only".to_owned());
+    }
+    if let Some(extension) = &plugin.file_extension {
+        properties.push(format!("reads .{extension} files"));
+    }
+    properties
+}
+
 fn parameter(param: &Param) -> String {
-    let values =
-        format!("{}{}", describe_values(param), if param.dynamic { ", per env" } else { "" });
-    let text = if param.doc.is_empty() { values } else { format!("{}: {values}", param.doc) };
+    let mut text = String::new();
+    if !param.doc.is_empty() {
+        text += &format!("{}: ", param.doc);
+    }
+    text += &describe_values(param);
+    if param.dynamic {
+        text += ", per env";
+    }
     item(&format!("{}={}", param.name, format_value(param, param.default)), &text)
 }

@@ -1,6 +1,6 @@
 //! `scrutineer merge`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use scrutineer::{Error, Format, Report};
 
@@ -19,14 +19,7 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub(super) fn run(self) -> Result<Verdict, Error> {
-        let folders = Vec::from_iter(self.reports.iter().flat_map(|it| it.canonicalize()));
-        let is_merged = |path: &&PathBuf| {
-            let folder =
-                std::path::absolute(path).ok().and_then(|it| it.parent()?.canonicalize().ok());
-            Format::of(path) == Format::Json
-                && folder.is_some_and(|it| folders.iter().any(|merged| it.starts_with(merged)))
-        };
-        if let Some(path) = self.output.output.iter().find(is_merged) {
+        if let Some(path) = self.output.output.iter().find(|path| self.would_read(path)) {
             return Err(Error::Usage(format!(
                 "the next merge of its folder would read {}: write it elsewhere",
                 path.display()
@@ -34,4 +27,19 @@ impl Merge {
         }
         self.output.report(&[], &self.reports, || Report::merge(&self.reports))
     }
+
+    /// Whether a report that is written to `output` would be read by this merge, if it ran again.
+    fn would_read(&self, output: &Path) -> bool {
+        if Format::of(output) != Format::Json {
+            return false;
+        }
+        let Some(folder) = canonical_parent(output) else { return false };
+        let mut merged_paths = self.reports.iter().filter_map(|path| path.canonicalize().ok());
+        merged_paths.any(|merged| folder.starts_with(merged))
+    }
+}
+
+fn canonical_parent(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    path.parent()?.canonicalize().ok()
 }

@@ -7,6 +7,9 @@ use scrutineer::{Destination, Error, Format, Report, Target, printable};
 
 use super::Verdict;
 
+const COLUMNS: usize = 80;
+const MAX_INDENT: usize = 24;
+
 /// Where a report goes.
 #[derive(clap::Args)]
 pub(super) struct Output {
@@ -19,34 +22,48 @@ pub(super) struct Output {
 }
 
 impl Output {
-    /// Shows what `run` gives. A bad path, or one of what the run reads, is refused before it.
+    /// Writes and prints the report that `run` returns. An output that cannot be written, or that
+    /// is one of `targets` or `inputs`, is refused before the run starts.
     pub(super) fn report(
         &self,
         targets: &[Target],
         inputs: &[PathBuf],
         run: impl FnOnce() -> Result<Report, Error>,
     ) -> Result<Verdict, Error> {
-        let files = self.output.iter().map(|path| Destination::prepare(path, targets, inputs));
-        let (files, report) = (files.collect::<Result<Vec<_>, _>>()?, run()?);
-        for (file, path) in files.into_iter().zip(&self.output) {
-            file.write(&report.render(self.format.unwrap_or(Format::of(path))))?;
+        let mut files = Vec::new();
+        for path in &self.output {
+            files.push(Destination::prepare(path, targets, inputs)?);
         }
-        print(&match self.format.filter(|&it| self.output.is_empty() && it != Format::Table) {
-            Some(format) => report.render(format),
-            None => format!("{}\n", report.table().colour(wants_colour())),
-        })?;
+        let report = run()?;
+        for (file, path) in files.into_iter().zip(&self.output) {
+            let format = self.format.unwrap_or(Format::of(path));
+            file.write(&report.render(format))?;
+        }
+        print(&self.printed_text(&report))?;
         Ok(report.is_ok().into())
+    }
+
+    /// Renders `report` for standard output, which gets the table if the report goes to files.
+    fn printed_text(&self, report: &Report) -> String {
+        let format = self.format.unwrap_or(Format::Table);
+        if format == Format::Table || !self.output.is_empty() {
+            format!("{}\n", report.table().colour(wants_colour()))
+        } else {
+            report.render(format)
+        }
     }
 }
 
 pub(super) fn wants_colour() -> bool {
-    let set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    !set("NO_COLOR") && (set("CLICOLOR_FORCE") || io::stdout().is_terminal())
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || io::stdout().is_terminal())
 }
 
-/// A reader that stops early, as `head` does, is no error.
+/// Writes `text` to standard output. A reader that stops early, as `head` does, is no error.
 pub(super) fn print(text: &str) -> Result<(), Error> {
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+    let mut stdout = io::stdout();
+    let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    match written {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Path { path: "standard output".into(), cause })
         }
@@ -54,9 +71,10 @@ pub(super) fn print(text: &str) -> Result<(), Error> {
     }
 }
 
-/// `text` in lines of 80 columns, the first after `lead` and the others as far in.
+/// Wraps `text` into lines. The first starts with `lead`, and the others are indented as far.
 pub(super) fn wrapped(lead: &str, text: &str) -> String {
-    let (lead, indent) = (printable(lead), " ".repeat(lead.chars().count().min(24)));
-    let options = textwrap::Options::new(80).initial_indent(&lead).subsequent_indent(&indent);
+    let indent = " ".repeat(lead.chars().count().min(MAX_INDENT));
+    let lead = printable(lead);
+    let options = textwrap::Options::new(COLUMNS).initial_indent(&lead).subsequent_indent(&indent);
     format!("{}\n", textwrap::fill(&printable(text), options).trim_end())
 }

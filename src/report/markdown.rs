@@ -48,7 +48,7 @@ fn add_failures(parts: &mut Vec<String>, report: &Report) {
     if failures.is_empty() {
         return;
     }
-    // Errors come last, since they often follow from a failure.
+    // Failures come before errors, so that they stay if the list is cut.
     failures.sort_by_key(|failure| failure.status != Status::Fail);
     parts.push("## Failures".to_owned());
     for failure in failures.iter().take(MAX_FAILURES) {

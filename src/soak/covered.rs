@@ -38,7 +38,7 @@ impl Covered {
         self
     }
 
-    /// Returns those of `seeds` that must still be tried to know the lowest `max_failures` failures.
+    /// Returns the `seeds` that must still be tried to know the lowest `max_failures` failures.
     pub(super) fn remaining(&self, seeds: &Seeds, max_failures: usize) -> Seeds {
         let end = self.failures.keys().nth(max_failures - 1).copied().unwrap_or(u64::MAX);
         let mut remaining = Seeds::new();

@@ -49,7 +49,7 @@ pub fn lacks_devices(device: DeviceKind, count: usize) -> bool {
     true
 }
 
-/// Says why there are fewer than `count` devices of this kind, or returns `None` if there are enough.
+/// Says why there are fewer than `count` devices of this kind, if there are.
 fn absence(device: DeviceKind, count: usize) -> Option<String> {
     if count == 0 {
         return None;

@@ -107,8 +107,8 @@ impl RunFolder<'_> {
         write_mark(self.0.folder.join(CANCELLED))
     }
 
-    /// Returns the state of each task. `live` has the states of those that had not ended. It must be
-    /// found before this call, or a task that ends in between would seem lost.
+    /// Returns the state of each task. `live` has the states of those that had not ended. It must
+    /// be found before this call, or a task that ends in between would seem lost.
     pub(super) fn states(&self, live: &HashMap<usize, TaskState>) -> Vec<TaskState> {
         let state = |task| live.get(&task).copied().unwrap_or_else(|| self.final_state(task));
         (0..self.0.tasks).map(state).collect()

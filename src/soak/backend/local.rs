@@ -128,7 +128,7 @@ fn live_states(run: &Handle) -> HashMap<usize, TaskState> {
     live
 }
 
-/// Runs one task to its end. Errors in writing are ignored, since the task is then reported as lost.
+/// Runs one task to its end. Errors in writing are ignored: the task is then reported as lost.
 fn run_task(folder: &RunFolder<'_>, task: usize) {
     if !folder.is_cancelled() {
         let mut script = Command::new("/bin/sh");

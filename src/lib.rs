@@ -89,4 +89,5 @@ pub use tools::suite::{Suites, run_inline_tests};
 #[doc = include_str!("../docs/toolbox.md")]
 #[doc = include_str!("../docs/soak.md")]
 #[doc = include_str!("../docs/host.md")]
+#[doc = include_str!("../tests/fixtures/release-0.1.0/manual.md")]
 mod manual {}

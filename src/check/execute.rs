@@ -27,10 +27,14 @@ impl<'a> Case<'a> {
         Self { subject: &runner.plugin().name, origin: runner.origin(), device }
     }
 
+    /// The path of the subject's library, as a result has it.
+    pub(crate) fn library(self) -> Option<String> {
+        self.origin.library().map(|path| path.display().to_string())
+    }
+
     /// A result with no advice and no repeat line.
     pub(crate) fn result(self, verdict: Verdict) -> CheckResult {
-        let library = self.origin.library().map(|path| path.display().to_string());
-        CheckResult { library, ..CheckResult::new(self.subject, self.device, verdict) }
+        CheckResult { library: self.library(), ..CheckResult::new(self.subject, self.device, verdict) }
     }
 
     /// What a line must say to run this case with `options`.

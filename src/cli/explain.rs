@@ -1,14 +1,17 @@
 //! `scrutineer explain`
 
-use scrutineer::Error;
-use scrutineer::checks::{About, catalogue, expand_pattern};
+use crate::Error;
+use scrutineer_checks::About;
+use scrutineer_checks::internal::expand_pattern;
+
+use crate::catalogue;
 
 use super::Verdict;
 use super::output::{self, wrapped};
 
 /// Show the manual entry of a check
 #[derive(clap::Args)]
-pub(crate) struct Explain {
+pub(super) struct Explain {
     /// A check's name, or a group such as `hot_path`
     check: String,
 }

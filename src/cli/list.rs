@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 
-use scrutineer::checks::catalogue;
-use scrutineer::host::{describe_values, format_value};
-use scrutineer::sdk::{CaptureClass, Declaration, Param};
-use scrutineer::{Error, Kit, Options, Target, printable};
+use crate::catalogue;
+use crate::host::{describe_values, format_value};
+use crate::sdk::{CaptureClass, Declaration, Param};
+use crate::{Error, Kit, Options, Target, printable};
 
 use super::Verdict;
 use super::output::{self, wrapped};
@@ -18,7 +18,7 @@ enum Format {
 
 /// List the checks and built-ins, or the plugins of targets
 #[derive(clap::Args)]
-pub(crate) struct List {
+pub(super) struct List {
     /// Built-ins by name, libraries, or folders of libraries
     #[arg(value_name = "TARGET")]
     targets: Vec<OsString>,
@@ -32,9 +32,7 @@ pub(crate) struct List {
 
 impl List {
     pub(super) fn run(self) -> Result<Verdict, Error> {
-        let mut options = Options::default();
-        options.timeout = self.timeout;
-        let kit = Kit::from(options);
+        let kit = Kit::from(Options { timeout: self.timeout, ..Options::default() });
         let mut plugins = Vec::new();
         let mut all_loaded = true;
         for target in Target::resolve(&self.targets)? {

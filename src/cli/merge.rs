@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use scrutineer::{Error, Format, Report};
+use crate::{Error, Format, Report};
 
 use super::Verdict;
 use super::output::Output;
 
 /// Join JSON reports, and judge whether every shard is there
 #[derive(clap::Args)]
-pub(crate) struct Merge {
+pub(super) struct Merge {
     /// JSON reports, or folders of them
     #[arg(value_name = "REPORT", required = true)]
     reports: Vec<PathBuf>,
@@ -25,12 +25,12 @@ impl Merge {
                 path.display()
             )));
         }
-        self.output.report(&[], &self.reports, || Report::merge(&self.reports))
+        self.output.report(&self.reports, || Report::merge(&self.reports))
     }
 
     /// Whether a report that is written to `output` would be read by this merge, if it ran again.
     fn would_read(&self, output: &Path) -> bool {
-        if Format::of(output) != Format::Json {
+        if !matches!(Format::of(output), Ok(Format::Json)) {
             return false;
         }
         let Some(folder) = canonical_parent(output) else { return false };

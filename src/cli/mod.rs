@@ -1,7 +1,8 @@
-//! The commands, one to a file.
+//! The `scrutineer` command, with one file for each subcommand.
 
 mod check;
 mod explain;
+mod flags;
 mod generate;
 mod list;
 mod merge;
@@ -9,19 +10,38 @@ mod new;
 mod output;
 mod progress;
 mod record;
-mod run;
 mod scan;
-mod setup;
 mod soak;
 mod test;
 
+use std::io::{self, Write};
+use std::process::ExitCode;
+
 use clap::{CommandFactory, Parser};
-use scrutineer::Error;
+use clap_complete::Shell;
+
+use crate::{Error, printable};
+use flags::with_one_seed_and_device;
+
+const EXIT_HELD: u8 = 0;
+const EXIT_FAILED: u8 = 1;
+const EXIT_COULD_NOT_RUN: u8 = 2;
+const EXIT_HELP: &str = "Exit status:
+  0  All held
+  1  A plugin failed, could not be judged or would not load, or a run is incomplete
+  2  The kit could not run";
 
 /// A conformance kit for batched, seeded CPU and CUDA plugins.
 #[derive(Parser)]
-#[command(name = "scrutineer", version, after_help = EXIT_STATUS)]
-pub(crate) enum Command {
+#[command(
+    name = "scrutineer",
+    version,
+    after_help = EXIT_HELP,
+    mut_subcommand("soak", with_one_seed_and_device),
+    mut_subcommand("generate", with_one_seed_and_device),
+    mut_subcommand("record", with_one_seed_and_device)
+)]
+enum Command {
     Check(Box<check::Check>),
     Test(Box<test::Test>),
     Merge(merge::Merge),
@@ -37,17 +57,12 @@ pub(crate) enum Command {
     /// Print the script that completes this command in a shell
     Completions {
         /// The shell
-        shell: clap_complete::Shell,
+        shell: Shell,
     },
 }
 
-const EXIT_STATUS: &str = "Exit status:
-  0  All held
-  1  A plugin failed, could not be judged or would not load, or a run is incomplete
-  2  The kit could not run";
-
 /// What a command that could run found.
-pub(crate) enum Verdict {
+enum Verdict {
     Held,
     Failed,
 }
@@ -58,8 +73,21 @@ impl From<bool> for Verdict {
     }
 }
 
+/// Runs the command that this program's arguments give.
+pub fn main() -> ExitCode {
+    ExitCode::from(match Command::parse().run() {
+        Ok(Verdict::Held) => EXIT_HELD,
+        Ok(Verdict::Failed) => EXIT_FAILED,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {}", printable(&error.to_string()));
+            let is_fault_of_plugin = matches!(error, Error::Generate { .. });
+            if is_fault_of_plugin { EXIT_FAILED } else { EXIT_COULD_NOT_RUN }
+        }
+    })
+}
+
 impl Command {
-    pub(crate) fn run(self) -> Result<Verdict, Error> {
+    fn run(self) -> Result<Verdict, Error> {
         match self {
             Self::Check(command) => command.run(),
             Self::Test(command) => command.run(),
@@ -68,15 +96,18 @@ impl Command {
             Self::Scan(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Record(command) => command.run(),
-            Self::Header => output::print(scrutineer::sdk::C_HEADER).map(|()| Verdict::Held),
-            Self::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Self::command(), "scrutineer", &mut script);
-                output::print(&String::from_utf8_lossy(&script)).map(|()| Verdict::Held)
-            }
             Self::New(command) => command.run(),
             Self::List(command) => command.run(),
             Self::Explain(command) => command.run(),
+            Self::Header => output::print(scrutineer_sdk::C_HEADER).map(|()| Verdict::Held),
+            Self::Completions { shell } => print_completions(shell),
         }
     }
+}
+
+fn print_completions(shell: Shell) -> Result<Verdict, Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "scrutineer", &mut script);
+    output::print(&String::from_utf8_lossy(&script))?;
+    Ok(Verdict::Held)
 }

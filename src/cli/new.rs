@@ -1,23 +1,22 @@
 //! `scrutineer new`
 
-use std::fs;
 use std::path::{Path, PathBuf};
-
-use scrutineer::{Error, printable};
+use std::{fs, io};
 
 use super::{Verdict, output};
+use crate::{Error, printable};
 
 /// Where this program was built from. A registry's copy has no `plugins`.
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
-const SDK: &str = "plugins/sdk";
+const SDK_FOLDER: &str = "plugins/sdk";
 /// A crate of one of these names would hide one that the project uses.
-const TAKEN: [&str; 7] =
+const TAKEN_NAMES: [&str; 7] =
     ["scrutineer", "scrutineer_sdk", "std", "core", "alloc", "test", "proc_macro"];
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LEN: usize = 64;
 
 /// Write a plugin project that builds and passes as it stands
 #[derive(clap::Args)]
-pub(crate) struct New {
+pub(super) struct New {
     /// A new or empty folder, whose name becomes the plugin's
     path: PathBuf,
     /// The plugin's language
@@ -34,79 +33,67 @@ enum Language {
     C,
 }
 
+struct Project {
+    /// Each file's path in the project, and its text.
+    files: Vec<(&'static str, String)>,
+    /// The command that checks the plugin.
+    check_command: &'static str,
+}
+
 impl New {
     pub(super) fn run(self) -> Result<Verdict, Error> {
-        let unusable = |cause| Error::Path { path: self.path.clone(), cause };
-        let name = name_of(&self.path.canonicalize().unwrap_or(self.path.clone()))?;
-        if self
-            .path
-            .read_dir()
-            .is_ok_and(|mut it| it.any(|it| !it.is_ok_and(|it| it.file_name() == ".git")))
-        {
-            return Err(Error::Usage(format!(
-                "{} is not empty: name a new folder",
-                self.path.display()
-            )));
-        }
-        if let Some(url) = self.git.as_ref().filter(|it| !it.contains("://")) {
-            return Err(Error::Usage(format!(
-                "`{url}` is no URL: start it with https://, ssh:// or file://"
-            )));
-        }
-        let named = |template: &str| template.replace("PLUGIN_NAME", &name);
-        let (files, next) = match self.lang {
-            Language::C if self.git.is_some() => {
-                return Err(Error::Usage("--git is for --lang rust".to_owned()));
-            }
-            Language::C => (
-                vec![
-                    ("plugin.c", named(include_str!("templates/plugin.c"))),
-                    ("Makefile", named(include_str!("templates/Makefile"))),
-                    ("scrutineer.h", scrutineer::sdk::C_HEADER.to_owned()),
-                    (".gitignore", "*.so\n".to_owned()),
-                ],
-                "make check",
-            ),
-            Language::Rust => {
-                let manifest = named(include_str!("templates/manifest.toml"));
-                let manifest = manifest.replacen("KIT_SOURCE", &self.source(""), 1).replacen(
-                    "SDK_SOURCE",
-                    &self.source(SDK),
-                    1,
-                );
-                let code = named(include_str!("templates/lib.rs"));
-                (
-                    vec![
-                        ("Cargo.toml", manifest),
-                        ("src/lib.rs", code),
-                        (".gitignore", "/target\n".to_owned()),
-                    ],
-                    "cargo test",
-                )
-            }
+        let name = plugin_name(&self.path.canonicalize().unwrap_or(self.path.clone()))?;
+        self.validate()?;
+        let project = match self.lang {
+            Language::Rust => self.rust_project(&name),
+            Language::C => c_project(&name),
         };
-        for (file, text) in files {
-            let path = self.path.join(file);
-            path.parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&path, text))
-                .map_err(unusable)?;
-        }
-        output::print(&printable(&format!(
-            "Wrote the plugin `{name}`. To check it, run `{next}` in {}\n",
-            self.path.display()
-        )))?;
+        project.write(&self.path).map_err(Error::path(&self.path))?;
+
+        let command = project.check_command;
+        let folder = self.path.display();
+        let mut text = format!("Wrote the plugin `{name}`. To check it, run `{command}` in {folder}\n");
         if self.lang == Language::Rust && self.git.is_none() && has_source() {
-            output::print(&printable(&format!(
+            text += &format!(
                 "It depends on {SOURCE}. For a project that others can build, use --git URL\n"
-            )))?;
+            );
         }
+        output::print(&printable(&text))?;
         Ok(Verdict::Held)
     }
 
-    /// Where Cargo finds the package that is in this folder of the source.
-    fn source(&self, folder: &str) -> String {
-        // A JSON string is a TOML one.
+    fn validate(&self) -> Result<(), Error> {
+        if holds_files(&self.path) {
+            let folder = self.path.display();
+            return Err(Error::usage(format!("{folder} is not empty: name a new folder")));
+        }
+        let Some(url) = &self.git else { return Ok(()) };
+        if !url.contains("://") {
+            return Err(Error::usage(format!(
+                "`{url}` is no URL: start it with https://, ssh:// or file://"
+            )));
+        }
+        if self.lang == Language::C {
+            return Err(Error::usage("--git is for --lang rust"));
+        }
+        Ok(())
+    }
+
+    fn rust_project(&self, name: &str) -> Project {
+        let manifest = with_name(include_str!("templates/manifest.toml"), name)
+            .replacen("KIT_SOURCE", &self.dependency_source(""), 1)
+            .replacen("SDK_SOURCE", &self.dependency_source(SDK_FOLDER), 1);
+        let files = vec![
+            ("Cargo.toml", manifest),
+            ("src/lib.rs", with_name(include_str!("templates/lib.rs"), name)),
+            (".gitignore", "/target\n".to_owned()),
+        ];
+        Project { files, check_command: "cargo test" }
+    }
+
+    /// Says where Cargo finds the package that is in this folder of the source.
+    fn dependency_source(&self, folder: &str) -> String {
+        // A JSON string is a TOML string too.
         let entry = |key: &str, value: &str| format!("{key} = {}", serde_json::Value::from(value));
         match &self.git {
             Some(url) => entry("git", url),
@@ -118,20 +105,52 @@ impl New {
     }
 }
 
-fn has_source() -> bool {
-    Path::new(SOURCE).join(SDK).is_dir()
+impl Project {
+    fn write(&self, folder: &Path) -> io::Result<()> {
+        for (file, text) in &self.files {
+            let path = folder.join(file);
+            if let Some(parent) = path.parent() {
+                fs::create_dir_all(parent)?;
+            }
+            fs::write(path, text)?;
+        }
+        Ok(())
+    }
 }
 
-/// One that suits a plugin, a crate and a file alike.
-fn name_of(folder: &Path) -> Result<String, Error> {
+fn c_project(name: &str) -> Project {
+    let files = vec![
+        ("plugin.c", with_name(include_str!("templates/plugin.c"), name)),
+        ("Makefile", with_name(include_str!("templates/Makefile"), name)),
+        ("scrutineer.h", scrutineer_sdk::C_HEADER.to_owned()),
+        (".gitignore", "*.so\n".to_owned()),
+    ];
+    Project { files, check_command: "make check" }
+}
+
+fn with_name(template: &str, name: &str) -> String {
+    template.replace("PLUGIN_NAME", name)
+}
+
+/// A folder that holds only `.git` is a new repository, and counts as empty.
+fn holds_files(folder: &Path) -> bool {
+    let Ok(mut entries) = folder.read_dir() else { return false };
+    entries.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == ".git"))
+}
+
+fn has_source() -> bool {
+    Path::new(SOURCE).join(SDK_FOLDER).is_dir()
+}
+
+/// Makes of the folder's name one that suits a plugin, a crate and a file alike.
+fn plugin_name(folder: &Path) -> Result<String, Error> {
     let given = folder.file_name().unwrap_or_default().to_string_lossy();
-    let name = given.to_lowercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-    if !name.starts_with(|it: char| it.is_ascii_alphabetic())
-        || name.len() > LONGEST_NAME
-        || TAKEN.contains(&&*name)
-    {
-        return Err(Error::Usage(format!(
-            "`{given}` cannot name a plugin: use up to {LONGEST_NAME} characters that start with a letter and name no crate of Rust's or the kit's"
+    let name = given.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let starts_well = name.starts_with(|letter: char| letter.is_ascii_alphabetic());
+    if !starts_well || name.len() > MAX_NAME_LEN || TAKEN_NAMES.contains(&name.as_str()) {
+        return Err(Error::usage(format!(
+            "`{given}` cannot name a plugin: use up to {MAX_NAME_LEN} characters that start with a \
+             letter and name no crate of Rust's or the kit's"
         )));
     }
     Ok(name)

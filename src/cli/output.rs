@@ -3,9 +3,9 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 
-use scrutineer::{Destination, Error, Format, Report, Target, printable};
-
 use super::Verdict;
+use crate::files::Destination;
+use crate::{Error, Format, Options, Report, Target, printable};
 
 const COLUMNS: usize = 80;
 const MAX_INDENT: usize = 24;
@@ -23,20 +23,19 @@ pub(super) struct Output {
 
 impl Output {
     /// Writes and prints the report that `run` returns. An output that cannot be written, or that
-    /// is one of `targets` or `inputs`, is refused before the run starts.
+    /// is one of the `inputs`, is refused before the run starts.
     pub(super) fn report(
         &self,
-        targets: &[Target],
         inputs: &[PathBuf],
         run: impl FnOnce() -> Result<Report, Error>,
     ) -> Result<Verdict, Error> {
         let mut files = Vec::new();
         for path in &self.output {
-            files.push(Destination::prepare(path, targets, inputs)?);
+            let format = self.format.map_or_else(|| Format::of(path), Ok)?;
+            files.push((Destination::prepare(path, inputs)?, format));
         }
         let report = run()?;
-        for (file, path) in files.into_iter().zip(&self.output) {
-            let format = self.format.unwrap_or(Format::of(path));
+        for (file, format) in files {
             file.write(&report.render(format))?;
         }
         print(&self.printed_text(&report))?;
@@ -54,7 +53,15 @@ impl Output {
     }
 }
 
-pub(super) fn wants_colour() -> bool {
+/// The files that a run of `targets` reads, and that no output may replace.
+pub(super) fn files_read(targets: &[Target], options: &Options) -> Vec<PathBuf> {
+    let mut files: Vec<_> = targets.iter().filter_map(Target::path).map(PathBuf::from).collect();
+    files.extend_from_slice(&options.inputs);
+    files.extend(options.against.clone());
+    files
+}
+
+fn wants_colour() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || io::stdout().is_terminal())
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
-use scrutineer::soak::Progress;
-use scrutineer::{Kit, Soak, printable};
+use crate::soak::Progress;
+use crate::{Kit, Soak, printable};
 
 /// A shorter run shows nothing.
 const QUIET_TIME: Duration = Duration::from_secs(1);

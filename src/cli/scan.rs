@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use scrutineer::Error;
+use crate::Error;
 
 use super::Verdict;
 use super::output::Output;
@@ -12,7 +12,7 @@ use super::output::Output;
 #[command(
     after_help = "A comment `// scrutineer: allow` on a line, or just above it, allows what is there."
 )]
-pub(crate) struct Scan {
+pub(super) struct Scan {
     /// Rust and Markdown files, or folders of them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
@@ -22,6 +22,6 @@ pub(crate) struct Scan {
 
 impl Scan {
     pub(super) fn run(self) -> Result<Verdict, Error> {
-        self.output.report(&[], &self.paths, || scrutineer::scan(&self.paths))
+        self.output.report(&self.paths, || crate::scan(&self.paths))
     }
 }

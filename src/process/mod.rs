@@ -63,7 +63,7 @@ impl Child {
         let start = Instant::now();
         loop {
             match self.process.try_wait() {
-                Ok(None) if !gives_up() => nap(start, MAX_POLL_INTERVAL),
+                Ok(None) if !gives_up() => sleep_between_polls(start, MAX_POLL_INTERVAL),
                 Ok(status) => return status,
                 Err(_) => return None,
             }
@@ -98,7 +98,7 @@ impl Drop for Child {
 
 /// Sleeps between two polls of something that began at `start`. The sleep grows with the time
 /// taken so far, up to `longest`.
-pub(crate) fn nap(start: Instant, longest: Duration) {
+pub(crate) fn sleep_between_polls(start: Instant, longest: Duration) {
     let interval = (start.elapsed() / 20).max(MIN_POLL_INTERVAL).min(longest);
     std::thread::sleep(interval);
 }
@@ -138,6 +138,17 @@ pub(crate) fn describe_end(status: ExitStatus) -> String {
         _ => &status.to_string(),
     };
     format!("crashed with {cause}")
+}
+
+/// Says that time ran out, as the rest of a sentence. `activity` may be empty.
+pub(crate) fn describe_timeout(timeout: Duration, activity: &str) -> String {
+    let seconds = timeout.as_secs_f64();
+    format!("timed out after {seconds} s{}: it hangs, or needs a longer timeout", during(activity))
+}
+
+/// Names the plugin code that was running, if any was, to follow what happened.
+pub(crate) fn during(activity: &str) -> String {
+    if activity.is_empty() { String::new() } else { format!(" in {activity}") }
 }
 
 /// Returns `what`, followed by the last `lines` of `stderr` if it has any.

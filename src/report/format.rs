@@ -2,10 +2,14 @@
 
 use std::path::Path;
 
-use super::{Report, html, junit, latex, markdown};
+use super::Report;
+#[cfg(feature = "reports")]
+use super::{html, junit, latex, markdown};
+use crate::error::Error;
 
 /// A form of a [`Report`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Format {
     /// For a terminal
@@ -13,26 +17,41 @@ pub enum Format {
     /// For programs, and for merging
     Json,
     /// JUnit XML, for CI servers
+    #[cfg(feature = "reports")]
     Junit,
     /// One page that needs no other file
+    #[cfg(feature = "reports")]
     Html,
     /// For a CI summary or an agent
+    #[cfg(feature = "reports")]
     Markdown,
     /// A document for pdflatex
+    #[cfg(feature = "reports")]
     Latex,
 }
 
 impl Format {
     /// The format of a path's extension, or else the table.
-    pub fn of(path: &Path) -> Self {
+    ///
+    /// An extension whose format needs the feature `reports` is an error without it.
+    pub fn of(path: &Path) -> Result<Self, Error> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         match extension.as_str() {
-            "json" => Self::Json,
-            "xml" => Self::Junit,
-            "html" | "htm" => Self::Html,
-            "md" | "markdown" => Self::Markdown,
-            "tex" => Self::Latex,
-            _ => Self::Table,
+            "json" => Ok(Self::Json),
+            #[cfg(feature = "reports")]
+            "xml" => Ok(Self::Junit),
+            #[cfg(feature = "reports")]
+            "html" | "htm" => Ok(Self::Html),
+            #[cfg(feature = "reports")]
+            "md" | "markdown" => Ok(Self::Markdown),
+            #[cfg(feature = "reports")]
+            "tex" => Ok(Self::Latex),
+            #[cfg(not(feature = "reports"))]
+            "xml" | "html" | "htm" | "md" | "markdown" | "tex" => Err(Error::MissingFeature {
+                what: format!("a report in .{extension}"),
+                feature: "reports".to_owned(),
+            }),
+            _ => Ok(Self::Table),
         }
     }
 }
@@ -43,9 +62,13 @@ impl Report {
         match format {
             Format::Table => format!("{self}\n"),
             Format::Json => self.to_json() + "\n",
+            #[cfg(feature = "reports")]
             Format::Junit => junit::render(self),
+            #[cfg(feature = "reports")]
             Format::Html => html::render(self),
+            #[cfg(feature = "reports")]
             Format::Markdown => markdown::render(self),
+            #[cfg(feature = "reports")]
             Format::Latex => latex::render(self),
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
 use scrutineer_checks::Status;
 
-use super::text::one_line;
+use crate::text::one_line;
 use super::{CheckResult, Report, printable};
 
 pub(super) fn render(report: &Report) -> String {

@@ -1,7 +1,7 @@
 //! The report as a document that `pdflatex` builds with only its base packages.
 
 use super::summary::{Group, STATUSES, percent};
-use super::text::{one_line, shortened};
+use crate::text::{one_line, shortened};
 use super::{CheckResult, Report};
 
 const START: &str = r"\documentclass[a4paper]{article}

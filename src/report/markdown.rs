@@ -3,7 +3,7 @@
 use scrutineer_checks::Status;
 
 use super::summary::{Compared, Group, STATUSES, percent};
-use super::text::{one_line, shortened};
+use crate::text::{one_line, shortened};
 use super::{CheckResult, Report, printable};
 
 const MAX_FAILURES: usize = 50;

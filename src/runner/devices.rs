@@ -1,12 +1,13 @@
 //! The devices that a run uses.
 
 use scrutineer_checks::internal::{Backends, checking_cpu};
-use scrutineer_host::DeviceKind;
-use scrutineer_host::device::Cuda;
+use scrutineer_host::device::{Cpu, Cuda, Settings};
+use scrutineer_host::{Device, DeviceKind};
 
 use crate::error::Error;
 
 const FIRST_GPU: usize = 0;
+const MAX_UNCHECKED_BYTES: usize = 8 << 30;
 
 /// The devices of a run. There is at least one.
 pub(crate) struct Devices {
@@ -32,6 +33,15 @@ pub(crate) fn choose(asked: &[DeviceKind]) -> Result<Devices, Error> {
         }
     }
     Ok(devices)
+}
+
+/// A device that runs at full speed, and watches for nothing.
+pub(super) fn unchecked(device: DeviceKind) -> scrutineer_host::Result<Device> {
+    let settings = Settings { memory_limit: Some(MAX_UNCHECKED_BYTES), ..Settings::default() };
+    Ok(match device {
+        DeviceKind::Cpu => Device::new(Box::new(Cpu::fast()), settings),
+        DeviceKind::Cuda => Device::new(Box::new(Cuda::new(FIRST_GPU)?), settings),
+    })
 }
 
 /// What makes the backends on which checks run a plugin.

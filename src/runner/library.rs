@@ -84,14 +84,14 @@ impl Library {
     }
 
     /// Makes every later worker refuse the file if it is no longer the one that is there now.
-    pub(crate) fn pin_build(&mut self) -> Result<(), Error> {
+    pub(crate) fn pinned(mut self) -> Result<Self, Error> {
         if let PluginSource::File { path, stamp } = &mut self.source {
             *stamp = Some(files::stamp(path.as_ref())?);
         }
-        Ok(())
+        Ok(self)
     }
 
-    pub(crate) fn source(&self) -> &PluginSource {
+    pub(super) fn source(&self) -> &PluginSource {
         &self.source
     }
 

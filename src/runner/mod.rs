@@ -101,6 +101,14 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Fails if the plugin's library is [pinned](Library::pinned), and has been replaced since.
+    pub(crate) fn require_pinned_build(&self) -> Result<(), Error> {
+        match &self.source {
+            Source::Linked(_) => Ok(()),
+            Source::Loaded(library) => library.source().require_pinned_build(),
+        }
+    }
+
     /// Gives `body` a session in which it can put requests to `job`.
     pub(crate) fn session<J: Job, T>(
         &self,

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::panic::Location;
 
-use scrutineer_checks::{Status, counted};
+use scrutineer_checks::internal::counted;
+use scrutineer_checks::{Finding, FindingKind};
 use scrutineer_host::DeviceKind;
 use scrutineer_host::device::Cuda;
 
@@ -36,12 +37,12 @@ pub fn lacks_devices(device: DeviceKind, count: usize) -> bool {
     let is_required = std::env::var_os(REQUIRE).is_some_and(|value| !value.is_empty());
     let test = test_name();
     let caller = Location::caller();
-    let status = if is_required { Status::Fail } else { Status::Skip };
+    let kind = if is_required { FindingKind::BrokeRule } else { FindingKind::NothingToCheck };
     let result = CheckResult {
         device,
         file: Some(caller.file().to_owned()),
         line: Some(caller.line() as usize),
-        ..CheckResult::plain(&test, "devices", status, &reason)
+        ..CheckResult::of(&test, "devices", Err(Finding::new(kind, &reason)))
     };
     let _ = Report::new(vec![result], Vec::new()).collected();
     assert!(!is_required, "{REQUIRE} is set, and {reason}");

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use cargo_metadata::{CrateType, Message, MetadataCommand, Package, Target};
-use scrutineer_checks::{Finding, Outcome, Status};
+use scrutineer_checks::{Finding, Outcome, Pass, Verdict};
 use scrutineer_host::DeviceKind;
 
 use super::FreshProcess;
@@ -176,15 +176,14 @@ impl Examples {
         let output = outputs.join(name);
         std::fs::create_dir_all(&output).map_err(Error::path(&output))?;
         let output = output.canonicalize().map_err(Error::path(&output))?;
-        let outcome = self.judge(example, &output, timeout);
-        let (status, message) = Status::of(outcome, None, false);
-        let repeat = format!("cargo run -p {} --example {name}", example.package);
-        Ok(CheckResult {
-            device: self.device,
-            repeat: if status.is_ok() { None } else { Some(repeat) },
-            seconds: start.elapsed().as_secs_f64(),
-            ..CheckResult::plain(&example.package, format!("example.{name}"), status, message)
-        })
+        let judgement = self.judge(example, &output, timeout).map(Pass::new);
+        let verdict = Verdict::new(format!("example.{name}"), judgement);
+        let mut result = CheckResult::new(&example.package, self.device, verdict);
+        result.seconds = start.elapsed().as_secs_f64();
+        if !result.status.is_ok() {
+            result.repeat = Some(format!("cargo run -p {} --example {name}", example.package));
+        }
+        Ok(result)
     }
 
     fn judge(&self, example: &Example, output: &Path, timeout: Duration) -> Outcome {

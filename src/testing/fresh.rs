@@ -91,7 +91,7 @@ pub enum ProcessError {
     #[error("cannot start {}: {cause}", program.display())]
     Start { program: PathBuf, cause: io::Error },
     /// The process ran out of time, and was killed.
-    #[error("{} {}", program.display(), with_stderr(crate::worker::overran(*timeout, ""), stderr, STDERR_LINES))]
+    #[error("{} {}", program.display(), with_stderr(crate::process::describe_timeout(*timeout, ""), stderr, STDERR_LINES))]
     Timeout { program: PathBuf, timeout: Duration, stderr: String },
     /// The process crashed, or its status is not 0.
     #[error("{} {}", program.display(), with_stderr(describe_end(*status), stderr, STDERR_LINES))]

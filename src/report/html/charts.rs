@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use scrutineer_checks::Comparison;
 
 use crate::report::summary::{Compared, percent};
-use crate::report::text::{one_line, shortened};
+use crate::text::{one_line, shortened};
 use crate::{CheckResult, printable};
 
 /// A bar ends at this margin, however far past the limit it is.

@@ -9,10 +9,10 @@ use scrutineer_checks::internal::{
     Backends, Effort, Surroundings, after_upstream, among, in_pipeline,
 };
 use scrutineer_checks::{Drive, Finding, Subject};
-use scrutineer_host::{Pipeline, Unit, Unknown};
-use scrutineer_sdk::{Domain, Kind, Plugin};
+use scrutineer_host::{DeviceKind, Generation, OnInvalid, Pipeline, Program, Unit, Unknown};
+use scrutineer_sdk::{Domain, Drawing, Kind, Plugin};
 
-use super::JobError;
+use super::{JobError, devices};
 use crate::extension::Extension;
 use crate::options::{Batches, Options};
 pub(crate) use extras::Extras;
@@ -94,6 +94,29 @@ impl<'a> Setup<'a> {
             Some(pipeline) => in_pipeline(subject, pipeline),
             None => after_upstream(subject, upstream),
         }
+    }
+
+    /// Runs the plugin and all around it once, as a simulator would and with no check watching.
+    pub(crate) fn generate(
+        &self,
+        device: DeviceKind,
+        seeds: &[u64],
+        on_invalid: OnInvalid,
+    ) -> scrutineer_host::Result<Program> {
+        let device = devices::unchecked(device)?;
+        let builder = Program::builder(&device, seeds);
+        let builder = match &self.pipeline {
+            Some(pipeline) => builder.pipeline(pipeline),
+            None => builder.units(self.upstream.iter().chain([&self.unit]).cloned()),
+        };
+        let mut program = builder.on_invalid(on_invalid).build()?;
+        program.generate(Generation::REPEAT)?;
+        Ok(program)
+    }
+
+    /// How the pipeline's result is drawn, if its domain says so.
+    pub(crate) fn drawing(&self) -> Option<&Drawing> {
+        self.pipeline.as_ref()?.domain().drawing.as_ref()
     }
 
     fn wire_ports(&mut self, options: &Options) -> Result<(), JobError> {

@@ -18,7 +18,7 @@ use crate::report::known_format;
 const FORMAT: u32 = 1;
 
 /// The tolerance that applies where no other is declared.
-pub(crate) const USUAL_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 1e-6 };
+pub(crate) const DEFAULT_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 1e-6 };
 
 type Texts = BTreeMap<String, String>;
 
@@ -141,7 +141,7 @@ pub(super) struct Tolerances {
 impl Tolerances {
     /// Each bound comes from the first of `levels` that has it.
     pub(super) fn resolve(levels: [Self; 3]) -> Tolerance {
-        let mut tolerance = USUAL_TOLERANCE;
+        let mut tolerance = DEFAULT_TOLERANCE;
         if let Some(Bound(absolute)) = levels.iter().find_map(|level| level.abs) {
             tolerance.absolute = absolute;
         }

@@ -9,7 +9,7 @@ use scrutineer_checks::Selection;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
-use super::entry::{is_of_tests, names};
+use super::patterns::{is_of_tests, names_test};
 use super::schema::{Assertion, Reason, Reduction, Source, Subject, Suite, Test, Version};
 use crate::options::STEPS;
 use crate::{Error, Options, files};
@@ -237,7 +237,7 @@ fn require_named_test<T>(
         return Ok(());
     }
     let mut tests = subjects.iter().flat_map(|subject| &subject.tests);
-    let exists = tests.any(|test| names(pattern, test));
+    let exists = tests.any(|test| names_test(pattern, test));
     source.require(exists, at, format_args!("there is no inline test `{pattern}`"))
 }
 

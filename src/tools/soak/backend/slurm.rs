@@ -11,7 +11,7 @@ use super::folder::{self, LOG, RunFolder, SCRIPT};
 use super::{Backend, Handle, Task, TaskState};
 use crate::Error;
 use crate::process::{self, describe_end, with_stderr};
-use crate::worker::overran;
+use crate::process::describe_timeout;
 
 const NAME: &str = "slurm";
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -65,7 +65,7 @@ impl Slurm {
         let end = match ended.status {
             Some(status) if status.success() => return Ok(ended.stdout),
             Some(status) => describe_end(status),
-            None => overran(TIMEOUT, ""),
+            None => describe_timeout(TIMEOUT, ""),
         };
         Err(failed(with_stderr(format!("`{program}` {end}"), &ended.stderr, STDERR_LINES)))
     }

@@ -13,13 +13,15 @@
 
 mod backend;
 mod covered;
-mod hunt;
-mod linked;
-mod loaded;
-mod order;
-mod sifter;
+mod diagnose;
+mod job;
+mod plan;
+mod results;
+mod search;
 mod state;
+mod submit;
 mod task;
+mod threads;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -27,14 +29,16 @@ use std::sync::Arc;
 
 use scrutineer_checks::Yield;
 
-pub use backend::{Backend, Backends, Bench, Handle, Local, Slurm, Task, TaskState, check_backend};
-pub(crate) use sifter::Sifter;
-pub(crate) use task::serve;
-
 #[cfg(doc)]
 use crate::Kit;
+pub use backend::{Backend, Backends, Bench, Handle, Local, Slurm, Task, TaskState, check_backend};
+pub(crate) use job::SoakJob;
+pub(crate) use plan::local_jobs;
+pub(crate) use submit::{cancel, soak_on_backend};
+pub(crate) use task::{TASK_MARK, serve_task};
+pub(crate) use threads::soak_on_threads;
 
-const USUAL_FAILURES: usize = 5;
+const DEFAULT_MAX_FAILURES: usize = 5;
 
 type Listener = dyn Fn(&Progress) + Send + Sync;
 
@@ -43,7 +47,7 @@ type Listener = dyn Fn(&Progress) + Send + Sync;
 #[must_use = "nothing runs until it is given to `Kit::soak` or `Kit::soak_target`"]
 pub struct Soak {
     seeds: u64,
-    most_failures: usize,
+    max_failures: usize,
     state: Option<PathBuf>,
     backend: Option<Arc<dyn Backend>>,
     tasks: Option<usize>,
@@ -60,7 +64,7 @@ pub struct Progress {
     pub seeds: u64,
     /// The seeds that have failed.
     pub failures: usize,
-    /// What the others came to.
+    /// How many envs of the other seeds are valid.
     pub yielded: Yield,
     /// The folder from which the soak can be resumed, if there is one.
     pub state: Option<PathBuf>,
@@ -79,15 +83,14 @@ impl fmt::Display for Progress {
 }
 
 impl Soak {
-    /// This many consecutive seeds, from the kit's [`seed`](Kit::seed) or from 0.
+    /// A soak of this many consecutive seeds, from the kit's [`seed`](Kit::seed) or from 0.
     pub fn new(seeds: u64) -> Self {
-        let (state, backend, tasks, listener) = Default::default();
-        Self { seeds, most_failures: USUAL_FAILURES, state, backend, tasks, listener }
+        Self { seeds, max_failures: DEFAULT_MAX_FAILURES, state: None, backend: None, tasks: None, listener: None }
     }
 
     /// Stops once the lowest `count` failing seeds are known: 5 by default.
     pub fn max_failures(self, count: usize) -> Self {
-        Self { most_failures: count, ..self }
+        Self { max_failures: count, ..self }
     }
 
     /// Keeps what is done in this folder, and goes on from what is there. The folder stays when the

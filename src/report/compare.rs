@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::panic::Location;
 
-use scrutineer_checks::{Comparison, Status};
+use scrutineer_checks::{Comparison, Finding, Pass};
 use scrutineer_sdk::Tolerance;
 
-use crate::report::test_name;
-use crate::suite::USUAL_TOLERANCE;
-use crate::{CheckResult, Report, SweepPoint};
+use super::{CheckResult, Report, SweepPoint, test_name};
+
+/// The tolerance of a comparison or an inline test that sets none.
+pub(crate) const DEFAULT_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 1e-6 };
 
 /// Compares two numbers as an inline test would. Like any other result, it is kept for a report
 /// when `SCRUTINEER_REPORTS` names a folder.
@@ -43,7 +44,7 @@ impl Compare {
             name: name.into(),
             got: got.into(),
             want: want.into(),
-            tolerance: USUAL_TOLERANCE,
+            tolerance: DEFAULT_TOLERANCE,
             evidence: BTreeMap::new(),
             sweep: None,
             caller: Location::caller(),
@@ -84,16 +85,14 @@ impl Compare {
 
         let mut result = if has_valid_tolerance && has_valid_point {
             let check = self.sweep.as_ref().map_or(self.name, SweepPoint::label);
-            let status = if comparison.holds() { Status::Pass } else { Status::Fail };
             let message = format!("it is {comparison}");
-            CheckResult {
-                sweep: self.sweep,
-                ..CheckResult::plain(&test_name(), check, status, message)
-            }
+            let judgement =
+                if comparison.holds() { Ok(Pass::new(message)) } else { Err(Finding::Fail(message)) };
+            CheckResult { sweep: self.sweep, ..CheckResult::of(&test_name(), check, judgement) }
         } else {
             let message =
                 "a tolerance must be finite and not negative, and the value of `at` finite";
-            CheckResult::plain(&test_name(), self.name, Status::Error, message)
+            CheckResult::of(&test_name(), self.name, Err(Finding::Error(message.to_owned())))
         };
         result.file = Some(self.caller.file().to_owned());
         result.line = Some(self.caller.line() as usize);

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use scrutineer_checks::{Status, counted};
+use scrutineer_checks::internal::counted;
+use scrutineer_checks::{Finding, Pass};
 
 use super::file::{File, Unreadable};
 use super::rules::{Rule, Violation};
@@ -42,7 +43,7 @@ pub(super) fn of_files(files: &[File]) -> Vec<CheckResult> {
         results.extend(tally.passes());
     } else if results.is_empty() {
         let message = "the files hold no Rust code";
-        results.push(CheckResult::plain(ALL_FILES, "scan", Status::Error, message));
+        results.push(CheckResult::of(ALL_FILES, "scan", Err(Finding::Error(message.to_owned()))));
     }
     results
 }
@@ -61,15 +62,17 @@ fn definitions(files: &[File]) -> Definitions<'_> {
 
 fn error(file: &File, unreadable: &Unreadable) -> CheckResult {
     let name = file.path.display().to_string();
-    let result = CheckResult::plain(&name, "scan", Status::Error, &unreadable.cause);
+    let result = CheckResult::of(&name, "scan", Err(Finding::Error(unreadable.cause.to_string())));
     CheckResult { file: Some(name), line: unreadable.line, ..result }
 }
 
 fn failure(file: &File, violation: &Violation) -> CheckResult {
     let Violation { line, rule, message } = violation;
     let name = file.path.display().to_string();
-    let message = format!("line {line}: {message}");
-    let result = CheckResult::plain(&name, rule.name(), Status::Fail, message);
+    let mut finding = Finding::Fail(format!("line {line}: {message}"));
+    finding.at.file = Some(name.clone());
+    finding.at.line = u32::try_from(*line).ok();
+    let result = CheckResult::of(&name, rule.name(), Err(finding));
     CheckResult {
         file: Some(name),
         line: Some(*line),
@@ -102,6 +105,6 @@ impl Tally {
         if let Some(count) = self.allowed.get(&rule) {
             message += &format!(", but for {count} allowed");
         }
-        CheckResult::plain(ALL_FILES, rule.name(), Status::Pass, message)
+        CheckResult::of(ALL_FILES, rule.name(), Ok(Pass::new(message)))
     }
 }

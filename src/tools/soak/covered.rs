@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
 
 use rangemap::RangeSet;
-use scrutineer_checks::Tally;
+use scrutineer_checks::internal::Tally;
 use serde::{Deserialize, Serialize};
 
 use crate::CheckResult;
@@ -86,7 +86,7 @@ pub(super) fn part(seeds: &Seeds, index: usize, parts: usize) -> Seeds {
 }
 
 /// Names the first few ranges of `seeds`, as in "0 to 99, 200 to 299".
-pub(super) fn spell(seeds: &Seeds) -> String {
+pub(super) fn describe(seeds: &Seeds) -> String {
     let named: Vec<String> = seeds
         .iter()
         .take(MAX_NAMED_RANGES)

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::TaskState::{self, Cancelled, Failed, Lost, Running, Succeeded};
 use super::{Backend, Handle, Task};
-use crate::process::nap;
+use crate::process::sleep_between_polls;
 use crate::{Error, Report};
 
 /// Each of these is read by a shell, by `sbatch` or by both.
@@ -138,7 +138,7 @@ impl<'a> Trial<'a> {
                     "it waited in vain until {until}: the states are {states:?}"
                 )));
             }
-            nap(start, self.backend.poll_interval());
+            sleep_between_polls(start, self.backend.poll_interval());
         }
     }
 

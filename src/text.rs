@@ -22,12 +22,12 @@ fn needs_escape(letter: char) -> bool {
 }
 
 /// Makes `text` [`printable`], with spaces in place of its newlines.
-pub(super) fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     printable(&text.replace('\n', " "))
 }
 
 /// Cuts `text` to at most `letters` letters, and adds dots if there were more.
-pub(super) fn shortened(text: &str, letters: usize) -> String {
+pub(crate) fn shortened(text: &str, letters: usize) -> String {
     match text.char_indices().nth(letters) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),

@@ -1,56 +1,61 @@
 //! The checks of the Scrutineer conformance kit, and the registry that runs them.
 //!
 //! A [`Contract`] names a kind of subject, a [`Check`] is one rule for it, and a [`Registry`] runs
-//! a list of them under a [`Selection`]. [`Units`] and [`Libraries`] are the built-in contracts.
+//! a list of them under a [`Selection`]. [`Units`] is the contract of plugins, whose checks are
+//! given a [`Subject`]. A check that does not pass gives a [`Finding`].
 
-mod batch;
-mod check;
-mod component;
-mod contracts;
-mod coverage;
-mod drift;
-mod enqueuer;
-mod environment;
-mod exhibit;
-mod general;
-mod gradient;
-mod invariant;
-mod probes;
-mod recipe;
+// A module uses only those that are in an earlier group.
 mod registry;
-mod selection;
-mod sieve;
-mod subject;
 #[allow(unsafe_code)]
 #[allow(dead_code, reason = "only the hooks call some of it, and not every platform has them")]
 mod system;
+
+mod gradient;
+mod subject;
+
+mod probes;
+
+mod rules;
+
+mod domains;
+mod soak;
 pub mod testing;
-mod track;
-mod verdict;
 
-pub use batch::Batch;
-pub use check::{About, Check, Contract, Finding, Outcome};
-pub use contracts::{Libraries, Units, catalogue};
-pub use coverage::Coverage;
-pub use drift::Recording;
-pub use enqueuer::Enqueuers;
-pub use exhibit::{Comparison, Exhibit, Picture};
+#[cfg(feature = "track")]
+pub use domains::track;
 pub use gradient::{GradientAgreement, GradientCheck, GradientError};
-pub use invariant::Sample;
-pub use probes::bisect::fewest_envs;
-pub use probes::course::{Drive, DrivenEnv, Surroundings};
-pub use probes::devices::{Backends, checking_cpu};
-pub use probes::process::{Errand, Fingerprint, Isolation};
-pub use probes::snapshot::Snapshot;
 pub use probes::yields::Yield;
-pub use registry::Registry;
-pub use selection::{Selection, expand_pattern};
-pub use sieve::{Sieve, Sifted, Suspicion, Tally};
+pub use registry::{
+    About, Check, Comparison, Contract, ElementIndex, Evidence, Finding, FindingKind, Judgement,
+    Location, Outcome, Pass, Picture, Registry, Selection, SoakRole, Status, Verdict,
+};
+pub use rules::Units;
 pub use subject::Subject;
-pub use system::state::ProcessState;
-pub use verdict::{Status, Verdict};
+pub use subject::batch::Batch;
+pub use subject::config::Baseline;
+pub use subject::course::drive::{Drive, DrivenEnv};
+pub use subject::sample::Sample;
+pub use subject::snapshot::Snapshot;
 
-/// "1 env" or "8 envs".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// What the kit needs of this package and its users do not. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::probes::bisect::fewest_envs;
+    pub use crate::probes::course::stepped;
+    pub use crate::probes::fingerprint::fingerprint;
+    pub use crate::probes::upstream::{after_upstream, among, in_pipeline};
+    pub use crate::registry::{Coverage, Scorer, counted, expand_pattern};
+    pub use crate::rules::Libraries;
+    pub use crate::rules::construct::NAME as CONSTRUCT;
+    pub use crate::rules::determinism::NAME as DETERMINISM;
+    pub use crate::rules::drift::{NAME as DRIFT, Recording, drift_check};
+    pub use crate::rules::enqueuer::Enqueuers;
+    pub use crate::rules::load::abi::NAME as LOAD_ABI;
+    pub use crate::soak::tally::{Idle, Tally};
+    pub use crate::soak::{BatchFailure, BatchPass, SoakChecks};
+    pub use crate::subject::course::fixture::Surroundings;
+    pub use crate::subject::devices::{Backends, checking_cpu};
+    pub use crate::subject::effort::Effort;
+    pub use crate::subject::process::{Fingerprint, FingerprintRequest, Isolation};
+    pub use crate::system::state::ProcessState;
 }

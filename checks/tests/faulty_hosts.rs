@@ -1,6 +1,6 @@
 //! Rules that the host enforces for every plugin, tested against hosts that do not.
 
-use scrutineer_checks::{Finding, Outcome, Subject, Units};
+use scrutineer_checks::{FindingKind, Judgement, Subject, Units};
 use scrutineer_host::device::{Backend, Cpu, Handle, Op, Order, Queue, Transfer, Unseen, Work};
 use scrutineer_host::{Buffer, DeviceKind, Result, Unit};
 use scrutineer_sdk::prelude::{Builder, Channel, Declaration, Generator, Instance, Threads};
@@ -89,7 +89,7 @@ impl Generator for Echo {
     }
 }
 
-fn run(check: &str, fault: Fault) -> Outcome {
+fn run(check: &str, fault: Fault) -> Judgement {
     let backend =
         move || Ok(Box::new(Faulty(Cpu::checking(Order::Forwards), fault)) as Box<dyn Backend>);
     Units::registry().get(check).unwrap().run(&Subject::new(
@@ -114,10 +114,8 @@ fn each_host_fault_fails_its_check() {
         ("host.require_caller_capturable", Fault::HidesItsCapture, "was not refused"),
     ] {
         assert!(run(check, Fault::None).is_ok());
-        let outcome = run(check, fault);
-        assert!(
-            matches!(&outcome, Err(Finding::Fail(message)) if message.contains(wanted)),
-            "{outcome:?}"
-        );
+        let finding = run(check, fault).unwrap_err();
+        assert_eq!(finding.kind, FindingKind::BrokeRule);
+        assert!(finding.message.contains(wanted), "{finding:?}");
     }
 }

@@ -3,6 +3,8 @@
 use scrutineer_host::Buffer;
 use scrutineer_host::device::{Call, Event, Unseen};
 
+use crate::registry::Finding;
+
 /// A kind of call that hot code must not make. Each has a `hot_path` check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Breach {
@@ -21,34 +23,46 @@ impl Breach {
         [Self::HostSync, Self::Allocation, Self::Stream, Self::Capture];
 
     /// Says how `event` is such a breach, if it is one in a call that was given `stream`.
-    pub(crate) fn in_event(self, event: &Event, stream: u64) -> Option<String> {
-        use Call::*;
+    pub(crate) fn in_event(self, event: &Event, stream: u64) -> Option<Finding> {
+        if !self.is_in(event, stream) {
+            return None;
+        }
+        let message = match self {
+            Self::Stream => format!("{event} went to another stream"),
+            Self::HostSync | Self::Allocation | Self::Capture => event.to_string(),
+        };
+        Some(Finding::of_event(event, message))
+    }
+
+    fn is_in(self, event: &Event, stream: u64) -> bool {
         let call = &event.call;
-        let is_breach = match self {
+        match self {
             Self::HostSync => matches!(
                 call,
-                Synchronize
-                    | Read(_)
-                    | Upload(_)
-                    | Unseen(self::Unseen::HostFunction | self::Unseen::HostCopy)
+                Call::Synchronize
+                    | Call::Read(_)
+                    | Call::Upload(_)
+                    | Call::Unseen(Unseen::HostFunction | Unseen::HostCopy)
             ),
-            Self::Allocation => {
-                matches!(call, Alloc(_) | Free(_) | CreateStream | Unseen(self::Unseen::Allocation))
-            }
+            Self::Allocation => matches!(
+                call,
+                Call::Alloc(_)
+                    | Call::Free(_)
+                    | Call::CreateStream
+                    | Call::Unseen(Unseen::Allocation)
+            ),
             Self::Stream => {
-                (call.is_recordable() || *call == LaunchGraph) && event.stream != Some(stream)
+                let is_work = call.is_recordable() || *call == Call::LaunchGraph;
+                is_work && event.stream != Some(stream)
             }
-            Self::Capture => matches!(call, Capture | LaunchGraph),
-        };
-        is_breach.then(|| match self {
-            Self::Stream => format!("{event} went to another stream"),
-            _ => event.to_string(),
-        })
+            Self::Capture => matches!(call, Call::Capture | Call::LaunchGraph),
+        }
     }
 }
 
-/// Says how `event` uses a buffer that is not `owned`, if it does.
-pub(crate) fn foreign_buffer(event: &Event, owned: impl Fn(&Buffer) -> bool) -> Option<String> {
-    let foreign = event.call.buffers().into_iter().find(|it| !owned(it))?;
-    Some(format!("{event} uses another instance's `{}`", foreign.label()))
+/// Says how `event` uses a buffer that is not the instance's own, if it does.
+pub(crate) fn foreign_buffer(event: &Event, is_own: impl Fn(&Buffer) -> bool) -> Option<Finding> {
+    let label = event.call.buffers().into_iter().find(|buffer| !is_own(buffer))?.label();
+    let finding = Finding::of_event(event, format!("{event} uses another instance's `{label}`"));
+    Some(finding.relocate(|at| at.in_buffer(label)))
 }

@@ -1,218 +1,208 @@
 //! Compares batches bit for bit, and blames a difference on the right check.
 
+use std::fmt;
+
 use scrutineer_host::ChannelLayout;
 use scrutineer_host::device::Value;
-use scrutineer_sdk::Tolerance;
+use scrutineer_host::scope;
 
-use super::course::is_path;
-use super::row::Row;
-use crate::check::fail;
-use crate::recipe::Baseline;
-use crate::{Comparison, Exhibit, Finding, Picture, Snapshot, Subject};
+use super::difference::{Difference, first_difference, first_difference_beyond};
+use super::locate::locate;
+use crate::registry::{Finding, Picture};
+use crate::subject::Subject;
+use crate::subject::config::Baseline;
+use crate::subject::row::is_path;
+use crate::subject::run::run_fresh;
+use crate::subject::snapshot::Snapshot;
 
 /// Enough that a plugin which varies between just a few outputs is still unlikely to pass.
 pub(crate) const REPEATS_BEFORE_BLAME: usize = 4;
 
 /// Fewer points are no shape.
-const LEAST_POINTS: usize = 8;
+const MIN_OVERLAY_POINTS: usize = 8;
 
-/// The channel in which two lists of rows first differ, and "`tiles[3, 1]` is 0, not 7".
-pub(crate) fn first_difference<'a>(
-    got: impl Iterator<Item = Row<'a>>,
-    want: impl Iterator<Item = Row<'a>>,
-) -> Option<(&'a ChannelLayout, String)> {
-    first_difference_beyond(None, got, want)
-}
+/// An env of the snapshot that is judged, and the env of the other that it must be like.
+type EnvPair = (usize, usize);
 
-fn first_difference_beyond<'a>(
-    tolerance: Option<Tolerance>,
-    got: impl Iterator<Item = Row<'a>>,
-    want: impl Iterator<Item = Row<'a>>,
-) -> Option<(&'a ChannelLayout, String)> {
-    got.zip(want).find_map(|(got, want)| {
-        let mut element = got.first_difference(&want)?;
-        if let Some(difference) =
-            got.document().zip(want.document()).and_then(|(got, want)| got.first_difference(&want))
-        {
-            return Some((got.layout, difference));
-        }
-        if tolerance.is_some() {
-            element = Some(furthest(got, want, tolerance)).filter(|&(used, _)| used > 1.0)?.1;
-        }
-        let (layout, place, got, want) =
-            (got.layout, got.place(element), got.value(element), want.value(element));
-        let bits = if got == want { " with the same bits" } else { "" };
-        Some((layout, format!("{place} is {got}, not {want}{bits}")))
-    })
-}
-
-/// Each env with itself.
-pub(crate) fn same_envs(snapshot: &Snapshot) -> impl Iterator<Item = (usize, usize)> + use<> {
-    (0..snapshot.batch().envs()).map(|env| (env, env))
-}
-
-/// Each env whose flag in `mask` is `flag`, with itself.
-pub(crate) fn selected(mask: &[bool], flag: bool) -> impl Iterator<Item = (usize, usize)> {
-    (0..mask.len()).filter(move |&env| mask[env] == flag).map(|env| (env, env))
-}
-
+// This is the one probe that a user's check can call, so it is a method.
 impl Subject<'_> {
-    /// Says where `got` differs from `want`, if it does. Each pair is an env of each.
-    pub(crate) fn difference(
-        &self,
-        got: &Snapshot,
-        want: &Snapshot,
-        pairs: impl IntoIterator<Item = (usize, usize)>,
-    ) -> Result<Option<String>, Finding> {
-        require_same_layouts(got, want)?;
-        let (pairs, plugin) = (Vec::from_iter(pairs), self.declaration());
-        let tolerance = plugin.float_atomics.then_some(plugin.tolerance);
-        let is_in_place = pairs.iter().all(|(ours, theirs)| ours == theirs);
-        let mut frames =
-            got.beside(want).filter(|(got, want)| !(is_in_place && got.is_identical(want)));
-        Ok(frames.find_map(|(got, want)| {
-            let differs = |&(ours, theirs): &(usize, usize)| {
-                let (got, want) = (got.specified(ours), want.specified(theirs));
-                Some((ours, theirs, first_difference_beyond(tolerance, got, want)?))
-            };
-            let mut differing = pairs.iter().filter_map(differs);
-            let (ours, theirs, (layout, difference)) = differing.next()?;
-            let others = match (1 + differing.count(), pairs.len()) {
-                (_, 1) => String::new(),
-                (1, compared) => format!(" (the only one of {compared} envs to differ)"),
-                (count, compared) => format!(" ({count} of {compared} envs differ)"),
-            };
-            // Calls name envs by their places in the batch that they were made on.
-            let (frame, env) = if got.moment().is_some() { (got, ours) } else { (want, theirs) };
-            let found = self.locate(frame, env, layout, &format!("{difference}{others}"));
-            Some(match layout.is_document {
-                true => found,
-                false => {
-                    Exhibit::of_picture(found, picture([got, want], layout, (ours, theirs), &pairs))
-                }
-            })
-        }))
-    }
-
-    /// Fails with `situation` and the difference, unless `got` matches the baseline.
-    pub(crate) fn expect_same(
+    /// Fails unless `got` has the bytes of the [baseline](Self::baseline). Each of `pairs` is an
+    /// env of `got`, and the env of the baseline that it must be like.
+    ///
+    /// The message starts with `situation`, and names the env, the element and the code that wrote
+    /// it. If the baseline does not repeat itself, the finding is an error that points to the check
+    /// `determinism`.
+    pub fn expect_same(
         &self,
         got: &Snapshot,
         want: &Baseline,
         pairs: impl IntoIterator<Item = (usize, usize)>,
         situation: &str,
     ) -> Result<(), Finding> {
-        let Some(difference) = self.difference(got, &want.snapshot, pairs)? else { return Ok(()) };
-        self.require_repeatable(want, REPEATS_BEFORE_BLAME)?;
-        fail!("{situation}: {difference}")
-    }
-
-    /// Whether `got` is what `other` gave. It tells stale seeds from other causes.
-    pub(crate) fn matches(&self, got: &Snapshot, other: &Baseline) -> bool {
-        let same = |(got, want): (&Snapshot, &Snapshot)| {
-            let same = |env| first_difference(got.specified(env), want.specified(env)).is_none();
-            (0..got.batch().envs()).all(same)
+        let Some(difference) = find_difference(self, got, &want.snapshot, pairs)? else {
+            return Ok(());
         };
-        require_same_layouts(got, &other.snapshot).is_ok() && got.beside(&other.snapshot).all(same)
-    }
-
-    /// Says how a repeat of the baseline differs from it, if one of `repeats` does.
-    pub(crate) fn repeat(
-        &self,
-        baseline: &Baseline,
-        repeats: usize,
-    ) -> Result<Option<String>, Finding> {
-        for _ in 0..repeats {
-            let again = self.run(&baseline.recipe)?;
-            if let found @ Some(_) =
-                self.difference(&again, &baseline.snapshot, same_envs(&again))?
-            {
-                return Ok(found);
-            }
-        }
-        Ok(None)
-    }
-
-    /// No comparison with a baseline means anything unless the baseline repeats.
-    pub(crate) fn require_repeatable(
-        &self,
-        baseline: &Baseline,
-        repeats: usize,
-    ) -> Result<(), Finding> {
-        match self.repeat(baseline, repeats)? {
-            None => Ok(()),
-            Some(_) => {
-                Err(Finding::see("determinism", "the same seeds do not give the same output"))
-            }
-        }
+        require_repeatable(self, want, REPEATS_BEFORE_BLAME)?;
+        Err(difference.headed(situation))
     }
 }
 
-/// What differs in one channel: the points of the `first` pair of envs, or else a map of all pairs.
+/// Runs `body` so that a failure names `situation`, even if it is a crash or a hang.
+pub(crate) fn in_situation<T>(
+    situation: impl fmt::Display,
+    body: impl FnOnce() -> Result<T, Finding>,
+) -> Result<T, Finding> {
+    scope::within(&situation, body).map_err(|finding| finding.when(situation))
+}
+
+/// Pairs each env with itself.
+pub(crate) fn same_envs(snapshot: &Snapshot) -> impl Iterator<Item = EnvPair> + use<> {
+    (0..snapshot.batch().envs()).map(|env| (env, env))
+}
+
+/// Pairs each env whose flag in `mask` is `flag` with itself.
+pub(crate) fn selected(mask: &[bool], flag: bool) -> impl Iterator<Item = EnvPair> {
+    (0..mask.len()).filter(move |&env| mask[env] == flag).map(|env| (env, env))
+}
+
+/// A failure that says where `got` first differs from `want`, if it does.
+pub(crate) fn find_difference(
+    subject: &Subject<'_>,
+    got: &Snapshot,
+    want: &Snapshot,
+    pairs: impl IntoIterator<Item = EnvPair>,
+) -> Result<Option<Finding>, Finding> {
+    require_same_layouts(got, want)?;
+    let pairs: Vec<_> = pairs.into_iter().collect();
+    let envs_are_in_place = pairs.iter().all(|(ours, theirs)| ours == theirs);
+    for (got, want) in got.paired_frames(want) {
+        if envs_are_in_place && got.is_identical(want) {
+            continue;
+        }
+        if let Some(finding) = difference_in_frame(subject, got, want, &pairs) {
+            return Ok(Some(finding));
+        }
+    }
+    Ok(None)
+}
+
+fn difference_in_frame(
+    subject: &Subject<'_>,
+    got: &Snapshot,
+    want: &Snapshot,
+    pairs: &[EnvPair],
+) -> Option<Finding> {
+    let plugin = subject.declaration();
+    let tolerance = plugin.float_atomics.then_some(plugin.tolerance);
+    let mut differing = pairs.iter().filter_map(|&(ours, theirs)| {
+        let found = first_difference_beyond(tolerance, got.specified(ours), want.specified(theirs));
+        Some(((ours, theirs), found?))
+    });
+    let (first_pair, Difference { layout, mut fault }) = differing.next()?;
+    fault.text += &remark_on_count(1 + differing.count(), pairs.len());
+
+    let (ours, theirs) = first_pair;
+    // A component's calls name envs by their places in the batch that they were made on.
+    let finding = if got.moment().is_some() {
+        locate(subject, got, ours, layout, fault)
+    } else {
+        locate(subject, want, theirs, layout, fault)
+    };
+    Some(finding.with_picture(picture(got, want, layout, first_pair, pairs)))
+}
+
+fn remark_on_count(differing: usize, compared: usize) -> String {
+    if compared == 1 {
+        String::new()
+    } else if differing == 1 {
+        format!(" (the only one of {compared} envs to differ)")
+    } else {
+        format!(" ({differing} of {compared} envs differ)")
+    }
+}
+
+/// What differs in one channel: the points of the first pair of envs that differ, or else a map of
+/// all pairs. A document has no picture.
 fn picture(
-    snapshots: [&Snapshot; 2],
+    got: &Snapshot,
+    want: &Snapshot,
     layout: &ChannelLayout,
-    first: (usize, usize),
-    pairs: &[(usize, usize)],
-) -> Picture {
-    let rows = |(ours, theirs)| {
-        [(snapshots[0], ours), (snapshots[1], theirs)].map(|(it, env)| {
-            it.specified(env)
-                .find(|row| row.layout.name == layout.name)
-                .map_or(&[][..], |row| row.bytes)
-        })
-    };
-    let (scalar, size) = (layout.element.scalar(), layout.element.size());
-    if is_path(layout) && layout.row_len() >= LEAST_POINTS {
-        let [got, want] = rows(first)
-            .map(|it| Vec::from_iter(it.chunks(scalar.size()).map(|it| Value::number(scalar, it))));
-        return Picture::overlay(&layout.name, layout.element.lanes(), [&got, &want]);
+    (first_ours, first_theirs): EnvPair,
+    pairs: &[EnvPair],
+) -> Option<Picture> {
+    if layout.is_document {
+        return None;
     }
-    let differs = |&pair: &(usize, usize)| {
-        let [got, want] = rows(pair);
-        (pair.1, got.chunks(size).zip(want.chunks(size)).map(|(got, want)| got != want).collect())
-    };
-    Picture::map(&layout.name, pairs.iter().map(differs))
+    if is_path(layout) && layout.row_len() >= MIN_OVERLAY_POINTS {
+        let got = coordinates(got, first_ours, layout);
+        let want = coordinates(want, first_theirs, layout);
+        return Some(Picture::overlay(&layout.name, layout.element.lanes(), [&got, &want]));
+    }
+    let size = layout.element.size();
+    let envs = pairs.iter().map(|&(ours, theirs)| {
+        let got = specified_bytes(got, ours, layout).chunks(size);
+        let want = specified_bytes(want, theirs, layout).chunks(size);
+        (theirs, got.zip(want).map(|(got, want)| got != want).collect())
+    });
+    Some(Picture::map(&layout.name, envs))
 }
 
+fn coordinates(frame: &Snapshot, env: usize, layout: &ChannelLayout) -> Vec<f64> {
+    let scalar = layout.element.scalar();
+    let lanes = specified_bytes(frame, env, layout).chunks(scalar.size());
+    lanes.map(|lane| Value::number(scalar, lane)).collect()
+}
+
+fn specified_bytes<'s>(frame: &'s Snapshot, env: usize, layout: &ChannelLayout) -> &'s [u8] {
+    let row = frame.specified(env).find(|row| row.layout.name == layout.name);
+    row.map_or(&[], |row| row.bytes)
+}
+
+/// Whether `got` is what the baseline gave. It tells stale seeds from other causes.
+pub(crate) fn matches_baseline(got: &Snapshot, baseline: &Baseline) -> bool {
+    let want = &baseline.snapshot;
+    got.layouts().eq(want.layouts())
+        && got.paired_frames(want).all(|(got, want)| is_same_frame(got, want))
+}
+
+fn is_same_frame(got: &Snapshot, want: &Snapshot) -> bool {
+    (0..got.batch().envs())
+        .all(|env| first_difference(got.specified(env), want.specified(env)).is_none())
+}
+
+/// A failure that says how a repeat of the baseline differs from it, if one of `repeats` does.
+pub(crate) fn difference_on_repeat(
+    subject: &Subject<'_>,
+    baseline: &Baseline,
+    repeats: usize,
+) -> Result<Option<Finding>, Finding> {
+    for _ in 0..repeats {
+        let again = run_fresh(subject, &baseline.config)?;
+        let difference = find_difference(subject, &again, &baseline.snapshot, same_envs(&again))?;
+        if difference.is_some() {
+            return Ok(difference);
+        }
+    }
+    Ok(None)
+}
+
+/// Gives an error unless the baseline repeats, since no comparison with it would mean anything.
+pub(crate) fn require_repeatable(
+    subject: &Subject<'_>,
+    baseline: &Baseline,
+    repeats: usize,
+) -> Result<(), Finding> {
+    if difference_on_repeat(subject, baseline, repeats)?.is_some() {
+        let cause = "the same seeds do not give the same output";
+        return Err(Finding::blocked_by("determinism", cause));
+    }
+    Ok(())
+}
+
+/// Gives an error unless two snapshots have the same channels.
 pub(crate) fn require_same_layouts(one: &Snapshot, other: &Snapshot) -> Result<(), Finding> {
     if one.layouts().eq(other.layouts()) {
         return Ok(());
     }
-    Err(Finding::see("output.shape", "two instances declare different channels"))
-}
-
-/// The pair of lanes that uses the most of `tolerance`, of those that are not both NaN.
-pub(crate) fn closest_call(
-    got: Row<'_>,
-    want: Row<'_>,
-    tolerance: Tolerance,
-) -> Option<Comparison> {
-    let scalar = got.layout.element.scalar();
-    let lanes = got
-        .lanes()
-        .zip(want.lanes())
-        .map(|it| [it.0, it.1].map(|lane| Value::number(scalar, lane)));
-    let lanes = lanes.filter(|it| scalar.is_float() && !it.iter().all(|lane| lane.is_nan()));
-    Comparison::closest(lanes.map(|[got, want]| Comparison::new(got, want, tolerance)))
-}
-
-/// The greatest share of the tolerance that a lane uses, and the first element in which it does.
-pub(crate) fn furthest(got: Row<'_>, want: Row<'_>, tolerance: Option<Tolerance>) -> (f64, usize) {
-    let scalar = got.layout.element.scalar();
-    let used = |(got, want): (&[u8], &[u8])| match (
-        Value::number(scalar, got),
-        Value::number(scalar, want),
-    ) {
-        _ if got == want => 0.0,
-        (got, want) if got.is_nan() && want.is_nan() => 0.0,
-        (got, want) => tolerance
-            .filter(|_| scalar.is_float())
-            .map_or(f64::INFINITY, |it| it.used_by(got, want)),
-    };
-    let lanes = got.lanes().zip(want.lanes()).map(used).enumerate();
-    lanes.fold(
-        (0.0, 0),
-        |worst, (lane, used)| if used > worst.0 { (used, got.element_of(lane)) } else { worst },
-    )
+    Err(Finding::blocked_by("output.shape", "two instances declare different channels"))
 }

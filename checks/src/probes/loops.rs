@@ -1,62 +1,65 @@
 //! Finds batches on which a bounded loop stops early.
 
-use scrutineer_host::device::{Call, Lowering, Poison};
+use scrutineer_host::device::{Call, Lowering, Poison, Settings};
 
-use crate::check::skip;
-use crate::{Batch, Finding, Snapshot, Subject};
+use super::batches::{further_batch, usable_batches};
+use super::trace::Trace;
+use crate::registry::Finding;
+use crate::skip;
+use crate::subject::Subject;
+use crate::subject::batch::Batch;
+use crate::subject::run::{program_on, run_over_poison};
+use crate::subject::snapshot::Snapshot;
 
 const MORE_SEEDS: usize = 64;
 
 /// A generation in which the host's poll ended a loop.
 pub(crate) struct EarlyStop {
     pub(crate) snapshot: Snapshot,
-    /// "the check before iteration 3 of the loop at ..."
+    /// Names the poll, as in "the check before iteration 3 of the loop at relax.rs:40".
     pub(crate) poll: String,
 }
 
-impl Subject<'_> {
-    pub(crate) fn early_stops(&self) -> Result<&[EarlyStop], Finding> {
-        self.known
-            .early_stops
-            .get_or_init(|| self.find_early_stops())
-            .as_deref()
-            .map_err(Clone::clone)
-    }
+/// The generations in which a loop of the subject stops early. With none, the check is skipped.
+pub(crate) fn early_stops<'s>(subject: &'s Subject<'_>) -> Result<&'s [EarlyStop], Finding> {
+    let stops: &Vec<EarlyStop> = subject.cache.get_or_compute(|| find_early_stops(subject))?;
+    Ok(stops)
+}
 
-    /// Tries both batches and envs alone, since a batch goes on until its slowest env is done. If
-    /// none stops, tries further seeds.
-    fn find_early_stops(&self) -> Result<Vec<EarlyStop>, Finding> {
-        if self.trace()?.calls[0].events.iter().all(|event| event.call != Call::Loop) {
-            skip!("it runs no bounded loop");
-        }
-        let [first, second] = self.usable_batches()?;
-        let alone = first.spread().map(|env| first.pick([env]));
-        let mut stops = Vec::new();
-        for batch in [first.clone(), second.clone()].into_iter().chain(alone) {
-            stops.extend(self.early_stop(&batch)?);
-        }
-        let further = self.further_batch(MORE_SEEDS);
-        for env in 0..MORE_SEEDS {
-            if stops.is_empty() {
-                stops.extend(self.early_stop(&further.pick([env]))?);
-            }
-        }
-        if stops.is_empty() {
-            skip!(
-                "not exercised: the loop ran to its bound for the batches and {MORE_SEEDS} more seeds"
-            );
-        }
-        Ok(stops)
+fn find_early_stops(subject: &Subject<'_>) -> Result<Vec<EarlyStop>, Finding> {
+    let first_call = &Trace::of(subject)?.calls[0];
+    if first_call.events.iter().all(|event| event.call != Call::Loop) {
+        skip!("it runs no bounded loop");
     }
+    let [first, second] = usable_batches(subject)?;
+    let mut batches = vec![first.clone(), second.clone()];
+    // A batch goes on until its slowest env is done, so envs alone stop sooner.
+    batches.extend(first.spaced_envs().map(|env| first.pick([env])));
+    let mut stops = Vec::new();
+    for batch in &batches {
+        if let Some(stop) = early_stop(subject, batch)? {
+            stops.push(stop);
+        }
+    }
+    if !stops.is_empty() {
+        return Ok(stops);
+    }
+    let further = further_batch(subject, MORE_SEEDS);
+    for env in 0..MORE_SEEDS {
+        if let Some(stop) = early_stop(subject, &further.pick([env]))? {
+            return Ok(vec![stop]);
+        }
+    }
+    skip!("not exercised: the loop ran to its bound for the batches and {MORE_SEEDS} more seeds")
+}
 
-    fn early_stop(&self, batch: &Batch) -> Result<Option<EarlyStop>, Finding> {
-        let device = self.device(true, Lowering::Poll)?;
-        let mut program = self.program_on(&device, batch)?;
-        let (snapshot, events) =
-            device.watch(|| self.step_over(Poison::First, &mut program, batch));
-        let stop =
-            events.iter().find(|event| matches!(event.call, Call::Poll { active: false, .. }));
-        let snapshot = snapshot?;
-        Ok(stop.map(|poll| EarlyStop { snapshot, poll: poll.to_string() }))
-    }
+fn early_stop(subject: &Subject<'_>, batch: &Batch) -> Result<Option<EarlyStop>, Finding> {
+    let settings = Settings { lowering: Some(Lowering::Poll), ..subject.devices.settings() };
+    let device = subject.devices.with(settings)?;
+    let mut program = program_on(subject, &device, batch)?;
+    let (snapshot, events) =
+        device.watch(|| run_over_poison(subject, Poison::First, &mut program, batch));
+    let snapshot = snapshot?;
+    let poll = events.iter().find(|event| matches!(event.call, Call::Poll { active: false, .. }));
+    Ok(poll.map(|poll| EarlyStop { snapshot, poll: poll.to_string() }))
 }

@@ -1,26 +1,23 @@
-//! What several checks share.
+//! Free functions over a subject, which several checks share. None of them imports a check.
 
+pub(crate) mod batches;
 pub(crate) mod bisect;
 pub(crate) mod breach;
 pub(crate) mod compare;
 pub(crate) mod course;
-pub(crate) mod devices;
-mod document;
+pub(crate) mod difference;
+pub(crate) mod episodes;
+pub(crate) mod fingerprint;
+pub(crate) mod locate;
 pub(crate) mod loops;
-mod pipeline;
 pub(crate) mod planning;
 pub(crate) mod poison;
-pub(crate) mod process;
-mod refusal;
+pub(crate) mod refusal;
 pub(crate) mod replay;
-pub(crate) mod row;
-pub(crate) mod rules;
 pub(crate) mod settings;
-mod sightings;
-pub(crate) mod snapshot;
+pub(crate) mod sightings;
 pub(crate) mod statistics;
 pub(crate) mod trace;
-pub(crate) mod trial;
-mod upstream;
+pub(crate) mod upstream;
 pub(crate) mod work_diff;
 pub(crate) mod yields;

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use scrutineer_host::device::{Backend, Event, Handle, Queue, Settings, Unseen, Work};
-use scrutineer_host::{
-    Action, Buffer, ChannelLayout, Course, Device, DeviceKind, Generation, Outputs, Program, Result,
-};
+use scrutineer_host::{Action, Buffer, Course, Device, DeviceKind, Generation, Program, Result};
 
-use crate::{Finding, Subject};
+use crate::registry::Finding;
+use crate::subject::Subject;
+use crate::subject::events::own_events;
 
 /// More than any GPU has.
-const MOST_MEMORY: usize = 256 << 30;
+const MAX_MEMORY: usize = 256 << 30;
 
 /// A device that holds nothing and runs nothing. What is read from it is zeros.
-struct Dry(DeviceKind);
+struct DryDevice(DeviceKind);
 
-impl Backend for Dry {
+impl Backend for DryDevice {
     fn kind(&self) -> DeviceKind {
         self.0
     }
@@ -29,7 +29,7 @@ impl Backend for Dry {
     }
 }
 
-impl Queue for Dry {
+impl Queue for DryDevice {
     fn submit(&self, _: Work) -> Result<()> {
         Ok(())
     }
@@ -47,7 +47,8 @@ impl Queue for Dry {
     }
 
     fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<(Handle, Vec<Unseen>)> {
-        body().map(|()| (Arc::new(()) as Handle, Vec::new()))
+        body()?;
+        Ok((Arc::new(()), Vec::new()))
     }
 
     fn is_capturing(&self) -> Result<bool> {
@@ -63,34 +64,52 @@ impl Queue for Dry {
     }
 }
 
-impl Subject<'_> {
-    /// How a build and a call of each hot method end for `envs` envs, and what they asked for.
-    pub(crate) fn plan(&self, envs: usize) -> Result<(Result<()>, Vec<Event>), Finding> {
-        let settings = Settings {
-            planning: true,
-            fenced: false,
-            memory_limit: Some(MOST_MEMORY),
-            ..self.settings()
-        };
-        let device = Device::new(Box::new(Dry(self.device_kind()?)), settings);
-        let (outcome, events) = device.watch(|| self.enqueue_once(&device, envs));
-        Ok((outcome, self.own_events(events)))
-    }
+/// A build and a call of each hot method, on a device that runs nothing.
+pub(crate) struct DryRun {
+    /// How they ended.
+    pub(crate) outcome: Result<()>,
+    /// What the subject asked for.
+    pub(crate) events: Vec<Event>,
+}
 
-    fn enqueue_once(&self, device: &Device, envs: usize) -> Result<()> {
-        let builder = Program::builder(device, &vec![0; envs]);
-        if !self.is_component() {
-            let mut program = builder.unit(self.unit.clone()).build()?;
-            return program.enqueue(&program.stream().clone(), Generation::REPEAT);
+/// Makes a dry run of the subject for `envs` envs.
+pub(crate) fn dry_run(subject: &Subject<'_>, envs: usize) -> Result<DryRun, Finding> {
+    let settings = Settings {
+        planning: true,
+        fenced: false,
+        memory_limit: Some(MAX_MEMORY),
+        ..subject.devices.settings()
+    };
+    let device = Device::new(Box::new(DryDevice(subject.devices.kind()?)), settings);
+    let seeds = vec![0; envs];
+    let (outcome, events) = device.watch(|| {
+        if subject.is_component() {
+            enqueue_step(subject, &device, &seeds)
+        } else {
+            enqueue_generation(subject, &device, &seeds)
         }
-        let field = |it: &ChannelLayout| {
-            Ok((it.clone(), device.alloc(&it.name, it.element, envs, it.row_len())?))
-        };
-        let source: Outputs = self.rig.recording.layouts().map(field).collect::<Result<_>>()?;
-        let mut course = Course::new(builder.given(source).build()?)?;
-        course.attach(self.rig.components.iter().chain([&self.unit]).cloned())?;
-        let (inputs, stream) = (course.inputs(), course.stream().clone());
-        course.bind(inputs.iter().map(|(layout, buffer)| (&*layout.name, buffer)))?;
-        course.enqueue(&stream, Action::Step)
+    });
+    Ok(DryRun { outcome, events: own_events(subject, events) })
+}
+
+fn enqueue_generation(subject: &Subject<'_>, device: &Device, seeds: &[u64]) -> Result<()> {
+    let mut program = Program::builder(device, seeds).unit(subject.unit().clone()).build()?;
+    let stream = program.stream().clone();
+    program.enqueue(&stream, Generation::REPEAT)
+}
+
+fn enqueue_step(subject: &Subject<'_>, device: &Device, seeds: &[u64]) -> Result<()> {
+    let fixture = &subject.upstream.fixture;
+    let mut source = Vec::new();
+    for layout in fixture.recording.layouts() {
+        let buffer = device.alloc(&layout.name, layout.element, seeds.len(), layout.row_len())?;
+        source.push((layout.clone(), buffer));
     }
+    let producer = Program::builder(device, seeds).given(source.into_iter().collect()).build()?;
+    let mut course = Course::new(producer)?;
+    course.attach(fixture.components.iter().chain([subject.unit()]).cloned())?;
+    let inputs = course.inputs();
+    course.bind(inputs.iter().map(|(layout, buffer)| (&*layout.name, buffer)))?;
+    let stream = course.stream().clone();
+    course.enqueue(&stream, Action::Step)
 }

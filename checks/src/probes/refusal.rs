@@ -4,46 +4,51 @@ use scrutineer_host::device::Call;
 use scrutineer_host::{Error, Generation};
 use scrutineer_sdk::CaptureClass;
 
-use crate::check::fail;
-use crate::{Finding, Subject};
+use crate::fail;
+use crate::registry::{Finding, Location, fail_at};
+use crate::subject::Subject;
+use crate::subject::run::program_on;
 
-impl Subject<'_> {
-    pub(crate) fn is_host_driven(&self) -> bool {
-        self.declaration().capture == CaptureClass::Host
+/// Whether the subject declares that no graph can record it.
+pub(crate) fn is_host_driven(subject: &Subject<'_>) -> bool {
+    subject.declaration().capture == CaptureClass::Host
+}
+
+/// Fails unless the host refuses to record the subject. The refusal must name the plugin, come
+/// before any work, and leave the caller's capture usable.
+pub(crate) fn expect_capture_refused(subject: &Subject<'_>) -> Result<(), Finding> {
+    let device = subject.devices.late()?;
+    let mut program = program_on(subject, &device, &subject.batches()[0])?;
+    let stream = device.stream()?;
+    let mut refusal = None;
+    let enqueue = || {
+        refusal = program.enqueue(&stream, Generation::ADVANCE).err();
+        Ok(())
+    };
+    let (graph, events) = device.watch(|| stream.capture(enqueue));
+    expect_refusal(subject, refusal, "recording it into a graph")?;
+    if let Some(work) = events.iter().find(|event| matches!(event.call, Call::Work(_))) {
+        fail_at!(Location::of_event(work), "the refusal came after {work} was recorded");
     }
-
-    /// The refusal must name the plugin, come before any work, and leave the caller's capture usable.
-    pub(crate) fn expect_capture_refused(&self) -> Result<(), Finding> {
-        let device = self.late_device()?;
-        let (mut program, stream) =
-            (self.program_on(&device, &self.batches()[0])?, device.stream()?);
-        let mut enqueued = Ok(());
-        let (graph, events) = device.watch(|| {
-            stream.capture(|| {
-                enqueued = program.enqueue(&stream, Generation::ADVANCE);
-                Ok(())
-            })
-        });
-        self.expect_refusal(enqueued.err(), "recording it into a graph")?;
-        if let Some(work) = events.iter().find(|event| matches!(event.call, Call::Work(_))) {
-            fail!("the refusal came after {work} was recorded");
-        }
-        graph.map(drop).or_else(|cause| fail!("the refusal broke the caller's capture: {cause}"))
+    if let Err(cause) = graph {
+        fail_at!(cause.place().into(), "the refusal broke the caller's capture: {cause}");
     }
+    Ok(())
+}
 
-    pub(crate) fn expect_refusal(
-        &self,
-        error: Option<Error>,
-        attempt: &str,
-    ) -> Result<(), Finding> {
-        match error {
-            Some(Error::NotCapturable(units))
-                if units.iter().any(|it| it == self.unit().name()) =>
-            {
-                Ok(())
-            }
-            Some(other) => fail!("{attempt} was not refused as host-driven, but gave: {other}"),
-            None => fail!("{attempt} was not refused"),
-        }
+/// Fails unless `attempt` gave the error that names the subject as host-driven.
+pub(crate) fn expect_refusal(
+    subject: &Subject<'_>,
+    error: Option<Error>,
+    attempt: &str,
+) -> Result<(), Finding> {
+    let name = subject.unit().name();
+    match error {
+        Some(Error::NotCapturable(units)) if units.iter().any(|unit| unit == name) => Ok(()),
+        Some(other) => fail_at!(
+            other.place().into(),
+            "{attempt} was not refused as host-driven, but gave: {other}"
+        ),
+        None => fail!("{attempt} was not refused"),
     }
 }

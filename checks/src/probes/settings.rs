@@ -3,11 +3,12 @@
 use scrutineer_host::check_value;
 use scrutineer_sdk::{Param, ParamKind};
 
-/// `value`, then others on its roomier side.
+/// `value`, and then some values near it. Those of a float lie towards its further bound.
 pub(crate) fn nearby(param: &Param, value: f64) -> Vec<f64> {
     if param.kind != ParamKind::Float {
         return [0.0, 1.0, -1.0, 2.0, -2.0].map(|step| value + step).to_vec();
     }
+    // This stands in for the distance to a bound that is not declared.
     let open_span = value.abs().max(0.1);
     let span = match (param.min, param.max) {
         (Some(min), Some(max)) if max - value >= value - min => max - value,

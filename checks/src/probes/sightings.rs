@@ -1,68 +1,70 @@
 //! Watches which functions of the C library the subject's own code calls.
 
-use scrutineer_host::scope::Phase;
+use scrutineer_host::Site;
+use scrutineer_host::scope::{Code, Phase};
 
+use super::trace::Trace;
+use crate::registry::{Finding, Location};
+use crate::skip;
+use crate::subject::Subject;
+use crate::subject::trial::Trial;
 use crate::system::calls::{self, Family, Sighting};
-use crate::{Finding, Subject};
 
-const MOST_SHOWN: usize = 3;
+const MAX_SHOWN: usize = 3;
 
-impl Subject<'_> {
-    /// The calls of `family` that the subject makes during `body`, in the phases that `counts`
-    /// picks.
-    pub(crate) fn sightings<T>(
-        &self,
-        family: Family,
-        counts: fn(Phase) -> bool,
-        body: impl FnOnce() -> Result<T, Finding>,
-    ) -> Result<Vec<Sighting>, Finding> {
-        family.require_live().map_err(Finding::Skip)?;
-        let (outcome, mut sightings) = calls::watch(family, counts, body);
-        outcome?;
-        if !self.rig.components.is_empty() {
-            let work = self.trace()?.calls.iter().flat_map(|call| call.work());
-            let (own, suffix) = (
-                Vec::from_iter(work.map(ToString::to_string)),
-                format!(" of `{}`", self.unit.name()),
-            );
-            sightings.retain(|it| {
-                it.code == "`build`" || it.code.ends_with(&suffix) || own.contains(&it.code)
-            });
-        }
-        Ok(sightings)
+/// The calls of `family` that the subject makes during `body`, in the phases that `counts` picks.
+pub(crate) fn watch_calls<T>(
+    subject: &Subject<'_>,
+    family: Family,
+    counts: fn(Phase) -> bool,
+    body: impl FnOnce() -> Result<T, Finding>,
+) -> Result<Vec<Sighting>, Finding> {
+    family.require_live().map_err(Finding::Skip)?;
+    let (outcome, mut sightings) = calls::watch(family, counts, body);
+    outcome?;
+    if !subject.upstream.fixture.components.is_empty() {
+        let name = subject.unit().name();
+        sightings.retain(|sighting| sighting.code.unit.as_deref() == Some(name));
     }
+    Ok(sightings)
+}
 
-    /// A Rust plugin allocates as it builds. If that is not seen, it has an allocator of its own.
-    pub(crate) fn require_seen_heap(&self) -> Result<(), Finding> {
-        let device = self.blocking_device()?;
-        let build = || self.trial(&device, &self.batches()[0]).map(drop);
-        // A thread's first call into a library allocates whatever the library does.
-        build()?;
-        let seen = self.sightings(Family::Heap, |it| it == Phase::Cold, build);
-        let mut sites =
-            self.trace()?.calls.iter().flat_map(|call| &call.events).flat_map(|it| &it.site);
-        let is_rust = sites.any(|site| site.file.ends_with(".rs"));
-        match seen?.is_empty() && is_rust {
-            true => Err(Finding::Skip(
-                "its allocator does not use `malloc`, so its heap cannot be seen".into(),
-            )),
-            false => Ok(()),
-        }
+/// Skips the check unless the subject's use of the heap can be seen.
+///
+/// A Rust plugin allocates as it builds. If that is not seen, it has an allocator of its own.
+pub(crate) fn require_seen_heap(subject: &Subject<'_>) -> Result<(), Finding> {
+    let device = subject.devices.blocking()?;
+    let build = || Trial::new(subject, &device, &subject.batches()[0]).map(drop);
+    // A thread's first call into a library allocates whatever the library does.
+    build()?;
+    let seen = watch_calls(subject, Family::Heap, |phase| phase == Phase::Cold, build);
+    let events = Trace::of(subject)?.calls.iter().flat_map(|call| &call.events);
+    let mut sites = events.filter_map(|event| event.site.as_ref());
+    let is_rust = sites.any(|site| site.file.ends_with(".rs"));
+    if seen?.is_empty() && is_rust {
+        skip!("its allocator does not use `malloc`, so its heap cannot be seen");
+    }
+    Ok(())
+}
+
+/// A failure whose message is `lead` and then the first few sightings, each with its line. It is
+/// located at the first.
+pub(crate) fn sighted(lead: &str, sightings: &[Sighting]) -> Finding {
+    let mut shown: Vec<_> = sightings.iter().take(MAX_SHOWN).map(Sighting::to_string).collect();
+    shown.dedup();
+    if sightings.len() > MAX_SHOWN {
+        shown.push(format!("and {} more", sightings.len() - MAX_SHOWN));
+    }
+    let finding = Finding::Fail(format!("{lead} {}", shown.join("; ")));
+    match sightings.first() {
+        Some(first) => finding.at(locate_code(&first.code, first.site())),
+        None => finding,
     }
 }
 
-impl Sighting {
-    /// The first few, each with its line.
-    pub(crate) fn list(sightings: &[Self]) -> String {
-        let mut shown = Vec::from_iter(sightings.iter().take(MOST_SHOWN).map(Self::to_string));
-        shown.dedup();
-        shown.extend(
-            sightings
-                .len()
-                .checked_sub(MOST_SHOWN)
-                .filter(|&more| more > 0)
-                .map(|it| format!("and {it} more")),
-        );
-        shown.join("; ")
-    }
+/// The location of something that `code` did at `line`. If that line is not known, the line of a
+/// kernel's launch stands in.
+pub(crate) fn locate_code(code: &Code, line: Option<Site>) -> Location {
+    let at = Location { kernel: code.kernel.clone(), ..Location::default() };
+    at.at_site(line.as_ref().or(code.site.as_ref()))
 }

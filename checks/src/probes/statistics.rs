@@ -1,5 +1,6 @@
 //! Decides whether one rate is higher than another by more than chance.
 
+use std::fmt;
 use std::iter::Sum;
 
 /// A statistical check fails only on evidence less likely than this.
@@ -20,15 +21,17 @@ impl FromIterator<bool> for Rate {
 
 impl Sum for Rate {
     fn sum<I: Iterator<Item = Self>>(rates: I) -> Self {
-        rates.fold(Self::default(), |a, b| Self {
-            hits: a.hits + b.hits,
-            trials: a.trials + b.trials,
-        })
+        let mut total = Self::default();
+        for rate in rates {
+            total.hits += rate.hits;
+            total.trials += rate.trials;
+        }
+        total
     }
 }
 
-impl std::fmt::Display for Rate {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {}", self.hits, self.trials)
     }
 }
@@ -36,11 +39,11 @@ impl std::fmt::Display for Rate {
 impl Rate {
     /// The chance of so many hits here if `control` had the same true rate: Fisher's exact test.
     pub(crate) fn chance_given(self, control: Self) -> f64 {
-        let (hits, trials) = (self.hits + control.hits, self.trials + control.trials);
+        let hits = self.hits + control.hits;
+        let trials = self.trials + control.trials;
         let chance = |ours: usize| {
-            (ln_choose(self.trials, ours) + ln_choose(control.trials, hits - ours)
-                - ln_choose(trials, hits))
-            .exp()
+            let ln_ways = ln_choose(self.trials, ours) + ln_choose(control.trials, hits - ours);
+            (ln_ways - ln_choose(trials, hits)).exp()
         };
         (self.hits..=hits.min(self.trials)).map(chance).sum()
     }
@@ -52,6 +55,7 @@ pub(crate) fn chance_of_wins(wins: usize, losses: usize) -> f64 {
     (wins..=tosses).map(|heads| (ln_choose(tosses, heads) - tosses as f64 * 2_f64.ln()).exp()).sum()
 }
 
+/// The logarithm of the number of ways to choose `k` of `n`.
 fn ln_choose(n: usize, k: usize) -> f64 {
     (1..=k).map(|i| ((n - k + i) as f64 / i as f64).ln()).sum()
 }

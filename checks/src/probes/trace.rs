@@ -1,50 +1,38 @@
 //! Watches what an instance's hot code asks of the device.
 
 use scrutineer_host::device::{Call, Event, Kernel, Launch, Op};
-use scrutineer_host::{ChannelLayout, Generation, Program, Stream};
+use scrutineer_host::{Device, Generation, Program, Stream};
 
-use super::course::{Move, Player, Script};
-use super::row::Row;
-use crate::check::{fail, skip};
-use crate::subject::reseed;
-use crate::{Batch, Finding, Outcome, Snapshot, Subject, counted};
+use super::batches::{even_envs, odd_envs};
+use crate::registry::{Finding, Outcome, counted};
+use crate::skip;
+use crate::subject::Subject;
+use crate::subject::batch::Batch;
+use crate::subject::course::player::Player;
+use crate::subject::course::script::{Move, Script};
+use crate::subject::effort::Effort;
+use crate::subject::events::{method_calls, plugin_events};
+use crate::subject::run::{program_on, reseed};
 
-const MOST_SHOWN: usize = 3;
-const HOT: [&str; 4] = ["on_generate", "reset", "step", "backward"];
-const RECORDED: &str = "a recorded call";
+const MAX_BREACHES_SHOWN: usize = 3;
+/// The hot method of a generator or a stage.
+const GENERATE: &str = "generate";
+const HOT_METHODS_OF_COMPONENTS: [&str; 4] = ["on_generate", "reset", "step", "backward"];
+const RECORDED_CALL: &str = "a recorded call";
 
 /// What the plugin asked for during one hot call.
 pub(crate) struct HotCall {
+    /// The call's name in messages.
     pub(crate) label: String,
     pub(crate) method: &'static str,
+    /// The id of the program that the instance belongs to.
     pub(crate) program: u64,
-    /// The stream that the call was given.
+    /// The id of the stream that the call was given.
     pub(crate) stream: u64,
     pub(crate) events: Vec<Event>,
 }
 
 impl HotCall {
-    pub(crate) fn watch(
-        label: &'static str,
-        program: &mut Program,
-        stream: &Stream,
-        generation: Generation,
-    ) -> Result<Self, Finding> {
-        Self::of(label, "generate", program, stream, |program| program.enqueue(stream, generation))
-    }
-
-    fn of(
-        label: &str,
-        method: &'static str,
-        program: &mut Program,
-        stream: &Stream,
-        call: impl FnOnce(&mut Program) -> scrutineer_host::Result<()>,
-    ) -> Result<Self, Finding> {
-        let (enqueued, events) = stream.device().watch(|| call(program));
-        enqueued.and_then(|()| stream.device().synchronize())?;
-        Ok(Self::new(label, method, program, stream.id(), of_plugin(events)))
-    }
-
     fn new(
         label: &str,
         method: &'static str,
@@ -55,35 +43,47 @@ impl HotCall {
         Self { label: label.to_owned(), method, program: program.id(), stream, events }
     }
 
+    /// Runs one generation on `stream`, and watches it.
+    pub(crate) fn watch(
+        label: &str,
+        program: &mut Program,
+        stream: &Stream,
+        generation: Generation,
+    ) -> Result<Self, Finding> {
+        let events = run_watched(stream.device(), || program.enqueue(stream, generation))?;
+        Ok(Self::new(label, GENERATE, program, stream.id(), events))
+    }
+
+    /// Runs one backward pass of `unit` on `stream`, and watches it.
+    fn watch_backward(
+        label: &str,
+        program: &mut Program,
+        stream: &Stream,
+        unit: &str,
+    ) -> Result<Self, Finding> {
+        let events = run_watched(stream.device(), || program.enqueue_backward(stream, unit))?;
+        Ok(Self::new(label, "backward", program, stream.id(), events))
+    }
+
     /// The hot calls of the player's component among `events`.
     pub(crate) fn split(player: &Player<'_>, events: &[Event]) -> Vec<Self> {
         let mut calls: Vec<Self> = Vec::new();
-        for (method, stream, events) in
-            methods_of(player.name(), events).filter(|it| HOT.contains(&it.0))
-        {
-            let earlier = calls.iter().filter(|call| call.method == method).count();
-            let label = format!("call {} of `{method}`", earlier + 1);
+        for call in method_calls(player.name(), events) {
+            if !HOT_METHODS_OF_COMPONENTS.contains(&call.method) {
+                continue;
+            }
+            let earlier = calls.iter().filter(|earlier| earlier.method == call.method).count();
+            let label = format!("call {} of `{}`", earlier + 1, call.method);
+            let events = plugin_events(call.events.to_vec());
             calls.push(Self::new(
                 &label,
-                method,
+                call.method,
                 player.course.producer(),
-                stream,
-                of_plugin(events.to_vec()),
+                call.stream,
+                events,
             ));
         }
         calls
-    }
-
-    /// Only a graph shows what was done on the raw stream. If it cannot be recorded, that is for
-    /// the capture checks to report.
-    fn record(program: &mut Program) -> Option<Self> {
-        let stream = &program.stream().clone();
-        let (graph, events) = stream
-            .device()
-            .watch(|| stream.capture(|| program.enqueue(stream, Generation::REPEAT)));
-        graph
-            .is_ok()
-            .then(|| Self::new(RECORDED, "generate", program, stream.id(), of_plugin(events)))
     }
 
     /// The events that a graph would record.
@@ -92,35 +92,15 @@ impl HotCall {
     }
 }
 
-/// The plugin's own events.
-pub(crate) fn of_plugin(events: Vec<Event>) -> Vec<Event> {
-    let mut events = with_unseen_placed(events);
-    events.retain(|event| event.site.is_some() || matches!(event.call, Call::Unseen(_)));
-    events
-}
-
-/// What was found in a graph is put at the line that last took the raw stream.
-pub(crate) fn with_unseen_placed(mut events: Vec<Event>) -> Vec<Event> {
-    let raw_site = events
-        .iter()
-        .rfind(|event| event.call == Call::RawStream)
-        .and_then(|event| event.site.clone());
-    for event in events.iter_mut().filter(|event| matches!(event.call, Call::Unseen(_))) {
-        event.site.clone_from(&raw_site);
-    }
-    events
-}
-
-/// Each call of one component: its method, its stream, and all that happened during it.
-fn methods_of<'e>(
-    name: &str,
-    events: &'e [Event],
-) -> impl Iterator<Item = (&'static str, u64, &'e [Event])> {
-    events.split(|event| event.call == Call::Return).filter_map(move |events| {
-        let start = events.iter().position(|event| matches!(event.call, Call::Enter { .. }))?;
-        let Call::Enter { component, method } = &events[start].call else { return None };
-        (component == name).then_some((*method, events[start].stream?, &events[start + 1..]))
-    })
+/// Enqueues some work, waits for it, and gives what plugins asked for on the way.
+fn run_watched(
+    device: &Device,
+    enqueue: impl FnOnce() -> scrutineer_host::Result<()>,
+) -> Result<Vec<Event>, Finding> {
+    let (enqueued, events) = device.watch(enqueue);
+    enqueued?;
+    device.synchronize()?;
+    Ok(plugin_events(events))
 }
 
 /// The hot calls of one instance, from its very first.
@@ -128,214 +108,191 @@ pub(crate) struct Trace {
     pub(crate) calls: Vec<HotCall>,
 }
 
-impl Subject<'_> {
-    pub(crate) fn trace(&self) -> Result<&Trace, Finding> {
-        self.known.trace.get_or_init(|| Trace::record(self)).as_ref().map_err(Clone::clone)
-    }
-
-    /// The subject's part of `events`, without that of the host or of other components.
-    pub(crate) fn own_events(&self, events: Vec<Event>) -> Vec<Event> {
-        if !self.is_component() {
-            return of_plugin(events);
-        }
-        let called = methods_of(self.unit().name(), &events).flat_map(|(.., events)| events);
-        let unseen = events.iter().filter(|event| matches!(event.call, Call::Unseen(_)));
-        of_plugin(called.chain(unseen).cloned().collect())
-    }
-
-    /// A `fault` of one env's channel, with the env's seed, the lines that write the channel, and
-    /// for a component the step and the calls that led to it.
-    pub(crate) fn locate(
-        &self,
-        frame: &Snapshot,
-        env: usize,
-        channel: &ChannelLayout,
-        fault: &str,
-    ) -> String {
-        let found = format!(
-            "in {}, {fault}{}",
-            self.name_env(frame.batch(), env),
-            self.written_by(channel)
-        );
-        match frame.moment() {
-            Some(moment) => format!("{} {found}. {}", moment.when(), moment.calls()),
-            None => found,
-        }
-    }
-
-    /// Says where the first of these envs' rows is not finite or not in its range, if one is.
-    pub(crate) fn first_unlawful<'r>(
-        &self,
-        frame: &Snapshot,
-        mut rows: impl Iterator<Item = (usize, Row<'r>)>,
-    ) -> Option<String> {
-        rows.find_map(|(env, row)| {
-            let fault = row
-                .head(frame.real_len(row.layout, env)?.min(row.bytes.len()))
-                .count_lawful()
-                .err()?;
-            Some(self.locate(frame, env, row.layout, &fault))
-        })
-    }
-
-    /// A sentence to append that names the last writers of a channel, if any are known.
-    pub(crate) fn written_by(&self, channel: &ChannelLayout) -> String {
-        match self.work_on(&channel.name, true) {
-            Some(work) if work.is_empty() => ". No hot code writes this channel".to_owned(),
-            Some(work) => format!(". It is the work of {work}"),
-            None => String::new(),
-        }
-    }
-
-    /// The same for the work that is given a channel to read.
-    pub(crate) fn used_by(&self, channel: &ChannelLayout) -> String {
-        let work = self.work_on(&channel.name, false).filter(|work| !work.is_empty());
-        work.map(|work| format!(". It is given to {work}")).unwrap_or_default()
-    }
-
-    pub(crate) fn work_on(&self, label: &str, writes: bool) -> Option<String> {
-        let touches = |event: &&Event| match &event.call {
-            Call::Work(op) => {
-                op.buffers().any(|(buffer, written)| written == writes && buffer.label() == label)
-            }
-            call => *call == Call::RawStream,
-        };
-        let work = self.trace().ok()?.first_calls().flat_map(HotCall::work);
-        let mut work = Vec::from_iter(work.filter(touches).map(Event::to_string));
-        work.dedup();
-        let joint = if self.is_component() { " and " } else { ", then " };
-        Some(work[work.len().saturating_sub(MOST_SHOWN)..].join(joint))
-    }
+/// One breach, and the labels of the calls that have it.
+struct RepeatedBreach<'t> {
+    finding: Finding,
+    labels: Vec<&'t str>,
 }
 
 impl Trace {
-    fn record(subject: &Subject<'_>) -> Result<Self, Finding> {
-        let [first, second] = subject.batches();
-        if subject.is_component() {
-            return Self::of_component(subject, first);
-        }
-        let program = &mut subject.program(first)?;
-        let own = program.stream().clone();
-        let other = own.device().stream()?;
-        let mut calls = vec![
-            HotCall::watch("the first call", program, &own, Generation::REPEAT)?,
-            HotCall::watch("the second call", program, &other, Generation::REPEAT)?,
-        ];
-        let name = subject.unit().name();
-        if !program.gradients(name)?.is_empty() {
-            for (label, stream) in [("the first backward pass", &own), ("the second", &other)] {
-                calls.push(HotCall::of(label, "backward", program, stream, |it| {
-                    it.enqueue_backward(stream, name)
-                })?);
-            }
-        }
-        if subject.is_brief {
-            return Ok(Self { calls });
-        }
-        reseed(program, second)?;
-        calls.push(HotCall::watch("the call after a reseed", program, &other, Generation::REPEAT)?);
-        program.set_mask(&alternating(subject.envs()))?;
-        calls.push(HotCall::watch("the masked call", program, &own, Generation::ADVANCE.masked())?);
-        if takes_raw_stream(&calls) {
-            calls.extend(HotCall::record(&mut subject.program_on(&subject.late_device()?, first)?));
-        }
-        Ok(Self { calls })
-    }
-
-    fn of_component(subject: &Subject<'_>, batch: &Batch) -> Result<Self, Finding> {
-        let (device, even) = (subject.blocking_device()?, alternating(batch.envs()));
-        let (player, events) = device.watch(|| {
-            let mut player = Player::new(subject, &device, &batch.into())?;
-            player.play(&Script::start().unseen(0..1))?;
-            player.stream = device.stream()?;
-            let odd = even.iter().map(|selected| !selected).collect();
-            let moves =
-                [Move::Step(1), Move::Regenerate(even.clone()), Move::Reset(odd), Move::Step(2)];
-            moves.iter().try_for_each(|next| player.make(next))?;
-            let name = subject.unit().name();
-            for _ in 0..if player.course.gradients(name)?.is_empty() { 0 } else { 2 } {
-                player.course.enqueue_backward(&player.stream, name)?;
-            }
-            Ok::<_, Finding>(player)
-        });
-        let mut calls = HotCall::split(&player?, &events);
-        if takes_raw_stream(&calls) {
-            let mut player = Player::new(subject, &subject.late_device()?, &batch.into())?;
-            let recorded = player.record(&Script::start().then(Move::Cycle(even, 0)));
-            let call = |events| {
-                HotCall::new(RECORDED, "", player.course.producer(), player.stream.id(), events)
+    /// The trace of the subject, which all of its checks share.
+    pub(crate) fn of<'s>(subject: &'s Subject<'_>) -> Result<&'s Self, Finding> {
+        subject.cache.get_or_compute(|| {
+            let calls = if subject.is_component() {
+                calls_of_component(subject)?
+            } else {
+                calls_of_program(subject)?
             };
-            calls.extend(recorded.ok().map(call));
-        }
-        Ok(Self { calls })
+            Ok(Self { calls })
+        })
     }
 
     /// Each kernel that is launched, once.
     pub(crate) fn kernels(&self) -> Vec<&Kernel> {
         let mut kernels = Vec::new();
         for (_, launch) in self.first_calls().flat_map(|call| launches(&call.events)) {
-            kernels.extend(Some(launch.kernel()).filter(|it| !kernels.contains(it)));
+            if !kernels.contains(&launch.kernel()) {
+                kernels.push(launch.kernel());
+            }
         }
         kernels
     }
 
     /// The first call of each method.
     pub(crate) fn first_calls(&self) -> impl Iterator<Item = &HotCall> {
-        let methods = ["generate"].into_iter().chain(HOT);
+        let methods = [GENERATE].into_iter().chain(HOT_METHODS_OF_COMPONENTS);
         methods.filter_map(|method| self.calls.iter().find(|call| call.method == method))
     }
 
-    /// Fails with the lines of the events that are a `breach`. Otherwise passes, saying `clean`.
-    pub(crate) fn forbid(
-        &self,
-        clean: &str,
-        breach: impl Fn(&HotCall, &Event) -> Option<String>,
-    ) -> Outcome {
-        let mut breaches: Vec<(String, Vec<&str>)> = Vec::new();
-        for call in &self.calls {
-            for found in call.events.iter().filter_map(|event| breach(call, event)) {
-                match breaches.iter_mut().find(|(known, _)| *known == found) {
-                    Some((_, calls)) if calls.contains(&&*call.label) => {}
-                    Some((_, calls)) => calls.push(&call.label),
-                    None => breaches.push((found, vec![&call.label])),
-                }
-            }
-        }
-        if breaches.is_empty() {
-            self.require_work()?;
-            return Ok(format!("{clean} in {}", counted(self.calls.len(), "call")));
-        }
-        let describe = |(what, calls): &(String, Vec<&str>)| match calls.len() == self.calls.len() {
-            true => format!("{what}, in every call"),
-            false => format!("{what}, in {}", calls.join(" and ")),
-        };
-        let mut shown: Vec<_> = breaches.iter().take(MOST_SHOWN).map(describe).collect();
-        if breaches.len() > shown.len() {
-            shown.push(format!("and {} more", breaches.len() - shown.len()));
-        }
-        fail!("{}", shown.join("; "))
-    }
-
+    /// Skips the check if the hot code enqueues nothing.
     pub(crate) fn require_work(&self) -> Result<(), Finding> {
         if self.calls.iter().all(|call| call.work().next().is_none()) {
             skip!("the hot code enqueues no work");
         }
         Ok(())
     }
+
+    /// Fails with the events that `judge` finds to be breaches, and is located at the first.
+    /// Otherwise it passes, saying `clean`.
+    pub(crate) fn forbid(
+        &self,
+        clean: &str,
+        judge: impl Fn(&HotCall, &Event) -> Option<Finding>,
+    ) -> Outcome {
+        let breaches = self.breaches(judge);
+        let Some(first) = breaches.first() else {
+            self.require_work()?;
+            return Ok(format!("{clean} in {}", counted(self.calls.len(), "call")));
+        };
+        let mut shown = Vec::new();
+        for RepeatedBreach { finding, labels } in breaches.iter().take(MAX_BREACHES_SHOWN) {
+            if labels.len() == self.calls.len() {
+                shown.push(format!("{finding}, in every call"));
+            } else {
+                shown.push(format!("{finding}, in {}", labels.join(" and ")));
+            }
+        }
+        if breaches.len() > shown.len() {
+            shown.push(format!("and {} more", breaches.len() - shown.len()));
+        }
+        Err(first.finding.clone().reword(|_| shown.join("; ")))
+    }
+
+    fn breaches(
+        &self,
+        judge: impl Fn(&HotCall, &Event) -> Option<Finding>,
+    ) -> Vec<RepeatedBreach<'_>> {
+        let mut breaches: Vec<RepeatedBreach<'_>> = Vec::new();
+        for call in &self.calls {
+            let label = call.label.as_str();
+            for finding in call.events.iter().filter_map(|event| judge(call, event)) {
+                match breaches.iter_mut().find(|known| known.finding == finding) {
+                    Some(known) if known.labels.contains(&label) => {}
+                    Some(known) => known.labels.push(label),
+                    None => breaches.push(RepeatedBreach { finding, labels: vec![label] }),
+                }
+            }
+        }
+        breaches
+    }
 }
 
-pub(crate) fn launches(events: &[Event]) -> impl Iterator<Item = (&Event, &Launch)> {
-    events.iter().filter_map(|event| match &event.call {
-        Call::Work(Op::Launch(launch)) => Some((event, &**launch)),
-        _ => None,
-    })
+fn calls_of_program(subject: &Subject<'_>) -> Result<Vec<HotCall>, Finding> {
+    let [first, second] = subject.batches();
+    let program = &mut subject.program(first)?;
+    let own = program.stream().clone();
+    let other = own.device().stream()?;
+    let mut calls = vec![
+        HotCall::watch("the first call", program, &own, Generation::REPEAT)?,
+        HotCall::watch("the second call", program, &other, Generation::REPEAT)?,
+    ];
+    let name = subject.unit().name();
+    if !program.gradients(name)?.is_empty() {
+        calls.push(HotCall::watch_backward("the first backward pass", program, &own, name)?);
+        calls.push(HotCall::watch_backward("the second", program, &other, name)?);
+    }
+    if subject.effort == Effort::Brief {
+        return Ok(calls);
+    }
+    reseed(program, second)?;
+    calls.push(HotCall::watch("the call after a reseed", program, &other, Generation::REPEAT)?);
+    program.set_mask(&even_envs(subject.envs()))?;
+    calls.push(HotCall::watch("the masked call", program, &own, Generation::ADVANCE.masked())?);
+    if takes_raw_stream(&calls)
+        && let Some(recorded) = recorded_generation(subject, first)?
+    {
+        calls.push(recorded);
+    }
+    Ok(calls)
+}
+
+/// Records a generation, since only a graph shows what was done on the raw stream. If it cannot be
+/// recorded, that is for the capture checks to report.
+fn recorded_generation(subject: &Subject<'_>, batch: &Batch) -> Result<Option<HotCall>, Finding> {
+    let device = subject.devices.late()?;
+    let mut program = program_on(subject, &device, batch)?;
+    let stream = program.stream().clone();
+    let (graph, events) =
+        device.watch(|| stream.capture(|| program.enqueue(&stream, Generation::REPEAT)));
+    if graph.is_err() {
+        return Ok(None);
+    }
+    Ok(Some(HotCall::new(RECORDED_CALL, GENERATE, &program, stream.id(), plugin_events(events))))
+}
+
+fn calls_of_component(subject: &Subject<'_>) -> Result<Vec<HotCall>, Finding> {
+    let batch = &subject.batches()[0];
+    let device = subject.devices.blocking()?;
+    let (player, events) = device.watch(|| call_each_method(subject, &device, batch));
+    let mut calls = HotCall::split(&player?, &events);
+    if takes_raw_stream(&calls)
+        && let Some(recorded) = recorded_cycle(subject, batch)?
+    {
+        calls.push(recorded);
+    }
+    Ok(calls)
+}
+
+/// Attaches a component and calls each hot method at least twice, on two streams.
+fn call_each_method<'s>(
+    subject: &'s Subject<'s>,
+    device: &Device,
+    batch: &Batch,
+) -> Result<Player<'s>, Finding> {
+    let mut player = Player::new(subject, device, &batch.into())?;
+    player.play(&Script::start().unseen(0..1))?;
+    player.stream = device.stream()?;
+    player.make(&Move::Step(1))?;
+    player.make(&Move::Regenerate(even_envs(batch.envs())))?;
+    player.make(&Move::Reset(odd_envs(batch.envs())))?;
+    player.make(&Move::Step(2))?;
+    let name = player.name();
+    if !player.course.gradients(name)?.is_empty() {
+        player.course.enqueue_backward(&player.stream, name)?;
+        player.course.enqueue_backward(&player.stream, name)?;
+    }
+    Ok(player)
+}
+
+/// Records a regeneration and a step of a component, unless they cannot be recorded.
+fn recorded_cycle(subject: &Subject<'_>, batch: &Batch) -> Result<Option<HotCall>, Finding> {
+    let mut player = Player::new(subject, &subject.devices.late()?, &batch.into())?;
+    let script = Script::start().then(Move::Cycle(even_envs(batch.envs()), 0));
+    let Ok(events) = player.record(&script) else { return Ok(None) };
+    // The graph spans several methods, so it is compared with none.
+    let method = "";
+    let producer = player.course.producer();
+    Ok(Some(HotCall::new(RECORDED_CALL, method, producer, player.stream.id(), events)))
 }
 
 fn takes_raw_stream(calls: &[HotCall]) -> bool {
     calls.iter().flat_map(|call| &call.events).any(|event| event.call == Call::RawStream)
 }
 
-/// A mask that selects the even envs.
-pub(crate) fn alternating(envs: usize) -> Vec<bool> {
-    (0..envs).map(|env| env % 2 == 0).collect()
+/// The events that are launches, each with its launch.
+pub(crate) fn launches(events: &[Event]) -> impl Iterator<Item = (&Event, &Launch)> {
+    events.iter().filter_map(|event| match &event.call {
+        Call::Work(Op::Launch(launch)) => Some((event, &**launch)),
+        _ => None,
+    })
 }

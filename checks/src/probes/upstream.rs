@@ -5,70 +5,94 @@ use std::sync::Arc;
 use scrutineer_host::{Generation, OnInvalid, Pipeline, Program, ProgramBuilder, Unit};
 use scrutineer_sdk::Kind;
 
-use super::course::{Rig, Surroundings};
-use crate::{Batch, Finding, Snapshot, Subject};
+use crate::registry::Finding;
+use crate::subject::Subject;
+use crate::subject::batch::Batch;
+use crate::subject::course::fixture::{ComponentFixture, Surroundings};
+use crate::subject::effort::Effort;
+use crate::subject::snapshot::Snapshot;
 
-impl<'a> Subject<'a> {
-    /// The same as the unit of its name in `pipeline`. A stage's inputs become what runs before it
-    /// there.
-    pub fn in_pipeline(mut self, mut pipeline: Pipeline<'a>) -> Result<Self, Finding> {
-        self.unit = pipeline.unit_mut(self.unit.name())?.clone();
-        let upstream = pipeline.units().take_while(|unit| unit.name() != self.unit.name());
-        let upstream = upstream.cloned().collect();
-        let subject = self.after(upstream)?;
-        Ok(Self { pipeline: Some(pipeline), ..subject })
+/// Makes the subject the unit of its name in `pipeline`. A stage's inputs become what runs before
+/// it there.
+pub fn in_pipeline<'a>(
+    mut subject: Subject<'a>,
+    mut pipeline: Pipeline<'a>,
+) -> Result<Subject<'a>, Finding> {
+    subject.unit = pipeline.unit_mut(subject.unit.name())?.clone();
+    let earlier = pipeline.units().take_while(|unit| unit.name() != subject.unit.name());
+    let earlier = earlier.cloned().collect();
+    let mut subject = after_upstream(subject, earlier)?;
+    subject.upstream.pipeline = Some(pipeline);
+    Ok(subject)
+}
+
+/// Gives the subject the channels of `upstream` as its inputs. They are computed once, for the
+/// seeds of both batches.
+pub fn after_upstream<'a>(
+    mut subject: Subject<'a>,
+    upstream: Vec<Unit<'_>>,
+) -> Result<Subject<'a>, Finding> {
+    if upstream.is_empty() {
+        return Ok(subject);
     }
+    let is_seeded = upstream.iter().any(|unit| unit.declaration().seeded);
+    let program = produce(&subject, |builder| builder.units(upstream))?;
+    subject.unit.feed_from(&program).map_err(Finding::upstream)?;
+    subject.upstream.seeds =
+        if is_seeded { both_batches(&subject).seeds().into() } else { Arc::default() };
+    use_produced_samples(&mut subject);
+    Ok(subject)
+}
 
-    /// The same with the channels of `upstream` as its inputs. They are computed once, for the
-    /// seeds of both batches.
-    pub fn after(self, upstream: Vec<Unit<'_>>) -> Result<Self, Finding> {
-        if upstream.is_empty() {
-            return Ok(self);
+/// Puts a component on a course. The producer runs once, for the seeds of both batches.
+pub fn among<'a>(
+    mut subject: Subject<'a>,
+    surroundings: Surroundings<'a>,
+) -> Result<Subject<'a>, Finding> {
+    let program = produce(&subject, |mut builder| {
+        if let Some(pipeline) = &surroundings.pipeline {
+            builder = builder.pipeline(pipeline);
         }
-        let is_seeded = upstream.iter().any(|it| it.declaration().seeded);
-        let seeds =
-            self.batches().iter().flat_map(Batch::seeds).copied().filter(|_| is_seeded).collect();
-        let (mut unit, program) = (self.unit.clone(), self.produce(|it| it.units(upstream))?);
-        unit.feed_from(&program).map_err(Finding::upstream)?;
-        Ok(Self { upstream_seeds: seeds, ..self.varied(unit, self.sampled_batches()) })
-    }
+        let is_producer = |unit: &&Unit<'_>| unit.declaration().kind != Kind::Component;
+        let units = surroundings.units.iter().filter(is_producer).cloned();
+        builder.units(units).on_invalid(OnInvalid::Keep)
+    })?;
+    use_produced_samples(&mut subject);
 
-    /// The same component on a course. The producer runs once, for the seeds of both batches.
-    pub fn among(self, surroundings: Surroundings<'a>) -> Result<Self, Finding> {
-        let units = surroundings.units.iter().filter(|it| it.declaration().kind != Kind::Component);
-        let program = self.produce(|builder| {
-            let builder = surroundings.pipeline.iter().fold(builder, ProgramBuilder::pipeline);
-            builder.units(units.cloned()).on_invalid(OnInvalid::Keep)
-        })?;
-        let [first, second] = self.sampled_batches();
-        let (most_steps, usual) = (surroundings.steps, Surroundings::USUAL_STEPS);
-        let steps = most_steps
-            .map_or(usual, |it| if self.declaration().is_environment { it.min(usual) } else { it });
-        let rig = Rig::new(Snapshot::take(&program, &first.clone().then(&second))?, surroundings);
-        Ok(Self {
-            rig: Arc::new(rig),
-            steps,
-            most_steps,
-            ..self.varied(self.unit.clone(), [first, second])
-        })
-    }
+    let default_steps = Surroundings::DEFAULT_STEPS;
+    subject.schedule.max_steps = surroundings.steps;
+    subject.schedule.steps = match surroundings.steps {
+        Some(max_steps) if subject.declaration().is_environment => max_steps.min(default_steps),
+        Some(steps) => steps,
+        None => default_steps,
+    };
+    let recording = Snapshot::take(&program, &both_batches(&subject))?;
+    subject.upstream.fixture = Arc::new(ComponentFixture::new(recording, surroundings));
+    Ok(subject)
+}
 
-    fn produce<'u>(
-        &self,
-        fill: impl FnOnce(ProgramBuilder<'u>) -> ProgramBuilder<'u>,
-    ) -> Result<Program, Finding> {
-        let [first, second] = self.batches();
-        // A component's regenerations take the rows of the second batch.
-        let needs_second = !self.is_soak || self.is_component();
-        let batch = if needs_second { first.clone().then(second) } else { first.clone() };
-        let built = fill(Program::builder(&self.late_device()?, batch.seeds())).build();
-        let generated = built.and_then(|mut it| it.generate(Generation::REPEAT).map(|()| it));
-        generated.map_err(Finding::upstream)
-    }
+/// Builds the program that `add_units` describes, and generates with it.
+fn produce<'u>(
+    subject: &Subject<'_>,
+    add_units: impl FnOnce(ProgramBuilder<'u>) -> ProgramBuilder<'u>,
+) -> Result<Program, Finding> {
+    // A component's regenerations take the rows of the second batch, even in a soak.
+    let needs_second = subject.effort != Effort::Soak || subject.is_component();
+    let batch = if needs_second { both_batches(subject) } else { subject.batches()[0].clone() };
+    let builder = Program::builder(&subject.devices.late()?, batch.seeds());
+    let mut program = add_units(builder).build().map_err(Finding::upstream)?;
+    program.generate(Generation::REPEAT).map_err(Finding::upstream)?;
+    Ok(program)
+}
 
-    /// The batches, with each env's sample as its place in what `produce` gives.
-    fn sampled_batches(&self) -> [Batch; 2] {
-        let envs = self.envs();
-        [self.batches()[0].clone(), self.batches()[1].with_samples(envs..2 * envs)]
-    }
+fn both_batches(subject: &Subject<'_>) -> Batch {
+    let [first, second] = subject.batches();
+    first.clone().then(second)
+}
+
+/// Makes each env's sample its place in what [`produce`] gives.
+fn use_produced_samples(subject: &mut Subject<'_>) {
+    let envs = subject.envs();
+    let [first, second] = subject.batches();
+    subject.set_batches([first.clone(), second.with_samples(envs..2 * envs)]);
 }

@@ -2,20 +2,30 @@
 
 use scrutineer_host::device::{Call, Event, Launch, Op};
 
-/// Each change, as in "at operation 2: the launch of `draw` is missing".
-pub(crate) fn changes<'e>(first: &'e [Event], later: &'e [Event]) -> impl Iterator<Item = String> {
-    let work =
-        |events: &'e [Event]| Vec::from_iter(events.iter().filter(|it| it.call.is_recordable()));
-    let (first, later) = (work(first), work(later));
+use crate::registry::Finding;
+
+/// A failure for each change, as in "at operation 2: the launch of `draw` is missing".
+pub(crate) fn changes<'e>(first: &'e [Event], later: &'e [Event]) -> impl Iterator<Item = Finding> {
+    let first = recordable(first);
+    let later = recordable(later);
     (0..first.len().max(later.len())).filter_map(move |index| {
-        let change = match (first.get(index), later.get(index)) {
-            (Some(was), Some(now)) if was.call == now.call => return None,
-            (Some(was), Some(now)) => describe_change(was, now),
-            (Some(was), None) => format!("{was} is missing"),
-            (None, now) => format!("{} is new", now?),
-        };
-        Some(format!("at operation {}: {change}", index + 1))
+        let change = change(first.get(index).copied(), later.get(index).copied())?;
+        Some(change.headed(format_args!("at operation {}", index + 1)))
     })
+}
+
+fn recordable(events: &[Event]) -> Vec<&Event> {
+    events.iter().filter(|event| event.call.is_recordable()).collect()
+}
+
+fn change(was: Option<&Event>, now: Option<&Event>) -> Option<Finding> {
+    match (was, now) {
+        (Some(was), Some(now)) if was.call == now.call => None,
+        (Some(was), Some(now)) => Some(Finding::of_event(now, describe_change(was, now))),
+        (Some(was), None) => Some(Finding::of_event(was, format!("{was} is missing"))),
+        (None, Some(now)) => Some(Finding::of_event(now, format!("{now} is new"))),
+        (None, None) => None,
+    }
 }
 
 fn describe_change(was: &Event, now: &Event) -> String {
@@ -35,6 +45,7 @@ fn describe_change(was: &Event, now: &Event) -> String {
     }
 }
 
+/// Says what a later launch of the same kernel has instead: a shape, or an argument.
 fn launch_change(was: &Launch, now: &Launch) -> Option<String> {
     if was.kernel() != now.kernel() {
         return None;
@@ -42,12 +53,12 @@ fn launch_change(was: &Launch, now: &Launch) -> Option<String> {
     if was.shape() != now.shape() {
         return Some(format!("{}, not {}", now.shape(), was.shape()));
     }
-    let mut args = now.kernel().slots().iter().zip(was.args().iter().zip(now.args()));
-    let (slot, (was, now)) = args.find(|(_, (was, now))| was != now)?;
-    let (label, was, now) = (&slot.label, format!("{was:?}"), format!("{now:?}"));
-    Some(if was == now {
-        format!("another {now} as {label}")
-    } else {
-        format!("{now} as {label}, not {was}")
-    })
+    let index = was.args().iter().zip(now.args()).position(|(was, now)| was != now)?;
+    let label = &now.kernel().slots()[index].label;
+    let was = format!("{:?}", was.args()[index]);
+    let now = format!("{:?}", now.args()[index]);
+    if was == now {
+        return Some(format!("another {now} as {label}"));
+    }
+    Some(format!("{now} as {label}, not {was}"))
 }

@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use scrutineer_host::Program;
 use serde::{Deserialize, Serialize};
 
-use crate::Finding;
+use crate::registry::Finding;
 
 /// What some generations came to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,24 +14,26 @@ use crate::Finding;
 pub struct Yield {
     /// The envs that were generated.
     pub envs: u64,
-    /// Those that are valid.
+    /// The envs that are valid.
     pub valid: u64,
     /// For each fail bit, the envs that have it.
     pub rejected: BTreeMap<String, u64>,
 }
 
 impl Yield {
+    /// Counts the envs of the program's last generation.
     pub(crate) fn of(program: &Program) -> Result<Self, Finding> {
-        let (masks, mut rejected) = (program.fail_masks()?, BTreeMap::new());
+        let masks = program.fail_masks()?;
+        let mut rejected = BTreeMap::new();
         for bit in program.fail_bits() {
             let envs = masks.iter().filter(|&mask| mask & bit.mask != 0).count();
             *rejected.entry(bit.name.clone()).or_default() += envs as u64;
         }
-        let valid = program.validity()?.into_iter().filter(|&it| it).count();
+        let valid = program.validity()?.into_iter().filter(|&is_valid| is_valid).count();
         Ok(Self { envs: program.envs() as u64, valid: valid as u64, rejected })
     }
 
-    /// "; `turning` rejects 3", for each rule that rejects any.
+    /// A clause to append for each rule that rejects any env, as in "; `too_short` rejects 3".
     pub fn reasons(&self) -> String {
         let rejecting = self.rejected.iter().filter(|(_, envs)| **envs > 0);
         rejecting.map(|(rule, envs)| format!("; `{rule}` rejects {envs}")).collect()
@@ -40,10 +42,10 @@ impl Yield {
 
 impl AddAssign for Yield {
     fn add_assign(&mut self, other: Self) {
-        (self.envs, self.valid) = (self.envs + other.envs, self.valid + other.valid);
-        other
-            .rejected
-            .into_iter()
-            .for_each(|(rule, envs)| *self.rejected.entry(rule).or_default() += envs);
+        self.envs += other.envs;
+        self.valid += other.valid;
+        for (rule, envs) in other.rejected {
+            *self.rejected.entry(rule).or_default() += envs;
+        }
     }
 }

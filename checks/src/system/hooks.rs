@@ -1,13 +1,12 @@
 //! Defines functions of the C library in the program itself, so that every caller comes here first.
 
+mod heap;
+
 use std::ffi::{CStr, c_int, c_void};
-use std::hint::black_box;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use scrutineer_host::scope;
-
 use super::calls::{self, Family};
-use super::{clock, ledger};
+use super::clock;
 
 /// A function that is forwarded to the next library that defines it.
 struct Hook {
@@ -23,17 +22,26 @@ impl Hook {
         Self { name, next: AtomicPtr::new(std::ptr::null_mut()) }
     }
 
+    /// The address of the function in the next library, which is looked up at the first call.
     fn next(&self) -> *mut c_void {
-        if self.next.load(Relaxed).is_null() {
-            // SAFETY: the name is terminated.
-            let next =
-                calls::unwatched(|| unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) });
-            self.next.store(next, Relaxed);
+        let known = self.next.load(Relaxed);
+        if !known.is_null() {
+            return known;
         }
-        self.next.load(Relaxed)
+        let found = calls::unwatched(|| next_definition(self.name));
+        self.next.store(found, Relaxed);
+        found
     }
 }
 
+/// The address that the function `name` would have without the hooks, or null.
+fn next_definition(name: &CStr) -> *mut c_void {
+    // SAFETY: the name is terminated.
+    unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }
+}
+
+/// Defines functions that note each call and pass it on.
+///
 /// Stable Rust cannot define a variadic function, so one body serves every signature: it saves the
 /// registers that hold arguments, tells of the call, and jumps to the real function.
 macro_rules! forward {
@@ -75,113 +83,55 @@ forward! {
     State: setenv unsetenv putenv clearenv setlocale chdir fchdir signal __sysv_signal sigaction;
 }
 
-unsafe extern "C" {
-    fn __libc_malloc(size: usize) -> *mut c_void;
-    fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
-    fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
-    fn __libc_memalign(alignment: usize, size: usize) -> *mut c_void;
-    fn __libc_free(block: *mut c_void);
-}
-
-#[inline(always)]
-fn allocated(function: &'static str, block: *mut c_void, size: usize) -> *mut c_void {
-    if scope::current().is_some() {
-        calls::note(Family::Heap, function);
-        ledger::enter(block.addr(), size);
-    }
-    block
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn malloc(size: usize) -> *mut c_void {
-    // SAFETY: it passes its caller's arguments on, as do those below.
-    allocated("malloc", unsafe { __libc_malloc(size) }, size)
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
-    // SAFETY: as in `malloc`.
-    allocated("calloc", unsafe { __libc_calloc(count, size) }, count.wrapping_mul(size))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
-    ledger::strike(block.addr());
-    // SAFETY: as in `malloc`.
-    allocated("realloc", unsafe { __libc_realloc(block, size) }, size)
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void {
-    // SAFETY: as in `malloc`.
-    allocated("aligned_alloc", unsafe { __libc_memalign(alignment, size) }, size)
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn posix_memalign(out: *mut *mut c_void, alignment: usize, size: usize) -> c_int {
-    if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
-        return libc::EINVAL;
-    }
-    // SAFETY: as in `malloc`.
-    let block = allocated("posix_memalign", unsafe { __libc_memalign(alignment, size) }, size);
-    if block.is_null() {
-        return libc::ENOMEM;
-    }
-    // SAFETY: the caller gives a place for the address.
-    unsafe { out.write(block) };
-    0
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn free(block: *mut c_void) {
-    ledger::strike(block.addr());
-    // SAFETY: as in `malloc`.
-    unsafe { __libc_free(block) }
-}
-
 /// Only the calendar moves. A deadline on a monotonic clock that had leapt would never come.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(id: libc::clockid_t, now: *mut libc::timespec) -> c_int {
     static HOOK: Hook = Hook::new("clock_gettime\0");
     type Real = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
-    // SAFETY: that is the function's type, and it has filled `now` if it succeeds.
-    unsafe {
-        let status = std::mem::transmute::<*mut c_void, Real>(HOOK.next())(id, now);
-        if status == 0 && matches!(id, libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE) {
-            (*now).tv_sec += clock::leap();
-        }
-        status
+    // SAFETY: the C library defines the function with this type.
+    let real = unsafe { std::mem::transmute::<*mut c_void, Real>(HOOK.next()) };
+    // SAFETY: the arguments are the caller's.
+    let status = unsafe { real(id, now) };
+    let is_calendar = matches!(id, libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE);
+    if status == 0 && is_calendar {
+        // SAFETY: the call succeeded, so it has filled `now`.
+        unsafe { (*now).tv_sec += clock::leap() };
     }
+    status
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gettimeofday(now: *mut libc::timeval, zone: *mut c_void) -> c_int {
     static HOOK: Hook = Hook::new("gettimeofday\0");
     type Real = unsafe extern "C" fn(*mut libc::timeval, *mut c_void) -> c_int;
-    // SAFETY: as in `clock_gettime`, and `now` may be null.
-    unsafe {
-        let status = std::mem::transmute::<*mut c_void, Real>(HOOK.next())(now, zone);
-        now.as_mut().into_iter().for_each(|now| now.tv_sec += clock::leap());
-        status
+    // SAFETY: the C library defines the function with this type.
+    let real = unsafe { std::mem::transmute::<*mut c_void, Real>(HOOK.next()) };
+    // SAFETY: the arguments are the caller's.
+    let status = unsafe { real(now, zone) };
+    // SAFETY: the caller gives null, or a place for the time.
+    if let Some(now) = unsafe { now.as_mut() } {
+        now.tv_sec += clock::leap();
     }
+    status
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn time(out: *mut libc::time_t) -> libc::time_t {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the caller gives null, or a place for the time.
-    unsafe {
-        clock_gettime(libc::CLOCK_REALTIME_COARSE, &mut now);
-        out.as_mut().into_iter().for_each(|out| *out = now.tv_sec);
+    // SAFETY: the call writes only `now`.
+    unsafe { clock_gettime(libc::CLOCK_REALTIME_COARSE, &mut now) };
+    if !out.is_null() {
+        // SAFETY: the caller gives a place for the time.
+        unsafe { out.write(now.tv_sec) };
     }
     now.tv_sec
 }
 
-/// A linker option can hide the hooks from libraries, and a tool such as Valgrind replaces the
-/// heap's.
+/// Fails unless the calls of `family` reach the hooks. A linker option can hide the hooks from
+/// libraries, and a tool such as Valgrind replaces those of the heap.
 pub(super) fn require_live(family: Family) -> Result<(), String> {
-    let (name, ours) = match family {
-        Family::Heap => (c"malloc", malloc as *mut c_void),
+    let (name, hook) = match family {
+        Family::Heap => (c"malloc", heap::malloc as *mut c_void),
         Family::Random => (c"rand", rand as *mut c_void),
         Family::Blocking => (c"fprintf", fprintf as *mut c_void),
         Family::State => (c"setenv", setenv as *mut c_void),
@@ -189,13 +139,8 @@ pub(super) fn require_live(family: Family) -> Result<(), String> {
     };
     // SAFETY: the name is terminated.
     let seen_by_libraries = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
-    let canary = || {
-        let allocate: unsafe extern "C" fn(usize) -> *mut c_void = black_box(malloc);
-        // SAFETY: it frees what it has just allocated.
-        scope::as_plugin(|| unsafe { free(allocate(1)) });
-    };
-    let is_called = family != Family::Heap || !calls::watch(family, |_| true, canary).1.is_empty();
-    if seen_by_libraries == ours && is_called {
+    let is_replaced = family == Family::Heap && !heap::is_malloc_noted();
+    if seen_by_libraries == hook && !is_replaced {
         return Ok(());
     }
     Err(format!(

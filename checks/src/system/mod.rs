@@ -1,9 +1,14 @@
 //! All that the checks need of the operating system and the C library.
 
+use std::cell::Cell;
+use std::thread::LocalKey;
+
+use scopeguard::defer;
+
 pub(crate) mod calls;
 pub(crate) mod clock;
 #[cfg(all(
-    feature = "hooks",
+    any(feature = "hooks", not(feature = "no-hooks")),
     target_os = "linux",
     target_env = "gnu",
     target_arch = "x86_64",
@@ -17,7 +22,7 @@ pub(crate) mod state;
 pub(crate) mod threads;
 
 #[cfg(not(all(
-    feature = "hooks",
+    any(feature = "hooks", not(feature = "no-hooks")),
     target_os = "linux",
     target_env = "gnu",
     target_arch = "x86_64",
@@ -25,17 +30,24 @@ pub(crate) mod threads;
 )))]
 mod hooks {
     pub(super) fn require_live(_: super::calls::Family) -> Result<(), String> {
-        Err("calls into the C library are seen only on x86-64 Linux with a shared glibc, and with the feature `hooks`".into())
+        let reason = if cfg!(all(feature = "no-hooks", not(feature = "hooks"))) {
+            "calls into the C library are not seen with the feature `no-hooks`, which is for a \
+             program that defines `malloc` itself: drop it, or add the feature `hooks`, which \
+             overrides it"
+        } else {
+            "calls into the C library are seen only on x86-64 Linux with a shared glibc"
+        };
+        Err(reason.to_owned())
     }
 }
 
-/// Runs `body` with a thread's variable at `value`.
-fn with<V: Copy, T>(
-    variable: &'static std::thread::LocalKey<std::cell::Cell<V>>,
+/// Sets a thread-local `variable` to `value` while `body` runs.
+fn with_value<V: Copy, T>(
+    variable: &'static LocalKey<Cell<V>>,
     value: V,
     body: impl FnOnce() -> T,
 ) -> T {
     let outer = variable.replace(value);
-    let _restore = scrutineer_host::scope::Finally(|| variable.set(outer));
+    defer! { variable.set(outer) }
     body()
 }

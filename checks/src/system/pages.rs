@@ -5,16 +5,18 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use parking_lot::Mutex;
+use scrutineer_host::Site;
 use scrutineer_host::device::{Cpu, Order, Storage};
-use scrutineer_host::scope::{self, Finally};
+use scrutineer_host::scope::{self, Code};
 
 use super::stack::Stack;
 
-/// A whole number of pages on any system.
-const GUARD: usize = 64 << 10;
+/// The size of a guard, which is a whole number of pages on any system.
+const GUARD_BYTES: usize = 64 << 10;
 const FAULTS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
+const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
 /// Which end of each buffer touches its guard. The other lies somewhere within a page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,126 +29,202 @@ pub(crate) enum Edge {
 pub(crate) struct Stray {
     /// Which of the device's allocations, in the order of their making.
     pub(crate) allocation: usize,
-    /// From its start, in bytes.
+    /// The distance from the start of the allocation, in bytes.
     pub(crate) offset: isize,
-    pub(crate) code: String,
+    /// The plugin code that made the access.
+    pub(crate) code: Code,
     stack: Stack,
 }
 
 impl Stray {
+    /// The line of the access, as in " at noise.c:12".
     pub(crate) fn place(&self) -> String {
         self.stack.place()
     }
+
+    /// The plugin's line, if its code has debug information.
+    pub(crate) fn site(&self) -> Option<Site> {
+        self.stack.site()
+    }
 }
 
-#[derive(Default)]
+/// Where one of the device's allocations lies.
+struct Allocation {
+    /// The addresses of its bytes and both guards, until it is freed.
+    mapping: Option<Range<usize>>,
+    /// The address of its first byte.
+    start: usize,
+}
+
+/// What the handler reads and writes during one call of [`guarding`].
 struct Watch {
-    /// For each allocation so far, its mapping while it lives, and where its bytes start.
-    mappings: Vec<(Range<usize>, usize)>,
-    first: Option<Stray>,
+    /// Every allocation so far, in the order of their making.
+    allocations: Vec<Allocation>,
+    /// Room for the stack of the first stray access, which is set aside before any fault.
+    spare_stack: Option<Stack>,
+    first_stray: Option<Stray>,
 }
 
+impl Watch {
+    /// Notes an access to `address`, and gives the mapping whose guard it hit, if any.
+    fn note_fault(&mut self, address: usize) -> Option<Range<usize>> {
+        for (index, allocation) in self.allocations.iter().enumerate() {
+            let Some(mapping) = &allocation.mapping else { continue };
+            if !mapping.contains(&address) {
+                continue;
+            }
+            if let Some(mut stack) = self.spare_stack.take() {
+                stack.retake();
+                self.first_stray = Some(Stray {
+                    allocation: index,
+                    offset: address as isize - allocation.start as isize,
+                    code: scope::innermost().unwrap_or_default(),
+                    stack,
+                });
+            }
+            return Some(mapping.clone());
+        }
+        None
+    }
+}
+
+/// The handler only tries this lock. Unlike other mutexes, the standard one never allocates.
 static WATCH: Mutex<Option<Watch>> = Mutex::new(None);
 
+fn lock_watch() -> MutexGuard<'static, Option<Watch>> {
+    WATCH.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The bytes of a buffer, in a mapping that has a guard at each end.
 struct Guarded {
     mapping: Range<usize>,
     bytes: *mut [u8],
 }
 
-// SAFETY: it owns its mapping.
+// SAFETY: it owns its mapping, which any thread may use and unmap.
 unsafe impl Send for Guarded {}
-// SAFETY: as above.
+// SAFETY: a shared reference only reads the bytes.
 unsafe impl Sync for Guarded {}
 
 // SAFETY: one end of the bytes is at the edge of a page, so they are aligned as their number is.
 unsafe impl Storage for Guarded {
     fn bytes(&self) -> &[u8] {
-        // SAFETY: they are mapped for as long as it lives.
+        // SAFETY: the bytes are mapped for as long as `self` lives.
         unsafe { &*self.bytes }
     }
 
     fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as above.
+        // SAFETY: the bytes are mapped for as long as `self` lives, and it is borrowed uniquely.
         unsafe { &mut *self.bytes }
     }
 }
 
 impl Drop for Guarded {
     fn drop(&mut self) {
-        let mut watch = WATCH.lock();
-        let known = watch.iter_mut().flat_map(|watch| &mut watch.mappings);
-        known.filter(|(it, _)| *it == self.mapping).for_each(|(it, _)| *it = 0..0);
+        let mut watch = lock_watch();
+        if let Some(watch) = watch.as_mut() {
+            for allocation in &mut watch.allocations {
+                if allocation.mapping.as_ref() == Some(&self.mapping) {
+                    allocation.mapping = None;
+                }
+            }
+        }
         // SAFETY: nothing borrows the mapping any more.
         unsafe { libc::munmap(self.mapping.start as *mut c_void, self.mapping.len()) };
     }
 }
 
-fn allocate(bytes: usize, edge: Edge) -> Option<Box<dyn Storage>> {
-    let inner = bytes.checked_next_multiple_of(GUARD)?;
-    let (len, private) = (inner.checked_add(2 * GUARD)?, libc::MAP_PRIVATE | libc::MAP_ANON);
-    // SAFETY: it makes a new mapping, and opens and hands out only a part of that.
-    unsafe {
-        let start = libc::mmap(ptr::null_mut(), len, libc::PROT_NONE, private, -1, 0);
-        if start == libc::MAP_FAILED {
-            return None;
-        }
-        let first =
-            start.cast::<u8>().add(GUARD + if edge == Edge::End { inner - bytes } else { 0 });
-        let is_open =
-            libc::mprotect(start.byte_add(GUARD), inner, libc::PROT_READ | libc::PROT_WRITE) == 0;
-        let mapping = start.expose_provenance()..start.addr() + len;
-        WATCH
-            .lock()
-            .iter_mut()
-            .for_each(|watch| watch.mappings.push((mapping.clone(), first.addr())));
-        let guarded = Guarded { mapping, bytes: ptr::slice_from_raw_parts_mut(first, bytes) };
-        is_open.then(|| Box::new(guarded) as _)
+/// Maps `len` zeroed bytes between two guards, of which they touch the one at `edge`.
+fn allocate(len: usize, edge: Edge) -> Option<Box<dyn Storage>> {
+    let open_len = len.checked_next_multiple_of(GUARD_BYTES)?;
+    let mapping_len = open_len.checked_add(2 * GUARD_BYTES)?;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
+    // SAFETY: the call makes a new mapping, and touches no other.
+    let base = unsafe { libc::mmap(ptr::null_mut(), mapping_len, libc::PROT_NONE, flags, -1, 0) };
+    if base == libc::MAP_FAILED {
+        return None;
     }
-}
-
-/// The fault is one of plugin code on this thread, which holds neither the lock nor the heap.
-extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-    // SAFETY: the system gives the details of a fault.
-    let address = unsafe { (*info).si_addr() }.addr();
-    let mut watch = WATCH.try_lock();
-    let found = watch.as_mut().and_then(|it| it.as_mut()).and_then(|Watch { mappings, first }| {
-        let allocation = mappings.iter().position(|(mapping, _)| mapping.contains(&address))?;
-        let (mapping, start) = mappings[allocation].clone();
-        let (offset, code) =
-            (address as isize - start as isize, scope::innermost().unwrap_or_default());
-        first.get_or_insert_with(|| Stray { allocation, offset, code, stack: Stack::here() });
-        Some(mapping)
-    });
-    // SAFETY: the access is made again on return. Either it finds the guard open, or it ends the
-    // process.
-    unsafe {
-        let open = |it: Range<usize>| {
-            libc::mprotect(it.start as *mut c_void, it.len(), libc::PROT_READ | libc::PROT_WRITE)
-        };
-        if found.map(open) != Some(0) {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-    }
-}
-
-/// Gives `body` a CPU with such memory, and returns the first stray access.
-pub(crate) fn guarding<T>(edge: Edge, body: impl FnOnce(Cpu) -> T) -> (T, Option<Stray>) {
-    let swap = |signal, new: &libc::sigaction| {
-        let mut old = *new;
-        // SAFETY: the action is either the handler above or one that was there before.
-        unsafe { libc::sigaction(signal, new, &mut old) };
-        old
+    let mapping = base.expose_provenance()..base.addr() + mapping_len;
+    let open_part = base.wrapping_byte_add(GUARD_BYTES);
+    let padding = match edge {
+        Edge::Start => 0,
+        Edge::End => open_len - len,
     };
+    let start = open_part.cast::<u8>().wrapping_add(padding);
+    if let Some(watch) = lock_watch().as_mut() {
+        watch.allocations.push(Allocation { mapping: Some(mapping.clone()), start: start.addr() });
+    }
+    let guarded = Guarded { mapping, bytes: ptr::slice_from_raw_parts_mut(start, len) };
+    // SAFETY: the open part lies within the new mapping.
+    if unsafe { libc::mprotect(open_part, open_len, READ_WRITE) } != 0 {
+        return None;
+    }
+    Some(Box::new(guarded))
+}
+
+/// Handles a fault. The access is made again on return: either it finds its guard open, or it ends
+/// the process.
+///
+/// # Safety
+/// Only the system may call this, for a fault. Any fault but the first in a guard needs only
+/// atomics and the system calls `futex`, `mprotect` and `sigaction`. The handler never waits for
+/// [`WATCH`]: a fault while that is held ends the process.
+///
+/// For the first fault in a guard it does two things that are not async-signal-safe:
+/// - It copies the name of the running code to the heap, so the faulting thread must not hold a
+///   lock of the allocator.
+/// - It walks the stack into room that was set aside, so that thread must not hold a lock of the
+///   unwinder or be changing the loader's list of libraries. Lines are looked up afterwards.
+///
+/// A fault comes from the access itself and interrupts no other code. So both hold unless a plugin
+/// gives the address of a buffer to the allocator, the unwinder or the loader as one of their own.
+unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    // SAFETY: the handler is installed with `SA_SIGINFO`, so `info` describes the fault.
+    let address = unsafe { (*info).si_addr() }.addr();
+    if !open_guard_at(address) {
+        // SAFETY: the default action runs no code of this process.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+/// Notes a stray access to `address` and opens its guard. Returns whether that was done.
+fn open_guard_at(address: usize) -> bool {
+    let Ok(mut watch) = WATCH.try_lock() else { return false };
+    let Some(watch) = watch.as_mut() else { return false };
+    let Some(mapping) = watch.note_fault(address) else { return false };
+    // SAFETY: the mapping is one of ours, and is not unmapped while `WATCH` is held.
+    unsafe { libc::mprotect(mapping.start as *mut c_void, mapping.len(), READ_WRITE) == 0 }
+}
+
+/// Makes [`on_fault`] the handler of `signal`, and gives the action that it replaces.
+fn install_handler(signal: c_int) -> libc::sigaction {
     // SAFETY: all zeros is an action with no flags and an empty mask.
-    let mut ours: libc::sigaction = unsafe { std::mem::zeroed() };
-    (ours.sa_sigaction, ours.sa_flags) = (on_fault as *const () as usize, libc::SA_SIGINFO);
-    let theirs = FAULTS.map(|signal| (signal, swap(signal, &ours)));
-    let _restore = Finally(|| theirs.iter().for_each(|(signal, action)| _ = swap(*signal, action)));
-    *WATCH.lock() = Some(Watch::default());
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    let mut previous = action;
+    action.sa_sigaction = on_fault as *const () as usize;
+    action.sa_flags = libc::SA_SIGINFO;
+    // SAFETY: the handler has the signature that `SA_SIGINFO` asks for.
+    unsafe { libc::sigaction(signal, &action, &mut previous) };
+    previous
+}
+
+/// Gives `body` a CPU whose buffers lie between guards, and returns the first stray access.
+pub(crate) fn guarding<T>(edge: Edge, body: impl FnOnce(Cpu) -> T) -> (T, Option<Stray>) {
+    let previous_actions = FAULTS.map(install_handler);
+    let _restore = scopeguard::guard((), |()| {
+        for (&signal, action) in FAULTS.iter().zip(&previous_actions) {
+            // SAFETY: the signal had this action before.
+            unsafe { libc::sigaction(signal, action, ptr::null_mut()) };
+        }
+    });
+    // Taking a stack here also makes the unwinder set itself up outside the handler.
+    let spare_stack = Some(Stack::here());
+    *lock_watch() = Some(Watch { allocations: Vec::new(), spare_stack, first_stray: None });
     let cpu = Cpu::checking(Order::Forwards).allocating(match edge {
-        Edge::Start => |bytes| allocate(bytes, Edge::Start),
-        Edge::End => |bytes| allocate(bytes, Edge::End),
+        Edge::Start => |len| allocate(len, Edge::Start),
+        Edge::End => |len| allocate(len, Edge::End),
     });
     let result = scope::naming(|| body(cpu));
-    (result, WATCH.lock().take().and_then(|watch| watch.first))
+    let watch = lock_watch().take();
+    (result, watch.and_then(|watch| watch.first_stray))
 }

@@ -18,26 +18,33 @@ pub(crate) struct FloatMode {
 }
 
 impl FloatMode {
+    /// Measures the mode of this thread.
     pub(crate) fn now() -> Self {
         let sum = |one: f32, other: f32| black_box(black_box(one) + black_box(other)).to_bits();
-        let (least, little) = (f32::MIN_POSITIVE, f32::EPSILON / 8.0);
+        let min_normal = f32::MIN_POSITIVE;
+        let min_subnormal = f32::from_bits(1);
+        let tiny = f32::EPSILON / 8.0;
         Self {
-            flushes_results: sum(1.5 * least, -least) == 0,
-            flushes_operands: sum(least, f32::from_bits(1)) == least.to_bits(),
-            rounding: [sum(1.0, little), sum(1.0, -little), sum(-1.0, -little)],
+            flushes_results: sum(1.5 * min_normal, -min_normal) == 0,
+            flushes_operands: sum(min_normal, min_subnormal) == min_normal.to_bits(),
+            rounding: [sum(1.0, tiny), sum(1.0, -tiny), sum(-1.0, -tiny)],
         }
     }
 
+    /// What was done since `before`, as in "turned flush-to-zero on".
     pub(crate) fn changes_since(self, before: Self) -> Vec<String> {
-        let switch = |name, was, is| {
-            (was != is).then(|| format!("turned {name} {}", if is { "on" } else { "off" }))
-        };
-        let changes = [
-            switch("flush-to-zero", before.flushes_results, self.flushes_results),
-            switch("denormals-are-zero", before.flushes_operands, self.flushes_operands),
-            (self.rounding != before.rounding).then(|| "changed the rounding mode".to_owned()),
-        ];
-        changes.into_iter().flatten().collect()
+        let on_or_off = |is_on: bool| if is_on { "on" } else { "off" };
+        let mut changes = Vec::new();
+        if self.flushes_results != before.flushes_results {
+            changes.push(format!("turned flush-to-zero {}", on_or_off(self.flushes_results)));
+        }
+        if self.flushes_operands != before.flushes_operands {
+            changes.push(format!("turned denormals-are-zero {}", on_or_off(self.flushes_operands)));
+        }
+        if self.rounding != before.rounding {
+            changes.push("changed the rounding mode".to_owned());
+        }
+        changes
     }
 }
 
@@ -61,29 +68,15 @@ pub struct ProcessState {
 }
 
 impl ProcessState {
-    /// As they are now.
+    /// Reads the current state of the process.
     pub fn now() -> Self {
-        let mut float_environment = FloatEnvironment::default();
-        // SAFETY: these only ask, and the locale's name is copied at once.
-        let (locale, handlers) = unsafe {
-            fegetenv(&mut float_environment);
-            let locale = libc::setlocale(libc::LC_ALL, ptr::null());
-            let handler = |signal| {
-                let mut action: libc::sigaction = std::mem::zeroed();
-                libc::sigaction(signal, ptr::null(), &mut action);
-                action
-            };
-            let locale = (!locale.is_null()).then(|| CStr::from_ptr(locale).to_owned());
-            (locale.unwrap_or_default(), SIGNALS.map(handler).collect())
-        };
-        let (environment, directory) = (env::vars_os().collect(), env::current_dir().ok());
         Self {
+            float_environment: current_float_environment(),
             float_mode: FloatMode::now(),
-            float_environment,
-            environment,
-            locale,
-            directory,
-            handlers,
+            environment: env::vars_os().collect(),
+            locale: current_locale(),
+            directory: env::current_dir().ok(),
+            handlers: SIGNALS.map(current_handler).collect(),
         }
     }
 
@@ -91,63 +84,97 @@ impl ProcessState {
     /// out, since they may be secret.
     pub(crate) fn changes_since(&self, before: &Self) -> Vec<String> {
         let mut changes = self.float_mode.changes_since(before.float_mode);
-        for name in self.other_variables(before) {
-            let is = self.environment.get(name);
-            let deed = if is.is_some() { "set" } else { "removed" };
-            changes.push(format!("{deed} the environment variable `{}`", name.display()));
+        for name in self.differing_variables(before) {
+            let verb = if self.environment.contains_key(name) { "set" } else { "removed" };
+            changes.push(format!("{verb} the environment variable `{}`", name.display()));
         }
-        changes.extend((self.locale != before.locale).then(|| "changed the locale".to_owned()));
-        changes.extend(
-            (self.directory != before.directory)
-                .then(|| "changed the working directory".to_owned()),
-        );
-        let signals = self.other_handlers(before);
-        changes
-            .extend(signals.map(|(signal, _)| format!("changed the handler of signal {signal}")));
+        if self.locale != before.locale {
+            changes.push("changed the locale".to_owned());
+        }
+        if self.directory != before.directory {
+            changes.push("changed the working directory".to_owned());
+        }
+        for (signal, _) in self.differing_handlers(before) {
+            changes.push(format!("changed the handler of signal {signal}"));
+        }
         changes
     }
 
     /// Sets back what differs in `now`, and touches nothing else.
     pub(crate) fn restore(&self, now: &Self) {
-        // SAFETY: each gets a value that it had before. The environment and the locale are written
-        // only where other code has just written them, for which no thread may be reading them.
-        unsafe {
-            if self.float_mode != now.float_mode {
-                fesetenv(&self.float_environment);
-            }
-            for name in self.other_variables(now) {
+        if self.float_mode != now.float_mode {
+            // SAFETY: the value came from `fegetenv`.
+            unsafe { fesetenv(&self.float_environment) };
+        }
+        for name in self.differing_variables(now) {
+            // SAFETY: other code has just written this variable, for which no other thread may be
+            // using the environment.
+            unsafe {
                 match self.environment.get(name) {
                     Some(value) => env::set_var(name, value),
                     None => env::remove_var(name),
                 }
             }
-            if self.locale != now.locale {
-                libc::setlocale(libc::LC_ALL, self.locale.as_ptr());
-            }
-            for (signal, action) in self.other_handlers(now) {
-                libc::sigaction(signal, action, ptr::null_mut());
-            }
         }
-        if let Some(directory) = self.directory.as_ref().filter(|_| self.directory != now.directory)
+        if self.locale != now.locale {
+            // SAFETY: other code has just set the locale, for which no other thread may be using
+            // it.
+            unsafe { libc::setlocale(libc::LC_ALL, self.locale.as_ptr()) };
+        }
+        for (signal, action) in self.differing_handlers(now) {
+            // SAFETY: the signal had this action before.
+            unsafe { libc::sigaction(signal, action, ptr::null_mut()) };
+        }
+        if self.directory != now.directory
+            && let Some(directory) = &self.directory
         {
-            // It may have been removed.
+            // The directory may have been removed.
             let _ = env::set_current_dir(directory);
         }
     }
 
-    fn other_variables<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = &'s OsString> {
-        let names = BTreeSet::from_iter(self.environment.keys().chain(other.environment.keys()));
-        names.into_iter().filter(|name| self.environment.get(*name) != other.environment.get(*name))
+    /// The names of the environment variables that differ in `other`, in order.
+    fn differing_variables<'s>(&'s self, other: &'s Self) -> BTreeSet<&'s OsString> {
+        let names = self.environment.keys().chain(other.environment.keys());
+        names.filter(|&name| self.environment.get(name) != other.environment.get(name)).collect()
     }
 
-    /// Each of our handlers that differs in `other`, with its signal.
-    fn other_handlers<'s>(
-        &'s self,
-        other: &'s Self,
-    ) -> impl Iterator<Item = (i32, &'s libc::sigaction)> {
-        let pairs = SIGNALS.zip(&self.handlers).zip(&other.handlers);
-        pairs.filter(|((_, ours), theirs)| ours.sa_sigaction != theirs.sa_sigaction).map(|it| it.0)
+    /// Each signal whose handler differs in `other`, with its action in `self`.
+    fn differing_handlers(&self, other: &Self) -> Vec<(c_int, &libc::sigaction)> {
+        let mut differing = Vec::new();
+        for (index, signal) in SIGNALS.enumerate() {
+            let action = &self.handlers[index];
+            if action.sa_sigaction != other.handlers[index].sa_sigaction {
+                differing.push((signal, action));
+            }
+        }
+        differing
     }
+}
+
+fn current_float_environment() -> FloatEnvironment {
+    let mut environment = FloatEnvironment::default();
+    // SAFETY: there is room for a `fenv_t`.
+    unsafe { fegetenv(&mut environment) };
+    environment
+}
+
+fn current_locale() -> CString {
+    // SAFETY: with a null name the call only asks.
+    let name = unsafe { libc::setlocale(libc::LC_ALL, ptr::null()) };
+    if name.is_null() {
+        return CString::default();
+    }
+    // SAFETY: the name is terminated, and is copied at once.
+    unsafe { CStr::from_ptr(name) }.to_owned()
+}
+
+fn current_handler(signal: c_int) -> libc::sigaction {
+    // SAFETY: all zeros is an action with no flags and an empty mask.
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    // SAFETY: with a null action the call only asks.
+    unsafe { libc::sigaction(signal, ptr::null(), &mut action) };
+    action
 }
 
 impl std::fmt::Debug for ProcessState {

@@ -18,7 +18,7 @@ pub enum Counter {
     Launches,
     /// Copies: on the device, to it and from it.
     Copies,
-    /// The bytes of the buffers that those copies fill, whatever a mask selects.
+    /// The bytes of the buffers that copies fill, whatever a mask selects.
     Bytes,
     /// Fills of a buffer.
     Fills,
@@ -49,13 +49,16 @@ impl fmt::Display for Counter {
 /// ```
 /// # use scrutineer_checks::testing::*;
 /// # use scrutineer_host::{Device, Generation, Program, Unit};
-/// # let (device, polar) = (Device::cpu(), Unit::new(&scrutineer_track::Polar)?);
-/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(polar).build()?;
+/// # let device = Device::cpu();
+/// # let maze = Unit::new(&scrutineer_examples::Maze)?;
+/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(maze).build()?;
 /// let (_, first) = WorkCounts::of(&device, || program.generate(Generation::ADVANCE));
 /// first.expect(Counter::Recordings, 1).expect(Counter::Allocations, 0);
 ///
 /// let each = WorkCounts::per_iteration(&device, [3, 8], |steps| {
-///     (0..steps).for_each(|_| program.generate(Generation::ADVANCE).unwrap());
+///     for _ in 0..steps {
+///         program.generate(Generation::ADVANCE).unwrap();
+///     }
 /// })?;
 /// assert_eq!(each.to_string(), "syncs: 1, replays: 1");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -72,11 +75,11 @@ pub struct WorkCounts(BTreeMap<Counter, u64>);
 )]
 #[non_exhaustive]
 pub struct UnevenCount {
-    /// Which count.
+    /// What was counted.
     pub counter: Counter,
     /// The lengths of the two passes.
     pub iterations: [usize; 2],
-    /// The count in each.
+    /// The count in each pass.
     pub counts: [u64; 2],
 }
 
@@ -86,7 +89,7 @@ impl WorkCounts {
         let counts = Arc::new(Mutex::new(Self::default()));
         let shared = Arc::clone(&counts);
         let count = move |event: Event| {
-            shared.lock().add(&event.call);
+            shared.lock().count_call(&event.call);
             Ok(())
         };
         let result = device.listen(count, body);
@@ -101,29 +104,35 @@ impl WorkCounts {
     #[track_caller]
     pub fn per_iteration(
         device: &Device,
-        iterations @ [short, long]: [usize; 2],
+        iterations: [usize; 2],
         mut pass: impl FnMut(usize),
     ) -> Result<Self, UnevenCount> {
+        let [short, long] = iterations;
         assert!(
             short < long,
             "the first pass must be the shorter, but {short} is not below {long}"
         );
         pass(short);
-        let (passes, more) =
-            (iterations.map(|it| Self::of(device, || pass(it)).1), (long - short) as u64);
+        let ((), in_short) = Self::of(device, || pass(short));
+        let ((), in_long) = Self::of(device, || pass(long));
+        let extra_iterations = (long - short) as u64;
+        let counters: BTreeSet<Counter> =
+            in_short.0.keys().chain(in_long.0.keys()).cloned().collect();
         let mut each = Self::default();
-        for counter in BTreeSet::from_iter(passes.iter().flat_map(|it| it.0.keys())) {
-            let (counter, counts) =
-                (counter.clone(), passes.each_ref().map(|it| it.get(counter.clone())));
-            match counts[1].checked_sub(counts[0]).filter(|growth| growth % more == 0) {
-                None => return Err(UnevenCount { counter, iterations, counts }),
-                Some(growth) => each.0.extend((growth > 0).then_some((counter, growth / more))),
+        for counter in counters {
+            let short_count = in_short.get(counter.clone());
+            let long_count = in_long.get(counter.clone());
+            if long_count < short_count || (long_count - short_count) % extra_iterations != 0 {
+                return Err(UnevenCount { counter, iterations, counts: [short_count, long_count] });
+            }
+            if long_count > short_count {
+                each.add(counter, (long_count - short_count) / extra_iterations);
             }
         }
         Ok(each)
     }
 
-    /// One count.
+    /// The count of `counter`, which is 0 if there was no such work.
     pub fn get(&self, counter: Counter) -> u64 {
         self.0.get(&counter).copied().unwrap_or(0)
     }
@@ -136,34 +145,45 @@ impl WorkCounts {
         self
     }
 
-    fn add(&mut self, call: &Call) {
-        use Counter::*;
-        let copy = |to: &Buffer| vec![(Copies, 1), (Bytes, to.byte_len())];
-        let counted = match call {
-            Call::Work(Op::Launch(it)) => {
-                vec![(Launches, 1), (LaunchesOf(it.kernel().name().into()), 1)]
+    fn count_call(&mut self, call: &Call) {
+        match call {
+            Call::Work(Op::Launch(launch)) => {
+                self.add(Counter::Launches, 1);
+                self.add(Counter::LaunchesOf(launch.kernel().name().into()), 1);
             }
-            Call::Work(Op::Copy(it)) => copy(it.to()),
-            Call::Work(Op::Fill(..)) => vec![(Fills, 1)],
-            Call::Upload(buffer) => copy(buffer),
-            Call::Read(buffer) => [copy(buffer), vec![(Syncs, 1)]].concat(),
-            Call::Synchronize | Call::Poll { .. } => vec![(Syncs, 1)],
-            Call::Alloc(_) => vec![(Allocations, 1)],
-            Call::LoadKernel(_) => vec![(Compiles, 1)],
-            Call::Capture => vec![(Recordings, 1)],
-            Call::LaunchGraph => vec![(Replays, 1)],
-            _ => Vec::new(),
-        };
-        for (counter, more) in counted {
-            *self.0.entry(counter).or_default() += more as u64;
+            Call::Work(Op::Copy(copy)) => self.count_copy(copy.to()),
+            Call::Work(Op::Fill(..)) => self.add(Counter::Fills, 1),
+            Call::Upload(buffer) => self.count_copy(buffer),
+            Call::Read(buffer) => {
+                self.count_copy(buffer);
+                self.add(Counter::Syncs, 1);
+            }
+            Call::Synchronize | Call::Poll { .. } => self.add(Counter::Syncs, 1),
+            Call::Alloc(_) => self.add(Counter::Allocations, 1),
+            Call::LoadKernel(_) => self.add(Counter::Compiles, 1),
+            Call::Capture => self.add(Counter::Recordings, 1),
+            Call::LaunchGraph => self.add(Counter::Replays, 1),
+            _ => {}
         }
+    }
+
+    fn count_copy(&mut self, buffer: &Buffer) {
+        self.add(Counter::Copies, 1);
+        self.add(Counter::Bytes, buffer.byte_len() as u64);
+    }
+
+    fn add(&mut self, counter: Counter, amount: u64) {
+        *self.0.entry(counter).or_default() += amount;
     }
 }
 
 impl fmt::Display for WorkCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let each =
-            Vec::from_iter(self.0.iter().map(|(counter, count)| format!("{counter}: {count}")));
-        f.write_str(&if each.is_empty() { "no work".to_owned() } else { each.join(", ") })
+        if self.0.is_empty() {
+            return f.write_str("no work");
+        }
+        let counts: Vec<String> =
+            self.0.iter().map(|(counter, count)| format!("{counter}: {count}")).collect();
+        f.write_str(&counts.join(", "))
     }
 }

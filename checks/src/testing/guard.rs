@@ -16,8 +16,9 @@ use crate::system::stack::Stack;
 /// ```
 /// # use scrutineer_checks::testing::*;
 /// # use scrutineer_host::{Device, Generation, Program, Unit};
-/// # let (device, polar) = (Device::cpu(), Unit::new(&scrutineer_track::Polar)?);
-/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(polar).build()?;
+/// # let device = Device::cpu();
+/// # let maze = Unit::new(&scrutineer_examples::Maze)?;
+/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(maze).build()?;
 /// let stream = program.stream().clone();
 /// Guard::all(&stream).strict(|| program.enqueue(&stream, Generation::ADVANCE))?;
 ///
@@ -33,14 +34,21 @@ use crate::system::stack::Stack;
 pub struct Guard {
     stream: Stream,
     watched: Vec<Breach>,
-    allowed: Vec<(Breach, String)>,
+    allowances: Vec<Allowance>,
+}
+
+/// Lets a kind of breach through where its message has certain words.
+#[derive(Clone, Debug)]
+struct Allowance {
+    breach: Breach,
+    words: String,
 }
 
 /// One call that hot code must not make.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Violation {
-    /// Its kind.
+    /// The kind of breach.
     pub breach: Breach,
     /// What was called and where, as in "the readback of `done` at src/step.rs:12". Outside a
     /// plugin, the line needs debug information.
@@ -54,7 +62,7 @@ pub struct Violation {
 pub struct Violations {
     /// The breaches, in order.
     pub forbidden: Vec<Violation>,
-    /// Those that the allow list let through.
+    /// The breaches that the allow list let through.
     pub allowed: Vec<Violation>,
     /// The number of calls to the device, of any kind.
     pub calls: usize,
@@ -63,18 +71,18 @@ pub struct Violations {
 impl Guard {
     /// Watches for every kind of breach, in a call that is given `stream`.
     pub fn all(stream: &Stream) -> Self {
-        Self { stream: stream.clone(), watched: Breach::ALL.to_vec(), allowed: Vec::new() }
+        Self { stream: stream.clone(), watched: Breach::ALL.to_vec(), allowances: Vec::new() }
     }
 
-    /// The same for one kind.
+    /// Watches for one kind of breach, in a call that is given `stream`.
     pub fn only(breach: Breach, stream: &Stream) -> Self {
         Self { watched: vec![breach], ..Self::all(stream) }
     }
 
-    /// Lets such a breach through if its [message](Violation::message) has these whole words, such
+    /// Lets a `breach` through if its [message](Violation::message) has these whole words, such
     /// as a file, a `file:line` or the name of a buffer.
     pub fn allow(mut self, breach: Breach, words: impl Into<String>) -> Self {
-        self.allowed.push((breach, words.into()));
+        self.allowances.push(Allowance { breach, words: words.into() });
         self
     }
 
@@ -94,29 +102,30 @@ impl Guard {
 
     fn watch<T>(&self, is_strict: bool, body: impl FnOnce() -> T) -> (T, Violations) {
         let seen = Arc::new(Mutex::new(Violations::default()));
-        let (guard, noted) = (self.clone(), Arc::clone(&seen));
-        let listener = move |event| match guard.note(&event, &mut noted.lock()) {
-            Some(message) if is_strict => Err(Error::Breach(format!("a guard forbids {message}"))),
+        let guard = self.clone();
+        let shared = Arc::clone(&seen);
+        let listener = move |event| match guard.note(&event, &mut shared.lock()) {
+            Some(message) if is_strict => {
+                let message = format!("a guard forbids {message}");
+                Err(Error::Breach { message, place: Box::default() })
+            }
             _ => Ok(()),
         };
         let result = self.stream.device().listen(listener, body);
         (result, std::mem::take(&mut seen.lock()))
     }
 
-    /// Gives the message of a breach that is not allowed.
+    /// Adds the breaches of `event` to `seen`, and gives the message of the last forbidden one.
     fn note(&self, event: &Event, seen: &mut Violations) -> Option<String> {
         let mut forbidden = None;
         seen.calls += 1;
         for &breach in &self.watched {
-            let Some(mut message) = breach.in_event(event, self.stream.id()) else { continue };
+            let Some(finding) = breach.in_event(event, self.stream.id()) else { continue };
+            let mut message = finding.message;
             if event.site.is_none() {
                 message += &Stack::here().caller_of_host();
             }
-            if self
-                .allowed
-                .iter()
-                .any(|(kind, words)| *kind == breach && has_words(&message, words))
-            {
+            if self.allows(breach, &message) {
                 seen.allowed.push(Violation { breach, message });
             } else {
                 forbidden = Some(message.clone());
@@ -125,24 +134,39 @@ impl Guard {
         }
         forbidden
     }
+
+    fn allows(&self, breach: Breach, message: &str) -> bool {
+        self.allowances
+            .iter()
+            .any(|allowance| allowance.breach == breach && has_words(message, &allowance.words))
+    }
 }
 
+/// Whether `words` occur in `text` other than as part of a longer word.
 fn has_words(text: &str, words: &str) -> bool {
-    let is_wordy = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let is_cut = |left: &str, right: &str| left.ends_with(is_wordy) && right.starts_with(is_wordy);
-    let is_whole =
-        |(at, _)| !is_cut(&text[..at], words) && !is_cut(words, &text[at + words.len()..]);
-    !words.is_empty() && text.match_indices(words).any(is_whole)
+    if words.is_empty() {
+        return false;
+    }
+    text.match_indices(words).any(|(start, _)| {
+        let before = &text[..start];
+        let after = &text[start + words.len()..];
+        !meet_within_a_word(before, words) && !meet_within_a_word(words, after)
+    })
+}
+
+fn meet_within_a_word(left: &str, right: &str) -> bool {
+    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    left.ends_with(is_in_word) && right.starts_with(is_in_word)
 }
 
 impl Violations {
     /// The forbidden calls of one kind.
     pub fn of(&self, breach: Breach) -> impl Iterator<Item = &Violation> {
-        self.forbidden.iter().filter(move |it| it.breach == breach)
+        self.forbidden.iter().filter(move |violation| violation.breach == breach)
     }
 
-    /// Panics with each forbidden call. So it does if there was no call at all, since the guard was
-    /// then on the wrong device or around the wrong code.
+    /// Panics with each forbidden call. It also panics if there was no call at all, since the guard
+    /// was then on the wrong device or around the wrong code.
     #[track_caller]
     pub fn assert_none(&self) {
         assert!(
@@ -158,9 +182,13 @@ impl Violations {
 
 impl fmt::Display for Violations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.forbidden.chunk_by(Violation::eq).try_for_each(|same| match same.len() {
-            1 => writeln!(f, "  {}", same[0].message),
-            times => writeln!(f, "  {}, {times} times", same[0].message),
-        })
+        for repeats in self.forbidden.chunk_by(Violation::eq) {
+            let message = &repeats[0].message;
+            match repeats.len() {
+                1 => writeln!(f, "  {message}")?,
+                times => writeln!(f, "  {message}, {times} times")?,
+            }
+        }
+        Ok(())
     }
 }

@@ -14,8 +14,9 @@ use crate::probes::work_diff::changes;
 /// ```
 /// # use scrutineer_checks::testing::*;
 /// # use scrutineer_host::{Device, Generation, Program, Unit};
-/// # let (device, polar) = (Device::cpu(), Unit::new(&scrutineer_track::Polar)?);
-/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(polar).build()?;
+/// # let device = Device::cpu();
+/// # let maze = Unit::new(&scrutineer_examples::Maze)?;
+/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(maze).build()?;
 /// let stream = program.stream().clone();
 /// let (_, first) = LaunchTrace::of(&device, || program.enqueue(&stream, Generation::REPEAT));
 /// let (_, second) = LaunchTrace::of(&device, || program.enqueue(&stream, Generation::REPEAT));
@@ -46,16 +47,17 @@ impl LaunchTrace {
 
     /// How `later` differs in kernels, shapes, buffers or values, as `hot_path.topology` says it.
     pub fn diff(&self, later: &Self) -> Vec<String> {
-        changes(&self.0, &later.0).collect()
+        changes(&self.0, &later.0).map(|change| change.message).collect()
     }
 
     /// The operations that use a buffer that `owner` did not allocate and that is no part of those
     /// that the caller has `lent` it. A course's buffers belong to its producer.
     pub fn foreign_buffers(&self, owner: &Program, lent: &[Buffer]) -> Vec<String> {
         let is_owned = |buffer: &Buffer| {
-            buffer.owner() == Some(owner.id()) || lent.iter().any(|it| it.contains(buffer))
+            buffer.owner() == Some(owner.id()) || lent.iter().any(|loan| loan.contains(buffer))
         };
-        self.0.iter().filter_map(|event| foreign_buffer(event, is_owned)).collect()
+        let uses = self.0.iter().filter_map(|event| foreign_buffer(event, is_owned));
+        uses.map(|finding| finding.message).collect()
     }
 
     /// Panics with the [differences](Self::diff), or if nothing was enqueued.
@@ -82,6 +84,9 @@ impl LaunchTrace {
 
 impl fmt::Display for LaunchTrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|event| writeln!(f, "{event}"))
+        for event in &self.0 {
+            writeln!(f, "{event}")?;
+        }
+        Ok(())
     }
 }

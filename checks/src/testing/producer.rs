@@ -3,14 +3,20 @@
 use scrutineer_host::device::Poison;
 use scrutineer_host::{Device, Generation, Outputs, Program, Result, Stream};
 
-use crate::check::fail;
-use crate::probes::compare::{first_difference, require_same_layouts};
-use crate::probes::poison::fill;
-use crate::probes::replay::{record, suspect};
-use crate::{Batch, Finding, Snapshot};
+use crate::fail;
+use crate::probes::compare::require_same_layouts;
+use crate::probes::difference::first_difference;
+use crate::probes::replay::{record, with_host_values};
+use crate::registry::Finding;
+use crate::subject::batch::Batch;
+use crate::subject::run::poison_outputs;
+use crate::subject::snapshot::Snapshot;
 
 const ENVS: usize = 8;
-const FIRST_SEEDS: [u64; 2] = [11, 1009];
+/// The first seed of the batch that is recorded.
+const FIRST_SEED: u64 = 11;
+/// The first seed of the batch after a reseed.
+const FIRST_NEW_SEED: u64 = 1009;
 
 /// Anything that turns seeds into a batch on a device, such as a [`Program`] with work of your own
 /// around it.
@@ -48,10 +54,11 @@ impl Producer for Program {
 ///
 /// ```
 /// # use scrutineer_checks::testing::*;
-/// # use scrutineer_host::{Device, Pipeline, Program};
-/// let (device, tracks) = (Device::cpu(), Pipeline::new(scrutineer_track::track())?);
+/// # use scrutineer_host::{Device, Program, Unit};
+/// let device = Device::cpu();
+/// let maze = Unit::new(&scrutineer_examples::Maze)?;
 /// assert_caller_capturable(&device, |seeds| {
-///     Program::builder(&device, seeds).pipeline(&tracks).build()
+///     Program::builder(&device, seeds).unit(maze.clone()).build()
 /// });
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -63,45 +70,67 @@ pub fn assert_caller_capturable<P: Producer>(device: &Device, build: impl Fn(&[u
 }
 
 fn judge<P: Producer>(device: &Device, build: impl Fn(&[u64]) -> Result<P>) -> Result<(), Finding> {
-    let (batches, eager) = (FIRST_SEEDS.map(|it| Batch::consecutive(it, ENVS)), device.stream()?);
-    let twin = |batch: &Batch| {
-        let mut twin = build(batch.seeds())?;
-        poisoned(&twin.outputs(), &eager, batch, || twin.enqueue(&eager))
-    };
-    let wanted = [twin(&batches[0])?, twin(&batches[1])?];
-    if wanted.iter().all(|it| it.layouts().count() == 0 || it.valid_envs().count() == 0) {
+    let twins = Twins { build: &build, stream: device.stream()? };
+    let original = twins.run(&Batch::consecutive(FIRST_SEED, ENVS))?;
+    let reseeded = twins.run(&Batch::consecutive(FIRST_NEW_SEED, ENVS))?;
+    if is_empty(&original) && is_empty(&reseeded) {
         fail!("it has no outputs or no valid env, so nothing can be compared");
     }
-    for warm in [true, false] {
-        let (mut producer, stream) = (build(batches[0].seeds())?, device.stream()?);
-        if warm {
-            producer.enqueue(&eager).and_then(|()| device.synchronize())?;
+    for is_warm in [true, false] {
+        let mut producer = build(original.batch().seeds())?;
+        let stream = device.stream()?;
+        if is_warm {
+            producer.enqueue(&twins.stream)?;
+            device.synchronize()?;
         }
         let (graph, events) = record(&stream, || producer.enqueue(&stream))?;
         if !events.iter().any(|event| event.call.is_recordable()) {
             fail!("it enqueues no work");
         }
-        for (want, when) in wanted.iter().zip(["", "after a reseed, "]) {
-            if !when.is_empty() {
-                producer.reseed(want.batch().seeds())?;
-            }
-            let got = poisoned(&producer.outputs(), &stream, want.batch(), || {
-                stream.launch_graph(&graph)
-            })?;
+        let require_replay = |outputs: Outputs, want: &Snapshot, when: &str| {
+            let replay = || stream.launch_graph(&graph);
+            let got = run_poisoned(&outputs, &stream, want.batch(), replay)?;
             require_same_layouts(&got, want)?;
-            let Some(found) = difference(&got, want) else { continue };
-            if let Some(found) = difference(&twin(want.batch())?, want) {
-                fail!("two twins with the same seeds differ, so no replay can be judged: {found}");
-            }
+            let Some(found) = difference(&got, want) else { return Ok(()) };
+            twins.require_repeatable(want)?;
             let message = format!("{when}a replay differs from a fresh twin: {found}");
-            return Err(suspect(Finding::Fail(message), &events));
-        }
+            Err(with_host_values(Finding::Fail(message), &events))
+        };
+        require_replay(producer.outputs(), &original, "")?;
+        producer.reseed(reseeded.batch().seeds())?;
+        require_replay(producer.outputs(), &reseeded, "after a reseed, ")?;
     }
     Ok(())
 }
 
-/// What `run` makes of poisoned outputs.
-fn poisoned(
+/// Builds fresh producers and runs them without a graph, to show what a replay should give.
+struct Twins<'a, P> {
+    build: &'a dyn Fn(&[u64]) -> Result<P>,
+    stream: Stream,
+}
+
+impl<P: Producer> Twins<'_, P> {
+    fn run(&self, batch: &Batch) -> Result<Snapshot, Finding> {
+        let mut twin = (self.build)(batch.seeds())?;
+        run_poisoned(&twin.outputs(), &self.stream, batch, || twin.enqueue(&self.stream))
+    }
+
+    /// Fails unless another twin gives what an `earlier` one gave.
+    fn require_repeatable(&self, earlier: &Snapshot) -> Result<(), Finding> {
+        let again = self.run(earlier.batch())?;
+        if let Some(found) = difference(&again, earlier) {
+            fail!("two twins with the same seeds differ, so no replay can be judged: {found}");
+        }
+        Ok(())
+    }
+}
+
+fn is_empty(snapshot: &Snapshot) -> bool {
+    snapshot.layouts().count() == 0 || snapshot.valid_envs().count() == 0
+}
+
+/// Poisons `outputs`, calls `run`, and reads them back.
+fn run_poisoned(
     outputs: &Outputs,
     stream: &Stream,
     batch: &Batch,
@@ -111,14 +140,18 @@ fn poisoned(
         fail!("`{}` has {} rows for {ENVS} envs", layout.name, buffer.rows());
     }
     stream.device().synchronize()?;
-    fill(Poison::First, outputs, stream)?;
-    run().and_then(|()| stream.device().synchronize())?;
+    poison_outputs(Poison::First, outputs, stream)?;
+    run()?;
+    stream.device().synchronize()?;
     Snapshot::of(outputs, stream, batch)
 }
 
+/// The first difference between two snapshots of one batch, in words.
 fn difference(got: &Snapshot, want: &Snapshot) -> Option<String> {
-    want.batch().seeds().iter().enumerate().find_map(|(env, seed)| {
-        let (_, difference) = first_difference(got.specified(env), want.specified(env))?;
-        Some(format!("in env {env} (seed {seed}), {difference}"))
-    })
+    for (env, seed) in want.batch().seeds().iter().enumerate() {
+        if let Some(difference) = first_difference(got.specified(env), want.specified(env)) {
+            return Some(format!("in env {env} (seed {seed}), {difference}"));
+        }
+    }
+    None
 }

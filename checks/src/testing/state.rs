@@ -1,11 +1,10 @@
 //! Keeps a test from changing the process for the tests after it.
 
 use parking_lot::ReentrantMutex;
-use scrutineer_host::scope::Finally;
 
-use crate::ProcessState;
+use crate::system::state::ProcessState;
 
-/// One guard must not take what another's code does for its own.
+/// Guarded code takes turns, so that no guard sees the changes of another guard's code.
 static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
 
 /// Runs `body` and sets back what it changed of the [process's state](ProcessState), even after a
@@ -22,9 +21,11 @@ static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn restore_process_state<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
-    let (_turn, before, mut changes) = (TURN.lock(), ProcessState::now(), Vec::new());
+    let _turn = TURN.lock();
+    let before = ProcessState::now();
+    let mut changes = Vec::new();
     let result = {
-        let _restore = Finally(|| {
+        let _restore = scopeguard::guard((), |()| {
             let now = ProcessState::now();
             changes = now.changes_since(&before);
             before.restore(&now);
@@ -34,7 +35,7 @@ pub fn restore_process_state<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
     (result, changes)
 }
 
-/// [`restore_process_state`], and a panic if there was a change.
+/// Runs `body` within [`restore_process_state`], and panics if it changed anything.
 ///
 /// ```should_panic
 /// # use scrutineer_checks::testing::*;

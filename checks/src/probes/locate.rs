@@ -1,0 +1,142 @@
+//! Turns a fault of one row into a finding that says where it is and which code wrote it.
+
+use std::fmt;
+
+use scrutineer_host::ChannelLayout;
+use scrutineer_host::device::{Call, Event, Op};
+
+use super::trace::{HotCall, Trace};
+use crate::registry::{Finding, Location};
+use crate::subject::Subject;
+use crate::subject::row::{Fault, Row};
+use crate::subject::snapshot::Snapshot;
+
+const MAX_WORK_SHOWN: usize = 3;
+
+/// The failure for a `fault` of one env's channel. It has the env's seed, the lines that write the
+/// channel, and for a component the step and the calls that led to it.
+pub(crate) fn locate(
+    subject: &Subject<'_>,
+    frame: &Snapshot,
+    env: usize,
+    channel: &ChannelLayout,
+    fault: impl Into<Fault>,
+) -> Finding {
+    let Fault { text, element } = fault.into();
+    let writers = written_by(subject, channel);
+    let message = format!("in {}, {text}{writers}", subject.name_env(frame.batch(), env));
+    let at = writers.location().in_env(subject.locate_env(frame.batch(), env)).at_element(element);
+    let finding = Finding::Fail(message).at(at);
+    let Some(moment) = frame.moment() else { return finding };
+    let history = moment.history();
+    history.add_to(finding.reword(|message| format!("{} {message}", history.when())))
+}
+
+/// The failure for the first value of a valid env that is not finite or not in its range, if there
+/// is one in the channels that `is_judged` picks.
+pub(crate) fn first_bad_value(
+    subject: &Subject<'_>,
+    frame: &Snapshot,
+    is_judged: impl Fn(&ChannelLayout) -> bool,
+) -> Option<Finding> {
+    for env in frame.valid_envs() {
+        for row in frame.specified(env).filter(|row| is_judged(row.layout)) {
+            if let Some(fault) = bad_value_in(frame, env, row) {
+                return Some(locate(subject, frame, env, row.layout, fault));
+            }
+        }
+    }
+    None
+}
+
+fn bad_value_in(frame: &Snapshot, env: usize, row: Row<'_>) -> Option<Fault> {
+    // The row is empty if nothing of it is specified.
+    let len = frame.real_len(row.layout, env)?.min(row.bytes.len());
+    row.head(len).count_good_values().err()
+}
+
+/// A remark on the hot code that uses a channel or a buffer. It displays as its text.
+pub(crate) struct Remark {
+    text: String,
+    at: Location,
+}
+
+impl Remark {
+    /// The channel or the buffer, and the last launch that the text names.
+    pub(crate) fn location(&self) -> Location {
+        self.at.clone()
+    }
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// A sentence to append that names the last writers of a channel, if any are known.
+pub(crate) fn written_by(subject: &Subject<'_>, channel: &ChannelLayout) -> Remark {
+    let at = Location::default().in_channel(&channel.name);
+    match last_work(subject, &channel.name, Use::Write) {
+        None => Remark { text: String::new(), at },
+        Some(work) if work.is_empty() => {
+            Remark { text: ". No hot code writes this channel".to_owned(), at }
+        }
+        Some(work) => remark(subject, &work, at, |work| format!(". It is the work of {work}")),
+    }
+}
+
+/// A sentence to append that names the last readers of a channel, if any are known.
+pub(crate) fn read_by(subject: &Subject<'_>, channel: &ChannelLayout) -> Remark {
+    let at = Location::default().in_channel(&channel.name);
+    let work = last_work(subject, &channel.name, Use::Read).unwrap_or_default();
+    remark(subject, &work, at, |work| format!(". It is given to {work}"))
+}
+
+/// Words in brackets that name the last work that may write a buffer, if any is known.
+pub(crate) fn given_to(subject: &Subject<'_>, label: &str) -> Remark {
+    let at = Location::default().in_buffer(label);
+    let work = last_work(subject, label, Use::Write).unwrap_or_default();
+    remark(subject, &work, at, |work| format!(" (which is given to {work})"))
+}
+
+/// Names `work` in the words that `phrase` puts around it. With no work, the text is empty.
+fn remark(
+    subject: &Subject<'_>,
+    work: &[&Event],
+    at: Location,
+    phrase: impl FnOnce(String) -> String,
+) -> Remark {
+    let Some(last) = work.last() else { return Remark { text: String::new(), at } };
+    let last_launch = work.iter().rfind(|event| matches!(event.call, Call::Work(Op::Launch(_))));
+    // A component's methods run in no one order.
+    let joint = if subject.is_component() { " and " } else { ", then " };
+    let names: Vec<_> = work.iter().map(ToString::to_string).collect();
+    Remark { text: phrase(names.join(joint)), at: at.blaming(last_launch.unwrap_or(last)) }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Read,
+    Write,
+}
+
+/// The last few pieces of hot work that use a buffer in this way, or `None` if the hot code cannot
+/// be traced.
+fn last_work<'s>(subject: &'s Subject<'_>, label: &str, way: Use) -> Option<Vec<&'s Event>> {
+    let all_work = Trace::of(subject).ok()?.first_calls().flat_map(HotCall::work);
+    let mut work: Vec<_> = all_work.filter(|event| may_use(event, label, way)).collect();
+    work.dedup_by_key(|event| event.to_string());
+    Some(work.split_off(work.len().saturating_sub(MAX_WORK_SHOWN)))
+}
+
+fn may_use(event: &Event, label: &str, way: Use) -> bool {
+    match &event.call {
+        Call::Work(op) => op.buffers().any(|(buffer, is_written)| {
+            is_written == (way == Use::Write) && buffer.label() == label
+        }),
+        // What is enqueued on the raw stream may use any buffer.
+        Call::RawStream => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,278 @@
+//! One rule, with its manual entry, its tags and its body.
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use scrutineer_host::DeviceKind;
+use scrutineer_sdk::Declaration;
+use scrutineer_sdk::abi::panic_message;
+use serde::Serialize;
+
+use super::{Judgement, Outcome, Pass};
+use crate::{fail, skip};
+
+/// A kind of subject that checks can be written for.
+pub trait Contract: 'static {
+    /// What a check's body is given.
+    type Subject<'a>;
+
+    /// What the subject says about itself, if it is a plugin. See [`Check::only_for`].
+    fn declaration<'s>(_subject: &'s Self::Subject<'_>) -> Option<&'s Declaration> {
+        None
+    }
+}
+
+/// A check's manual entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct About {
+    /// Dots separate a group from its members, as in `hot_path.stream`.
+    pub name: String,
+    /// What must hold, in a sentence.
+    pub rule: String,
+    /// How the check finds out.
+    pub method: String,
+    /// The usual cause of a failure, and what to do.
+    pub cure: String,
+    /// When there is nothing to exercise.
+    pub skipped: String,
+}
+
+impl About {
+    /// The parts that have text, each with its heading.
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let sections = [
+            ("Rule", self.rule.as_str()),
+            ("Method", self.method.as_str()),
+            ("Cure", self.cure.as_str()),
+            ("Skipped", self.skipped.as_str()),
+        ];
+        sections.into_iter().filter(|(_, text)| !text.is_empty())
+    }
+}
+
+/// The part that a check has in a soak, which runs each batch twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SoakRole {
+    /// It holds for a batch whose two runs end without an accident.
+    Runs,
+    /// It runs on each batch, and reads the two runs.
+    Judge,
+    /// It holds for a batch whose two runs give the same bytes.
+    Compared,
+    /// It runs only on the seeds of a batch that has failed, to name the cause.
+    Explainer,
+}
+
+/// What a check judges when `params.sweep` and its like run it on many settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SweepRole {
+    /// The values that the subject gives.
+    Values,
+    /// What the subject's code does on the way.
+    Work,
+}
+
+type Body<C> = dyn for<'a> Fn(&<C as Contract>::Subject<'a>) -> Judgement + Send + Sync;
+
+/// One rule of the contract `C`.
+pub struct Check<C: Contract> {
+    about: About,
+    tags: Tags,
+    body: Arc<Body<C>>,
+}
+
+/// What says where and when a check runs.
+#[derive(Clone, Copy)]
+struct Tags {
+    is_prerequisite: bool,
+    runs_subject: bool,
+    is_lengthy: bool,
+    needs_poison: bool,
+    only_device: Option<DeviceKind>,
+    soak_role: Option<SoakRole>,
+    sweep_role: Option<SweepRole>,
+    applies: fn(&Declaration) -> bool,
+}
+
+impl<C: Contract> Check<C> {
+    /// A check called `name`. A panic in its body, such as a failed `assert!`, is a failure.
+    pub fn new(
+        name: impl Into<String>,
+        body: impl for<'a> Fn(&C::Subject<'a>) -> Outcome + Send + Sync + 'static,
+    ) -> Self {
+        Self::with_evidence(name, move |subject| body(subject).map(Pass::new))
+    }
+
+    /// A check whose [`Pass`] carries numbers for the report, beside its note.
+    pub fn with_evidence(
+        name: impl Into<String>,
+        body: impl for<'a> Fn(&C::Subject<'a>) -> Judgement + Send + Sync + 'static,
+    ) -> Self {
+        let about = About { name: name.into(), ..About::default() };
+        let tags = Tags {
+            is_prerequisite: false,
+            runs_subject: true,
+            is_lengthy: false,
+            needs_poison: false,
+            only_device: None,
+            soak_role: None,
+            sweep_role: None,
+            applies: |_| true,
+        };
+        Self { about, tags, body: Arc::new(body) }
+    }
+
+    /// Says what must hold. A failure shows it.
+    pub fn rule(mut self, text: impl Into<String>) -> Self {
+        self.about.rule = text.into();
+        self
+    }
+
+    /// Says how the check finds out.
+    pub fn method(mut self, text: impl Into<String>) -> Self {
+        self.about.method = text.into();
+        self
+    }
+
+    /// Gives the usual cause of a failure and what to do. A failure shows it.
+    pub fn cure(mut self, text: impl Into<String>) -> Self {
+        self.about.cure = text.into();
+        self
+    }
+
+    /// Says when there is nothing to exercise.
+    pub fn skipped(mut self, text: impl Into<String>) -> Self {
+        self.about.skipped = text.into();
+        self
+    }
+
+    /// Says that the checks after this one are not run unless it holds.
+    pub fn prerequisite(mut self) -> Self {
+        self.tags.is_prerequisite = true;
+        self
+    }
+
+    /// Says that the check judges the subject's code and not its behaviour. Beside checks that were
+    /// all skipped, its pass does not count as having exercised the subject.
+    pub fn without_running(mut self) -> Self {
+        self.tags.runs_subject = false;
+        self
+    }
+
+    /// Runs the check once for a subject, not on each device: on `device` if the run has it.
+    pub fn once_on(mut self, device: DeviceKind) -> Self {
+        self.tags.only_device = Some(device);
+        self
+    }
+
+    /// Limits the check to some plugins, such as those of one domain. Reports of other plugins
+    /// leave it out.
+    pub fn only_for(mut self, applies: fn(&Declaration) -> bool) -> Self {
+        self.tags.applies = applies;
+        self
+    }
+
+    /// Gives the check a part in soaks. One that is added with `Kit::check` is always a judge.
+    pub fn in_soak(mut self, role: SoakRole) -> Self {
+        self.tags.soak_role = Some(role);
+        self
+    }
+
+    /// Says that the check reads outputs that were filled with markers before they were written.
+    pub(crate) fn over_poison(mut self) -> Self {
+        self.tags.needs_poison = true;
+        self
+    }
+
+    /// Says that the check is cheap enough to run on each of many settings.
+    pub(crate) fn in_sweep(mut self, role: SweepRole) -> Self {
+        self.tags.sweep_role = Some(role);
+        self
+    }
+
+    /// Says that the check takes so long that it is worth a worker of its own.
+    pub(crate) fn lengthy(mut self) -> Self {
+        self.tags.is_lengthy = true;
+        self
+    }
+
+    /// The check's name.
+    pub fn name(&self) -> &str {
+        &self.about.name
+    }
+
+    /// The check's manual entry.
+    pub fn about(&self) -> &About {
+        &self.about
+    }
+
+    /// Whether the check is meant for this plugin.
+    pub fn applies_to(&self, plugin: &Declaration) -> bool {
+        (self.tags.applies)(plugin)
+    }
+
+    /// Whether the check belongs on `device`, in a run on `devices`.
+    #[doc(hidden)]
+    pub fn belongs_on(&self, device: DeviceKind, devices: &[DeviceKind]) -> bool {
+        match self.tags.only_device {
+            None => true,
+            Some(wanted) if devices.contains(&wanted) => device == wanted,
+            Some(_) => devices.first() == Some(&device),
+        }
+    }
+
+    /// Whether the check takes so long that it is worth a worker of its own.
+    #[doc(hidden)]
+    pub fn is_lengthy(&self) -> bool {
+        self.tags.is_lengthy
+    }
+
+    /// The check's part in a soak, if it has one.
+    pub fn soak_role(&self) -> Option<SoakRole> {
+        self.tags.soak_role
+    }
+
+    pub(crate) fn needs_poison(&self) -> bool {
+        self.tags.needs_poison
+    }
+
+    pub(crate) fn sweep_role(&self) -> Option<SweepRole> {
+        self.tags.sweep_role
+    }
+
+    pub(super) fn is_prerequisite(&self) -> bool {
+        self.tags.is_prerequisite
+    }
+
+    pub(super) fn runs_subject(&self) -> bool {
+        self.tags.runs_subject
+    }
+
+    /// Runs the body.
+    pub fn run(&self, subject: &C::Subject<'_>) -> Judgement {
+        if let Some(plugin) = C::declaration(subject)
+            && !self.applies_to(plugin)
+        {
+            skip!("it does not apply to this {}", plugin.kind);
+        }
+        match panic::catch_unwind(AssertUnwindSafe(|| (self.body)(subject))) {
+            Ok(judgement) => judgement,
+            Err(panic) => fail!("the check panicked: {}", panic_message(&*panic)),
+        }
+    }
+}
+
+impl<C: Contract> Clone for Check<C> {
+    fn clone(&self) -> Self {
+        Self { about: self.about.clone(), tags: self.tags, body: Arc::clone(&self.body) }
+    }
+}
+
+impl<C: Contract> fmt::Debug for Check<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Check").field(&self.about.name).finish()
+    }
+}

@@ -1,0 +1,114 @@
+//! Turns what the checks of one subject gave into verdicts, wherever those checks ran.
+
+use std::ops::AddAssign;
+
+use super::{Check, Contract, Finding, FindingKind, Judgement, Selection, Status, Verdict};
+
+/// Follows the checks of one subject in their order.
+#[derive(Debug)]
+pub struct Scorer<'s> {
+    selection: &'s Selection,
+    /// The prerequisite that did not pass.
+    unmet: Option<String>,
+    coverage: Coverage,
+}
+
+impl<'s> Scorer<'s> {
+    /// The selection must be [resolved](Selection::resolve).
+    pub fn new(selection: &'s Selection) -> Self {
+        Self { selection, unmet: None, coverage: Coverage::default() }
+    }
+
+    /// Gives the reason why `check` is not to be run, if there is one.
+    pub fn admit<C: Contract>(&self, check: &Check<C>) -> Result<(), Finding> {
+        if let Some(reason) = self.selection.skip.get(check.name()) {
+            return Err(Finding::skipped_on_request(reason));
+        }
+        if let Some(unmet) = &self.unmet {
+            let message = format!("not run: `{unmet}` did not pass");
+            return Err(Finding::new(FindingKind::NotRun, message).caused_by(unmet));
+        }
+        Ok(())
+    }
+
+    /// Gives the verdict of `check`, by what the selection expects of it.
+    pub fn score<C: Contract>(&mut self, check: &Check<C>, judgement: Judgement) -> Verdict {
+        let name = check.name();
+        let blocks_others = judgement.as_ref().is_err_and(|finding| !finding.is_skip());
+        if check.is_prerequisite() && blocks_others {
+            self.unmet = Some(name.to_owned());
+        }
+        let verdict = Verdict::new(name, judgement);
+        let verdict = match self.selection.expect_failure.get(name) {
+            Some(reason) => verdict.expecting_failure(reason),
+            None => verdict,
+        };
+        let verdict = if self.selection.requires(name) { verdict.required() } else { verdict };
+        if self.selection.runs(name) {
+            self.coverage.count(check, verdict.status);
+        }
+        verdict
+    }
+
+    /// What the checks so far have exercised.
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
+    }
+}
+
+/// How far a group of checks has got. The order is that of progress.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Progress {
+    #[default]
+    NoneTried,
+    AllSkipped,
+    OneJudged,
+}
+
+/// Whether a subject's checks, taken together, exercised anything. Add those of its devices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use = "a subject on which nothing was exercised must get the verdict of this"]
+pub struct Coverage {
+    /// The checks that run the subject.
+    behaviour: Progress,
+    /// The checks that only look at its code.
+    code: Progress,
+}
+
+impl Coverage {
+    /// The name of the result that says that nothing was exercised.
+    pub const CHECK: &str = "exercised";
+
+    fn count<C: Contract>(&mut self, check: &Check<C>, status: Status) {
+        // A prerequisite that fails as expected still leaves everything unexercised.
+        let is_expected_block = status == Status::Xfail && check.is_prerequisite();
+        let progress = if status == Status::Skip || is_expected_block {
+            Progress::AllSkipped
+        } else {
+            Progress::OneJudged
+        };
+        let group = if check.runs_subject() { &mut self.behaviour } else { &mut self.code };
+        *group = progress.max(*group);
+    }
+
+    /// An `error`, if checks were tried and none exercised the subject.
+    pub fn verdict(self) -> Option<Verdict> {
+        let progress = match self.behaviour {
+            Progress::NoneTried => self.code,
+            tried => tried,
+        };
+        if progress != Progress::AllSkipped {
+            return None;
+        }
+        let message =
+            "every selected check that runs the subject was skipped, so nothing is known of it";
+        Some(Verdict::new(Self::CHECK, Err(Finding::Error(message.to_owned()))))
+    }
+}
+
+impl AddAssign for Coverage {
+    fn add_assign(&mut self, other: Self) {
+        self.behaviour = self.behaviour.max(other.behaviour);
+        self.code = self.code.max(other.code);
+    }
+}

@@ -1,0 +1,33 @@
+use crate::probes::course::SelfReset;
+use crate::probes::replay::expect_same_replays;
+use crate::registry::{Check, Outcome};
+use crate::rules::{Units, is_component};
+use crate::subject::Subject;
+
+pub(crate) fn check() -> Check<Units> {
+    Check::new("capture.self_reset", run)
+        .only_for(is_component)
+        .rule(
+            "A component that resets itself also does so when its calls are replayed from graphs.",
+        )
+        .method(
+            "Records a step, and then a regeneration with no reset, as two graphs: once after a \
+             step, and once before any. Replays the calls of `regenerate.self_reset` from them.",
+        )
+        .cure(
+            "Compare the generations inside a kernel. A flag that `on_generate` sets on the host \
+             is not there when a graph replays.",
+        )
+        .skipped(
+            "When it is not stateful, does not declare `generation`, or no env's result depends \
+             on its history.",
+        )
+}
+
+fn run(subject: &Subject<'_>) -> Outcome {
+    let SelfReset { script, want } = SelfReset::of(subject)?;
+    for warm in [true, false] {
+        expect_same_replays(subject, &script, &want, warm)?;
+    }
+    Ok("2 replayed regenerations need no reset".to_owned())
+}

@@ -1,0 +1,241 @@
+//! The built-in checks, each in the file of its dotted name, and the order in which they run.
+
+mod batch_independence;
+pub(crate) mod construct;
+pub(crate) mod determinism;
+mod diversity;
+pub(crate) mod drift;
+pub(crate) mod enqueuer;
+mod invariant;
+mod statelessness;
+mod sweep_checks;
+mod topology;
+
+mod bounded {
+    pub(crate) mod absorbing;
+    pub(crate) mod lowering;
+}
+
+mod capacity {
+    pub(crate) mod clamp;
+}
+
+mod capture {
+    pub(crate) mod caller;
+    pub(crate) mod live_values;
+    pub(crate) mod self_graph;
+    pub(crate) mod self_reset;
+}
+
+mod device {
+    pub(crate) mod agreement;
+}
+
+mod env {
+    pub(crate) mod bounds;
+    pub(crate) mod episodes;
+}
+
+mod gradient {
+    pub(crate) mod finite_difference;
+}
+
+mod host {
+    pub(crate) mod require_caller_capturable;
+}
+
+mod hot_path {
+    pub(crate) mod allocation;
+    pub(crate) mod blocking;
+    pub(crate) mod buffers;
+    pub(crate) mod capture;
+    pub(crate) mod heap;
+    pub(crate) mod host_sync;
+    pub(crate) mod stream;
+    pub(crate) mod topology;
+}
+
+mod instances {
+    pub(crate) mod isolated;
+}
+
+mod invalid {
+    pub(crate) mod sentinel;
+}
+
+mod kernel {
+    pub(crate) mod compiles;
+    pub(crate) mod launch_limits;
+    pub(crate) mod order;
+    pub(crate) mod races;
+}
+
+pub(crate) mod load {
+    pub(crate) mod abi;
+}
+
+pub(crate) mod memory {
+    pub(crate) mod bounds;
+    pub(crate) mod leaks;
+    pub(crate) mod uninitialized;
+}
+
+mod nan {
+    pub(crate) mod contained;
+}
+
+pub(crate) mod output {
+    pub(crate) mod accepted;
+    pub(crate) mod count;
+    pub(crate) mod finite;
+    pub(crate) mod padding;
+    pub(crate) mod shape;
+    pub(crate) mod view;
+}
+
+mod params {
+    pub(crate) mod per_env;
+    pub(crate) mod sweep;
+}
+
+mod process {
+    pub(crate) mod state;
+}
+
+mod regenerate {
+    pub(crate) mod masked;
+    pub(crate) mod self_reset;
+}
+
+mod requires {
+    pub(crate) mod complete;
+}
+
+mod reset {
+    pub(crate) mod exact;
+}
+
+mod result {
+    pub(crate) mod stable;
+}
+
+mod seeds {
+    pub(crate) mod edges;
+    pub(crate) mod overlap;
+}
+
+mod source {
+    pub(crate) mod view;
+}
+
+mod stage {
+    pub(crate) mod isolation;
+}
+
+use scrutineer_sdk::{Declaration, Kind};
+
+use crate::registry::{Contract, Finding, Registry};
+use crate::subject::Subject;
+
+/// The contract of the units of a program or a course: a `Generator`, `Stage` or `Component`.
+#[derive(Clone, Copy, Debug)]
+pub struct Units;
+
+impl Contract for Units {
+    type Subject<'a> = Subject<'a>;
+
+    fn declaration<'s>(subject: &'s Subject<'_>) -> Option<&'s Declaration> {
+        Some(subject.declaration())
+    }
+}
+
+impl Units {
+    /// The built-in checks that know no particular domain.
+    pub fn registry() -> Registry<Self> {
+        let checks = [
+            construct::check(),
+            process::state::check(),
+            requires::complete::check(),
+            topology::check(),
+            result::stable::check(),
+            output::shape::check(),
+            output::view::check(),
+            output::finite::check(),
+            output::padding::check(),
+            output::count::check(),
+            env::bounds::check(),
+            env::episodes::check(),
+            output::accepted::check(),
+            determinism::check(),
+            determinism::process::check(),
+            determinism::sources::check(),
+            diversity::check(),
+            seeds::edges::check(),
+            seeds::overlap::check(),
+            batch_independence::check(),
+            instances::isolated::check(),
+            statelessness::check(),
+            stage::isolation::check(),
+            reset::exact::check(),
+            params::per_env::check(),
+            regenerate::masked::check(),
+            regenerate::self_reset::check(),
+            invalid::sentinel::check(),
+            capacity::clamp::check(),
+            source::view::check(),
+            nan::contained::check(),
+            memory::bounds::check(),
+            memory::uninitialized::check(),
+            memory::leaks::check(),
+            hot_path::host_sync::check(),
+            hot_path::allocation::check(),
+            hot_path::stream::check(),
+            hot_path::capture::check(),
+            hot_path::topology::check(),
+            hot_path::buffers::check(),
+            hot_path::heap::check(),
+            hot_path::blocking::check(),
+            capture::caller::check(),
+            capture::self_graph::check(),
+            capture::self_reset::check(),
+            capture::live_values::check(),
+            bounded::absorbing::check(),
+            bounded::lowering::check(),
+            host::require_caller_capturable::check(),
+            kernel::order::check(),
+            kernel::races::check(),
+            kernel::launch_limits::check(),
+            kernel::compiles::check(),
+            device::agreement::check(),
+            gradient::finite_difference::check(),
+            batch_independence::sizes::check().lengthy(),
+            params::sweep::check().lengthy(),
+        ];
+        checks.into_iter().collect()
+    }
+}
+
+/// The contract of a plugin library.
+#[derive(Clone, Copy, Debug)]
+pub struct Libraries;
+
+impl Contract for Libraries {
+    /// The number of plugins that loading gave, or why it gave none.
+    type Subject<'a> = Result<usize, Finding>;
+}
+
+impl Libraries {
+    /// The built-in checks.
+    pub fn registry() -> Registry<Self> {
+        [load::abi::check()].into_iter().collect()
+    }
+}
+
+fn is_component(plugin: &Declaration) -> bool {
+    plugin.kind == Kind::Component
+}
+
+/// Whether a seed alone decides what a plugin gives, or what it gives for the same actions.
+fn follows_its_seed(plugin: &Declaration) -> bool {
+    plugin.kind == Kind::Generator || plugin.is_environment
+}

@@ -1,0 +1,84 @@
+//! The seeds and input samples of a batch.
+
+use scrutineer_sdk::effective_seed;
+
+const MAX_SPACED_ENVS: usize = 8;
+
+/// What each env of a batch is given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Batch {
+    seeds: Vec<u64>,
+    samples: Vec<usize>,
+}
+
+impl Batch {
+    /// An env for each seed. If the plugin has inputs, env `e` gets sample `e`, wrapping around.
+    pub fn new(seeds: impl IntoIterator<Item = u64>) -> Self {
+        let seeds: Vec<_> = seeds.into_iter().collect();
+        Self { samples: (0..seeds.len()).collect(), seeds }
+    }
+
+    /// `envs` envs with consecutive seeds from `first`, which wrap around.
+    pub fn consecutive(first: u64, envs: usize) -> Self {
+        Self::new((0..envs as u64).map(|env| first.wrapping_add(env)))
+    }
+
+    /// Each env's seed.
+    pub fn seeds(&self) -> &[u64] {
+        &self.seeds
+    }
+
+    /// Each env's input sample.
+    pub fn samples(&self) -> &[usize] {
+        &self.samples
+    }
+
+    /// The number of envs.
+    pub fn envs(&self) -> usize {
+        self.seeds.len()
+    }
+
+    /// These envs of the batch, in this order.
+    pub(crate) fn pick(&self, envs: impl IntoIterator<Item = usize>) -> Self {
+        let mut picked = Self::new([]);
+        for env in envs {
+            picked.seeds.push(self.seeds[env]);
+            picked.samples.push(self.samples[env]);
+        }
+        picked
+    }
+
+    /// The batch with its envs in the opposite order.
+    pub(crate) fn reversed(&self) -> Self {
+        self.pick((0..self.envs()).rev())
+    }
+
+    /// The batch with the envs of `other` after its own.
+    pub(crate) fn then(mut self, other: &Self) -> Self {
+        self.seeds.extend(&other.seeds);
+        self.samples.extend(&other.samples);
+        self
+    }
+
+    /// The batch with other input samples for its envs.
+    pub(crate) fn with_samples(&self, samples: impl IntoIterator<Item = usize>) -> Self {
+        Self { seeds: self.seeds.clone(), samples: samples.into_iter().collect() }
+    }
+
+    /// The batch whose seeds are those that a plugin sees for this one at `epoch`.
+    pub(crate) fn at_epoch(&self, epoch: u64) -> Self {
+        self.at_epochs(std::iter::repeat(epoch))
+    }
+
+    /// The batch whose seeds are those that a plugin sees when each env is at its own epoch.
+    pub(crate) fn at_epochs(&self, epochs: impl Iterator<Item = u64>) -> Self {
+        let seeds = self.seeds.iter().zip(epochs).map(|(&seed, epoch)| effective_seed(seed, epoch));
+        Self { seeds: seeds.collect(), samples: self.samples.clone() }
+    }
+
+    /// Up to 8 envs at even steps, the last among them.
+    pub(crate) fn spaced_envs(&self) -> impl Iterator<Item = usize> + use<> {
+        let stride = self.envs().div_ceil(MAX_SPACED_ENVS);
+        (0..self.envs()).rev().step_by(stride).rev()
+    }
+}

@@ -1,0 +1,194 @@
+//! One env's row of one channel.
+
+use std::fmt;
+use std::slice::ChunksExact;
+use std::sync::Arc;
+
+use scrutineer_host::ChannelLayout;
+use scrutineer_host::device::{Documents, Value};
+use scrutineer_sdk::ScalarType;
+
+use super::document::Document;
+use crate::registry::ElementIndex;
+
+/// What is wrong with a row. It displays as its text.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    /// A clause such as "`tiles[3, 1]` is never written".
+    pub(crate) text: String,
+    /// The element that the text names, if it names one.
+    pub(crate) element: Option<ElementIndex>,
+}
+
+impl From<String> for Fault {
+    fn from(text: String) -> Self {
+        Self { text, element: None }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// Whether a channel holds a row of points, and so has a topology.
+pub(crate) fn is_path(layout: &ChannelLayout) -> bool {
+    let element = layout.element;
+    layout.shape.len() == 1
+        && element.scalar() == ScalarType::F32
+        && matches!(element.lanes(), 2 | 3)
+}
+
+/// The shape of a channel's row as an array of numbers, in which lanes are a last axis.
+pub(crate) fn shape_with_lanes(layout: &ChannelLayout) -> Vec<usize> {
+    let mut shape = layout.shape.clone();
+    if layout.element.lanes() > 1 {
+        shape.push(layout.element.lanes());
+    }
+    shape
+}
+
+/// The bytes that one env holds in a channel.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub(crate) layout: &'a ChannelLayout,
+    pub(crate) bytes: &'a [u8],
+    pub(crate) documents: &'a Documents,
+}
+
+impl<'a> Row<'a> {
+    /// The bytes of each lane of each element.
+    pub(crate) fn lanes(&self) -> ChunksExact<'a, u8> {
+        self.bytes.chunks_exact(self.layout.element.scalar().size())
+    }
+
+    /// Each lane of each element, as a number.
+    pub(crate) fn numbers(&self) -> impl Iterator<Item = f64> + use<'a> {
+        let scalar = self.layout.element.scalar();
+        self.lanes().map(move |lane| Value::number(scalar, lane))
+    }
+
+    /// The first lane as a number, which is all of a count or a validity flag.
+    pub(crate) fn number(&self) -> f64 {
+        let scalar = self.layout.element.scalar();
+        Value::number(scalar, &self.bytes[..scalar.size()])
+    }
+
+    /// The value that the row stands for, if its channel holds documents.
+    pub(crate) fn document(&self) -> Option<Document<'a>> {
+        if !self.layout.is_document {
+            return None;
+        }
+        let number = u64::from_ne_bytes(self.bytes.try_into().ok()?);
+        let cbor: Arc<[u8]> = self.documents.get(number)?;
+        Document::parse(&self.layout.name, &cbor)
+    }
+
+    /// The first `elements` elements.
+    pub(crate) fn head(&self, elements: usize) -> Self {
+        Self { bytes: &self.bytes[..elements * self.layout.element.size()], ..*self }
+    }
+
+    /// The element that holds lane number `lane` of the row.
+    pub(crate) fn element_of(&self, lane: usize) -> usize {
+        lane / self.layout.element.lanes()
+    }
+
+    /// An element's place for a message, as in "`tiles[33, 1]`".
+    pub(crate) fn place(&self, element: usize) -> String {
+        let name = &self.layout.name;
+        if self.layout.shape.is_empty() {
+            return format!("`{name}`");
+        }
+        format!("`{name}{:?}`", self.axes(element))
+    }
+
+    /// An element's place for a location. A channel with no axes has none.
+    pub(crate) fn index(&self, element: usize) -> Option<ElementIndex> {
+        if self.layout.shape.is_empty() {
+            return None;
+        }
+        Some(ElementIndex::Axes(self.axes(element)))
+    }
+
+    /// An element's index along each axis.
+    fn axes(&self, element: usize) -> Vec<usize> {
+        let mut rest = element;
+        let mut indices = vec![0; self.layout.shape.len()];
+        for (index, len) in indices.iter_mut().zip(&self.layout.shape).rev() {
+            *index = rest % len;
+            rest /= len;
+        }
+        indices
+    }
+
+    /// An element's value, written out.
+    pub(crate) fn value(&self, element: usize) -> String {
+        let size = self.layout.element.size();
+        Value::describe(self.layout.element, &self.bytes[element * size..][..size])
+    }
+
+    /// A fault of one element.
+    pub(crate) fn fault(&self, element: usize, text: String) -> Fault {
+        Fault { text, element: self.index(element) }
+    }
+
+    /// The number of its elements, or else the first that is not finite or not within its range.
+    pub(crate) fn count_good_values(&self) -> Result<usize, Fault> {
+        let layout = self.layout;
+        if let Some(document) = self.document() {
+            return document.count_finite(layout.allows_non_finite);
+        }
+        let must_be_finite = layout.element.scalar().is_float() && !layout.allows_non_finite;
+        if must_be_finite && let Some(lane) = self.numbers().position(|value| !value.is_finite()) {
+            return Err(self.bad_value(lane, ""));
+        }
+        if let Some(range) = layout.range
+            && let Some(lane) = self.first_lane_outside(range)
+        {
+            return Err(self.bad_value(lane, &format!(", outside its range {range:?}")));
+        }
+        Ok(self.bytes.len() / layout.element.size())
+    }
+
+    fn first_lane_outside(&self, [least, greatest]: [Value; 2]) -> Option<usize> {
+        let bounds: Vec<_> = least.lanes().zip(greatest.lanes()).collect();
+        self.numbers()
+            .zip(bounds.iter().cycle())
+            .position(|(value, &(least, greatest))| value < least || value > greatest)
+    }
+
+    fn bad_value(&self, lane: usize, remark: &str) -> Fault {
+        let element = self.element_of(lane);
+        self.fault(element, format!("{} is {}{remark}", self.place(element), self.value(element)))
+    }
+
+    /// The first element from `start` on that is not `padding`. Any NaN equals any NaN.
+    pub(crate) fn first_other(&self, start: usize, padding: &Value) -> Option<usize> {
+        let scalar = self.layout.element.scalar();
+        let size = self.layout.element.size();
+        let mut tail = self.bytes[start * size..].chunks_exact(size);
+        let offset = tail.position(|got| !is_same_element(scalar, got, padding.bytes()))?;
+        Some(start + offset)
+    }
+
+    /// The first element that has other bits in `other`, within the shorter of the two.
+    pub(crate) fn first_difference(&self, other: &Self) -> Option<usize> {
+        if self.bytes == other.bytes {
+            return None;
+        }
+        let byte = self.bytes.iter().zip(other.bytes).position(|(ours, theirs)| ours != theirs)?;
+        Some(byte / self.layout.element.size())
+    }
+}
+
+/// Whether each lane has the same bits in both elements, or is NaN in both.
+fn is_same_element(scalar: ScalarType, one: &[u8], other: &[u8]) -> bool {
+    if one == other {
+        return true;
+    }
+    let is_nan = |lane| Value::number(scalar, lane).is_nan();
+    let mut lanes = one.chunks(scalar.size()).zip(other.chunks(scalar.size()));
+    lanes.all(|(one, other)| one == other || (is_nan(one) && is_nan(other)))
+}

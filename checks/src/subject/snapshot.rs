@@ -1,0 +1,315 @@
+//! A batch's channels, copied to the host.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem;
+use std::sync::Arc;
+
+use ndarray::ArrayD;
+use scrutineer_host::device::Documents;
+use scrutineer_host::{ChannelLayout, Outputs, Program, Stream, Unknown};
+use scrutineer_sdk::Element;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::batch::Batch;
+use super::course::script::Moment;
+use super::row::Row;
+use crate::registry::Finding;
+
+/// What one generation gave, or a component's last step.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    batch: Batch,
+    channels: Vec<Channel>,
+    documents: Documents,
+    /// For a component, when the result was read.
+    moment: Option<Moment>,
+    /// For a component, the results that were read before this one.
+    earlier: Vec<Snapshot>,
+}
+
+/// The rows of all envs in one channel.
+#[derive(Clone, Debug)]
+struct Channel {
+    layout: Arc<ChannelLayout>,
+    bytes: Arc<Vec<u8>>,
+}
+
+impl Snapshot {
+    /// Waits for the program's stream and copies its outputs, which are those of `batch`.
+    pub fn take(program: &Program, batch: &Batch) -> Result<Self, Finding> {
+        Self::of(program.outputs(), program.stream(), batch)
+    }
+
+    /// Waits for `stream` and copies any buffers that hold `batch`, such as a program's taps.
+    pub fn of(outputs: &Outputs, stream: &Stream, batch: &Batch) -> Result<Self, Finding> {
+        let mut channels = Vec::new();
+        for (layout, buffer) in outputs.iter() {
+            let bytes = Arc::new(stream.read_bytes(buffer)?);
+            channels.push(Channel { layout: Arc::new(layout.clone()), bytes });
+        }
+        let documents = stream.device().documents().clone();
+        Ok(Self { channels, documents, ..Self::empty(batch) })
+    }
+
+    /// The seeds and samples that gave it.
+    pub fn batch(&self) -> &Batch {
+        &self.batch
+    }
+
+    /// The declaration of each channel.
+    pub fn layouts(&self) -> impl Iterator<Item = &ChannelLayout> + Clone {
+        self.channels.iter().map(|channel| &*channel.layout)
+    }
+
+    /// A channel, envs first. Read as its scalar type, a channel of vectors gets a last axis for
+    /// the lanes.
+    pub fn array<T: Element>(&self, channel: &str) -> Result<ArrayD<T>, Finding> {
+        let Channel { layout, bytes } = self.channel(channel)?;
+        layout.array(bytes).map_err(|cause| Finding::Error(cause.to_string()))
+    }
+
+    /// The envs that neither the plugin nor its source rejected.
+    pub fn valid_envs(&self) -> impl Iterator<Item = usize> {
+        (0..self.batch.envs()).filter(|&env| self.is_valid(env))
+    }
+
+    /// A component's result after each step, this one last. For any other plugin, only this one.
+    pub fn frames(&self) -> impl Iterator<Item = &Self> + Clone {
+        self.earlier.iter().chain([self])
+    }
+}
+
+/// Snapshots that are made of others, and their frames.
+impl Snapshot {
+    /// A snapshot with no channels.
+    pub(crate) fn empty(batch: &Batch) -> Self {
+        Self {
+            batch: batch.clone(),
+            channels: Vec::new(),
+            documents: Documents::default(),
+            moment: None,
+            earlier: Vec::new(),
+        }
+    }
+
+    /// Copies the outputs again, with this as the frame before. What has not changed is shared.
+    pub(super) fn next_frame(
+        mut self,
+        outputs: &Outputs,
+        stream: &Stream,
+    ) -> Result<Self, Finding> {
+        let mut channels = Vec::new();
+        for (old, (_, buffer)) in self.channels.iter().zip(outputs.iter()) {
+            let mut channel = old.clone();
+            let bytes = stream.read_bytes(buffer)?;
+            if bytes != *old.bytes {
+                channel.bytes = Arc::new(bytes);
+            }
+            channels.push(channel);
+        }
+        let batch = self.batch.clone();
+        let documents = self.documents.clone();
+        let mut earlier = mem::take(&mut self.earlier);
+        earlier.push(self);
+        Ok(Self { batch, channels, documents, moment: None, earlier })
+    }
+
+    pub(super) fn with_moment(self, moment: Moment) -> Self {
+        Self { moment: Some(moment), ..self }
+    }
+
+    /// When a component's result was read. Other plugins have no moment.
+    pub(crate) fn moment(&self) -> Option<&Moment> {
+        self.moment.as_ref()
+    }
+
+    /// One of the [frames](Self::frames).
+    pub(crate) fn frame(&self, index: usize) -> &Self {
+        self.earlier.get(index).unwrap_or(self)
+    }
+
+    /// Pairs the last frames of two snapshots, as many as the shorter has.
+    pub(crate) fn paired_frames<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (&'a Self, &'a Self)> {
+        let our_surplus = self.earlier.len().saturating_sub(other.earlier.len());
+        let their_surplus = other.earlier.len().saturating_sub(self.earlier.len());
+        self.frames().skip(our_surplus).zip(other.frames().skip(their_surplus))
+    }
+
+    /// A copy with only the channels that `keep` picks.
+    pub(crate) fn with_channels(&self, keep: &impl Fn(&ChannelLayout) -> bool) -> Self {
+        Self {
+            batch: self.batch.clone(),
+            channels: self
+                .channels
+                .iter()
+                .filter(|channel| keep(&channel.layout))
+                .cloned()
+                .collect(),
+            documents: self.documents.clone(),
+            moment: self.moment.clone(),
+            earlier: self.earlier.iter().map(|frame| frame.with_channels(keep)).collect(),
+        }
+    }
+
+    /// Puts the envs of one generation in the opposite order.
+    pub(crate) fn reversed(mut self) -> Self {
+        let envs = self.batch.envs();
+        for channel in &mut self.channels {
+            let bytes = Arc::make_mut(&mut channel.bytes);
+            let row_len = bytes.len() / envs;
+            let (front, back) = bytes.split_at_mut(envs / 2 * row_len);
+            for (one, other) in front.chunks_exact_mut(row_len).zip(back.rchunks_exact_mut(row_len))
+            {
+                one.swap_with_slice(other);
+            }
+        }
+        self.batch = self.batch.reversed();
+        self
+    }
+
+    /// Whether every byte of this frame is the same in `other`, specified or not.
+    pub(crate) fn is_identical(&self, other: &Self) -> bool {
+        self.channels.iter().zip(&other.channels).all(|(ours, theirs)| ours.bytes == theirs.bytes)
+    }
+
+    /// The number of bytes in this frame's channels and documents.
+    pub(crate) fn byte_len(&self) -> usize {
+        let in_channels: usize = self.channels.iter().map(|channel| channel.bytes.len()).sum();
+        in_channels + self.documents.byte_len()
+    }
+}
+
+/// The rows of one env.
+impl Snapshot {
+    /// The env's row of each channel.
+    pub(crate) fn rows(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
+        self.channels.iter().map(move |channel| self.row_in(channel, env))
+    }
+
+    /// The env's row of the channel with this name.
+    pub(crate) fn row(&self, channel: &str, env: usize) -> Result<Row<'_>, Finding> {
+        Ok(self.row_in(self.channel(channel)?, env))
+    }
+
+    fn row_in<'s>(&'s self, channel: &'s Channel, env: usize) -> Row<'s> {
+        let len = channel.bytes.len() / self.batch.envs();
+        let bytes = &channel.bytes[env * len..][..len];
+        Row { layout: &channel.layout, bytes, documents: &self.documents }
+    }
+
+    fn channel(&self, name: &str) -> Result<&Channel, Finding> {
+        let found = self.channels.iter().find(|channel| channel.layout.name == name);
+        found.ok_or_else(|| {
+            let known = self.layouts().map(|layout| &layout.name);
+            Finding::Error(Unknown::new("channel", name, known).to_string())
+        })
+    }
+
+    /// Whether neither the plugin nor its source rejected the env.
+    pub(crate) fn is_valid(&self, env: usize) -> bool {
+        self.is_accepted(env) && self.moment().is_none_or(|moment| moment.has_valid_source[env])
+    }
+
+    /// Whether the plugin itself did not reject the env.
+    fn is_accepted(&self, env: usize) -> bool {
+        self.rows(env).all(|row| !row.layout.is_validity || row.number() != 0.0)
+    }
+
+    /// The env's row that counts the elements of `layout`, if that channel has a count.
+    pub(crate) fn count_row(&self, layout: &ChannelLayout, env: usize) -> Option<Row<'_>> {
+        let count = layout.count.as_ref()?;
+        self.rows(env).find(|row| row.layout.name == count.channel)
+    }
+
+    /// How many of the env's elements are real, or `None` if its count does not fit the channel.
+    pub(crate) fn real_len(&self, layout: &ChannelLayout, env: usize) -> Option<usize> {
+        let Some(count_row) = self.count_row(layout, env) else { return Some(layout.row_len()) };
+        let count = count_row.number();
+        let capacity = layout.shape[0];
+        if !(0.0..=capacity as f64).contains(&count) {
+            return None;
+        }
+        Some(count as usize * (layout.row_len() / capacity))
+    }
+
+    /// The real elements of one env's channel, if there is one of this name and type.
+    pub(crate) fn real<T: Element>(
+        &self,
+        channel: &str,
+        env: usize,
+    ) -> Option<(&ChannelLayout, Vec<T>)> {
+        let is_wanted = |row: &Row<'_>| row.layout.name == channel && row.layout.element == T::TYPE;
+        let row = self.rows(env).find(is_wanted)?;
+        let len = self.real_len(row.layout, env).unwrap_or(row.layout.row_len());
+        Some((row.layout, T::decode(row.head(len).bytes)?))
+    }
+
+    /// Each channel's part of the env that the contract specifies: of a rejected env only the flag,
+    /// and past a count only declared padding.
+    pub(crate) fn specified(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
+        let is_accepted = self.is_accepted(env);
+        self.rows(env).enumerate().map(move |(field, row)| {
+            let is_stale = self.moment().is_some_and(|moment| moment.is_stale(field));
+            if is_stale || (!is_accepted && !row.layout.is_validity) {
+                return row.head(0);
+            }
+            if row.layout.padding.is_some() {
+                return row;
+            }
+            self.real_len(row.layout, env).map_or(row, |len| row.head(len))
+        })
+    }
+
+    /// A digest of the specified part of each channel of an env, or of each field of a document.
+    /// Users store these, so they must never change.
+    pub(crate) fn parts(&self, env: usize) -> BTreeMap<String, u64> {
+        let mut parts = BTreeMap::new();
+        for row in self.frames().flat_map(|frame| frame.specified(env)) {
+            for (name, digest) in named_digests(row) {
+                let chained = match parts.get(&name) {
+                    Some(&earlier) => xxh3_64_with_seed(&digest.to_le_bytes(), earlier),
+                    None => digest,
+                };
+                parts.insert(name, chained);
+            }
+        }
+        parts
+    }
+
+    /// A hash of the specified part of a valid env.
+    pub(crate) fn digest(&self, env: usize) -> Option<u64> {
+        if !self.is_valid(env) {
+            return None;
+        }
+        let mut hasher = DefaultHasher::new();
+        for row in self.frames().flat_map(|frame| frame.specified(env)) {
+            match row.document().and_then(|document| document.digest_without_seed()) {
+                Some(rest) => rest.hash(&mut hasher),
+                None => row.bytes.hash(&mut hasher),
+            }
+        }
+        Some(hasher.finish())
+    }
+}
+
+/// The digest of each field of a row's document, or else that of the whole row.
+fn named_digests(row: Row<'_>) -> Vec<(String, u64)> {
+    let fields = row.document().and_then(|document| document.fields());
+    fields.unwrap_or_else(|| vec![(row.layout.name.clone(), xxh3_64(row.bytes))])
+}
+
+/// The names under which two sets of [parts](Snapshot::parts) differ.
+pub(crate) fn differing_parts<'p, D: PartialEq>(
+    one: &'p BTreeMap<String, D>,
+    other: &'p BTreeMap<String, D>,
+) -> BTreeSet<&'p str> {
+    one.keys()
+        .chain(other.keys())
+        .filter(|name| one.get(*name) != other.get(*name))
+        .map(String::as_str)
+        .collect()
+}

@@ -99,7 +99,7 @@ pub enum Error {
     Input {
         /// The file or folder.
         path: PathBuf,
-        /// Why not.
+        /// Why the path gives none.
         cause: String,
     },
     /// A launch is larger than the host supports, whatever CUDA would allow.
@@ -109,7 +109,7 @@ pub enum Error {
     TooManyThreads {
         /// The launch's envs.
         envs: usize,
-        /// The threads of each.
+        /// The threads of each env.
         threads_per_env: usize,
     },
     /// The device has no room for a buffer.
@@ -117,7 +117,7 @@ pub enum Error {
     OutOfMemory {
         /// The buffer.
         label: String,
-        /// Its size in words, since the bytes may overflow any integer.
+        /// The buffer's size as text, since the bytes may overflow any integer.
         size: String,
         /// The limit that it met.
         room: String,

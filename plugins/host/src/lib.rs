@@ -27,29 +27,36 @@
 //! # Ok::<(), scrutineer_host::Error>(())
 //! ```
 
+// Imports point one way: `program` uses `abi`, which uses `channel` and `device`, and all of them
+// use `error` and `scope`.
 #[allow(unsafe_code)]
 mod abi;
+mod channel;
 pub mod device;
 mod error;
+mod id;
+mod inputs;
+mod params;
 mod program;
+#[doc(hidden)]
 pub mod scope;
 mod site;
 mod suggest;
 
 pub use abi::{LoadedLibrary, load, load_library};
+pub use channel::{ChannelLayout, Count};
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
 pub use error::{Error, PluginFailure, Result, SourceProblem};
+#[doc(hidden)]
+pub use inputs::files_in;
+#[doc(hidden)]
+pub use params::{check_value, describe_values, format_value, parse_value};
+#[doc(hidden)]
+pub use program::declaration_of;
 pub use program::{
-    Action, ChannelLayout, Count, Course, FailBit, Generation, Gradients, OnInvalid, Outputs,
-    Pipeline, Program, ProgramBuilder, Segment, Unit, check_value, declaration_of, describe_values,
-    files_in, format_value, parse_value,
+    Action, Course, FailBit, Generation, Gradients, OnInvalid, Outputs, Pipeline, Program,
+    ProgramBuilder, Segment, Unit,
 };
+pub use scope::Code;
 pub use site::{Place, Site};
 pub use suggest::Unknown;
-
-/// A number that no other object of this process has had. Never 0.
-fn unique_id() -> u64 {
-    use std::sync::atomic::{AtomicU64, Ordering};
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
-}

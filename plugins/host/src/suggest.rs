@@ -2,7 +2,17 @@
 
 use std::fmt;
 
-const MOST_LISTED: usize = 24;
+use strsim::normalized_damerau_levenshtein;
+
+const MAX_LISTED: usize = 24;
+
+/// How alike a known name must be, from 0 to 1, to be suggested.
+const MIN_LIKENESS: f64 = 0.5;
+/// A name may have been given without its prefix, though that is the less likely.
+const WITHOUT_PREFIX_WEIGHT: f64 = 0.8;
+/// The likeness of a known name that contains the wanted one.
+const SUBSTRING_LIKENESS: f64 = 0.6;
+const MIN_SUBSTRING_LEN: usize = 3;
 
 /// A name that matches nothing, with the nearest that does or else the choices.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,22 +35,32 @@ impl Unknown {
         Self { what, name: name.to_owned(), known }
     }
 
+    /// The known name that is most like the wanted one. Of equals, it is the first.
     fn nearest(&self) -> Option<&String> {
         let wanted = self.name.to_lowercase();
-        let likeness = |known: &str| {
-            let alike = |text| strsim::normalized_damerau_levenshtein(&wanted, text);
-            // A name may have been given without its prefix, though that is the less likely.
-            let whole =
-                alike(known).max(known.rsplit_once('.').map_or(0.0, |(_, last)| 0.8 * alike(last)));
-            let part = wanted.len() >= 3 && known.contains(&wanted);
-            if part { whole.max(0.6) } else { whole }
-        };
-        (self.known.iter().rev())
-            .map(|known| (likeness(known), known))
-            .filter(|(likeness, _)| *likeness >= 0.5)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, known)| known)
+        let mut nearest = None;
+        let mut best = 0.0;
+        for known in &self.known {
+            let likeness = likeness(&wanted, known);
+            if likeness >= MIN_LIKENESS && likeness > best {
+                nearest = Some(known);
+                best = likeness;
+            }
+        }
+        nearest
     }
+}
+
+fn likeness(wanted: &str, known: &str) -> f64 {
+    let mut likeness = normalized_damerau_levenshtein(wanted, known);
+    if let Some((_prefix, last)) = known.rsplit_once('.') {
+        likeness =
+            likeness.max(WITHOUT_PREFIX_WEIGHT * normalized_damerau_levenshtein(wanted, last));
+    }
+    if wanted.len() >= MIN_SUBSTRING_LEN && known.contains(wanted) {
+        likeness = likeness.max(SUBSTRING_LIKENESS);
+    }
+    likeness
 }
 
 impl fmt::Display for Unknown {
@@ -49,7 +69,7 @@ impl fmt::Display for Unknown {
         match (self.nearest(), self.known.len()) {
             (Some(nearest), _) => write!(f, ": did you mean `{nearest}`?"),
             (None, 0) => f.write_str(", nor any other"),
-            (None, 1..=MOST_LISTED) => write!(f, ": choose from `{}`", self.known.join("`, `")),
+            (None, 1..=MAX_LISTED) => write!(f, ": choose from `{}`", self.known.join("`, `")),
             (None, _) => f.write_str(": `scrutineer list` shows the names"),
         }
     }

@@ -1,5 +1,6 @@
 //! A plugin behind the C vtable.
 
+use std::any::Any;
 use std::ffi::{CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -11,12 +12,12 @@ use scrutineer_sdk::{
     Builder, Component, Declaration, Generator, InputRows, Instance, Kind, Plugin, Stage,
 };
 
-use super::declaration::{self, MAX_RANK};
-use super::running::{RawInstance, Running};
+use super::channel::MAX_RANK;
+use super::instance_state::InstanceState;
+use super::raw_instance::RawInstance;
 use super::table::HOST;
-use super::tenant::Tenant;
-use super::{read, status};
-use crate::program::{Assembly, Input};
+use super::{Provider, Running, declaration, read, status};
+use crate::inputs::Input;
 use crate::scope::{self, Method, Phase};
 use crate::{Error, Result, Stream};
 
@@ -25,12 +26,13 @@ use crate::{Error, Result, Stream};
 pub(crate) struct Foreign<'a> {
     raw: ScrPlugin,
     declaration: Arc<Declaration>,
+    /// For a linked plugin, this owns the memory that `raw` points to.
     _linked: Option<Arc<Lowered<'a>>>,
 }
 
-// SAFETY: the ABI lets several threads call a plugin at once.
+// SAFETY: the ABI lets any thread call a plugin.
 unsafe impl Send for Foreign<'_> {}
-// SAFETY: as above.
+// SAFETY: the ABI lets several threads call a plugin at once.
 unsafe impl Sync for Foreign<'_> {}
 
 impl<'a> Foreign<'a> {
@@ -59,7 +61,7 @@ impl<'a> Foreign<'a> {
         Ok(Self { _linked: Some(lowered), ..foreign })
     }
 
-    /// The trait of its kind.
+    /// The plugin as the trait of its kind.
     pub(super) fn as_plugin(&self) -> Plugin<'_> {
         match self.declaration.kind {
             Kind::Stage => Plugin::Stage(self),
@@ -74,23 +76,25 @@ impl<'a> Foreign<'a> {
 
     /// The input rows that the plugin makes of `files`.
     pub(crate) fn inputs(&self, files: &[PathBuf]) -> Result<Vec<Input>> {
-        let paths: Vec<_> = (files.iter())
+        let paths: Vec<_> = files
+            .iter()
             .map(|file| CString::new(file.as_os_str().as_bytes()).unwrap_or_default())
             .collect();
-        let paths: Vec<_> = paths.iter().map(|path| path.as_ptr()).collect();
+        let pointers: Vec<_> = paths.iter().map(|path| path.as_ptr()).collect();
         let mut added: Vec<Result<Input>> = Vec::new();
         let raw = ScrInputs {
             size: size_of::<ScrInputs>(),
             host: &HOST,
-            paths: paths.as_ptr(),
-            path_count: paths.len(),
+            paths: pointers.as_ptr(),
+            path_count: pointers.len(),
             sink: ptr::from_mut(&mut added).cast(),
             add: add_input,
         };
         let name = Method { name: &"`read_inputs`", method: Some("read_inputs"), unit: None };
         let outcome = scope::enter(Phase::Cold, &name, || self.call_read_inputs(&raw));
         let inputs = added.into_iter().collect::<Result<_>>()?;
-        outcome.map(|()| inputs).map_err(|error| status::blame(&name, error))
+        outcome.map_err(|error| status::blame(&name, error))?;
+        Ok(inputs)
     }
 
     fn call_read_inputs(&self, inputs: &ScrInputs) -> scrutineer_sdk::Result<()> {
@@ -99,20 +103,24 @@ impl<'a> Foreign<'a> {
         status::outcome(unsafe { read_inputs(self.raw.factory, inputs) })
     }
 
-    /// Builds an instance, which takes what it needs from `assembly`.
-    pub(crate) fn instantiate(
+    /// Builds an instance, which takes what it needs from `provider`. Gives the provider back.
+    pub(crate) fn instantiate<P: Provider>(
         &self,
         stream: &Stream,
-        assembly: Assembly,
-    ) -> Result<(Running, Assembly)> {
-        let mut running = Running { instance: None, tenant: Tenant::admit(stream, assembly) };
+        provider: P,
+    ) -> Result<(Running, P)> {
+        let state = InstanceState::register(stream, Box::new(provider));
+        // If the build fails, dropping this releases what it was given so far.
+        let mut running = Running { instance: None, state };
         // SAFETY: the context leads to this host's table.
-        let mut builder = unsafe { Builder::from_raw(running.tenant.context(stream)) };
-        running.tenant.enter(Phase::Cold, &"`build`", Some("build"), || {
-            Generator::build(self, &mut builder).map(|instance| running.instance = Some(instance))
+        let mut builder = unsafe { Builder::from_raw(running.state.context(stream)) };
+        running.state.enter(Phase::Cold, &"`build`", Some("build"), || {
+            running.instance = Some(Generator::build(self, &mut builder)?);
+            Ok(())
         })?;
-        let assembly = running.tenant.end_build();
-        Ok((running, assembly))
+        let provider: Box<dyn Any> = running.state.end_build();
+        let provider = provider.downcast().expect("the provider is the one that was registered");
+        Ok((running, *provider))
     }
 }
 
@@ -125,8 +133,8 @@ impl Generator for Foreign<'_> {
         self.call_read_inputs(&rows.as_raw())
     }
 
-    fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
-        let ctx = b.as_raw();
+    fn build(&self, builder: &mut Builder) -> scrutineer_sdk::Result<Instance> {
+        let ctx = builder.as_raw();
         // SAFETY: all of its fields are numbers or pointers that may be null.
         let mut raw =
             ScrInstance { size: size_of::<ScrInstance>(), ..unsafe { std::mem::zeroed() } };
@@ -137,14 +145,14 @@ impl Generator for Foreign<'_> {
     }
 }
 
-/// All kinds have one vtable.
+// All kinds of plugin have one vtable, so the other traits forward to `Generator`.
 impl Component for Foreign<'_> {
     fn declare(&self) -> Declaration {
         Generator::declare(self)
     }
 
-    fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
-        Generator::build(self, b)
+    fn build(&self, builder: &mut Builder) -> scrutineer_sdk::Result<Instance> {
+        Generator::build(self, builder)
     }
 }
 
@@ -157,8 +165,8 @@ impl Stage for Foreign<'_> {
         Generator::read_inputs(self, files, rows)
     }
 
-    fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
-        Generator::build(self, b)
+    fn build(&self, builder: &mut Builder) -> scrutineer_sdk::Result<Instance> {
+        Generator::build(self, builder)
     }
 }
 
@@ -168,6 +176,7 @@ impl fmt::Debug for Foreign<'_> {
     }
 }
 
+/// `ScrInputs.add`
 unsafe extern "C" fn add_input(
     sink: *mut c_void,
     name: *const c_char,
@@ -176,16 +185,33 @@ unsafe extern "C" fn add_input(
     rank: usize,
     data: *const c_void,
 ) -> ScrStatus {
-    // SAFETY: `sink` is the vector in `inputs`, and the plugin vouches for the rest.
-    scope::suspend(|| unsafe {
-        let input = (|| {
-            let (name, element) = (read::name(name, "input")?, read::element(element)?);
-            let shape = read::array(shape, rank, MAX_RANK + 1, "axes")?;
-            let bytes = read::bytes(data, Input::byte_len(&name, element, shape)?)?;
-            Input::new(&name, element, shape, bytes)
-        })();
+    scope::suspend(|| {
+        // SAFETY: the plugin vouches for its pointers.
+        let input = unsafe { read_input(name, element, shape, rank, data) };
         let status = if input.is_ok() { SCR_OK } else { SCR_FAILED };
-        (*sink.cast::<Vec<Result<Input>>>()).push(input);
+        // SAFETY: `sink` is the vector that `Foreign::inputs` lent for this call.
+        let added = unsafe { &mut *sink.cast::<Vec<Result<Input>>>() };
+        added.push(input);
         status
     })
+}
+
+/// # Safety
+/// The pointers must be null or lead to what the ABI says of `ScrInputs.add`.
+unsafe fn read_input(
+    name: *const c_char,
+    element: ScrType,
+    shape: *const usize,
+    rank: usize,
+    data: *const c_void,
+) -> Result<Input> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let name = read::name(name, "input")?;
+        let element = read::element(element)?;
+        // The first axis counts the samples, and the others are a channel's.
+        let shape = read::array(shape, rank, MAX_RANK + 1, "axes")?;
+        let bytes = read::bytes(data, Input::byte_len(&name, element, shape)?)?;
+        Input::new(&name, element, shape, bytes)
+    }
 }

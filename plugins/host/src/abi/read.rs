@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::{ptr, slice};
 
 use scrutineer_sdk::ElementType;
-use scrutineer_sdk::abi::{ScrSite, ScrType};
+use scrutineer_sdk::abi::{ScrNames, ScrSite, ScrType};
 
 use crate::device::Value;
 use crate::error::require;
@@ -67,19 +67,51 @@ pub(super) unsafe fn bytes<'a>(raw: *const c_void, len: usize) -> Result<&'a [u8
 /// # Safety
 /// `raw` must be null or a terminated string.
 pub(super) unsafe fn text(raw: *const c_char) -> Option<String> {
+    if raw.is_null() {
+        return None;
+    }
     // SAFETY: passed on from the caller.
-    let text = (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) })?;
+    let text = unsafe { CStr::from_ptr(raw) };
     // Validating first is many times faster on the long and valid source of a kernel.
-    Some(text.to_str().map_or_else(|_| text.to_string_lossy().into_owned(), str::to_owned))
+    match text.to_str() {
+        Ok(valid) => Some(valid.to_owned()),
+        Err(_) => Some(text.to_string_lossy().into_owned()),
+    }
 }
 
+/// Reads the name of a `what`, such as a "channel".
+///
 /// # Safety
-/// As for [`text`].
+/// `raw` must be null or a terminated string.
 pub(super) unsafe fn name(raw: *const c_char, what: &str) -> Result<String> {
     // SAFETY: passed on from the caller.
     let name = unsafe { text(raw) }.unwrap_or_default();
     require_name(&name, what)?;
     Ok(name)
+}
+
+/// Reads the name of a `what`, or gives `None` for a null pointer.
+///
+/// # Safety
+/// `raw` must be null or a terminated string.
+pub(super) unsafe fn optional_name(raw: *const c_char, what: &str) -> Result<Option<String>> {
+    if raw.is_null() {
+        return Ok(None);
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { name(raw, what) }.map(Some)
+}
+
+/// Reads a list of at most `limit` names, each of a `what`.
+///
+/// # Safety
+/// `raw` must keep the rules of the ABI.
+pub(super) unsafe fn names(raw: ScrNames, limit: usize, what: &str) -> Result<Vec<String>> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let pointers = array(raw.names, raw.count, limit, &format!("{what}s"))?;
+        pointers.iter().map(|&pointer| name(pointer, what)).collect()
+    }
 }
 
 pub(crate) fn require_name(name: &str, what: &str) -> Result<()> {
@@ -107,9 +139,21 @@ pub(super) unsafe fn value(raw: *const c_void, code: ScrType) -> Result<Value> {
     Value::from_bytes(element, unsafe { bytes(raw, element.size()) }?)
 }
 
+/// Reads an element, or gives `None` for a null pointer.
+///
+/// # Safety
+/// `raw` must be null or point to an element of type `code`.
+pub(super) unsafe fn optional_value(raw: *const c_void, code: ScrType) -> Result<Option<Value>> {
+    if raw.is_null() {
+        return Ok(None);
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { value(raw, code) }.map(Some)
+}
+
 /// # Safety
 /// `raw.file` must be null or point to `raw.file_len` bytes.
-pub(crate) unsafe fn site(raw: ScrSite) -> Site {
+pub(super) unsafe fn site(raw: ScrSite) -> Site {
     // SAFETY: passed on from the caller.
     let file = unsafe { array(raw.file.cast::<u8>(), raw.file_len as usize, MAX_PATH, "bytes") };
     Site { file: String::from_utf8_lossy(file.unwrap_or(b"?")).into(), line: raw.line }

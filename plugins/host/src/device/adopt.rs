@@ -4,10 +4,12 @@ use std::any::Any;
 
 use scrutineer_sdk::ElementType;
 
-use super::buffer::Reservation;
-use super::{Buffer, Call, Cpu, Cuda, Device};
+use super::{Buffer, Call, Cpu, Cuda, Device, Dimensions, Reservation};
 use crate::error::require;
 use crate::{Error, Result};
+
+/// The CPU aligns all buffers as it does the widest element.
+const CPU_ALIGNMENT: u64 = 16;
 
 impl Device {
     /// A buffer of `[rows, row_len]` elements at `address`, such as a NumPy array's or a PyTorch
@@ -25,23 +27,25 @@ impl Device {
     ) -> Result<Buffer> {
         self.announce(None, || Call::Alloc(label.to_owned()))?;
         require!(address != 0, "the address of `{label}` is null");
-        let reservation = Reservation::new(self, label, element, shape, false)?;
-        let (backend, bytes): (&dyn Any, _) = (&*self.shared.backend, reservation.bytes());
-        let alignment = if backend.is::<Cpu>() { 16 } else { element.scalar().size() as u64 };
+        let [rows, row_len] = shape;
+        let reservation =
+            Reservation::new(self, label, Dimensions { element, rows, row_len }, false)?;
+        let backend: &dyn Any = &*self.shared.backend;
+        let is_cpu = backend.is::<Cpu>();
+        let alignment = if is_cpu { CPU_ALIGNMENT } else { element.scalar().size() as u64 };
         require!(
             address.is_multiple_of(alignment),
             "the address of `{label}` is not aligned to {alignment} bytes"
         );
-        let memory = match backend.downcast_ref::<Cuda>() {
-            Some(cuda) => cuda.adopt(address, bytes),
+        let memory = if is_cpu {
             // SAFETY: passed on from the caller, and the alignment has been checked.
-            None if backend.is::<Cpu>() => unsafe { Cpu::adopt(address, bytes) },
-            None => {
-                return Err(Error::Unsupported(
-                    "it adopts memory, which needs a real device".to_owned(),
-                ));
-            }
+            unsafe { Cpu::adopt(address, reservation.bytes) }
+        } else if let Some(cuda) = backend.downcast_ref::<Cuda>() {
+            cuda.adopt(address, reservation.bytes)
+        } else {
+            let problem = "it adopts memory, which needs a real device";
+            return Err(Error::Unsupported(problem.to_owned()));
         };
-        reservation.into_buffer(Some(memory))
+        Ok(Buffer::new(reservation, memory))
     }
 }

@@ -15,11 +15,11 @@ pub trait Backend: Any + Send + Sync {
     /// Which kind of device this is.
     fn kind(&self) -> DeviceKind;
 
-    /// Allocates zeroed memory, or gives `None` if there is not that much.
+    /// Allocates new, zeroed memory, or gives `None` if there is not that much.
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>>;
 
-    /// Creates the queue behind a stream. That of a [blocking](super::Settings::blocking) device must
-    /// also be ordered with any default stream.
+    /// Creates the queue behind a stream. The queue of a [blocking](super::Settings::blocking)
+    /// device must also be ordered with any default stream.
     fn queue(&self, blocking: bool) -> Result<Box<dyn Queue>>;
 
     /// Prepares a kernel that is being registered, and gives what launches will need of it.
@@ -33,7 +33,8 @@ pub trait Queue: Send + Sync {
     /// Enqueues work, or records it during a capture of this queue.
     fn submit(&self, work: Work) -> Result<()>;
 
-    /// Copies `bytes` into the buffer, after the work before it.
+    /// Copies `bytes` into the buffer, after the work before it. They must fill the buffer with
+    /// legal elements.
     fn upload(&self, to: &Buffer, bytes: &[u8]) -> Result<()>;
 
     /// Waits for the queue and copies the buffer to `bytes`.
@@ -42,7 +43,8 @@ pub trait Queue: Send + Sync {
     /// Waits for the queue and reports its work's first failure.
     fn synchronize(&self) -> Result<()>;
 
-    /// Records what `body` submits to this queue. Also gives what else the recording was found to hold.
+    /// Records what `body` submits to this queue. Returns the graph, and the nodes that foreign
+    /// code added to it and that hot code must not make.
     fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<(Handle, Vec<Unseen>)>;
 
     /// Whether what is submitted now is recorded.

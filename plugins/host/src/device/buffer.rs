@@ -2,27 +2,23 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use scrutineer_sdk::{Element, ElementType};
 
-use super::{Device, Handle, Queue};
+use super::value::require_legal;
+use super::{Device, Dimensions, Handle, Queue, Reservation};
 use crate::error::require;
+use crate::id::unique_id;
 use crate::scope::ToCode;
-use crate::{Error, Result, unique_id};
-
-/// What CUDA aligns an allocation to. A fence keeps that alignment.
-const ALIGNMENT: usize = 256;
-const LARGEST_FENCE: usize = 1 << 20;
-const FENCE_BYTE: u8 = 0xA5;
-/// As a float it is large, where the other is tiny, so that a read of it shows in a sum.
-const AUDITED_FENCE_BYTE: u8 = 0x46;
+use crate::{Error, Result};
 
 /// Rows of elements on a device. Clones and views share the memory.
 #[derive(Clone)]
 pub struct Buffer {
     allocation: Arc<Allocation>,
+    /// Where the first row starts in the allocation, in bytes.
     offset: usize,
     element: ElementType,
     rows: usize,
@@ -37,85 +33,35 @@ struct Allocation {
     reservation: Reservation,
 }
 
-/// A share of a device's memory limit, returned when dropped.
-pub(super) struct Reservation {
-    label: String,
-    owner: Option<u64>,
-    shape: (ElementType, usize, usize),
-    fence: usize,
-    mark: u8,
-    bytes: usize,
-    allocated: Arc<AtomicUsize>,
-}
+/// Ties a backend's memory to the first allocation that uses it.
+///
+/// Safe code can wrap a backend and hand out one [`Handle`] twice. The bytes written through one
+/// buffer could then be illegal elements of the other.
+#[derive(Default)]
+pub(super) struct Claim(OnceLock<u64>);
 
-impl Reservation {
-    pub(super) fn new(
-        device: &Device,
-        label: &str,
-        element: ElementType,
-        [rows, row_len]: [usize; 2],
-        is_fenced: bool,
-    ) -> Result<Self> {
-        require!(rows > 0, "`{label}` has no rows: give it at least one");
-        let (settings, allocated) = (device.shared.settings, &device.shared.allocated);
-        let limit = settings.memory_limit.unwrap_or(isize::MAX as usize);
-        let row_bytes = row_len.saturating_mul(element.size());
-        // A fence of a whole row also catches an env index that is one off.
-        let fence = row_bytes.min(LARGEST_FENCE).next_multiple_of(ALIGNMENT);
-        let fence = if is_fenced { fence } else { 0 };
-        let bytes = row_bytes.saturating_mul(rows).saturating_add(2 * fence);
-        let shape = (element, rows, row_len);
-        let within_limit = |used: usize| used.checked_add(bytes).filter(|&total| total <= limit);
-        if allocated.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit).is_err() {
-            let room = format!("the device's limit is {} MiB in all", limit >> 20);
-            return Err(out_of_memory(label, shape, room));
-        }
-        let (label, allocated) = (label.to_owned(), Arc::clone(allocated));
-        let mark = if settings.audited { AUDITED_FENCE_BYTE } else { FENCE_BYTE };
-        Ok(Self { label, owner: device.owner, shape, fence, mark, bytes, allocated })
+impl Claim {
+    /// Whether no allocation but that of `buffer` has used the memory.
+    pub(super) fn admits(&self, buffer: &Buffer) -> bool {
+        *self.0.get_or_init(|| buffer.allocation.id) == buffer.allocation.id
     }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    pub(super) fn into_buffer(self, memory: Option<Handle>) -> Result<Buffer> {
-        let Some(memory) = memory else {
-            return Err(out_of_memory(&self.label, self.shape, "the device is full".to_owned()));
-        };
-        let ((element, rows, row_len), offset) = (self.shape, self.fence);
-        let allocation =
-            Allocation { id: unique_id(), memory, freed: false.into(), reservation: self };
-        Ok(Buffer {
-            allocation: Arc::new(allocation),
-            offset,
-            element,
-            rows,
-            row_len,
-            writable: true,
-        })
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.allocated.fetch_sub(self.bytes, Ordering::Relaxed);
-    }
-}
-
-fn out_of_memory(label: &str, shape: (ElementType, usize, usize), room: String) -> Error {
-    let (element, rows, row_len) = shape;
-    let size = format!("{rows} rows of {row_len} {element}");
-    Error::OutOfMemory { label: label.to_owned(), size, room }
 }
 
 impl Buffer {
-    /// Its name in messages.
+    /// A writable handle to all rows of new `memory`, which has the size of `reservation`.
+    pub(super) fn new(reservation: Reservation, memory: Handle) -> Self {
+        let Dimensions { element, rows, row_len } = reservation.dimensions;
+        let offset = reservation.fence_bytes;
+        let allocation = Allocation { id: unique_id(), memory, freed: false.into(), reservation };
+        Self { allocation: Arc::new(allocation), offset, element, rows, row_len, writable: true }
+    }
+
+    /// The buffer's name in messages.
     pub fn label(&self) -> &str {
         &self.allocation.reservation.label
     }
 
-    /// The type of its elements.
+    /// The type of the buffer's elements.
     pub fn element(&self) -> ElementType {
         self.element
     }
@@ -145,27 +91,36 @@ impl Buffer {
         self.writable
     }
 
-    /// The [id](crate::Program::id) of the program that allocated it, if one did.
+    /// The [id](crate::Program::id) of the program that allocated the buffer, if one did.
     pub fn owner(&self) -> Option<u64> {
         self.allocation.reservation.owner
     }
 
-    /// The same memory, which work may only read.
+    /// A handle to this memory through which work may only read.
     pub fn read_only(&self) -> Self {
         Self { writable: false, ..self.clone() }
     }
 
-    /// Some of the rows, without a copy.
+    /// A handle to some of the rows, without a copy.
     pub fn view(&self, rows: Range<usize>) -> Result<Self> {
-        let (label, have) = (self.label(), self.rows);
-        require!(!rows.is_empty() && rows.end <= have, "`{label}` has {have} rows, not {rows:?}");
+        require!(
+            !rows.is_empty() && rows.end <= self.rows,
+            "`{}` has {} rows, not {rows:?}",
+            self.label(),
+            self.rows
+        );
         let offset = self.offset + rows.start * self.row_bytes();
         Ok(Self { offset, rows: rows.len(), ..self.clone() })
     }
 
     /// For backends: the memory, and the bytes of it that this handle covers.
     pub fn memory(&self) -> (&Handle, Range<usize>) {
-        (&self.allocation.memory, self.offset..self.offset + self.byte_len())
+        (&self.allocation.memory, self.byte_range())
+    }
+
+    /// The bytes of the allocation that this handle covers.
+    pub(super) fn byte_range(&self) -> Range<usize> {
+        self.offset..self.offset + self.byte_len()
     }
 
     /// Fails, naming its `user`, if the buffer has been freed.
@@ -180,7 +135,7 @@ impl Buffer {
     }
 
     pub(crate) fn is_on(&self, device: &Device) -> bool {
-        Arc::ptr_eq(&self.allocation.reservation.allocated, &device.shared.allocated)
+        self.allocation.reservation.is_on(device)
     }
 
     pub(crate) fn mark_freed(&self) {
@@ -193,14 +148,16 @@ impl Buffer {
 
     /// Whether `part` covers only memory that this covers.
     pub fn contains(&self, part: &Self) -> bool {
-        let ((_, ours), (_, theirs)) = (self.memory(), part.memory());
+        let ours = self.byte_range();
+        let theirs = part.byte_range();
         self.allocation.id == part.allocation.id
             && ours.start <= theirs.start
             && theirs.end <= ours.end
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {
-        let ((_, ours), (_, theirs)) = (self.memory(), other.memory());
+        let ours = self.byte_range();
+        let theirs = other.byte_range();
         self.allocation.id == other.allocation.id
             && ours.start < theirs.end
             && theirs.start < ours.end
@@ -225,33 +182,49 @@ impl Buffer {
         Ok(())
     }
 
+    pub(super) fn require_byte_len(&self, len: usize) -> Result<()> {
+        require!(len == self.byte_len(), "{len} bytes do not fit {self:?}");
+        Ok(())
+    }
+
+    /// Fails unless `bytes` fill the buffer with legal elements. Each queue checks this itself,
+    /// since safe code can reach a queue without a stream.
+    pub(super) fn require_contents(&self, bytes: &[u8]) -> Result<()> {
+        self.require_byte_len(bytes.len())?;
+        require_legal(self.element, bytes)
+    }
+
     /// The marked memory before and after the allocation, if it is fenced.
-    fn fences(&self) -> impl Iterator<Item = Self> {
-        let Reservation { fence, bytes, .. } = self.allocation.reservation;
-        ([0, bytes - fence].into_iter().filter(move |_| fence > 0)).map(move |offset| Self {
+    fn fences(&self) -> Vec<Self> {
+        let Reservation { fence_bytes, bytes, .. } = self.allocation.reservation;
+        if fence_bytes == 0 {
+            return Vec::new();
+        }
+        let fence_at = |offset| Self {
             offset,
             element: u8::TYPE,
             rows: 1,
-            row_len: fence,
+            row_len: fence_bytes,
             ..self.clone()
-        })
+        };
+        vec![fence_at(0), fence_at(bytes - fence_bytes)]
     }
 
     pub(super) fn mark_fences(&self, queue: &dyn Queue) -> Result<()> {
-        self.fences().try_for_each(|fence| {
-            queue.upload(&fence, &vec![self.allocation.reservation.mark; fence.row_len])
-        })?;
+        let mark = self.allocation.reservation.fence_mark;
+        for fence in self.fences() {
+            queue.upload(&fence, &vec![mark; fence.byte_len()])?;
+        }
         queue.synchronize()
     }
 
     /// The index, counted from this buffer's start, of the first element of a fence that changed.
     pub(super) fn first_overrun(&self, queue: &dyn Queue) -> Result<Option<isize>> {
+        let mark = self.allocation.reservation.fence_mark;
         for fence in self.fences() {
-            let mut bytes = vec![0; fence.row_len];
+            let mut bytes = vec![0; fence.byte_len()];
             queue.read(&fence, &mut bytes)?;
-            if let Some(changed) =
-                bytes.iter().position(|&byte| byte != self.allocation.reservation.mark)
-            {
+            if let Some(changed) = bytes.iter().position(|&byte| byte != mark) {
                 let from_start = (fence.offset + changed) as isize - self.offset as isize;
                 return Ok(Some(from_start.div_euclid(self.element.size() as isize)));
             }
@@ -263,7 +236,7 @@ impl Buffer {
 /// Two handles are equal if they cover the same memory.
 impl PartialEq for Buffer {
     fn eq(&self, other: &Self) -> bool {
-        self.allocation.id == other.allocation.id && self.memory().1 == other.memory().1
+        self.allocation.id == other.allocation.id && self.byte_range() == other.byte_range()
     }
 }
 

@@ -16,12 +16,13 @@ impl Documents {
         self.0.lock().get(&number).cloned()
     }
 
-    /// The bytes in all of them.
+    /// The size of all the documents together.
     pub fn byte_len(&self) -> usize {
         self.0.lock().values().map(|bytes| bytes.len()).sum()
     }
 
-    /// The number is a hash of the bytes, so channels compare as the documents would.
+    /// Keeps a document and returns its number. That is a hash of the bytes, so channels compare
+    /// as the documents would.
     pub(crate) fn keep(&self, bytes: &[u8]) -> u64 {
         let number = xxh3_64(bytes).max(1);
         self.0.lock().entry(number).or_insert_with(|| bytes.into());

@@ -43,11 +43,11 @@ pub enum Call {
     Work(Op),
     /// Opening a body that depends on this flag.
     BeginConditional(Buffer),
-    /// Closing that body.
+    /// Closing the innermost conditional body.
     EndConditional,
     /// Starting a bounded loop.
     Loop,
-    /// The host's own readback of whether such a loop goes on.
+    /// The host's own readback of whether a bounded loop goes on.
     Poll {
         /// The iteration that would come next.
         iteration: usize,
@@ -56,16 +56,16 @@ pub enum Call {
     },
     /// Taking the raw CUDA stream, to enqueue work that the host cannot see.
     RawStream,
-    /// Such work, as it was found in a recorded graph.
+    /// Work that was enqueued on the raw stream, as it was found in a recorded graph.
     Unseen(Unseen),
     /// A course calls a component. The events up to the next `Return` are that component's.
     Enter {
-        /// Its name in the course.
+        /// The component's name in the course.
         component: String,
-        /// Such as `build` or `step`.
+        /// The method, such as `build` or `step`.
         method: &'static str,
     },
-    /// That call ends.
+    /// The course's call of a component ends.
     Return,
 }
 
@@ -89,7 +89,7 @@ impl Call {
         )
     }
 
-    /// The label of the buffer that it allocates, if it does.
+    /// The label of the buffer that this call allocates, if it does.
     pub fn allocates(&self) -> Option<&str> {
         if let Self::Alloc(label) = self { Some(label) } else { None }
     }

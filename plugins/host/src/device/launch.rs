@@ -40,7 +40,7 @@ impl Access {
 /// One argument that a kernel takes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Slot {
-    /// Its name in messages, such as "argument 2 (`out`)".
+    /// The argument's name in messages, such as "argument 2 (`out`)".
     pub label: String,
     /// The type of the value, or of the buffer's elements.
     pub element: ElementType,
@@ -57,13 +57,26 @@ pub enum Arg {
     Value(Value),
 }
 
+/// How a kernel finds the elements of one argument. Lengths count elements.
+pub(super) struct Extent {
+    pub(super) len: usize,
+    pub(super) row_len: usize,
+    /// The distance from one env's row to the next, which is 0 if all envs share one row.
+    pub(super) row_step: usize,
+    pub(super) writable: bool,
+}
+
 impl Arg {
-    /// The elements in all, in a row, and from one env's row to the next; and whether it is
-    /// writable.
-    pub(super) fn extent(&self) -> ([usize; 3], bool) {
-        let Self::Buffer(buffer) = self else { return ([1, 1, 0], false) };
-        let (rows, row_len) = (buffer.rows(), buffer.row_len());
-        ([rows * row_len, row_len, if rows == 1 { 0 } else { row_len }], buffer.is_writable())
+    pub(super) fn extent(&self) -> Extent {
+        match self {
+            Self::Value(_) => Extent { len: 1, row_len: 1, row_step: 0, writable: false },
+            Self::Buffer(buffer) => Extent {
+                len: buffer.rows() * buffer.row_len(),
+                row_len: buffer.row_len(),
+                row_step: if buffer.rows() == 1 { 0 } else { buffer.row_len() },
+                writable: buffer.is_writable(),
+            },
+        }
     }
 }
 
@@ -118,38 +131,33 @@ impl Shape {
         if envs.saturating_mul(threads_per_env) > MAX_THREADS {
             return Err(Error::TooManyThreads { envs, threads_per_env });
         }
-        Self::checked(envs, threads_per_env, grid, block).map_err(|it| Error::Shape(it.to_string()))
-    }
-
-    fn checked(
-        envs: usize,
-        threads_per_env: usize,
-        grid: [u32; 3],
-        block: [u32; 3],
-    ) -> Result<Self> {
-        let threads = envs.saturating_mul(threads_per_env);
-        require!(
-            threads > 0,
-            "{envs} envs of {threads_per_env} threads is no legal launch: use at least 1"
-        );
+        let threads = envs * threads_per_env;
+        if threads == 0 {
+            return Err(Error::Shape(format!(
+                "{envs} envs of {threads_per_env} threads is no legal launch: use at least 1"
+            )));
+        }
         let block = complete(block, threads.min(DEFAULT_BLOCK));
-        require!(
-            fits(block, MAX_BLOCK) && volume(block) <= MAX_BLOCK_THREADS,
-            "a block of {block:?} threads is illegal on CUDA: use 1 to {MAX_BLOCK_THREADS} threads, \
-             within {MAX_BLOCK:?}"
-        );
+        if !fits(block, MAX_BLOCK) || volume(block) > MAX_BLOCK_THREADS {
+            return Err(Error::Shape(format!(
+                "a block of {block:?} threads is illegal on CUDA: use 1 to {MAX_BLOCK_THREADS} \
+                 threads, within {MAX_BLOCK:?}"
+            )));
+        }
         let grid = complete(grid, threads.div_ceil(volume(block) as usize));
-        require!(
-            fits(grid, MAX_GRID),
-            "a grid of {grid:?} blocks is illegal on CUDA: keep within {MAX_GRID:?}"
-        );
+        if !fits(grid, MAX_GRID) {
+            return Err(Error::Shape(format!(
+                "a grid of {grid:?} blocks is illegal on CUDA: keep within {MAX_GRID:?}"
+            )));
+        }
         Ok(Self { envs, threads_per_env, grid, block })
     }
 
     /// The threads that run: all of them, unless the grid is too small.
     pub fn threads(&self) -> usize {
-        ((self.envs * self.threads_per_env) as u128).min(volume(self.grid) * volume(self.block))
-            as usize
+        let wanted = (self.envs * self.threads_per_env) as u128;
+        let in_grid = volume(self.grid) * volume(self.block);
+        wanted.min(in_grid) as usize
     }
 }
 
@@ -173,7 +181,8 @@ impl Launch {
     pub fn new(kernel: &Kernel, shape: Shape, args: Vec<Arg>) -> Result<Self> {
         // The fields of a shape can be changed after it is made.
         let shape = Shape::new(shape.envs, shape.threads_per_env, shape.grid, shape.block)?;
-        let (name, slots) = (kernel.name(), kernel.slots());
+        let name = kernel.name();
+        let slots = kernel.slots();
         require!(
             args.len() == slots.len(),
             "`{name}` takes {} arguments, not {}",
@@ -194,7 +203,7 @@ impl Launch {
         &self.kernel
     }
 
-    /// Its threads.
+    /// The launch's threads.
     pub fn shape(&self) -> &Shape {
         &self.shape
     }
@@ -204,11 +213,13 @@ impl Launch {
         &self.args
     }
 
-    /// Its buffers, each with whether it may be written.
-    pub(super) fn buffers(&self) -> impl Iterator<Item = (&Buffer, bool)> {
-        self.bindings().map(|(slot, buffer)| (buffer, may_write(slot, buffer)))
+    /// The argument at `index` and whether it may be written, if it is a buffer.
+    pub(super) fn buffer(&self, index: usize) -> Option<(&Buffer, bool)> {
+        let Arg::Buffer(buffer) = &self.args[index] else { return None };
+        Some((buffer, may_write(&self.kernel.slots()[index], buffer)))
     }
 
+    /// The arguments that are buffers, each with its slot.
     fn bindings(&self) -> impl Iterator<Item = (&Slot, &Buffer)> {
         self.kernel.slots().iter().zip(&self.args).filter_map(|(slot, arg)| match arg {
             Arg::Buffer(buffer) => Some((slot, buffer)),
@@ -217,8 +228,8 @@ impl Launch {
     }
 
     fn require_no_aliasing(&self) -> Result<()> {
-        for (i, (slot, buffer)) in self.bindings().enumerate() {
-            for (earlier, other) in self.bindings().take(i) {
+        for (index, (slot, buffer)) in self.bindings().enumerate() {
+            for (earlier, other) in self.bindings().take(index) {
                 let written = may_write(slot, buffer) || may_write(earlier, other);
                 let both_whole = slot.access == Access::Whole && earlier.access == Access::Whole;
                 require!(
@@ -236,25 +247,26 @@ impl Launch {
 }
 
 fn may_write(slot: &Slot, buffer: &Buffer) -> bool {
-    slot.access.is_exclusive() || slot.access == Access::Whole && buffer.is_writable()
+    slot.access.is_exclusive() || (slot.access == Access::Whole && buffer.is_writable())
 }
 
 fn require_fit(slot: &Slot, arg: &Arg, shape: &Shape) -> Result<()> {
-    let buffer = match arg {
-        Arg::Value(value) => {
-            require!(slot.access == Access::Value, "it takes a buffer, not a value");
-            require!(
-                value.element() == slot.element,
-                "it is {}, not {}",
-                slot.element,
-                value.element()
-            );
-            return Ok(());
-        }
-        Arg::Buffer(buffer) => buffer,
-    };
+    match arg {
+        Arg::Value(value) => require_value_fits(slot, value),
+        Arg::Buffer(buffer) => require_buffer_fits(slot, buffer, shape),
+    }
+}
+
+fn require_value_fits(slot: &Slot, value: &Value) -> Result<()> {
+    require!(slot.access == Access::Value, "it takes a buffer, not a value");
+    require!(value.element() == slot.element, "it is {}, not {}", slot.element, value.element());
+    Ok(())
+}
+
+fn require_buffer_fits(slot: &Slot, buffer: &Buffer, shape: &Shape) -> Result<()> {
     buffer.require_element(slot.element)?;
-    let (row_len, threads) = (buffer.row_len(), shape.threads_per_env);
+    let row_len = buffer.row_len();
+    let threads = shape.threads_per_env;
     match slot.access {
         Access::Value => return Err(Error::Invalid("it takes a value, not a buffer".to_owned())),
         Access::Whole => return Ok(()),

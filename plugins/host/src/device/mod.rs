@@ -14,8 +14,11 @@ mod cpu;
 mod cuda;
 mod documents;
 mod event;
+#[allow(unsafe_code)]
+mod kernel;
 mod launch;
 mod poison;
+mod reservation;
 mod stream;
 mod value;
 mod work;
@@ -25,17 +28,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use scopeguard::defer;
 use scrutineer_sdk::{Element, ElementType};
 use serde::{Deserialize, Serialize};
 
-pub use crate::abi::{CudaSource, Kernel, Language};
 pub use backend::{Backend, Handle, Queue};
 pub use buffer::Buffer;
 pub use cpu::{Cpu, Order, Storage};
 pub use cuda::Cuda;
 pub use documents::Documents;
 pub use event::{Call, Event, Unseen};
+pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, Touch, TouchKind, Tracker};
+pub use kernel::{CudaSource, Kernel, Language};
 pub use launch::{Access, Arg, Launch, Shape, Slot};
+pub(crate) use poison::Purpose;
 pub use poison::{Poison, Unwritten};
 pub use stream::{Graph, Stream};
 pub use value::Value;
@@ -43,8 +49,8 @@ pub(crate) use value::decode;
 pub use work::{Op, Transfer, Work};
 
 use crate::{Result, Site};
-use buffer::Reservation;
 use captures::Captures;
+use reservation::{Dimensions, Reservation};
 use stream::SharedStream;
 
 /// The label of the seeds that plugins see.
@@ -80,7 +86,7 @@ pub struct Settings {
     pub memory_limit: Option<usize>,
     /// How bounded loops run. By default the CPU polls, and everything else is conditional.
     pub lowering: Option<Lowering>,
-    /// What the memory that plugins are given holds at first, unless zeros.
+    /// The poison that fills the memory that plugins are given. Without one, it holds zeros.
     pub unwritten: Option<Unwritten>,
     /// On a blocking and fenced device, a plugin's launch fails if it writes outside its buffers,
     /// or to one that it may only read. The fences then have another mark.
@@ -107,7 +113,7 @@ pub struct Device {
     shared: Arc<Shared>,
     /// The program on whose behalf calls through this handle are made.
     owner: Option<u64>,
-    /// The plugin's line, if a plugin makes them.
+    /// The plugin's line, if a plugin makes the calls through this handle.
     site: Option<Site>,
 }
 
@@ -154,14 +160,9 @@ impl Device {
         self.shared.backend.kind()
     }
 
-    /// The bytes that its buffers hold.
+    /// The bytes that the device's buffers hold.
     pub fn allocated(&self) -> usize {
         self.shared.allocated.load(Ordering::Relaxed)
-    }
-
-    /// What plugins have allocated for themselves, and not yet freed.
-    pub fn unfreed(&self) -> Vec<Buffer> {
-        crate::abi::unfreed(self)
     }
 
     /// What the numbers in [document channels](crate::ChannelLayout::is_document) stand for.
@@ -183,38 +184,43 @@ impl Device {
     ) -> Result<Buffer> {
         self.announce(None, || Call::Alloc(label.to_owned()))?;
         self.shared.captures.forbid("allocating memory")?;
-        let reservation =
-            Reservation::new(self, label, element, [rows, row_len], self.shared.settings.fenced)?;
-        let memory = self.shared.backend.alloc(reservation.bytes())?;
-        let buffer = reservation.into_buffer(memory)?;
-        if self.shared.settings.fenced {
+        let is_fenced = self.shared.settings.fenced;
+        let dimensions = Dimensions { element, rows, row_len };
+        let reservation = Reservation::new(self, label, dimensions, is_fenced)?;
+        let Some(memory) = self.shared.backend.alloc(reservation.bytes)? else {
+            return Err(dimensions.out_of_memory(label, "the device is full".to_owned()));
+        };
+        let buffer = Buffer::new(reservation, memory);
+        if is_fenced {
             buffer.mark_fences(&*self.shared.backend.queue(false)?)?;
         }
         Ok(buffer)
     }
 
-    /// Memory whose contents a plugin must not rely on.
+    /// Allocates memory whose contents a plugin must not rely on.
     pub(crate) fn alloc_unwritten(
         &self,
         label: &str,
         element: ElementType,
-        [rows, row_len]: [usize; 2],
-        is_output: bool,
+        rows: usize,
+        row_len: usize,
+        purpose: Purpose,
     ) -> Result<Buffer> {
         let buffer = self.alloc(label, element, rows, row_len)?;
-        self.prepare(&buffer, is_output, None).map(|()| buffer)
+        self.prepare(&buffer, purpose, None)?;
+        Ok(buffer)
     }
 
-    /// Fills a plugin's new buffer with the device's poison, or else with any `usual` value.
+    /// Fills a plugin's new buffer with the device's poison, or else with any `default` value.
     pub(crate) fn prepare(
         &self,
         buffer: &Buffer,
-        is_output: bool,
-        usual: Option<Value>,
+        purpose: Purpose,
+        default: Option<Value>,
     ) -> Result<()> {
-        let poison =
-            self.shared.settings.unwritten.and_then(|it| it.poison_of(buffer.label(), is_output));
-        let Some(value) = poison.map(|it| it.value(buffer.element())).or(usual) else {
+        let unwritten = self.shared.settings.unwritten;
+        let poison = unwritten.and_then(|unwritten| unwritten.poison_of(buffer.label(), purpose));
+        let Some(value) = poison.map(|poison| poison.value(buffer.element())).or(default) else {
             return Ok(());
         };
         let queue = self.shared.backend.queue(false)?;
@@ -222,7 +228,7 @@ impl Device {
         queue.synchronize()
     }
 
-    /// [`alloc`](Self::alloc) for a type that is known here.
+    /// Allocates `rows` zeroed rows of `row_len` elements of type `T`.
     pub fn alloc_of<T: Element>(&self, label: &str, rows: usize, row_len: usize) -> Result<Buffer> {
         self.alloc(label, T::TYPE, rows, row_len)
     }
@@ -278,34 +284,39 @@ impl Device {
         listener: impl Fn(Event) -> Result<()> + Send + Sync + 'static,
         body: impl FnOnce() -> T,
     ) -> T {
-        let (listener, listeners): (Listener, _) = (Arc::new(listener), &self.shared.listeners);
+        let listener: Listener = Arc::new(listener);
+        let listeners = &self.shared.listeners;
         listeners.lock().push(Arc::clone(&listener));
-        let _stop = scopeguard::guard((), |()| {
-            listeners.lock().retain(|other| !Arc::ptr_eq(other, &listener))
-        });
+        defer! { listeners.lock().retain(|other| !Arc::ptr_eq(other, &listener)) }
         body()
     }
 
     /// The one point that every device call passes. All listeners hear of a call that one refuses.
     pub(crate) fn announce(&self, stream: Option<u64>, call: impl Fn() -> Call) -> Result<()> {
-        let tell = |it: &Listener| it(Event { call: call(), stream, site: self.site.clone() });
-        self.shared.listeners.lock().iter().map(tell).fold(Ok(()), Result::and)
+        let mut outcome = Ok(());
+        for listener in self.shared.listeners.lock().iter() {
+            let event = Event { call: call(), stream, site: self.site.clone() };
+            outcome = outcome.and(listener(event));
+        }
+        outcome
     }
 
-    pub(crate) fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
+    fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
         self.announce(None, || Call::LoadKernel(kernel.clone()))?;
         self.shared.backend.load(kernel)
     }
 
+    /// A handle whose allocations belong to this program.
     pub(crate) fn owned_by(&self, program: u64) -> Self {
         Self { owner: Some(program), ..self.clone() }
     }
 
+    /// A handle whose calls are made by this line of a plugin.
     pub(crate) fn called_from(&self, site: Site) -> Self {
         Self { site: Some(site), ..self.clone() }
     }
 
-    /// The live stream with this id, to be called as this handle is.
+    /// The live stream with this id. Its calls have the owner and the line of this handle.
     pub(crate) fn find_stream(&self, id: u64) -> Option<Stream> {
         let found = self.live_streams().find(|stream| stream.id == id)?;
         Some(Stream::from_shared(self.clone(), found))
@@ -318,7 +329,11 @@ impl Device {
 
     fn drain(&self) -> Result<()> {
         // Every stream is drained, even after one has failed.
-        self.live_streams().map(|stream| stream.queue.synchronize()).fold(Ok(()), Result::and)
+        let mut outcome = Ok(());
+        for stream in self.live_streams() {
+            outcome = outcome.and(stream.queue.synchronize());
+        }
+        outcome
     }
 }
 

@@ -13,12 +13,19 @@ pub enum Poison {
     Second,
 }
 
+/// What a poison puts in each kind of lane.
+struct Markers {
+    flag: f64,
+    byte: u8,
+    float: f64,
+}
+
 impl Poison {
-    /// The marker of this type.
+    /// The marker as an element of this type.
     pub fn value(self, element: ElementType) -> Value {
-        let (flag, byte, float) = match self {
-            Self::First => (1.0, 0x5A, -12345.0),
-            Self::Second => (0.0, 0x25, 54321.0),
+        let Markers { flag, byte, float } = match self {
+            Self::First => Markers { flag: 1.0, byte: 0x5A, float: -12345.0 },
+            Self::Second => Markers { flag: 0.0, byte: 0x25, float: 54321.0 },
         };
         match element.scalar() {
             ScalarType::Bool => Value::from_lanes(element, [flag; 4]),
@@ -28,34 +35,43 @@ impl Poison {
     }
 }
 
+/// What a plugin uses a new buffer for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Output,
+    /// Scratch, or what the plugin allocates for itself.
+    Scratch,
+}
+
 /// Which of the memory that plugins are given starts as a poison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unwritten {
     poison: Poison,
     only_outputs: bool,
-    /// A label, as its hash.
-    only: Option<u64>,
+    /// The one label to poison, kept as its hash so that the type is `Copy`.
+    only_label: Option<u64>,
 }
 
 impl Unwritten {
-    /// Outputs, scratch, and what plugins allocate themselves.
+    /// Poisons outputs, scratch, and what plugins allocate themselves.
     pub fn all(poison: Poison) -> Self {
-        Self { poison, only_outputs: false, only: None }
+        Self { poison, only_outputs: false, only_label: None }
     }
 
-    /// Only outputs.
+    /// Poisons only outputs.
     pub fn outputs(poison: Poison) -> Self {
         Self { only_outputs: true, ..Self::all(poison) }
     }
 
-    /// Only the buffers with this label.
+    /// Poisons only the buffers with this label.
     pub fn labelled(poison: Poison, label: &str) -> Self {
-        Self { only: Some(salt(label)), ..Self::all(poison) }
+        Self { only_label: Some(salt(label)), ..Self::all(poison) }
     }
 
-    pub(super) fn poison_of(self, label: &str, is_output: bool) -> Option<Poison> {
-        let is_chosen =
-            (is_output || !self.only_outputs) && self.only.is_none_or(|it| it == salt(label));
-        is_chosen.then_some(self.poison)
+    /// The poison for a new buffer, if it gets one.
+    pub(super) fn poison_of(self, label: &str, purpose: Purpose) -> Option<Poison> {
+        let purpose_fits = !self.only_outputs || purpose == Purpose::Output;
+        let label_fits = self.only_label.is_none_or(|hash| hash == salt(label));
+        (purpose_fits && label_fits).then_some(self.poison)
     }
 }

@@ -5,14 +5,16 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use scopeguard::defer;
 use scrutineer_sdk::Element;
 
-use super::value::{decode, require_legal};
+use super::value::decode;
 use super::{
     Buffer, Call, Device, DeviceKind, Handle, Launch, Lowering, Op, Queue, Transfer, Value, Work,
 };
+use crate::Result;
 use crate::error::require;
-use crate::{Result, unique_id};
+use crate::id::unique_id;
 
 /// A queue of device work, which runs in order and later than the call that enqueued it.
 ///
@@ -35,10 +37,8 @@ pub struct Graph(pub(super) Handle);
 
 impl Stream {
     pub(super) fn new(device: Device, queue: Box<dyn Queue>) -> Self {
-        Self::from_shared(
-            device,
-            Arc::new(SharedStream { id: unique_id(), queue, is_recording: false.into() }),
-        )
+        let shared = SharedStream { id: unique_id(), queue, is_recording: false.into() };
+        Self::from_shared(device, Arc::new(shared))
     }
 
     pub(super) fn from_shared(device: Device, shared: Arc<SharedStream>) -> Self {
@@ -54,7 +54,7 @@ impl Stream {
         self.shared.id
     }
 
-    /// Its device.
+    /// The stream's device.
     pub fn device(&self) -> &Device {
         &self.device
     }
@@ -81,11 +81,13 @@ impl Stream {
         flag.require_element(bool::TYPE)?;
         require!(flag.byte_len() == 1, "a flag is one element, not {flag:?}");
         let queue = self.announce(|| Call::BeginConditional(flag.clone()))?;
-        let result = queue.skip_unless(flag, &mut body);
-        result.and(self.announce(|| Call::EndConditional).map(drop))
+        let enqueued = queue.skip_unless(flag, &mut body);
+        // Listeners hear of the end even after a failure.
+        let ended = self.announce(|| Call::EndConditional);
+        enqueued.and(ended.map(drop))
     }
 
-    /// Whether it is recording, for this host or for foreign code.
+    /// Whether the stream is recording, for this host or for foreign code.
     pub fn is_capturing(&self) -> Result<bool> {
         self.shared.queue.is_capturing()
     }
@@ -93,12 +95,12 @@ impl Stream {
     /// How a bounded loop runs if it starts now.
     pub(crate) fn lowering(&self) -> Lowering {
         let device = &self.device.shared;
-        let usual = if self.device.kind() == DeviceKind::Cpu {
+        let default = if self.device.kind() == DeviceKind::Cpu {
             Lowering::Poll
         } else {
             Lowering::Conditional
         };
-        match device.settings.lowering.unwrap_or(usual) {
+        match device.settings.lowering.unwrap_or(default) {
             Lowering::Poll if device.captures.any_open() => Lowering::Conditional,
             lowering => lowering,
         }
@@ -119,13 +121,13 @@ impl Stream {
         self.upload_bytes(buffer, bytemuck::cast_slice(values))
     }
 
-    /// [`upload`](Self::upload) for a type that is not known here.
+    /// Copies `bytes` into a buffer of that size, after the work before it.
     pub fn upload_bytes(&self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
         let queue = self.announce(|| Call::Upload(buffer.clone()))?;
         self.forbid("uploading from the host")?;
         buffer.require_writable()?;
-        require_whole(buffer, bytes)?;
-        require_legal(buffer.element(), bytes)?;
+        buffer.require_live(&"a transfer")?;
+        buffer.require_contents(bytes)?;
         queue.upload(buffer, bytes)
     }
 
@@ -134,12 +136,12 @@ impl Stream {
         decode(buffer.label(), buffer.element(), &self.read_bytes(buffer)?)
     }
 
-    /// [`read`](Self::read) for a type that is not known here.
+    /// Waits for the stream and returns the buffer's bytes.
     pub fn read_bytes(&self, buffer: &Buffer) -> Result<Vec<u8>> {
         let queue = self.announce(|| Call::Read(buffer.clone()))?;
         self.forbid("reading back")?;
+        buffer.require_live(&"a transfer")?;
         let mut bytes = vec![0; buffer.byte_len()];
-        require_whole(buffer, &bytes)?;
         queue.read(buffer, &mut bytes)?;
         Ok(bytes)
     }
@@ -157,13 +159,16 @@ impl Stream {
     /// allocating and freeing are refused meanwhile, and invalidate the recording.
     pub fn capture(&self, mut body: impl FnMut() -> Result<()>) -> Result<Graph> {
         let queue = self.announce(|| Call::Capture)?;
-        let (captures, is_recording) = (&self.device.shared.captures, &self.shared.is_recording);
+        let captures = &self.device.shared.captures;
+        let is_recording = &self.shared.is_recording;
         if is_recording.swap(true, Ordering::AcqRel) {
             return Err(captures.violation("starting another capture"));
         }
-        let _end = scopeguard::guard((), |()| is_recording.store(false, Ordering::Release));
+        defer! { is_recording.store(false, Ordering::Release) }
         let (graph, unseen) = captures.open(|| queue.capture(&mut body))?;
-        unseen.into_iter().try_for_each(|node| self.announce(|| Call::Unseen(node)).map(drop))?;
+        for node in unseen {
+            self.announce(|| Call::Unseen(node))?;
+        }
         Ok(Graph(graph))
     }
 
@@ -174,7 +179,7 @@ impl Stream {
             return Err(self.device.shared.captures.violation("launching a graph"));
         }
         queue.launch_graph(&graph.0)?;
-        self.settle()
+        self.wait_if_blocking()
     }
 
     /// The `CUstream`, which differs inside [`skip_unless`](Self::skip_unless). It also makes the
@@ -193,20 +198,21 @@ impl Stream {
 
     fn submit(&self, op: Op) -> Result<()> {
         let work = Work::new(op, self.device.site.clone())?;
-        let (queue, device) =
-            (self.announce(|| Call::Work(work.op().clone()))?, &self.device.shared);
-        if device.settings.audited && self.device.site.is_some() && !device.captures.any_open() {
+        let queue = self.announce(|| Call::Work(work.op().clone()))?;
+        let device = &self.device.shared;
+        let is_from_a_plugin = self.device.site.is_some();
+        if device.settings.audited && is_from_a_plugin && !device.captures.any_open() {
             return super::audit::submit(queue, work);
         }
         queue.submit(work)?;
-        self.settle()
+        self.wait_if_blocking()
     }
 
     fn forbid(&self, action: &'static str) -> Result<()> {
         self.device.shared.captures.forbid(action)
     }
 
-    fn settle(&self) -> Result<()> {
+    fn wait_if_blocking(&self) -> Result<()> {
         let device = &self.device.shared;
         if device.settings.blocking && !device.captures.any_open() {
             self.shared.queue.synchronize()?;
@@ -214,15 +220,10 @@ impl Stream {
         Ok(())
     }
 
+    /// Tells the device's listeners of a call, and returns the queue that carries it out.
     fn announce(&self, call: impl Fn() -> Call) -> Result<&dyn Queue> {
         self.device.announce(Some(self.id()), call).map(|()| &*self.shared.queue)
     }
-}
-
-fn require_whole(buffer: &Buffer, bytes: &[u8]) -> Result<()> {
-    buffer.require_live(&"a transfer")?;
-    require!(bytes.len() == buffer.byte_len(), "{} bytes do not fit {buffer:?}", bytes.len());
-    Ok(())
 }
 
 impl fmt::Debug for Stream {

@@ -30,7 +30,7 @@ pub struct Value {
 }
 
 impl Value {
-    /// `value`, with its type.
+    /// Wraps `value` together with its type.
     pub fn of<T: Element>(value: T) -> Self {
         Self::unchecked(T::TYPE, bytemuck::bytes_of(&value))
     }
@@ -48,12 +48,12 @@ impl Value {
         Self { element, words }
     }
 
-    /// Its type.
+    /// The value's type.
     pub fn element(&self) -> ElementType {
         self.element
     }
 
-    /// Its bytes, aligned for its type.
+    /// The value's bytes, aligned for its type.
     pub fn bytes(&self) -> &[u8] {
         &bytemuck::bytes_of(&self.words)[..self.element.size()]
     }
@@ -64,7 +64,7 @@ impl Value {
         self.bytes().chunks(scalar.size()).map(move |lane| Self::number(scalar, lane))
     }
 
-    /// The bytes of elements whose lanes are `numbers`. Those for integers must fit exactly.
+    /// The bytes of elements whose lanes are `numbers`. An integer must fit exactly.
     pub fn encode(element: ElementType, numbers: &[f64]) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         for lanes in numbers.chunks(element.lanes()) {
@@ -80,11 +80,14 @@ impl Value {
 
     /// The element whose lanes are nearest to `lanes`, of which there must be enough.
     pub fn from_lanes(element: ElementType, lanes: impl IntoIterator<Item = f64>) -> Self {
-        let (mut value, scalar) = (Self { element, words: [0; 4] }, element.scalar());
+        let scalar = element.scalar();
+        let mut value = Self { element, words: [0; 4] };
         let bytes = &mut bytemuck::bytes_of_mut(&mut value.words)[..element.size()];
         for (to, lane) in bytes.chunks_mut(scalar.size()).zip(lanes) {
             for_scalar!(scalar, T => to.copy_from_slice(&(lane as T).to_ne_bytes()));
-            to[0] = if scalar == ScalarType::Bool { to[0].min(1) } else { to[0] };
+            if scalar == ScalarType::Bool {
+                to[0] = to[0].min(1);
+            }
         }
         value
     }
@@ -98,9 +101,10 @@ impl Value {
 
     /// Writes out the element of this type that has these bytes, even an illegal `bool`.
     pub fn describe(element: ElementType, bytes: &[u8]) -> String {
-        let lanes =
-            bytes.chunks(element.scalar().size()).map(|lane| describe_lane(element.scalar(), lane));
-        let text = lanes.collect::<Vec<_>>().join(", ");
+        let scalar = element.scalar();
+        let lanes: Vec<_> =
+            bytes.chunks(scalar.size()).map(|lane| describe_lane(scalar, lane)).collect();
+        let text = lanes.join(", ");
         if element.lanes() == 1 { text } else { format!("({text})") }
     }
 }
@@ -118,7 +122,8 @@ impl fmt::Debug for Value {
     }
 }
 
-/// Keeps from Rust kernels the one kind of bit pattern that is no value.
+/// Refuses a `bool` other than 0 or 1, which a Rust kernel must never see. For every other type,
+/// all bit patterns are values.
 pub(super) fn require_legal(element: ElementType, bytes: &[u8]) -> Result<()> {
     let legal = element.scalar() != ScalarType::Bool || bytes.iter().all(|&byte| byte <= 1);
     require!(legal, "a `bool` must be 0 or 1");

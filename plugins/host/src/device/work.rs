@@ -64,16 +64,28 @@ pub enum Op {
 }
 
 impl Op {
-    /// Its buffers, each with whether it may be written.
+    /// The buffers that the step uses, each with whether it may be written.
     pub fn buffers(&self) -> impl Iterator<Item = (&Buffer, bool)> {
-        let (launch, written, read) = match self {
-            Self::Launch(launch) => (Some(launch), None, [None, None]),
-            Self::Copy(copy) => (None, Some(&copy.to), [Some(&copy.from), copy.mask()]),
-            Self::Fill(buffer, _) => (None, Some(buffer), [None, None]),
-        };
-        (launch.into_iter().flat_map(|launch| launch.buffers()))
-            .chain(written.map(|buffer| (buffer, true)))
-            .chain(read.into_iter().flatten().map(|buffer| (buffer, false)))
+        (0..self.operand_count()).filter_map(|index| self.operand(index))
+    }
+
+    fn operand_count(&self) -> usize {
+        match self {
+            Self::Launch(launch) => launch.args().len(),
+            Self::Copy(_) => 3,
+            Self::Fill(..) => 1,
+        }
+    }
+
+    /// The operand at `index` and whether it may be written, if it is a buffer.
+    fn operand(&self, index: usize) -> Option<(&Buffer, bool)> {
+        match (self, index) {
+            (Self::Launch(launch), _) => launch.buffer(index),
+            (Self::Copy(copy), 0) => Some((&copy.to, true)),
+            (Self::Copy(copy), 1) => Some((&copy.from, false)),
+            (Self::Copy(copy), _) => Some((copy.mask()?, false)),
+            (Self::Fill(buffer, _), _) => Some((buffer, true)),
+        }
     }
 }
 
@@ -111,7 +123,8 @@ impl Work {
         &self.op
     }
 
-    /// The error for a rule that this work broke in `buffer`. `row` is the env if each has one.
+    /// The error for a rule that this work broke in `buffer`. If that has a row for each env, `row`
+    /// names the env.
     pub(super) fn breach(
         &self,
         message: String,
@@ -130,7 +143,7 @@ impl Work {
         Error::Breach { message, place: Box::new(place) }
     }
 
-    /// For backends: fails if one of its buffers has been freed.
+    /// For backends: fails if one of the work's buffers has been freed.
     pub fn require_live(&self) -> Result<()> {
         self.op.buffers().try_for_each(|(buffer, _)| buffer.require_live(self))
     }

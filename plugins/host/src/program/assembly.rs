@@ -3,13 +3,14 @@
 use scrutineer_sdk::{CaptureClass, Declaration, ElementType, Kind};
 
 use super::course::Bindings;
-use super::inputs::Input;
 use super::pipeline::Seat;
 use super::plan::Plan;
 use super::unit::find_param;
-use super::{Gradients, Looper, Unit, params};
+use super::{Gradients, Unit};
+use crate::abi::Looper;
 use crate::error::require;
-use crate::{Buffer, Error, Result, Stream, Unknown};
+use crate::inputs::Input;
+use crate::{Buffer, Error, Result, Stream, Unknown, params};
 
 /// Per-env values that the user may change at any time, and the copy that kernels read. An env's
 /// copy is refreshed only when that env is regenerated.

@@ -11,7 +11,8 @@ use super::seeding::Seeding;
 use super::segments::require_capturable;
 use super::{Assembly, OnInvalid, Outputs, Pipeline, Program, Unit};
 use crate::error::require;
-use crate::{Device, Error, Result, unique_id};
+use crate::id::unique_id;
+use crate::{Device, Error, Result};
 
 /// A program that has yet to be built. See [`Program::builder`].
 #[derive(Debug)]

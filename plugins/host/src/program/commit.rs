@@ -2,11 +2,11 @@
 
 use scrutineer_sdk::{Domain, Element, ScalarType, kernel};
 
+use super::Outputs;
 use super::plan::{Plan, Version};
-use super::{ChannelLayout, Outputs};
 use crate::device::{Arg, Kernel, Launch, Shape, Value};
 use crate::error::require;
-use crate::{Buffer, Error, Result, Stream};
+use crate::{Buffer, ChannelLayout, Error, Result, Stream};
 
 /// What the outputs hold for an env that is not valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -2,10 +2,11 @@
 
 use scrutineer_sdk::Instance;
 
-use super::{Assembly, ChannelLayout, Outputs, Program};
+use super::{Assembly, Outputs, Program};
+use crate::device::Purpose;
 use crate::error::require;
 use crate::scope::Phase;
-use crate::{Buffer, Error, Result, Stream};
+use crate::{Buffer, ChannelLayout, Error, Result, Stream};
 
 /// The gradients of a loss in what a unit writes and reads, under the names of those.
 #[derive(Clone, Debug, Default)]
@@ -50,8 +51,14 @@ impl Assembly {
             }
         };
         require!(list.get(&layout.name).is_err(), "the gradient of `{label}` was asked for before");
-        let (label, shape) = (format!("gradient of {label}"), [of.rows(), of.row_len()]);
-        let buffer = self.stream.device().alloc_unwritten(&label, element, shape, false)?;
+        let label = format!("gradient of {label}");
+        let buffer = self.stream.device().alloc_unwritten(
+            &label,
+            element,
+            of.rows(),
+            of.row_len(),
+            Purpose::Scratch,
+        )?;
         list.push(layout, buffer.clone());
         Ok(if is_output { buffer.read_only() } else { buffer })
     }

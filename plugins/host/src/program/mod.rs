@@ -1,18 +1,15 @@
 //! Programs: units that generate a batch together.
 
 mod assembly;
-mod bounded;
 mod builder;
 mod commit;
 mod course;
 mod gradients;
-mod inputs;
-mod layout;
 mod outputs;
-mod params;
 mod pipeline;
 mod plan;
 mod ports;
+mod provider;
 mod seeding;
 mod segments;
 mod unit;
@@ -23,18 +20,12 @@ use std::fmt;
 use ndarray::ArrayD;
 use scrutineer_sdk::Element;
 
-pub(crate) use assembly::Assembly;
-pub(crate) use bounded::Looper;
+use assembly::Assembly;
 pub use builder::ProgramBuilder;
 pub use commit::OnInvalid;
 pub use course::{Action, Course};
 pub use gradients::Gradients;
-pub(crate) use inputs::Input;
-pub use inputs::files_in;
-pub use layout::{ChannelLayout, Count};
 pub use outputs::Outputs;
-pub(crate) use params::require_well_formed;
-pub use params::{check_value, describe_values, format_value, parse_value};
 pub use pipeline::Pipeline;
 pub use plan::FailBit;
 pub use segments::Segment;
@@ -42,7 +33,7 @@ pub use unit::{Unit, declaration_of};
 
 use crate::abi::Running;
 use crate::error::require;
-use crate::{Buffer, Device, Graph, Result, Stream, Unknown};
+use crate::{Buffer, ChannelLayout, Device, Graph, Result, Stream, Unknown, params};
 use commit::Commit;
 use plan::Plan;
 use seeding::Seeding;

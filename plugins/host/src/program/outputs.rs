@@ -5,8 +5,7 @@ use std::ops::Range;
 use ndarray::ArrayD;
 use scrutineer_sdk::Element;
 
-use super::ChannelLayout;
-use crate::{Buffer, Device, Result, Stream, Unknown};
+use crate::{Buffer, ChannelLayout, Device, Result, Stream, Unknown};
 
 /// A buffer for each channel, with a row for each env.
 #[derive(Clone, Debug, Default, PartialEq)]

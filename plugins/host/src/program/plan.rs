@@ -2,8 +2,8 @@
 
 use scrutineer_sdk::{Domain, ElementType};
 
-use super::{ChannelLayout, Count, Outputs};
-use crate::{Buffer, Device, Error, Result, SourceProblem, Unknown};
+use super::Outputs;
+use crate::{Buffer, ChannelLayout, Count, Device, Error, Result, SourceProblem, Unknown};
 
 const FIRST_PLUGIN_BIT: usize = 16;
 const LAST_PLUGIN_BIT: usize = 30;

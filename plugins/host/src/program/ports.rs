@@ -2,16 +2,12 @@
 
 use scrutineer_sdk::{ElementType, Kind};
 
+use super::Assembly;
 use super::plan::{Plan, Version};
-use super::{Assembly, ChannelLayout};
-use crate::{Buffer, Error, Result, SourceProblem, Unknown};
+use crate::abi::AllocateOutput;
+use crate::{Buffer, ChannelLayout, Error, Result, SourceProblem, Unknown};
 
 impl Assembly {
-    /// The name of the unit that is being built.
-    pub(crate) fn unit(&self) -> &str {
-        &self.plan.units[self.plan.building()]
-    }
-
     /// The channel that a port leads to.
     pub(super) fn resolve(&mut self, port: &str) -> String {
         self.ports.push(port.to_owned());
@@ -104,7 +100,7 @@ impl Assembly {
         &mut self,
         mut layout: ChannelLayout,
         count: Option<Buffer>,
-        provide: impl FnOnce(&ChannelLayout, [usize; 2]) -> Result<Buffer>,
+        allocate: &AllocateOutput<'_>,
     ) -> Result<Buffer> {
         // A component's result is apart from its source, and the two may share names.
         let is_apart = self.declaration.kind == Kind::Component;
@@ -127,8 +123,7 @@ impl Assembly {
         if !is_apart {
             self.plan.require_writable(&layout, &self.read)?;
         }
-        let (buffer, unit) =
-            (provide(&layout, [self.envs(), layout.row_len()])?, self.plan.building());
+        let (buffer, unit) = (allocate(&layout, self.envs())?, self.plan.building());
         self.plan.versions.push(Version {
             layout,
             buffer: buffer.clone(),

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use ndarray::{ArrayView, Dimension};
 use scrutineer_sdk::{Declaration, Element, IntoPlugin, Param, Slot};
 
-use super::inputs::{self, Input};
-use super::params::{check_value, parse_value};
 use super::pipeline::Seat;
 use crate::abi::{Foreign, require_name};
 use crate::error::require;
+use crate::inputs::{self, Input};
+use crate::params::{check_value, parse_value};
 use crate::{ChannelLayout, DeviceKind, Error, Program, Result, Unknown};
 
 /// A plugin, a value for each of its parameters, and its input rows.

@@ -1,8 +1,8 @@
 //! Runs one step of work on CPU memory.
 
 use std::ops::Range;
-use std::slice;
 use std::sync::LazyLock;
+use std::{iter, slice};
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -11,14 +11,15 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use scrutineer_sdk::Element;
 
-use super::memory::{Locked, with_bytes};
-use super::{Order, spread};
-use crate::device::{Access, Arg, Launch, Op, SEEDS, Transfer, Work};
+use super::memory::{Locked, Views, with_bytes};
+use super::{Order, races, spread};
+use crate::device::{Arg, CpuRun, Launch, Op, SEEDS, Transfer, Work};
 use crate::{Result, scope};
 
-/// More runs than cores, so that uneven envs still spread evenly.
+/// There are more runs than cores, so that uneven envs still spread evenly.
 const RUNS_PER_CORE: usize = 8;
 
+/// Runs `work`. Without an `order`, the threads of a launch run in parallel.
 pub(super) fn run(work: &Work, order: Option<Order>, spreads: bool) -> Result<()> {
     work.require_live()?;
     match work.op() {
@@ -28,7 +29,14 @@ pub(super) fn run(work: &Work, order: Option<Order>, spreads: bool) -> Result<()
             Ok(())
         }
         Op::Launch(launch) => {
-            run_kernel(work, launch, &Locked::new(work.op().buffers())?, order, spreads)
+            let locked = Locked::new(work.op().buffers())?;
+            let views = &locked.views(launch);
+            let seeds = seeds_of_plain_code(launch, &locked);
+            let ready = ReadyLaunch { work, launch, views, seeds };
+            match order {
+                Some(order) => ready.run_in_order(order, spreads),
+                None => ready.run_in_parallel(),
+            }
         }
     }
 }
@@ -45,92 +53,125 @@ fn fill(bytes: &mut [u8], element: &[u8]) {
 }
 
 fn copy(transfer: &Transfer, locked: &Locked<'_>) {
-    let (to, from) = (transfer.to(), transfer.from());
-    // SAFETY: the buffers are locked, and a transfer's target overlaps neither of the others.
-    let (target, source, mask) = unsafe {
-        (
-            slice::from_raw_parts_mut(locked.address(to), to.byte_len()),
-            slice::from_raw_parts(locked.address(from), from.byte_len()),
-            (transfer.mask())
-                .map(|mask| slice::from_raw_parts(locked.address(mask), mask.byte_len())),
-        )
-    };
-    let Some(mask) = mask else { return target.copy_from_slice(source) };
-    let row = to.row_bytes().max(1);
-    let rows = target.chunks_mut(row).zip(source.chunks(row).cycle());
-    for ((target, source), _) in rows.zip(mask).filter(|(_, selected)| **selected != 0) {
-        target.copy_from_slice(source);
+    let to = transfer.to();
+    let from = transfer.from();
+    // SAFETY: the target is locked for writing, and overlaps neither the source nor the mask.
+    let target = unsafe { slice::from_raw_parts_mut(locked.address(to), to.byte_len()) };
+    // SAFETY: the source is locked, and is only read.
+    let source = unsafe { slice::from_raw_parts(locked.address(from), from.byte_len()) };
+    let Some(mask) = transfer.mask() else { return target.copy_from_slice(source) };
+    // SAFETY: the mask is locked, and is only read.
+    let mask = unsafe { slice::from_raw_parts(locked.address(mask), mask.byte_len()) };
+
+    let row_bytes = to.row_bytes().max(1);
+    // A source of one row repeats.
+    let rows = target.chunks_mut(row_bytes).zip(source.chunks(row_bytes).cycle());
+    for ((target_row, source_row), &selected) in rows.zip(mask) {
+        if selected != 0 {
+            target_row.copy_from_slice(source_row);
+        }
     }
 }
 
-fn run_kernel(
-    work: &Work,
-    launch: &Launch,
-    locked: &Locked<'_>,
-    order: Option<Order>,
-    spreads: bool,
-) -> Result<()> {
-    let views = &locked.views(launch);
-    if let (Some(Order::Tracked), true) = (order, launch.kernel().is_tracked()) {
-        // SAFETY: the views are those of a checked launch and stay locked.
-        return unsafe { super::races::run(work, launch, &views.0) };
+/// A run of just one thread.
+pub(super) fn only(thread: usize) -> Range<usize> {
+    thread..thread + 1
+}
+
+/// A launch whose buffers stay locked for as long as this lives.
+pub(super) struct ReadyLaunch<'a> {
+    pub(super) work: &'a Work,
+    launch: &'a Launch,
+    views: &'a Views,
+    /// Each env's seed, if the kernel is plain code that reads them.
+    seeds: Option<&'a [u64]>,
+}
+
+impl ReadyLaunch<'_> {
+    pub(super) fn seed(&self, env: usize) -> Option<u64> {
+        self.seeds.map(|seeds| seeds[env])
     }
-    let run = |runs: &mut dyn Iterator<Item = Range<usize>>| {
-        // SAFETY: the views are those of a checked launch and stay locked, and each order below
-        // gives every thread to one run.
-        unsafe { launch.kernel().run(work, launch.shape(), &views.0, None, runs) }
-    };
-    let threads = launch.shape().threads();
-    let alone = |thread: usize| thread..thread + 1;
-    let (kernel, seeds) = (launch.kernel(), seeds_of_plain_code(launch, locked));
-    let is_confined =
-        kernel.is_tracked() && kernel.slots().iter().all(|slot| slot.access != Access::Whole);
-    let may_spread = spreads && is_confined && kernel.is_plain() && threads == launch.shape().envs;
-    match order {
-        Some(Order::Forwards) if may_spread => {
-            spread::run(work, &Vec::from_iter(0..threads), seeds, &run)
+
+    /// Runs these `threads` on the calling thread. Every order in this module and in `spread` gives
+    /// each thread of the launch to one run.
+    pub(super) fn run(&self, threads: &mut dyn Iterator<Item = Range<usize>>) -> Result<()> {
+        let shape = self.launch.shape();
+        let run = CpuRun { work: self.work, shape, views: &self.views.0, tracker: None };
+        // SAFETY: the views are those of a checked launch and stay locked, and no caller gives a
+        // thread to two runs.
+        unsafe { self.launch.kernel().run(run, threads) }
+    }
+
+    fn run_in_order(&self, order: Order, spreads: bool) -> Result<()> {
+        let shape = self.launch.shape();
+        let threads = shape.threads();
+        let may_spread = spreads && self.can_spread();
+        match order {
+            // SAFETY: the views are those of a checked launch and stay locked.
+            Order::Tracked if self.launch.kernel().is_tracked() => unsafe {
+                races::run(self.work, self.launch, &self.views.0)
+            },
+            Order::Forwards if may_spread => spread::run(self, &(0..threads).collect::<Vec<_>>()),
+            Order::Backwards if may_spread => {
+                spread::run(self, &(0..threads).rev().collect::<Vec<_>>())
+            }
+            Order::Forwards if self.seeds.is_some() => self.run(&mut (0..threads).map(|env| {
+                scope::working_on(env, self.seed(env), false);
+                only(env)
+            })),
+            Order::Forwards | Order::Tracked => self.run(&mut iter::once(0..threads)),
+            Order::Backwards => self.run(&mut (0..threads).rev().map(only)),
+            Order::EnvsBackwards => {
+                let firsts = (0..threads).step_by(shape.threads_per_env).rev();
+                self.run(&mut firsts.map(|first| first..threads.min(first + shape.threads_per_env)))
+            }
+            Order::Shuffled(seed) => {
+                let mut shuffled: Vec<_> = (0..threads).collect();
+                shuffled.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+                self.run(&mut shuffled.into_iter().map(only))
+            }
         }
-        Some(Order::Backwards) if may_spread => {
-            spread::run(work, &Vec::from_iter((0..threads).rev()), seeds, &run)
-        }
-        Some(Order::Forwards) if seeds.is_some() => run(&mut (0..threads)
-            .inspect(|&env| scope::working_on(env, seeds.map(|seeds| seeds[env]), false))
-            .map(alone)),
-        Some(Order::Forwards | Order::Tracked) => run(&mut std::iter::once(0..threads)),
-        Some(Order::Backwards) => run(&mut (0..threads).rev().map(alone)),
-        Some(Order::EnvsBackwards) => {
-            let each = launch.shape().threads_per_env;
-            run(&mut (0..threads).step_by(each).rev().map(|first| first..threads.min(first + each)))
-        }
-        Some(Order::Shuffled(seed)) => {
-            let mut shuffled: Vec<_> = (0..threads).collect();
-            shuffled.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
-            run(&mut shuffled.into_iter().map(alone))
-        }
-        None => match pool() {
-            Some(pool) => pool.install(|| {
-                let step = threads.div_ceil(pool.current_num_threads() * RUNS_PER_CORE);
-                ((0..threads.div_ceil(step)).into_par_iter())
-                    .map(|i| run(&mut std::iter::once(i * step..threads.min((i + 1) * step))))
-                    .reduce(|| Ok(()), Result::and)
-            }),
-            None => run(&mut std::iter::once(0..threads)),
-        },
+    }
+
+    /// Whether the kernel is plain Rust with one thread for each env, which keeps to that env.
+    fn can_spread(&self) -> bool {
+        let kernel = self.launch.kernel();
+        let shape = self.launch.shape();
+        kernel.is_plain()
+            && kernel.is_tracked()
+            && kernel.keeps_to_its_env()
+            && shape.threads() == shape.envs
+    }
+
+    fn run_in_parallel(&self) -> Result<()> {
+        let threads = self.launch.shape().threads();
+        let Some(pool) = pool() else { return self.run(&mut iter::once(0..threads)) };
+        let run_len = threads.div_ceil(pool.current_num_threads() * RUNS_PER_CORE);
+        let run_part = |index: usize| {
+            let first = index * run_len;
+            self.run(&mut iter::once(first..threads.min(first + run_len)))
+        };
+        let parts = (0..threads.div_ceil(run_len)).into_par_iter();
+        pool.install(|| parts.map(run_part).reduce(|| Ok(()), Result::and))
     }
 }
 
 /// The seeds of a launch of plain code with a thread for each env. Such code may hang or crash for
 /// one of them, which is then worth naming.
 fn seeds_of_plain_code<'l>(launch: &Launch, locked: &'l Locked<'_>) -> Option<&'l [u64]> {
-    let is_plain = launch.kernel().is_plain() && launch.shape().threads_per_env == 1;
+    let shape = launch.shape();
+    if !launch.kernel().is_plain() || shape.threads_per_env != 1 {
+        return None;
+    }
     let seeds = launch.args().iter().find_map(|arg| match arg {
-        Arg::Buffer(it) if is_plain && it.label() == SEEDS && !it.is_writable() => Some(it),
+        Arg::Buffer(buffer) if buffer.label() == SEEDS && !buffer.is_writable() => Some(buffer),
         _ => None,
     })?;
-    let fits =
-        (seeds.element(), seeds.rows(), seeds.row_len()) == (u64::TYPE, launch.shape().envs, 1);
+    if seeds.element() != u64::TYPE || seeds.rows() != shape.envs || seeds.row_len() != 1 {
+        return None;
+    }
     // SAFETY: the buffer is locked, holds that many seeds, and is only read.
-    fits.then(|| unsafe { slice::from_raw_parts(locked.address(seeds).cast(), seeds.rows()) })
+    Some(unsafe { slice::from_raw_parts(locked.address(seeds).cast(), seeds.rows()) })
 }
 
 /// The threads that run kernels and nothing else, so that none can be waiting for a lock that the
@@ -139,5 +180,5 @@ fn seeds_of_plain_code<'l>(launch: &Launch, locked: &'l Locked<'_>) -> Option<&'
 pub(super) fn pool() -> Option<&'static ThreadPool> {
     static POOL: LazyLock<Option<ThreadPool>> =
         LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
-    rayon::current_thread_index().map_or_else(|| POOL.as_ref(), |_| None)
+    if rayon::current_thread_index().is_some() { None } else { POOL.as_ref() }
 }

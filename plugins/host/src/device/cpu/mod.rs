@@ -34,21 +34,23 @@ pub enum Order {
     Tracked,
 }
 
-/// Gives so many zeroed bytes, if there is room.
+/// Gives so many bytes, if there is room.
 type Allocate = fn(usize) -> Option<Box<dyn Storage>>;
 
 /// The CPU as a device.
 #[derive(Debug)]
 pub struct Cpu {
+    /// Without an order, the threads of a launch run in parallel.
     order: Option<Order>,
     spreads: bool,
-    allocate: Allocate,
+    /// Without an allocator of the user's, memory comes from the heap.
+    allocate: Option<Allocate>,
 }
 
 impl Cpu {
     /// Runs the threads of a launch in parallel.
     pub fn fast() -> Self {
-        Self { order: None, spreads: false, allocate: memory::on_the_heap }
+        Self { order: None, spreads: false, allocate: None }
     }
 
     /// Runs all work on the thread that waits for it, one kernel thread at a time.
@@ -70,9 +72,9 @@ impl Cpu {
         *CORES
     }
 
-    /// Takes zeroed memory from `allocate`, and not from the heap.
+    /// Takes memory from `allocate`, and not from the heap. The device zeroes it.
     pub fn allocating(self, allocate: Allocate) -> Self {
-        Self { allocate, ..self }
+        Self { allocate: Some(allocate), ..self }
     }
 }
 
@@ -82,7 +84,11 @@ impl Backend for Cpu {
     }
 
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>> {
-        Ok((self.allocate)(bytes).map(|storage| Arc::new(Memory::new(storage, bytes)) as Handle))
+        let storage = match self.allocate {
+            Some(allocate) => allocate(bytes).map(memory::zeroed),
+            None => memory::on_the_heap(bytes),
+        };
+        Ok(storage.map(|storage| Arc::new(Memory::new(storage, bytes)) as Handle))
     }
 
     fn queue(&self, _: bool) -> Result<Box<dyn Queue>> {

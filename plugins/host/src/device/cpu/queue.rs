@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use scopeguard::defer;
 
 use super::tiles::Tiled;
 use super::{Order, execute, memory};
@@ -21,6 +22,12 @@ enum Node {
     Graph(Arc<Vec<Node>>),
 }
 
+impl Node {
+    fn as_work(&self) -> Option<&Work> {
+        if let Self::Work(work) = self { Some(work) } else { None }
+    }
+}
+
 pub(super) struct CpuQueue {
     order: Option<Order>,
     spreads: bool,
@@ -30,7 +37,7 @@ pub(super) struct CpuQueue {
 #[derive(Default)]
 struct State {
     pending: Vec<Node>,
-    /// During a capture: the graph, then each open conditional body.
+    /// During a capture, this holds the graph and then each open conditional body.
     recording: Vec<Vec<Node>>,
 }
 
@@ -58,16 +65,17 @@ impl CpuQueue {
     }
 
     fn run_all(&self, mut nodes: &[Node]) -> Result<()> {
-        let pool = self.order.is_none().then(execute::pool).flatten();
+        let pool = if self.order.is_none() { execute::pool() } else { None };
         while let Some(first) = nodes.first() {
-            let works = nodes
-                .iter()
-                .map_while(|node| if let Node::Work(work) = node { Some(work) } else { None });
-            let done = match pool.and_then(|pool| Some((Tiled::leading(works, pool)?, pool))) {
-                Some((tiled, pool)) => tiled.run(pool).map(|()| tiled.len())?,
-                None => self.run(first).map(|()| 1)?,
-            };
-            nodes = &nodes[done..];
+            if let Some(pool) = pool
+                && let Some(tiled) = Tiled::leading(nodes.iter().map_while(Node::as_work), pool)
+            {
+                tiled.run(pool)?;
+                nodes = &nodes[tiled.len()..];
+            } else {
+                self.run(first)?;
+                nodes = &nodes[1..];
+            }
         }
         Ok(())
     }
@@ -79,18 +87,19 @@ impl CpuQueue {
             Node::Graph(nodes) => self.run_all(nodes),
             Node::Conditional(flag, body) => {
                 flag.require_live(&"a branch")?;
-                let mut set = [0];
-                memory::read(flag, &mut set)?;
-                if set == [0] { Ok(()) } else { self.run_all(body) }
+                let mut byte = [0];
+                memory::read(flag, &mut byte)?;
+                if byte == [0] { Ok(()) } else { self.run_all(body) }
             }
         }
     }
 
+    /// Runs `body`, and returns what it enqueued without running that.
     fn record(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<Vec<Node>> {
         let mut recorded = None;
         self.state.lock().recording.push(Vec::new());
         {
-            let _end = scopeguard::guard((), |()| recorded = self.state.lock().recording.pop());
+            defer! { recorded = self.state.lock().recording.pop() }
             body()?;
         }
         Ok(recorded.unwrap_or_default())
@@ -103,10 +112,12 @@ impl Queue for CpuQueue {
     }
 
     fn upload(&self, to: &Buffer, bytes: &[u8]) -> Result<()> {
+        to.require_contents(bytes)?;
         self.push(Node::Upload(to.clone(), bytes.to_vec()))
     }
 
     fn read(&self, from: &Buffer, bytes: &mut [u8]) -> Result<()> {
+        from.require_byte_len(bytes.len())?;
         self.drain(&mut self.state.lock())?;
         memory::read(from, bytes)
     }
@@ -124,10 +135,10 @@ impl Queue for CpuQueue {
     }
 
     fn launch_graph(&self, graph: &Handle) -> Result<()> {
-        let nodes = Arc::clone(graph).downcast();
-        self.push(Node::Graph(
-            nodes.map_err(|_| Error::Invalid("the graph is not the CPU's".into()))?,
-        ))
+        let Ok(nodes) = Arc::clone(graph).downcast() else {
+            return Err(Error::Invalid("the graph is not the CPU's".to_owned()));
+        };
+        self.push(Node::Graph(nodes))
     }
 
     fn skip_unless(&self, flag: &Buffer, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {

@@ -1,56 +1,71 @@
 //! Compiled kernels on disk. Any number of processes may share the folder, and any file in it may
 //! be deleted or damaged at any time: the worst that follows is a compilation.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 
+use super::locate::path_variable;
 use super::nvrtc::Output;
 
 /// Part of every key, so that a new layout never reads an old file.
 const LAYOUT: &str = "scrutineer kernel 1";
 
-pub(super) struct Entry(Option<PathBuf>);
-
-fn folder() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache =
-        || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    variable("SCRUTINEER_CACHE").or_else(|| Some(user_cache()?.join("scrutineer")))
+/// The file for one compilation. It holds a SHA-256 checksum of the rest, the length of the PTX,
+/// the PTX and the cubin.
+pub(super) struct CacheEntry {
+    folder: PathBuf,
+    path: PathBuf,
 }
 
-impl Entry {
-    /// The entry for all that decides a compilation.
-    pub(super) fn new(key: &[&str]) -> Self {
+fn cache_folder() -> Option<PathBuf> {
+    if let Some(chosen) = path_variable("SCRUTINEER_CACHE") {
+        return Some(chosen);
+    }
+    let user_cache = match path_variable("XDG_CACHE_HOME") {
+        Some(folder) => folder,
+        None => path_variable("HOME")?.join(".cache"),
+    };
+    Some(user_cache.join("scrutineer"))
+}
+
+impl CacheEntry {
+    /// The entry for `key`, which is all that decides a compilation. Without a cache there is none.
+    pub(super) fn new(key: &[&str]) -> Option<Self> {
+        let folder = cache_folder()?;
         let mut hash = Sha256::new();
         for part in [LAYOUT].iter().chain(key) {
             hash.update(part.len().to_le_bytes());
             hash.update(part);
         }
-        Self(folder().map(|folder| folder.join(format!("{:x}.kernel", hash.finalize()))))
+        let path = folder.join(format!("{:x}.kernel", hash.finalize()));
+        Some(Self { folder, path })
     }
 
+    /// The stored output, unless the file is missing or damaged.
     pub(super) fn read(&self) -> Option<Output> {
-        let file = fs::read(self.0.as_ref()?).ok()?;
+        let file = fs::read(&self.path).ok()?;
         let (checksum, body) = file.split_first_chunk::<32>()?;
-        let (ptx_len, products) =
-            body.split_first_chunk().filter(|_| Sha256::digest(body)[..] == checksum[..])?;
+        if Sha256::digest(body)[..] != checksum[..] {
+            return None;
+        }
+        let (ptx_len, products) = body.split_first_chunk()?;
         let (ptx, cubin) = products.split_at_checked(u64::from_le_bytes(*ptx_len) as usize)?;
         Some(Output { ptx: ptx.to_vec(), cubin: cubin.to_vec() })
     }
 
     pub(super) fn write(&self, output: &Output) -> io::Result<()> {
-        let Some((path, folder)) = self.0.as_ref().and_then(|path| Some((path, path.parent()?)))
-        else {
-            return Ok(());
-        };
-        let body =
-            [&(output.ptx.len() as u64).to_le_bytes()[..], &output.ptx, &output.cubin].concat();
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(&[&Sha256::digest(&body)[..], &body].concat())?;
-        Ok(draft.persist(path).map(drop)?)
+        let mut body = (output.ptx.len() as u64).to_le_bytes().to_vec();
+        body.extend(&output.ptx);
+        body.extend(&output.cubin);
+        fs::create_dir_all(&self.folder)?;
+        // The file is renamed into place, so that no other process reads half of it.
+        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+        draft.write_all(&Sha256::digest(&body))?;
+        draft.write_all(&body)?;
+        draft.persist(&self.path)?;
+        Ok(())
     }
 }

@@ -1,28 +1,30 @@
 //! Turns a kernel's CUDA code into an image that the driver can load.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-use super::cache::Entry;
-use super::locate::{self, Found, SETTING};
+use super::cache::CacheEntry;
+use super::locate::{self, SETTING};
 use super::nvrtc::{Failure, Nvrtc, Output};
 use super::ptx;
 use crate::device::{CudaSource, Language};
 use crate::{Error, Result};
 
-const MOST_LOG_LINES: usize = 12;
+const MAX_LOG_LINES: usize = 12;
 
 pub(super) struct Compiled {
     /// A cubin, or terminated PTX.
     pub(super) image: Vec<u8>,
     /// The size of each parameter of the entry.
-    pub(super) parameters: Vec<usize>,
+    pub(super) parameter_sizes: Vec<usize>,
 }
 
 /// One copy of NVRTC. It is loaded only when the cache cannot answer.
-pub(super) struct Compiler(PathBuf);
+pub(super) struct Compiler {
+    path: PathBuf,
+}
 
 fn not_found(which: &str) -> Error {
     let place = std::env::var(SETTING).ok().filter(|path| !path.is_empty());
@@ -36,17 +38,18 @@ fn not_found(which: &str) -> Error {
 
 impl Compiler {
     pub(super) fn for_any_driver() -> Result<Self> {
-        locate::candidates().next().map(|found| Self(found.path)).ok_or_else(|| not_found(""))
+        let found = locate::candidates().next().ok_or_else(|| not_found(""))?;
+        Ok(Self { path: found.path })
     }
 
-    /// A driver loads the code of its own major version and of older ones. Its own knows newer GPUs.
+    /// Finds a compiler whose code a driver of this `major` version can load. One of that version
+    /// is preferred to an older one, since it knows newer GPUs.
     pub(super) fn for_driver(major: u32) -> Result<Self> {
-        let same =
-            locate::candidates().find(|found| found.major.is_none_or(|found| found == major));
-        let older = || locate::candidates().find(|found| found.major < Some(major));
-        same.or_else(older)
-            .map(|Found { path, .. }| Self(path))
-            .ok_or_else(|| not_found(&format!(" for CUDA {major}")))
+        let found = locate::candidates()
+            .find(|found| found.major.is_none_or(|version| version == major))
+            .or_else(|| locate::candidates().find(|found| found.major < Some(major)))
+            .ok_or_else(|| not_found(&format!(" for CUDA {major}")))?;
+        Ok(Self { path: found.path })
     }
 
     pub(super) fn compile(
@@ -55,70 +58,89 @@ impl Compiler {
         source: &CudaSource,
         architecture: u32,
     ) -> Result<Compiled> {
-        let problem = |problem: String| Error::Compile { kernel: kernel.to_owned(), problem };
-        let Output { ptx, cubin } = match source.language {
-            Language::Ptx => {
-                Output { ptx: [source.text.as_bytes(), b"\0"].concat(), cubin: Vec::new() }
-            }
-            _ => self.cached(kernel, source, architecture).map_err(|failure| match failure {
-                Failure::Rejected(log) => problem(format!("does not compile:\n{}", excerpt(&log))),
-                Failure::Unusable(cause) => Error::Absent(format!(
-                    "the NVRTC at {} does not work: {cause}",
-                    self.0.display()
-                )),
-            })?,
+        let Output { ptx, cubin } = if source.language == Language::Ptx {
+            Output { ptx: [source.text.as_bytes(), b"\0"].concat(), cubin: Vec::new() }
+        } else {
+            self.compile_or_reuse(kernel, source, architecture)
+                .map_err(|failure| self.error(kernel, failure))?
         };
-        let parameters = ptx::parameters(&String::from_utf8_lossy(&ptx), &source.entry)
-            .ok_or_else(|| {
-                problem(format!(
-                    "has no entry `{}`: in CUDA C++, declare it `extern \"C\" __global__`",
-                    source.entry
-                ))
-            })?;
-        Ok(Compiled { image: if cubin.is_empty() { ptx } else { cubin }, parameters })
+        let entry = &source.entry;
+        let Some(parameter_sizes) = ptx::parameter_sizes(&String::from_utf8_lossy(&ptx), entry)
+        else {
+            let problem = format!(
+                "has no entry `{entry}`: in CUDA C++, declare it `extern \"C\" __global__`"
+            );
+            return Err(Error::Compile { kernel: kernel.to_owned(), problem });
+        };
+        Ok(Compiled { image: if cubin.is_empty() { ptx } else { cubin }, parameter_sizes })
     }
 
-    fn cached(
+    fn error(&self, kernel: &str, failure: Failure) -> Error {
+        match failure {
+            Failure::Rejected(log) => Error::Compile {
+                kernel: kernel.to_owned(),
+                problem: format!("does not compile:\n{}", excerpt(&log)),
+            },
+            Failure::Unusable(cause) => {
+                let path = self.path.display();
+                Error::Absent(format!("the NVRTC at {path} does not work: {cause}"))
+            }
+        }
+    }
+
+    fn compile_or_reuse(
         &self,
         kernel: &str,
         source: &CudaSource,
         architecture: u32,
     ) -> Result<Output, Failure> {
-        let mut options = vec!["--std=c++17".to_owned(), "--disable-warnings".to_owned()];
-        options.extend((source.language == Language::Exact).then(|| "--fmad=false".to_owned()));
-        // The toolkit's and pip's headers, for code that includes such as cuda_fp16.h.
-        let headers =
-            self.0.ancestors().nth(2).map(|root| root.join("include")).filter(|it| it.is_dir());
-        options.extend(headers.map(|headers| format!("--include-path={}", headers.display())));
-
-        let file = self.0.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        let entry = Entry::new(&[
-            &format!("{:?} {file:?} {architecture} {options:?}", self.0),
-            &source.text,
-        ]);
-        if let Some(output) = entry.read() {
+        let mut options = self.options(source.language);
+        // The size and the time tell a copy of NVRTC from one that replaces it.
+        let file = self.path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        let settings = format!("{:?} {file:?} {architecture} {options:?}", self.path);
+        let entry = CacheEntry::new(&[&settings, &source.text]);
+        if let Some(output) = entry.as_ref().and_then(CacheEntry::read) {
             return Ok(output);
         }
-        let nvrtc = self.load()?;
-        options.push(target(&nvrtc.architectures()?, architecture)?);
+
+        let nvrtc = load(&self.path)?;
+        options.push(target_option(&nvrtc.architectures()?, architecture)?);
         let output = nvrtc.compile(&format!("{kernel}.cu"), &source.text, &options)?;
-        // A folder that cannot be written costs only time.
-        let _ = entry.write(&output);
+        if let Some(entry) = entry {
+            // A folder that cannot be written costs only time.
+            let _ = entry.write(&output);
+        }
         Ok(output)
     }
 
-    fn load(&self) -> Result<&'static Nvrtc, Failure> {
-        static LOADED: Mutex<BTreeMap<PathBuf, &'static Nvrtc>> = Mutex::new(BTreeMap::new());
-        let mut loaded = LOADED.lock();
-        if !loaded.contains_key(&self.0) {
-            loaded.insert(self.0.clone(), Box::leak(Box::new(Nvrtc::open(&self.0)?)));
+    fn options(&self, language: Language) -> Vec<String> {
+        let mut options = vec!["--std=c++17".to_owned(), "--disable-warnings".to_owned()];
+        if language == Language::Exact {
+            options.push("--fmad=false".to_owned());
         }
-        Ok(loaded[&self.0])
+        // The toolkit and pip keep headers such as cuda_fp16.h beside the library's folder.
+        if let Some(root) = self.path.ancestors().nth(2) {
+            let headers = root.join("include");
+            if headers.is_dir() {
+                options.push(format!("--include-path={}", headers.display()));
+            }
+        }
+        options
     }
 }
 
-/// Machine code if NVRTC knows the GPU, and else PTX for the driver to finish.
-fn target(known: &[u32], architecture: u32) -> Result<String, Failure> {
+/// Loads the NVRTC at `path`, once for the process.
+fn load(path: &Path) -> Result<&'static Nvrtc, Failure> {
+    static LOADED: Mutex<BTreeMap<PathBuf, &'static Nvrtc>> = Mutex::new(BTreeMap::new());
+    let mut loaded = LOADED.lock();
+    if !loaded.contains_key(path) {
+        loaded.insert(path.to_owned(), Box::leak(Box::new(Nvrtc::open(path)?)));
+    }
+    Ok(loaded[path])
+}
+
+/// Asks for machine code if NVRTC knows the GPU, and otherwise for PTX that the driver finishes.
+fn target_option(known: &[u32], architecture: u32) -> Result<String, Failure> {
     match known.iter().filter(|&&known| known <= architecture).max() {
         Some(&exact) if exact == architecture => Ok(format!("--gpu-architecture=sm_{exact}")),
         Some(older) => Ok(format!("--gpu-architecture=compute_{older}")),
@@ -131,7 +153,7 @@ fn target(known: &[u32], architecture: u32) -> Result<String, Failure> {
 fn excerpt(log: &str) -> String {
     log.lines()
         .filter(|line| !line.trim().is_empty())
-        .take(MOST_LOG_LINES)
+        .take(MAX_LOG_LINES)
         .collect::<Vec<_>>()
         .join("\n")
 }

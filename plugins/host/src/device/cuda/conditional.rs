@@ -8,13 +8,14 @@ use cudarc::driver::sys::{CUcontext, CUgraph, CUgraphNode, CUresult, CUstream};
 
 use super::driver::{self, check};
 use super::gpu::Function;
-use super::kernels::Target;
-use crate::Result;
+use super::kernels::{Target, parameter};
+use crate::{Error, Result};
 
-const FIRST_VERSION: i32 = 12_040;
+const MIN_VERSION: i32 = 12_040;
 const NODE_TYPE_CONDITIONAL: u32 = 13;
 const SET_DEPENDENCIES: u32 = 1;
 const THREAD_LOCAL: u32 = 1;
+const CAPTURE_STATUS_ACTIVE: u32 = 1;
 
 /// `CUgraphNodeParams`, holding a `CUDA_CONDITIONAL_NODE_PARAMS` for an `if`.
 #[repr(C)]
@@ -43,6 +44,15 @@ type CaptureInfo = unsafe extern "C" fn(
     *mut usize,
 ) -> CUresult;
 
+/// The graph that a stream is capturing, and the nodes that the next one will follow.
+struct Frontier {
+    graph: CUgraph,
+    nodes: Nodes,
+    edges: EdgeData,
+    count: usize,
+}
+
+/// The driver's functions for conditional nodes.
 pub(super) struct Conditionals {
     capture_info: CaptureInfo,
     create_handle: unsafe extern "C" fn(*mut u64, CUgraph, CUcontext, u32, u32) -> CUresult,
@@ -59,11 +69,14 @@ pub(super) struct Conditionals {
 }
 
 impl Conditionals {
-    /// `None` on a driver older than 12.4.
+    /// Looks the functions up. A driver older than 12.4 has none.
     pub(super) fn get() -> Option<&'static Self> {
         static FUNCTIONS: LazyLock<Option<Conditionals>> = LazyLock::new(|| {
-            let library =
-                &driver::driver().ok().filter(|driver| driver.version >= FIRST_VERSION)?.library;
+            let driver = driver::driver().ok()?;
+            if driver.version < MIN_VERSION {
+                return None;
+            }
+            let library = &driver.library;
             // SAFETY: these are the types that cuda.h gives, and the library is never unloaded.
             unsafe {
                 Some(Conditionals {
@@ -90,69 +103,74 @@ impl Conditionals {
         flag: u64,
         side: CUstream,
     ) -> Result<()> {
-        let (stream, context) = (target.stream, target.gpu.context.0);
-        let (mut handle, mut node) = (0, ptr::null_mut());
-        // SAFETY: passed on from the caller. The dependencies are used before the stream is again.
+        // SAFETY: passed on from the caller.
         unsafe {
-            let (graph, ..) = self.frontier(stream)?;
-            check(
-                "cuGraphConditionalHandleCreate",
-                (self.create_handle)(&mut handle, graph, context, 0, 0),
-            )?;
-            let mut parameters = [&handle, &flag].map(|it| ptr::from_ref(it).cast_mut().cast());
-            target.launch(set_condition, [1; 3], [1; 3], &mut parameters)?;
-
-            let (graph, after, edges, count) = self.frontier(stream)?;
-            let mut params = NodeParams {
-                node_type: NODE_TYPE_CONDITIONAL,
-                handle,
-                bodies: 1,
-                context,
-                ..std::mem::zeroed()
-            };
-            check(
-                "cuGraphAddNode",
-                (self.add_node)(&mut node, graph, after, edges, count, &mut params),
-            )?;
-            let follow = (self.set_dependencies)(stream, &node, ptr::null(), 1, SET_DEPENDENCIES);
-            check("cuStreamUpdateCaptureDependencies", follow)?;
-            let begun = (self.capture_into)(
-                side,
-                *params.body_graphs,
-                ptr::null(),
-                ptr::null(),
-                0,
-                THREAD_LOCAL,
-            );
+            let condition = self.record_condition(target, set_condition, flag)?;
+            let body = self.record_node(target, condition)?;
+            let begun = (self.capture_into)(side, body, ptr::null(), ptr::null(), 0, THREAD_LOCAL);
             check("cuStreamBeginCaptureToGraph", begun)
         }
     }
 
-    /// The graph being captured, and the nodes that the next one will follow.
+    /// Records a kernel that sets a new condition from the byte at `flag`. Returns its handle.
     ///
     /// # Safety
+    /// The target must be capturing, and `set_condition` the kernel of that name.
+    unsafe fn record_condition(
+        &self,
+        target: &Target<'_>,
+        set_condition: &Function,
+        flag: u64,
+    ) -> Result<u64> {
+        let mut handle = 0;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let graph = self.frontier(target.stream)?.graph;
+            let created = (self.create_handle)(&mut handle, graph, target.gpu.context.0, 0, 0);
+            check("cuGraphConditionalHandleCreate", created)?;
+            let mut parameters = [parameter(&handle), parameter(&flag)];
+            target.launch(set_condition, [1; 3], [1; 3], &mut parameters)?;
+        }
+        Ok(handle)
+    }
+
+    /// Records a node that runs its body if `condition` is set. Returns the empty body.
+    ///
+    /// # Safety
+    /// The target must be capturing the graph that `condition` was created for.
+    unsafe fn record_node(&self, target: &Target<'_>, condition: u64) -> Result<CUgraph> {
+        let mut node = ptr::null_mut();
+        // SAFETY: passed on from the caller. The frontier is used before the stream is again.
+        unsafe {
+            let Frontier { graph, nodes, edges, count } = self.frontier(target.stream)?;
+            let mut params = NodeParams {
+                node_type: NODE_TYPE_CONDITIONAL,
+                handle: condition,
+                bodies: 1,
+                context: target.gpu.context.0,
+                ..std::mem::zeroed()
+            };
+            let added = (self.add_node)(&mut node, graph, nodes, edges, count, &mut params);
+            check("cuGraphAddNode", added)?;
+            let updated =
+                (self.set_dependencies)(target.stream, &node, ptr::null(), 1, SET_DEPENDENCIES);
+            check("cuStreamUpdateCaptureDependencies", updated)?;
+            Ok(*params.body_graphs)
+        }
+    }
+
+    /// # Safety
     /// `stream` must be live, and its context current.
-    unsafe fn frontier(&self, stream: CUstream) -> Result<(CUgraph, Nodes, EdgeData, usize)> {
-        let (mut status, mut graph, mut nodes, mut edges, mut count) =
-            (0, ptr::null_mut(), ptr::null(), ptr::null(), 0);
+    unsafe fn frontier(&self, stream: CUstream) -> Result<Frontier> {
+        let mut status = 0;
+        let mut frontier =
+            Frontier { graph: ptr::null_mut(), nodes: ptr::null(), edges: ptr::null(), count: 0 };
+        let Frontier { graph, nodes, edges, count } = &mut frontier;
         // SAFETY: passed on from the caller.
         let result = unsafe {
-            (self.capture_info)(
-                stream,
-                &mut status,
-                ptr::null_mut(),
-                &mut graph,
-                &mut nodes,
-                &mut edges,
-                &mut count,
-            )
+            (self.capture_info)(stream, &mut status, ptr::null_mut(), graph, nodes, edges, count)
         };
         check("cuStreamGetCaptureInfo", result)?;
-        // Only an active capture, status 1, has these.
-        if status == 1 {
-            Ok((graph, nodes, edges, count))
-        } else {
-            Err(crate::Error::CaptureInvalidated)
-        }
+        if status == CAPTURE_STATUS_ACTIVE { Ok(frontier) } else { Err(Error::CaptureInvalidated) }
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the CUDA driver, and turns its results into errors.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::ptr;
 use std::sync::{LazyLock, OnceLock};
 
@@ -10,13 +10,14 @@ use libloading::Library;
 use crate::scope::ToCode;
 use crate::{Error, PluginFailure, Result};
 
-const OLDEST_VERSION: i32 = 12_000;
+const MIN_VERSION: i32 = 12_000;
 pub(super) const OUT_OF_MEMORY: u32 = 2;
 const CAPTURE_UNSUPPORTED: u32 = 900;
 const CAPTURE_INVALIDATED: u32 = 901;
 /// The errors after which NVIDIA's documentation says that the process must be started again.
 const FATAL: [u32; 12] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810];
 
+/// The description of the fault that ended the use of the GPU.
 static LOST: OnceLock<String> = OnceLock::new();
 
 /// Calls a function of `cudarc::driver::sys`, giving a `Result<()>`. It needs `unsafe` around it.
@@ -29,7 +30,7 @@ pub(super) use call;
 
 pub(super) struct Driver {
     pub(super) library: Library,
-    /// 12040 for 12.4.
+    /// The CUDA version, such as 12040 for 12.4.
     pub(super) version: i32,
 }
 
@@ -44,7 +45,7 @@ pub(super) fn driver() -> Result<&'static Driver, String> {
         // SAFETY: every driver has these two.
         unsafe { call!(cuDriverGetVersion(&mut version)).and_then(|()| call!(cuInit(0))) }
             .map_err(|error| error.to_string())?;
-        if version < OLDEST_VERSION {
+        if version < MIN_VERSION {
             return Err(format!(
                 "the driver is for CUDA {}, and 12 or later is needed",
                 version / 1000
@@ -77,21 +78,36 @@ pub(super) fn check(call: &'static str, result: sys::CUresult) -> Result<()> {
 }
 
 fn describe(result: sys::CUresult) -> String {
-    let (mut name, mut meaning) = (ptr::null(), ptr::null());
-    // SAFETY: each writes null or a pointer to a static string.
-    let [name, meaning] = unsafe {
-        let _ =
-            (sys::cuGetErrorName(result, &mut name), sys::cuGetErrorString(result, &mut meaning));
-        [name, meaning].map(|text| {
-            if text.is_null() { "?".into() } else { CStr::from_ptr(text).to_string_lossy() }
-        })
-    };
-    format!("{name}: {meaning}")
+    let mut name = ptr::null();
+    let mut meaning = ptr::null();
+    // SAFETY: each call writes null or a pointer to a static string.
+    unsafe {
+        let _ = sys::cuGetErrorName(result, &mut name);
+        let _ = sys::cuGetErrorString(result, &mut meaning);
+        format!("{}: {}", text_or_unknown(name), text_or_unknown(meaning))
+    }
 }
 
-/// A handle of the driver's. They may be used from any thread.
+/// # Safety
+/// `text` must be null or a terminated string.
+unsafe fn text_or_unknown(text: *const c_char) -> String {
+    if text.is_null() {
+        return "?".to_owned();
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+/// A handle of the driver's, which may be used from any thread.
 #[derive(Debug)]
 pub(super) struct Shared<T>(pub(super) *mut T);
+
+impl<T> Shared<T> {
+    /// The raw handle. A closure that calls this captures the whole `Shared`, and so stays `Send`.
+    pub(super) fn get(self) -> *mut T {
+        self.0
+    }
+}
 
 impl<T> Clone for Shared<T> {
     fn clone(&self) -> Self {
@@ -103,5 +119,5 @@ impl<T> Copy for Shared<T> {}
 
 // SAFETY: the pointer is an opaque handle, and the driver API is thread-safe.
 unsafe impl<T> Send for Shared<T> {}
-// SAFETY: as above.
+// SAFETY: the pointer is an opaque handle, and the driver API is thread-safe.
 unsafe impl<T> Sync for Shared<T> {}

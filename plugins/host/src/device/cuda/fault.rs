@@ -26,7 +26,7 @@ struct Launched {
     threads_per_env: usize,
 }
 
-/// The id of each distinct launch. A foreign graph may replay one at any time, so none is forgotten.
+/// The id of each distinct launch. None is forgotten, since a foreign graph may replay it.
 static LAUNCHES: LazyLock<Mutex<HashMap<Launched, u64>>> = LazyLock::new(Mutex::default);
 
 pub(super) fn launch_id(work: &Work, threads_per_env: usize) -> u64 {
@@ -64,7 +64,8 @@ impl Faults {
     /// # Safety
     /// `stream` must be alive, and its context current.
     pub(super) unsafe fn wait(&self, stream: CUstream) -> Result<()> {
-        let (mut fault, size) = (ScrCudaFault::zeroed(), size_of::<ScrCudaFault>());
+        let mut fault = ScrCudaFault::zeroed();
+        let size = size_of::<ScrCudaFault>();
         // SAFETY: the record has that size, and each copy is waited for.
         unsafe {
             // A stream that foreign code is capturing fails here, before a copy could be recorded.

@@ -11,6 +11,7 @@ use super::gpu::Gpu;
 use crate::device::{Unseen, Work};
 use crate::{Buffer, Result};
 
+// The values of `CUgraphNodeType`, some of which older bindings of cudarc lack.
 const MEMCPY: u32 = 1;
 const HOST: u32 = 3;
 const CHILD_GRAPH: u32 = 4;
@@ -22,9 +23,10 @@ const MEM_FREE: u32 = 11;
 pub(super) struct Contents {
     pub(super) work: Vec<Work>,
     pub(super) flags: Vec<Buffer>,
-    /// `None` unless the raw stream was handed out, which is how other nodes get in.
+    /// This is `None` unless the raw stream was handed out, which is how other nodes get in.
     unseen: Option<Vec<Unseen>>,
-    pub(super) nodes: Option<usize>,
+    /// This is known only if the raw stream was handed out.
+    pub(super) node_count: Option<usize>,
 }
 
 impl Contents {
@@ -36,12 +38,15 @@ impl Contents {
         self.unseen.take().unwrap_or_default()
     }
 
+    /// Looks in `graph` for nodes of foreign code, if there can be any.
+    ///
     /// # Safety
     /// `graph` must be alive, and its context current.
     pub(super) unsafe fn inspect(&mut self, graph: CUgraph) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        self.nodes =
-            self.unseen.as_mut().map(|unseen| unsafe { inspect(graph, unseen) }).transpose()?;
+        if let Some(unseen) = &mut self.unseen {
+            // SAFETY: passed on from the caller.
+            self.node_count = Some(unsafe { inspect(graph, unseen) }?);
+        }
         Ok(())
     }
 }
@@ -77,20 +82,20 @@ impl CudaGraph {
 
 impl Drop for CudaGraph {
     fn drop(&mut self) {
-        let handles = (self.graph, *self.executable.get_mut());
+        let graph = self.graph;
+        let executable = *self.executable.get_mut();
         // SAFETY: a queue keeps a graph until its launch has run.
         self.gpu.release(move || unsafe {
-            let (graph, executable) = handles;
-            if !executable.0.is_null() {
-                let _ = sys::cuGraphExecDestroy(executable.0);
+            if !executable.get().is_null() {
+                let _ = sys::cuGraphExecDestroy(executable.get());
             }
-            let _ = sys::cuGraphDestroy(graph.0);
+            let _ = sys::cuGraphDestroy(graph.get());
         });
     }
 }
 
-/// Adds the nodes of `graph` that allocate or involve the host. The host records none itself. Gives
-/// the number of all its nodes.
+/// Adds to `unseen` the nodes of `graph` that allocate or involve the host, none of which the host
+/// records itself. Returns the number of all nodes of `graph`.
 ///
 /// # Safety
 /// `graph` must be alive, and its context current.
@@ -104,13 +109,14 @@ unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<usize> {
             call!(cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count))?;
         }
         for node in nodes {
-            let (mut node_type, mut child) = (0_u32, ptr::null_mut());
+            let mut node_type = 0_u32;
             call!(cuGraphNodeGetType(node, (&raw mut node_type).cast()))?;
             match node_type {
                 MEM_ALLOC | MEM_FREE => unseen.push(Unseen::Allocation),
                 HOST => unseen.push(Unseen::HostFunction),
                 MEMCPY if copies_with_host(node)? => unseen.push(Unseen::HostCopy),
                 CHILD_GRAPH => {
+                    let mut child = ptr::null_mut();
                     call!(cuGraphChildGraphNodeGetGraph(node, &mut child))?;
                     inspect(child, unseen)?;
                 }
@@ -124,27 +130,29 @@ unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<usize> {
 /// # Safety
 /// `node` must be a copy in a live graph.
 unsafe fn copies_with_host(node: CUgraphNode) -> Result<bool> {
-    const ON_HOST: u32 = CUmemorytype::CU_MEMORYTYPE_HOST as u32;
-    const UNIFIED: u32 = CUmemorytype::CU_MEMORYTYPE_UNIFIED as u32;
     let mut copy = MaybeUninit::<sys::CUDA_MEMCPY3D>::zeroed();
     let copy = copy.as_mut_ptr();
     // SAFETY: the node is a copy. Its fields are read one by one, the enums as integers.
     unsafe {
         call!(cuGraphMemcpyNodeGetParams(node, copy))?;
-        let ends = [
-            (&raw const (*copy).srcMemoryType, (*copy).srcDevice),
-            (&raw const (*copy).dstMemoryType, (*copy).dstDevice),
-        ];
-        Ok(ends.into_iter().any(|(memory_type, address)| {
-            let mut memory_type = *memory_type.cast::<u32>();
-            if memory_type == UNIFIED {
-                // The query fails for memory that the driver does not know, which is the host's.
-                memory_type = ON_HOST;
-                let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-                let _ =
-                    sys::cuPointerGetAttribute((&raw mut memory_type).cast(), attribute, address);
-            }
-            memory_type == ON_HOST
-        }))
+        let source_type = *(&raw const (*copy).srcMemoryType).cast::<u32>();
+        let target_type = *(&raw const (*copy).dstMemoryType).cast::<u32>();
+        Ok(is_on_host(source_type, (*copy).srcDevice) || is_on_host(target_type, (*copy).dstDevice))
     }
+}
+
+/// Whether one end of a copy, with this `CUmemorytype` and address, is the host's memory.
+fn is_on_host(memory_type: u32, address: sys::CUdeviceptr) -> bool {
+    const ON_HOST: u32 = CUmemorytype::CU_MEMORYTYPE_HOST as u32;
+    const UNIFIED: u32 = CUmemorytype::CU_MEMORYTYPE_UNIFIED as u32;
+    if memory_type != UNIFIED {
+        return memory_type == ON_HOST;
+    }
+    // The query fails for memory that the driver does not know, which is the host's.
+    let mut actual_type = ON_HOST;
+    let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    // SAFETY: the call writes one integer, and only looks the address up.
+    let _ =
+        unsafe { sys::cuPointerGetAttribute((&raw mut actual_type).cast(), attribute, address) };
+    actual_type == ON_HOST
 }

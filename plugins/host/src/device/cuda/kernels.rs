@@ -12,11 +12,13 @@ use super::driver::call;
 use super::fault::{self, Faults};
 use super::gpu::{Function, Gpu};
 use super::on_another_device;
-use crate::device::{Arg, Buffer, CudaSource, Language, Launch, Op, Transfer, Value, Work};
+use crate::device::{Arg, Buffer, CudaSource, Kernel, Language, Launch, Op, Transfer, Value, Work};
 use crate::{Error, Result};
 
+/// The threads in a block of the host's own kernels.
 const BLOCK: u32 = 256;
 
+/// The source of one of the host's own kernels.
 pub(super) fn own_source(text: &'static str, entry: &'static str) -> CudaSource {
     CudaSource { language: Language::C, text: Cow::Borrowed(text), entry: Cow::Borrowed(entry) }
 }
@@ -42,7 +44,8 @@ pub(super) struct Target<'a> {
     pub(super) own: &'a OwnKernels,
 }
 
-fn pointer<T>(value: &T) -> *mut c_void {
+/// A kernel parameter, which the driver takes as a pointer to its value.
+pub(super) fn parameter<T>(value: &T) -> *mut c_void {
     ptr::from_ref(value).cast_mut().cast()
 }
 
@@ -66,7 +69,9 @@ impl Target<'_> {
         block: [u32; 3],
         parameters: &mut [*mut c_void],
     ) -> Result<()> {
-        let ([gx, gy, gz], [bx, by, bz], parameters) = (grid, block, parameters.as_mut_ptr());
+        let [gx, gy, gz] = grid;
+        let [bx, by, bz] = block;
+        let shared_bytes = 0;
         // SAFETY: passed on from the caller. The driver copies the parameters during the call.
         unsafe {
             call!(cuLaunchKernel(
@@ -77,97 +82,114 @@ impl Target<'_> {
                 bx,
                 by,
                 bz,
-                0,
+                shared_bytes,
                 self.stream,
-                parameters,
+                parameters.as_mut_ptr(),
                 ptr::null_mut()
             ))
         }
     }
 
     fn kernel(&self, work: &Work, launch: &Launch) -> Result<()> {
-        let (kernel, shape) = (launch.kernel(), launch.shape());
-        if kernel.cuda_source().is_none() {
-            return Err(Error::Unsupported(format!(
-                "kernel `{}` runs only on the CPU",
-                kernel.name()
-            )));
-        }
-        let function = kernel.loaded().and_then(|loaded| loaded.downcast_ref::<Function>());
-        let function = function.filter(|function| ptr::eq(function.gpu, self.gpu));
-        let function =
-            function.ok_or_else(|| on_another_device(&format!("kernel `{}`", kernel.name())))?;
-
-        let (envs, threads_per_env) = (shape.envs as u64, shape.threads_per_env as u64);
-        let id = fault::launch_id(work, shape.threads_per_env);
-        let header = ScrCudaLaunch { envs, threads_per_env, fault: self.faults.address(), id };
-        let mut last: Vec<u64> = bytemuck::cast_slice(&[header]).to_vec();
+        let function = self.function_of(launch.kernel())?;
+        let mut launch_info = self.launch_info(work, launch);
+        // The driver takes a pointer to each address, so they need a place of their own.
         let mut addresses = Vec::with_capacity(launch.args().len());
         for arg in launch.args() {
-            let (sizes, writable) = arg.extent();
-            let [len, row_len, row_step] = sizes.map(|size| size as u64);
-            last.extend(bytemuck::cast_slice(&[ScrCudaExtent {
-                len,
-                row_len,
-                row_step,
-                writable: writable.into(),
-            }]));
-            addresses.push(if let Arg::Buffer(buffer) = arg {
-                self.gpu.address(buffer)?
-            } else {
-                0
+            addresses.push(match arg {
+                Arg::Buffer(buffer) => self.gpu.address(buffer)?,
+                Arg::Value(_) => 0,
             });
         }
-        let parameter = |(arg, address): (&Arg, &u64)| match arg {
-            Arg::Buffer(_) => pointer(address),
-            Arg::Value(value) => pointer(&value.bytes()[0]),
-        };
-        let mut parameters: Vec<_> = launch.args().iter().zip(&addresses).map(parameter).collect();
-        parameters.push(last.as_mut_ptr().cast());
+        let mut parameters = Vec::with_capacity(addresses.len() + 1);
+        for (arg, address) in launch.args().iter().zip(&addresses) {
+            parameters.push(match arg {
+                Arg::Buffer(_) => parameter(address),
+                Arg::Value(value) => value.bytes().as_ptr().cast_mut().cast(),
+            });
+        }
+        parameters.push(launch_info.as_mut_ptr().cast());
+        let shape = launch.shape();
         // SAFETY: the launch fits the kernel's slots, and loading found that the entry does too.
         unsafe { self.launch(function, shape.grid, shape.block, &mut parameters) }
     }
 
-    fn copy(&self, copy: &Transfer) -> Result<()> {
-        let (to, from) = (self.gpu.address(copy.to())?, self.gpu.address(copy.from())?);
-        let Some(mask) = copy.mask() else {
-            // SAFETY: a transfer's buffers have one size, and do not overlap.
-            return unsafe {
-                call!(cuMemcpyDtoDAsync_v2(to, from, copy.to().byte_len(), self.stream))
-            };
+    /// The code that this GPU loaded for `kernel`.
+    fn function_of<'k>(&self, kernel: &'k Kernel) -> Result<&'k Function> {
+        let name = kernel.name();
+        if kernel.cuda_source().is_none() {
+            return Err(Error::Unsupported(format!("kernel `{name}` runs only on the CPU")));
+        }
+        match kernel.loaded().and_then(|loaded| loaded.downcast_ref::<Function>()) {
+            Some(function) if ptr::eq(function.gpu, self.gpu) => Ok(function),
+            _ => Err(on_another_device(&format!("kernel `{name}`"))),
+        }
+    }
+
+    /// A kernel's last parameter: an `ScrCudaLaunch`, then an `ScrCudaExtent` for each argument.
+    fn launch_info(&self, work: &Work, launch: &Launch) -> Vec<u64> {
+        let shape = launch.shape();
+        let header = ScrCudaLaunch {
+            envs: shape.envs as u64,
+            threads_per_env: shape.threads_per_env as u64,
+            fault: self.faults.address(),
+            id: fault::launch_id(work, shape.threads_per_env),
         };
-        let (mask, row_bytes) = (self.gpu.address(mask)?, copy.to().row_bytes() as u64);
+        let mut words: Vec<u64> = bytemuck::cast_slice(&[header]).to_vec();
+        for arg in launch.args() {
+            let extent = arg.extent();
+            let extent = ScrCudaExtent {
+                len: extent.len as u64,
+                row_len: extent.row_len as u64,
+                row_step: extent.row_step as u64,
+                writable: extent.writable.into(),
+            };
+            words.extend(bytemuck::cast_slice(&[extent]));
+        }
+        words
+    }
+
+    fn copy(&self, copy: &Transfer) -> Result<()> {
+        let to = self.gpu.address(copy.to())?;
+        let from = self.gpu.address(copy.from())?;
+        let Some(mask) = copy.mask() else {
+            let bytes = copy.to().byte_len();
+            // SAFETY: a transfer's buffers have one size, and do not overlap.
+            return unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream)) };
+        };
+        let mask = self.gpu.address(mask)?;
+        let row_bytes = copy.to().row_bytes() as u64;
         let period = copy.from().byte_len() as u64;
-        let rest = [pointer(&from), pointer(&mask), pointer(&row_bytes), pointer(&period)];
-        self.for_each_word(&self.own.copy_rows, copy.to(), from | row_bytes, &rest)
+        let rest = [parameter(&from), parameter(&mask), parameter(&row_bytes), parameter(&period)];
+        self.launch_over(&self.own.copy_rows, copy.to(), &[from, row_bytes], &rest)
     }
 
     fn fill(&self, buffer: &Buffer, value: &Value) -> Result<()> {
-        let (mut pattern, period) = ([0_u8; 32], value.bytes().len() as u64);
-        pattern[..value.bytes().len()].copy_from_slice(value.bytes());
-        self.for_each_word(&self.own.fill, buffer, 0, &[pointer(&pattern), pointer(&period)])
+        let element = value.bytes();
+        let mut pattern = [0_u8; 32];
+        pattern[..element.len()].copy_from_slice(element);
+        let period = element.len() as u64;
+        self.launch_over(&self.own.fill, buffer, &[], &[parameter(&pattern), parameter(&period)])
     }
 
-    /// Launches one of our own kernels over `buffer`, in words of 4 bytes if `offsets` allows it.
-    fn for_each_word(
+    /// Launches one of the host's own kernels with a thread for each word of `buffer`. A word has 4
+    /// bytes if the buffer and all `offsets` are aligned to that, and otherwise 1.
+    fn launch_over(
         &self,
         function: &Function,
         buffer: &Buffer,
-        offsets: u64,
+        offsets: &[u64],
         rest: &[*mut c_void],
     ) -> Result<()> {
-        let (to, bytes) = (self.gpu.address(buffer)?, buffer.byte_len() as u64);
-        let width: u64 = if (to | bytes | offsets).is_multiple_of(4) { 4 } else { 1 };
+        let to = self.gpu.address(buffer)?;
+        let bytes = buffer.byte_len() as u64;
+        let is_aligned = [to, bytes].iter().chain(offsets).all(|offset| offset.is_multiple_of(4));
+        let width: u64 = if is_aligned { 4 } else { 1 };
         let words = bytes / width;
-        let mut parameters = [&[pointer(&to), pointer(&words), pointer(&width)], rest].concat();
+        let blocks = words.div_ceil(BLOCK.into()) as u32;
+        let mut parameters = vec![parameter(&to), parameter(&words), parameter(&width)];
+        parameters.extend(rest);
         // SAFETY: both kernels take these three and then `rest`, and stay within `words`.
-        unsafe {
-            self.launch(
-                function,
-                [words.div_ceil(BLOCK.into()) as u32, 1, 1],
-                [BLOCK, 1, 1],
-                &mut parameters,
-            )
-        }
+        unsafe { self.launch(function, [blocks, 1, 1], [BLOCK, 1, 1], &mut parameters) }
     }
 }

@@ -1,11 +1,13 @@
 //! Finds NVRTC among the places where the toolkit, conda and pip put it.
 
-use std::env;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::{env, iter};
 
 /// Names the library, or its folder. If it is set, nowhere else is searched.
 pub(super) const SETTING: &str = "SCRUTINEER_NVRTC";
 
+const MAJOR_VERSIONS: RangeInclusive<u32> = 12..=15;
 const PREFIX_VARIABLES: [&str; 5] =
     ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
 const SYSTEM_PREFIXES: [&str; 5] =
@@ -22,71 +24,95 @@ const UNDER_A_PREFIX: [&str; 5] = [
 #[derive(Clone, Debug)]
 pub(super) struct Found {
     pub(super) path: PathBuf,
-    /// The CUDA version in its file name, as in 12, if there is one.
+    /// The CUDA version in the file name, such as 12, if there is one.
     pub(super) major: Option<u32>,
 }
 
-/// Every copy, the most deliberately chosen first. Folders are searched only as far as is asked.
+/// Every copy of NVRTC, the most deliberately chosen first. Folders are searched only as far as the
+/// caller iterates.
 pub(super) fn candidates() -> Box<dyn Iterator<Item = Found>> {
-    match variable(SETTING) {
-        Some(path) if path.is_file() => Box::new([found(path)].into_iter()),
-        Some(folder) => Box::new(in_folders(literal(&folder))),
-        None => Box::new(folders().flat_map(in_folders)),
+    match path_variable(SETTING) {
+        Some(path) if path.is_file() => Box::new(iter::once(Found::at(path))),
+        Some(folder) => Box::new(in_folders(literal_pattern(&folder)).into_iter()),
+        None => Box::new(folder_patterns().into_iter().flat_map(in_folders)),
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+impl Found {
+    fn at(path: PathBuf) -> Self {
+        let path = path.canonicalize().unwrap_or(path);
+        Self { major: major_version(&path), path }
+    }
+}
+
+/// The 12 of `libnvrtc.so.12.4.127`.
+fn major_version(path: &Path) -> Option<u32> {
+    let name = path.file_name()?.to_string_lossy();
+    let (_, version) = name.split_once(".so.")?;
+    version.split('.').next()?.parse().ok()
+}
+
+/// The path in an environment variable, unless that is unset or empty.
+pub(super) fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-fn literal(path: &Path) -> String {
+/// A glob pattern that matches only `path`.
+fn literal_pattern(path: &Path) -> String {
     glob::Pattern::escape(&path.to_string_lossy())
 }
 
+/// The absolute folders in a variable such as `PATH`.
 fn search_path(name: &str) -> Vec<PathBuf> {
-    let folders = env::var_os(name).map(|paths| env::split_paths(&paths).collect::<Vec<_>>());
-    folders.into_iter().flatten().filter(|folder| folder.is_absolute()).collect()
+    let Some(paths) = env::var_os(name) else { return Vec::new() };
+    env::split_paths(&paths).filter(|folder| folder.is_absolute()).collect()
 }
 
-/// Patterns for folders.
-fn folders() -> impl Iterator<Item = String> {
-    // A Python or toolkit on the path may have it beside its `bin`.
-    let beside_programs =
-        search_path("PATH").into_iter().filter_map(|bin| Some(bin.parent()?.to_owned()));
-    let user_site = variable("HOME").map(|home| home.join(".local"));
-    let chosen =
-        PREFIX_VARIABLES.into_iter().filter_map(variable).chain(beside_programs).chain(user_site);
-    let mut prefixes: Vec<_> = Vec::new();
-    for prefix in chosen.map(|prefix| literal(&prefix)).chain(SYSTEM_PREFIXES.map(str::to_owned)) {
-        if !prefixes.contains(&prefix) && prefix != "/" {
-            prefixes.push(prefix);
+/// Glob patterns for the folders that may hold NVRTC.
+fn folder_patterns() -> Vec<String> {
+    let mut patterns: Vec<_> =
+        search_path("LD_LIBRARY_PATH").iter().map(|folder| literal_pattern(folder)).collect();
+    for prefix in prefix_patterns() {
+        patterns.extend(UNDER_A_PREFIX.map(|folder| format!("{prefix}/{folder}")));
+    }
+    patterns
+}
+
+/// Glob patterns for the prefixes under which NVRTC may be installed, each given once.
+fn prefix_patterns() -> Vec<String> {
+    let mut chosen: Vec<_> = PREFIX_VARIABLES.into_iter().filter_map(path_variable).collect();
+    // A Python or a toolkit on the path may have NVRTC beside its `bin`.
+    for bin in search_path("PATH") {
+        if let Some(prefix) = bin.parent() {
+            chosen.push(prefix.to_owned());
         }
     }
-    let under = |prefix: String| UNDER_A_PREFIX.map(|folder| format!("{prefix}/{folder}"));
-    search_path("LD_LIBRARY_PATH")
-        .into_iter()
-        .map(|folder| literal(&folder))
-        .chain(prefixes.into_iter().flat_map(under))
+    if let Some(home) = path_variable("HOME") {
+        chosen.push(home.join(".local"));
+    }
+
+    let chosen = chosen.iter().map(|prefix| literal_pattern(prefix));
+    let mut patterns = Vec::new();
+    for pattern in chosen.chain(SYSTEM_PREFIXES.map(str::to_owned)) {
+        if !patterns.contains(&pattern) && pattern != "/" {
+            patterns.push(pattern);
+        }
+    }
+    patterns
 }
 
-fn in_folders(pattern: String) -> impl Iterator<Item = Found> {
-    // Trying names is much faster than listing a system's library folder.
-    let names = |folder: PathBuf| {
-        (12..16).rev().map(move |major| folder.join(format!("libnvrtc.so.{major}")))
-    };
-    glob::glob(&pattern)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .flat_map(names)
-        .filter(|path| path.is_file())
-        .map(found)
-}
-
-fn found(path: PathBuf) -> Found {
-    let path = path.canonicalize().unwrap_or(path);
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let major =
-        name.split_once(".so.").and_then(|(_, version)| version.split('.').next()?.parse().ok());
-    Found { path, major }
+/// The copies in the folders that match `pattern`, the newest of each folder first.
+fn in_folders(pattern: String) -> Vec<Found> {
+    let Ok(folders) = glob::glob(&pattern) else { return Vec::new() };
+    let mut found = Vec::new();
+    for folder in folders.filter_map(Result::ok) {
+        // Trying names is much faster than listing a system's library folder.
+        for major in MAJOR_VERSIONS.rev() {
+            let path = folder.join(format!("libnvrtc.so.{major}"));
+            if path.is_file() {
+                found.push(Found::at(path));
+            }
+        }
+    }
+    found
 }

@@ -30,7 +30,7 @@ use gpu::Gpu;
 use memory::Memory;
 use queue::CudaQueue;
 
-/// Where there is no GPU to compile for: an H100, which NVRTC 12 and 13 both know.
+/// Without a GPU, code is compiled for an H100, which NVRTC 12 and 13 both know.
 const ASSUMED_ARCHITECTURE: u32 = 90;
 
 /// An NVIDIA GPU as a device.
@@ -66,7 +66,7 @@ impl Cuda {
         let Some(source) = kernel.cuda_source() else { return Ok(()) };
         let compiled =
             Compiler::for_any_driver()?.compile(kernel.name(), source, ASSUMED_ARCHITECTURE)?;
-        ptx::require_fit(kernel, &compiled.parameters)
+        ptx::require_fit(kernel, &compiled.parameter_sizes)
     }
 }
 
@@ -86,7 +86,7 @@ impl Backend for Cuda {
     fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
         let Some(source) = kernel.cuda_source() else { return Ok(None) };
         let function = self.gpu.function(kernel.name(), source)?;
-        ptx::require_fit(kernel, &function.parameters)?;
+        ptx::require_fit(kernel, &function.parameter_sizes)?;
         Ok(Some(function))
     }
 }
@@ -113,18 +113,17 @@ impl Device {
 }
 
 impl Buffer {
-    /// The `CUdeviceptr` of its first element, valid while a handle to the buffer lives.
+    /// The `CUdeviceptr` of the buffer's first element, valid while a handle to the buffer lives.
     pub fn cuda_pointer(&self) -> Result<u64> {
-        Memory::of(self)
-            .map(|(_, address)| address)
-            .ok_or_else(|| needs_cuda("a raw device pointer"))
+        let memory = Memory::of(self).ok_or_else(|| needs_cuda("a raw device pointer"))?;
+        Ok(memory.address_of(self))
     }
 }
 
 impl super::Graph {
-    /// The nodes of a graph on a GPU, if it was recorded with the raw stream handed out.
+    /// The number of nodes in a graph on a GPU, if it was recorded with the raw stream handed out.
     pub fn cuda_nodes(&self) -> Option<usize> {
-        self.0.downcast_ref::<graph::CudaGraph>()?.contents.nodes
+        self.0.downcast_ref::<graph::CudaGraph>()?.contents.node_count
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUgraph, CUstream, CUstreamCaptureMode, CUstreamCaptureStatus};
 use parking_lot::Mutex;
+use scopeguard::defer;
 
 use super::conditional::Conditionals;
 use super::driver::{Shared, call};
@@ -23,7 +24,7 @@ pub(super) struct CudaQueue {
     faults: Arc<Faults>,
     own_kernels: OwnKernels,
     state: Mutex<State>,
-    /// `None` for a foreign stream.
+    /// This is `None` for a stream that foreign code owns.
     _owned: Option<OwnedStream>,
 }
 
@@ -32,7 +33,7 @@ struct State {
     stream: Shared<sys::CUstream_st>,
     /// The memory and graphs of work that may not have run yet. Freeing need not wait for it.
     in_use: HashMap<usize, Handle>,
-    /// During a capture of our own.
+    /// What has been recorded so far, during a capture that the host began.
     recording: Option<Contents>,
 }
 
@@ -40,6 +41,19 @@ impl State {
     fn keep(&mut self, handle: &Handle) {
         self.in_use.entry(Arc::as_ptr(handle).addr()).or_insert_with(|| Arc::clone(handle));
     }
+
+    fn keep_buffer(&mut self, buffer: &Buffer) {
+        let (memory, _) = buffer.memory();
+        self.keep(memory);
+    }
+}
+
+/// A capture that has ended.
+struct Captured {
+    /// The first failure of the body or of the capture.
+    outcome: Result<()>,
+    /// This may be null. There may also be a graph to destroy after a failure.
+    graph: CUgraph,
 }
 
 impl CudaQueue {
@@ -50,12 +64,14 @@ impl CudaQueue {
         Ok(queue)
     }
 
+    /// A queue over a stream that outlives it.
     pub(super) fn over(gpu: &'static Gpu, faults: Arc<Faults>, stream: CUstream) -> Result<Self> {
         let state =
             Mutex::new(State { stream: Shared(stream), in_use: HashMap::new(), recording: None });
         Ok(Self { gpu, faults, own_kernels: OwnKernels::load(gpu)?, state, _owned: None })
     }
 
+    /// Runs `calls` with the state locked and the GPU's context current.
     fn with<T>(&self, calls: impl FnOnce(&Target<'_>, &mut State) -> Result<T>) -> Result<T> {
         let state = &mut *self.state.lock();
         let target = Target {
@@ -67,31 +83,67 @@ impl CudaQueue {
         self.gpu.enter(|| calls(&target, state))
     }
 
-    /// Runs `body` and then ends the capture of the current stream, even if it fails or panics.
-    fn finish_capture(&self, body: &mut dyn FnMut() -> Result<()>) -> (Result<()>, CUgraph) {
-        let (mut graph, mut ended) = (ptr::null_mut(), Ok(()));
-        // SAFETY: this thread began the capture.
-        let mut end = |stream| unsafe { call!(cuStreamEndCapture(stream, &mut graph)) };
-        let recorded = {
-            let _end =
-                scopeguard::guard((), |()| ended = self.with(|target, _| end(target.stream)));
-            body()
-        };
-        (recorded.and(ended), graph)
+    fn begin_capture(&self) -> Result<()> {
+        self.with(|target, state| {
+            let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+            // SAFETY: the stream is alive, and `finish_capture` ends the capture.
+            unsafe { call!(cuStreamBeginCapture_v2(target.stream, mode)) }?;
+            state.recording = Some(Contents::default());
+            Ok(())
+        })
     }
 
-    /// A copy with pageable memory, which is waited for before that memory can go.
+    /// Runs `body` and then ends the capture of the current stream, even if it fails or panics.
+    fn finish_capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Captured {
+        let mut graph = ptr::null_mut();
+        let mut ended = Ok(());
+        let recorded = {
+            defer! {
+                ended = self.with(|target, _| {
+                    // SAFETY: this thread began the capture.
+                    unsafe { call!(cuStreamEndCapture(target.stream, &mut graph)) }
+                });
+            }
+            body()
+        };
+        Captured { outcome: recorded.and(ended), graph }
+    }
+
+    /// Records what `body` enqueues as a new graph, which has yet to be instantiated.
+    fn record(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<CudaGraph> {
+        let mut contents = None;
+        let captured = self.gpu.while_capturing(|| {
+            self.begin_capture()?;
+            defer! { contents = self.state.lock().recording.take() }
+            Ok::<_, Error>(self.finish_capture(body))
+        })?;
+        if captured.graph.is_null() {
+            captured.outcome?;
+            return Err(Error::CaptureInvalidated);
+        }
+        // The graph is adopted first, so that a failure destroys it.
+        // SAFETY: ending the capture gave us the graph.
+        let graph =
+            unsafe { CudaGraph::adopt(self.gpu, captured.graph, contents.unwrap_or_default()) };
+        captured.outcome?;
+        Ok(graph)
+    }
+
+    /// Enqueues a copy between `buffer` and pageable memory, and waits before that memory can go.
+    /// `copy` is given the buffer's address and the stream.
     fn transfer(
         &self,
         buffer: &Buffer,
-        len: usize,
         copy: impl FnOnce(u64, CUstream) -> Result<()>,
     ) -> Result<()> {
-        crate::error::require!(len == buffer.byte_len(), "{len} bytes do not fit {buffer:?}");
-        self.with(|target, _| match is_capturing(target)? {
-            true => Err(Error::DuringCapture("a copy with the host")),
-            false if len == 0 => Ok(()),
-            false => copy(self.gpu.address(buffer)?, target.stream),
+        self.with(|target, _| {
+            if is_capturing(target)? {
+                return Err(Error::DuringCapture("a copy with the host"));
+            }
+            if buffer.byte_len() == 0 {
+                return Ok(());
+            }
+            copy(self.gpu.address(buffer)?, target.stream)
         })?;
         self.synchronize()
     }
@@ -110,22 +162,28 @@ impl Queue for CudaQueue {
             target.enqueue(&work)?;
             match &mut state.recording {
                 Some(contents) => contents.work.push(work),
-                None => work.op().buffers().for_each(|(buffer, _)| state.keep(buffer.memory().0)),
+                None => {
+                    for (buffer, _) in work.op().buffers() {
+                        state.keep_buffer(buffer);
+                    }
+                }
             }
             Ok(())
         })
     }
 
     fn upload(&self, to: &Buffer, bytes: &[u8]) -> Result<()> {
-        // SAFETY: `transfer` checks the size, and waits for the copy.
-        self.transfer(to, bytes.len(), |to, stream| unsafe {
+        to.require_contents(bytes)?;
+        // SAFETY: the bytes have the buffer's size, and `transfer` waits for the copy.
+        self.transfer(to, |to, stream| unsafe {
             call!(cuMemcpyHtoDAsync_v2(to, bytes.as_ptr().cast(), bytes.len(), stream))
         })
     }
 
     fn read(&self, from: &Buffer, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: as above.
-        self.transfer(from, bytes.len(), |from, stream| unsafe {
+        from.require_byte_len(bytes.len())?;
+        // SAFETY: the bytes have the buffer's size, and `transfer` waits for the copy.
+        self.transfer(from, |from, stream| unsafe {
             call!(cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), from, bytes.len(), stream))
         })
     }
@@ -143,26 +201,7 @@ impl Queue for CudaQueue {
     }
 
     fn capture(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<(Handle, Vec<Unseen>)> {
-        let (recorded, graph, contents) = self.gpu.while_capturing(|| {
-            self.with(|target, state| {
-                let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-                // SAFETY: `finish_capture` ends it.
-                unsafe { call!(cuStreamBeginCapture_v2(target.stream, mode)) }?;
-                state.recording = Some(Contents::default());
-                Ok(())
-            })?;
-            let mut contents = None;
-            let (recorded, graph) = {
-                let _stop =
-                    scopeguard::guard((), |()| contents = self.state.lock().recording.take());
-                self.finish_capture(body)
-            };
-            Ok::<_, Error>((recorded, graph, contents.unwrap_or_default()))
-        })?;
-        // SAFETY: ending the capture gave us the graph, if there is one.
-        let graph =
-            (!graph.is_null()).then(|| unsafe { CudaGraph::adopt(self.gpu, graph, contents) });
-        let mut graph = recorded.and(graph.ok_or(Error::CaptureInvalidated))?;
+        let mut graph = self.record(body)?;
         graph.instantiate()?;
         let unseen = graph.contents.take_unseen();
         Ok((Arc::new(graph), unseen))
@@ -173,8 +212,10 @@ impl Queue for CudaQueue {
     }
 
     fn launch_graph(&self, handle: &Handle) -> Result<()> {
-        let graph = handle.downcast_ref::<CudaGraph>().filter(|graph| ptr::eq(graph.gpu, self.gpu));
-        let graph = graph.ok_or_else(|| on_another_device("the graph"))?;
+        let graph = match handle.downcast_ref::<CudaGraph>() {
+            Some(graph) if ptr::eq(graph.gpu, self.gpu) => graph,
+            _ => return Err(on_another_device("the graph")),
+        };
         graph.require_live()?;
         self.with(|target, state| {
             state.keep(handle);
@@ -184,42 +225,42 @@ impl Queue for CudaQueue {
     }
 
     fn skip_unless(&self, flag: &Buffer, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let (Some(conditionals), true) = (Conditionals::get(), self.is_capturing()?) else {
+        if !self.is_capturing()? {
             return body();
-        };
-        let set_condition = self.gpu.function(
-            "set_condition",
-            &own_source(include_str!("conditional.cu"), "set_condition"),
-        )?;
+        }
+        let Some(conditionals) = Conditionals::get() else { return body() };
+        let source = own_source(include_str!("conditional.cu"), "set_condition");
+        let set_condition = self.gpu.function("set_condition", &source)?;
         // A foreign capture does not know that releasing must wait, so the side stream is kept too.
         let side = Arc::new(OwnedStream::new(self.gpu, false)?);
         let outer = self.with(|target, state| {
+            let flag_address = self.gpu.address(flag)?;
             // SAFETY: the stream is capturing, and the side stream is new.
-            unsafe {
-                conditionals.begin(target, &set_condition, self.gpu.address(flag)?, side.raw.0)
-            }?;
+            unsafe { conditionals.begin(target, &set_condition, flag_address, side.raw.0) }?;
             state.keep(&(Arc::clone(&side) as Handle));
             match &mut state.recording {
                 Some(contents) => contents.flags.push(flag.clone()),
-                None => state.keep(flag.memory().0),
+                None => state.keep_buffer(flag),
             }
             Ok(std::mem::replace(&mut state.stream, side.raw))
         })?;
-        let (recorded, body_graph) = {
-            let _restore = scopeguard::guard((), |()| self.state.lock().stream = outer);
+        let captured = {
+            defer! { self.state.lock().stream = outer }
             self.finish_capture(body)
         };
-        recorded?;
+        captured.outcome?;
         self.with(|_, state| match &mut state.recording {
             // SAFETY: the conditional node owns the body, and the capture that holds it is open.
-            Some(contents) => unsafe { contents.inspect(body_graph) },
+            Some(contents) => unsafe { contents.inspect(captured.graph) },
             None => Ok(()),
         })
     }
 
     fn cuda_stream(&self) -> Result<*mut c_void> {
         let stream = self.with(|target, state| {
-            state.recording.iter_mut().for_each(Contents::expect_unseen);
+            if let Some(contents) = &mut state.recording {
+                contents.expect_unseen();
+            }
             Ok(target.stream)
         })?;
         // SAFETY: the context lives as long as the process.
@@ -230,8 +271,9 @@ impl Queue for CudaQueue {
 
 impl Drop for CudaQueue {
     fn drop(&mut self) {
-        let State { stream, in_use, .. } = self.state.get_mut();
-        let (stream, in_use) = (*stream, std::mem::take(in_use));
+        let state = self.state.get_mut();
+        let stream = state.stream;
+        let in_use = std::mem::take(&mut state.in_use);
         if in_use.is_empty() {
             return;
         }

@@ -4,8 +4,8 @@ use scrutineer_sdk::{Element, GENERATION, Kind};
 
 use super::Course;
 use super::member::Member;
-use crate::program::{ChannelLayout, Outputs};
-use crate::{Error, Result, SourceProblem, Unit, Unknown};
+use crate::program::Outputs;
+use crate::{ChannelLayout, Error, Result, SourceProblem, Unit, Unknown};
 
 impl Course {
     /// Builds components, each after those that it reads and otherwise in the order given. All envs

@@ -2,8 +2,8 @@
 
 use crate::device::Value;
 use crate::error::require;
-use crate::program::{ChannelLayout, Outputs};
-use crate::{Buffer, Device, Result, Stream, Unknown};
+use crate::program::Outputs;
+use crate::{Buffer, ChannelLayout, Device, Result, Stream, Unknown};
 
 #[derive(Clone)]
 struct Binding {

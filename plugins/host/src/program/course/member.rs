@@ -7,9 +7,9 @@ use crate::abi::Running;
 use crate::device::{Call, Value};
 use crate::error::require;
 use crate::program::plan::{Plan, Version};
-use crate::program::{Assembly, ChannelLayout, Outputs};
+use crate::program::{Assembly, Outputs};
 use crate::scope::Phase;
-use crate::{Buffer, Program, Result, Stream, Unit};
+use crate::{Buffer, ChannelLayout, Program, Result, Stream, Unit};
 
 pub(super) struct Member {
     pub(super) name: String,

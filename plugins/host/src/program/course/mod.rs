@@ -14,9 +14,11 @@ use scrutineer_sdk::Element;
 pub use actions::Action;
 pub(super) use bindings::Bindings;
 
-use super::{Generation, Gradients, Looper, Outputs, Program, params};
+use super::{Generation, Gradients, Outputs, Program};
+use crate::abi::Looper;
 use crate::device::Value;
 use crate::error::require;
+use crate::params;
 use crate::{Buffer, Graph, Result, Stream, Unknown};
 use member::Member;
 

@@ -14,12 +14,13 @@ const MAX_BYTES: usize = 4 << 30;
 /// A named array of samples, of which each env gets one.
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
-    pub(super) layout: ChannelLayout,
-    pub(super) samples: usize,
+    pub(crate) layout: ChannelLayout,
+    pub(crate) samples: usize,
     bytes: Arc<[u8]>,
 }
 
 impl Input {
+    /// The size of an array of this `shape`, whose first axis counts the samples.
     pub(crate) fn byte_len(name: &str, element: ElementType, shape: &[usize]) -> Result<usize> {
         let bytes = shape.iter().fold(element.size(), |bytes, &axis| bytes.saturating_mul(axis));
         require!(
@@ -46,24 +47,29 @@ impl Input {
         Ok(Self::of(ChannelLayout::new(name, element, &shape[1..]), shape[0], bytes))
     }
 
-    pub(super) fn of(layout: ChannelLayout, samples: usize, bytes: &[u8]) -> Self {
+    pub(crate) fn of(layout: ChannelLayout, samples: usize, bytes: &[u8]) -> Self {
         Self { layout, samples, bytes: bytes.into() }
     }
 
     /// The rows of these samples, which wrap around.
-    pub(super) fn rows(&self, samples: &[usize]) -> Vec<u8> {
+    pub(crate) fn rows(&self, samples: &[usize]) -> Vec<u8> {
         let row_bytes = self.bytes.len() / self.samples;
-        let row = |sample: &usize| &self.bytes[sample % self.samples * row_bytes..][..row_bytes];
-        samples.iter().map(row).collect::<Vec<_>>().concat()
+        let mut rows = Vec::with_capacity(samples.len() * row_bytes);
+        for sample in samples {
+            let start = sample % self.samples * row_bytes;
+            rows.extend_from_slice(&self.bytes[start..start + row_bytes]);
+        }
+        rows
     }
 }
 
-/// Files as they are given, and in a folder's place its visible files with `extension`, sorted.
-pub(super) fn expand(paths: &[PathBuf], extension: &str) -> Result<Vec<PathBuf>> {
+/// Replaces each folder among `paths` with its visible files that have `extension`, sorted.
+pub(crate) fn expand(paths: &[PathBuf], extension: &str) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         let unreadable = |cause: String| Error::Input { path: path.clone(), cause };
-        if !fs::metadata(path).map_err(|cause| unreadable(cause.to_string()))?.is_dir() {
+        let metadata = fs::metadata(path).map_err(|cause| unreadable(cause.to_string()))?;
+        if !metadata.is_dir() {
             files.push(path.clone());
             continue;
         }
@@ -81,9 +87,10 @@ pub fn files_in(folder: &Path, extension: &str) -> std::io::Result<Vec<PathBuf>>
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let (path, hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let path = entry.path();
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         let matches = path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension));
-        if matches && !hidden && !path.is_dir() {
+        if matches && !is_hidden && !path.is_dir() {
             files.push(path);
         }
     }

@@ -13,13 +13,13 @@ use crate::{Buffer, Device, Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ChannelLayout {
-    /// Its name.
+    /// The channel's name.
     pub name: String,
     /// The type of each element.
     pub element: ElementType,
     /// The shape of one env's row-major array; empty for one element.
     pub shape: Vec<usize>,
-    /// What says how much of the first axis is real, unless all is.
+    /// Says how much of the first axis holds real values. Without a count, all of it does.
     pub count: Option<Count>,
     /// What the slots past the count hold, unless they are unspecified.
     pub padding: Option<Value>,
@@ -27,11 +27,11 @@ pub struct ChannelLayout {
     pub allows_non_finite: bool,
     /// Whether this channel says which envs are usable.
     pub is_validity: bool,
-    /// How it follows its points, if it is an attribute.
+    /// How an attribute follows its points when they are resampled.
     pub carry: Option<Carry>,
-    /// Whether it joins a pipeline's result.
+    /// Whether the channel joins a pipeline's result.
     pub is_exported: bool,
-    /// Whether its points form a path whose ends do not meet.
+    /// Whether the channel's points form a path whose ends do not meet.
     pub is_open: bool,
     /// Whether each env's number stands for one of the device's [documents](Device::documents).
     pub is_document: bool,
@@ -68,9 +68,15 @@ impl ChannelLayout {
         }
     }
 
-    /// Its name in a pipeline's result, if it is exported.
+    /// The channel's name in a pipeline's result, if it is exported.
     pub fn exported_as(&self) -> Option<&str> {
-        self.is_exported.then(|| self.name.split_once('.').map_or(&*self.name, |(_, rest)| rest))
+        if !self.is_exported {
+            return None;
+        }
+        match self.name.split_once('.') {
+            Some((_prefix, rest)) => Some(rest),
+            None => Some(&self.name),
+        }
     }
 
     /// The elements of one env.
@@ -83,21 +89,26 @@ impl ChannelLayout {
     pub fn array<T: Element>(&self, bytes: &[u8]) -> Result<ArrayD<T>> {
         let values = decode(&self.name, self.element, bytes)?;
         let envs = bytes.len() / self.element.size() / self.row_len();
-        let lanes = (T::TYPE != self.element).then_some(self.element.lanes());
-        let shape: Vec<_> = [envs].iter().chain(&self.shape).chain(&lanes).copied().collect();
+        let mut shape = vec![envs];
+        shape.extend(&self.shape);
+        if T::TYPE != self.element {
+            shape.push(self.element.lanes());
+        }
         ArrayD::from_shape_vec(shape, values)
             .map_err(|_| Error::Invalid(format!("the bytes are no rows of `{}`", self.name)))
     }
 
-    pub(super) fn require_held_by(
+    /// Fails unless `buffer` is live on `device`, with a row of this layout for each env.
+    pub(crate) fn require_held_by(
         &self,
         buffer: &Buffer,
         device: &Device,
         envs: usize,
     ) -> Result<()> {
-        let (name, element, row_len) = (&self.name, self.element, self.row_len());
+        let Self { name, element, .. } = self;
+        let row_len = self.row_len();
         require!(
-            (buffer.element(), buffer.rows(), buffer.row_len()) == (element, envs, row_len),
+            buffer.element() == *element && buffer.rows() == envs && buffer.row_len() == row_len,
             "`{name}` needs {envs} rows of {row_len} {element}, but got {buffer:?}"
         );
         require!(
@@ -116,7 +127,7 @@ impl ChannelLayout {
 
     /// Checks the declaration against itself, the `earlier` channels of its unit, and its
     /// `counter`.
-    pub(super) fn validate(&self, earlier: &[&Self], counter: Option<&Self>) -> Result<()> {
+    pub(crate) fn validate(&self, earlier: &[&Self], counter: Option<&Self>) -> Result<()> {
         let Self { name, shape, .. } = self;
         require!(
             earlier.iter().all(|other| other.name != *name),
@@ -127,14 +138,7 @@ impl ChannelLayout {
             "the size of `{name}`, of shape {shape:?}, overflows"
         );
         require!(self.row_len() > 0, "`{name}`, of shape {shape:?}, has no elements");
-        if let Some([least, greatest]) = &self.range {
-            let is_range =
-                |(least, greatest): (f64, f64)| (greatest - least).is_finite() && least <= greatest;
-            require!(
-                least.lanes().zip(greatest.lanes()).all(is_range),
-                "the range of `{name}`, from {least:?} to {greatest:?}, must be finite and rise"
-            );
-        }
+        self.validate_range()?;
         require!(
             !self.is_document || self.element == u64::TYPE && shape.is_empty(),
             "the document `{name}` must be one u64 per env"
@@ -149,28 +153,43 @@ impl ChannelLayout {
                 "`{name}` is a second validity channel"
             );
         }
-        if let Some(carry) = self.carry {
-            let can_be_carried = match carry {
-                Carry::Linear => self.element.scalar().is_float(),
-                Carry::Angle => self.element == f32::TYPE,
-                Carry::Nearest | Carry::Previous => true,
-            };
+        self.validate_carry()?;
+        self.validate_count(counter)
+    }
+
+    fn validate_range(&self) -> Result<()> {
+        let Some([least, greatest]) = &self.range else { return Ok(()) };
+        for (low, high) in least.lanes().zip(greatest.lanes()) {
             require!(
-                can_be_carried,
-                "`{name}` holds {}, which `{carry:?}` cannot carry",
-                self.element
+                (high - low).is_finite() && low <= high,
+                "the range of `{}`, from {least:?} to {greatest:?}, must be finite and rise",
+                self.name
             );
-            require!(shape.len() == 1, "the attribute `{name}` needs one axis, not {shape:?}");
         }
+        Ok(())
+    }
+
+    fn validate_carry(&self) -> Result<()> {
+        let Self { name, element, shape, .. } = self;
+        let Some(carry) = self.carry else { return Ok(()) };
+        let can_be_carried = match carry {
+            Carry::Linear => element.scalar().is_float(),
+            Carry::Angle => *element == f32::TYPE,
+            Carry::Nearest | Carry::Previous => true,
+        };
+        require!(can_be_carried, "`{name}` holds {element}, which `{carry:?}` cannot carry");
+        require!(shape.len() == 1, "the attribute `{name}` needs one axis, not {shape:?}");
+        Ok(())
+    }
+
+    fn validate_count(&self, counter: Option<&Self>) -> Result<()> {
+        let Self { name, shape, .. } = self;
         let Some(Count { channel, bounds }) = &self.count else {
             require!(self.padding.is_none(), "`{name}` has padding but no count: add `counted_by`");
             return Ok(());
         };
-        let counts = |other: &&Self| {
-            other.is_one_whole_number() && other.element.scalar() != ScalarType::Bool
-        };
         require!(
-            counter.is_some_and(|it| counts(&it)),
+            counter.is_some_and(Self::can_count),
             "`{channel}` cannot count `{name}`: a count is one integer per env"
         );
         require!(
@@ -178,5 +197,9 @@ impl ChannelLayout {
             "counts of {bounds:?} do not fit the first axis of `{name}`, of shape {shape:?}"
         );
         Ok(())
+    }
+
+    fn can_count(&self) -> bool {
+        self.is_one_whole_number() && self.element.scalar() != ScalarType::Bool
     }
 }

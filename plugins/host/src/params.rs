@@ -1,31 +1,33 @@
 //! The values that a parameter can take.
 
+use std::ops::RangeInclusive;
+
 use scrutineer_sdk::{Element, ElementType, Param, ParamKind};
 
 use crate::error::require;
 use crate::{Error, Result};
 
 /// Up to here an `f64` holds every whole number.
-const MAX_INT: f64 = (1_u64 << 53) as f64;
+const MAX_INT: u64 = 1 << 53;
 
-/// The least and greatest value, declared or else set by the type that holds it.
-fn limits(param: &Param) -> (f64, f64) {
-    let (low, high) = match (&param.kind, param.dynamic) {
-        (ParamKind::Flag, _) => (0.0, 1.0),
-        (ParamKind::Choice(choices), _) => (0.0, choices.len() as f64 - 1.0),
-        (ParamKind::Int, false) => (-MAX_INT, MAX_INT),
-        (ParamKind::Int, true) => (i32::MIN.into(), i32::MAX.into()),
-        (ParamKind::Float, false) => (f64::MIN, f64::MAX),
-        (ParamKind::Float, true) => (f32::MIN.into(), f32::MAX.into()),
+/// The values that both the declaration and the type that holds the parameter allow.
+fn limits(param: &Param) -> RangeInclusive<f64> {
+    let of_type = match &param.kind {
+        ParamKind::Flag => 0.0..=1.0,
+        ParamKind::Choice(choices) => 0.0..=choices.len() as f64 - 1.0,
+        ParamKind::Int if param.dynamic => i32::MIN.into()..=i32::MAX.into(),
+        ParamKind::Int => -(MAX_INT as f64)..=MAX_INT as f64,
+        ParamKind::Float if param.dynamic => f32::MIN.into()..=f32::MAX.into(),
+        ParamKind::Float => f64::MIN..=f64::MAX,
     };
-    (param.min.map_or(low, |min| min.max(low)), param.max.map_or(high, |max| max.min(high)))
+    let (low, high) = of_type.into_inner();
+    param.min.map_or(low, |min| min.max(low))..=param.max.map_or(high, |max| max.min(high))
 }
 
 /// Fails, saying what would do, unless `param` can take `value`.
 pub fn check_value(param: &Param, value: f64) -> Result<()> {
-    let (low, high) = limits(param);
-    let whole_enough = param.kind == ParamKind::Float || value.fract() == 0.0;
-    if (low..=high).contains(&value) && whole_enough {
+    let is_whole_enough = param.kind == ParamKind::Float || value.fract() == 0.0;
+    if limits(param).contains(&value) && is_whole_enough {
         return Ok(());
     }
     Err(rejected(param, value.to_string()))
@@ -41,14 +43,16 @@ pub fn parse_value(param: &Param, text: &str) -> Result<f64> {
             _ => None,
         },
         ParamKind::Choice(choices) => {
-            choices.iter().position(|choice| choice == word).map(|i| i as f64)
+            choices.iter().position(|choice| choice == word).map(|index| index as f64)
         }
         // As an `f64`, a longer integer would be rounded into range.
-        ParamKind::Int if word.parse::<i64>().is_ok_and(|int| int.unsigned_abs() > 1 << 53) => None,
+        ParamKind::Int if word.parse::<i64>().is_ok_and(|int| int.unsigned_abs() > MAX_INT) => None,
         ParamKind::Int | ParamKind::Float => word.parse().ok(),
     };
-    (value.filter(|&value| check_value(param, value).is_ok()))
-        .ok_or_else(|| rejected(param, format!("`{text}`")))
+    match value {
+        Some(value) if check_value(param, value).is_ok() => Ok(value),
+        _ => Err(rejected(param, format!("`{text}`"))),
+    }
 }
 
 /// A value of `param` as [`parse_value`] reads it.
@@ -84,8 +88,8 @@ fn rejected(param: &Param, value: String) -> Error {
 pub(crate) fn require_well_formed(param: &Param) -> Result<()> {
     let name = &param.name;
     require!(!name.contains('='), "the parameter name `{name}` has `=`, so it could not be set");
-    let finite = [param.min, param.max].into_iter().flatten().all(f64::is_finite);
-    require!(finite, "a bound of parameter `{name}` is not finite: leave it out");
+    let is_finite = param.min.is_none_or(f64::is_finite) && param.max.is_none_or(f64::is_finite);
+    require!(is_finite, "a bound of parameter `{name}` is not finite: leave it out");
     if let ParamKind::Choice(choices) = &param.kind {
         let distinct = choices.iter().enumerate().all(|(i, choice)| !choices[..i].contains(choice));
         require!(distinct && !choices.is_empty(), "parameter `{name}` needs distinct choices");
@@ -97,7 +101,7 @@ pub(crate) fn require_well_formed(param: &Param) -> Result<()> {
 }
 
 /// The type in which kernels see a dynamic parameter.
-pub(super) fn dynamic_element(param: &Param) -> ElementType {
+pub(crate) fn dynamic_element(param: &Param) -> ElementType {
     match param.kind {
         ParamKind::Float => f32::TYPE,
         ParamKind::Flag => bool::TYPE,
@@ -105,8 +109,8 @@ pub(super) fn dynamic_element(param: &Param) -> ElementType {
     }
 }
 
-/// `values` as the bytes of that type.
-pub(super) fn encode(param: &Param, values: &[f64]) -> Result<Vec<u8>> {
+/// The bytes in which kernels see these values of a dynamic parameter.
+pub(crate) fn encode(param: &Param, values: &[f64]) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(values.len() * dynamic_element(param).size());
     for &value in values {
         check_value(param, value)?;

@@ -15,28 +15,30 @@ fn any_active(active: &bool, any: &Whole<bool>) {
     }
 }
 
-/// What an instance's loops, or a course, need to tell whether any env is active.
+/// Runs an instance's bounded loops, and tells on the device whether any env is active.
 #[derive(Clone)]
 pub(crate) struct Looper {
     kernel: Kernel,
+    /// One `bool`, which [`find_any`](Self::find_any) sets.
     any: Buffer,
 }
 
 impl Looper {
-    pub(super) fn new(device: &Device) -> Result<Self> {
+    pub(crate) fn new(device: &Device) -> Result<Self> {
         let any = device.alloc_of::<bool>("any env active", 1, 1)?;
         Ok(Self { kernel: Kernel::of::<any_active>(device)?, any })
     }
 
-    /// Enqueues setting the flag that it returns to whether any env's is set.
-    pub(super) fn find_any(&self, stream: &Stream, flags: &Buffer) -> Result<&Buffer> {
+    /// Enqueues a search for a set flag among `flags`. Returns the buffer that gets the answer.
+    pub(crate) fn find_any(&self, stream: &Stream, flags: &Buffer) -> Result<&Buffer> {
         stream.fill(&self.any, Value::of(false))?;
-        let args = [flags, &self.any].map(|it| Arg::Buffer(it.clone())).to_vec();
+        let args = vec![Arg::Buffer(flags.clone()), Arg::Buffer(self.any.clone())];
         let shape = Shape::new(flags.rows(), 1, [0; 3], [0; 3])?;
         stream.launch(Launch::new(&self.kernel, shape, args)?)?;
         Ok(&self.any)
     }
 
+    /// Enqueues the iterations of a loop, in windows that are skipped once no env is `active`.
     pub(crate) fn run(
         &self,
         stream: &Stream,
@@ -50,16 +52,18 @@ impl Looper {
         require!(active.row_len() == 1, "a loop needs one flag for each env, not {active:?}");
         stream.device().announce(Some(stream.id()), || Call::Loop)?;
         let lowering = stream.lowering();
-        let certain = if lowering == Lowering::Unrolled { iterations } else { first_check };
-        (0..certain.min(iterations)).try_for_each(&mut body)?;
-        for first in (certain..iterations).step_by(check_every) {
+        let unconditional = if lowering == Lowering::Unrolled { iterations } else { first_check };
+        (0..unconditional.min(iterations)).try_for_each(&mut body)?;
+        for first in (unconditional..iterations).step_by(check_every) {
             self.find_any(stream, active)?;
             let end = iterations.min(first.saturating_add(check_every));
             let mut window = || (first..end).try_for_each(&mut body);
-            match lowering {
-                Lowering::Poll if stream.poll(&self.any, first)? => window()?,
-                Lowering::Poll => break,
-                _ => stream.skip_unless(&self.any, window)?,
+            if lowering != Lowering::Poll {
+                stream.skip_unless(&self.any, window)?;
+            } else if stream.poll(&self.any, first)? {
+                window()?;
+            } else {
+                break;
             }
         }
         Ok(())

@@ -5,8 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::Comparison;
-use crate::exhibit::comparison;
+use crate::registry::Comparison;
 
 /// A step is tried at these multiples of the best for a smooth function, until one settles the
 /// matter. The small ones are for a point far from 0, as in world coordinates.
@@ -160,7 +159,7 @@ impl GradientCheck {
             match problem.judge(&direction) {
                 Judgement::Confirmed(slopes) => {
                     let Slopes { got, want, tolerance } = slopes.divided_by(unit);
-                    let closest = Some(comparison([got, want, tolerance]));
+                    let closest = Some(Comparison::within(got, want, tolerance));
                     agreement.add(GradientAgreement { probes: 1, closest });
                 }
                 Judgement::Refuted(slopes) => {

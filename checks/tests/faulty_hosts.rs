@@ -1,6 +1,6 @@
 //! Rules that the host enforces for every plugin, tested against hosts that do not.
 
-use scrutineer_checks::{Finding, Outcome, Subject, Units};
+use scrutineer_checks::{FindingKind, Judgement, Subject, Units};
 use scrutineer_host::device::{Backend, Cpu, Handle, Op, Order, Queue, Transfer, Unseen, Work};
 use scrutineer_host::{Buffer, DeviceKind, Result, Unit};
 use scrutineer_sdk::prelude::{Builder, Channel, Declaration, Generator, Instance, Threads};
@@ -84,20 +84,18 @@ impl Generator for Echo {
     }
 
     fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
-        let (kernel, args) = (b.kernel::<echo>()?, (b.seeds()?, b.output(Channel::new("value"))?));
+        let kernel = b.kernel::<echo>()?;
+        let args = (b.seeds()?, b.output(Channel::new("value"))?);
         Ok(Instance::new(move |ctx| ctx.launch(kernel, Threads::per_env(1), args)))
     }
 }
 
-fn run(check: &str, fault: Fault) -> Outcome {
+fn run(check: &str, fault: Fault) -> Judgement {
     let backend =
         move || Ok(Box::new(Faulty(Cpu::checking(Order::Forwards), fault)) as Box<dyn Backend>);
-    Units::registry().get(check).unwrap().run(&Subject::new(
-        Unit::new(&Echo(check.starts_with("host."))).unwrap(),
-        &backend,
-        4,
-        [1, 100],
-    ))
+    let plugin = Echo(check.starts_with("host."));
+    let subject = Subject::new(Unit::new(&plugin).unwrap(), &backend, 4, [1, 100]);
+    Units::registry().get(check).unwrap().run(&subject)
 }
 
 #[test]
@@ -114,10 +112,8 @@ fn each_host_fault_fails_its_check() {
         ("host.require_caller_capturable", Fault::HidesItsCapture, "was not refused"),
     ] {
         assert!(run(check, Fault::None).is_ok());
-        let outcome = run(check, fault);
-        assert!(
-            matches!(&outcome, Err(Finding::Fail(message)) if message.contains(wanted)),
-            "{outcome:?}"
-        );
+        let finding = run(check, fault).unwrap_err();
+        assert_eq!(finding.kind, FindingKind::BrokeRule);
+        assert!(finding.message.contains(wanted), "{finding:?}");
     }
 }

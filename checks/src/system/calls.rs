@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::fmt;
 
 use parking_lot::Mutex;
-use scrutineer_host::scope::{self, Phase};
+use scrutineer_host::Site;
+use scrutineer_host::scope::{self, Code, Phase};
 
 use super::stack::Stack;
 
@@ -32,9 +33,16 @@ impl Family {
 #[derive(Clone, Debug)]
 pub(crate) struct Sighting {
     pub(crate) function: &'static str,
-    /// The name of the plugin code that made the call.
-    pub(crate) code: String,
+    /// The plugin code that made the call.
+    pub(crate) code: Code,
     stack: Stack,
+}
+
+impl Sighting {
+    /// The plugin's line, if its code has debug information.
+    pub(crate) fn site(&self) -> Option<Site> {
+        self.stack.site()
+    }
 }
 
 impl fmt::Display for Sighting {
@@ -107,7 +115,8 @@ pub(super) fn note(family: Family, function: &'static str) {
 
 #[cold]
 fn add_sighting(seen: &mut Vec<Sighting>, function: &'static str) {
-    let code = scope::innermost().unwrap_or_else(|| "the plugin".to_owned());
+    let unnamed = || Code { name: "the plugin".to_owned(), ..Code::default() };
+    let code = scope::innermost().unwrap_or_else(unnamed);
     let is_known = seen.iter().any(|earlier| earlier.function == function && earlier.code == code);
     if !is_known && seen.len() < MAX_SIGHTINGS {
         seen.push(Sighting { function, code, stack: Stack::here() });

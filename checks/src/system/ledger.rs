@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use scrutineer_host::scope;
+use scrutineer_host::Site;
+use scrutineer_host::scope::{self, Code};
 
 use super::calls;
 use super::stack::Stack;
@@ -16,27 +18,31 @@ pub(crate) struct Block {
     account: usize,
     pub(crate) size: usize,
     /// Known only if the account traces.
-    origin: Option<Origin>,
+    pub(crate) origin: Option<Origin>,
 }
 
-/// Where a block was allocated.
+/// Where a block was allocated. It displays as in " at leak.c:12, in `build`".
 #[derive(Clone, Debug)]
-struct Origin {
+pub(crate) struct Origin {
     stack: Stack,
-    /// The name of the plugin code that was running.
-    code: String,
+    /// The plugin code that was running.
+    pub(crate) code: Code,
+}
+
+impl Origin {
+    /// The plugin's line, if its code has debug information.
+    pub(crate) fn site(&self) -> Option<Site> {
+        self.stack.site()
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, in {}", self.stack.place(), self.code)
+    }
 }
 
 impl Block {
-    /// Where the block was allocated, as in " at leak.c:12, in `build`". It is empty unless the
-    /// account traces.
-    pub(crate) fn origin(&self) -> String {
-        match &self.origin {
-            Some(origin) => format!("{}, in {}", origin.stack.place(), origin.code),
-            None => String::new(),
-        }
-    }
-
     /// Whether the system's loader allocated the block. It keeps some blocks of a thread that has
     /// ended, for the next thread.
     pub(crate) fn is_the_loaders(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::thread::LocalKey;
 
-use scrutineer_host::scope::Finally;
+use scopeguard::defer;
 
 pub(crate) mod calls;
 pub(crate) mod clock;
@@ -48,6 +48,6 @@ fn with_value<V: Copy, T>(
     body: impl FnOnce() -> T,
 ) -> T {
     let outer = variable.replace(value);
-    let _restore = Finally(|| variable.set(outer));
+    defer! { variable.set(outer) }
     body()
 }

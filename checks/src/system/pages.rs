@@ -7,8 +7,9 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use scrutineer_host::Site;
 use scrutineer_host::device::{Cpu, Order, Storage};
-use scrutineer_host::scope::{self, Finally};
+use scrutineer_host::scope::{self, Code};
 
 use super::stack::Stack;
 
@@ -30,8 +31,8 @@ pub(crate) struct Stray {
     pub(crate) allocation: usize,
     /// The distance from the start of the allocation, in bytes.
     pub(crate) offset: isize,
-    /// The name of the plugin code that made the access.
-    pub(crate) code: String,
+    /// The plugin code that made the access.
+    pub(crate) code: Code,
     stack: Stack,
 }
 
@@ -39,6 +40,11 @@ impl Stray {
     /// The line of the access, as in " at noise.c:12".
     pub(crate) fn place(&self) -> String {
         self.stack.place()
+    }
+
+    /// The plugin's line, if its code has debug information.
+    pub(crate) fn site(&self) -> Option<Site> {
+        self.stack.site()
     }
 }
 
@@ -205,7 +211,7 @@ fn install_handler(signal: c_int) -> libc::sigaction {
 /// Gives `body` a CPU whose buffers lie between guards, and returns the first stray access.
 pub(crate) fn guarding<T>(edge: Edge, body: impl FnOnce(Cpu) -> T) -> (T, Option<Stray>) {
     let previous_actions = FAULTS.map(install_handler);
-    let _restore = Finally(|| {
+    let _restore = scopeguard::guard((), |()| {
         for (&signal, action) in FAULTS.iter().zip(&previous_actions) {
             // SAFETY: the signal had this action before.
             unsafe { libc::sigaction(signal, action, ptr::null_mut()) };

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
+use scrutineer_host::Site;
 
 const MAX_FRAMES: usize = 64;
 /// Parts of the paths and symbols of code that is not the user's: the system's libraries, the
@@ -65,7 +66,19 @@ impl Stack {
     /// The innermost place in the plugin: " at noise.c:12", or " in `noise`" with no debug
     /// information, or else nothing.
     pub(super) fn place(&self) -> String {
-        first_of_user(self.places().take_while(|place| !place.is_in_host()))
+        first_of_user(self.places_before_host())
+    }
+
+    /// The innermost line in the plugin, if it has debug information.
+    pub(super) fn site(&self) -> Option<Site> {
+        match self.places_before_host().find(Place::is_in_user_code)? {
+            Place::Line { file, line } => Some(Site { file: file.into(), line }),
+            Place::Symbol(_) => None,
+        }
+    }
+
+    fn places_before_host(&self) -> impl Iterator<Item = Place> {
+        self.places().take_while(|place| !place.is_in_host())
     }
 
     /// The place that called the host: " at step.rs:12", or " in `step`" with no debug information,

@@ -50,8 +50,8 @@ impl fmt::Display for Counter {
 /// # use scrutineer_checks::testing::*;
 /// # use scrutineer_host::{Device, Generation, Program, Unit};
 /// # let device = Device::cpu();
-/// # let polar = Unit::new(&scrutineer_track::Polar)?;
-/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(polar).build()?;
+/// # let maze = Unit::new(&scrutineer_examples::Maze)?;
+/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(maze).build()?;
 /// let (_, first) = WorkCounts::of(&device, || program.generate(Generation::ADVANCE));
 /// first.expect(Counter::Recordings, 1).expect(Counter::Allocations, 0);
 ///

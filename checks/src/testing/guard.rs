@@ -17,8 +17,8 @@ use crate::system::stack::Stack;
 /// # use scrutineer_checks::testing::*;
 /// # use scrutineer_host::{Device, Generation, Program, Unit};
 /// # let device = Device::cpu();
-/// # let polar = Unit::new(&scrutineer_track::Polar)?;
-/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(polar).build()?;
+/// # let maze = Unit::new(&scrutineer_examples::Maze)?;
+/// let mut program = Program::builder(&device, &[1, 2, 3]).unit(maze).build()?;
 /// let stream = program.stream().clone();
 /// Guard::all(&stream).strict(|| program.enqueue(&stream, Generation::ADVANCE))?;
 ///
@@ -105,7 +105,10 @@ impl Guard {
         let guard = self.clone();
         let shared = Arc::clone(&seen);
         let listener = move |event| match guard.note(&event, &mut shared.lock()) {
-            Some(message) if is_strict => Err(Error::Breach(format!("a guard forbids {message}"))),
+            Some(message) if is_strict => {
+                let message = format!("a guard forbids {message}");
+                Err(Error::Breach { message, place: Box::default() })
+            }
             _ => Ok(()),
         };
         let result = self.stream.device().listen(listener, body);
@@ -117,7 +120,8 @@ impl Guard {
         let mut forbidden = None;
         seen.calls += 1;
         for &breach in &self.watched {
-            let Some(mut message) = breach.in_event(event, self.stream.id()) else { continue };
+            let Some(finding) = breach.in_event(event, self.stream.id()) else { continue };
+            let mut message = finding.message;
             if event.site.is_none() {
                 message += &Stack::here().caller_of_host();
             }

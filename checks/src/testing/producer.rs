@@ -3,11 +3,14 @@
 use scrutineer_host::device::Poison;
 use scrutineer_host::{Device, Generation, Outputs, Program, Result, Stream};
 
-use crate::check::fail;
-use crate::probes::compare::{first_difference, require_same_layouts};
-use crate::probes::poison::fill;
-use crate::probes::replay::{record, suspect};
-use crate::{Batch, Finding, Snapshot};
+use crate::fail;
+use crate::probes::compare::require_same_layouts;
+use crate::probes::difference::first_difference;
+use crate::probes::replay::{record, with_host_values};
+use crate::registry::Finding;
+use crate::subject::batch::Batch;
+use crate::subject::run::poison_outputs;
+use crate::subject::snapshot::Snapshot;
 
 const ENVS: usize = 8;
 /// The first seed of the batch that is recorded.
@@ -51,11 +54,11 @@ impl Producer for Program {
 ///
 /// ```
 /// # use scrutineer_checks::testing::*;
-/// # use scrutineer_host::{Device, Pipeline, Program};
+/// # use scrutineer_host::{Device, Program, Unit};
 /// let device = Device::cpu();
-/// let tracks = Pipeline::new(scrutineer_track::track())?;
+/// let maze = Unit::new(&scrutineer_examples::Maze)?;
 /// assert_caller_capturable(&device, |seeds| {
-///     Program::builder(&device, seeds).pipeline(&tracks).build()
+///     Program::builder(&device, seeds).unit(maze.clone()).build()
 /// });
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -91,7 +94,7 @@ fn judge<P: Producer>(device: &Device, build: impl Fn(&[u64]) -> Result<P>) -> R
             let Some(found) = difference(&got, want) else { return Ok(()) };
             twins.require_repeatable(want)?;
             let message = format!("{when}a replay differs from a fresh twin: {found}");
-            Err(suspect(Finding::Fail(message), &events))
+            Err(with_host_values(Finding::Fail(message), &events))
         };
         require_replay(producer.outputs(), &original, "")?;
         producer.reseed(reseeded.batch().seeds())?;
@@ -137,7 +140,7 @@ fn run_poisoned(
         fail!("`{}` has {} rows for {ENVS} envs", layout.name, buffer.rows());
     }
     stream.device().synchronize()?;
-    fill(Poison::First, outputs, stream)?;
+    poison_outputs(Poison::First, outputs, stream)?;
     run()?;
     stream.device().synchronize()?;
     Snapshot::of(outputs, stream, batch)
@@ -146,7 +149,7 @@ fn run_poisoned(
 /// The first difference between two snapshots of one batch, in words.
 fn difference(got: &Snapshot, want: &Snapshot) -> Option<String> {
     for (env, seed) in want.batch().seeds().iter().enumerate() {
-        if let Some((_, difference)) = first_difference(got.specified(env), want.specified(env)) {
+        if let Some(difference) = first_difference(got.specified(env), want.specified(env)) {
             return Some(format!("in env {env} (seed {seed}), {difference}"));
         }
     }

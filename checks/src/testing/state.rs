@@ -1,9 +1,8 @@
 //! Keeps a test from changing the process for the tests after it.
 
 use parking_lot::ReentrantMutex;
-use scrutineer_host::scope::Finally;
 
-use crate::ProcessState;
+use crate::system::state::ProcessState;
 
 /// Guarded code takes turns, so that no guard sees the changes of another guard's code.
 static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
@@ -26,7 +25,7 @@ pub fn restore_process_state<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
     let before = ProcessState::now();
     let mut changes = Vec::new();
     let result = {
-        let _restore = Finally(|| {
+        let _restore = scopeguard::guard((), |()| {
             let now = ProcessState::now();
             changes = now.changes_since(&before);
             before.restore(&now);

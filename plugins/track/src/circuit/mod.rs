@@ -1,23 +1,27 @@
 //! Closed loops in CSV files.
 
+mod cell;
 mod columns;
+mod error;
+mod header;
 mod number;
+mod row;
 mod table;
 mod widths;
 
-use std::fmt::Display;
+pub use error::CircuitError;
+
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use scrutineer_sdk::{Vec2, vec2};
 
-use columns::Columns;
-use table::Table;
+use error::Fault;
+use table::{MAX_POINTS, Table, too_many_points};
 
 pub(crate) const MIN_POINTS: usize = 3;
-const MAX_POINTS: usize = 100_000;
-/// As a share of the mean distance between points.
+/// How far rounding to `f32` may move a point, as a share of the mean distance between points.
 const MAX_ROUNDING: f64 = 0.02;
 const MAX_BYTES: u64 = 16 << 20;
 
@@ -31,95 +35,68 @@ pub struct Circuit {
     pub half_widths: Option<Vec<f32>>,
 }
 
-/// Why a file gives no circuit.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}{}: {cause}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
-#[non_exhaustive]
-pub struct CircuitError {
-    /// The file.
-    pub path: PathBuf,
-    /// The line, from 1, unless the whole file is at fault.
-    pub line: Option<usize>,
-    /// What is wrong, and what to do.
-    pub cause: String,
-}
-
-/// A [`CircuitError`] that has yet to learn its file.
-struct Fault {
-    line: Option<usize>,
-    cause: String,
-}
-
-impl Fault {
-    fn at(line: usize, cause: impl Display) -> Self {
-        Self { line: Some(line), cause: cause.to_string() }
-    }
-
-    fn whole(cause: impl Display) -> Self {
-        Self { line: None, cause: cause.to_string() }
-    }
-
-    fn too_many_points() -> Self {
-        Self::whole(format!("the file is past the limit of {MAX_POINTS} points"))
-    }
-}
-
 impl Circuit {
     /// Reads the file at `path`, of at most 16 MiB and 100,000 points.
     pub fn read(path: &Path) -> Result<Self, CircuitError> {
-        (read_text(path).and_then(|text| Self::parse(&text)))
-            .map_err(|Fault { line, cause }| CircuitError { path: path.to_owned(), line, cause })
+        let text = read_text(path).map_err(|fault| fault.in_file(path))?;
+        Self::parse(&text).map_err(|fault| fault.in_file(path))
     }
 
     fn parse(text: &str) -> Result<Self, Fault> {
         let table = Table::parse(text)?;
-        let Columns { x, y } = Columns::find(&table)?;
-        let mut points = number::columns(&table, [x, y], &[])?;
+        let position = columns::find_position(&table)?;
+        let mut points = number::read_columns(&table, [position.x, position.y], &[])?;
         while points.len() > 1 && points.first() == points.last() {
             points.pop();
         }
-        if points.len() < MIN_POINTS {
-            let found = points.len();
-            return Err(Fault::whole(format!(
-                "a loop needs {MIN_POINTS} points, and this has {found}"
-            )));
+        let count = points.len();
+        if count < MIN_POINTS {
+            let cause = format!("a loop needs {MIN_POINTS} points, and this has {count}");
+            return Err(Fault::whole_file(cause));
         }
-        if points.len() > MAX_POINTS {
-            return Err(Fault::too_many_points());
+        if count > MAX_POINTS {
+            return Err(too_many_points());
         }
         require_precision(&points)?;
-        let half_widths =
-            widths::read(&table, [x, y])?.map(|widths| widths[..points.len()].to_vec());
-        Ok(Self {
-            points: points.iter().map(|&[x, y]| vec2(x as f32, y as f32)).collect(),
-            half_widths,
-        })
+
+        let mut half_widths = widths::read(&table, position)?;
+        if let Some(half_widths) = &mut half_widths {
+            half_widths.truncate(count);
+        }
+        let points = points.iter().map(|&[x, y]| vec2(x as f32, y as f32)).collect();
+        Ok(Self { points, half_widths })
     }
 }
 
-/// Map coordinates can be so large that an `f32` no longer tells neighbouring points apart.
+/// Refuses map coordinates that are so large that an `f32` cannot tell neighbouring points apart.
 fn require_precision(points: &[[f64; 2]]) -> Result<(), Fault> {
-    let length: f64 =
-        points.windows(2).map(|it| (it[1][0] - it[0][0]).hypot(it[1][1] - it[0][1])).sum();
-    let error = points
-        .as_flattened()
-        .iter()
-        .map(|&value| (value - f64::from(value as f32)).abs())
-        .fold(0.0, f64::max);
+    let mut length = 0.0;
+    for (&[x, y], &[next_x, next_y]) in points.iter().zip(&points[1..]) {
+        length += (next_x - x).hypot(next_y - y);
+    }
+    let mut error = 0.0_f64;
+    for &value in points.as_flattened() {
+        let rounded = f64::from(value as f32);
+        error = error.max((value - rounded).abs());
+    }
     if error > MAX_ROUNDING * length / points.len() as f64 {
-        return Err(Fault::whole(format!(
-            "the loop lies so far from the origin that `f32` would move a point by {error:.1e}: subtract an offset, and project any degrees to a plane"
+        return Err(Fault::whole_file(format!(
+            "the loop lies so far from the origin that `f32` would move a point by {error:.1e}: \
+             subtract an offset, and project any degrees to a plane"
         )));
     }
     Ok(())
 }
 
 fn read_text(path: &Path) -> Result<String, Fault> {
+    let file = File::open(path).map_err(Fault::whole_file)?;
     let mut bytes = Vec::new();
-    (File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)))
-        .map_err(Fault::whole)?;
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(Fault::whole_file)?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(Fault::whole(format!("the file is past the limit of {} MiB", MAX_BYTES >> 20)));
+        let cause = format!("the file is past the limit of {} MiB", MAX_BYTES >> 20);
+        return Err(Fault::whole_file(cause));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    // A byte order mark makes this decode UTF-16 too.
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }

@@ -1,62 +1,99 @@
 //! Finds the road's widths among the other columns.
 
-use super::columns::words;
-use super::table::{Row, Table};
-use super::{Fault, number};
+use super::error::Fault;
+use super::header::{ColumnNames, PositionColumns};
+use super::number::read_columns;
+use super::row::Row;
+use super::table::Table;
 
-/// The half-width in each row, if the table has widths.
-pub(super) fn read(table: &Table, position: [usize; 2]) -> Result<Option<Vec<f32>>, Fault> {
-    let Some(header) = &table.header else {
-        // With no names, only x, y, right, left is a layout that people share.
-        let is_shared_layout = position == [0, 1] && table.rows[0].cells.len() == 4;
-        let could_be_widths =
-            |sides: &Vec<[f64; 2]>| sides.as_flattened().iter().all(|&it| it >= 0.0);
-        let sides =
-            is_shared_layout.then(|| number::columns(table, [2, 3], &position)).transpose()?;
-        return sides.filter(could_be_widths).map(|sides| halves(table, &sides, 1.0)).transpose();
-    };
-    let Some((columns, share)) = named(header)? else { return Ok(None) };
-    halves(table, &number::columns(table, columns, &position)?, share).map(Some)
+/// The columns that give the road's width. A single column serves as both sides.
+#[derive(Clone, Copy)]
+struct WidthColumns {
+    right: usize,
+    left: usize,
+    /// The half-width as a share of the mean of the two sides.
+    share: f64,
 }
 
-/// Words that may stand beside those which make a column a width. Any other, as in `wheel_speed_left` or
-/// `car_width`, makes it something else.
-const FILLERS: [&str; 9] = ["w", "width", "half", "track", "tr", "road", "to", "m", "meters"];
+impl WidthColumns {
+    fn sides(right: usize, left: usize) -> Self {
+        Self { right, left, share: 1.0 }
+    }
 
-/// Two columns, or one twice, and the share of their mean that is the half-width.
-fn named(header: &Row) -> Result<Option<([usize; 2], f64)>, Fault> {
-    let names: Vec<_> = header.cells.iter().map(|cell| words(cell)).collect();
-    let find = |any: &[&str]| {
-        let is_key = |word: &String| any.contains(&word.as_str());
-        let fits = |word: &String| is_key(word) || FILLERS.contains(&word.as_str());
-        names.iter().position(|name| name.iter().any(is_key) && name.iter().all(fits))
+    fn half_width(column: usize) -> Self {
+        Self::sides(column, column)
+    }
+
+    fn full_width(column: usize) -> Self {
+        Self { right: column, left: column, share: 0.5 }
+    }
+}
+
+/// Reads the half-width in each row, if the table has widths.
+pub(super) fn read(table: &Table, position: PositionColumns) -> Result<Option<Vec<f32>>, Fault> {
+    let columns = match &table.header {
+        Some(header) => named_columns(header)?,
+        None => unnamed_columns(table, position),
     };
-    let whole = |column| ([column; 2], 0.5);
-    // One letter alone may as well be a radius or a length.
-    let initials = find(&["r"]).zip(find(&["l"])).unzip();
-    Ok(match (find(&["right", "wr"]).or(initials.0), find(&["left", "wl"]).or(initials.1)) {
-        (Some(right), Some(left)) => Some(([right, left], 1.0)),
-        (Some(side), None) | (None, Some(side)) => {
-            let cause = format!(
-                "`{}` is the width on one side only: add the other, or rename it",
-                header.cells[side]
-            );
-            return Err(Fault::at(header.line, cause));
+    let Some(columns) = columns else { return Ok(None) };
+    let sides = read_columns(table, [columns.right, columns.left], &[position.x, position.y])?;
+    // Columns with no name and a negative number hold something other than widths.
+    if table.header.is_none() && sides.as_flattened().iter().any(|&side| side < 0.0) {
+        return Ok(None);
+    }
+
+    let mut half_widths = Vec::with_capacity(sides.len());
+    for (row, [right, left]) in table.rows.iter().zip(sides) {
+        let half_width = (columns.share * (right + left) / 2.0) as f32;
+        let is_usable = half_width > 0.0 && right >= 0.0 && left >= 0.0;
+        if !is_usable {
+            return Err(Fault::at(row.line, "the road has no width here: give a positive one"));
         }
-        (None, None) => (find(&["half", "halfwidth"]).map(|column| ([column; 2], 1.0)))
-            .or_else(|| find(&["width"]).map(whole))
-            // Among more columns, `w` may as well be part of a quaternion.
-            .or_else(|| find(&["w"]).filter(|_| names.len() == 3).map(whole)),
-    })
+        half_widths.push(half_width);
+    }
+    Ok(Some(half_widths))
 }
 
-fn halves(table: &Table, sides: &[[f64; 2]], share: f64) -> Result<Vec<f32>, Fault> {
-    let half = |(&[right, left], row): (&[f64; 2], &Row)| {
-        let half = (share * (right + left) / 2.0) as f32;
-        let is_usable = half > 0.0 && right >= 0.0 && left >= 0.0;
-        is_usable
-            .then_some(half)
-            .ok_or_else(|| Fault::at(row.line, "the road has no width here: give a positive one"))
-    };
-    sides.iter().zip(&table.rows).map(half).collect()
+/// Without a header, the only layout with widths that people share is x, y, right, left.
+fn unnamed_columns(table: &Table, position: PositionColumns) -> Option<WidthColumns> {
+    let starts_with_position = position == PositionColumns { x: 0, y: 1 };
+    if starts_with_position && table.rows[0].cells.len() == 4 {
+        Some(WidthColumns::sides(2, 3))
+    } else {
+        None
+    }
+}
+
+fn named_columns(header: &Row) -> Result<Option<WidthColumns>, Fault> {
+    let names = ColumnNames::of(header);
+    let mut right = names.width(&["right", "wr"]);
+    let mut left = names.width(&["left", "wl"]);
+    // Initials count only as a pair, since one alone may as well be a radius or a length.
+    if let Some(right_initial) = names.width(&["r"])
+        && let Some(left_initial) = names.width(&["l"])
+    {
+        right = right.or(Some(right_initial));
+        left = left.or(Some(left_initial));
+    }
+    match (right, left) {
+        (Some(right), Some(left)) => Ok(Some(WidthColumns::sides(right, left))),
+        (Some(side), None) | (None, Some(side)) => {
+            let name = &header.cells[side];
+            let cause =
+                format!("`{name}` is the width on one side only: add the other, or rename it");
+            Err(Fault::at(header.line, cause))
+        }
+        (None, None) => Ok(single_column(&names, header.cells.len())),
+    }
+}
+
+fn single_column(names: &ColumnNames, column_count: usize) -> Option<WidthColumns> {
+    if let Some(column) = names.width(&["half", "halfwidth"]) {
+        return Some(WidthColumns::half_width(column));
+    }
+    if let Some(column) = names.width(&["width"]) {
+        return Some(WidthColumns::full_width(column));
+    }
+    // Among more columns, `w` may as well be part of a quaternion.
+    if column_count == 3 { names.width(&["w"]).map(WidthColumns::full_width) } else { None }
 }

@@ -2,17 +2,17 @@
 
 /// `Vec2`: the points of a generator's closed loop. The first is not repeated.
 pub const RAW_XY: &str = "raw.xy";
-/// `i32`, optional: how many of those points are real.
+/// `i32`, optional: how many of the generator's points are real.
 pub const RAW_COUNT: &str = "raw.count";
-/// `f32`, optional: the half-width at each, in place of the width stage.
+/// `f32`, optional: the half-width at the generator's points, in place of the width stage.
 pub const RAW_HALF_WIDTH: &str = "raw.half_width";
-/// `f32`, optional: the altitude at each, in place of the elevation stage.
+/// `f32`, optional: the altitude at the generator's points, in place of the elevation stage.
 pub const RAW_Z: &str = "raw.z";
 /// `f32` per env, optional: the distance between centerline points that suits the loop.
 pub const RAW_SPACING: &str = "raw.spacing";
 /// `bool` per env, optional: whether the generator accepts the env.
 pub const GENERATOR_VALID: &str = "gen.valid";
-/// `i32` per env: the real points of the centerline.
+/// `i32` per env: the number of real points of the centerline.
 pub const COUNT: &str = "cl.count";
 /// `bool` per env: whether the loop needed more points than there is room for.
 pub const TRUNCATED: &str = "cl.truncated";
@@ -34,33 +34,33 @@ pub const WINDING: &str = "cl.winding";
 pub const Z: &str = "cl.z";
 /// `u32` per env: a bit for each rule that the env breaks.
 pub const FAIL: &str = "valid.fail";
-/// `bool` per env: whether it breaks none.
+/// `bool` per env: whether the env breaks no rule.
 pub const VALID: &str = "valid";
-/// `i32` per env: the real anchors.
+/// `i32` per env: the number of real anchors.
 pub const ANCHOR_COUNT: &str = "anchors.count";
 /// `Vec2`: the centres of gates, in any order.
 pub const ANCHOR_XY: &str = "anchors.xy";
-/// `i32` per env: the real gates.
+/// `i32` per env: the number of real gates.
 pub const GATE_COUNT: &str = "gates.count";
 /// `i32`: for each gate in course order, the index of its anchor.
 pub const GATE_SOURCE: &str = "gates.source";
 /// `Vec2`: the centres of the gates in plan view.
 pub const GATE_XY: &str = "gates.xy";
-/// `f32`: their altitudes.
+/// `f32`: the altitude of each gate.
 pub const GATE_Z: &str = "gates.z";
 /// `f32`: half the side of each opening.
 pub const GATE_HALF_SIZE: &str = "gates.half_size";
 /// `f32` per env: half the least distance between two gates.
 pub const GATE_RADIUS: &str = "gates.radius";
-/// `Vec3`: the centres.
+/// `Vec3`: the centre of each gate.
 pub const GATE_POSITION: &str = "gates.position";
 /// `Vec3`: the unit direction of the course.
 pub const GATE_TANGENT: &str = "gates.tangent";
 /// `Vec3`: the way that a gate faces.
 pub const GATE_FORWARD: &str = "gates.forward";
-/// `Vec3`: the left end of its bar.
+/// `Vec3`: the left end of each gate's bar.
 pub const GATE_LEFT: &str = "gates.left";
-/// `Vec3`: the right end.
+/// `Vec3`: the right end of each gate's bar.
 pub const GATE_RIGHT: &str = "gates.right";
-/// `[f32; 4]`: its pose as a quaternion (x, y, z, w), with x forward, y left and z up.
+/// `[f32; 4]`: a gate's pose as a quaternion (x, y, z, w), with x forward, y left and z up.
 pub const GATE_ORIENTATION: &str = "gates.orientation";

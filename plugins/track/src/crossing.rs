@@ -2,51 +2,62 @@
 
 use scrutineer_sdk::prelude::*;
 
-use crate::polyline::next;
+use crate::polyline::{edge, next};
 
-/// The edges that share one bounding box.
-const RUN: usize = 6;
-/// As a share of an edge's squared length. It keeps edges that only touch from counting.
+/// The number of consecutive edges that share one bounding box.
+const EDGES_PER_RUN: usize = 6;
+/// Keeps edges that only touch from counting as crossed. It is a share of an edge's squared length.
 const MARGIN: f32 = 1e-3;
 
-/// The scratch that [`crosses_itself`] needs for this many points.
+/// Allocates the bounding boxes that [`crosses_itself`] needs for this many points.
 pub(crate) fn boxes_for(b: &Builder, points: usize) -> Result<Buffer<[f32; 4]>> {
-    b.scratch("boxes", points.div_ceil(RUN))
+    b.scratch("boxes", points.div_ceil(EDGES_PER_RUN))
 }
 
+/// Whether `one` and `other` lie on opposite sides of the line through `from` and `to`.
 #[device]
 #[inline]
 fn straddles(from: Vec2, to: Vec2, one: Vec2, other: Vec2) -> bool {
     let along = to - from;
-    let (margin, first, second) =
-        (MARGIN * along.dot(along), along.cross(one - from), along.cross(other - from));
-    (first > margin) & (second < -margin) | (first < -margin) & (second > margin)
+    let margin = MARGIN * along.dot(along);
+    let one_side = along.cross(one - from);
+    let other_side = along.cross(other - from);
+    let left_then_right = (one_side > margin) & (other_side < -margin);
+    let right_then_left = (one_side < -margin) & (other_side > margin);
+    left_then_right | right_then_left
 }
 
+/// Whether the segment from `a` to `b` crosses the segment from `c` to `d`.
 #[device]
 #[inline]
 pub(crate) fn segments_cross(a: Vec2, b: Vec2, c: Vec2, d: Vec2) -> bool {
     straddles(a, b, c, d) && straddles(c, d, a, b)
 }
 
+/// Whether two edges of a closed polyline cross. `boxes` is scratch from [`boxes_for`].
 #[device]
 pub(crate) fn crosses_itself(points: &[Vec2], boxes: &mut [[f32; 4]]) -> bool {
     let n = points.len();
-    for run in 0..n.div_ceil(RUN) {
-        let (first, end) = (run * RUN, n.min(run * RUN + RUN));
-        let (mut low, mut high) = (points[first], points[first]);
+    for run in 0..n.div_ceil(EDGES_PER_RUN) {
+        let first = run * EDGES_PER_RUN;
+        let end = n.min(first + EDGES_PER_RUN);
+        let mut low = points[first];
+        let mut high = points[first];
         for i in first..end {
             low = low.min(points[next(i, n)]);
             high = high.max(points[next(i, n)]);
         }
         boxes[run] = [low.x, low.y, high.x, high.y];
+
         // Most of the work would go to the nearest edges, which seldom turn far enough to cross.
-        let nearest = run.saturating_sub(1);
-        let runs = if goes_one_way(points, nearest * RUN, end) { nearest } else { run + 1 };
-        for earlier in 0..runs {
+        let previous_run = run.saturating_sub(1);
+        let can_skip_nearest = goes_one_way(points, previous_run * EDGES_PER_RUN, end);
+        let runs_to_test = if can_skip_nearest { previous_run } else { run + 1 };
+        for earlier in 0..runs_to_test {
             let [left, bottom, right, top] = boxes[earlier];
-            let meet = (left <= high.x) & (low.x <= right) & (bottom <= high.y) & (low.y <= top);
-            if meet && runs_cross(points, first, end, earlier * RUN) {
+            let boxes_meet =
+                (left <= high.x) & (low.x <= right) & (bottom <= high.y) & (low.y <= top);
+            if boxes_meet && runs_cross(points, first, end, earlier * EDGES_PER_RUN) {
                 return true;
             }
         }
@@ -54,23 +65,28 @@ pub(crate) fn crosses_itself(points: &[Vec2], boxes: &mut [[f32; 4]]) -> bool {
     false
 }
 
-/// Whether each of these edges leads further along their chord, so that no two can meet.
+/// Whether each of the edges `first..end` leads further along their chord, so that no two can meet.
 #[device]
 #[inline]
 fn goes_one_way(points: &[Vec2], first: usize, end: usize) -> bool {
-    let (chord, mut advances) = (points[next(end - 1, points.len())] - points[first], true);
+    let chord = points[next(end - 1, points.len())] - points[first];
+    let mut advances = true;
     for i in first..end {
-        advances &= (points[next(i, points.len())] - points[i]).dot(chord) > 0.0;
+        advances &= edge(points, i).dot(chord) > 0.0;
     }
     advances
 }
 
+/// Whether one of the edges `first..end` crosses one of the run that starts at edge `earlier`.
+///
 /// Edges with a common end never straddle each other, so neighbours need no special care.
 #[device]
 fn runs_cross(points: &[Vec2], first: usize, end: usize, earlier: usize) -> bool {
     for i in first..end {
-        let (from, to) = (points[i], points[next(i, points.len())]);
-        for j in earlier..i.saturating_sub(1).min(earlier + RUN) {
+        let from = points[i];
+        let to = points[next(i, points.len())];
+        let earlier_end = i.saturating_sub(1).min(earlier + EDGES_PER_RUN);
+        for j in earlier..earlier_end {
             if segments_cross(from, to, points[j], points[j + 1]) {
                 return true;
             }

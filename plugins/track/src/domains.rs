@@ -3,20 +3,28 @@
 use scrutineer_sdk::{Domain, Slot, Vec2, Vec3};
 
 use crate::channels::*;
-use crate::gates::*;
-use crate::stages::*;
-use crate::{Bezier, BezierGates};
+use crate::gates::{GATE_RULES, GateValidity, Gather, Order, Pose, Spread, Stations};
+use crate::generators::{Bezier, BezierGates};
+use crate::names::{GATES, TRACK, TRACK_GATES};
+use crate::stages::{
+    CONSTANT_SIZE, CONSTANT_WIDTH, ConstantSpacing, FLAT, Frames, LIFTED_FIELDS, Lift, NoRelax,
+    TRACK_RULES, TrackValidity, Uniform, Verdict, Xpbd,
+};
 
-/// The name of the [`track`] domain.
-pub const TRACK: &str = "track";
-/// The name of the [`gates`] domain.
-pub const GATES: &str = "gates";
-/// The name of the [`track_gates`] domain.
-pub const TRACK_GATES: &str = "track_gates";
+/// Matches the channels that a plugin adds to the centerline: `cl.<package>.<name>`.
+const CUSTOM: &str = "cl.*.*";
+/// Matches the channels that a plugin adds to the gates: `gates.<package>.<name>`.
+const GATE_CUSTOM: &str = "gates.*.*";
 
-/// A plugin's own channels, which are named `<prefix>.<package>.<name>`.
-const OWN: &str = "cl.*.*";
-const OWN_OF_GATES: &str = "gates.*.*";
+const GATE_HEADING: &str = "gates.heading";
+const GATE_CURVATURE: &str = "gates.curvature";
+const GATE_ARCLEN: &str = "gates.arclen";
+const GATE_LENGTH: &str = "gates.length";
+const GATE_WINDING: &str = "gates.winding";
+
+/// The fields of a gate course's result. Each comes from the channel `gates.<field>`.
+const GATE_FIELDS: [&str; 8] =
+    ["count", "position", "tangent", "forward", "left", "right", "orientation", "half_size"];
 
 /// Every built-in domain.
 pub fn domains() -> [Domain; 3] {
@@ -25,32 +33,38 @@ pub fn domains() -> [Domain; 3] {
 
 /// Turns a closed loop into a road.
 pub fn track() -> Domain {
-    let mut domain = relaxed_loop(TRACK)
+    let measures = [TANGENT, CURVATURE, ARCLEN, LENGTH, WINDING, CUSTOM];
+    let mut domain = with_loop_slots(typed_domain(TRACK))
         .slot(Slot::new("uniform", &Uniform, &["cl.*"]))
-        .slot(Slot::new("frames", &Frames, &[TANGENT, CURVATURE, ARCLEN, LENGTH, WINDING, OWN]))
-        .slot(Slot::new("elevation", &FLAT, &[Z, OWN]).neutral(&FLAT).provides(Z))
-        .slot(Slot::new("validity", &TrackValidity, &[FAIL, OWN]).judges())
+        .slot(Slot::new("frames", &Frames, &measures))
+        .slot(Slot::new("elevation", &FLAT, &[Z, CUSTOM]).neutral(&FLAT).provides(Z))
+        .slot(Slot::new("validity", &TrackValidity, &[FAIL, CUSTOM]).judges())
         .slot(Slot::new("lift", &Lift, &["track.*"]))
         .field("count", COUNT);
-    for field in LIFTED {
+    for field in LIFTED_FIELDS {
         domain = domain.field(field, &format!("track.{field}"));
     }
-    judged(domain.field("half_width", HALF_WIDTH).field("winding", WINDING), &TRACK_RULES)
+    domain = domain.field("half_width", HALF_WIDTH).field("winding", WINDING);
+    with_verdict(domain, &TRACK_RULES)
 }
 
 /// Turns anchors into a course of gates.
 pub fn gates() -> Domain {
     let generator = Slot::new("generator", &BezierGates, &["anchors.*", GENERATOR_VALID]);
-    course(typed(GATES).slot(generator), &Order::Clockwise)
+    let anchors = typed_domain(GATES).slot(generator);
+    with_gate_slots(anchors, &Order::Clockwise)
 }
 
 /// The gate domain with its anchors placed along the loop of a track generator.
 pub fn track_gates() -> Domain {
-    let stations = Slot::new("stations", &Stations::Relaxed, &["anchors.*"]);
-    course(relaxed_loop(TRACK_GATES).slot(stations.neutral(&Stations::Raw)), &Order::Raw)
+    let stations =
+        Slot::new("stations", &Stations::Relaxed, &["anchors.*"]).neutral(&Stations::Raw);
+    let anchors = with_loop_slots(typed_domain(TRACK_GATES)).slot(stations);
+    with_gate_slots(anchors, &Order::Raw)
 }
 
-fn typed(name: &str) -> Domain {
+/// A domain with no slots yet, which knows the types and shapes of the built-in channels.
+fn typed_domain(name: &str) -> Domain {
     Domain::new(name)
         .channels::<Vec2>(&[RAW_XY, XY, TANGENT, ANCHOR_XY, GATE_XY])
         .channels::<Vec3>(&[GATE_POSITION, GATE_TANGENT, GATE_FORWARD, GATE_LEFT, GATE_RIGHT])
@@ -64,49 +78,62 @@ fn typed(name: &str) -> Domain {
         .shaped_like(GATE_XY, &[GATE_Z, GATE_HALF_SIZE])
 }
 
-fn relaxed_loop(name: &str) -> Domain {
-    let width = Slot::new("width", &CONSTANT_WIDTH, &[HALF_WIDTH, OWN]);
-    typed(name)
+/// Adds the slots that generate a loop, resample it, give it a width and relax it.
+fn with_loop_slots(domain: Domain) -> Domain {
+    let width = Slot::new("width", &CONSTANT_WIDTH, &[HALF_WIDTH, CUSTOM])
+        .neutral(&CONSTANT_WIDTH)
+        .provides(HALF_WIDTH);
+    let relax = Slot::new("relax", &Xpbd, &[XY, CUSTOM])
+        .neutral(&NoRelax)
+        .eased_by("width.half_width", "0.01");
+    domain
         .slot(Slot::new("generator", &Bezier, &["raw.*", GENERATOR_VALID]))
         .slot(Slot::new("resample", &ConstantSpacing, &["cl.*"]))
-        .slot(width.neutral(&CONSTANT_WIDTH).provides(HALF_WIDTH))
-        .slot(
-            Slot::new("relax", &Xpbd, &[XY, OWN])
-                .neutral(&NoRelax)
-                .eased_by("width.half_width", "0.01"),
-        )
+        .slot(width)
+        .slot(relax)
 }
 
-fn course(anchors: Domain, order: &'static Order) -> Domain {
-    let measures =
-        ["gates.heading", "gates.curvature", "gates.arclen", "gates.length", "gates.winding"];
-    // Stages that were written for a centerline see the gates as one.
-    let as_centerline = |slot: Slot| {
-        let ports = [TANGENT, CURVATURE, ARCLEN, LENGTH, WINDING].into_iter().zip(measures);
-        let ports = ports.chain([(COUNT, GATE_COUNT), (XY, GATE_XY), (Z, GATE_Z)]);
-        ports.fold(slot, |slot, (port, channel)| slot.wire(port, channel))
-    };
-    let order = Slot::new("order", order, &[GATE_COUNT, GATE_SOURCE, OWN_OF_GATES]);
-    let elevation = Slot::new("elevation", &FLAT, &[GATE_Z, OWN_OF_GATES, OWN]);
-    let size = Slot::new("size", &CONSTANT_SIZE, &[GATE_HALF_SIZE, OWN_OF_GATES]);
+/// Adds the slots and fields that turn a domain's anchors into gates.
+fn with_gate_slots(anchors: Domain, default_order: &'static Order) -> Domain {
+    let order = Slot::new("order", default_order, &[GATE_COUNT, GATE_SOURCE, GATE_CUSTOM])
+        .neutral(&Order::Raw);
+    let measures = [GATE_HEADING, GATE_CURVATURE, GATE_ARCLEN, GATE_LENGTH, GATE_WINDING];
+    let frames = Slot::new("frames", &Frames, &measures);
+    let elevation = Slot::new("elevation", &FLAT, &[GATE_Z, GATE_CUSTOM, CUSTOM])
+        .neutral(&FLAT)
+        .provides(GATE_Z);
+    let size = Slot::new("size", &CONSTANT_SIZE, &[GATE_HALF_SIZE, GATE_CUSTOM])
+        .neutral(&CONSTANT_SIZE)
+        .provides(GATE_HALF_SIZE);
     let mut domain = anchors
-        .slot(order.neutral(&Order::Raw))
+        .slot(order)
         .slot(Slot::new("gather", &Gather, &["gates.*"]))
-        .slot(Slot::new("spread", &Spread, &[GATE_XY, GATE_RADIUS, OWN_OF_GATES]))
-        .slot(as_centerline(Slot::new("frames", &Frames, &measures)))
-        .slot(as_centerline(elevation.neutral(&FLAT).provides(GATE_Z)))
-        .slot(size.neutral(&CONSTANT_SIZE).provides(GATE_HALF_SIZE))
+        .slot(Slot::new("spread", &Spread, &[GATE_XY, GATE_RADIUS, GATE_CUSTOM]))
+        .slot(wired_to_gates(frames))
+        .slot(wired_to_gates(elevation))
+        .slot(size)
         .slot(Slot::new("pose", &Pose, &["gates.*"]))
-        .slot(Slot::new("validity", &GateValidity, &[FAIL, OWN_OF_GATES]).judges());
-    for field in
-        ["count", "position", "tangent", "forward", "left", "right", "orientation", "half_size"]
-    {
+        .slot(Slot::new("validity", &GateValidity, &[FAIL, GATE_CUSTOM]).judges());
+    for field in GATE_FIELDS {
         domain = domain.field(field, &format!("gates.{field}"));
     }
-    judged(domain, &GATE_RULES)
+    with_verdict(domain, &GATE_RULES)
 }
 
-fn judged(domain: Domain, rules: &[&str]) -> Domain {
+/// Lets a stage that was written for a centerline see the gates as one.
+fn wired_to_gates(slot: Slot) -> Slot {
+    slot.wire(TANGENT, GATE_HEADING)
+        .wire(CURVATURE, GATE_CURVATURE)
+        .wire(ARCLEN, GATE_ARCLEN)
+        .wire(LENGTH, GATE_LENGTH)
+        .wire(WINDING, GATE_WINDING)
+        .wire(COUNT, GATE_COUNT)
+        .wire(XY, GATE_XY)
+        .wire(Z, GATE_Z)
+}
+
+/// Adds the last slot, which calls an env valid if it breaks none of `rules`.
+fn with_verdict(domain: Domain, rules: &[&str]) -> Domain {
     let verdict = Slot::new("verdict", &Verdict, &[VALID]);
     domain.slot(verdict).field("valid", VALID).diagnostic("fail_mask", FAIL).fail_bits(rules)
 }

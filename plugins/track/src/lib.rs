@@ -13,6 +13,7 @@ mod domains;
 mod gates;
 mod generators;
 pub mod inputs;
+mod names;
 mod points;
 mod polyline;
 mod stages;
@@ -21,16 +22,16 @@ pub use circuit::{Circuit, CircuitError};
 pub use components::{
     BandCollision, Checkpoints, DiscCollision, GateCheckpoints, Localizer, PostCollision, Progress,
 };
-pub use domains::{GATES, TRACK, TRACK_GATES, domains, gates, track, track_gates};
-pub use generators::{Bezier, BezierGates, External, Hull, HullGates, Polar, PolarGates};
+pub use domains::{domains, gates, track, track_gates};
+pub use generators::{
+    Bezier, BezierGates, External, Hull, HullGates, Polar, PolarGates, TARGET_EXTENT,
+};
+pub use names::{GATES, TRACK, TRACK_GATES};
 pub use points::{Padded, Points};
 
 use scrutineer_sdk::Plugin::{self, Component, Generator, Stage};
 
-/// The longer side of a generated loop's bounding box, at scale 1.
-pub const TARGET_EXTENT: f32 = 1.44;
-
-/// Every built-in.
+/// Every built-in plugin.
 pub const BUILTINS: &[Plugin<'static>] = &[
     Generator(&Bezier),
     Generator(&Hull),

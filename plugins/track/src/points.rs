@@ -11,10 +11,25 @@ pub trait Padded: Element {
     const PADDING: Self;
 }
 
-macro_rules! padded {
-    ($($type:ty: $padding:expr),*) => {$(impl Padded for $type { const PADDING: Self = $padding; })*};
+impl Padded for f32 {
+    const PADDING: Self = f32::NAN;
 }
-padded!(f32: f32::NAN, i32: -1, Vec2: Vec2::NAN, Vec3: Vec3::NAN, [f32; 4]: [f32::NAN; 4]);
+
+impl Padded for i32 {
+    const PADDING: Self = -1;
+}
+
+impl Padded for Vec2 {
+    const PADDING: Self = Vec2::NAN;
+}
+
+impl Padded for Vec3 {
+    const PADDING: Self = Vec3::NAN;
+}
+
+impl Padded for [f32; 4] {
+    const PADDING: Self = [f32::NAN; 4];
+}
 
 /// The points that a stage works on.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +37,7 @@ padded!(f32: f32::NAN, i32: -1, Vec2: Vec2::NAN, Vec3: Vec3::NAN, [f32; 4]: [f32
 pub struct Points {
     /// How many of an env's points are real.
     pub count: Buffer<i32>,
-    /// Their positions in plan view.
+    /// The positions of the points in plan view.
     pub xy: Buffer<Vec2>,
 }
 
@@ -33,11 +48,12 @@ impl Points {
         Ok(Self { count: b.read(COUNT)?, xy: b.read(XY)? })
     }
 
-    /// Reads the generator's loop. Its count cannot count a channel.
+    /// Reads the generator's loop. The count may be a constant, so it cannot count a channel.
     #[track_caller]
     pub fn raw(b: &Builder) -> Result<Self> {
         let xy = b.read::<Vec2>(RAW_XY)?;
-        Ok(Self { count: read_or(b, RAW_COUNT, xy.row_len() as i32)?, xy })
+        let count = read_or(b, RAW_COUNT, xy.row_len() as i32)?;
+        Ok(Self { count, xy })
     }
 
     /// Reads the anchors.
@@ -68,8 +84,10 @@ impl Points {
     }
 }
 
+/// One thread for each env.
 pub(crate) const EACH_ENV: Threads = Threads::per_env(1);
 
+/// Gives a channel `capacity` slots, of which the first `count` are real and the rest are padding.
 pub(crate) fn per_point<T: Padded>(
     channel: Channel<T>,
     count: Buffer<i32>,
@@ -78,7 +96,7 @@ pub(crate) fn per_point<T: Padded>(
     channel.shape([capacity]).counted_by(count, ..).padded_with(T::PADDING)
 }
 
-/// An optional channel of one element per env.
+/// Reads an optional channel of one element per env. Without it, every env reads `absent`.
 #[track_caller]
 pub(crate) fn read_or<T: Element>(b: &Builder, port: &str, absent: T) -> Result<Buffer<T>> {
     if b.channel(port)?.is_some() { b.read(port) } else { b.table(port, &[absent]) }

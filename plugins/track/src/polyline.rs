@@ -2,10 +2,10 @@
 
 use scrutineer_sdk::prelude::*;
 
-/// A count that an earlier plugin wrote, made safe to index with.
+/// Clamps a count that an earlier plugin wrote, so that it is safe to index with.
 #[device]
 #[inline]
-pub(crate) fn real(count: i32, capacity: usize) -> usize {
+pub(crate) fn real_count(count: i32, capacity: usize) -> usize {
     (count.max(0) as usize).min(capacity)
 }
 
@@ -37,12 +37,19 @@ pub(crate) fn perimeter(points: &[Vec2]) -> f64 {
     sum
 }
 
-/// 0 for a vector of no length.
+/// The direction of a vector, or 0 if it has no length.
 #[device]
 #[inline]
 pub(crate) fn unit(vector: Vec2) -> Vec2 {
     let length = vector.length();
     if length > 0.0 { vector / length } else { Vec2::ZERO }
+}
+
+/// A point in plan view, without its altitude.
+#[device]
+#[inline]
+pub(crate) fn flat(point: Vec3) -> Vec2 {
+    vec2(point.x, point.y)
 }
 
 #[device]
@@ -54,7 +61,8 @@ pub(crate) fn raised(point: Vec2, z: f32) -> Vec3 {
 /// The unit direction from the point before `index` to the one after it, or 0.
 #[device]
 pub(crate) fn heading(points: &[Vec2], z: &[f32], index: usize) -> Vec3 {
-    let (before, after) = (previous(index, points.len()), next(index, points.len()));
+    let before = previous(index, points.len());
+    let after = next(index, points.len());
     let chord = raised(points[after], z[after]) - raised(points[before], z[before]);
     let length = chord.length();
     if length > 0.0 { chord / length } else { Vec3::ZERO }
@@ -66,10 +74,12 @@ pub(crate) fn to_the_left(direction: Vec2) -> Vec2 {
     vec2(-direction.y, direction.x)
 }
 
-/// 1 over the radius of the circle through a point and its neighbours. Huge if two of them coincide.
+/// 1 over the radius of the circle through a point and its neighbours. It is huge if two of
+/// them coincide.
 #[device]
 pub(crate) fn curvature(points: &[Vec2], index: usize) -> f32 {
-    let (arriving, leaving) = (edge(points, previous(index, points.len())), edge(points, index));
+    let arriving = edge(points, previous(index, points.len()));
+    let leaving = edge(points, index);
     let sides = arriving.length() * leaving.length() * (arriving + leaving).length();
     if sides > 0.0 { 2.0 * arriving.cross(leaving).abs() / sides } else { f32::MAX }
 }
@@ -78,8 +88,11 @@ pub(crate) fn curvature(points: &[Vec2], index: usize) -> f32 {
 #[device]
 pub(crate) fn is_steep(points: &[Vec2], z: &[f32], grade: f32) -> bool {
     let mut steep = false;
-    for i in 0..if grade > 0.0 { points.len() } else { 0 } {
-        steep |= (z[next(i, points.len())] - z[i]).abs() > grade * edge(points, i).length();
+    if grade > 0.0 {
+        for i in 0..points.len() {
+            let rise = z[next(i, points.len())] - z[i];
+            steep |= rise.abs() > grade * edge(points, i).length();
+        }
     }
     steep
 }
@@ -88,9 +101,11 @@ pub(crate) fn is_steep(points: &[Vec2], z: &[f32], grade: f32) -> bool {
 #[device]
 #[derive(Clone, Copy)]
 pub(crate) struct Walker {
-    /// The edge that it is on.
+    /// The index of the current edge.
     pub(crate) edge: usize,
+    /// The distance from point 0 to the start of the current edge.
     start: f64,
+    /// The length of the current edge.
     length: f64,
 }
 
@@ -100,7 +115,7 @@ impl Walker {
         Walker { edge: 0, start: 0.0, length: edge(points, 0).length() as f64 }
     }
 
-    /// Goes on to `distance` from point 0, and gives how far along its edge that is.
+    /// Goes on to `distance` from point 0, and returns how far along its edge that is, as a share.
     #[inline]
     pub(crate) fn advance(&mut self, points: &[Vec2], distance: f64) -> f32 {
         while self.start + self.length <= distance && self.edge + 1 < points.len() {
@@ -117,7 +132,8 @@ impl Walker {
 pub(crate) fn sort_clockwise(points: &[Vec2], order: &mut [i32]) {
     let centre = mean(points);
     for i in 0..points.len() {
-        let (key, mut slot) = (bearing(points[i] - centre), i);
+        let key = bearing(points[i] - centre);
+        let mut slot = i;
         while slot > 0 && bearing(points[order[slot - 1] as usize] - centre) > key {
             order[slot] = order[slot - 1];
             slot -= 1;
@@ -135,7 +151,7 @@ pub(crate) fn mean(points: &[Vec2]) -> Vec2 {
     sum / points.len() as f32
 }
 
-/// Rises with the clockwise angle from due south, and is cheaper than that.
+/// A sort key that rises with the clockwise angle from due south, and is cheaper than the angle.
 #[device]
 fn bearing(offset: Vec2) -> f32 {
     (1.0 - offset.y / (offset.x.abs() + offset.y.abs())).copysign(offset.x)

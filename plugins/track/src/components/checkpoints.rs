@@ -2,13 +2,13 @@
 
 use scrutineer_sdk::prelude::*;
 
-use super::{component, flat, validity};
+use super::{component, read_validity};
 use crate::channels::VALID;
+use crate::names::{GATES, TRACK};
 use crate::points::{EACH_ENV, per_point};
-use crate::polyline::{next, raised, real, to_the_left, unit};
-use crate::{GATES, TRACK};
+use crate::polyline::{flat, next, raised, real_count, to_the_left, unit};
 
-const LEAST: i32 = 3;
+const MIN_CHECKPOINTS: i32 = 3;
 
 /// `checkpoints`: evenly spaced cross-sections of a track, of unlimited height.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +28,7 @@ fn count_sections(
 ) {
     if *selected {
         let wanted = if *valid && *points > 0 {
-            ((*length / *spacing).round() as i32).max(LEAST)
+            ((*length / *spacing).round() as i32).max(MIN_CHECKPOINTS)
         } else {
             0
         };
@@ -40,7 +40,8 @@ fn count_sections(
 /// The last point that is no further along than `distance`.
 #[device]
 fn point_before(arclen: &[f32], distance: f32) -> usize {
-    let (mut low, mut high) = (0, arclen.len());
+    let mut low = 0;
+    let mut high = arclen.len();
     while high - low > 1 {
         let middle = (low + high) / 2;
         if arclen[middle] <= distance {
@@ -80,69 +81,68 @@ fn cut_section(
         *up_half = f32::NAN;
         return;
     }
-    let (n, distance) =
-        (real(*points, arclen.len()), *length * thread.index as f32 / *count as f32);
+    let n = real_count(*points, arclen.len());
+    let distance = *length * thread.index as f32 / *count as f32;
     let from = point_before(&arclen[..n], distance);
-    let (to, span) =
-        (next(from, n), if from + 1 == n { *length } else { arclen[from + 1] } - arclen[from]);
-    let along = if span > 0.0 { (distance - arclen[from]) / span } else { 0.0 };
-    let (one, other) = (inner[from].lerp(inner[to], along), outer[from].lerp(outer[to], along));
+    let to = next(from, n);
+    let edge_end = if from + 1 == n { *length } else { arclen[from + 1] };
+    let edge_length = edge_end - arclen[from];
+    let along = if edge_length > 0.0 { (distance - arclen[from]) / edge_length } else { 0.0 };
+    let on_inner = inner[from].lerp(inner[to], along);
+    let on_outer = outer[from].lerp(outer[to], along);
     let travel = flat(inner[to] + outer[to] - inner[from] - outer[from]);
-    let inner_is_left = travel.cross(flat(one - other)) > 0.0;
-    *left = if inner_is_left { one } else { other };
-    *right = if inner_is_left { other } else { one };
-    *position = one.lerp(other, 0.5);
+    let inner_is_left = travel.cross(flat(on_inner - on_outer)) > 0.0;
+    *left = if inner_is_left { on_inner } else { on_outer };
+    *right = if inner_is_left { on_outer } else { on_inner };
+    *position = on_inner.lerp(on_outer, 0.5);
     *tangent = raised(to_the_left(unit(flat(*right - *left))), 0.0);
     *up_half = f32::INFINITY;
 }
 
 impl Component for Checkpoints {
     fn declare(&self) -> Declaration {
+        let spacing = Param::float("spacing", 0.25).at_least(1e-6).dynamic();
+        let capacity = Param::int("capacity", 128).range(MIN_CHECKPOINTS, 65_536).capacity();
         component("checkpoints", "Evenly spaced cross-sections of a track")
             .made_for(TRACK)
             .requires(&["count", "length", "arclen", "inner", "outer"])
             .optional(&[VALID])
-            .param(
-                Param::float("spacing", 0.25)
-                    .at_least(1e-6)
-                    .dynamic()
-                    .doc("Their distance, from the next regeneration"),
-            )
-            .param(
-                Param::int("capacity", 128)
-                    .range(LEAST, 65_536)
-                    .capacity()
-                    .doc("The most in one env"),
-            )
+            .param(spacing.doc("Their distance, from the next regeneration"))
+            .param(capacity.doc("The most in one env"))
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (capacity, spacing, valid) =
-            (b.param::<i32>("capacity")?, b.dynamic("spacing")?, validity(b)?);
-        let (points, length, arclen) = (b.read("count")?, b.read("length")?, b.read("arclen")?);
-        let (inner, outer) = (b.read("inner")?, b.read("outer")?);
-        let (count, truncated) =
-            (b.output(Channel::new("count"))?, b.output(Channel::new("truncated"))?);
-        let vector = |name| b.output(per_point(Channel::new(name), count, capacity as usize));
-        let (position, left, right, tangent) =
-            (vector("position")?, vector("left")?, vector("right")?, vector("tangent")?);
-        let up_half = b.output(per_point(
-            Channel::new("up_half").allow_non_finite(),
-            count,
-            capacity as usize,
-        ))?;
-        let (size, cut) = (b.kernel::<count_sections>()?, b.kernel::<cut_section>()?);
-        Ok(Instance::new(|_| Ok(())).with_on_generate(move |ctx, mask| {
-            ctx.launch(
-                size,
-                EACH_ENV,
-                (capacity, mask, valid, points, length, spacing, count, truncated),
-            )?;
-            let args = (
+        let capacity = b.param::<usize>("capacity")?;
+        let spacing = b.dynamic("spacing")?;
+        let valid = read_validity(b)?;
+        let points = b.read("count")?;
+        let length = b.read("length")?;
+        let arclen = b.read("arclen")?;
+        let inner = b.read("inner")?;
+        let outer = b.read("outer")?;
+
+        let count = b.output(Channel::new("count"))?;
+        let truncated = b.output(Channel::new("truncated"))?;
+        let position = b.output(per_point(Channel::new("position"), count, capacity))?;
+        let left = b.output(per_point(Channel::new("left"), count, capacity))?;
+        let right = b.output(per_point(Channel::new("right"), count, capacity))?;
+        let tangent = b.output(per_point(Channel::new("tangent"), count, capacity))?;
+        let up_half_channel = Channel::new("up_half").allow_non_finite();
+        let up_half = b.output(per_point(up_half_channel, count, capacity))?;
+
+        let count_kernel = b.kernel::<count_sections>()?;
+        let cut_kernel = b.kernel::<cut_section>()?;
+        // The checkpoints change only with the track, so a step has nothing to do.
+        let instance = Instance::new(|_| Ok(()));
+        Ok(instance.with_on_generate(move |ctx, mask| {
+            let count_args =
+                (capacity as i32, mask, valid, points, length, spacing, count, truncated);
+            ctx.launch(count_kernel, EACH_ENV, count_args)?;
+            let cut_args = (
                 mask, count, points, length, arclen, inner, outer, position, left, right, tangent,
                 up_half,
             );
-            ctx.launch(cut, Threads::per_env(capacity as usize), args)
+            ctx.launch(cut_kernel, Threads::per_env(capacity), cut_args)
         }))
     }
 }
@@ -152,26 +152,33 @@ impl Component for Checkpoints {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct GateCheckpoints;
 
-/// Each field, and the gates' that it stands for.
-const ALIASES: [(&str, &str); 6] = [
-    ("count", "count"),
-    ("position", "position"),
-    ("left", "left"),
-    ("right", "right"),
-    ("tangent", "forward"),
-    ("up_half", "half_size"),
+/// A field of the checkpoints that shares the buffer of a field of the gates.
+struct Alias {
+    field: &'static str,
+    gate_field: &'static str,
+}
+
+const ALIASES: [Alias; 6] = [
+    Alias { field: "count", gate_field: "count" },
+    Alias { field: "position", gate_field: "position" },
+    Alias { field: "left", gate_field: "left" },
+    Alias { field: "right", gate_field: "right" },
+    Alias { field: "tangent", gate_field: "forward" },
+    Alias { field: "up_half", gate_field: "half_size" },
 ];
 
 impl Component for GateCheckpoints {
     fn declare(&self) -> Declaration {
         component("checkpoints.gates", "The gates as checkpoints, without a copy")
             .made_for(GATES)
-            .requires(&ALIASES.map(|(_, field)| field))
+            .requires(&ALIASES.map(|alias| alias.gate_field))
             .any_topology()
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        ALIASES.iter().try_for_each(|(name, field)| b.alias(name, field))?;
+        for alias in ALIASES {
+            b.alias(alias.field, alias.gate_field)?;
+        }
         Ok(Instance::new(|_| Ok(())))
     }
 }

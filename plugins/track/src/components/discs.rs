@@ -3,22 +3,24 @@
 use scrutineer_sdk::prelude::*;
 
 use super::boxes::{Boxes, Rectangle};
-use super::{component, flat, measured, validity};
-use crate::GATES;
+use super::{component, nan_if_absent, read_validity};
 use crate::channels::VALID;
 use crate::inputs::{BOX_POSITION, DISC_POSITION, HALF_EXTENTS};
-use crate::polyline::real;
+use crate::names::GATES;
+use crate::polyline::{flat, real_count};
 
 /// `collision.discs`: the disc that reaches deepest into each box, among those that the simulator
 /// binds.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DiscCollision;
 
-/// `collision.posts`: the same for the posts of gates. Gate `i` has the discs `2i` (left) and `2i +
-/// 1`.
+/// `collision.posts`: the gate post that reaches deepest into each box.
+///
+/// Gate `i` has the discs `2i` (left) and `2i + 1` (right).
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PostCollision;
 
+/// The disc that reaches deepest into a box, among those considered so far.
 #[device]
 #[derive(Clone, Copy)]
 struct Deepest {
@@ -37,7 +39,8 @@ impl Deepest {
 
     #[inline]
     fn consider(&mut self, disc: usize, centre: Vec3) {
-        let (local, half) = (self.body.to_local(flat(centre)), self.body.half);
+        let local = self.body.to_local(flat(centre));
+        let half = self.body.half;
         let nearest = self.body.nearest_to(local);
         let inside = math::max(0.0, math::min(half.x - local.x.abs(), half.y - local.y.abs()));
         let depth = self.radius + inside - (local - nearest).length();
@@ -71,10 +74,8 @@ fn test_discs(
     nearest: &mut Vec2,
 ) {
     let slot = thread.index;
-    let mut deepest = Deepest::new(
-        Rectangle::new(positions[slot], orientations[slot], half_extents[slot]),
-        *radius,
-    );
+    let body = Rectangle::new(positions[slot], orientations[slot], half_extents[slot]);
+    let mut deepest = Deepest::new(body, *radius);
     for (i, &centre) in discs.iter().enumerate() {
         deepest.consider(i, centre);
     }
@@ -99,11 +100,10 @@ fn test_posts(
     nearest: &mut Vec2,
 ) {
     let slot = thread.index;
-    let mut deepest = Deepest::new(
-        Rectangle::new(positions[slot], orientations[slot], half_extents[slot]),
-        *radius,
-    );
-    for gate in 0..if *valid { real(*count, left.len()) } else { 0 } {
+    let body = Rectangle::new(positions[slot], orientations[slot], half_extents[slot]);
+    let mut deepest = Deepest::new(body, *radius);
+    let gates = if *valid { real_count(*count, left.len()) } else { 0 };
+    for gate in 0..gates {
         deepest.consider(2 * gate, left[gate]);
         deepest.consider(2 * gate + 1, right[gate]);
     }
@@ -115,15 +115,23 @@ fn declaration(name: &str, summary: &str, radius: f64) -> Declaration {
     component(name, summary).param(Boxes::param()).param(radius)
 }
 
-type Fields = (Buffer<bool>, Buffer<i32>, Buffer<f32>, Buffer<Vec2>);
+/// The outputs of both components, each with an element for each box.
+struct Fields {
+    hit: Buffer<bool>,
+    disc: Buffer<i32>,
+    depth: Buffer<f32>,
+    nearest: Buffer<Vec2>,
+}
 
-fn fields(b: &Builder, boxes: Boxes) -> Result<Fields> {
-    Ok((
-        boxes.output(b, Channel::new("hit"))?,
-        boxes.output(b, Channel::new("disc"))?,
-        boxes.output(b, Channel::new("depth"))?,
-        boxes.output(b, measured("nearest"))?,
-    ))
+impl Fields {
+    fn new(b: &Builder, boxes: Boxes) -> Result<Self> {
+        Ok(Self {
+            hit: boxes.output(b, Channel::new("hit"))?,
+            disc: boxes.output(b, Channel::new("disc"))?,
+            depth: boxes.output(b, Channel::new("depth"))?,
+            nearest: boxes.output(b, nan_if_absent("nearest"))?,
+        })
+    }
 }
 
 impl Component for DiscCollision {
@@ -134,24 +142,16 @@ impl Component for DiscCollision {
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
         // With no course to follow, the kit draws the inputs from these ranges.
-        let nearby = |name| measured(name).within(vec3(-0.2, -0.2, 0.0), vec3(0.2, 0.2, 0.0));
+        let nearby = |name| nan_if_absent(name).within(vec3(-0.2, -0.2, 0.0), vec3(0.2, 0.2, 0.0));
         let sizes = Channel::new(HALF_EXTENTS).within(Vec2::ZERO, vec2(0.06, 0.03));
-        let boxes @ Boxes { position, orientation, half_extents } =
-            Boxes::bind(b, nearby(BOX_POSITION), sizes)?;
+        let boxes = Boxes::bind(b, nearby(BOX_POSITION), sizes)?;
+        let Boxes { position, orientation, half_extents } = boxes;
         let discs = b.bound_input(nearby(DISC_POSITION).shape([b.param("discs")?]))?;
-        let ((hit, disc, depth, nearest), test) = (fields(b, boxes)?, b.kernel::<test_discs>()?);
-        let args = (
-            b.dynamic("radius")?,
-            discs,
-            position,
-            orientation,
-            half_extents,
-            hit,
-            disc,
-            depth,
-            nearest,
-        );
-        Ok(Instance::new(move |ctx| ctx.launch(test, boxes.threads(), args)))
+        let Fields { hit, disc, depth, nearest } = Fields::new(b, boxes)?;
+        let kernel = b.kernel::<test_discs>()?;
+        let radius = b.dynamic("radius")?;
+        let args = (radius, discs, position, orientation, half_extents, hit, disc, depth, nearest);
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, boxes.threads(), args)))
     }
 }
 
@@ -165,24 +165,23 @@ impl Component for PostCollision {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let boxes @ Boxes { position, orientation, half_extents } = Boxes::on_a_course(b)?;
-        let (radius, valid, count) = (b.dynamic("radius")?, validity(b)?, b.read("count")?);
-        let (left, right) = (b.read("left")?, b.read("right")?);
-        let ((hit, disc, depth, nearest), test) = (fields(b, boxes)?, b.kernel::<test_posts>()?);
+        let boxes = Boxes::on_a_course(b)?;
+        let fields = Fields::new(b, boxes)?;
+        let kernel = b.kernel::<test_posts>()?;
         let args = (
-            radius,
-            valid,
-            count,
-            left,
-            right,
-            position,
-            orientation,
-            half_extents,
-            hit,
-            disc,
-            depth,
-            nearest,
+            b.dynamic("radius")?,
+            read_validity(b)?,
+            b.read("count")?,
+            b.read("left")?,
+            b.read("right")?,
+            boxes.position,
+            boxes.orientation,
+            boxes.half_extents,
+            fields.hit,
+            fields.disc,
+            fields.depth,
+            fields.nearest,
         );
-        Ok(Instance::new(move |ctx| ctx.launch(test, boxes.threads(), args)))
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, boxes.threads(), args)))
     }
 }

@@ -19,29 +19,24 @@ use scrutineer_sdk::prelude::*;
 use crate::channels::VALID;
 use crate::points::read_or;
 
+/// Declares a component that draws no random numbers.
 fn component(name: &str, summary: &str) -> Declaration {
     Declaration::new(name).summary(summary).unseeded()
 }
 
-/// A source with no such flag has only valid envs.
+/// Reads which envs are valid. If the source has no such flag, all are.
 #[track_caller]
-fn validity(b: &Builder) -> Result<Buffer<bool>> {
+fn read_validity(b: &Builder) -> Result<Buffer<bool>> {
     read_or(b, VALID, true)
 }
 
 /// A field or an input that is NaN where there is nothing to measure.
-fn measured<T: Element>(name: &str) -> Channel<T> {
+fn nan_if_absent<T: Element>(name: &str) -> Channel<T> {
     Channel::new(name).allow_non_finite()
 }
 
-#[device]
-#[inline]
-fn flat(point: Vec3) -> Vec2 {
-    vec2(point.x, point.y)
-}
-
-/// How far along a segment its nearest point to another lies, given the segment's squared length
-/// and its dot product with the offset to that other point.
+/// The share of the way along a segment at which it is nearest to a point. `projection` is the
+/// segment's dot product with the offset from its start to that point.
 #[device]
 #[inline]
 fn nearest_fraction(projection: f32, squared_length: f32) -> f32 {

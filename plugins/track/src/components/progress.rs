@@ -2,11 +2,19 @@
 
 use scrutineer_sdk::prelude::*;
 
-use super::{component, measured, validity};
+use super::{component, nan_if_absent, read_validity};
 use crate::channels::VALID;
 use crate::inputs::POSITION;
 use crate::points::EACH_ENV;
-use crate::polyline::{next, real};
+use crate::polyline::{next, real_count};
+
+// A kernel takes at most 12 arguments, so the three events of a move share one array.
+/// The index of the event that counts the checkpoints that a move passed in order.
+const PASSES: usize = 0;
+/// The index of the event that is 1 if a move crossed a checkpoint backwards.
+const BACKWARDS: usize = 1;
+/// The index of the event that names the first checkpoint that a move crossed out of turn, or -1.
+const OUT_OF_TURN: usize = 2;
 
 /// `progress`: which checkpoints each move passed. It resets itself after a regeneration.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,19 +26,20 @@ pub struct Progress;
 #[inline]
 fn crossing(from: Vec3, to: Vec3, left: Vec3, right: Vec3, tangent: Vec3, up_half: f32) -> f32 {
     let centre = left.lerp(right, 0.5);
-    let (before, after) = ((from - centre).dot(tangent), (to - centre).dot(tangent));
+    let before = (from - centre).dot(tangent);
+    let after = (to - centre).dot(tangent);
     if (before < 0.0) == (after < 0.0) {
         return f32::NAN;
     }
     let along = before / (before - after);
-    let (offset, bar) = (from.lerp(to, along) - centre, right - left);
+    let offset = from.lerp(to, along) - centre;
+    let bar = right - left;
     let across = offset.dot(bar) / bar.dot(bar);
     let is_inside = across.abs() <= 0.5 && (offset - bar * across).length() <= up_half;
     if is_inside { along.copysign(after - before) } else { f32::NAN }
 }
 
-/// `events` is how many were passed in order, whether one was crossed backwards, and the first that
-/// was crossed out of turn.
+/// Records in `events` what the move from `previous` to `position` crossed.
 #[kernel]
 #[expect(clippy::too_many_arguments)]
 fn find_crossings(
@@ -47,9 +56,13 @@ fn find_crossings(
     previous: &mut Vec3,
     events: &mut [i32; 3],
 ) {
-    let n = if *valid && *generation == *seen { real(*count, left.len()) } else { 0 };
-    let (mut passed, mut backwards, mut out_of_turn, mut reached) = (0, false, -1, 0.0);
-    let mut i = real(*target, n.saturating_sub(1));
+    let n = if *valid && *generation == *seen { real_count(*count, left.len()) } else { 0 };
+    let mut passed = 0;
+    let mut backwards = false;
+    let mut out_of_turn = -1;
+    // A checkpoint is passed in order only if the move meets it after the one before it.
+    let mut reached = 0.0;
+    let mut i = real_count(*target, n.saturating_sub(1));
     for ahead in 0..n {
         let along = crossing(*previous, *position, left[i], right[i], tangent[i], up_half[i]);
         if along.is_sign_negative() {
@@ -63,7 +76,9 @@ fn find_crossings(
         i = next(i, n);
     }
     *previous = *position;
-    *events = [passed as i32, backwards as i32, out_of_turn];
+    events[PASSES] = passed as i32;
+    events[BACKWARDS] = backwards as i32;
+    events[OUT_OF_TURN] = out_of_turn;
 }
 
 #[kernel]
@@ -81,15 +96,16 @@ fn tally(
     wrong_way: &mut bool,
     wrong_checkpoint: &mut i32,
 ) {
-    let ([passes, backwards, out_of_turn], n) = (*events, (*count).max(1));
+    let passes = events[PASSES];
+    let n = (*count).max(1);
     *progress = if *generation == *seen { *progress + passes } else { 0 };
     *seen = *generation;
     *laps = *progress / n;
     *target = *progress % n;
     *passed = passes > 0;
     *checkpoint_passed = if passes > 0 { (*progress - 1) % n } else { -1 };
-    *wrong_way = backwards != 0;
-    *wrong_checkpoint = out_of_turn;
+    *wrong_way = events[BACKWARDS] != 0;
+    *wrong_checkpoint = events[OUT_OF_TURN];
 }
 
 #[kernel]
@@ -101,11 +117,11 @@ fn measure_to_next(
     target: &i32,
     distance: &mut f32,
 ) {
-    let has_target = *valid && (*target as usize) < real(*count, centres.len());
+    let has_target = *valid && (*target as usize) < real_count(*count, centres.len());
     *distance = if has_target { (centres[*target as usize] - *position).length() } else { 0.0 };
 }
 
-/// With no previous position, the next step crosses nothing.
+/// Resets the selected envs. It forgets the previous position, so the next step crosses nothing.
 #[kernel]
 #[expect(clippy::too_many_arguments)]
 fn restart(
@@ -146,40 +162,72 @@ impl Component for Progress {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (generation, valid, count) = (b.read(GENERATION)?, validity(b)?, b.read("count")?);
-        let (centres, left, right) = (b.read("position")?, b.read("left")?, b.read("right")?);
-        let (tangent, up_half) = (b.read("tangent")?, b.read("up_half")?);
-        let position = b.bound_input(measured(POSITION))?;
-        let (seen, previous, events) =
-            (b.scratch("seen", 1)?, b.scratch("previous", 1)?, b.scratch("events", 1)?);
-        let (number, flag) =
-            (|name| b.output(Channel::new(name)), |name| b.output(Channel::new(name)));
-        let (progress, laps, target) =
-            (number("progress")?, number("laps")?, number("next_checkpoint")?);
-        let (passed, last) = (flag("passed")?, number("checkpoint_passed")?);
-        let (wrong_way, wrong) = (flag("wrong_way")?, number("wrong_checkpoint")?);
-        let distance = b.output(measured("dist_to_next"))?;
-        let (find, add) = (b.kernel::<find_crossings>()?, b.kernel::<tally>()?);
-        let (measure, clear) = (b.kernel::<measure_to_next>()?, b.kernel::<restart>()?);
-        let step = Instance::new(move |ctx| {
-            let args = (
-                generation, seen, valid, count, left, right, tangent, up_half, position, target,
-                previous, events,
-            );
-            ctx.launch(find, EACH_ENV, args)?;
-            let args = (
-                generation, count, events, seen, progress, laps, target, passed, last, wrong_way,
-                wrong,
-            );
-            ctx.launch(add, EACH_ENV, args)?;
-            ctx.launch(measure, EACH_ENV, (valid, count, centres, position, target, distance))
+        let generation = b.read(GENERATION)?;
+        let valid = read_validity(b)?;
+        let count = b.read("count")?;
+        let centres = b.read("position")?;
+        let left = b.read("left")?;
+        let right = b.read("right")?;
+        let tangent = b.read("tangent")?;
+        let up_half = b.read("up_half")?;
+        let position = b.bound_input(nan_if_absent(POSITION))?;
+
+        let seen = b.scratch("seen", 1)?;
+        let previous = b.scratch("previous", 1)?;
+        let events = b.scratch("events", 1)?;
+
+        let progress = b.output(Channel::new("progress"))?;
+        let laps = b.output(Channel::new("laps"))?;
+        let target = b.output(Channel::new("next_checkpoint"))?;
+        let passed = b.output(Channel::new("passed"))?;
+        let checkpoint_passed = b.output(Channel::new("checkpoint_passed"))?;
+        let wrong_way = b.output(Channel::new("wrong_way"))?;
+        let wrong_checkpoint = b.output(Channel::new("wrong_checkpoint"))?;
+        let distance = b.output(nan_if_absent("dist_to_next"))?;
+
+        let find_kernel = b.kernel::<find_crossings>()?;
+        let tally_kernel = b.kernel::<tally>()?;
+        let measure_kernel = b.kernel::<measure_to_next>()?;
+        let restart_kernel = b.kernel::<restart>()?;
+        let find_args = (
+            generation, seen, valid, count, left, right, tangent, up_half, position, target,
+            previous, events,
+        );
+        let tally_args = (
+            generation,
+            count,
+            events,
+            seen,
+            progress,
+            laps,
+            target,
+            passed,
+            checkpoint_passed,
+            wrong_way,
+            wrong_checkpoint,
+        );
+        let measure_args = (valid, count, centres, position, target, distance);
+        let instance = Instance::new(move |ctx| {
+            ctx.launch(find_kernel, EACH_ENV, find_args)?;
+            ctx.launch(tally_kernel, EACH_ENV, tally_args)?;
+            ctx.launch(measure_kernel, EACH_ENV, measure_args)
         });
-        Ok(step.with_reset(move |ctx, mask| {
+        Ok(instance.with_reset(move |ctx, mask| {
             let args = (
-                mask, generation, seen, previous, progress, laps, target, passed, last, wrong_way,
-                wrong, distance,
+                mask,
+                generation,
+                seen,
+                previous,
+                progress,
+                laps,
+                target,
+                passed,
+                checkpoint_passed,
+                wrong_way,
+                wrong_checkpoint,
+                distance,
             );
-            ctx.launch(clear, EACH_ENV, args)
+            ctx.launch(restart_kernel, EACH_ENV, args)
         }))
     }
 }

@@ -3,10 +3,10 @@
 use scrutineer_sdk::prelude::*;
 
 use crate::channels::*;
-use crate::points::{EACH_ENV, per_point, read_or};
-use crate::polyline::{real, sort_clockwise};
+use crate::names::GATES;
+use crate::points::{EACH_ENV, Points, per_point, read_or};
+use crate::polyline::{real_count, sort_clockwise};
 use crate::stages::{Carrier, Places, stage};
-use crate::{GATES, Points};
 
 #[derive(PartialEq)]
 pub(crate) enum Order {
@@ -23,7 +23,7 @@ fn arrange(
     count: &mut i32,
     sources: &mut [i32],
 ) {
-    let n = if *accepted { real(*anchor_count, anchors.len()) } else { 0 };
+    let n = if *accepted { real_count(*anchor_count, anchors.len()) } else { 0 };
     *count = n as i32;
     for i in 0..sources.len() {
         sources[i] = if i < n { i as i32 } else { -1 };
@@ -44,11 +44,14 @@ impl Stage for Order {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (anchors, accepted) = (Points::anchors(b)?, read_or(b, GENERATOR_VALID, true)?);
-        let (count, sort) = (b.output(Channel::new(GATE_COUNT))?, b.kernel::<arrange>()?);
+        let anchors = Points::anchors(b)?;
+        let accepted = read_or(b, GENERATOR_VALID, true)?;
+        let count = b.output(Channel::new(GATE_COUNT))?;
+        let kernel = b.kernel::<arrange>()?;
         let sources = b.output(per_point(Channel::new(GATE_SOURCE), count, anchors.capacity()))?;
-        let args = (*self == Self::Clockwise, accepted, anchors.count, anchors.xy, count, sources);
-        Ok(Instance::new(move |ctx| ctx.launch(sort, EACH_ENV, args)))
+        let clockwise = *self == Self::Clockwise;
+        let args = (clockwise, accepted, anchors.count, anchors.xy, count, sources);
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, EACH_ENV, args)))
     }
 }
 
@@ -60,16 +63,13 @@ impl Stage for Gather {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (count, edges) = (b.read(GATE_COUNT)?, b.read::<i32>(GATE_SOURCE)?);
-        let places =
-            Places { count, edges, fractions: b.table("fractions", &vec![0.0; edges.row_len()])? };
-        let carrier = Carrier {
-            from: "anchors.",
-            to: "gates.",
-            old: Points::anchors(b)?,
-            places,
-            copies: true,
-        };
+        let count = b.read(GATE_COUNT)?;
+        let sources = b.read::<i32>(GATE_SOURCE)?;
+        // Each gate lies at the very start of the edge that leaves its anchor.
+        let fractions = b.table("fractions", &vec![0.0; sources.row_len()])?;
+        let places = Places { count, edges: sources, fractions };
+        let old = Points::anchors(b)?;
+        let carrier = Carrier { from: "anchors.", to: "gates.", old, places, copies: true };
         Ok(Instance::new(carrier.build(b)?))
     }
 }

@@ -3,11 +3,23 @@
 use scrutineer_sdk::prelude::*;
 
 use crate::channels::*;
-use crate::polyline::{heading, raised, real, to_the_left};
+use crate::names::GATES;
+use crate::points::Points;
+use crate::polyline::{flat, heading, raised, real_count, to_the_left};
 use crate::stages::stage;
-use crate::{GATES, Points};
 
 pub(crate) struct Pose;
+
+/// The quaternion that turns by `yaw` about z, and then lifts the nose by `pitch` about the new y.
+#[device]
+#[inline]
+fn quaternion(yaw: f32, pitch: f32) -> [f32; 4] {
+    let yaw_sin = math::sin(0.5 * yaw);
+    let yaw_cos = math::cos(0.5 * yaw);
+    let pitch_sin = math::sin(-0.5 * pitch);
+    let pitch_cos = math::cos(0.5 * pitch);
+    [-yaw_sin * pitch_sin, yaw_cos * pitch_sin, yaw_sin * pitch_cos, yaw_cos * pitch_cos]
+}
 
 #[kernel]
 #[expect(clippy::too_many_arguments)]
@@ -25,23 +37,21 @@ fn stand(
     right: &mut Vec3,
     orientation: &mut [f32; 4],
 ) {
-    let (i, n) = (thread.index, real(*count, xy.len()));
-    // NaN spreads from these two to all that a padded slot holds.
+    let i = thread.index;
+    let n = real_count(*count, xy.len());
+    // In a padded slot, NaN spreads from the position and the tangent to every other output.
     *position = if i < n { raised(xy[i], z[i]) } else { Vec3::NAN };
     *tangent = if i < n { heading(&xy[..n], z, i) } else { Vec3::NAN };
     let course = *tangent;
     let yaw = math::atan2(course.y, course.x);
-    let pitch = math::atan2(course.z * pitched as u32 as f32, vec2(course.x, course.y).length());
+    let pitch_gain: f32 = if pitched { 1.0 } else { 0.0 };
+    let pitch = math::atan2(course.z * pitch_gain, flat(course).length());
     let level = vec2(math::cos(yaw), math::sin(yaw));
     let bar = raised(to_the_left(level) * half_sizes[i], 0.0);
     *forward = raised(level * math::cos(pitch), math::sin(pitch));
     *left = *position + bar;
     *right = *position - bar;
-    // A turn by the yaw about z, then one about the new y that lifts the nose.
-    let (yaw_sin, yaw_cos) = (math::sin(0.5 * yaw), math::cos(0.5 * yaw));
-    let (pitch_sin, pitch_cos) = (math::sin(-0.5 * pitch), math::cos(0.5 * pitch));
-    *orientation =
-        [-yaw_sin * pitch_sin, yaw_cos * pitch_sin, yaw_sin * pitch_cos, yaw_cos * pitch_cos];
+    *orientation = quaternion(yaw, pitch);
 }
 
 impl Stage for Pose {
@@ -51,25 +61,21 @@ impl Stage for Pose {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (gates, place) = (Points::gates(b)?, b.kernel::<stand>()?);
-        let vectors = [GATE_POSITION, GATE_TANGENT, GATE_FORWARD, GATE_LEFT, GATE_RIGHT];
-        let [position, tangent, forward, left, right] =
-            vectors.map(|name| b.output(gates.channel(name)));
-        let (z, sizes, orientation) =
-            (b.read(GATE_Z)?, b.read(GATE_HALF_SIZE)?, b.output(gates.channel(GATE_ORIENTATION))?);
+        let gates = Points::gates(b)?;
+        let kernel = b.kernel::<stand>()?;
         let args = (
             b.param("pitched")?,
             gates.count,
             gates.xy,
-            z,
-            sizes,
-            position?,
-            tangent?,
-            forward?,
-            left?,
-            right?,
-            orientation,
+            b.read(GATE_Z)?,
+            b.read(GATE_HALF_SIZE)?,
+            b.output(gates.channel(GATE_POSITION))?,
+            b.output(gates.channel(GATE_TANGENT))?,
+            b.output(gates.channel(GATE_FORWARD))?,
+            b.output(gates.channel(GATE_LEFT))?,
+            b.output(gates.channel(GATE_RIGHT))?,
+            b.output(gates.channel(GATE_ORIENTATION))?,
         );
-        Ok(Instance::new(move |ctx| ctx.launch(place, gates.threads(), args)))
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, gates.threads(), args)))
     }
 }

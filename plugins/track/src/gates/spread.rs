@@ -3,10 +3,10 @@
 use scrutineer_sdk::prelude::*;
 
 use crate::channels::{GATE_RADIUS, GATE_XY};
-use crate::points::EACH_ENV;
-use crate::polyline::real;
+use crate::names::GATES;
+use crate::points::{EACH_ENV, Points};
+use crate::polyline::real_count;
 use crate::stages::stage;
-use crate::{GATES, Points};
 
 const PASSES: usize = 8;
 
@@ -14,7 +14,7 @@ pub(crate) struct Spread;
 
 #[kernel]
 fn push_apart(given: &f32, count: &i32, from: &[Vec2], radius: &mut f32, gates: &mut [Vec2]) {
-    let n = real(*count, from.len());
+    let n = real_count(*count, from.len());
     *radius = *given;
     gates.fill(Vec2::NAN);
     gates[..n].copy_from_slice(&from[..n]);
@@ -42,10 +42,11 @@ impl Stage for Spread {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (gates, push) = (Points::gates(b)?, b.kernel::<push_apart>()?);
-        let (radius, xy) =
-            (b.output(Channel::new(GATE_RADIUS))?, b.output(gates.channel(GATE_XY))?);
+        let gates = Points::gates(b)?;
+        let kernel = b.kernel::<push_apart>()?;
+        let radius = b.output(Channel::new(GATE_RADIUS))?;
+        let xy = b.output(gates.channel(GATE_XY))?;
         let args = (b.dynamic("radius")?, gates.count, gates.xy, radius, xy);
-        Ok(Instance::new(move |ctx| ctx.launch(push, EACH_ENV, args)))
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, EACH_ENV, args)))
     }
 }

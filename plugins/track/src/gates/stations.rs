@@ -3,10 +3,10 @@
 use scrutineer_sdk::prelude::*;
 
 use crate::channels::*;
-use crate::points::{EACH_ENV, read_or};
-use crate::polyline::{perimeter, real};
+use crate::names::TRACK_GATES;
+use crate::points::{EACH_ENV, Points, read_or};
+use crate::polyline::{perimeter, real_count};
 use crate::stages::{Carrier, Places, place_evenly, stage};
-use crate::{Points, TRACK_GATES};
 
 pub(crate) enum Stations {
     Raw,
@@ -23,15 +23,17 @@ fn place_stations(
     edges: &mut [i32],
     fractions: &mut [f32],
 ) {
-    let points = &xy[..if *accepted && !*truncated { real(*loop_count, xy.len()) } else { 0 }];
+    let n = if *accepted && !*truncated { real_count(*loop_count, xy.len()) } else { 0 };
+    let points = &xy[..n];
     let length = perimeter(points);
     *count = if length.is_finite() && length > 0.0 { edges.len() as i32 } else { 0 };
-    place_evenly(points, length / edges.len() as f64, *count as usize, edges, fractions);
+    let step = length / edges.len() as f64;
+    place_evenly(points, step, *count as usize, edges, fractions);
 }
 
 impl Stage for Stations {
     fn declare(&self) -> Declaration {
-        match self {
+        let declaration = match self {
             Self::Raw => {
                 stage(TRACK_GATES, "stations.raw", "Anchors at equal distances along the raw loop")
             }
@@ -40,23 +42,48 @@ impl Stage for Stations {
                 "stations.relaxed",
                 "Anchors at equal distances along the relaxed loop",
             ),
-        }
-        .param(Param::int("stations", 12).range(1, 4096).doc("Anchors to place"))
+        };
+        declaration.param(Param::int("stations", 12).range(1, 4096).doc("Anchors to place"))
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (from, old, truncated) = match self {
-            Self::Raw => ("raw.", Points::raw(b)?, b.table("truncated", &[false])?),
-            Self::Relaxed => ("cl.", Points::centerline(b)?, b.read(TRUNCATED)?),
-        };
-        let places = Places::new(b, b.output(Channel::new(ANCHOR_COUNT))?, b.param("stations")?)?;
-        let carry = Carrier { from, to: "anchors.", old, places, copies: false }.build(b)?;
-        let (accepted, place) = (read_or(b, GENERATOR_VALID, true)?, b.kernel::<place_stations>()?);
+        let SourceLoop { prefix, points, truncated } = self.source_loop(b)?;
+        let count = b.output(Channel::new(ANCHOR_COUNT))?;
+        let places = Places::new(b, count, b.param("stations")?)?;
+        let carrier = Carrier { from: prefix, to: "anchors.", old: points, places, copies: false };
+        let carry = carrier.build(b)?;
+        let accepted = read_or(b, GENERATOR_VALID, true)?;
+        let kernel = b.kernel::<place_stations>()?;
         let args =
-            (accepted, truncated, old.count, old.xy, places.count, places.edges, places.fractions);
+            (accepted, truncated, points.count, points.xy, count, places.edges, places.fractions);
         Ok(Instance::new(move |ctx| {
-            ctx.launch(place, EACH_ENV, args)?;
+            ctx.launch(kernel, EACH_ENV, args)?;
             carry(ctx)
         }))
+    }
+}
+
+/// The loop that the anchors are placed along.
+struct SourceLoop {
+    /// What the names of the loop's channels start with.
+    prefix: &'static str,
+    points: Points,
+    truncated: Buffer<bool>,
+}
+
+impl Stations {
+    fn source_loop(&self, b: &Builder) -> Result<SourceLoop> {
+        match self {
+            Self::Raw => Ok(SourceLoop {
+                prefix: "raw.",
+                points: Points::raw(b)?,
+                truncated: b.table("truncated", &[false])?,
+            }),
+            Self::Relaxed => Ok(SourceLoop {
+                prefix: "cl.",
+                points: Points::centerline(b)?,
+                truncated: b.read(TRUNCATED)?,
+            }),
+        }
     }
 }

@@ -4,23 +4,20 @@ use scrutineer_sdk::prelude::*;
 
 use crate::channels::*;
 use crate::crossing::segments_cross;
-use crate::points::EACH_ENV;
-use crate::polyline::{is_steep, real};
+use crate::names::GATES;
+use crate::points::{EACH_ENV, Points};
+use crate::polyline::{flat, is_steep, real_count};
 use crate::stages::{claim_bits, fail_mask, stage};
-use crate::{GATES, Points};
 
+/// The names of the rules that a gate course can break, in the order of their bits.
 pub(crate) const GATE_RULES: [&str; 6] =
     ["count", "finite", "tangent", "spacing", "crossing", "grade"];
-const LEAST_SQUARED_TANGENT: f32 = 1e-12;
-/// On the squared distance, as a share of the least. Spreading stops exactly at that distance.
+const MIN_SQUARED_TANGENT: f32 = 1e-12;
+/// The share of the least squared distance between gates that may be missing. Spreading stops
+/// exactly at that distance, so rounding may leave gates just short of it.
 const SPACING_SLACK: f32 = 4e-4;
 
 pub(crate) struct GateValidity;
-
-#[device]
-fn plan(point: Vec3) -> Vec2 {
-    vec2(point.x, point.y)
-}
 
 #[kernel]
 #[expect(clippy::too_many_arguments)]
@@ -37,56 +34,51 @@ fn judge(
     right: &[Vec3],
     fail: &mut u32,
 ) {
-    let (n, least) = (real(*count, xy.len()), 4.0 * *radius * *radius * (1.0 - SPACING_SLACK));
-    let (mut finite, mut aimless, mut crowded, mut crossed) = (true, false, false, false);
+    let n = real_count(*count, xy.len());
+    let min_squared_gap = 4.0 * *radius * *radius * (1.0 - SPACING_SLACK);
+    let mut finite = true;
+    let mut lacks_tangent = false;
+    let mut crowded = false;
+    let mut crossed = false;
     for i in 0..n {
         finite &= tangents[i].is_finite() && left[i].is_finite() && right[i].is_finite();
-        aimless |= tangents[i].dot(tangents[i]) <= LEAST_SQUARED_TANGENT;
+        lacks_tangent |= tangents[i].dot(tangents[i]) <= MIN_SQUARED_TANGENT;
         for j in 0..i {
-            crowded |= (xy[i] - xy[j]).dot(xy[i] - xy[j]) < least;
-            crossed |= segments_cross(plan(left[i]), plan(right[i]), plan(left[j]), plan(right[j]));
+            let gap = xy[i] - xy[j];
+            crowded |= gap.dot(gap) < min_squared_gap;
+            crossed |= segments_cross(flat(left[i]), flat(right[i]), flat(left[j]), flat(right[j]));
         }
     }
     let miscounted = *count < min_gates || *count as usize != n;
-    *fail = fail_mask(
-        bits,
-        &[miscounted, !finite, aimless, crowded, crossed, is_steep(&xy[..n], z, max_grade)],
-    );
+    let steep = is_steep(&xy[..n], z, max_grade);
+    *fail = fail_mask(bits, &[miscounted, !finite, lacks_tangent, crowded, crossed, steep]);
 }
 
 impl Stage for GateValidity {
     fn declare(&self) -> Declaration {
-        stage(
-            GATES,
-            "validity.gates",
-            "Rejects courses whose gates are too few, too close or crossed",
-        )
-        .param(Param::int("min_gates", 4).range(1, 4096).doc("The fewest gates"))
-        .param(
-            Param::float("max_grade", 0.0).at_least(0).doc("The steepest rise over run; 0 for any"),
-        )
+        let summary = "Rejects courses whose gates are too few, too close or crossed";
+        let max_grade = Param::float("max_grade", 0.0).at_least(0);
+        stage(GATES, "validity.gates", summary)
+            .param(Param::int("min_gates", 4).range(1, 4096).doc("The fewest gates"))
+            .param(max_grade.doc("The steepest rise over run; 0 for any"))
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (Points { count, xy }, rules) = (Points::gates(b)?, b.kernel::<judge>()?);
-        let (bits, radius, z) =
-            (claim_bits(b, &GATE_RULES)?, b.read(GATE_RADIUS)?, b.read(GATE_Z)?);
-        let (tangents, left, right) =
-            (b.read(GATE_TANGENT)?, b.read(GATE_LEFT)?, b.read(GATE_RIGHT)?);
-        let fail = b.output(Channel::new(FAIL))?;
+        let gates = Points::gates(b)?;
+        let kernel = b.kernel::<judge>()?;
         let args = (
             b.param("min_gates")?,
             b.param("max_grade")?,
-            bits,
-            radius,
-            count,
-            xy,
-            z,
-            tangents,
-            left,
-            right,
-            fail,
+            claim_bits(b, &GATE_RULES)?,
+            b.read(GATE_RADIUS)?,
+            gates.count,
+            gates.xy,
+            b.read(GATE_Z)?,
+            b.read(GATE_TANGENT)?,
+            b.read(GATE_LEFT)?,
+            b.read(GATE_RIGHT)?,
+            b.output(Channel::new(FAIL))?,
         );
-        Ok(Instance::new(move |ctx| ctx.launch(rules, EACH_ENV, args)))
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, EACH_ENV, args)))
     }
 }

@@ -17,15 +17,17 @@ pub struct Bezier;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BezierGates;
 
-/// From a corner to its control point. It bisects the directions of the corner's edges.
+/// The offset from a corner to its control point, which bisects the directions of its two edges.
 #[device]
 fn handle(corners: &[Vec2], corner: usize, longest: f32, limit: f32) -> Vec2 {
-    let (arriving, leaving) =
-        (edge(corners, previous(corner, corners.len())), edge(corners, corner));
+    let arriving = edge(corners, previous(corner, corners.len()));
+    let leaving = edge(corners, corner);
     let shorter = math::min(arriving.length(), leaving.length());
-    unit(unit(arriving) + unit(leaving)) * math::min(longest, limit * shorter)
+    let direction = unit(unit(arriving) + unit(leaving));
+    direction * math::min(longest, limit * shorter)
 }
 
+/// Each thread samples the curve from its corner to the next.
 #[kernel]
 fn join(
     thread: Thread,
@@ -35,11 +37,13 @@ fn join(
     corners: &[Vec2],
     samples: &mut [Vec2],
 ) {
-    let (corners, from) = (&corners[..*count as usize], thread.index);
+    let corners = &corners[..*count as usize];
+    let from = thread.index;
     if from < corners.len() {
-        let (to, longest) = (next(from, corners.len()), *roundness * edge(corners, from).length());
-        let (leaving, arriving) =
-            (handle(corners, from, longest, *limit), handle(corners, to, longest, *limit));
+        let to = next(from, corners.len());
+        let longest = *roundness * edge(corners, from).length();
+        let leaving = handle(corners, from, longest, *limit);
+        let arriving = handle(corners, to, longest, *limit);
         sample_cubic(corners[from], leaving * 3.0, corners[to], arriving * 3.0, samples);
     }
 }
@@ -54,15 +58,20 @@ impl Generator for Bezier {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let corners @ Corners { count, xy } = Corners::in_scratch(b)?;
-        let spline = Spline::new(b, count, xy)?;
-        let (draw, curve, finish) =
-            (corners.drawn(b, SALT)?, b.kernel::<join>()?, spline.untangled(b)?);
-        let args = (b.dynamic("roundness")?, b.dynamic("handle_limit")?, count, xy, spline.samples);
+        let corners = Corners::in_scratch(b)?;
+        let spline = Spline::new(b, corners.count, corners.xy)?;
+        let draw_corners = corners.draw_step(b, SALT)?;
+        let join_kernel = b.kernel::<join>()?;
+        let untangle_spline = spline.untangle_step(b)?;
+        let write_loop = spline.output_step(b)?;
+        let roundness = b.dynamic("roundness")?;
+        let handle_limit = b.dynamic("handle_limit")?;
+        let args = (roundness, handle_limit, corners.count, corners.xy, spline.samples);
         Ok(Instance::new(move |ctx| {
-            draw(ctx)?;
-            ctx.launch(curve, Threads::per_env(xy.row_len()), args)?;
-            finish(ctx)
+            draw_corners(ctx)?;
+            ctx.launch(join_kernel, Threads::per_env(corners.xy.row_len()), args)?;
+            untangle_spline(ctx)?;
+            write_loop(ctx)
         }))
     }
 }
@@ -73,6 +82,7 @@ impl Generator for BezierGates {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        Ok(Instance::new(Corners::as_anchors(b)?.drawn(b, SALT)?))
+        let corners = Corners::as_anchors(b)?;
+        Ok(Instance::new(corners.draw_step(b, SALT)?))
     }
 }

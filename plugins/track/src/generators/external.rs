@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use scrutineer_sdk::prelude::*;
 
 use crate::channels::*;
-use crate::circuit::MIN_POINTS;
-use crate::points::{EACH_ENV, per_point};
-use crate::polyline::{perimeter, real};
-use crate::{Circuit, Padded, TRACK};
+use crate::circuit::{Circuit, MIN_POINTS};
+use crate::names::TRACK;
+use crate::points::{EACH_ENV, Padded, per_point};
+use crate::polyline::{perimeter, real_count};
 
-const POINTS: &str = "centerline.xy";
-const WIDTHS: &str = "centerline.half_width";
-const GIVEN: &str = "centerline.count";
+const POINTS_INPUT: &str = "centerline.xy";
+const WIDTHS_INPUT: &str = "centerline.half_width";
+const COUNT_INPUT: &str = "centerline.count";
 /// A coarse polygon gets at least this many points, so that its corners are not cut off.
-const FEWEST_BEADS: f32 = 256.0;
+const MIN_RESAMPLED_POINTS: f32 = 256.0;
 /// The spacing at which the thickness rule works best, in half-widths.
 const SPACING_PER_WIDTH: f32 = 0.6;
 
@@ -23,12 +23,12 @@ const SPACING_PER_WIDTH: f32 = 0.6;
 ///
 /// Its inputs are `centerline.xy`, a row of [`Vec2`] for each sample, `centerline.count`, an `i32`,
 /// and optionally `centerline.half_width`, a row of `f32`. It reads them from [`Circuit`] files;
-/// without any it holds a few loops of its own. An env is valid if it has at least 3 points that fit
-/// its row, all are finite, and any half-widths are finite and positive.
+/// without any it holds a few loops of its own. An env is valid if it has at least 3 points that
+/// fit its row, all are finite, and any half-widths are finite and positive.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct External;
 
-/// `widths` is one 0 if there are none.
+/// Decides whether a loop is valid, and suggests a spacing. Without widths, `widths` is a single 0.
 #[kernel]
 fn admit(
     points: &[Vec2],
@@ -38,22 +38,22 @@ fn admit(
     valid: &mut bool,
     spacing: &mut f32,
 ) {
-    let (n, mut total_width) = (real(*given, points.len()), 0.0);
+    let n = real_count(*given, points.len());
+    let has_widths = widths.len() == points.len();
+    let mut total_width = 0.0;
     *count = n as i32;
     *valid = *count == *given && n >= MIN_POINTS;
     for i in 0..n {
         *valid &= points[i].is_finite();
-        if widths.len() == points.len() {
+        if has_widths {
             *valid &= widths[i].is_finite() && widths[i] > 0.0;
             total_width += widths[i];
         }
     }
-    // Points closer than the data's own would turn its corners into kinks.
     let length = perimeter(&points[..n]) as f32;
-    *spacing = math::min(
-        math::max(length, SPACING_PER_WIDTH * total_width) / n as f32,
-        length / FEWEST_BEADS,
-    );
+    // Points closer than the data's own would turn its corners into kinks.
+    let preferred = math::max(length, SPACING_PER_WIDTH * total_width) / n as f32;
+    *spacing = math::min(preferred, length / MIN_RESAMPLED_POINTS);
 }
 
 #[kernel]
@@ -79,75 +79,101 @@ impl Generator for External {
     }
 
     fn read_inputs(&self, files: &[PathBuf], rows: &mut InputRows) -> Result<()> {
-        let read = |file: &PathBuf| Circuit::read(file).map_err(Error::refuse);
-        let loops = if files.is_empty() {
-            own_loops()
-        } else {
-            files.iter().map(read).collect::<Result<_>>()?
-        };
-        let counts: Vec<_> = loops.iter().map(|it| it.points.len() as i32).collect();
-        rows.add(GIVEN, &[loops.len()], &counts)?;
-        add_rows(rows, POINTS, &Vec::from_iter(loops.iter().map(|it| &it.points)))?;
-        let widths: Vec<_> = loops.iter().filter_map(|it| it.half_widths.as_ref()).collect();
-        match loops.iter().position(|it| it.half_widths.is_none()) {
-            None => add_rows(rows, WIDTHS, &widths),
-            Some(_) if widths.is_empty() => Ok(()),
-            Some(bare) => Err(Error::refuse(format!(
-                "{}: it has no widths, but other files do: give them in all files or in none",
-                files[bare].display()
-            ))),
+        let circuits = if files.is_empty() { example_circuits() } else { read_circuits(files)? };
+        let points: Vec<_> = circuits.iter().map(|circuit| circuit.points.as_slice()).collect();
+        let counts: Vec<_> = points.iter().map(|row| row.len() as i32).collect();
+        rows.add(COUNT_INPUT, &[circuits.len()], &counts)?;
+        add_padded_rows(rows, POINTS_INPUT, &points)?;
+
+        let widths: Vec<_> =
+            circuits.iter().filter_map(|circuit| circuit.half_widths.as_deref()).collect();
+        if widths.is_empty() {
+            return Ok(());
         }
+        if let Some(index) = circuits.iter().position(|circuit| circuit.half_widths.is_none()) {
+            return Err(Error::refuse(format!(
+                "{}: it has no widths, but other files do: give them in all files or in none",
+                files[index].display()
+            )));
+        }
+        add_padded_rows(rows, WIDTHS_INPUT, &widths)
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (points, given) = (b.input::<Vec2>(POINTS)?, b.input(GIVEN)?);
-        let (stride, has_widths) = (points.row_len(), b.channel(WIDTHS)?.is_some());
-        let widths = if has_widths { b.input(WIDTHS)? } else { b.table(WIDTHS, &[0.0])? };
-        if has_widths && widths.row_len() != stride {
-            return Err(Error::refuse(format!("`{WIDTHS}` must be as long as `{POINTS}`")));
+        let points = b.input::<Vec2>(POINTS_INPUT)?;
+        let given_count = b.input(COUNT_INPUT)?;
+        let capacity = points.row_len();
+        let has_widths = b.channel(WIDTHS_INPUT)?.is_some();
+        let widths =
+            if has_widths { b.input(WIDTHS_INPUT)? } else { b.table(WIDTHS_INPUT, &[0.0])? };
+        if has_widths && widths.row_len() != capacity {
+            let cause = format!("`{WIDTHS_INPUT}` must be as long as `{POINTS_INPUT}`");
+            return Err(Error::refuse(cause));
         }
+
         let valid = b.output(Channel::new(GENERATOR_VALID).validity())?;
-        let (count, spacing) =
-            (b.output(Channel::new(RAW_COUNT))?, b.output(Channel::new(RAW_SPACING))?);
-        let xy = b.output(
-            per_point(Channel::new(RAW_XY), count, stride).counted_by(count, MIN_POINTS..),
-        )?;
-        let index = Channel::new("raw.external.index").carried(Carry::Previous).exported();
-        let index = b.output(per_point(index, count, stride))?;
-        let half_width =
-            has_widths.then(|| b.output(per_point(Channel::new(RAW_HALF_WIDTH), count, stride)));
-        let half_width = half_width.transpose()?;
-        let (judge, copy, widen) =
-            (b.kernel::<admit>()?, b.kernel::<copy_points>()?, b.kernel::<copy_widths>()?);
+        let count = b.output(Channel::new(RAW_COUNT))?;
+        let spacing = b.output(Channel::new(RAW_SPACING))?;
+        let xy_channel = per_point(Channel::new(RAW_XY), count, capacity);
+        let xy = b.output(xy_channel.counted_by(count, MIN_POINTS..))?;
+        let index_channel = Channel::new("raw.external.index").carried(Carry::Previous).exported();
+        let index = b.output(per_point(index_channel, count, capacity))?;
+        let half_width = if has_widths {
+            Some(b.output(per_point(Channel::new(RAW_HALF_WIDTH), count, capacity))?)
+        } else {
+            None
+        };
+
+        let admit_kernel = b.kernel::<admit>()?;
+        let points_kernel = b.kernel::<copy_points>()?;
+        let widths_kernel = b.kernel::<copy_widths>()?;
+        let each_point = Threads::per_env(capacity);
         Ok(Instance::new(move |ctx| {
-            ctx.launch(judge, EACH_ENV, (points, widths, given, count, valid, spacing))?;
-            ctx.launch(copy, Threads::per_env(stride), (points, count, xy, index))?;
-            half_width.map_or(Ok(()), |out| {
-                ctx.launch(widen, Threads::per_env(stride), (widths, count, out))
-            })
+            let args = (points, widths, given_count, count, valid, spacing);
+            ctx.launch(admit_kernel, EACH_ENV, args)?;
+            ctx.launch(points_kernel, each_point, (points, count, xy, index))?;
+            if let Some(half_width) = half_width {
+                ctx.launch(widths_kernel, each_point, (widths, count, half_width))?;
+            }
+            Ok(())
         }))
     }
 }
 
-/// Pads each row to the longest.
-fn add_rows<T: Padded>(inputs: &mut InputRows, name: &str, rows: &[&Vec<T>]) -> Result<()> {
-    let stride = rows.iter().map(|row| row.len()).max().unwrap_or(0);
-    let padded = rows
-        .iter()
-        .flat_map(|row| row.iter().copied().chain(std::iter::repeat(T::PADDING)).take(stride));
-    inputs.add(name, &[rows.len(), stride], &Vec::from_iter(padded))
+fn read_circuits(files: &[PathBuf]) -> Result<Vec<Circuit>> {
+    files.iter().map(|file| Circuit::read(file).map_err(Error::refuse)).collect()
+}
+
+/// Adds an input whose rows are each padded to the length of the longest.
+fn add_padded_rows<T: Padded>(inputs: &mut InputRows, name: &str, rows: &[&[T]]) -> Result<()> {
+    let row_len = rows.iter().map(|row| row.len()).max().unwrap_or(0);
+    let mut padded = Vec::with_capacity(rows.len() * row_len);
+    for row in rows {
+        padded.extend_from_slice(row);
+        padded.extend(std::iter::repeat_n(T::PADDING, row_len - row.len()));
+    }
+    inputs.add(name, &[rows.len(), row_len], &padded)
 }
 
 /// A circle, an oval, a rounded triangle and a clover, each with its own number of points.
-fn own_loops() -> Vec<Circuit> {
-    let lobed = |(points, lobes, depth): (usize, f32, f32)| {
-        let angles = (0..points).map(|i| i as f32 * TAU / points as f32);
-        let at = |angle| {
-            vec2(math::cos(angle), math::sin(angle)) * (0.6 + depth * math::cos(lobes * angle))
-        };
-        let half_widths =
-            Some(angles.clone().map(|angle| 0.08 + 0.02 * math::sin(angle)).collect());
-        Circuit { points: angles.map(at).collect(), half_widths }
-    };
-    [(96, 0.0, 0.0), (128, 2.0, 0.12), (160, 3.0, 0.08), (200, 4.0, 0.06)].map(lobed).to_vec()
+fn example_circuits() -> Vec<Circuit> {
+    vec![
+        lobed_circuit(96, 0.0, 0.0),
+        lobed_circuit(128, 2.0, 0.12),
+        lobed_circuit(160, 3.0, 0.08),
+        lobed_circuit(200, 4.0, 0.06),
+    ]
+}
+
+/// A circle whose radius swings by `depth`, `lobes` times in a lap.
+fn lobed_circuit(count: usize, lobes: f32, depth: f32) -> Circuit {
+    let mut points = Vec::with_capacity(count);
+    let mut half_widths = Vec::with_capacity(count);
+    for i in 0..count {
+        let angle = i as f32 * TAU / count as f32;
+        let radius = 0.6 + depth * math::cos(lobes * angle);
+        points.push(vec2(math::cos(angle), math::sin(angle)) * radius);
+        half_widths.push(0.08 + 0.02 * math::sin(angle));
+    }
+    Circuit { points, half_widths: Some(half_widths) }
 }

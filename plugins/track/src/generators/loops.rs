@@ -2,27 +2,32 @@
 
 use scrutineer_sdk::prelude::*;
 
-use crate::TARGET_EXTENT;
 use crate::channels::RAW_XY;
 use crate::crossing::{boxes_for, crosses_itself};
 use crate::points::EACH_ENV;
 use crate::polyline::{Walker, edge, next, perimeter, previous};
 
+/// The longer side of a generated loop's bounding box, at scale 1.
+pub const TARGET_EXTENT: f32 = 1.44;
 /// The spline's samples between two knots.
 const SAMPLES: usize = 30;
 
 /// Samples a closed uniform Catmull-Rom spline. Each thread takes the segment after its knot.
 #[kernel]
-pub(super) fn catmull_rom(thread: Thread, count: &i32, knots: &[Vec2], samples: &mut [Vec2]) {
-    let (i, n) = (thread.index, *count as usize);
+fn catmull_rom(thread: Thread, count: &i32, knots: &[Vec2], samples: &mut [Vec2]) {
+    let i = thread.index;
+    let n = *count as usize;
     if i < n {
-        let (before, from) = (knots[previous(i, n)], knots[i]);
-        let (to, after) = (knots[next(i, n)], knots[next(next(i, n), n)]);
+        let before = knots[previous(i, n)];
+        let from = knots[i];
+        let to = knots[next(i, n)];
+        let after = knots[next(next(i, n), n)];
         sample_cubic(from, (to - before) * 0.5, to, (after - from) * 0.5, samples);
     }
 }
 
-/// The cubic between two points that has these derivatives there, without its last point.
+/// Samples the cubic from `from` to `to` whose derivatives there are `leaving` and `arriving`. The
+/// point `to` is left out.
 #[device]
 pub(super) fn sample_cubic(
     from: Vec2,
@@ -46,13 +51,8 @@ fn untangle(count: &i32, knots: &[Vec2], boxes: &mut [[f32; 4]], spline: &mut [V
     if crosses_itself(&spline[..n * SAMPLES], boxes) {
         for i in 0..n {
             let side = edge(&knots[..n], i);
-            sample_cubic(
-                knots[i],
-                side,
-                knots[i] + side,
-                side,
-                &mut spline[i * SAMPLES..(i + 1) * SAMPLES],
-            );
+            let samples = &mut spline[i * SAMPLES..(i + 1) * SAMPLES];
+            sample_cubic(knots[i], side, knots[i] + side, side, samples);
         }
     }
 }
@@ -60,7 +60,8 @@ fn untangle(count: &i32, knots: &[Vec2], boxes: &mut [[f32; 4]], spline: &mut [V
 #[kernel]
 fn space_evenly(count: &i32, spline: &[Vec2], points: &mut [Vec2]) {
     let dense = &spline[..*count as usize * SAMPLES];
-    let (step, mut walker) = (perimeter(dense) / points.len() as f64, Walker::new(dense));
+    let step = perimeter(dense) / points.len() as f64;
+    let mut walker = Walker::new(dense);
     for k in 0..points.len() {
         let along = walker.advance(dense, k as f64 * step);
         points[k] = dense[walker.edge] + edge(dense, walker.edge) * along;
@@ -70,13 +71,15 @@ fn space_evenly(count: &i32, spline: &[Vec2], points: &mut [Vec2]) {
 /// Centres the bounding box, and scales its longer side to `TARGET_EXTENT * scale * size`.
 #[kernel]
 pub(super) fn normalise(scale: f32, size: &f32, points: &mut [Vec2]) {
-    let (mut low, mut high) = (points[0], points[0]);
+    let mut low = points[0];
+    let mut high = points[0];
     for k in 1..points.len() {
         low = low.min(points[k]);
         high = high.max(points[k]);
     }
     let centre = (low + high) * 0.5;
-    let factor = TARGET_EXTENT * scale * *size / math::max(high.x - low.x, high.y - low.y);
+    let extent = math::max(high.x - low.x, high.y - low.y);
+    let factor = TARGET_EXTENT * scale * *size / extent;
     for k in 0..points.len() {
         points[k] = (points[k] - centre) * factor;
     }
@@ -98,21 +101,35 @@ impl Spline {
         Ok(Self { count, knots, samples, points })
     }
 
-    /// The step that writes the loop once the samples are there.
-    pub(super) fn spaced(self, b: &Builder) -> Result<impl Fn(&Context) -> Result<()> + use<>> {
-        let space = b.kernel::<space_evenly>()?;
-        Ok(move |ctx: &Context| {
-            ctx.launch(space, EACH_ENV, (self.count, self.samples, self.points))
-        })
+    /// Builds the step that samples a Catmull-Rom spline through the knots.
+    pub(super) fn catmull_rom_step(
+        self,
+        b: &Builder,
+    ) -> Result<impl Fn(&Context) -> Result<()> + use<>> {
+        let kernel = b.kernel::<catmull_rom>()?;
+        let each_knot = Threads::per_env(self.knots.row_len());
+        let args = (self.count, self.knots, self.samples);
+        Ok(move |ctx: &Context| ctx.launch(kernel, each_knot, args))
     }
 
-    /// The same, with the polygon in place of a spline that crosses itself.
-    pub(super) fn untangled(self, b: &Builder) -> Result<impl Fn(&Context) -> Result<()> + use<>> {
-        let (straighten, space) = (b.kernel::<untangle>()?, self.spaced(b)?);
+    /// Builds the step that replaces samples that cross themselves by the polygon of the knots.
+    pub(super) fn untangle_step(
+        self,
+        b: &Builder,
+    ) -> Result<impl Fn(&Context) -> Result<()> + use<>> {
+        let kernel = b.kernel::<untangle>()?;
         let boxes = boxes_for(b, self.samples.row_len())?;
-        Ok(move |ctx: &Context| {
-            ctx.launch(straighten, EACH_ENV, (self.count, self.knots, boxes, self.samples))?;
-            space(ctx)
-        })
+        let args = (self.count, self.knots, boxes, self.samples);
+        Ok(move |ctx: &Context| ctx.launch(kernel, EACH_ENV, args))
+    }
+
+    /// Builds the step that writes the loop's points at equal distances along the samples.
+    pub(super) fn output_step(
+        self,
+        b: &Builder,
+    ) -> Result<impl Fn(&Context) -> Result<()> + use<>> {
+        let kernel = b.kernel::<space_evenly>()?;
+        let args = (self.count, self.samples, self.points);
+        Ok(move |ctx: &Context| ctx.launch(kernel, EACH_ENV, args))
     }
 }

@@ -10,13 +10,14 @@ mod polar;
 pub use bezier::{Bezier, BezierGates};
 pub use external::External;
 pub use hull::{Hull, HullGates};
+pub use loops::TARGET_EXTENT;
 pub use polar::{Polar, PolarGates};
 
 use scrutineer_sdk::prelude::*;
 
-use crate::{GATES, TRACK};
+use crate::names::{GATES, TRACK};
 
-fn sized(name: &str, domain: &str) -> Declaration {
+fn scalable_generator(name: &str, domain: &str) -> Declaration {
     Declaration::new(name)
         .slot(domain, "generator")
         .param(Param::float("scale", 1.0).range(1e-3, 1e6).doc("Scales every env"))
@@ -24,9 +25,10 @@ fn sized(name: &str, domain: &str) -> Declaration {
 }
 
 fn loop_generator(name: &str) -> Declaration {
-    sized(name, TRACK).param(Param::int("points", 256).range(3, 65_536).doc("Points in the loop"))
+    scalable_generator(name, TRACK)
+        .param(Param::int("points", 256).range(3, 65_536).doc("Points in the loop"))
 }
 
 fn gate_generator(name: &str) -> Declaration {
-    sized(name, GATES)
+    scalable_generator(name, GATES)
 }

@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use scrutineer_sdk::prelude::*;
 
-use super::loops::{Spline, catmull_rom, normalise};
+use super::loops::{Spline, normalise};
 use super::{gate_generator, loop_generator};
 use crate::channels::{ANCHOR_COUNT, ANCHOR_XY};
 use crate::points::EACH_ENV;
@@ -41,21 +41,21 @@ fn with_knots(declaration: Declaration) -> Declaration {
         .param(radius_jitter.doc("A knot's shift, as a share of the radius"))
 }
 
-/// An instance that places `knots`, runs `between`, and then normalises `points`.
-fn instance(
+/// Builds the step that places the knots around a circle.
+fn place_step(b: &Builder, knots: Buffer<Vec2>) -> Result<impl Fn(&Context) -> Result<()> + use<>> {
+    let kernel = b.kernel::<place_knots>()?;
+    let args = (b.seeds()?, b.dynamic("angle_jitter")?, b.dynamic("radius_jitter")?, knots);
+    Ok(move |ctx: &Context| ctx.launch(kernel, Threads::per_env(knots.row_len()), args))
+}
+
+/// Builds the step that centres `points` and scales them to the env's size.
+fn normalise_step(
     b: &Builder,
-    knots: Buffer<Vec2>,
     points: Buffer<Vec2>,
-    between: impl Fn(&Context) -> Result<()> + Send + 'static,
-) -> Result<Instance> {
-    let (place, fit) = (b.kernel::<place_knots>()?, b.kernel::<normalise>()?);
-    let placing = (b.seeds()?, b.dynamic("angle_jitter")?, b.dynamic("radius_jitter")?, knots);
-    let fitting = (b.param("scale")?, b.dynamic("size")?, points);
-    Ok(Instance::new(move |ctx| {
-        ctx.launch(place, Threads::per_env(knots.row_len()), placing)?;
-        between(ctx)?;
-        ctx.launch(fit, EACH_ENV, fitting)
-    }))
+) -> Result<impl Fn(&Context) -> Result<()> + use<>> {
+    let kernel = b.kernel::<normalise>()?;
+    let args = (b.param("scale")?, b.dynamic("size")?, points);
+    Ok(move |ctx: &Context| ctx.launch(kernel, EACH_ENV, args))
 }
 
 impl Generator for Polar {
@@ -68,11 +68,16 @@ impl Generator for Polar {
         let knots = b.scratch("knots", b.param("knots")?)?;
         let count = b.table("count", &[knots.row_len() as i32])?;
         let spline = Spline::new(b, count, knots)?;
-        let (smooth, finish) = (b.kernel::<catmull_rom>()?, spline.spaced(b)?);
-        instance(b, knots, spline.points, move |ctx| {
-            ctx.launch(smooth, Threads::per_env(knots.row_len()), (count, knots, spline.samples))?;
-            finish(ctx)
-        })
+        let place = place_step(b, knots)?;
+        let sample_spline = spline.catmull_rom_step(b)?;
+        let write_loop = spline.output_step(b)?;
+        let normalise_loop = normalise_step(b, spline.points)?;
+        Ok(Instance::new(move |ctx| {
+            place(ctx)?;
+            sample_spline(ctx)?;
+            write_loop(ctx)?;
+            normalise_loop(ctx)
+        }))
     }
 }
 
@@ -82,9 +87,16 @@ impl Generator for PolarGates {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (knots, count) = (b.param::<usize>("knots")?, b.output(Channel::new(ANCHOR_COUNT))?);
-        let anchors =
-            b.output(Channel::new(ANCHOR_XY).shape([knots]).counted_by(count, knots..))?;
-        instance(b, anchors, anchors, move |ctx| ctx.fill(count, knots as i32))
+        let knots = b.param::<usize>("knots")?;
+        let count = b.output(Channel::new(ANCHOR_COUNT))?;
+        let channel = Channel::new(ANCHOR_XY).shape([knots]).counted_by(count, knots..);
+        let anchors = b.output(channel)?;
+        let place = place_step(b, anchors)?;
+        let normalise_anchors = normalise_step(b, anchors)?;
+        Ok(Instance::new(move |ctx| {
+            place(ctx)?;
+            ctx.fill(count, knots as i32)?;
+            normalise_anchors(ctx)
+        }))
     }
 }

@@ -5,8 +5,9 @@ use std::f32::consts::TAU;
 use scrutineer_sdk::prelude::*;
 
 use crate::channels::{ARCLEN, LENGTH, Z};
-use crate::polyline::real;
-use crate::{Points, TRACK};
+use crate::names::TRACK;
+use crate::points::Points;
+use crate::polyline::real_count;
 
 const NAME: &str = "elevation.noise";
 const SALT: u64 = salt(NAME);
@@ -27,12 +28,16 @@ fn undulate(
     z: &mut f32,
 ) {
     *z = f32::NAN;
-    if thread.index < real(*count, thread.count) {
+    if thread.index < real_count(*count, thread.count) {
         let lap = if *length > 0.0 { arclen[thread.index] / *length } else { 0.0 };
-        let (mut rng, mut sum, mut weights) = (Rng::new(*seed ^ SALT), 0.0, 0.0);
+        let mut rng = Rng::new(*seed ^ SALT);
+        let mut sum = 0.0;
+        let mut weights = 0.0;
         for harmonic in 1..=HARMONICS {
-            let (cycles, strength) = (harmonic as f32, rng.uniform());
-            sum += strength / cycles * math::sin(TAU * (cycles * lap + rng.uniform()));
+            let cycles = harmonic as f32;
+            let strength = rng.uniform();
+            let phase = rng.uniform();
+            sum += strength / cycles * math::sin(TAU * (cycles * lap + phase));
             weights += 1.0 / cycles;
         }
         *z = *altitude + *amplitude * sum / weights;
@@ -50,10 +55,14 @@ impl Stage for Noise {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (points, raise) = (Points::centerline(b)?, b.kernel::<undulate>()?);
-        let (altitude, amplitude) = (b.dynamic("altitude")?, b.dynamic("amplitude")?);
-        let (arclen, length, z) = (b.read(ARCLEN)?, b.read(LENGTH)?, b.output(points.channel(Z))?);
+        let points = Points::centerline(b)?;
+        let kernel = b.kernel::<undulate>()?;
+        let altitude = b.dynamic("altitude")?;
+        let amplitude = b.dynamic("amplitude")?;
+        let arclen = b.read(ARCLEN)?;
+        let length = b.read(LENGTH)?;
+        let z = b.output(points.channel(Z))?;
         let args = (b.seeds()?, altitude, amplitude, points.count, arclen, length, z);
-        Ok(Instance::new(move |ctx| ctx.launch(raise, points.threads(), args)))
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, points.threads(), args)))
     }
 }

@@ -4,23 +4,30 @@ use scrutineer_sdk::prelude::*;
 
 use super::stage;
 use crate::channels::*;
-use crate::points::EACH_ENV;
-use crate::polyline::{curvature, edge, next, previous, real, unit};
-use crate::{Points, TRACK};
+use crate::names::TRACK;
+use crate::points::{EACH_ENV, Points};
+use crate::polyline::{curvature, edge, next, previous, real_count, unit};
 
 pub(crate) struct Frames;
 
 #[kernel]
 fn orient(thread: Thread, count: &i32, xy: &[Vec2], tangent: &mut Vec2, bend: &mut f32) {
-    let (i, n) = (thread.index, real(*count, xy.len()));
-    *tangent = if i < n { unit(xy[next(i, n)] - xy[previous(i, n)]) } else { Vec2::NAN };
-    *bend = if i < n { curvature(&xy[..n], i) } else { f32::NAN };
+    let i = thread.index;
+    let n = real_count(*count, xy.len());
+    if i < n {
+        *tangent = unit(xy[next(i, n)] - xy[previous(i, n)]);
+        *bend = curvature(&xy[..n], i);
+    } else {
+        *tangent = Vec2::NAN;
+        *bend = f32::NAN;
+    }
 }
 
 #[kernel]
 fn measure(count: &i32, xy: &[Vec2], arclen: &mut [f32], length: &mut f32, winding: &mut f32) {
-    let points = &xy[..real(*count, xy.len())];
-    let (mut distance, mut area) = (0.0_f64, 0.0_f64);
+    let points = &xy[..real_count(*count, xy.len())];
+    let mut distance = 0.0_f64;
+    let mut area = 0.0_f64;
     for i in 0..points.len() {
         arclen[i] = distance as f32;
         distance += edge(points, i).length() as f64;
@@ -28,7 +35,13 @@ fn measure(count: &i32, xy: &[Vec2], arclen: &mut [f32], length: &mut f32, windi
     }
     arclen[points.len()..].fill(f32::NAN);
     *length = distance as f32;
-    *winding = ((area > 0.0) as i32 - (area < 0.0) as i32) as f32;
+    *winding = if area > 0.0 {
+        1.0
+    } else if area < 0.0 {
+        -1.0
+    } else {
+        0.0
+    };
 }
 
 impl Stage for Frames {
@@ -37,15 +50,18 @@ impl Stage for Frames {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let points @ Points { count, xy } = Points::centerline(b)?;
-        let (tangents, bends) =
-            (b.output(points.channel(TANGENT))?, b.output(points.channel(CURVATURE))?);
+        let points = Points::centerline(b)?;
+        let Points { count, xy } = points;
+        let tangents = b.output(points.channel(TANGENT))?;
+        let curvatures = b.output(points.channel(CURVATURE))?;
         let arclen = b.output(points.channel(ARCLEN))?;
-        let (length, winding) = (b.output(Channel::new(LENGTH))?, b.output(Channel::new(WINDING))?);
-        let (per_point, per_loop) = (b.kernel::<orient>()?, b.kernel::<measure>()?);
+        let length = b.output(Channel::new(LENGTH))?;
+        let winding = b.output(Channel::new(WINDING))?;
+        let orient_kernel = b.kernel::<orient>()?;
+        let measure_kernel = b.kernel::<measure>()?;
         Ok(Instance::new(move |ctx| {
-            ctx.launch(per_point, points.threads(), (count, xy, tangents, bends))?;
-            ctx.launch(per_loop, EACH_ENV, (count, xy, arclen, length, winding))
+            ctx.launch(orient_kernel, points.threads(), (count, xy, tangents, curvatures))?;
+            ctx.launch(measure_kernel, EACH_ENV, (count, xy, arclen, length, winding))
         }))
     }
 }

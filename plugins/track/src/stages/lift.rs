@@ -4,12 +4,12 @@ use scrutineer_sdk::prelude::*;
 
 use super::stage;
 use crate::channels::*;
-use crate::points::EACH_ENV;
-use crate::polyline::{heading, next, raised, real, to_the_left};
-use crate::{Points, TRACK};
+use crate::names::TRACK;
+use crate::points::{EACH_ENV, Points};
+use crate::polyline::{heading, next, raised, real_count, to_the_left};
 
-/// What it writes, each under `track.`.
-pub(crate) const LIFTED: [&str; 7] =
+/// The fields that [`Lift`] writes, each to the channel `track.<field>`.
+pub(crate) const LIFTED_FIELDS: [&str; 7] =
     ["center", "outer", "inner", "tangent", "normal", "arclen", "length"];
 
 pub(crate) struct Lift;
@@ -30,7 +30,8 @@ fn cross_section(
     tangent: &mut Vec3,
     normal: &mut Vec3,
 ) {
-    let (i, n) = (thread.index, real(*count, xy.len()));
+    let i = thread.index;
+    let n = real_count(*count, xy.len());
     if i >= n {
         *center = Vec3::NAN;
         *outer = Vec3::NAN;
@@ -50,7 +51,8 @@ fn cross_section(
 
 #[kernel]
 fn measure(count: &i32, center: &[Vec3], arclen: &mut [f32], length: &mut f32) {
-    let (n, mut distance) = (real(*count, center.len()), 0.0_f64);
+    let n = real_count(*count, center.len());
+    let mut distance = 0.0_f64;
     for i in 0..n {
         arclen[i] = distance as f32;
         distance += (center[next(i, n)] - center[i]).length() as f64;
@@ -65,21 +67,28 @@ impl Stage for Lift {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let points @ Points { count, xy } = Points::centerline(b)?;
-        let (winding, z, widths, directions) =
-            (b.read(WINDING)?, b.read(Z)?, b.read(HALF_WIDTH)?, b.read(TANGENT)?);
-        let [vectors @ .., arclen, length] = LIFTED.map(|field| format!("track.{field}"));
-        let [center, outer, inner, tangent, normal] =
-            vectors.map(|name| b.output(points.channel(&name)));
-        let center = center?;
-        let sections =
-            (count, winding, xy, z, widths, directions, center, outer?, inner?, tangent?, normal?);
-        let measures =
-            (count, center, b.output(points.channel(&arclen))?, b.output(Channel::new(length))?);
-        let (per_point, per_loop) = (b.kernel::<cross_section>()?, b.kernel::<measure>()?);
+        let points = Points::centerline(b)?;
+        let Points { count, xy } = points;
+        let winding = b.read(WINDING)?;
+        let z = b.read(Z)?;
+        let widths = b.read(HALF_WIDTH)?;
+        let directions = b.read(TANGENT)?;
+
+        let center = b.output(points.channel("track.center"))?;
+        let outer = b.output(points.channel("track.outer"))?;
+        let inner = b.output(points.channel("track.inner"))?;
+        let tangent = b.output(points.channel("track.tangent"))?;
+        let normal = b.output(points.channel("track.normal"))?;
+        let arclen = b.output(points.channel("track.arclen"))?;
+        let length = b.output(Channel::new("track.length"))?;
+
+        let section_kernel = b.kernel::<cross_section>()?;
+        let measure_kernel = b.kernel::<measure>()?;
+        let section_args =
+            (count, winding, xy, z, widths, directions, center, outer, inner, tangent, normal);
         Ok(Instance::new(move |ctx| {
-            ctx.launch(per_point, points.threads(), sections)?;
-            ctx.launch(per_loop, EACH_ENV, measures)
+            ctx.launch(section_kernel, points.threads(), section_args)?;
+            ctx.launch(measure_kernel, EACH_ENV, (count, center, arclen, length))
         }))
     }
 }

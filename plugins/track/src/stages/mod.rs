@@ -16,7 +16,7 @@ pub(crate) use carry::{Carrier, Places, place_evenly};
 pub(crate) use constant::{CONSTANT_SIZE, CONSTANT_WIDTH, FLAT};
 pub(crate) use elevation::Noise;
 pub(crate) use frames::Frames;
-pub(crate) use lift::{LIFTED, Lift};
+pub(crate) use lift::{LIFTED_FIELDS, Lift};
 pub(crate) use relax::{Converge, NoRelax, Xpbd};
 pub(crate) use resample::{ConstantSpacing, Uniform};
 pub(crate) use validity::{TRACK_RULES, TrackValidity};
@@ -25,7 +25,7 @@ pub(crate) use width::WidthFromChannel;
 
 use scrutineer_sdk::Declaration;
 
-/// A stage that draws no random numbers, named `<slot>.<name>`.
+/// Declares a stage that draws no random numbers, named `<slot>.<name>`.
 pub(crate) fn stage(domain: &str, name: &str, summary: &str) -> Declaration {
     let slot = name.split('.').next().unwrap_or(name);
     Declaration::new(name).slot(domain, slot).summary(summary).unseeded()

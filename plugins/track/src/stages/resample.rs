@@ -4,12 +4,12 @@ use scrutineer_sdk::prelude::*;
 
 use super::{Carrier, Places, place_evenly, stage};
 use crate::channels::*;
-use crate::points::{EACH_ENV, read_or};
-use crate::polyline::{perimeter, real};
-use crate::{Points, TRACK};
+use crate::names::TRACK;
+use crate::points::{EACH_ENV, Points, read_or};
+use crate::polyline::{perimeter, real_count};
 
-const USUAL_SPACING: f32 = 0.06;
-const LEAST_CAPACITY: usize = 384;
+const DEFAULT_SPACING: f32 = 0.06;
+const MIN_DEFAULT_CAPACITY: usize = 384;
 
 pub(crate) struct ConstantSpacing;
 
@@ -26,9 +26,10 @@ fn place_beads(
     fractions: &mut [f32],
 ) {
     // What a generator leaves in an env that it rejects is unspecified.
-    let points = &raw[..if *accepted { real(*raw_count, raw.len()) } else { 0 }];
-    let needed = (perimeter(points) / *spacing as f64).ceil();
-    let needed = if needed.is_finite() { needed as usize } else { 0 };
+    let n = if *accepted { real_count(*raw_count, raw.len()) } else { 0 };
+    let points = &raw[..n];
+    let steps = (perimeter(points) / *spacing as f64).ceil();
+    let needed = if steps.is_finite() { steps as usize } else { 0 };
     *truncated = needed > edges.len();
     *count = needed.min(edges.len()) as i32;
     place_evenly(points, *spacing as f64, *count as usize, edges, fractions);
@@ -45,33 +46,26 @@ impl Stage for ConstantSpacing {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (raw, accepted) = (Points::raw(b)?, read_or(b, GENERATOR_VALID, true)?);
+        let raw = Points::raw(b)?;
+        let accepted = read_or(b, GENERATOR_VALID, true)?;
         let spacing = match b.param::<f32>("spacing")? {
-            0.0 => read_or(b, RAW_SPACING, USUAL_SPACING)?,
+            0.0 => read_or(b, RAW_SPACING, DEFAULT_SPACING)?,
             given => b.table("spacing", &[given])?,
         };
         let capacity = match b.param("capacity")? {
-            0 => LEAST_CAPACITY.max(raw.capacity() * 3 / 2),
+            0 => MIN_DEFAULT_CAPACITY.max(raw.capacity() * 3 / 2),
             given => given,
         };
-        let (count, truncated) =
-            (b.output(Channel::new(COUNT))?, b.output(Channel::new(TRUNCATED))?);
+        let count = b.output(Channel::new(COUNT))?;
+        let truncated = b.output(Channel::new(TRUNCATED))?;
         let places = Places::new(b, count, capacity)?;
-        let carry =
-            Carrier { from: "raw.", to: "cl.", old: raw, places, copies: false }.build(b)?;
-        let place = b.kernel::<place_beads>()?;
-        let args = (
-            accepted,
-            spacing,
-            raw.count,
-            raw.xy,
-            count,
-            truncated,
-            places.edges,
-            places.fractions,
-        );
+        let carrier = Carrier { from: "raw.", to: "cl.", old: raw, places, copies: false };
+        let carry = carrier.build(b)?;
+        let kernel = b.kernel::<place_beads>()?;
+        let Places { edges, fractions, .. } = places;
+        let args = (accepted, spacing, raw.count, raw.xy, count, truncated, edges, fractions);
         Ok(Instance::new(move |ctx| {
-            ctx.launch(place, EACH_ENV, args)?;
+            ctx.launch(kernel, EACH_ENV, args)?;
             carry(ctx)
         }))
     }
@@ -87,9 +81,10 @@ fn even_out(
     edges: &mut [i32],
     fractions: &mut [f32],
 ) {
-    let points = &old[..real(*old_count, old.len())];
+    let points = &old[..real_count(*old_count, old.len())];
     *count = points.len() as i32;
-    place_evenly(points, perimeter(points) / points.len() as f64, points.len(), edges, fractions);
+    let step = perimeter(points) / points.len() as f64;
+    place_evenly(points, step, points.len(), edges, fractions);
 }
 
 impl Stage for Uniform {
@@ -100,15 +95,14 @@ impl Stage for Uniform {
     fn build(&self, b: &mut Builder) -> Result<Instance> {
         let old = Points::centerline(b)?;
         // A new version of the count tells the planner that what is not carried is left behind.
-        let places = Places::new(b, b.output(Channel::new(COUNT))?, old.capacity())?;
-        let carry = Carrier { from: "cl.", to: "cl.", old, places, copies: false }.build(b)?;
-        let place = b.kernel::<even_out>()?;
+        let count = b.output(Channel::new(COUNT))?;
+        let places = Places::new(b, count, old.capacity())?;
+        let carrier = Carrier { from: "cl.", to: "cl.", old, places, copies: false };
+        let carry = carrier.build(b)?;
+        let kernel = b.kernel::<even_out>()?;
+        let args = (old.count, old.xy, count, places.edges, places.fractions);
         Ok(Instance::new(move |ctx| {
-            ctx.launch(
-                place,
-                EACH_ENV,
-                (old.count, old.xy, places.count, places.edges, places.fractions),
-            )?;
+            ctx.launch(kernel, EACH_ENV, args)?;
             carry(ctx)
         }))
     }

@@ -4,7 +4,7 @@ use scrutineer_sdk::prelude::*;
 
 use crate::polyline::{curvature, edge, perimeter};
 
-/// What the thickness rule and the relaxing of a loop both go by.
+/// The measures of a loop that both the thickness rule and the relax stages use.
 #[device]
 #[derive(Clone, Copy)]
 pub(super) struct Gauge {
@@ -18,13 +18,15 @@ pub(super) struct Gauge {
 #[device]
 impl Gauge {
     pub(super) fn of(points: &[Vec2], widths: &[f32]) -> Gauge {
-        let (mut longest_edge, mut widest) = (0.0, 0.0);
+        let mut longest_edge = 0.0;
+        let mut widest = 0.0;
         for i in 0..points.len() {
             longest_edge = math::max(longest_edge, edge(points, i).length());
             widest = math::max(widest, widths[i]);
         }
         let mean_edge = (perimeter(points) / points.len() as f64) as f32;
-        let band = ((2.0 * widest / mean_edge).round() as usize).clamp(1, points.len().max(1));
+        let edges_per_width = (2.0 * widest / mean_edge).round() as usize;
+        let band = edges_per_width.clamp(1, points.len().max(1));
         Gauge { mean_edge, longest_edge, widest, band }
     }
 
@@ -32,20 +34,23 @@ impl Gauge {
     #[inline]
     pub(super) fn stride(self, distance: f32, reach: f32) -> usize {
         // The factor leaves room for rounding.
-        1 + (0.999 * (distance - reach) / self.longest_edge) as u32 as usize
+        let out_of_reach = 0.999 * (distance - reach) / self.longest_edge;
+        1 + out_of_reach as u32 as usize
     }
 }
 
 /// Whether the loop has room for its widths times `share`.
 #[device]
 pub(super) fn is_thick(points: &[Vec2], widths: &[f32], share: f32) -> bool {
-    let (n, gauge) = (points.len(), Gauge::of(points, widths));
+    let n = points.len();
+    let gauge = Gauge::of(points, widths);
     for i in 0..n {
         let is_gentle = share * widths[i] * curvature(points, i) <= 1.0;
         if !is_gentle {
             return false;
         }
-        let (mut j, end) = (i + gauge.band + 1, n.min(n + i - gauge.band));
+        let mut j = i + gauge.band + 1;
+        let end = n.min(n + i - gauge.band);
         while j < end {
             let distance = (points[j] - points[i]).length();
             let is_clear = distance >= share * (widths[i] + widths[j]);

@@ -3,20 +3,24 @@
 use scrutineer_sdk::prelude::*;
 
 use super::stage;
-use crate::TRACK;
 use crate::channels::{FAIL, VALID};
+use crate::names::TRACK;
 use crate::points::EACH_ENV;
 
-/// The bit of each rule, for [`fail_mask`].
+/// Claims a fail bit for each rule, and returns the table of them that [`fail_mask`] takes.
 pub(crate) fn claim_bits(b: &Builder, rules: &[&str]) -> Result<Buffer<u32>> {
-    b.table("fail bits", &rules.iter().map(|rule| b.fail_bit(rule)).collect::<Result<Vec<_>>>()?)
+    let bits = rules.iter().map(|rule| b.fail_bit(rule)).collect::<Result<Vec<_>>>()?;
+    b.table("fail bits", &bits)
 }
 
+/// Joins the bits of the broken rules. Both slices have an element for each rule.
 #[device]
 pub(crate) fn fail_mask(bits: &[u32], broken: &[bool]) -> u32 {
     let mut mask = 0;
     for rule in 0..broken.len() {
-        mask |= if broken[rule] { bits[rule] } else { 0 };
+        if broken[rule] {
+            mask |= bits[rule];
+        }
     }
     mask
 }
@@ -34,8 +38,9 @@ impl Stage for Verdict {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let args = (b.read(FAIL)?, b.output(Channel::new(VALID).validity())?);
-        let decide = b.kernel::<settle>()?;
-        Ok(Instance::new(move |ctx| ctx.launch(decide, EACH_ENV, args)))
+        let fail = b.read(FAIL)?;
+        let valid = b.output(Channel::new(VALID).validity())?;
+        let kernel = b.kernel::<settle>()?;
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, EACH_ENV, (fail, valid))))
     }
 }

@@ -4,8 +4,9 @@ use scrutineer_sdk::prelude::*;
 
 use super::stage;
 use crate::channels::HALF_WIDTH;
-use crate::polyline::real;
-use crate::{Points, TRACK};
+use crate::names::TRACK;
+use crate::points::Points;
+use crate::polyline::real_count;
 
 pub(crate) struct WidthFromChannel;
 
@@ -13,20 +14,19 @@ pub(crate) struct WidthFromChannel;
 fn scale_and_clamp(
     thread: Thread,
     gain: &f32,
-    least: &f32,
-    most: &f32,
+    min_width: &f32,
+    max_width: &f32,
     count: &i32,
     source: &[f32],
     width: &mut f32,
 ) {
-    *width = if thread.index < real(*count, thread.count) {
-        source[thread.index] * *gain
+    let is_real = thread.index < real_count(*count, thread.count);
+    let scaled = if is_real { source[thread.index] * *gain } else { f32::NAN };
+    if scaled.is_nan() {
+        // A NaN is kept, so that the validity stage rejects the env.
+        *width = scaled;
     } else {
-        f32::NAN
-    };
-    // A NaN is kept, so that the validity stage rejects the env.
-    if !(*width).is_nan() {
-        *width = math::min(math::max(*width, *least), *most);
+        *width = math::min(math::max(scaled, *min_width), *max_width);
     }
 }
 
@@ -41,21 +41,19 @@ impl Stage for WidthFromChannel {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (points, source) = (Points::centerline(b)?, b.read::<f32>("src")?);
-        if source.row_len() != b.read::<f32>(HALF_WIDTH)?.row_len() {
-            return Err(Error::refuse(
-                "wire `src` to a channel with a value for each centerline point",
-            ));
+        let points = Points::centerline(b)?;
+        let source = b.read::<f32>("src")?;
+        let old_widths = b.read::<f32>(HALF_WIDTH)?;
+        if source.row_len() != old_widths.row_len() {
+            let cure = "wire `src` to a channel with a value for each centerline point";
+            return Err(Error::refuse(cure));
         }
-        let (widths, fit) = (b.output(points.channel(HALF_WIDTH))?, b.kernel::<scale_and_clamp>()?);
-        let args = (
-            b.dynamic("gain")?,
-            b.dynamic("least")?,
-            b.dynamic("most")?,
-            points.count,
-            source,
-            widths,
-        );
-        Ok(Instance::new(move |ctx| ctx.launch(fit, points.threads(), args)))
+        let widths = b.output(points.channel(HALF_WIDTH))?;
+        let kernel = b.kernel::<scale_and_clamp>()?;
+        let gain = b.dynamic("gain")?;
+        let min_width = b.dynamic("least")?;
+        let max_width = b.dynamic("most")?;
+        let args = (gain, min_width, max_width, points.count, source, widths);
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, points.threads(), args)))
     }
 }

@@ -1,34 +1,48 @@
-//! The moves of the beads. Each kernel gives the same bits for any number of threads per env.
+//! The kernels that move the beads, which are the centerline's points while it is relaxed.
+//!
+//! Each kernel gives the same bits for any number of threads per env.
 
 use scrutineer_sdk::prelude::*;
 
-use crate::polyline::{next, previous, real};
+use crate::polyline::{edge, next, previous, real_count};
 use crate::stages::thickness::Gauge;
 
-pub(super) const NEIGHBOURS: usize = 16;
+/// The length of each bead's list of the beads that may push it.
+pub(super) const MAX_NEIGHBOURS: usize = 16;
 /// Ends a list of neighbours that is not full.
 pub(super) const NO_NEIGHBOUR: u16 = u16::MAX;
 /// A bead's radius, in half-widths. Aiming above what validity asks is what gives the yield.
 const RADIUS: f32 = 1.15;
-/// Validity rounds the band to the nearest. A spiky loop has short chords, and would so get a band
-/// within which a bend that is too tight meets no push.
+/// Added to the band before it is rounded down. The validity stage rounds to the nearest, but a
+/// spiky loop has short chords, and would then get a band within which a tight bend meets no push.
 const BAND_ROUNDING: f32 = 0.15;
 const BENDING_GAIN: f32 = 1.5;
-/// So many beads in a row are passed over if the middle one is far enough away.
-const GROUP: usize = 5;
+/// The search passes over this many beads in a row if the middle one is far enough away.
+const GROUP_LEN: usize = 5;
 
-/// The first and the end of the real beads among this thread's `share`.
+/// The bead indices `first..end`. A kernel cannot store a `Range`.
+#[device]
+#[derive(Clone, Copy)]
+struct Span {
+    first: usize,
+    end: usize,
+}
+
+/// The real beads that a thread moves, given that each thread has `share` slots.
 #[device]
 #[inline]
-fn own_beads(thread: Thread, share: usize, beads: usize) -> (usize, usize) {
-    (thread.index * share, beads.min((thread.index + 1) * share))
+fn own_beads(thread: Thread, share: usize, beads: usize) -> Span {
+    Span { first: thread.index * share, end: beads.min((thread.index + 1) * share) }
 }
 
 #[kernel]
 pub(super) fn copy_beads(thread: Thread, count: &i32, from: &[Vec2], to: &mut Vec2) {
-    *to = if thread.index < real(*count, from.len()) { from[thread.index] } else { Vec2::NAN };
+    *to =
+        if thread.index < real_count(*count, from.len()) { from[thread.index] } else { Vec2::NAN };
 }
 
+/// Measures the length that edges are pulled to, and the band: how many beads on each side of a
+/// bead are too near along the loop to push it.
 #[kernel]
 pub(super) fn gauge_loop(
     count: &i32,
@@ -37,25 +51,38 @@ pub(super) fn gauge_loop(
     rest: &mut f32,
     band: &mut u32,
 ) {
-    let gauge = Gauge::of(&beads[..real(*count, beads.len())], widths);
+    let gauge = Gauge::of(&beads[..real_count(*count, beads.len())], widths);
     *rest = gauge.mean_edge;
     *band = ((2.0 * gauge.widest / gauge.mean_edge + BAND_ROUNDING) as u32).max(1);
 }
 
-/// The greatest width, and the longest edge. That is NaN if a bead is.
+/// Upper bounds that let the search pass over groups of beads. With NaN it passes over none.
 #[device]
-fn extremes(beads: &[Vec2], widths: &[f32]) -> (f32, f32) {
-    let (mut widest, mut longest, mut sum) = (0.0_f32, 0.0_f32, 0.0_f32);
-    for i in 0..beads.len() {
-        let side = beads[next(i, beads.len())] - beads[i];
-        widest = math::max(widest, widths[i].abs());
-        longest = math::max(longest, side.dot(side));
-        sum += side.dot(side);
-    }
-    (widest, (longest + 0.0 * sum).sqrt())
+#[derive(Clone, Copy)]
+struct Extremes {
+    widest: f32,
+    longest_edge: f32,
 }
 
-/// `reach` is in the distances at which two beads start to push.
+#[device]
+impl Extremes {
+    fn of(beads: &[Vec2], widths: &[f32]) -> Extremes {
+        let mut widest = 0.0_f32;
+        let mut longest_squared = 0.0_f32;
+        let mut sum = 0.0_f32;
+        for i in 0..beads.len() {
+            let side = edge(beads, i);
+            widest = math::max(widest, widths[i].abs());
+            longest_squared = math::max(longest_squared, side.dot(side));
+            sum += side.dot(side);
+        }
+        // `max` drops a NaN, so the sum brings it back if any bead is NaN.
+        Extremes { widest, longest_edge: (longest_squared + 0.0 * sum).sqrt() }
+    }
+}
+
+/// Lists the beads that may push each bead. `reach` is a multiple of the distance at which two
+/// beads start to push.
 #[kernel]
 #[expect(clippy::too_many_arguments)]
 pub(super) fn find_neighbours(
@@ -68,75 +95,84 @@ pub(super) fn find_neighbours(
     beads: &[Vec2],
     lists: &mut [u16],
 ) {
-    let (n, band) = (if *active { real(*count, beads.len()) } else { 0 }, *band as usize);
-    let (beads, widths) = (&beads[..n], &widths[..n]);
-    let (first, end) = own_beads(thread, lists.len() / NEIGHBOURS, n);
+    let n = if *active { real_count(*count, beads.len()) } else { 0 };
+    let band = *band as usize;
+    let beads = &beads[..n];
+    let widths = &widths[..n];
+    let own = own_beads(thread, lists.len() / MAX_NEIGHBOURS, n);
     // A thread with one bead would spend more on measuring than it saves.
-    let (widest, longest) =
-        if end > first + 1 { extremes(beads, widths) } else { (f32::NAN, f32::NAN) };
-    for i in first..end {
-        let (list, mut found) = (&mut lists[(i - first) * NEIGHBOURS..][..NEIGHBOURS], 0);
-        let clear =
-            1.01 * (reach * RADIUS * (widths[i].abs() + widest) + (GROUP / 2) as f32 * longest);
-        // Those before it and those after it, without the band along the loop.
+    let extremes = if own.end > own.first + 1 {
+        Extremes::of(beads, widths)
+    } else {
+        Extremes { widest: f32::NAN, longest_edge: f32::NAN }
+    };
+    for i in own.first..own.end {
+        let list = &mut lists[(i - own.first) * MAX_NEIGHBOURS..][..MAX_NEIGHBOURS];
+        let max_reach = reach * RADIUS * (widths[i].abs() + extremes.widest);
+        let group_radius = (GROUP_LEN / 2) as f32 * extremes.longest_edge;
+        // The factor leaves room for rounding.
+        let clear = 1.01 * (max_reach + group_radius);
+        let before = Span { first: (i + band + 1).saturating_sub(n), end: i.saturating_sub(band) };
+        let after = Span { first: i + band + 1, end: n.min((n + i).saturating_sub(band)) };
+
+        let mut found = 0;
         for side in 0..2_usize {
-            let (low, high) = if side == 0 {
-                ((i + band + 1).saturating_sub(n), i.saturating_sub(band))
-            } else {
-                (i + band + 1, n.min((n + i).saturating_sub(band)))
-            };
-            for group in 0..high.saturating_sub(low).div_ceil(GROUP) {
-                let start = low + group * GROUP;
-                let middle = beads[(high - 1).min(start + GROUP / 2)] - beads[i];
-                if middle.dot(middle) > clear * clear {
+            let span = if side == 0 { before } else { after };
+            for group in 0..span.end.saturating_sub(span.first).div_ceil(GROUP_LEN) {
+                let start = span.first + group * GROUP_LEN;
+                let middle = (span.end - 1).min(start + GROUP_LEN / 2);
+                let to_middle = beads[middle] - beads[i];
+                if to_middle.dot(to_middle) > clear * clear {
                     continue;
                 }
-                for j in start..high.min(start + GROUP) {
-                    let (offset, reach) =
-                        (beads[j] - beads[i], reach * RADIUS * (widths[i] + widths[j]));
-                    if offset.dot(offset) < reach * reach && found < NEIGHBOURS {
+                for j in start..span.end.min(start + GROUP_LEN) {
+                    let offset = beads[j] - beads[i];
+                    let limit = reach * RADIUS * (widths[i] + widths[j]);
+                    if offset.dot(offset) < limit * limit && found < MAX_NEIGHBOURS {
                         list[found] = j as u16;
                         found += 1;
                     }
                 }
             }
         }
-        if found < NEIGHBOURS {
+        if found < MAX_NEIGHBOURS {
             list[found] = NO_NEIGHBOUR;
         }
     }
 }
 
-/// Half of each overlap with a neighbour, averaged.
+/// The move that undoes half of a bead's overlap with each neighbour, averaged over those it meets.
 #[device]
 #[inline]
 fn separation(bead: Vec2, width: f32, list: &[u16], beads: &[Vec2], widths: &[f32]) -> Vec2 {
-    let (mut sum, mut pushes) = (Vec2::ZERO, 0.0_f32);
-    for &other in list {
-        if other as usize >= beads.len() {
+    let mut sum = Vec2::ZERO;
+    let mut divisor = 0.0_f32;
+    for &entry in list {
+        let other = entry as usize;
+        if other >= beads.len() {
             break;
         }
-        let (away, room) =
-            (bead - beads[other as usize], RADIUS * (width + widths[other as usize]));
+        let away = bead - beads[other];
+        let room = RADIUS * (width + widths[other]);
         let squared = away.dot(away);
         if squared < room * room && squared > 0.0 {
             sum += away * (room / squared.sqrt() - 1.0);
-            pushes += 2.0;
+            divisor += 2.0;
         }
     }
-    if pushes > 0.0 { sum / pushes } else { sum }
+    if divisor > 0.0 { sum / divisor } else { sum }
 }
 
-/// A quarter of what the edge to a neighbour is too long by.
+/// The move along the edge `towards` by a quarter of what that edge is too long by.
 #[device]
 #[inline]
 fn spacing(towards: Vec2, rest: f32) -> Vec2 {
     let length = towards.length();
-    towards * if length > 0.0 { 0.25 - 0.25 * rest / length } else { 0.0 }
+    let share = if length > 0.0 { 0.25 - 0.25 * rest / length } else { 0.0 };
+    towards * share
 }
 
-/// The spacing of the edge that ends at bead `i`. Each later edge's is worked out once, for both
-/// ends.
+/// The spacing move of the edge that ends at bead `i`, or 0 if there is no such bead.
 #[device]
 #[inline]
 fn pull_before(beads: &[Vec2], i: usize, rest: f32) -> Vec2 {
@@ -147,25 +183,40 @@ fn pull_before(beads: &[Vec2], i: usize, rest: f32) -> Vec2 {
     }
 }
 
-/// Part of the way to the neighbours' midpoint, if the bend is tighter than `radius`.
+/// The move part of the way to the adjacent beads' midpoint, if the bend is tighter than `radius`.
 #[device]
 #[inline]
 fn bending(back: Vec2, ahead: Vec2, radius: f32) -> Vec2 {
-    let (chord, twice_area) = (ahead - back, 2.0 * back.cross(ahead));
-    let (sides, least) =
-        (back.dot(back) * ahead.dot(ahead) * chord.dot(chord), radius * twice_area);
-    if sides < least * least {
-        let tightness = 1.0 - sides.sqrt() / least.abs();
+    let chord = ahead - back;
+    // The radius of the circle through a triangle's corners is its sides' product over 4 areas.
+    let four_areas = 2.0 * back.cross(ahead);
+    let squared_product = back.dot(back) * ahead.dot(ahead) * chord.dot(chord);
+    let min_product = radius * four_areas;
+    if squared_product < min_product * min_product {
+        let tightness = 1.0 - squared_product.sqrt() / min_product.abs();
         (back + ahead) * (0.5 * math::min(1.0, BENDING_GAIN * tightness))
     } else {
         Vec2::ZERO
     }
 }
 
+/// The offsets from bead `i` back to the bead before it, and ahead to the bead after it.
 #[device]
 #[inline]
 fn edges_of(beads: &[Vec2], i: usize) -> (Vec2, Vec2) {
-    (beads[previous(i, beads.len())] - beads[i], beads[next(i, beads.len())] - beads[i])
+    let back = beads[previous(i, beads.len())] - beads[i];
+    let ahead = beads[next(i, beads.len())] - beads[i];
+    (back, ahead)
+}
+
+/// How a sweep applies its moves.
+#[device]
+#[derive(Clone, Copy)]
+pub(super) struct Mixing {
+    /// Multiplies every move.
+    pub(super) gain: f32,
+    /// The Chebyshev weight of the moved bead against its place two sweeps ago; 1 for no mixing.
+    pub(super) weight: f32,
 }
 
 /// Where spacing and bending take a bead that was at `earlier` two sweeps ago.
@@ -178,21 +229,21 @@ fn swept(
     ahead: Vec2,
     width: f32,
     rest: f32,
-    mixing: [f32; 2],
+    mixing: Mixing,
 ) -> Vec2 {
-    let [gain, weight] = mixing;
-    let moved = bead
-        + (spacing(back, rest) + spacing(ahead, rest) + bending(back, ahead, RADIUS * width))
-            * gain;
-    if weight == 1.0 { moved } else { earlier.lerp(moved, weight) }
+    let pull = spacing(back, rest) + spacing(ahead, rest);
+    let shift = pull + bending(back, ahead, RADIUS * width);
+    let moved = bead + shift * mixing.gain;
+    if mixing.weight == 1.0 { moved } else { earlier.lerp(moved, mixing.weight) }
 }
 
-/// One sweep. `to` holds the beads of the sweep before the last, which the mixing uses.
+/// Runs one sweep. On entry `to` holds the beads of two sweeps ago, which the mixing uses.
 #[kernel]
 #[expect(clippy::too_many_arguments)]
 pub(super) fn push_beads(
     thread: Thread,
-    mixing: [f32; 2],
+    gain: f32,
+    weight: f32,
     active: &bool,
     count: &i32,
     rest: &f32,
@@ -201,34 +252,35 @@ pub(super) fn push_beads(
     from: &[Vec2],
     to: &mut [Vec2],
 ) {
-    let (n, [gain, weight]) = (if *active { real(*count, from.len()) } else { 0 }, mixing);
-    let (beads, widths) = (&from[..n], &widths[..n]);
-    let (first, end) = own_beads(thread, to.len(), n);
+    let mixing = Mixing { gain, weight };
+    let n = if *active { real_count(*count, from.len()) } else { 0 };
+    let beads = &from[..n];
+    let widths = &widths[..n];
+    let Span { first, end } = own_beads(thread, to.len(), n);
+
     // Without the loop's two ends and the neighbours, the compiler can move several beads at once.
-    let (low, high) = (first.max(1), end.min(n.saturating_sub(1)));
+    let low = first.max(1);
+    let high = end.min(n.saturating_sub(1));
     if low < high {
-        let (before, own, after) =
-            (&beads[low - 1..high - 1], &beads[low..high], &beads[low + 1..high + 1]);
-        let (widths, to) = (&widths[low..high], &mut to[low - first..high - first]);
+        let before = &beads[low - 1..high - 1];
+        let own = &beads[low..high];
+        let after = &beads[low + 1..high + 1];
+        let own_widths = &widths[low..high];
+        let moved = &mut to[low - first..high - first];
         for k in 0..own.len() {
-            to[k] = swept(
-                to[k],
-                own[k],
-                before[k] - own[k],
-                after[k] - own[k],
-                widths[k],
-                *rest,
-                mixing,
-            );
+            let back = before[k] - own[k];
+            let ahead = after[k] - own[k];
+            moved[k] = swept(moved[k], own[k], back, ahead, own_widths[k], *rest, mixing);
         }
     }
+
     for i in first..end {
         if i == 0 || i + 1 == n {
             let (back, ahead) = edges_of(beads, i);
             to[i - first] = swept(to[i - first], beads[i], back, ahead, widths[i], *rest, mixing);
         }
-        if lists[i * NEIGHBOURS] != NO_NEIGHBOUR {
-            let list = &lists[i * NEIGHBOURS..][..NEIGHBOURS];
+        if lists[i * MAX_NEIGHBOURS] != NO_NEIGHBOUR {
+            let list = &lists[i * MAX_NEIGHBOURS..][..MAX_NEIGHBOURS];
             to[i - first] += separation(beads[i], widths[i], list, beads, widths) * (gain * weight);
         }
     }
@@ -242,8 +294,8 @@ pub(super) fn smooth_beads(
     from: &[Vec2],
     to: &mut [Vec2],
 ) {
-    let beads = &from[..real(*count, from.len())];
-    let (first, end) = own_beads(thread, to.len(), beads.len());
+    let beads = &from[..real_count(*count, from.len())];
+    let Span { first, end } = own_beads(thread, to.len(), beads.len());
     for i in first..end {
         let (back, ahead) = edges_of(beads, i);
         to[i - first] = beads[i] + (back + ahead) * (0.5 * factor);
@@ -252,11 +304,12 @@ pub(super) fn smooth_beads(
 
 #[kernel]
 pub(super) fn space_beads(thread: Thread, count: &i32, rest: &f32, from: &[Vec2], to: &mut [Vec2]) {
-    let beads = &from[..real(*count, from.len())];
-    let (first, end) = own_beads(thread, to.len(), beads.len());
+    let beads = &from[..real_count(*count, from.len())];
+    let Span { first, end } = own_beads(thread, to.len(), beads.len());
+    // Each edge's pull is worked out once, and serves both of its ends.
     let mut pull_back = pull_before(beads, first, *rest);
     for i in first..end {
-        let pull_ahead = spacing(beads[next(i, beads.len())] - beads[i], *rest);
+        let pull_ahead = spacing(edge(beads, i), *rest);
         to[i - first] = beads[i] - pull_back + pull_ahead;
         pull_back = pull_ahead;
     }

@@ -8,17 +8,18 @@ use scrutineer_sdk::prelude::*;
 use super::stage;
 use super::thickness::is_thick;
 use crate::channels::XY;
-use crate::points::EACH_ENV;
-use crate::polyline::real;
-use crate::{Points, TRACK};
+use crate::names::TRACK;
+use crate::points::{EACH_ENV, Points};
+use crate::polyline::real_count;
 use kernels::copy_beads;
 use solver::Solver;
 
 /// The sweeps between two searches for neighbours.
 const SWEEPS_PER_SEARCH: usize = 20;
-/// Even, so that a round leaves the beads in the buffer where it found them.
+/// This is even, so that a round leaves the beads in the buffer where it found them.
 const SWEEPS_PER_ROUND: usize = 10;
-/// More than validity asks, since smoothing comes after.
+/// The multiple of its widths that an env needs room for to stop. It is more than validity asks,
+/// since smoothing comes after.
 const ROOM_TO_STOP: f32 = 1.12;
 
 pub(crate) struct NoRelax;
@@ -29,9 +30,11 @@ impl Stage for NoRelax {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (points, copy) = (Points::centerline(b)?, b.kernel::<copy_beads>()?);
-        let args = (points.count, points.xy, b.output(points.channel(XY))?);
-        Ok(Instance::new(move |ctx| ctx.launch(copy, points.threads(), args)))
+        let points = Points::centerline(b)?;
+        let kernel = b.kernel::<copy_beads>()?;
+        let relaxed = b.output(points.channel(XY))?;
+        let args = (points.count, points.xy, relaxed);
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, points.threads(), args)))
     }
 }
 
@@ -44,11 +47,14 @@ impl Stage for Xpbd {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (solver, sweeps) = (Solver::new(b, b.table("active", &[true])?)?, b.param("sweeps")?);
+        let always_active = b.table("active", &[true])?;
+        let solver = Solver::new(b, always_active)?;
+        let sweeps = b.param::<usize>("sweeps")?;
         Ok(Instance::new(move |ctx| {
             solver.start(ctx)?;
             for first in (0..sweeps).step_by(SWEEPS_PER_SEARCH) {
-                solver.sweep(ctx, first..usize::min(first + SWEEPS_PER_SEARCH, sweeps))?;
+                let end = sweeps.min(first + SWEEPS_PER_SEARCH);
+                solver.sweep(ctx, first..end)?;
             }
             solver.finish(ctx, sweeps)
         }))
@@ -59,7 +65,10 @@ pub(crate) struct Converge;
 
 #[kernel]
 fn freeze(count: &i32, beads: &[Vec2], widths: &[f32], active: &mut bool) {
-    *active = *active && !is_thick(&beads[..real(*count, beads.len())], widths, ROOM_TO_STOP);
+    if *active {
+        let beads = &beads[..real_count(*count, beads.len())];
+        *active = !is_thick(beads, widths, ROOM_TO_STOP);
+    }
 }
 
 impl Stage for Converge {
@@ -70,20 +79,20 @@ impl Stage for Converge {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (active, judge) = (b.scratch("active", 1)?, b.kernel::<freeze>()?);
+        let active = b.scratch("active", 1)?;
+        let freeze_kernel = b.kernel::<freeze>()?;
         let solver = Solver::new(b, active)?;
+        let freeze_args = (solver.points.count, solver.beads_after(0), solver.widths, active);
         let rounds = Loop { iterations: b.param("rounds")?, first_check: 1, check_every: 1 };
         Ok(Instance::new(move |ctx| {
             ctx.fill(active, true)?;
             solver.start(ctx)?;
             ctx.bounded_loop(rounds, active, |ctx, round| {
-                solver.sweep(ctx, round * SWEEPS_PER_ROUND..(round + 1) * SWEEPS_PER_ROUND)?;
-                ctx.launch(
-                    judge,
-                    EACH_ENV,
-                    (solver.points.count, solver.beads[0], solver.widths, active),
-                )
+                let first = round * SWEEPS_PER_ROUND;
+                solver.sweep(ctx, first..first + SWEEPS_PER_ROUND)?;
+                ctx.launch(freeze_kernel, EACH_ENV, freeze_args)
             })?;
+            // However many rounds ran, the beads are in the buffer where they started.
             solver.finish(ctx, 0)
         }))
     }

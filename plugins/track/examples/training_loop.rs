@@ -33,11 +33,15 @@ impl Component for Car {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (steps, position) = (b.scratch("steps", 1)?, b.output(Channel::new("position"))?);
+        let steps = b.scratch("steps", 1)?;
+        let position = b.output(Channel::new("position"))?;
         let args = (b.seeds()?, b.read("count")?, b.read("center")?, steps, position);
-        let (advance, stop) = (b.kernel::<drive>()?, b.kernel::<park>()?);
-        Ok(Instance::new(move |ctx| ctx.launch(advance, EACH_ENV, args))
-            .with_reset(move |ctx, mask| ctx.launch(stop, EACH_ENV, (mask, steps, position))))
+        let drive_kernel = b.kernel::<drive>()?;
+        let park_kernel = b.kernel::<park>()?;
+        let instance = Instance::new(move |ctx| ctx.launch(drive_kernel, EACH_ENV, args));
+        Ok(instance.with_reset(move |ctx, mask| {
+            ctx.launch(park_kernel, EACH_ENV, (mask, steps, position))
+        }))
     }
 }
 
@@ -57,33 +61,36 @@ impl Component for Referee {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (done, finished) =
-            (b.output(Channel::new("done"))?, b.output(Channel::new("finished"))?);
-        let args = (
-            b.read("valid")?,
-            b.read("progress.laps")?,
-            b.read("collision.band.oob")?,
-            done,
-            finished,
-        );
-        let decide = b.kernel::<judge>()?;
-        Ok(Instance::new(move |ctx| ctx.launch(decide, EACH_ENV, args)))
+        let done = b.output(Channel::new("done"))?;
+        let finished = b.output(Channel::new("finished"))?;
+        let valid = b.read("valid")?;
+        let laps = b.read("progress.laps")?;
+        let off_road = b.read("collision.band.oob")?;
+        let kernel = b.kernel::<judge>()?;
+        let args = (valid, laps, off_road, done, finished);
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, EACH_ENV, args)))
     }
 }
 
-/// Gives the episodes that ended, and how many of them with a lap.
-fn train(device: &Device, envs: usize, steps: usize) -> scrutineer_host::Result<(u64, usize)> {
-    let seeds = Vec::from_iter(0..envs as u64);
-    let mut course =
-        Course::new(Program::builder(device, &seeds).pipeline(&Pipeline::new(track())?).build()?)?;
+struct Totals {
+    /// The episodes that ended.
+    episodes: u64,
+    /// The episodes that ended with a lap.
+    laps: u64,
+}
+
+fn train(device: &Device, envs: usize, steps: usize) -> scrutineer_host::Result<Totals> {
+    let seeds: Vec<u64> = (0..envs as u64).collect();
+    let tracks = Program::builder(device, &seeds).pipeline(&Pipeline::new(track())?).build()?;
+    let mut course = Course::new(tracks)?;
     course.attach([Unit::new(&Car)?, Unit::new(&Checkpoints)?, Unit::new(&Progress)?])?;
     course.attach([Unit::new(&BandCollision)?, Unit::new(&Referee)?])?;
     course.set_input(HALF_EXTENTS, &vec![vec2(0.01, 0.01); envs])?;
-    let position = course.result("car")?.get("position")?.1.clone();
+    let position = field_buffer(&course, "car", "position")?;
     course.bind([(POSITION, &position), (BOX_POSITION, &position)])?;
 
-    let (stream, done) =
-        (course.stream().clone(), course.result("referee")?.get("done")?.1.clone());
+    let stream = course.stream().clone();
+    let done = field_buffer(&course, "referee", "done")?;
     let graph = stream.capture(|| {
         course.enqueue(&stream, Action::Step)?;
         stream.copy(course.mask(), &done, None)?;
@@ -92,20 +99,32 @@ fn train(device: &Device, envs: usize, steps: usize) -> scrutineer_host::Result<
     let mut laps = 0;
     for _ in 0..steps {
         stream.launch_graph(&graph)?;
-        laps += course.read::<bool>("referee", "finished")?.iter().filter(|&&lap| lap).count();
+        let finished = course.read::<bool>("referee", "finished")?;
+        laps += finished.iter().filter(|&&lap| lap).count() as u64;
     }
-    Ok((course.producer().epochs()?.iter().sum(), laps))
+    let episodes = course.producer().epochs()?.iter().sum();
+    Ok(Totals { episodes, laps })
+}
+
+fn field_buffer(
+    course: &Course,
+    component: &str,
+    field: &str,
+) -> scrutineer_host::Result<scrutineer_host::Buffer> {
+    let (_layout, buffer) = course.result(component)?.get(field)?;
+    Ok(buffer.clone())
 }
 
 fn main() -> scrutineer_host::Result<()> {
     let device = Device::cuda(0).unwrap_or_else(|_| Device::cpu());
-    let (episodes, laps) = train(&device, 64, 300)?;
+    let Totals { episodes, laps } = train(&device, 64, 300)?;
     println!("{episodes} episodes ended on {}, {laps} of them with a lap", device.kind());
     Ok(())
 }
 
 #[test]
 fn episodes_end_both_ways() {
-    let (episodes, laps) = train(&Device::cpu(), 8, 200).unwrap();
-    assert!(episodes >= 16 && (1..episodes as usize).contains(&laps), "{episodes} {laps}");
+    let Totals { episodes, laps } = train(&Device::cpu(), 8, 200).unwrap();
+    assert!(episodes >= 16, "{episodes} episodes");
+    assert!((1..episodes).contains(&laps), "{laps} laps in {episodes} episodes");
 }

@@ -5,13 +5,14 @@ use proptest::test_runner::RngSeed;
 use scrutineer_sdk::{Vec2, vec2};
 use scrutineer_track::Circuit;
 
+/// Reads a file with these bytes. An error's text leaves out the path.
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<Vec2>, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    let without_path = |error: scrutineer_track::CircuitError| {
-        error.to_string().replace(file.path().to_str().unwrap(), "")
-    };
-    Circuit::read(file.path()).map(|circuit| circuit.points).map_err(without_path)
+    match Circuit::read(file.path()) {
+        Ok(circuit) => Ok(circuit.points),
+        Err(error) => Err(error.to_string().replace(file.path().to_str().unwrap(), "")),
+    }
 }
 
 #[test]
@@ -37,10 +38,9 @@ fn every_spelling_gives_the_same_loop() {
     ] {
         assert_eq!(read(text), want, "{text}");
     }
-    let utf16 = "\u{feff}x\ty\r\n-0.5\t2\r\n1500\t0.25\r\n3\t-4\r\n"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes);
-    assert_eq!(read(utf16.collect::<Vec<_>>()), want);
+    let text = "\u{feff}x\ty\r\n-0.5\t2\r\n1500\t0.25\r\n3\t-4\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(utf16), want);
     assert_eq!(read(b"N\xfcrburgring\n-0.5,2\n1500,0.25\n3,-4"), want);
 }
 
@@ -80,26 +80,43 @@ fn input_past_a_limit_is_refused() {
     assert!(Circuit::read("/dev/zero".as_ref()).unwrap_err().cause.contains("limit of 16 MiB"));
 }
 
+const DELIMITERS: &[&str] = &[",", ", ", ";", "\t", " ", "   ", "|"];
+const NEWLINES: &[&str] = &["\n", "\r\n", "\r", "\n\n"];
+const HEADERS: &[&[&str]] = &[&[], &["x", "y"], &["# x_m", "y_m"], &["east", "north"]];
+/// Matches a jumble of digits, delimiters, other characters and well-formed rows.
+const JUMBLE: &str = "([0-9]{1,4}|[,;\\t\\n\\r \"#.xy-]|\\PC|\\n1,2\\n|\u{feff}){0,60}";
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn any_loop_survives_any_layout(
         points in prop::collection::vec((-1e4..1e4_f32, -1e4..1e4_f32), 3..40),
-        delimiter in prop::sample::select(vec![",", ", ", ";", "\t", " ", "   ", "|"]),
-        newline in prop::sample::select(vec!["\n", "\r\n", "\r", "\n\n"]),
-        header in prop::sample::select(vec![&[][..], &["x", "y"], &["# x_m", "y_m"], &["east", "north"]]),
+        delimiter in prop::sample::select(DELIMITERS),
+        newline in prop::sample::select(NEWLINES),
+        header in prop::sample::select(HEADERS),
         repeats_first: bool,
     ) {
-        let rows = points.iter().chain(points.first().filter(|_| repeats_first)).map(|(x, y)| format!("{x}{delimiter}{y}"));
-        let text = [header.join(delimiter)].into_iter().chain(rows).collect::<Vec<_>>().join(newline);
-        prop_assert_eq!(read(text), Ok(points.iter().map(|&(x, y)| vec2(x, y)).collect()));
+        let points: Vec<_> = points.into_iter().map(|(x, y)| vec2(x, y)).collect();
+        let mut lines = vec![header.join(delimiter)];
+        for point in &points {
+            lines.push(format!("{}{delimiter}{}", point.x, point.y));
+        }
+        if repeats_first {
+            lines.push(lines[1].clone());
+        }
+        prop_assert_eq!(read(lines.join(newline)), Ok(points));
     }
 
     #[test]
-    fn any_text_gives_a_finite_loop_or_an_error(text in "([0-9]{1,4}|[,;\\t\\n\\r \"#.xy-]|\\PC|\\n1,2\\n|\u{feff}){0,60}") {
+    fn any_text_gives_a_finite_loop_or_an_error(text in JUMBLE) {
         if let Ok(points) = read(text) {
-            prop_assert!(points.len() >= 3 && points.iter().all(|point| point.is_finite()));
+            prop_assert!(points.len() >= 3);
+            prop_assert!(points.iter().all(|point| point.is_finite()));
         }
     }
 }

@@ -9,7 +9,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::{CString, c_char, c_void};
 
-use scrutineer_host::{Buffer, Device, Generation, Pipeline, Program, Result, Stream};
+use scrutineer_host::{
+    Buffer, ChannelLayout, Device, Generation, Pipeline, Program, Result, Stream,
+};
 
 /// A batch of tracks.
 pub struct Tracks {
@@ -23,8 +25,12 @@ thread_local! {
     static ERROR: RefCell<CString> = RefCell::default();
 }
 
-fn noted<T>(body: impl FnOnce() -> Result<T>) -> Option<T> {
-    body().map_err(|error| ERROR.set(CString::new(error.to_string()).unwrap_or_default())).ok()
+/// Turns an error into `None`, and keeps its message for `tracks_error`.
+fn record_error<T>(result: Result<T>) -> Option<T> {
+    if let Err(error) = &result {
+        ERROR.set(CString::new(error.to_string()).unwrap_or_default());
+    }
+    result.ok()
 }
 
 /// Why this thread's last call failed.
@@ -36,26 +42,31 @@ pub extern "C" fn tracks_error() -> *const c_char {
 /// `envs` tracks with seeds from `first_seed`, on the GPU with this ordinal or, for -1, on the CPU.
 #[unsafe(no_mangle)]
 pub extern "C" fn tracks_create(gpu: i32, envs: u64, first_seed: u64) -> Option<Box<Tracks>> {
-    noted(|| {
-        let device = usize::try_from(gpu).map_or_else(|_| Ok(Device::cpu()), Device::cuda)?;
-        let seeds = Vec::from_iter((0..envs).map(|env| first_seed.wrapping_add(env)));
-        let program = Program::builder(&device, &seeds)
-            .pipeline(&Pipeline::new(scrutineer_track::track())?)
-            .build()?;
-        let lines = program.outputs().iter().map(|(it, _)| {
-            let lanes = Some(it.element.lanes()).filter(|&lanes| lanes > 1);
-            let shape: String =
-                it.shape.iter().chain(&lanes).map(|axis| format!(" {axis}")).collect();
-            format!("{} {:?}{shape}\n", it.name, it.element.scalar())
-        });
-        let fields = CString::new(lines.collect::<String>()).unwrap_or_default();
-        Ok(Box::new(Tracks {
-            mask: program.mask().clone(),
-            program,
-            fields,
-            streams: HashMap::new(),
-        }))
-    })
+    record_error(create(gpu, envs, first_seed)).map(Box::new)
+}
+
+fn create(gpu: i32, envs: u64, first_seed: u64) -> Result<Tracks> {
+    let device = if gpu < 0 { Device::cpu() } else { Device::cuda(gpu as usize)? };
+    let seeds: Vec<u64> = (0..envs).map(|env| first_seed.wrapping_add(env)).collect();
+    let pipeline = Pipeline::new(scrutineer_track::track())?;
+    let program = Program::builder(&device, &seeds).pipeline(&pipeline).build()?;
+    let lines: String = program.outputs().iter().map(|(layout, _)| describe(layout)).collect();
+    let fields = CString::new(lines).unwrap_or_default();
+    let mask = program.mask().clone();
+    Ok(Tracks { program, fields, mask, streams: HashMap::new() })
+}
+
+/// One field's line for `tracks_fields`. The lanes of a vector are its last axis.
+fn describe(layout: &ChannelLayout) -> String {
+    let mut line = format!("{} {:?}", layout.name, layout.element.scalar());
+    for axis in &layout.shape {
+        line += &format!(" {axis}");
+    }
+    let lanes = layout.element.lanes();
+    if lanes > 1 {
+        line += &format!(" {lanes}");
+    }
+    line + "\n"
 }
 
 /// A line for each field: its name, its type, and the shape of one env's array.
@@ -71,22 +82,39 @@ pub extern "C" fn tracks_fields(tracks: &Tracks) -> *const c_char {
 /// for each env. They are on the batch's device, have no work pending, and outlive it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tracks_bind(tracks: &mut Tracks, fields: *const u64, mask: u64) -> bool {
-    let Tracks { program, .. } = tracks;
+    // SAFETY: the caller vouches for `fields` and `mask`.
+    record_error(unsafe { bind(tracks, fields, mask) }).is_some()
+}
+
+/// # Safety
+/// The addresses are as [`tracks_bind`] requires.
+unsafe fn bind(tracks: &mut Tracks, fields: *const u64, mask: u64) -> Result<()> {
+    let program = &mut tracks.program;
     let device = program.stream().device().clone();
-    // SAFETY: passed on from the caller.
-    let adopt = |like: &Buffer, address| unsafe {
-        device.adopt(like.label(), like.element(), [like.rows(), like.row_len()], address)
-    };
-    let bound = noted(|| {
-        let fields = program.outputs().iter().enumerate().map(|(i, (layout, buffer))| {
-            // SAFETY: as above.
-            Ok((layout.clone(), adopt(buffer, unsafe { *fields.add(i) })?))
-        });
-        let (fields, mask) = (fields.collect::<Result<_>>()?, adopt(program.mask(), mask)?);
-        program.set_outputs(fields)?;
-        program.generate(Generation::REPEAT).map(|()| mask)
-    });
-    bound.map(|mask| tracks.mask = mask).is_some()
+    let mut outputs = Vec::new();
+    for (index, (layout, buffer)) in program.outputs().iter().enumerate() {
+        // SAFETY: `fields` holds, for each field, the address of an array of that field's shape.
+        let adopted = unsafe { adopt_like(&device, buffer, *fields.add(index)) }?;
+        outputs.push((layout.clone(), adopted));
+    }
+    // SAFETY: `mask` is the address of a `bool` for each env, as the program's own mask has.
+    let mask = unsafe { adopt_like(&device, program.mask(), mask) }?;
+    program.set_outputs(outputs.into_iter().collect())?;
+    program.generate(Generation::REPEAT)?;
+    tracks.mask = mask;
+    Ok(())
+}
+
+/// Makes a buffer of the caller's memory, with the label, type and shape of `model`.
+///
+/// # Safety
+/// `address` is that of such an array on `device`, which has no work pending and outlives the
+/// buffer.
+unsafe fn adopt_like(device: &Device, model: &Buffer, address: u64) -> Result<Buffer> {
+    // SAFETY: the caller vouches for `address`.
+    unsafe {
+        device.adopt(model.label(), model.element(), [model.rows(), model.row_len()], address)
+    }
 }
 
 /// Gives the envs that the mask selects their next tracks. With a null `stream` it waits for them.
@@ -96,22 +124,29 @@ pub unsafe extern "C" fn tracks_bind(tracks: &mut Tracks, fields: *const u64, ma
 /// capturing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tracks_regenerate(tracks: &mut Tracks, stream: *mut c_void) -> bool {
+    // SAFETY: the caller vouches for `stream`.
+    record_error(unsafe { regenerate(tracks, stream) }).is_some()
+}
+
+/// # Safety
+/// `handle` is a stream as [`tracks_regenerate`] requires.
+unsafe fn regenerate(tracks: &mut Tracks, handle: *mut c_void) -> Result<()> {
     let Tracks { program, mask, streams, .. } = tracks;
-    let regenerate = || {
-        let own = program.stream().clone();
-        let on = match streams.entry(stream) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) if stream.is_null() => new.insert(own),
-            // SAFETY: passed on from the caller.
-            Entry::Vacant(new) => new.insert(unsafe { own.device().wrap_cuda_stream(stream) }?),
-        };
-        if mask != program.mask() {
-            on.copy(program.mask(), mask, None)?;
-        }
-        program.enqueue(on, Generation::ADVANCE.masked())?;
-        if stream.is_null() { on.synchronize() } else { Ok(()) }
+    let own = program.stream().clone();
+    let stream = match streams.entry(handle) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(new) if handle.is_null() => new.insert(own),
+        // SAFETY: a handle that is not null is a `CUstream` that outlives the batch.
+        Entry::Vacant(new) => new.insert(unsafe { own.device().wrap_cuda_stream(handle) }?),
     };
-    noted(regenerate).is_some()
+    if mask != program.mask() {
+        stream.copy(program.mask(), mask, None)?;
+    }
+    program.enqueue(stream, Generation::ADVANCE.masked())?;
+    if handle.is_null() {
+        stream.synchronize()?;
+    }
+    Ok(())
 }
 
 /// Frees the batch. No graph that holds its work may be replayed afterwards.

@@ -14,13 +14,17 @@ library = CDLL(sys.argv[1])
 
 
 def function(name, result, *arguments):
+    """Returns the library's `tracks_<name>`, which raises where it would return null or false."""
+
     def require(value, *_):
         if result and not value:
             raise RuntimeError(error().decode())
         return value
 
     found = getattr(library, f"tracks_{name}")
-    found.restype, found.argtypes, found.errcheck = result, arguments, require
+    found.restype = result
+    found.argtypes = arguments
+    found.errcheck = require
     return found
 
 
@@ -35,30 +39,42 @@ on_gpu = "--cuda" in sys.argv
 if on_gpu:
     import torch as xp
 
-    where, address = {"device": "cuda"}, xp.Tensor.data_ptr
+    placement = {"device": "cuda"}
 else:
     import numpy as xp
 
-    where, address = {}, lambda array: array.ctypes.data
+    placement = {}
 
-tracks, fields = create(0 if on_gpu else -1, ENVS, 0), {}
-for name, kind, *shape in map(str.split, describe(tracks).decode().splitlines()):
-    fields[name] = xp.zeros((ENVS, *map(int, shape)), dtype=getattr(xp, TYPES[kind]), **where)
-done = xp.zeros(ENVS, dtype=xp.bool, **where)
+
+def address(array):
+    return array.data_ptr() if on_gpu else array.ctypes.data
+
+
+tracks = create(0 if on_gpu else -1, ENVS, 0)
+fields = {}
+for line in describe(tracks).decode().splitlines():
+    name, kind, *axes = line.split()
+    shape = (ENVS, *map(int, axes))
+    fields[name] = xp.zeros(shape, dtype=getattr(xp, TYPES[kind]), **placement)
+done = xp.zeros(ENVS, dtype=xp.bool, **placement)
 if on_gpu:
     xp.cuda.synchronize()
-bind(tracks, (c_uint64 * len(fields))(*map(address, fields.values())), address(done))
+addresses = (c_uint64 * len(fields))(*map(address, fields.values()))
+bind(tracks, addresses, address(done))
 
 if on_gpu:
     graph = xp.cuda.CUDAGraph()
     with xp.cuda.graph(graph):
         regenerate(tracks, xp.cuda.current_stream().cuda_stream)
-replay = graph.replay if on_gpu else lambda: regenerate(tracks, None)
 
 for step in range(4):
-    done[:] = xp.arange(ENVS, **where) % 4 == step
+    done[:] = xp.arange(ENVS, **placement) % 4 == step
+    # Adding 0 makes a copy in both NumPy and PyTorch.
     before = fields["length"] + 0
-    replay()
+    if on_gpu:
+        graph.replay()
+    else:
+        regenerate(tracks, None)
     assert ((fields["length"] != before) == done).all(), "exactly the finished envs get new tracks"
 print(f"{int(fields['valid'].sum())} of {ENVS} tracks are valid after 4 regenerations")
 destroy(tracks)

@@ -1,12 +1,13 @@
 //! Boxes against borders and discs.
 
-use scrutineer_host::{Action, Course};
+use std::f32::consts::FRAC_PI_2;
+
+use scrutineer_host::{Action, Course, Device, Program};
 use scrutineer_sdk::{Rng, Vec2, Vec3, vec2, vec3};
-use scrutineer_track::inputs::*;
+use scrutineer_track::inputs::{BOX_POSITION, DISC_POSITION, HALF_EXTENTS, ORIENTATION};
 use scrutineer_track::{gates, track};
 
-use super::components::{all, attach, square};
-use super::*;
+use crate::support::{Road, attach, flat, generate, pipeline, rows, square, values};
 
 const BAND: &str = "collision.band";
 
@@ -23,114 +24,151 @@ impl Body {
     }
 
     fn near(point: Vec3, spread: f32, rng: &mut Rng) -> Self {
-        let centre = vec2(point.x, point.y) + vec2(rng.normal(), rng.normal()) * spread;
+        let centre = flat(point) + vec2(rng.normal(), rng.normal()) * spread;
         Self { centre, yaw: rng.range(-4.0, 4.0), half: vec2(0.03, 0.015) }
     }
 
-    /// Points round its outline, the corners among them.
-    fn outline(self, per_side: usize) -> Vec<Vec2> {
+    fn quaternion(self) -> [f32; 4] {
+        let (sin, cos) = (0.5 * self.yaw).sin_cos();
+        [0.0, 0.0, sin, cos]
+    }
+
+    fn corners(self) -> [Vec2; 4] {
         let (sin, cos) = self.yaw.sin_cos();
-        let corner = |i: usize| {
-            let (x, y) = [(1.0, 1.0), (-1.0, 1.0), (-1.0, -1.0), (1.0, -1.0)][i % 4];
-            self.centre + vec2(cos, sin) * (x * self.half.x) + vec2(-sin, cos) * (y * self.half.y)
-        };
-        let point = |i| {
-            corner(i / per_side)
-                .lerp(corner(i / per_side + 1), (i % per_side) as f32 / per_side as f32)
-        };
-        (0..4 * per_side).map(point).collect()
+        let ahead = vec2(cos, sin) * self.half.x;
+        let left = vec2(-sin, cos) * self.half.y;
+        let front = self.centre + ahead;
+        let rear = self.centre - ahead;
+        [front + left, rear + left, rear - left, front - left]
+    }
+
+    /// Points round the body's outline, the corners among them.
+    fn outline(self) -> Vec<Vec2> {
+        const POINTS_PER_SIDE: usize = 30;
+        let corners = self.corners();
+        let mut points = Vec::new();
+        for side in 0..4 {
+            for i in 0..POINTS_PER_SIDE {
+                let along = i as f32 / POINTS_PER_SIDE as f32;
+                points.push(corners[side].lerp(corners[(side + 1) % 4], along));
+            }
+        }
+        points
     }
 }
 
-fn test(course: &mut Course, bodies: &[Body]) {
-    let turn = |it: &Body| [0.0, 0.0, (0.5 * it.yaw).sin(), (0.5 * it.yaw).cos()];
-    course
-        .set_input(
-            BOX_POSITION,
-            &Vec::from_iter(bodies.iter().map(|it| vec3(it.centre.x, it.centre.y, 3.0))),
-        )
-        .unwrap();
-    course.set_input(ORIENTATION, &Vec::from_iter(bodies.iter().map(turn))).unwrap();
-    course.set_input(HALF_EXTENTS, &Vec::from_iter(bodies.iter().map(|it| it.half))).unwrap();
+fn step_with(course: &mut Course, bodies: &[Body]) {
+    let positions: Vec<_> =
+        bodies.iter().map(|body| vec3(body.centre.x, body.centre.y, 3.0)).collect();
+    let orientations: Vec<_> = bodies.iter().map(|body| body.quaternion()).collect();
+    let half_extents: Vec<_> = bodies.iter().map(|body| body.half).collect();
+    course.set_input(BOX_POSITION, &positions).unwrap();
+    course.set_input(ORIENTATION, &orientations).unwrap();
+    course.set_input(HALF_EXTENTS, &half_extents).unwrap();
     course.run(Action::Step).unwrap();
 }
 
 #[test]
 fn boxes_on_the_square() {
-    let mut course = attach(square(true, false), &[BAND], &[("boxes", 5.0)]);
-    let quarter = std::f32::consts::FRAC_PI_2;
+    let mut course = attach(square(Road::Closed), &[BAND], &[("boxes", 5.0)]);
     let bodies = [
-        (0.0, -5.5, 0.0),
-        (0.0, -4.25, quarter),
-        (0.0, -9.0, 0.0),
-        (0.0, -1.0, 0.0),
-        (f32::NAN, 0.0, 0.0),
+        Body::at(0.0, -5.5, 0.0),
+        Body::at(0.0, -4.25, FRAC_PI_2),
+        Body::at(0.0, -9.0, 0.0),
+        Body::at(0.0, -1.0, 0.0),
+        Body::at(f32::NAN, 0.0, 0.0),
     ];
-    test(&mut course, &bodies.map(|(x, y, yaw)| Body::at(x, y, yaw)));
-    assert_eq!(all::<bool>(&course, BAND, "oob"), [false, true, true, true, false]);
-    assert_eq!(all::<i32>(&course, BAND, "boundary"), [1, 0, 1, 0, -1]);
-    let distances = all::<f32>(&course, BAND, "distance");
-    assert!(
-        distances
-            .iter()
-            .zip([0.25, -0.25, -3.25, -3.25])
-            .all(|(got, want)| (got - want).abs() < 1e-5),
-        "{distances:?}"
-    );
+    step_with(&mut course, &bodies);
+    assert_eq!(values::<bool>(&course, BAND, "oob"), [false, true, true, true, false]);
+    assert_eq!(values::<i32>(&course, BAND, "boundary"), [1, 0, 1, 0, -1]);
+    let distances = values::<f32>(&course, BAND, "distance");
+    for (got, want) in distances.iter().zip([0.25, -0.25, -3.25, -3.25]) {
+        assert!((got - want).abs() < 1e-5, "{distances:?}");
+    }
     assert!(distances[4].is_nan());
-    assert_eq!(all::<Vec2>(&course, BAND, "nearest")[..2], [vec2(0.0, -6.0), vec2(0.0, -4.0)]);
+    assert_eq!(values::<Vec2>(&course, BAND, "nearest")[..2], [vec2(0.0, -6.0), vec2(0.0, -4.0)]);
     assert_eq!(
-        all::<Vec2>(&course, BAND, "normal")[..4],
+        values::<Vec2>(&course, BAND, "normal")[..4],
         [1.0, -1.0, 1.0, -1.0].map(|y| vec2(0.0, y))
     );
 
     // The inner border's corner pokes into a side of the box, whose own corners are all on the
     // road.
-    test(&mut course, &[Body::at(4.1, -4.1, 0.5 * quarter); 5]);
-    assert_eq!((all(&course, BAND, "oob")[0], all(&course, BAND, "distance")[0]), (true, 0.0_f32));
+    step_with(&mut course, &[Body::at(4.1, -4.1, 0.5 * FRAC_PI_2); 5]);
+    assert!(values::<bool>(&course, BAND, "oob")[0]);
+    assert_eq!(values::<f32>(&course, BAND, "distance")[0], 0.0);
 
-    let mut invalid = attach(square(false, false), &[BAND], &[]);
-    test(&mut invalid, &[Body::at(0.0, -5.0, 0.0)]);
-    assert_eq!((all(&invalid, BAND, "oob")[0], all(&invalid, BAND, "boundary")[0]), (true, -1));
+    let mut invalid = attach(square(Road::Invalid), &[BAND], &[]);
+    step_with(&mut invalid, &[Body::at(0.0, -5.0, 0.0)]);
+    assert_eq!(values::<bool>(&invalid, BAND, "oob"), [true]);
+    assert_eq!(values::<i32>(&invalid, BAND, "boundary"), [-1]);
 }
 
-/// The distance from a point to a polygon's outline, and whether it is inside by its winding
-/// number.
-fn against(polygon: &[Vec2], point: Vec2) -> (f32, bool) {
-    let (mut least, mut turn) = (f32::MAX, 0.0);
+/// Where a point stands against a polygon.
+struct Placement {
+    distance_to_outline: f32,
+    /// Whether the polygon winds round the point.
+    is_inside: bool,
+}
+
+fn against(polygon: &[Vec2], point: Vec2) -> Placement {
+    let mut distance_to_outline = f32::MAX;
+    let mut turn = 0.0;
     for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
-        let (a, b, edge) = (from - point, to - point, to - from);
-        least = least.min((a + edge * (-a.dot(edge) / edge.dot(edge)).clamp(0.0, 1.0)).length());
-        turn += a.cross(b).atan2(a.dot(b));
+        let start = from - point;
+        let end = to - point;
+        let edge = to - from;
+        let along = (-start.dot(edge) / edge.dot(edge)).clamp(0.0, 1.0);
+        distance_to_outline = distance_to_outline.min((start + edge * along).length());
+        turn += start.cross(end).atan2(start.dot(end));
     }
-    (least, turn.abs() > 3.0)
+    Placement { distance_to_outline, is_inside: turn.abs() > 3.0 }
+}
+
+/// The least distance from any of `points` to a border. It is negative for a point off the road.
+fn min_clearance(points: &[Vec2], inner: &[Vec2], outer: &[Vec2]) -> f32 {
+    let mut clearance = f32::MAX;
+    for &point in points {
+        let inner = against(inner, point);
+        let outer = against(outer, point);
+        let distance = inner.distance_to_outline.min(outer.distance_to_outline);
+        let is_on_road = outer.is_inside && !inner.is_inside;
+        clearance = clearance.min(if is_on_road { distance } else { -distance });
+    }
+    clearance
 }
 
 #[test]
 fn band_distances_match_those_of_a_sampled_outline() {
-    let mut course = attach(generate(&pipeline(track(), &[], &[]), 4), &[BAND], &[("boxes", 40.0)]);
-    let [centres, inner, outer] =
-        ["center", "inner", "outer"].map(|it| rows::<Vec3>(course.producer(), it));
+    const BOXES: usize = 40;
+    let program = generate(&pipeline(track(), &[], &[]), 4);
+    let mut course = attach(program, &[BAND], &[("boxes", BOXES as f64)]);
+    let centres = rows::<Vec3>(course.producer(), "center");
+    let inners = rows::<Vec3>(course.producer(), "inner");
+    let outers = rows::<Vec3>(course.producer(), "outer");
     let mut rng = Rng::new(3);
-    let bodies =
-        Vec::from_iter((0..160).map(|i| Body::near(centres[i / 40][i % 40], 0.06, &mut rng)));
-    test(&mut course, &bodies);
-    let (oob, distances) =
-        (all::<bool>(&course, BAND, "oob"), all::<f32>(&course, BAND, "distance"));
-    for (i, body) in bodies.iter().enumerate() {
-        let borders =
-            [&inner, &outer].map(|it| Vec::from_iter(it[i / 40].iter().map(|it| vec2(it.x, it.y))));
-        let clearance = |point| {
-            let [(one, in_inner), (other, in_outer)] =
-                borders.each_ref().map(|it| against(it, point));
-            one.min(other) * if in_outer && !in_inner { 1.0 } else { -1.0 }
-        };
-        let least =
-            |per_side| body.outline(per_side).into_iter().map(clearance).fold(f32::MAX, f32::min);
-        let want = if least(30) > 0.0 { least(30) } else { least(1).min(0.0) };
-        assert!((distances[i] - want).abs() < 1e-3 && oob[i] == (distances[i] <= 0.0), "{body:?}");
+    let mut bodies = Vec::new();
+    for centre in &centres {
+        for &point in &centre[..BOXES] {
+            bodies.push(Body::near(point, 0.06, &mut rng));
+        }
     }
-    assert!((30..130).contains(&oob.iter().filter(|&&it| it).count()));
+    step_with(&mut course, &bodies);
+
+    let oob = values::<bool>(&course, BAND, "oob");
+    let distances = values::<f32>(&course, BAND, "distance");
+    for (i, body) in bodies.iter().enumerate() {
+        let env = i / BOXES;
+        let inner: Vec<_> = inners[env].iter().copied().map(flat).collect();
+        let outer: Vec<_> = outers[env].iter().copied().map(flat).collect();
+        let of_outline = min_clearance(&body.outline(), &inner, &outer);
+        let of_corners = min_clearance(&body.corners(), &inner, &outer);
+        let want = if of_outline > 0.0 { of_outline } else { of_corners.min(0.0) };
+        assert!((distances[i] - want).abs() < 1e-3, "{body:?}");
+        assert_eq!(oob[i], distances[i] <= 0.0, "{body:?}");
+    }
+    let off_road = oob.iter().filter(|&&is_out| is_out).count();
+    assert!((30..130).contains(&off_road));
 }
 
 #[test]
@@ -141,32 +179,47 @@ fn boxes_among_discs() {
     course
         .set_input(DISC_POSITION, &[Vec3::NAN, vec3(0.0, 1.0, 0.0), vec3(1.0, 0.0, 0.0)])
         .unwrap();
-    test(&mut course, &[0.0, 1.0, 2.5, f32::NAN].map(|x| Body::at(x, 0.0, 0.0)));
-    assert_eq!(all::<bool>(&course, DISCS, "hit"), [true, true, false, false]);
-    assert_eq!(all::<i32>(&course, DISCS, "disc"), [2, 2, -1, -1]);
-    assert_eq!(all::<f32>(&course, DISCS, "depth"), [0.5, 1.25, 0.0, 0.0]);
-    assert_eq!(all::<Vec2>(&course, DISCS, "nearest")[..2], [vec2(0.5, 0.0), vec2(1.0, 0.0)]);
+    step_with(&mut course, &[0.0, 1.0, 2.5, f32::NAN].map(|x| Body::at(x, 0.0, 0.0)));
+    assert_eq!(values::<bool>(&course, DISCS, "hit"), [true, true, false, false]);
+    assert_eq!(values::<i32>(&course, DISCS, "disc"), [2, 2, -1, -1]);
+    assert_eq!(values::<f32>(&course, DISCS, "depth"), [0.5, 1.25, 0.0, 0.0]);
+    assert_eq!(values::<Vec2>(&course, DISCS, "nearest")[..2], [vec2(0.5, 0.0), vec2(1.0, 0.0)]);
+}
+
+const POST_RADIUS: f32 = 0.01;
+
+/// How far a post reaches into a body. It is negative if they do not meet.
+fn post_depth(body: &Body, post: Vec3) -> f32 {
+    let placement = against(&body.corners(), flat(post));
+    if placement.is_inside {
+        POST_RADIUS + placement.distance_to_outline
+    } else {
+        POST_RADIUS - placement.distance_to_outline
+    }
 }
 
 #[test]
 fn post_depths_match_those_against_a_polygon() {
     const POSTS: &str = "collision.posts";
     let program = generate(&pipeline(gates(), &[], &[]), 1);
-    let mut course = attach(program, &[POSTS], &[("boxes", 200.0), ("radius", 0.01)]);
-    let [left, right] = ["left", "right"].map(|it| rows::<Vec3>(course.producer(), it).remove(0));
-    let (posts, mut rng) =
-        (Vec::from_iter(left.into_iter().zip(right).flat_map(<[_; 2]>::from)), Rng::new(4));
-    let bodies =
-        Vec::from_iter((0..200).map(|i| Body::near(posts[i % posts.len()], 0.03, &mut rng)));
-    test(&mut course, &bodies);
-    let (discs, depths) = (all::<i32>(&course, POSTS, "disc"), all::<f32>(&course, POSTS, "depth"));
+    let mut course = attach(program, &[POSTS], &[("boxes", 200.0), ("radius", POST_RADIUS.into())]);
+    let lefts = rows::<Vec3>(course.producer(), "left").remove(0);
+    let rights = rows::<Vec3>(course.producer(), "right").remove(0);
+    let posts: Vec<_> =
+        lefts.into_iter().zip(rights).flat_map(|(left, right)| [left, right]).collect();
+    let mut rng = Rng::new(4);
+    let bodies: Vec<_> =
+        (0..200).map(|i| Body::near(posts[i % posts.len()], 0.03, &mut rng)).collect();
+    step_with(&mut course, &bodies);
+
+    let discs = values::<i32>(&course, POSTS, "disc");
+    let depths = values::<f32>(&course, POSTS, "depth");
     for (i, body) in bodies.iter().enumerate() {
-        let depth = |post: &Vec3| match against(&body.outline(1), vec2(post.x, post.y)) {
-            (distance, true) => 0.01 + distance,
-            (distance, false) => 0.01 - distance,
-        };
-        assert!((depths[i] - posts.iter().map(depth).fold(0.0, f32::max)).abs() < 1e-5);
-        assert!((depths[i] - posts.get(discs[i] as usize).map_or(0.0, depth)).abs() < 1e-5);
+        let deepest = posts.iter().map(|&post| post_depth(body, post)).fold(0.0, f32::max);
+        assert!((depths[i] - deepest).abs() < 1e-5);
+        let named = if discs[i] < 0 { 0.0 } else { post_depth(body, posts[discs[i] as usize]) };
+        assert!((depths[i] - named).abs() < 1e-5);
     }
-    assert!((40..160).contains(&discs.iter().filter(|&&disc| disc < 0).count()));
+    let misses = discs.iter().filter(|&&disc| disc < 0).count();
+    assert!((40..160).contains(&misses));
 }

@@ -19,17 +19,24 @@ impl Track {
         self.points[i % self.points.len()]
     }
 
+    /// The offset from point `i` to point `j`.
+    fn offset(&self, i: usize, j: usize) -> [f64; 2] {
+        let [from_x, from_y] = self.at(i);
+        let [to_x, to_y] = self.at(j);
+        [to_x - from_x, to_y - from_y]
+    }
+
     fn distance(&self, i: usize, j: usize) -> f64 {
-        let ([x, y], [u, v]) = (self.at(i), self.at(j));
-        ((u - x) * (u - x) + (v - y) * (v - y)).sqrt()
+        let [x, y] = self.offset(i, j);
+        (x * x + y * y).sqrt()
     }
 
     fn heading(&self, i: usize) -> f64 {
-        let ([x, y], [u, v]) = (self.at(i), self.at(i + 1));
-        (v - y).atan2(u - x)
+        let [x, y] = self.offset(i, i + 1);
+        y.atan2(x)
     }
 
-    /// At the point after `i`.
+    /// The angle that the track turns by at the point after `i`.
     fn turn(&self, i: usize) -> f64 {
         (self.heading(i + 1) - self.heading(i) + PI).rem_euclid(TAU) - PI
     }
@@ -46,14 +53,21 @@ impl Track {
     pub(crate) fn thickness(&self) -> f64 {
         let n = self.points.len();
         let widest = self.widths.iter().copied().fold(0.0, f64::max);
-        let band = ((2.0 * widest / (self.length() / n as f64)).round() as usize).max(1);
-        let radius = |i| self.distance(i, i + 2) / (2.0 * self.turn(i).sin().abs());
-        let bends = (0..n).map(|i| radius(i) / self.widths[(i + 1) % n]);
-        let distant = (0..n)
-            .flat_map(|i| (0..i).map(move |j| (i, j)))
-            .filter(|(i, j)| (i - j).min(n - (i - j)) > band);
-        let gaps = distant.map(|(i, j)| self.distance(i, j) / (self.widths[i] + self.widths[j]));
-        bends.chain(gaps).fold(f64::INFINITY, f64::min)
+        let mean_edge = self.length() / n as f64;
+        let band = ((2.0 * widest / mean_edge).round() as usize).max(1);
+        let mut thickness = f64::INFINITY;
+        for i in 0..n {
+            let radius = self.distance(i, i + 2) / (2.0 * self.turn(i).sin().abs());
+            thickness = thickness.min(radius / self.widths[(i + 1) % n]);
+            for j in 0..i {
+                let steps_apart = (i - j).min(n - (i - j));
+                if steps_apart > band {
+                    let needed = self.widths[i] + self.widths[j];
+                    thickness = thickness.min(self.distance(i, j) / needed);
+                }
+            }
+        }
+        thickness
     }
 
     pub(crate) fn is_valid(&self) -> bool {

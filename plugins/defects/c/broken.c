@@ -1,6 +1,7 @@
-/* A small correct plugin that -D flags break.
+/* A small correct plugin that -D flags can break.
  *
- * -DACCIDENT=statement happens at -DWHEN=place. The other flags change a declaration or a call.
+ * With -DACCIDENT=statement and -DWHEN=place, the plugin runs that statement at that place. The
+ * other flags change a declaration or a call.
  */
 #define _DEFAULT_SOURCE
 #include <stdio.h>

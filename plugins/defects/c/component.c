@@ -1,5 +1,5 @@
-/* Components with mistakes that no Rust kernel can make, unless MENDED is defined. Each gives the
- * size of the first gate. */
+/* Components with mistakes that no Rust kernel can make, unless MENDED is defined. Each outputs
+ * the size of the first gate. */
 #include <stdlib.h>
 
 #include "scrutineer.h"
@@ -30,7 +30,8 @@ static ScrStatus marks_its_source(const void *data, const ScrRun *run) {
   return SCR_OK;
 }
 
-/* The slot before the row is padding, or nothing, in all but a view of a larger batch. */
+/* Reads the element before its row. That is usually padding, so the mistake changes the result only
+ * when the source is a view of a larger batch. */
 static ScrStatus looks_before_its_row(const void *data, const ScrRun *run) {
   (void)data;
   for (size_t env = run->first; env < run->first + run->count; ++env) {

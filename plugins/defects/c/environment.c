@@ -7,7 +7,7 @@
 #define FAULTY 1
 #endif
 
-enum { CELLS = 16, MOST_STEPS = 50 };
+enum { CELLS = 16, MAX_STEPS = 50 };
 
 typedef struct {
   ScrEnvIo io;
@@ -44,7 +44,7 @@ static void step(void *env) {
   ring->position = (ring->position + *(int8_t *)ring->io.actions + CELLS) % CELLS;
   *ring->io.reward += cells[ring->position];
   cells[ring->position] = 0;
-  if (++ring->steps == MOST_STEPS) *ring->io.terminal = 1;
+  if (++ring->steps == MAX_STEPS) *ring->io.terminal = 1;
 }
 
 static void *init_with_srand(const ScrEnvIo *io) {
@@ -79,11 +79,12 @@ static void flag_is_an_int(void *env) {
   if (FAULTY) memset(((Ring *)env)->io.terminal, 0, sizeof(int));
 }
 
-/* Episodes mostly end long before the clock, which nothing starts again, runs out. */
+/* Ends an episode after 5 steps, or when the clock runs out. The clock runs on across episodes, so a
+ * reset that keeps it goes unnoticed at first. */
 static void ends_early(void *env) {
   Ring *ring = env;
   step(env);
-  *ring->io.terminal = ring->steps == 5 || ++ring->clock >= MOST_STEPS;
+  *ring->io.terminal = ring->steps == 5 || ++ring->clock >= MAX_STEPS;
 }
 
 static void reset_keeps_the_clock(void *env, uint64_t seed) {
@@ -94,7 +95,7 @@ static void reset_keeps_the_clock(void *env, uint64_t seed) {
 #define RING(name, ...)                                                                        \
   static const ScrEnv name##_env = {.observations = {SCR_F32, CELLS, 0, 1},                    \
                                     .actions = {SCR_I8, 1, -1, 1}, .rewards = {0, 1},          \
-                                    .max_steps = MOST_STEPS, .close = free, __VA_ARGS__};      \
+                                    .max_steps = MAX_STEPS, .close = free, __VA_ARGS__};       \
   SCR_ENV_PLUGIN(name, &name##_env)
 
 RING(resets_with_rand, .init = init_with_srand, .reset = resets_with_rand, .step = step)

@@ -38,7 +38,7 @@ static void sentinel_after_the_row(Env env) { env.values[LEN - 1 + FAULTY] = -1.
 
 static void sentinel_before_the_row(Env env) { env.values[0 - FAULTY] = -1.0f; }
 
-/* In a batch, the next env's own first value hides this. */
+/* In a batch, the next env writes its own first value over the stray one, and so hides it. */
 static void overruns_for_one_seed(Env env) {
   if (env.seed == 13) sentinel_after_the_row(env);
 }
@@ -55,7 +55,7 @@ static void writes_past_its_scratch(Env env) {
   for (int i = 0; i < LEN + FAULTY; i++) env.work[i] = 1.0f; /* Blamed */
 }
 
-/* The value is not used, so only a guard page can tell. */
+/* The value is not used, so only a guard page can detect the read. */
 static void reads_past_its_scratch(Env env) {
   volatile float ahead = env.work[LEN - 1 + FAULTY]; /* Blamed */
   (void)ahead;

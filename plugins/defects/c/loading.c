@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #ifndef MENDED
-/* What a build allocates is never freed. */
+/* The faulty library never frees what a build allocates. */
 #define free(state) ((void)(state))
 
 __attribute__((constructor)) static void prepare(void) {
 #if defined(__x86_64__)
-  /* Flush-to-zero and denormals-are-zero, as linking with -ffast-math turns on. */
+  /* This turns on flush-to-zero and denormals-are-zero, as linking with -ffast-math does. */
   __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
 #endif
   setlocale(LC_NUMERIC, "C.UTF-8"); /* Blamed */

@@ -3,12 +3,13 @@
 use scrutineer_sdk::prelude::*;
 
 use crate::common::*;
+use crate::defect::{Defect, defect};
 
-crate::defects![
-    env_index_in_the_stream,
-    batch_size_in_the_stream,
-    scaled_by_batch_maximum,
-    reads_into_the_next_row
+pub(crate) const DEFECTS: &[Defect] = &[
+    defect!(Generator, env_index_in_the_stream),
+    defect!(Generator, batch_size_in_the_stream),
+    defect!(Generator, scaled_by_batch_maximum),
+    defect!(Generator, reads_into_the_next_row),
 ];
 
 #[kernel]
@@ -19,14 +20,16 @@ fn draw_by_thread(thread: Thread, env_step: u32, salt: u32, seed: &u64, value: &
 
 fn env_index_in_the_stream(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let Basics { seeds, values, .. } = Basics::new(b)?;
+    let draw = b.kernel::<draw_by_thread>()?;
     let env_step = if faulty { LEN as u32 } else { 0 };
-    launching(b.kernel::<draw_by_thread>()?, EACH_VALUE, (env_step, 0, seeds, values))
+    Ok(one_launch(draw, EACH_VALUE, (env_step, 0, seeds, values)))
 }
 
 fn batch_size_in_the_stream(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let Basics { seeds, values, .. } = Basics::new(b)?;
+    let draw = b.kernel::<draw_by_thread>()?;
     let len = if faulty { values.rows() * values.row_len() } else { values.row_len() };
-    launching(b.kernel::<draw_by_thread>()?, EACH_VALUE, (0, len as u32, seeds, values))
+    Ok(one_launch(draw, EACH_VALUE, (0, len as u32, seeds, values)))
 }
 
 #[kernel]
@@ -41,32 +44,36 @@ fn divide(peak: &f32, value: &mut f32) {
 
 fn scaled_by_batch_maximum(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let basics = Basics::new(b)?;
-    let peaks = b.device().alloc("peaks", if faulty { 1 } else { b.envs() }, 1)?;
-    let (find, normalise) = (b.kernel::<find_peak>()?, b.kernel::<divide>()?);
+    let peak_count = if faulty { 1 } else { b.envs() };
+    let peaks = b.device().alloc("peaks", peak_count, 1)?;
+    let find_peak = b.kernel::<find_peak>()?;
+    let divide = b.kernel::<divide>()?;
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, basics.values)?;
         ctx.fill(*peaks, 0.0)?;
-        ctx.launch(find, EACH_VALUE, (basics.values, *peaks))?;
-        ctx.launch(normalise, EACH_VALUE, (*peaks, basics.values))
+        ctx.launch(find_peak, EACH_VALUE, (basics.values, *peaks))?;
+        ctx.launch(divide, EACH_VALUE, (*peaks, basics.values))
     }))
 }
 
 #[kernel]
 fn difference(thread: Thread, wraps_at_row: bool, drawn: &Whole<f32>, value: &mut f32) {
-    let row = thread.env * thread.count;
+    let row_start = thread.env * thread.count;
     let next = if wraps_at_row {
-        row + (thread.index + 1) % thread.count
+        row_start + (thread.index + 1) % thread.count
     } else {
-        (row + thread.index + 1) % drawn.len()
+        (row_start + thread.index + 1) % drawn.len()
     };
-    *value = drawn.get(next) - drawn.get(row + thread.index);
+    *value = drawn.get(next) - drawn.get(row_start + thread.index);
 }
 
 fn reads_into_the_next_row(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let (basics, drawn, subtract) =
-        (Basics::new(b)?, b.scratch("drawn", LEN)?, b.kernel::<difference>()?);
+    let basics = Basics::new(b)?;
+    let drawn = b.scratch("drawn", LEN)?;
+    let difference = b.kernel::<difference>()?;
+    let wraps_at_row = !faulty;
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, drawn)?;
-        ctx.launch(subtract, EACH_VALUE, (!faulty, drawn, basics.values))
+        ctx.launch(difference, EACH_VALUE, (wraps_at_row, drawn, basics.values))
     }))
 }

@@ -1,7 +1,9 @@
 //! The correct parts that the defects are built around.
 
+use scrutineer_sdk::kernel::Args;
 use scrutineer_sdk::prelude::*;
 
+/// The number of values in one env's row.
 pub(crate) const LEN: usize = 12;
 pub(crate) const EACH_ENV: Threads = Threads::per_env(1);
 pub(crate) const EACH_VALUE: Threads = Threads::per_env(LEN);
@@ -35,13 +37,14 @@ impl Basics {
         Ok(Self { seeds: b.seeds()?, values, draw: b.kernel::<draw>()? })
     }
 
+    /// Fills each row of `buffer` with random values from its env's seed.
     pub(crate) fn draw_into(self, ctx: &Context, buffer: Buffer<f32>) -> Result<()> {
         ctx.launch(self.draw, EACH_VALUE, (self.seeds, buffer))
     }
 }
 
-/// An instance that fills each row from the stream of what `key` makes of the env's seed.
-pub(crate) fn keyed_by(
+/// Builds an instance that fills each env's row from `Rng::new(key(seed))`.
+pub(crate) fn draw_with_key(
     b: &Builder,
     key: impl Fn(u64) -> u64 + Send + Sync + 'static,
 ) -> Result<Instance> {
@@ -50,13 +53,18 @@ pub(crate) fn keyed_by(
         let mut rng = Rng::new(key(*seed));
         values.fill_with(|| rng.uniform());
     })?;
-    launching(fill, EACH_ENV, (seeds, values))
+    Ok(one_launch(fill, EACH_ENV, (seeds, values)))
 }
 
-/// An instance that launches one kernel.
-pub(crate) fn launching<A>(kernel: Kernel<A>, threads: Threads, args: A) -> Result<Instance>
+/// Makes an instance whose hot code is one launch of `kernel`.
+pub(crate) fn one_launch<A>(kernel: Kernel<A>, threads: Threads, args: A) -> Instance
 where
-    A: scrutineer_sdk::kernel::Args + Copy + Send,
+    A: Args + Copy + Send,
 {
-    Ok(Instance::new(move |ctx| ctx.launch(kernel, threads, args)))
+    Instance::new(move |ctx| ctx.launch(kernel, threads, args))
+}
+
+/// Declares the dynamic parameter `gain`.
+pub(crate) fn dynamic_gain(declaration: Declaration, _faulty: bool) -> Declaration {
+    declaration.param(Param::float("gain", 1.0).range(0, 4).dynamic())
 }

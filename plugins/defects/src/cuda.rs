@@ -1,25 +1,27 @@
 //! Mistakes in hand-written CUDA code and on the raw stream. The CPU code of each is correct.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use cudarc::driver::sys::{self, CUresult, CUstream};
+use cudarc::driver::sys::{self, CUdeviceptr, CUresult, CUstream};
 use scrutineer_sdk::CudaCode;
 use scrutineer_sdk::prelude::*;
 
 use crate::common::*;
+use crate::defect::{Defect, Needs, defect};
 
-crate::defects![
-    cuda_source_has_a_typo needs Nvrtc,
-    cuda_entry_is_mangled needs Nvrtc,
-    cuda_entry_takes_a_double needs Nvrtc,
-    cuda_entry_lacks_a_parameter needs Nvrtc,
-    twin_computes_something_else needs Gpu,
-    faults_in_a_batch_of_one needs Gpu,
-    allocates_on_the_raw_stream needs Gpu,
-    logs_from_the_raw_stream needs Gpu,
-    copies_to_the_host_on_the_raw_stream needs Gpu,
-    copies_on_the_default_stream needs Gpu,
+pub(crate) const DEFECTS: &[Defect] = &[
+    defect!(Generator, cuda_source_has_a_typo).needing(Needs::Nvrtc),
+    defect!(Generator, cuda_entry_is_mangled).needing(Needs::Nvrtc),
+    defect!(Generator, cuda_entry_takes_a_double).needing(Needs::Nvrtc),
+    defect!(Generator, cuda_entry_lacks_a_parameter).needing(Needs::Nvrtc),
+    defect!(Generator, twin_computes_something_else).needing(Needs::Gpu),
+    defect!(Generator, faults_in_a_batch_of_one).needing(Needs::Gpu),
+    defect!(Generator, allocates_on_the_raw_stream).needing(Needs::Gpu),
+    defect!(Generator, logs_from_the_raw_stream).needing(Needs::Gpu),
+    defect!(Generator, copies_to_the_host_on_the_raw_stream).needing(Needs::Gpu),
+    defect!(Generator, copies_on_the_default_stream).needing(Needs::Gpu),
 ];
 
 const LIFT: &str = r#"
@@ -28,14 +30,16 @@ extern "C" __global__ void lift(float floor, float* values, unsigned count) {
   if (i < count) values[i] = fmaxf(values[i], floor);
 }"#;
 
-/// A plugin that draws values and lifts them to a floor, with `from` in its CUDA code replaced.
-fn lifting(b: &Builder, faulty: bool, from: &str, to: &str) -> Result<Instance> {
-    let source = if faulty { LIFT.replace(from, to) } else { LIFT.to_owned() };
+/// Builds an instance that draws values and lifts them to a floor. In the faulty twin's CUDA code,
+/// the text `right` is replaced by `wrong`.
+fn draw_and_lift(b: &Builder, faulty: bool, right: &str, wrong: &str) -> Result<Instance> {
+    let source = if faulty { LIFT.replace(right, wrong) } else { LIFT.to_owned() };
     // SAFETY: the mended code stays within `count`. The faulty code is meant to be caught.
     let code = unsafe { CudaCode::c(&source, "lift") };
-    let twin = |_: Thread, floor: f32, value: &mut f32, _count: u32| *value = value.max(floor);
-    let (basics, lift, count) =
-        (Basics::new(b)?, b.cuda_with_twin(code, twin)?, (b.envs() * LEN) as u32);
+    let on_cpu = |_: Thread, floor: f32, value: &mut f32, _count: u32| *value = value.max(floor);
+    let basics = Basics::new(b)?;
+    let lift = b.cuda_with_twin(code, on_cpu)?;
+    let count = (b.envs() * LEN) as u32;
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, basics.values)?;
         ctx.launch(lift, EACH_VALUE, (0.25, basics.values, count))
@@ -43,95 +47,125 @@ fn lifting(b: &Builder, faulty: bool, from: &str, to: &str) -> Result<Instance> 
 }
 
 fn cuda_source_has_a_typo(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    lifting(b, faulty, "threadIdx", "threadIndex")
+    draw_and_lift(b, faulty, "threadIdx", "threadIndex")
 }
 
 fn cuda_entry_is_mangled(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    lifting(b, faulty, r#"extern "C""#, "")
+    draw_and_lift(b, faulty, r#"extern "C""#, "")
 }
 
 fn cuda_entry_takes_a_double(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    lifting(b, faulty, "float floor", "double floor")
+    draw_and_lift(b, faulty, "float floor", "double floor")
 }
 
 fn cuda_entry_lacks_a_parameter(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    lifting(b, faulty, ", unsigned count) {", ") { unsigned count = 96;")
+    draw_and_lift(b, faulty, ", unsigned count) {", ") { unsigned count = 96;")
 }
 
 fn twin_computes_something_else(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    lifting(b, faulty, "fmaxf", "fminf")
+    draw_and_lift(b, faulty, "fmaxf", "fminf")
 }
 
+/// Writes through a wild pointer, after which the process cannot use the GPU.
 fn faults_in_a_batch_of_one(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    // A wild pointer, which ends the process's use of the GPU.
-    lifting(b, faulty, "if (i < count)", "if (count == 12) values += 1ull << 44;\n  if (i < count)")
+    let with_wild_pointer = "if (count == 12) values += 1ull << 44;\n  if (i < count)";
+    draw_and_lift(b, faulty, "if (i < count)", with_wild_pointer)
 }
 
-/// A plugin that draws values into scratch and copies them out; on a GPU by calling `copy`.
-fn copying(
+/// A copy between two device buffers that each have `bytes` bytes, and the stream to make it on.
+#[derive(Clone, Copy)]
+struct RawCopy {
+    stream: CUstream,
+    to: CUdeviceptr,
+    from: CUdeviceptr,
+    bytes: usize,
+}
+
+impl RawCopy {
+    fn enqueue(self) -> CUresult {
+        // SAFETY: each buffer has `bytes` bytes.
+        unsafe { sys::cuMemcpyDtoDAsync_v2(self.to, self.from, self.bytes, self.stream) }
+    }
+}
+
+/// Builds an instance that draws values into scratch and copies them to its output. On a GPU,
+/// `copy_on_gpu` makes the copy, and returns the result of each call that it made to the driver.
+fn draw_and_copy(
     b: &Builder,
-    copy: impl Fn(CUstream, u64, u64, usize) -> Vec<CUresult> + Send + 'static,
+    copy_on_gpu: impl Fn(RawCopy) -> Vec<CUresult> + Send + 'static,
 ) -> Result<Instance> {
-    let (basics, drawn, device) = (Basics::new(b)?, b.scratch("drawn", LEN)?, b.device());
+    let basics = Basics::new(b)?;
+    let drawn = b.scratch("drawn", LEN)?;
+    let device = b.device();
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, drawn)?;
         if !device.is_cuda() {
             return ctx.copy(basics.values, drawn);
         }
-        let (to, from) = (device.cuda_pointer(basics.values)?, device.cuda_pointer(drawn)?);
-        let results =
-            copy(ctx.cuda_stream()?.cast(), to, from, ctx.envs() * LEN * size_of::<f32>());
-        results.into_iter().try_for_each(|result| result.result().map_err(Error::fail))
+        let copy = RawCopy {
+            to: device.cuda_pointer(basics.values)?,
+            from: device.cuda_pointer(drawn)?,
+            stream: ctx.cuda_stream()?.cast(),
+            bytes: ctx.envs() * LEN * size_of::<f32>(),
+        };
+        for status in copy_on_gpu(copy) {
+            status.result().map_err(Error::fail)?;
+        }
+        Ok(())
     }))
 }
 
 fn allocates_on_the_raw_stream(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    // SAFETY: each buffer has `bytes` bytes, and the temporary is used in stream order.
-    copying(b, move |stream, to, from, bytes| unsafe {
-        let mut temporary = 0;
-        match faulty {
-            false => vec![sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream)],
-            true => vec![
-                sys::cuMemAllocAsync(&mut temporary, bytes, stream),
-                sys::cuMemcpyDtoDAsync_v2(temporary, from, bytes, stream),
-                sys::cuMemcpyDtoDAsync_v2(to, temporary, bytes, stream),
-                sys::cuMemFreeAsync(temporary, stream),
-            ],
+    draw_and_copy(b, move |copy| {
+        if !faulty {
+            return vec![copy.enqueue()];
         }
+        let mut temporary = 0;
+        // SAFETY: the driver writes one address to `temporary`.
+        let allocated = unsafe { sys::cuMemAllocAsync(&mut temporary, copy.bytes, copy.stream) };
+        let copied_in = RawCopy { to: temporary, ..copy }.enqueue();
+        let copied_out = RawCopy { from: temporary, ..copy }.enqueue();
+        // SAFETY: both uses of the temporary come earlier on this stream.
+        let freed = unsafe { sys::cuMemFreeAsync(temporary, copy.stream) };
+        vec![allocated, copied_in, copied_out, freed]
     })
 }
 
 fn logs_from_the_raw_stream(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    unsafe extern "C" fn count_a_generation(_: *mut c_void) {
-        static GENERATIONS: AtomicU32 = AtomicU32::new(0);
-        GENERATIONS.fetch_add(1, Ordering::Relaxed);
+    unsafe extern "C" fn count_call(_: *mut c_void) {
+        static CALLS: AtomicU32 = AtomicU32::new(0);
+        CALLS.fetch_add(1, Ordering::Relaxed);
     }
-    // SAFETY: each buffer has `bytes` bytes, and the function takes no data.
-    copying(b, move |stream, to, from, bytes| unsafe {
-        let logged = faulty
-            .then(|| sys::cuLaunchHostFunc(stream, Some(count_a_generation), std::ptr::null_mut()));
-        logged.into_iter().chain([sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream)]).collect()
+    draw_and_copy(b, move |copy| {
+        if !faulty {
+            return vec![copy.enqueue()];
+        }
+        let no_data = ptr::null_mut();
+        // SAFETY: the function ignores its data.
+        let logged = unsafe { sys::cuLaunchHostFunc(copy.stream, Some(count_call), no_data) };
+        vec![logged, copy.enqueue()]
     })
 }
 
 fn copies_to_the_host_on_the_raw_stream(b: &mut Builder, faulty: bool) -> Result<Instance> {
     static FIRST_VALUE: AtomicU32 = AtomicU32::new(0);
-    // SAFETY: each buffer has `bytes` bytes, and nothing reads the static.
-    copying(b, move |stream, to, from, bytes| unsafe {
-        let peeked =
-            faulty.then(|| sys::cuMemcpyDtoHAsync_v2(FIRST_VALUE.as_ptr().cast(), from, 4, stream));
-        peeked.into_iter().chain([sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream)]).collect()
+    draw_and_copy(b, move |copy| {
+        if !faulty {
+            return vec![copy.enqueue()];
+        }
+        let host = FIRST_VALUE.as_ptr().cast();
+        let bytes = size_of::<f32>();
+        // SAFETY: the static and the buffer each hold at least one value, and nothing reads the
+        // static.
+        let read_back = unsafe { sys::cuMemcpyDtoHAsync_v2(host, copy.from, bytes, copy.stream) };
+        vec![read_back, copy.enqueue()]
     })
 }
 
 fn copies_on_the_default_stream(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    // SAFETY: each buffer has `bytes` bytes.
-    copying(b, move |stream, to, from, bytes| unsafe {
-        vec![sys::cuMemcpyDtoDAsync_v2(
-            to,
-            from,
-            bytes,
-            if faulty { std::ptr::null_mut() } else { stream },
-        )]
+    draw_and_copy(b, move |copy| {
+        let default_stream = ptr::null_mut();
+        let stream = if faulty { default_stream } else { copy.stream };
+        vec![RawCopy { stream, ..copy }.enqueue()]
     })
 }

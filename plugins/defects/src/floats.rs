@@ -5,16 +5,17 @@ use scrutineer_track::GATES;
 use scrutineer_track::channels::GATE_XY;
 
 use crate::common::*;
+use crate::defect::{Defect, defect};
 
-crate::defects![Stage:
-    one_fault_flag_for_the_batch => after_spread,
-    backward_drops_a_term => after_spread,
-    backward_forgets_the_last_point => after_spread,
-    backward_adds_to_its_last_result => after_spread,
-    forward_ignores_its_input => after_spread,
+pub(crate) const DEFECTS: &[Defect] = &[
+    defect!(Stage, one_fault_flag_for_the_batch).declaring(after_spread),
+    defect!(Stage, backward_drops_a_term).declaring(after_spread),
+    defect!(Stage, backward_forgets_the_last_point).declaring(after_spread),
+    defect!(Stage, backward_adds_to_its_last_result).declaring(after_spread),
+    defect!(Stage, forward_ignores_its_input).declaring(after_spread),
 ];
 
-fn after_spread(declaration: Declaration, _: bool) -> Declaration {
+fn after_spread(declaration: Declaration, _faulty: bool) -> Declaration {
     declaration.after_slot(GATES, "spread")
 }
 
@@ -31,63 +32,98 @@ fn unless_faulted(fault: &bool, points: &[Vec2], value: &mut f32) {
 }
 
 fn one_fault_flag_for_the_batch(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let (points, value) = (b.read(GATE_XY)?, b.output(Channel::new("gates.acme.start"))?);
-    let faults = b.device().alloc("faults", if faulty { 1 } else { b.envs() }, 1)?;
-    let (raise, work) = (b.kernel::<raise_fault>()?, b.kernel::<unless_faulted>()?);
+    let points = b.read(GATE_XY)?;
+    let value = b.output(Channel::new("gates.acme.start"))?;
+    let flag_count = if faulty { 1 } else { b.envs() };
+    let faults = b.device().alloc("faults", flag_count, 1)?;
+    let raise_fault = b.kernel::<raise_fault>()?;
+    let unless_faulted = b.kernel::<unless_faulted>()?;
     Ok(Instance::new(move |ctx| {
         ctx.fill(*faults, false)?;
-        ctx.launch(raise, EACH_ENV, (points, *faults))?;
-        ctx.launch(work, EACH_ENV, (*faults, points, value)) // Blamed
+        ctx.launch(raise_fault, EACH_ENV, (points, *faults))?;
+        ctx.launch(unless_faulted, EACH_ENV, (*faults, points, value)) // Blamed
     }))
 }
 
-/// The points that every course has.
+/// Every course has at least this many points.
 const POINTS: usize = 4;
 
-/// What the energy's gradient is made of.
+/// The sum of `x y + x³ / 30` over the first `POINTS` points, with ways to get its gradient wrong.
 #[derive(Clone, Copy)]
-struct Terms {
-    cubic: f64,
-    points: usize,
-    memory: f32,
+struct Energy {
+    /// The factor on both the energy and its gradient.
     scale: f64,
+    /// The weight that the backward pass gives to the cubic term.
+    cubic_weight: f64,
+    /// The number of points that the backward pass gives a gradient to.
+    points_with_gradient: usize,
+    /// Whether the backward pass adds to the gradient that it finds in the buffer.
+    accumulates: bool,
 }
 
-const RIGHT: Terms = Terms { cubic: 1.0, points: POINTS, memory: 0.0, scale: 1.0 };
+impl Energy {
+    const CORRECT: Self =
+        Self { scale: 1.0, cubic_weight: 1.0, points_with_gradient: POINTS, accumulates: false };
 
-/// The energy is the sum of `x y + x³ / 30` over the first points.
-fn differentiable(b: &Builder, terms: Terms) -> Result<Instance> {
-    let (points, energy) = (b.read(GATE_XY)?, b.output(Channel::new("gates.acme.energy"))?);
-    let forward = b.per_env("energy", move |points: &[Vec2], energy: &mut f64| {
-        let lanes = points[..POINTS].iter().map(|it| (f64::from(it.x), f64::from(it.y)));
-        *energy = terms.scale * lanes.map(|(x, y)| x * y + x.powi(3) / 30.0).sum::<f64>();
-    })?;
-    let backward =
-        b.per_env("slopes", move |points: &[Vec2], weight: &f64, slopes: &mut [Vec2]| {
-            for (i, (point, slope)) in points.iter().zip(slopes).enumerate() {
-                let own = vec2(point.y + (terms.cubic / 10.0) as f32 * point.x * point.x, point.x);
-                let own =
-                    if i < terms.points { own * (terms.scale * weight) as f32 } else { Vec2::ZERO };
-                *slope = if terms.memory > 0.0 { *slope * terms.memory + own } else { own };
+    fn forward(self, points: &[Vec2]) -> f64 {
+        let energy_of = |point: &Vec2| {
+            let x = f64::from(point.x);
+            let y = f64::from(point.y);
+            x * y + x.powi(3) / 30.0
+        };
+        self.scale * points[..POINTS].iter().map(energy_of).sum::<f64>()
+    }
+
+    fn backward(self, points: &[Vec2], d_energy: f64, d_points: &mut [Vec2]) {
+        for (index, (point, d_point)) in points.iter().zip(d_points).enumerate() {
+            let gradient = if index < self.points_with_gradient {
+                let cubic_slope = (self.cubic_weight / 10.0) as f32 * point.x * point.x;
+                vec2(point.y + cubic_slope, point.x) * (self.scale * d_energy) as f32
+            } else {
+                Vec2::ZERO
+            };
+            if self.accumulates {
+                *d_point += gradient;
+            } else {
+                *d_point = gradient;
             }
+        }
+    }
+
+    fn build(self, b: &Builder) -> Result<Instance> {
+        let points = b.read(GATE_XY)?;
+        let energy = b.output(Channel::new("gates.acme.energy"))?;
+        let forward = b.per_env("energy", move |points: &[Vec2], energy: &mut f64| {
+            *energy = self.forward(points);
         })?;
-    let args = (points, b.gradient(energy)?, b.gradient(points)?);
-    let instance = launching(forward, EACH_ENV, (points, energy))?;
-    Ok(instance.with_backward(move |ctx| ctx.launch(backward, EACH_ENV, args))) // Blamed
+        let backward =
+            b.per_env("slopes", move |points: &[Vec2], d_energy: &f64, d_points: &mut [Vec2]| {
+                self.backward(points, *d_energy, d_points);
+            })?;
+        let d_energy = b.gradient(energy)?;
+        let d_points = b.gradient(points)?;
+        let instance = one_launch(forward, EACH_ENV, (points, energy));
+        Ok(instance.with_backward(move |ctx| {
+            ctx.launch(backward, EACH_ENV, (points, d_energy, d_points)) // Blamed
+        }))
+    }
 }
 
 fn backward_drops_a_term(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    differentiable(b, Terms { cubic: f64::from(!faulty), ..RIGHT })
+    let cubic_weight = if faulty { 0.0 } else { 1.0 };
+    Energy { cubic_weight, ..Energy::CORRECT }.build(b)
 }
 
 fn backward_forgets_the_last_point(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    differentiable(b, Terms { points: POINTS - usize::from(faulty), ..RIGHT })
+    let points_with_gradient = if faulty { POINTS - 1 } else { POINTS };
+    Energy { points_with_gradient, ..Energy::CORRECT }.build(b)
 }
 
 fn backward_adds_to_its_last_result(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    differentiable(b, Terms { memory: faulty.into(), ..RIGHT })
+    Energy { accumulates: faulty, ..Energy::CORRECT }.build(b)
 }
 
 fn forward_ignores_its_input(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    differentiable(b, Terms { scale: f64::from(!faulty), ..RIGHT })
+    let scale = if faulty { 0.0 } else { 1.0 };
+    Energy { scale, ..Energy::CORRECT }.build(b)
 }

@@ -1,4 +1,4 @@
-//! Mistakes with the life of device memory.
+//! Mistakes with the lifetime of device memory.
 
 use std::sync::Mutex;
 
@@ -6,11 +6,18 @@ use scrutineer_sdk::Owned;
 use scrutineer_sdk::prelude::*;
 
 use crate::common::*;
+use crate::defect::{Defect, defect};
 
-crate::defects![reads_scratch_before_writing, shared_table_grows, frees_two_of_three];
+pub(crate) const DEFECTS: &[Defect] = &[
+    defect!(Generator, reads_scratch_before_writing),
+    defect!(Generator, shared_table_grows),
+    defect!(Generator, frees_two_of_three),
+];
 
 fn reads_scratch_before_writing(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let (basics, bias, add) = (Basics::new(b)?, b.scratch("bias", LEN)?, b.kernel::<add>()?);
+    let basics = Basics::new(b)?;
+    let bias = b.scratch("bias", LEN)?;
+    let add = b.kernel::<add>()?;
     if !faulty {
         b.stream().fill(bias, 0.0)?;
     }
@@ -20,35 +27,45 @@ fn reads_scratch_before_writing(b: &mut Builder, faulty: bool) -> Result<Instanc
     }))
 }
 
-/// Each instance makes sure that one table, which all of them read, is large enough for it.
+/// All faulty instances read one table, which each new instance replaces with one of its own size.
 fn shared_table_grows(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    static SHARED: Mutex<Option<Owned<f32>>> = Mutex::new(None);
-    let (basics, add) = (Basics::new(b)?, b.kernel::<add>()?);
-    let mut table = Some(b.device().alloc("table", 1, LEN * b.envs())?);
-    table.iter().try_for_each(|table| b.stream().fill(**table, 1.0))?;
-    if faulty {
-        *SHARED.lock().unwrap() = table.take();
-    }
+    static SHARED_TABLE: Mutex<Option<Owned<f32>>> = Mutex::new(None);
+    let basics = Basics::new(b)?;
+    let add = b.kernel::<add>()?;
+    let new_table = b.device().alloc("table", 1, LEN * b.envs())?;
+    b.stream().fill(*new_table, 1.0)?;
+    let own_table = if faulty {
+        *SHARED_TABLE.lock().unwrap() = Some(new_table);
+        None
+    } else {
+        Some(new_table)
+    };
     Ok(Instance::new(move |ctx| {
-        let table =
-            table.as_deref().copied().or_else(|| SHARED.lock().unwrap().as_deref().copied());
+        let table = match own_table.as_deref() {
+            Some(table) => *table,
+            None => *SHARED_TABLE.lock().unwrap().as_deref().expect("`build` stored a table"),
+        };
         basics.draw_into(ctx, basics.values)?;
-        ctx.launch(add, EACH_VALUE, (table.unwrap(), basics.values)) // Blamed
+        ctx.launch(add, EACH_VALUE, (table, basics.values)) // Blamed
     }))
 }
 
 fn frees_two_of_three(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let (basics, alloc) = (Basics::new(b)?, |name| b.device().alloc::<f32>(name, b.envs(), LEN)); // Blamed
-    let mut stages = vec![alloc("first")?, alloc("second")?, alloc("third")?];
-    let [first, second, third] = [0, 1, 2].map(|i| *stages[i]);
+    let basics = Basics::new(b)?;
+    let allocate = |name| b.device().alloc::<f32>(name, b.envs(), LEN); // Blamed
+    let mut owners = vec![allocate("first")?, allocate("second")?, allocate("third")?];
+    let first = *owners[0];
+    let second = *owners[1];
+    let third = *owners[2];
     if faulty {
-        std::mem::forget(stages.pop());
+        std::mem::forget(owners.pop());
     }
     Ok(Instance::new(move |ctx| {
-        let _held = &stages;
+        // Naming the owners moves them into the instance.
+        let _kept = &owners;
         basics.draw_into(ctx, first)?;
-        [(second, first), (third, second), (basics.values, third)]
-            .into_iter()
-            .try_for_each(|(to, from)| ctx.copy(to, from))
+        ctx.copy(second, first)?;
+        ctx.copy(third, second)?;
+        ctx.copy(basics.values, third)
     }))
 }

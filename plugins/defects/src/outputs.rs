@@ -3,26 +3,27 @@
 use scrutineer_sdk::prelude::*;
 
 use crate::common::*;
+use crate::defect::{Defect, defect};
 
-crate::defects![
-    validity_is_a_bit_mask,
-    validity_set_only_on_success,
-    shape_follows_batch_size,
-    normalises_a_zero_vector,
-    nan_after_regenerating,
-    last_tile_unwritten,
-    one_lane_unwritten,
-    grid_too_small,
-    rejects_every_env,
-    padding_left_stale,
-    padding_is_zero,
-    count_not_clamped,
-    count_below_its_least,
-    count_unwritten_on_rejection,
+pub(crate) const DEFECTS: &[Defect] = &[
+    defect!(Generator, validity_is_a_bit_mask),
+    defect!(Generator, validity_set_only_on_success),
+    defect!(Generator, shape_follows_batch_size),
+    defect!(Generator, normalises_a_zero_vector),
+    defect!(Generator, nan_after_regenerating),
+    defect!(Generator, last_tile_unwritten),
+    defect!(Generator, one_lane_unwritten),
+    defect!(Generator, grid_too_small),
+    defect!(Generator, rejects_every_env),
+    defect!(Generator, padding_left_stale),
+    defect!(Generator, padding_is_zero),
+    defect!(Generator, count_not_clamped),
+    defect!(Generator, count_below_its_least),
+    defect!(Generator, count_unwritten_on_rejection),
 ];
 
-/// A plugin that draws values, and then has `judge` write the validity flag.
-fn judged<T: scrutineer_sdk::Element>(
+/// Builds an instance that draws values, and then has `judge` write the validity flag.
+fn draw_and_judge<T: scrutineer_sdk::Element>(
     b: &Builder,
     judge: impl Fn(&[f32], &mut T) + Send + Sync + 'static,
 ) -> Result<Instance> {
@@ -36,14 +37,16 @@ fn judged<T: scrutineer_sdk::Element>(
 }
 
 fn validity_is_a_bit_mask(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    judged(b, move |values, valid: &mut i32| {
-        let passed = i32::from(values[0] > 0.2) | i32::from(values[1] > 0.2) << 1;
-        *valid = if faulty { passed } else { i32::from(passed != 0) };
+    draw_and_judge(b, move |values, valid: &mut i32| {
+        let first_passes = i32::from(values[0] > 0.2);
+        let second_passes = i32::from(values[1] > 0.2);
+        let mask = first_passes | (second_passes << 1);
+        *valid = if faulty { mask } else { i32::from(mask != 0) };
     })
 }
 
 fn validity_set_only_on_success(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    judged(b, move |values, valid: &mut bool| {
+    draw_and_judge(b, move |values, valid: &mut bool| {
         if values[0] > 0.5 {
             *valid = true;
         } else if !faulty {
@@ -54,115 +57,142 @@ fn validity_set_only_on_success(b: &mut Builder, faulty: bool) -> Result<Instanc
 
 fn rejects_every_env(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let threshold = if faulty { 1.5 } else { 0.15 };
-    judged(b, move |values, valid: &mut bool| *valid = values[0] > threshold)
+    draw_and_judge(b, move |values, valid: &mut bool| *valid = values[0] > threshold)
 }
 
 fn shape_follows_batch_size(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let len = if faulty { 96 / b.envs() } else { LEN }.max(1);
+    let len = if faulty { (96 / b.envs()).max(1) } else { LEN };
     let values = b.output(Channel::new("values").shape([len]))?;
-    launching(b.kernel::<draw>()?, Threads::per_env(len), (b.seeds()?, values))
+    let draw = b.kernel::<draw>()?;
+    let seeds = b.seeds()?;
+    Ok(one_launch(draw, Threads::per_env(len), (seeds, values)))
 }
 
 fn normalises_a_zero_vector(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let headings = b.output(Channel::new("headings").shape([LEN]))?;
     let aim = b.per_env("aim", move |seed: &u64, headings: &mut [Vec2]| {
         let mut rng = Rng::new(*seed);
-        headings.fill_with(|| {
+        for heading in headings {
             let step = vec2(rng.below(3) as f32 - 1.0, rng.below(3) as f32 - 1.0);
-            step / if faulty { step.length() } else { step.length().max(1e-6) }
-        });
+            let length = if faulty { step.length() } else { step.length().max(1e-6) };
+            *heading = step / length;
+        }
     })?;
-    launching(aim, EACH_ENV, (b.seeds()?, headings))
+    let seeds = b.seeds()?;
+    Ok(one_launch(aim, EACH_ENV, (seeds, headings)))
+}
+
+fn nan_after_regenerating(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let hash = b.per_env("hash", move |seed: &u64, value: &mut f32| {
+        let phase = if faulty { *seed as f32 } else { Rng::new(*seed).range(0.0, 100.0) };
+        *value = (phase * phase * phase).sin();
+    })?;
+    let seeds = b.seeds()?;
+    let value = b.output(Channel::new("value"))?;
+    Ok(one_launch(hash, EACH_ENV, (seeds, value)))
 }
 
 fn last_tile_unwritten(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let tiles = b.output(Channel::new("tiles").shape([34, 2]))?;
     let lay = b.per_env("lay", move |seed: &u64, tiles: &mut [u8]| {
-        let (mut rng, end) = (Rng::new(*seed), tiles.len() - usize::from(faulty));
-        // Every byte is a legal tile, the poisons among them.
-        tiles[..end].fill_with(|| rng.below(256) as u8);
+        let mut rng = Rng::new(*seed);
+        let written = if faulty { tiles.len() - 1 } else { tiles.len() };
+        // Every byte is a legal tile, so a poison byte alone does not show that one is unwritten.
+        tiles[..written].fill_with(|| rng.below(256) as u8);
     })?;
-    launching(lay, EACH_ENV, (b.seeds()?, tiles))
+    let seeds = b.seeds()?;
+    Ok(one_launch(lay, EACH_ENV, (seeds, tiles)))
 }
 
 fn one_lane_unwritten(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let position = b.output(Channel::new("position"))?;
+    let written = if faulty { 2 } else { 3 };
     let place = b.per_env("place", move |seed: &u64, position: &mut [f64; 3]| {
         let mut rng = Rng::new(*seed);
-        position[..if faulty { 2 } else { 3 }].fill_with(|| rng.uniform().into());
+        position[..written].fill_with(|| rng.uniform().into());
     })?;
-    launching(place, EACH_ENV, (b.seeds()?, position))
+    let seeds = b.seeds()?;
+    Ok(one_launch(place, EACH_ENV, (seeds, position)))
 }
 
 fn grid_too_small(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    const BLOCK_SIZE: u32 = 7;
     let Basics { seeds, values, draw } = Basics::new(b)?;
-    let threads = (b.envs() * LEN) as u32;
-    let blocks = if faulty { (threads / 7).max(1) } else { threads.div_ceil(7) };
-    launching(draw, EACH_VALUE.block([7, 1, 1]).grid([blocks, 1, 1]), (seeds, values))
+    let total = (b.envs() * LEN) as u32;
+    let blocks = if faulty { (total / BLOCK_SIZE).max(1) } else { total.div_ceil(BLOCK_SIZE) };
+    let threads = EACH_VALUE.block([BLOCK_SIZE, 1, 1]).grid([blocks, 1, 1]);
+    Ok(one_launch(draw, threads, (seeds, values)))
 }
 
-/// A plugin with 2 to `LEN` real items, padded with -1, which `list` writes.
-fn listing(
+const PADDING: i32 = -1;
+
+/// Builds an instance that promises a padded list of 2 to `LEN` items for each valid env.
+/// `write_list` is given the env's generator, validity flag, count and items.
+fn padded_list(
     b: &Builder,
-    list: impl Fn(&mut Rng, &mut bool, &mut u32, &mut [i32]) + Send + Sync + 'static,
+    write_list: impl Fn(&mut Rng, &mut bool, &mut u32, &mut [i32]) + Send + Sync + 'static,
 ) -> Result<Instance> {
     let valid = b.output(Channel::new("valid").validity())?;
     let count = b.output(Channel::new("count"))?;
-    let items =
-        b.output(Channel::new("items").shape([LEN]).counted_by(count, 2..).padded_with(-1))?;
-    let list = b.per_env(
-        "list",
-        move |seed: &u64, valid: &mut bool, count: &mut u32, items: &mut [i32]| {
-            *valid = true;
-            list(&mut Rng::new(*seed), valid, count, items);
-        },
-    )?;
-    launching(list, EACH_ENV, (b.seeds()?, valid, count, items))
+    let items = Channel::new("items").shape([LEN]).counted_by(count, 2..).padded_with(PADDING);
+    let items = b.output(items)?;
+    let list = move |seed: &u64, valid: &mut bool, count: &mut u32, items: &mut [i32]| {
+        *valid = true;
+        write_list(&mut Rng::new(*seed), valid, count, items);
+    };
+    let list = b.per_env("list", list)?;
+    let seeds = b.seeds()?;
+    Ok(one_launch(list, EACH_ENV, (seeds, valid, count, items)))
 }
 
-/// Draws up to `count` items, and returns the slots after them.
+/// Draws `count` items, or as many as fit, and returns the unused slots after them.
 fn draw_items<'a>(rng: &mut Rng, count: u32, items: &'a mut [i32]) -> &'a mut [i32] {
-    let (real, rest) = items.split_at_mut((count as usize).min(LEN));
-    real.fill_with(|| rng.below(1 << 30) as i32);
-    rest
+    let (used, unused) = items.split_at_mut((count as usize).min(LEN));
+    used.fill_with(|| rng.below(1 << 30) as i32);
+    unused
 }
 
 fn padding_left_stale(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    listing(b, move |rng, _, count, items| {
+    padded_list(b, move |rng, _valid, count, items| {
         *count = 2 + rng.below(9);
-        let rest = draw_items(rng, *count, items);
+        let unused = draw_items(rng, *count, items);
         if !faulty {
-            rest.fill(-1);
+            unused.fill(PADDING);
         }
     })
 }
 
 fn padding_is_zero(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    listing(b, move |rng, _, count, items| {
+    padded_list(b, move |rng, _valid, count, items| {
         *count = 2 + rng.below(9);
-        draw_items(rng, *count, items).fill(if faulty { 0 } else { -1 });
+        let unused = draw_items(rng, *count, items);
+        unused.fill(if faulty { 0 } else { PADDING });
     })
 }
 
 fn count_not_clamped(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    listing(b, move |rng, _, count, items| {
+    padded_list(b, move |rng, _valid, count, items| {
         let wanted = 6 + rng.below(14);
-        draw_items(rng, wanted, items).fill(-1);
+        let unused = draw_items(rng, wanted, items);
+        unused.fill(PADDING);
         *count = if faulty { wanted } else { wanted.min(LEN as u32) };
     })
 }
 
 fn count_below_its_least(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    listing(b, move |rng, valid, count, items| {
+    padded_list(b, move |rng, valid, count, items| {
         *count = 1 + rng.below(3);
-        draw_items(rng, *count, items).fill(-1);
-        *valid = faulty || *count >= 2;
+        let unused = draw_items(rng, *count, items);
+        unused.fill(PADDING);
+        if !faulty {
+            *valid = *count >= 2;
+        }
     })
 }
 
 fn count_unwritten_on_rejection(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    listing(b, move |rng, valid, count, items| {
-        items.fill(-1);
+    padded_list(b, move |rng, valid, count, items| {
+        items.fill(PADDING);
         if !faulty {
             *count = 0;
         }
@@ -172,12 +202,4 @@ fn count_unwritten_on_rejection(b: &mut Builder, faulty: bool) -> Result<Instanc
             draw_items(rng, *count, items);
         }
     })
-}
-
-fn nan_after_regenerating(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let hash = b.per_env("hash", move |seed: &u64, value: &mut f32| {
-        let phase = if faulty { *seed as f32 } else { Rng::new(*seed).range(0.0, 100.0) };
-        *value = (phase * phase * phase).sin();
-    })?;
-    launching(hash, EACH_ENV, (b.seeds()?, b.output(Channel::new("value"))?))
 }

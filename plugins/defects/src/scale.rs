@@ -5,19 +5,42 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use scrutineer_sdk::prelude::*;
 
 use crate::common::*;
+use crate::defect::{Defect, defect};
 
-crate::defects![
-    table_of_255_envs,
-    rare_seed_spills_its_scratch,
-    one_block_for_the_batch,
-    envs_along_the_second_axis,
-    fixed_grid,
-    option_reads_back with Param::choice("solver", &["fixed", "adaptive"]),
-    divides_by_a_parameter with Param::float("softness", 0.5).range(0, 1),
-    overflows_at_two_bounds => |it, _| ["rows", "columns", "tint"].into_iter().fold(it, |it, name| it.param(Param::int(name, 1).range(1, 16))),
-    settings_in_a_static with Param::float("gain", 1.0).range(0, 4),
+pub(crate) const DEFECTS: &[Defect] = &[
+    defect!(Generator, table_of_255_envs),
+    defect!(Generator, rare_seed_spills_its_scratch),
+    defect!(Generator, one_block_for_the_batch),
+    defect!(Generator, envs_along_the_second_axis),
+    defect!(Generator, fixed_grid),
+    defect!(Generator, option_reads_back).declaring(solver_param),
+    defect!(Generator, divides_by_a_parameter).declaring(softness_param),
+    defect!(Generator, overflows_at_two_bounds).declaring(grid_params),
+    defect!(Generator, settings_in_a_static).declaring(gain_param),
 ];
 
+const SOLVERS: &[&str] = &["fixed", "adaptive"];
+
+fn solver_param(declaration: Declaration, _faulty: bool) -> Declaration {
+    declaration.param(Param::choice("solver", SOLVERS))
+}
+
+fn softness_param(declaration: Declaration, _faulty: bool) -> Declaration {
+    declaration.param(Param::float("softness", 0.5).range(0, 1))
+}
+
+fn grid_params(declaration: Declaration, _faulty: bool) -> Declaration {
+    declaration
+        .param(Param::int("rows", 1).range(1, 16))
+        .param(Param::int("columns", 1).range(1, 16))
+        .param(Param::int("tint", 1).range(1, 16))
+}
+
+fn gain_param(declaration: Declaration, _faulty: bool) -> Declaration {
+    declaration.param(Param::float("gain", 1.0).range(0, 4))
+}
+
+/// Stores each env's seed in a table.
 #[kernel]
 fn book(thread: Thread, seed: &u64, table: &Whole<u64>) {
     table.set(thread.env % table.len(), *seed);
@@ -25,27 +48,33 @@ fn book(thread: Thread, seed: &u64, table: &Whole<u64>) {
 
 #[kernel]
 fn draw_booked(thread: Thread, table: &Whole<u64>, value: &mut f32) {
-    *value = Rng::new(table.get(thread.env % table.len())).fork(thread.index).uniform();
+    let seed = table.get(thread.env % table.len());
+    *value = Rng::new(seed).fork(thread.index).uniform();
 }
 
 fn table_of_255_envs(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let Basics { seeds, values, .. } = Basics::new(b)?;
-    let table = b.device().alloc("table", 1, if faulty { 255 } else { b.envs() })?;
-    let (enter, draw) = (b.kernel::<book>()?, b.kernel::<draw_booked>()?);
+    let table_len = if faulty { 255 } else { b.envs() };
+    let table = b.device().alloc("table", 1, table_len)?;
+    let book = b.kernel::<book>()?;
+    let draw_booked = b.kernel::<draw_booked>()?;
     Ok(Instance::new(move |ctx| {
-        ctx.launch(enter, EACH_ENV, (seeds, *table))?;
-        ctx.launch(draw, EACH_VALUE, (*table, values)) // Blamed
+        ctx.launch(book, EACH_ENV, (seeds, *table))?;
+        ctx.launch(draw_booked, EACH_VALUE, (*table, values)) // Blamed
     }))
 }
 
-/// Draws until a coin comes up heads, which once in 256 seeds takes more than the row holds.
+/// Lists random values until a coin comes up heads. For one seed in 256, a row of 8 is too short.
 #[kernel]
 fn list_throws(thread: Thread, is_bounded: bool, seed: &u64, list: &Whole<f32>) {
-    let (mut rng, row, mut len) = (Rng::new(*seed), thread.env * list.row_len(), 0);
+    let mut rng = Rng::new(*seed);
+    let row_start = thread.env * list.row_len();
+    let mut len = 0;
     loop {
-        list.set((row + len) % list.len(), rng.uniform());
+        list.set((row_start + len) % list.len(), rng.uniform());
         len += 1;
-        if rng.uniform() < 0.5 || is_bounded && len == list.row_len() {
+        let is_heads = rng.uniform() < 0.5;
+        if is_heads || (is_bounded && len == list.row_len()) {
             break;
         }
     }
@@ -57,12 +86,15 @@ fn add_first(list: &[f32], value: &mut f32) {
 }
 
 fn rare_seed_spills_its_scratch(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let (basics, list) = (Basics::new(b)?, b.scratch("list", 8)?);
-    let (throw, add) = (b.kernel::<list_throws>()?, b.kernel::<add_first>()?);
+    let basics = Basics::new(b)?;
+    let list = b.scratch("list", 8)?;
+    let list_throws = b.kernel::<list_throws>()?;
+    let add_first = b.kernel::<add_first>()?;
+    let is_bounded = !faulty;
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, basics.values)?;
-        ctx.launch(throw, EACH_ENV, (!faulty, basics.seeds, list))?;
-        ctx.launch(add, EACH_VALUE, (list, basics.values))
+        ctx.launch(list_throws, EACH_ENV, (is_bounded, basics.seeds, list))?;
+        ctx.launch(add_first, EACH_VALUE, (list, basics.values))
     }))
 }
 
@@ -71,64 +103,82 @@ fn draw_one(seed: &u64, value: &mut f32) {
     *value = Rng::new(*seed).uniform();
 }
 
-fn shaped(b: &Builder, threads: Threads) -> Result<Instance> {
-    let (args, draw) = ((b.seeds()?, b.output(Channel::new("value"))?), b.kernel::<draw_one>()?);
-    Ok(Instance::new(move |ctx| ctx.launch(draw, threads, args))) // Blamed
+/// Builds an instance that draws one value for each env, in a launch of the given shape.
+fn draw_with_threads(b: &Builder, threads: Threads) -> Result<Instance> {
+    let seeds = b.seeds()?;
+    let value = b.output(Channel::new("value"))?;
+    let draw_one = b.kernel::<draw_one>()?;
+    Ok(Instance::new(move |ctx| ctx.launch(draw_one, threads, (seeds, value)))) // Blamed
 }
 
 fn one_block_for_the_batch(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    shaped(b, if faulty { EACH_ENV.block([b.envs() as u32, 1, 1]) } else { EACH_ENV })
+    let threads = if faulty { EACH_ENV.block([b.envs() as u32, 1, 1]) } else { EACH_ENV };
+    draw_with_threads(b, threads)
 }
 
 fn envs_along_the_second_axis(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let envs = b.envs() as u32;
-    shaped(b, EACH_ENV.block([1; 3]).grid(if faulty { [1, envs, 1] } else { [envs, 1, 1] }))
+    let grid = if faulty { [1, envs, 1] } else { [envs, 1, 1] };
+    draw_with_threads(b, EACH_ENV.block([1, 1, 1]).grid(grid))
 }
 
 fn fixed_grid(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    shaped(b, EACH_ENV.block([256, 1, 1]).grid([if faulty { 64 } else { 0 }, 0, 0]))
+    // A grid of zeros leaves its size to the host.
+    let grid = if faulty { [64, 0, 0] } else { [0, 0, 0] };
+    draw_with_threads(b, EACH_ENV.block([256, 1, 1]).grid(grid))
 }
 
 fn option_reads_back(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let (basics, damp, is_adaptive) =
-        (Basics::new(b)?, b.kernel::<scale>()?, b.param::<u8>("solver")? == 1);
+    let basics = Basics::new(b)?;
+    let scale = b.kernel::<scale>()?;
+    let solver: usize = b.param("solver")?;
+    let is_adaptive = SOLVERS[solver] == "adaptive";
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, basics.values)?;
-        let is_settled = faulty && is_adaptive && ctx.read(basics.values)?[0] > 1.0; // Blamed
-        if is_settled { Ok(()) } else { ctx.launch(damp, EACH_VALUE, (0.5, basics.values)) }
+        if faulty && is_adaptive {
+            let values = ctx.read(basics.values)?; // Blamed
+            if values[0] > 1.0 {
+                return Ok(());
+            }
+        }
+        ctx.launch(scale, EACH_VALUE, (0.5, basics.values))
     }))
 }
 
-fn scaled(b: &Builder, factor: impl Fn() -> f32 + Send + 'static) -> Result<Instance> {
-    let (basics, amplify) = (Basics::new(b)?, b.kernel::<scale>()?);
+/// Builds an instance that draws values, and scales them by what `factor` returns in that call.
+fn draw_and_scale(b: &Builder, factor: impl Fn() -> f32 + Send + 'static) -> Result<Instance> {
+    let basics = Basics::new(b)?;
+    let scale = b.kernel::<scale>()?;
     Ok(Instance::new(move |ctx| {
         basics.draw_into(ctx, basics.values)?;
-        ctx.launch(amplify, EACH_VALUE, (factor(), basics.values)) // Blamed
+        ctx.launch(scale, EACH_VALUE, (factor(), basics.values)) // Blamed
     }))
 }
 
 fn divides_by_a_parameter(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let softness = b.param::<f32>("softness")?.max(if faulty { 0.0 } else { 1e-3 });
-    scaled(b, move || 1.0 / softness)
+    let min_softness = if faulty { 0.0 } else { 1e-3 };
+    let softness = b.param::<f32>("softness")?.max(min_softness);
+    draw_and_scale(b, move || 1.0 / softness)
 }
 
 fn overflows_at_two_bounds(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    let (rows, columns, tint) =
-        (b.param::<u8>("rows")?, b.param::<u8>("columns")?, b.param::<f32>("tint")?);
+    let rows: u8 = b.param("rows")?;
+    let columns: u8 = b.param("columns")?;
+    let tint: f32 = b.param("tint")?;
     let cells = if faulty {
-        rows.wrapping_mul(columns).into()
+        f32::from(rows.wrapping_mul(columns))
     } else {
         f32::from(rows) * f32::from(columns)
     };
-    scaled(b, move || tint / cells)
+    draw_and_scale(b, move || tint / cells)
 }
 
 fn settings_in_a_static(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    static GAIN: AtomicU32 = AtomicU32::new(0);
+    static GAIN_BITS: AtomicU32 = AtomicU32::new(0);
     let gain: f32 = b.param("gain")?;
     if !faulty {
-        return scaled(b, move || 1.0 + gain);
+        return draw_and_scale(b, move || 1.0 + gain);
     }
-    GAIN.store(gain.to_bits(), Ordering::Relaxed);
-    scaled(b, || 1.0 + f32::from_bits(GAIN.load(Ordering::Relaxed)))
+    GAIN_BITS.store(gain.to_bits(), Ordering::Relaxed);
+    draw_and_scale(b, || 1.0 + f32::from_bits(GAIN_BITS.load(Ordering::Relaxed)))
 }

@@ -7,6 +7,7 @@
 
 #include "scrutineer.h"
 
+/* These number the kernels' arguments. `recharge` takes SELECTED where `discharge` takes LOAD. */
 enum { CHARGE, HEAT, LOAD, DRAIN, SELECTED = LOAD };
 
 static const ScrSlot STEP_SLOTS[] = {
@@ -16,7 +17,8 @@ static const ScrSlot STEP_SLOTS[] = {
     [DRAIN] = {"drain", SCR_F32, SCR_READ_ONE},
 };
 
-/* With one thread for each env, a thread's number is its env. A warm battery drains faster. */
+/* Drains each battery by its load, and faster when it is warm. The launch has one thread for each
+ * env, so a thread's number is its env. */
 static ScrStatus discharge(const void *data, const ScrRun *run) {
   (void)data;
   for (uint64_t env = run->first; env < run->first + run->count; env++) {

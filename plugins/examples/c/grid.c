@@ -17,7 +17,7 @@ static void step(void *env) { grid_step(env); }
 
 static const ScrEnv GRID = {
     .observations = {SCR_U8, SIDE * SIDE, EMPTY, PLAYER}, .actions = {SCR_I32, 1, 0, 3},
-    .rewards = {0, 1}, .max_steps = MOST_TICKS, .seed_bits = 32, .resets_itself = true,
+    .rewards = {0, 1}, .max_steps = MAX_TICKS, .seed_bits = 32, .resets_itself = true,
     .init = init, .reset = reset, .step = step, .close = free};
 
 SCR_EXPORT_ENV(grid, &GRID)

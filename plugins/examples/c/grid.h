@@ -1,9 +1,9 @@
-/* A game that knows nothing of Scrutineer: walk about a board and pick up all the coins. It keeps
- * the board in its observations, and starts the next episode by itself. */
+/* A game in which the player walks about a board and picks up all the coins. It knows nothing of
+ * Scrutineer. It keeps the board in its observations, and starts the next episode by itself. */
 #include <stdint.h>
 #include <string.h>
 
-enum { SIDE = 5, COINS = 2, MOST_TICKS = 40 };
+enum { SIDE = 5, COINS = 2, MAX_TICKS = 40 };
 enum { EMPTY, COIN, PLAYER };
 
 typedef struct {
@@ -43,6 +43,6 @@ static void grid_step(Grid *grid) {
   *grid->reward = *cell == COIN;
   grid->coins -= *cell == COIN;
   *cell = PLAYER;
-  *grid->done = ++grid->tick == MOST_TICKS || grid->coins == 0;
+  *grid->done = ++grid->tick == MAX_TICKS || grid->coins == 0;
   if (*grid->done) grid_reset(grid);
 }

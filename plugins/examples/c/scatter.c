@@ -8,11 +8,11 @@
 
 #include "scrutineer.h"
 
-/* Compiles its argument here, and keeps its text for NVRTC. */
+/* ON_BOTH_DEVICES compiles its argument as C, and keeps the text in CUDA_SOURCE for NVRTC. */
 #define DEVICE static
 #define ON_BOTH_DEVICES(...) __VA_ARGS__ static const char CUDA_SOURCE[] = CUDA_HEAD #__VA_ARGS__ CUDA_ENTRY;
 #define CUDA_HEAD "#define DEVICE __device__\ntypedef unsigned uint32_t; typedef unsigned long long uint64_t;\n"
-/* Its last parameter is the first field of ScrCudaLaunch. */
+/* This is the kernel on a GPU. Its last parameter, `envs`, is the first field of ScrCudaLaunch. */
 #define CUDA_ENTRY                                                                             \
   "extern \"C\" __global__ void throw_darts(uint32_t capacity, Point padding, uint64_t *seeds," \
   "    float *spacings, uint32_t *counts, Point *points, uint64_t envs) {"                     \
@@ -24,7 +24,7 @@
 ON_BOTH_DEVICES(
   typedef struct { float x, y; } Point;
 
-  /* SplitMix64, as a number from 0 up to 1. */
+  /* Advances a SplitMix64 generator, and returns a number that is at least 0 and less than 1. */
   DEVICE float uniform(uint64_t *state) {
     uint64_t bits = (*state += 0x9E3779B97F4A7C15u);
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9u;
@@ -67,7 +67,7 @@ static const ScrSlot SLOTS[] = {
     [POINTS] = {"points", SCR_VECTOR(SCR_F32, 2), SCR_WRITE_ROW},
 };
 
-/* The kernel on the CPU. It has one thread for each env, so a thread's number is its env. */
+/* This is the kernel on the CPU. It has one thread for each env, so a thread's number is its env. */
 static ScrStatus throw_darts(const void *data, const ScrRun *run) {
   (void)data;
   for (uint64_t env = run->first; env < run->first + run->count; env++)

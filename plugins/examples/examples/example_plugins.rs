@@ -1,5 +1,6 @@
-//! Exports the model plugins. Only one crate of a program may export, so this one does nothing
-//! else.
+//! Exports the model plugins as a shared library.
+//!
+//! Only one crate in a program may call `export!`, so this crate does nothing else.
 
 use scrutineer_examples::{
     Bits, Discs, Erosion, HeightSensor, Maze, Pebbles, Ripples, Soften, Spawns, Terrain, puck,

@@ -1,6 +1,6 @@
 //! Model plugins. Each file or folder stands alone, so copy the one nearest to yours.
 //!
-//! Only those that bring their own CUDA code need `unsafe`.
+//! Only the plugins that bring their own CUDA code, or call CUDA themselves, need `unsafe`.
 
 #[allow(unsafe_code)]
 mod bits;

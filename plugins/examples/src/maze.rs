@@ -15,34 +15,67 @@ const NO_STEP: [i16; 2] = [-1, -1];
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Maze;
 
-type Tile = [usize; 2];
+#[derive(Clone, Copy, PartialEq)]
+struct Tile {
+    row: usize,
+    column: usize,
+}
 
-/// Carves by depth-first search. When it reaches the last room, its stack is the way there.
-fn carve(seed: u64, [rows, columns]: Tile, tiles: &mut [u8]) -> Vec<Tile> {
-    let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let (mut stack, mut way) = (vec![[1, 1]], Vec::new());
-    tiles.fill(WALL);
-    while let Some(&[row, column]) = stack.last() {
-        tiles[row * columns + column] = FLOOR;
-        if [row, column] == [rows - 2, columns - 2] && way.is_empty() {
-            way = stack.clone();
-        }
-        let around = [
-            [row.wrapping_sub(2), column],
-            [row + 2, column],
-            [row, column.wrapping_sub(2)],
-            [row, column + 2],
-        ];
-        let unvisited = |&[r, c]: &Tile| r < rows && c < columns && tiles[r * columns + c] == WALL;
-        match around.into_iter().filter(unvisited).collect::<Vec<_>>().choose(&mut rng) {
-            Some(&[r, c]) => {
-                tiles[(row + r) / 2 * columns + (column + c) / 2] = FLOOR;
-                stack.push([r, c]);
-            }
-            None => drop(stack.pop()),
-        }
+/// One env's tiles, row by row.
+struct Grid<'a> {
+    rows: usize,
+    columns: usize,
+    tiles: &'a mut [u8],
+}
+
+impl Grid<'_> {
+    /// Returns false for a tile outside the grid.
+    fn is_wall(&self, tile: Tile) -> bool {
+        let is_inside = tile.row < self.rows && tile.column < self.columns;
+        is_inside && self.tiles[tile.row * self.columns + tile.column] == WALL
     }
-    way
+
+    fn open(&mut self, tile: Tile) {
+        self.tiles[tile.row * self.columns + tile.column] = FLOOR;
+    }
+
+    /// Returns the rooms next to `room` that have not been carved yet.
+    fn unvisited_neighbours(&self, room: Tile) -> Vec<Tile> {
+        // An index that wraps below zero lands outside the grid.
+        let above = Tile { row: room.row.wrapping_sub(2), ..room };
+        let below = Tile { row: room.row + 2, ..room };
+        let left = Tile { column: room.column.wrapping_sub(2), ..room };
+        let right = Tile { column: room.column + 2, ..room };
+        [above, below, left, right].into_iter().filter(|&tile| self.is_wall(tile)).collect()
+    }
+
+    /// Carves a maze by depth-first search, and returns the way from its first room to its last.
+    fn carve(&mut self, seed: u64) -> Vec<Tile> {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let first_room = Tile { row: 1, column: 1 };
+        let last_room = Tile { row: self.rows - 2, column: self.columns - 2 };
+        let mut stack = vec![first_room];
+        let mut way = Vec::new();
+        self.tiles.fill(WALL);
+        while let Some(&room) = stack.last() {
+            self.open(room);
+            // The stack always holds the way from the first room to the current one.
+            if room == last_room && way.is_empty() {
+                way = stack.clone();
+            }
+            if let Some(&next) = self.unvisited_neighbours(room).choose(&mut rng) {
+                let door = Tile {
+                    row: (room.row + next.row) / 2,
+                    column: (room.column + next.column) / 2,
+                };
+                self.open(door);
+                stack.push(next);
+            } else {
+                stack.pop();
+            }
+        }
+        way
+    }
 }
 
 impl Generator for Maze {
@@ -54,23 +87,29 @@ impl Generator for Maze {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (width, height) = (b.param::<usize>("width")?, b.param::<usize>("height")?);
-        let shape = [2 * height + 1, 2 * width + 1];
+        let width: usize = b.param("width")?;
+        let height: usize = b.param("height")?;
+        let rows = 2 * height + 1;
+        let columns = 2 * width + 1;
+        let min_steps = width + height - 1;
+        let max_steps = width * height;
+
         let seeds = b.seeds()?;
-        let tiles = b.output(Channel::new("tiles").shape(shape))?;
+        let tiles = b.output(Channel::new("tiles").shape([rows, columns]))?;
         let steps = b.output(Channel::new("steps"))?;
-        let way =
-            Channel::new("way").shape([width * height]).counted_by(steps, width + height - 1..);
+        let way = Channel::new("way").shape([max_steps]).counted_by(steps, min_steps..);
         let way = b.output(way.padded_with(NO_STEP))?;
+
         let dig = move |seed: &u64, tiles: &mut [u8], steps: &mut u32, way: &mut [[i16; 2]]| {
-            let rooms = carve(*seed, shape, tiles);
+            let rooms = Grid { rows, columns, tiles }.carve(*seed);
             *steps = rooms.len() as u32;
             way.fill(NO_STEP);
             for (step, room) in way.iter_mut().zip(rooms) {
-                *step = room.map(|index| index as i16);
+                *step = [room.row as i16, room.column as i16];
             }
         };
         let dig = b.per_env("dig", dig)?;
+
         Ok(Instance::new(move |ctx| {
             ctx.launch(dig, Threads::per_env(1), (seeds, tiles, steps, way))
         }))

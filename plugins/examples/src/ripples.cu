@@ -1,4 +1,4 @@
-// One thread for each sample of each env.
+// Each thread computes one sample of one env.
 extern "C" __global__ void ripple(unsigned envs, unsigned samples, const float2* waves, float* heights) {
   unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
   if (thread >= envs * samples) return;

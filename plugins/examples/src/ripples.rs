@@ -20,24 +20,34 @@ fn draw_wave(seed: &u64, frequency_and_phase: &mut Vec2) {
     *frequency_and_phase = vec2(rng.range(5.0, 30.0), rng.range(0.0, TAU));
 }
 
+/// Does on the CPU what `ripples.cu` does on a GPU. Only the CUDA code needs the number of envs.
 fn ripple(thread: Thread, _envs: u32, samples: u32, wave: &Vec2, height: &mut f32) {
+    let frequency = wave.x;
+    let phase = wave.y;
     let along = thread.index as f32 / samples as f32;
-    *height = (wave.x * along + wave.y).sin() * (-along).exp();
+    *height = (frequency * along + phase).sin() * (-along).exp();
 }
 
 impl Generator for Ripples {
     fn declare(&self) -> Declaration {
-        // CUDA has its own `sinf` and `expf`, and fuses the product with the sum.
+        // The devices agree only within a tolerance, because CUDA has its own `sinf` and `expf`, and
+        // fuses the product with the sum.
         Declaration::new("ripples").summary("A fading wave, in CUDA C").tolerance(1e-5, 0.0)
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (seeds, waves, envs) = (b.seeds()?, b.scratch("waves", 1)?, b.envs() as u32);
+        let envs = b.envs() as u32;
+        let seeds = b.seeds()?;
+        let waves = b.scratch("waves", 1)?;
         let heights = b.output(Channel::new("height").shape([SAMPLES as usize]))?;
-        let (draw, ripple) = (b.kernel::<draw_wave>()?, b.cuda_with_twin(RIPPLE, ripple)?);
+
+        let draw_wave = b.kernel::<draw_wave>()?;
+        let ripple = b.cuda_with_twin(RIPPLE, ripple)?;
+        let per_sample = Threads::per_env(SAMPLES as usize);
+
         Ok(Instance::new(move |ctx| {
-            ctx.launch(draw, Threads::per_env(1), (seeds, waves))?;
-            ctx.launch(ripple, Threads::per_env(SAMPLES as usize), (envs, SAMPLES, waves, heights))
+            ctx.launch(draw_wave, Threads::per_env(1), (seeds, waves))?;
+            ctx.launch(ripple, per_sample, (envs, SAMPLES, waves, heights))
         }))
     }
 }

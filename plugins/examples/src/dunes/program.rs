@@ -11,9 +11,11 @@ pub(super) const POINTS: usize = 48;
 
 pub(super) fn compile(context: &Arc<CudaContext>) -> Result<CudaFunction, Box<dyn Error>> {
     let ptx = cudarc::nvrtc::compile_ptx(include_str!("dunes.cu"))?;
-    Ok(context.load_module(ptx)?.load_function("dunes")?)
+    let module = context.load_module(ptx)?;
+    Ok(module.load_function("dunes")?)
 }
 
+/// Generates one profile of `POINTS` heights for each seed.
 pub(super) struct Desert {
     kernel: CudaFunction,
     pub(super) stream: Arc<CudaStream>,
@@ -28,15 +30,18 @@ impl Desert {
         envs: usize,
     ) -> Result<Self, DriverError> {
         let stream = context.new_stream()?;
-        let (seeds, heights) = (stream.alloc_zeros(envs)?, stream.alloc_zeros(envs * POINTS)?);
+        let seeds = stream.alloc_zeros(envs)?;
+        let heights = stream.alloc_zeros(envs * POINTS)?;
         Ok(Self { kernel, stream, seeds, heights })
     }
 
     pub(super) fn generate(&mut self) -> Result<(), DriverError> {
-        let (points, count) = (POINTS as u32, self.heights.len() as u32);
+        let points = POINTS as u32;
+        let count = self.heights.len() as u32;
         let mut launch = self.stream.launch_builder(&self.kernel);
         launch.arg(&self.seeds).arg(&mut self.heights).arg(&points).arg(&count);
         // SAFETY: those are the kernel's arguments, and it stays within `count` heights.
-        unsafe { launch.launch(LaunchConfig::for_num_elems(count)) }.map(drop)
+        unsafe { launch.launch(LaunchConfig::for_num_elems(count)) }?;
+        Ok(())
     }
 }

@@ -9,8 +9,16 @@ use crate::{device, translate};
 
 const MAX_ARGUMENTS: usize = 12;
 
-pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
-    let sig = &function.sig;
+/// The arguments of a kernel.
+struct Inputs<'a> {
+    /// Whether the first argument is a `Thread`.
+    takes_thread: bool,
+    /// The arguments that a launch supplies, which are all but the `Thread`.
+    arguments: Vec<&'a PatType>,
+}
+
+/// Returns the inputs of a kernel, or an error if no kernel can have this signature.
+fn kernel_inputs(sig: &Signature) -> Result<Inputs<'_>> {
     translate::refuse_unsupported(sig)?;
     if let ReturnType::Type(..) = sig.output {
         let message = "a kernel returns nothing: write its result to a `&mut` argument";
@@ -21,24 +29,29 @@ pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
     if takes_thread {
         arguments.remove(0);
     }
-    if let Some(late) = arguments.iter().find(|argument| is_thread(&argument.ty)) {
-        return Err(Error::new_spanned(late, "`Thread` must be the first argument"));
+    if let Some(misplaced) = arguments.iter().find(|argument| is_thread(&argument.ty)) {
+        return Err(Error::new_spanned(misplaced, "`Thread` must be the first argument"));
     }
     if arguments.is_empty() || arguments.len() > MAX_ARGUMENTS {
         let message = format!("a kernel takes 1 to {MAX_ARGUMENTS} arguments besides `Thread`");
         return Err(Error::new_spanned(&sig.ident, message));
     }
+    Ok(Inputs { takes_thread, arguments })
+}
 
+pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
+    let sig = &function.sig;
+    let Inputs { takes_thread, arguments } = kernel_inputs(sig)?;
     let name = &sig.ident;
     let label = name.to_string();
     let labels = arguments.iter().map(|argument| argument_label(&argument.pat));
     let types: Vec<_> =
         arguments.iter().map(|argument| with_static_lifetime(&argument.ty)).collect();
-    // Puts the error for an argument that no kernel can take at its type.
+    // If no kernel can take an argument, this makes rustc report the error at the argument's type.
     let accepted = types
         .iter()
         .map(|ty| quote_spanned!(ty.span()=> <#ty as ::scrutineer_sdk::kernel::Argument>::ACCESS));
-    let device_function = device::function(function, translate::function(sig, &function.block));
+    let device_function = device::function(function);
     let values: Vec<_> = (0..arguments.len()).map(|i| format_ident!("__argument{i}")).collect();
     let thread = takes_thread.then(|| quote!(__thread,));
     Ok(quote! {
@@ -68,18 +81,22 @@ pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
 }
 
 fn typed_arguments(sig: &Signature) -> Result<Vec<&PatType>> {
-    (sig.inputs.iter())
-        .map(|input| match input {
-            FnArg::Typed(argument) => Ok(argument),
-            FnArg::Receiver(_) => Err(Error::new_spanned(input, "a kernel cannot be a method")),
-        })
-        .collect()
+    let mut arguments = Vec::new();
+    for input in &sig.inputs {
+        let FnArg::Typed(argument) = input else {
+            return Err(Error::new_spanned(input, "a kernel cannot be a method"));
+        };
+        arguments.push(argument);
+    }
+    Ok(arguments)
 }
 
 fn is_thread(ty: &Type) -> bool {
-    matches!(ty, Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident == "Thread"))
+    let Type::Path(ty) = ty else { return false };
+    ty.path.segments.last().is_some_and(|last| last.ident == "Thread")
 }
 
+/// Returns the name by which the kit's messages refer to an argument.
 fn argument_label(pattern: &Pat) -> String {
     match pattern {
         Pat::Ident(binding) => binding.ident.to_string(),

@@ -1,17 +1,15 @@
-//! Expressions that give a value or name a place.
+//! Expressions that give a value.
 
-use quote::quote_spanned;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, ExprBinary, ExprIndex, ExprPath, ExprRange, ExprStruct, Ident, Lit};
-use syn::{Member, RangeLimits, Result, UnOp};
+use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprLit, ExprStruct, ExprUnary, Lit};
+use syn::{Member, Result, Stmt, UnOp};
 
-use super::SOURCE;
 use super::writer::{Writer, at};
-use super::{SELF, field_name, runtime, unsupported};
+use super::{field_name, unsupported};
 
 pub(super) const UNIT: &str = "rs::Unit{}";
 
-/// The expression inside any parentheses, visible or from a macro.
+/// Returns the expression inside any parentheses, including the invisible ones from a macro.
 pub(super) fn unwrapped(expr: &mut Expr) -> &mut Expr {
     match expr {
         Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
@@ -21,6 +19,7 @@ pub(super) fn unwrapped(expr: &mut Expr) -> &mut Expr {
     }
 }
 
+/// Returns the C++ name of a field of a struct or tuple.
 pub(super) fn member_name(member: &Member) -> String {
     match member {
         Member::Named(name) => field_name(name),
@@ -28,10 +27,11 @@ pub(super) fn member_name(member: &Member) -> String {
     }
 }
 
-/// The prelude's function for an operator, and whether the operator also assigns.
-pub(super) fn operator(op: &BinOp) -> Result<(&'static str, bool)> {
+/// Returns the name of the CUDA prelude's function for an operator. `&&` and `||` have none, since
+/// they become branches.
+pub(super) fn operator_function(op: &BinOp) -> Result<&'static str> {
     use BinOp::*;
-    let name = match op {
+    Ok(match op {
         Add(_) | AddAssign(_) => "add",
         Sub(_) | SubAssign(_) => "sub",
         Mul(_) | MulAssign(_) => "mul",
@@ -42,100 +42,118 @@ pub(super) fn operator(op: &BinOp) -> Result<(&'static str, bool)> {
         BitXor(_) | BitXorAssign(_) => "bit_xor",
         Shl(_) | ShlAssign(_) => "shl",
         Shr(_) | ShrAssign(_) => "shr",
-        Eq(_) => return Ok(("eq", false)),
-        Ne(_) => return Ok(("ne", false)),
+        Eq(_) => "eq",
+        Ne(_) => "ne",
         Lt(_) => "lt",
-        Le(_) => return Ok(("le", false)),
+        Le(_) => "le",
         Gt(_) => "gt",
-        Ge(_) => return Ok(("ge", false)),
-        And(_) | Or(_) => "",
+        Ge(_) => "ge",
         _ => return unsupported(op, "this operator"),
-    };
-    Ok((name, quote::quote!(#op).to_string().ends_with('=')))
+    })
 }
 
-/// A literal as a value of `c_type`.
+/// Returns whether an operator also assigns, as `+=` does.
+pub(super) fn is_compound_assignment(op: &BinOp) -> bool {
+    use BinOp::*;
+    matches!(
+        op,
+        AddAssign(_)
+            | SubAssign(_)
+            | MulAssign(_)
+            | DivAssign(_)
+            | RemAssign(_)
+            | BitAndAssign(_)
+            | BitOrAssign(_)
+            | BitXorAssign(_)
+            | ShlAssign(_)
+            | ShrAssign(_)
+    )
+}
+
+/// Returns the C++ for a literal, as a value of `c_type`.
 pub(super) fn literal(literal: &Lit, c_type: &str) -> Result<String> {
-    let float = |digits: &str| match (digits.parse::<f32>(), digits.parse::<f64>()) {
-        // Each is rounded from the digits, as rustc would round it.
-        (Ok(narrow), Ok(wide)) => {
-            Ok(format!("rs::real<{c_type}>({:#x}u, {:#x}ull)", narrow.to_bits(), wide.to_bits()))
-        }
-        _ => unsupported(literal, "this number"),
-    };
     match literal {
-        Lit::Bool(it) => Ok(it.value.to_string()),
-        Lit::Byte(it) => Ok(format!("u8({})", it.value())),
-        Lit::Float(it) => float(it.base10_digits()),
-        Lit::Int(it) if it.suffix().starts_with('f') => float(it.base10_digits()),
-        Lit::Int(it) => Ok(format!("{c_type}({}ull)", it.base10_digits())),
+        Lit::Bool(flag) => Ok(flag.value.to_string()),
+        Lit::Byte(byte) => Ok(format!("u8({})", byte.value())),
+        Lit::Float(float) => float_literal(literal, float.base10_digits(), c_type),
+        Lit::Int(int) if int.suffix().starts_with('f') => {
+            float_literal(literal, int.base10_digits(), c_type)
+        }
+        Lit::Int(int) => Ok(format!("{c_type}({}ull)", int.base10_digits())),
         _ => unsupported(literal, "text"),
     }
 }
 
-/// Such a literal takes its type from the cast, which it could not do through a tie.
-fn is_unsuffixed_number(expr: &mut Expr) -> bool {
-    match unwrapped(expr) {
-        Expr::Lit(syn::ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) => {
-            lit.suffix().is_empty()
-        }
-        Expr::Unary(unary) => is_unsuffixed_number(&mut unary.expr),
-        Expr::Block(it) => {
-            matches!(it.block.stmts.last_mut(), Some(syn::Stmt::Expr(tail, None)) if is_unsuffixed_number(&mut tail.clone()))
-        }
+/// Writes the bits of both an `f32` and an `f64`, since the type is not known yet. Each is rounded
+/// from the digits, as rustc would round it.
+fn float_literal(literal: &Lit, digits: &str, c_type: &str) -> Result<String> {
+    let (Ok(narrow), Ok(wide)) = (digits.parse::<f32>(), digits.parse::<f64>()) else {
+        return unsupported(literal, "this number");
+    };
+    Ok(format!("rs::real<{c_type}>({:#x}u, {:#x}ull)", narrow.to_bits(), wide.to_bits()))
+}
+
+/// Returns whether `expr` is a number without a suffix, perhaps negated or at the end of a block.
+fn is_unsuffixed_number(expr: &Expr) -> bool {
+    match expr {
+        Expr::Lit(ExprLit { lit: Lit::Int(int), .. }) => int.suffix().is_empty(),
+        Expr::Lit(ExprLit { lit: Lit::Float(float), .. }) => float.suffix().is_empty(),
+        Expr::Paren(paren) => is_unsuffixed_number(&paren.expr),
+        Expr::Group(group) => is_unsuffixed_number(&group.expr),
+        Expr::Unary(unary) => is_unsuffixed_number(&unary.expr),
+        Expr::Block(block) => match block.block.stmts.last() {
+            Some(Stmt::Expr(tail, None)) => is_unsuffixed_number(tail),
+            _ => false,
+        },
         _ => false,
     }
 }
 
 impl Writer {
-    /// Evaluates `expr`, and gives a name or a constant that holds its value from now on.
+    /// Evaluates `expr`, and returns a C++ name or constant that keeps its value.
     pub(super) fn value(&mut self, expr: &mut Expr) -> Result<String> {
         let expr = unwrapped(expr);
         let value = match expr {
-            Expr::Lit(it) => {
-                let lit = it.lit.clone();
-                literal(&lit, "")?;
-                return literal(&lit, &self.type_of(expr));
+            Expr::Lit(ExprLit { lit, .. }) => {
+                let lit = lit.clone();
+                let c_type = self.type_of(expr);
+                return literal(&lit, &c_type);
             }
             Expr::Path(path) => self.path(path)?,
-            Expr::Field(_)
-            | Expr::Index(_)
-            | Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), .. }) => self.place_to_read(expr)?,
-            Expr::Unary(unary) => {
-                let name = if matches!(unary.op, UnOp::Neg(_)) { "neg" } else { "invert" };
-                format!("rs::{name}({})", self.operand(&mut unary.expr)?)
+            Expr::Field(_) | Expr::Index(_) | Expr::Unary(ExprUnary { op: UnOp::Deref(_), .. }) => {
+                self.place_to_read(expr)?
             }
-            Expr::Binary(binary) if !operator(&binary.op)?.1 => self.binary(binary)?,
+            Expr::Unary(unary) => {
+                let function = if matches!(unary.op, UnOp::Neg(_)) { "neg" } else { "invert" };
+                let operand = self.operand(&mut unary.expr)?;
+                format!("rs::{function}({operand})")
+            }
+            Expr::Binary(binary) if !is_compound_assignment(&binary.op) => self.binary(binary)?,
             Expr::Cast(cast) => {
-                if is_unsuffixed_number(&mut cast.expr) {
-                    return unsupported(
-                        cast,
-                        "a cast of a bare literal: give it a suffix, as in `5_u64`",
-                    );
-                }
-                let from = self.value(&mut cast.expr)?;
-                let tied = self.tie(&mut cast.expr);
-                self.require(&tied, "number");
-                format!("rs::Cast<{}>::of({from})", self.type_of(expr))
+                let number = self.cast_operand(cast)?;
+                let c_type = self.type_of(expr);
+                format!("rs::Cast<{c_type}>::of({number})")
             }
             Expr::Reference(reference) => {
-                let place = self.place(&mut reference.expr, true)?;
-                let tied = self.tie_place(&mut reference.expr);
-                self.require(&tied, "referent");
+                let place = self.borrowed_place(&mut reference.expr)?;
+                self.require_place(&mut reference.expr, "referent");
                 format!("rs::borrow({place})")
             }
             Expr::Tuple(tuple) if tuple.elems.is_empty() => return Ok(UNIT.to_owned()),
-            Expr::Tuple(syn::ExprTuple { elems, .. }) => {
-                let values = self.values(elems.iter_mut())?.join(", ");
-                format!("{}{{{values}}}", self.type_of(expr))
+            Expr::Tuple(tuple) => {
+                let values = self.values(tuple.elems.iter_mut())?.join(", ");
+                let c_type = self.type_of(expr);
+                format!("{c_type}{{{values}}}")
             }
             Expr::Array(array) => {
                 let values = self.values(array.elems.iter_mut())?.join(", ");
-                format!("{}{{{{{values}}}}}", self.type_of(expr))
+                let c_type = self.type_of(expr);
+                format!("{c_type}{{{{{values}}}}}")
             }
             Expr::Repeat(repeat) => {
                 let value = self.value(&mut repeat.expr)?;
-                format!("rs::repeat<{}>({value})", self.type_of(expr))
+                let c_type = self.type_of(expr);
+                format!("rs::repeat<{c_type}>({value})")
             }
             Expr::Struct(_) => return self.typed(expr, Self::structure),
             Expr::Call(call) => self.call(call)?,
@@ -145,6 +163,7 @@ impl Writer {
         Ok(self.temporary(value))
     }
 
+    /// Evaluates each of `exprs` in turn.
     pub(super) fn values<'a>(
         &mut self,
         exprs: impl Iterator<Item = &'a mut Expr>,
@@ -152,128 +171,45 @@ impl Writer {
         exprs.map(|expr| self.value(expr)).collect()
     }
 
-    /// A number or vector for an operator, which Rust also accepts behind a reference.
+    /// Evaluates an operator's operand. It is a number or a vector, or a reference to one.
     pub(super) fn operand(&mut self, expr: &mut Expr) -> Result<String> {
         let value = self.value(expr)?;
-        let tied = self.tie(expr);
-        self.require(&tied, "operand");
+        self.require_value(expr, "operand");
         Ok(format!("rs::deref({value})"))
     }
 
-    /// An lvalue for `expr`. One that is `borrowed` may be used after its block has ended, since
-    /// Rust lets a reference to a constant live for ever.
-    pub(super) fn place(&mut self, expr: &mut Expr, borrowed: bool) -> Result<String> {
-        let expr = unwrapped(expr);
-        self.only_reads &= matches!(expr, Expr::Field(_) | Expr::Index(_) | Expr::Path(_));
-        let is_root_of_a_read =
-            matches!(expr, Expr::Path(_)) && std::mem::take(&mut self.only_reads);
-        match expr {
-            Expr::Path(path) if self.local(path).is_some() => self.path(path),
-            Expr::Path(path) if is_root_of_a_read => {
-                let (runtime, name) = (runtime(), self.fresh("t"));
-                let table = self
-                    .fill(quote_spanned!(path.span()=> #runtime::table(const { #path }, #SOURCE)));
-                self.line(format!("auto&& {name} = {table};"));
-                Ok(name)
-            }
-            Expr::Field(field) => Ok(format!(
-                "rs::deref({}).{}",
-                self.place(&mut field.base, borrowed)?,
-                member_name(&field.member)
-            )),
-            Expr::Index(index) => self.index(index, borrowed),
-            Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. }) => {
-                let pointer = self.value(expr)?;
-                let tied = self.tie(expr);
-                self.require(&tied, "reference");
-                Ok(format!("rs::deref({pointer})"))
-            }
-            expr if borrowed => self.typed(expr, |this, expr, c_type| {
-                let (value, slot) = (this.value(expr)?, this.lasting_slot(c_type));
-                this.line(format!("{slot} = {value};"));
-                Ok(slot)
-            }),
-            expr => {
-                let value = self.value(expr)?;
-                Ok(self.temporary(value))
-            }
+    /// Evaluates the number to the left of `as`.
+    fn cast_operand(&mut self, cast: &mut ExprCast) -> Result<String> {
+        // A bare literal takes its type from the cast, which it could not do once it is tied.
+        if is_unsuffixed_number(&cast.expr) {
+            return unsupported(cast, "a cast of a bare literal: give it a suffix, as in `5_u64`");
         }
-    }
-
-    /// The same for a place that is only read, so that a constant need not be copied.
-    fn place_to_read(&mut self, expr: &mut Expr) -> Result<String> {
-        self.only_reads = true;
-        self.place(expr, false)
-    }
-
-    fn local(&self, path: &ExprPath) -> Option<String> {
-        let name = path.path.get_ident()?.to_string();
-        self.variable(if name == "self" { SELF } else { &name })
-    }
-
-    /// A variable, or a constant by its value.
-    pub(super) fn path(&mut self, path: &mut ExprPath) -> Result<String> {
-        if let Some(variable) = self.local(path) {
-            if path.path.is_ident("self") {
-                path.path =
-                    Ident::new(SELF, proc_macro2::Span::call_site().located_at(path.span())).into();
-            }
-            return Ok(variable);
-        }
-        let runtime = runtime();
-        Ok(self.fill(quote_spanned!(path.span()=> #runtime::constant(const { #path }, #SOURCE))))
-    }
-
-    fn index(&mut self, index: &mut ExprIndex, borrowed: bool) -> Result<String> {
-        let (at, base) =
-            (at(index.bracket_token.span.open()), self.place(&mut index.expr, borrowed)?);
-        let tied = self.tie_place(&mut index.expr);
-        self.require(&tied, "sequence");
-        let items = self.temporary(format!("rs::items({base})"));
-        if let Expr::Range(range) = unwrapped(&mut index.index) {
-            let (start, end) = self.bounds(range, &items)?;
-            return Ok(self.temporary(format!("rs::subslice({at}, {items}, {start}, {end})")));
-        }
-        let position = self.position(&mut index.index)?;
-        Ok(format!("(*{})", self.temporary(format!("rs::element({at}, {items}, {position})"))))
-    }
-
-    fn position(&mut self, expr: &mut Expr) -> Result<String> {
-        let (position, runtime) = (self.value(expr)?, runtime());
-        *expr = Expr::Verbatim(quote_spanned!(expr.span()=> #runtime::position(#expr)));
-        Ok(position)
-    }
-
-    fn bounds(&mut self, range: &mut ExprRange, items: &str) -> Result<(String, String)> {
-        let start =
-            range.start.as_mut().map_or(Ok("0".to_owned()), |start| self.position(start))?;
-        let end =
-            range.end.as_mut().map_or(Ok(format!("{items}.len")), |end| self.position(end))?;
-        Ok((
-            start,
-            if matches!(range.limits, RangeLimits::Closed(_)) {
-                format!("rs::after({end})")
-            } else {
-                end
-            },
-        ))
+        let number = self.value(&mut cast.expr)?;
+        self.require_value(&mut cast.expr, "number");
+        Ok(number)
     }
 
     fn binary(&mut self, binary: &mut ExprBinary) -> Result<String> {
-        let ExprBinary { left, op, right, .. } = binary;
-        if let BinOp::And(_) | BinOp::Or(_) = op {
-            let first = self.value(left)?;
-            let result = self.temporary(first);
-            let undecided = if matches!(op, BinOp::And(_)) { "" } else { "!" };
-            self.scope(format!("if ({undecided}{result}) "), |this| {
-                this.assign_to(right, Some(&result))
-            })?;
-            return Ok(result);
+        if matches!(binary.op, BinOp::And(_) | BinOp::Or(_)) {
+            return self.short_circuit(binary);
         }
-        let (left, right) = (self.operand(left)?, self.operand(right)?);
-        Ok(format!("rs::{}({}, {left}, {right})", operator(op)?.0, at(op.span())))
+        let function = operator_function(&binary.op)?;
+        let left = self.operand(&mut binary.left)?;
+        let right = self.operand(&mut binary.right)?;
+        Ok(format!("rs::{function}({}, {left}, {right})", at(binary.op.span())))
     }
 
+    /// Translates `&&` or `||`, whose right side runs only if the left does not decide the result.
+    fn short_circuit(&mut self, binary: &mut ExprBinary) -> Result<String> {
+        let left = self.value(&mut binary.left)?;
+        let result = self.temporary(left);
+        let negation = if matches!(binary.op, BinOp::And(_)) { "" } else { "!" };
+        let head = format!("if ({negation}{result}) ");
+        self.scope(head, |this| this.assign_to(&mut binary.right, Some(&result)))?;
+        Ok(result)
+    }
+
+    /// Evaluates a struct literal, whose C++ type is `c_type`.
     fn structure(&mut self, expr: &mut Expr, c_type: &str) -> Result<String> {
         let Expr::Struct(ExprStruct { fields, rest, .. }) = expr else {
             unreachable!("the caller matched it")
@@ -284,6 +220,7 @@ impl Writer {
             self.assign_to(rest, Some(&result))?;
         }
         for (field, value) in fields.iter_mut().zip(values) {
+            // The probe may have rewritten the field's value, so it cannot use the shorthand.
             field.colon_token.get_or_insert_default();
             self.line(format!("{result}.{} = {value};", member_name(&field.member)));
         }

@@ -1,19 +1,25 @@
 //! Translates a subset of Rust to CUDA C++.
 //!
-//! A macro knows no types, so rustc is made to supply them. The translation is C++ text with holes,
-//! and a probe: a copy of the body that is never run, in which each expression of interest is tied
-//! to a `Hole<T>`. Inference gives each hole its type, a trait bound on that type refuses what the
-//! GPU cannot do, and at run time the traits fill in the text.
+//! A macro cannot see types, so the translation makes rustc supply them. It has two parts:
 //!
-//! Each step of an expression becomes a statement of its own, which keeps Rust's order of
-//! evaluation. Each method here writes such statements, and turns the syntax that it is given into
-//! the probe's.
+//! - The *text* is C++ with placeholders, written `@n@`, for what depends on a type.
+//! - The *probe* is a copy of the Rust body that is never run. Each expression whose type matters is
+//!   *tied* to a *hole*: it is passed through a method of a `Hole<T>`, so that rustc infers `T`.
+//!
+//! A trait bound on a hole's type refuses what the GPU cannot do. At run time, the same traits fill
+//! in the placeholders.
+//!
+//! Each step of an expression becomes a C++ statement of its own, which keeps Rust's order of
+//! evaluation. The methods of `Writer` write those statements. They also change the syntax that they
+//! are given, in place, into the probe's syntax.
 
 mod assign;
 mod call;
 mod expr;
 mod flow;
+mod loops;
 mod pattern;
+mod place;
 mod sequence;
 mod writer;
 
@@ -21,15 +27,16 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Block, Error, FnArg, Generics, Ident, Item, Pat, Result, ReturnType, Safety};
+use syn::{Block, Error, FnArg, Generics, Ident, Item, Pat, Path, Result, ReturnType, Safety};
 use syn::{ReceiverKind, Signature, Stmt, Type, parse_quote};
 
-use writer::Writer;
+use writer::{Writer, c_string};
 
 /// The name of `self` in the probe, which is a closure.
 const SELF: &str = "__self";
 
-/// `__source` in spanned code, where the bare name would take the hygiene of the span.
+/// Stands for `__source` inside `quote_spanned!`, where the bare name would take the span's hygiene
+/// and so not be found.
 const SOURCE: Source = Source;
 
 struct Source;
@@ -40,28 +47,48 @@ impl ToTokens for Source {
     }
 }
 
+/// The generated code for one function.
 pub(crate) struct Translated {
     /// An expression that defines the function in `__source` and gives its name there.
     pub(crate) emit: TokenStream,
-    /// A constant expression that does not compile if a free function that it calls leads back to it.
+    /// A constant expression that fails to compile if the function calls itself through free
+    /// functions.
     pub(crate) acyclic: TokenStream,
 }
 
+/// Returns the path of the SDK module that generated code calls.
 pub(crate) fn runtime() -> TokenStream {
     quote!(::scrutineer_sdk::translate)
 }
 
-/// A method's name as a number, which can be a const parameter of a trait (FNV-1a).
+/// Hashes a method's name with FNV-1a, because a number can be a const parameter of a trait.
 pub(crate) fn method_id(name: &Ident) -> u64 {
-    let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
-    name.unraw().to_string().bytes().fold(0xCBF2_9CE4_8422_2325, mix)
+    let mut hash: u64 = 0xCBF2_9CE4_8422_2325;
+    for byte in name.unraw().to_string().bytes() {
+        hash = (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
+    }
+    hash
 }
 
+/// Returns whether `Ord` has a method of this name that takes `self` by value.
+pub(crate) fn is_ord_method(name: &Ident) -> bool {
+    name == "min" || name == "max" || name == "clamp"
+}
+
+/// Spells an identifier in ASCII, for use in C++.
 pub(crate) fn c_name(ident: &Ident) -> String {
-    let plain = |c: char| if c.is_ascii() { c.to_string() } else { format!("u{:x}", c as u32) };
-    ident.unraw().to_string().chars().map(plain).collect()
+    let mut name = String::new();
+    for character in ident.unraw().to_string().chars() {
+        if character.is_ascii() {
+            name.push(character);
+        } else {
+            name += &format!("u{:x}", character as u32);
+        }
+    }
+    name
 }
 
+/// Returns the C++ name of a struct's field.
 pub(crate) fn field_name(ident: &Ident) -> String {
     format!("f_{}", c_name(ident))
 }
@@ -82,12 +109,12 @@ pub(crate) fn refuse_unsupported(sig: &Signature) -> Result<()> {
     Ok(())
 }
 
-/// The text would keep what `#[cfg]` takes out of the Rust.
-fn refuse_cfg(tokens: TokenStream, after_pound: bool) -> Result<()> {
+/// Refuses `#[cfg]` anywhere in `tokens`, because the C++ would keep what it takes out of the Rust.
+fn refuse_cfg(tokens: TokenStream, in_attribute: bool) -> Result<()> {
     let mut previous_is_pound = false;
     for token in tokens {
         match &token {
-            TokenTree::Ident(name) if after_pound && name.to_string().starts_with("cfg") => {
+            TokenTree::Ident(name) if in_attribute && name.to_string().starts_with("cfg") => {
                 return unsupported(name, "`#[cfg]` inside a function: put it on the function");
             }
             TokenTree::Group(group) => refuse_cfg(group.stream(), previous_is_pound)?,
@@ -98,11 +125,14 @@ fn refuse_cfg(tokens: TokenStream, after_pound: bool) -> Result<()> {
     Ok(())
 }
 
+/// Translates a function or a method.
 pub(crate) fn function(sig: &Signature, body: &Block) -> Result<Translated> {
     refuse_unsupported(sig)?;
     refuse_cfg(quote!(#sig #body), false)?;
-    let (runtime, mut writer, mut body) = (runtime(), Writer::new(&sig.ident), body.clone());
-    // The holes are filled outside the probe, and need these in scope there too.
+    let runtime = runtime();
+    let mut writer = Writer::new(&sig.ident);
+    let mut body = body.clone();
+    // The placeholders are filled outside the probe, so constants and imports move out of it too.
     let is_declaration = |stmt: &Stmt| matches!(stmt, Stmt::Item(Item::Const(_) | Item::Use(_)));
     let declarations: Vec<_> = body.stmts.extract_if(.., |stmt| is_declaration(stmt)).collect();
 
@@ -110,30 +140,18 @@ pub(crate) fn function(sig: &Signature, body: &Block) -> Result<Translated> {
         ReturnType::Default => parse_quote!(()),
         ReturnType::Type(_, ty) => Type::clone(ty),
     };
-    let result =
+    let result_type =
         writer.fill(quote_spanned!(output.span()=> #runtime::data_name::<#output>(#SOURCE)));
-    let (mut header, mut inputs, mut ties) =
-        (format!("{result} @self@(rs::At caller"), Vec::new(), Vec::new());
-    for input in &sig.inputs {
-        let (mut pattern, ty) = pattern_and_type(input)?;
-        let c_type =
-            writer.fill(quote_spanned!(ty.span()=> <#ty as #runtime::Type>::name(#SOURCE)));
-        let argument = writer.fresh("a");
-        header += &format!(", {c_type} {argument}");
-        ties.extend(writer.bind(&mut pattern, &argument)?);
-        inputs.push(quote!(#pattern: #ty));
-    }
-    writer.line(format!("{result} result{{}};"));
+    let Parameters { c_parameters, inputs, ties } = parameters(&mut writer, sig)?;
+    writer.line(format!("{result_type} result{{}};"));
     writer.block(&mut body, Some("result"))?;
     writer.line("return result;");
 
-    let (name, file) = (c_name(&sig.ident), sig.ident.span().unwrap().file());
+    let name = c_name(&sig.ident);
+    let file = c_string(&sig.ident.span().unwrap().file());
+    let header = format!("{result_type} @self@({})", c_parameters.join(", "));
+    let text = format!("{header}\n{{\nconst char* file = {file};\n{}}}\n", writer.text());
     let Writer { holes, requirements, fills, callees, .. } = &writer;
-    let text = format!(
-        "{header})\n{{\nconst char* file = {};\n{}}}\n",
-        writer::c_string(&file),
-        writer.text()
-    );
     let emit = quote! {
         #[allow(warnings, overflowing_literals, clippy::all, clippy::pedantic, clippy::restriction)]
         let name = __source.function(#name, #text, |__source| {
@@ -150,14 +168,49 @@ pub(crate) fn function(sig: &Signature, body: &Block) -> Result<Translated> {
         });
         name
     };
+    Ok(Translated { emit, acyclic: acyclic_constant(callees, &declarations) })
+}
+
+/// A function's parameters, for the C++ and for the probe.
+struct Parameters {
+    /// The declarations of the C++ parameters.
+    c_parameters: Vec<String>,
+    /// The parameters of the probe.
+    inputs: Vec<TokenStream>,
+    /// The statements that tie the variables which the probe's parameters bind.
+    ties: Vec<Stmt>,
+}
+
+/// Translates the parameters of `sig`, and declares the variables that they bind.
+fn parameters(writer: &mut Writer, sig: &Signature) -> Result<Parameters> {
+    let runtime = runtime();
+    let mut c_parameters = vec!["rs::At caller".to_owned()];
+    let mut inputs = Vec::new();
+    let mut ties = Vec::new();
+    for input in &sig.inputs {
+        let (mut pattern, ty) = pattern_and_type(input)?;
+        let c_type =
+            writer.fill(quote_spanned!(ty.span()=> <#ty as #runtime::Type>::name(#SOURCE)));
+        let argument = writer.fresh_name("a");
+        c_parameters.push(format!("{c_type} {argument}"));
+        ties.extend(writer.bind(&mut pattern, &argument)?);
+        inputs.push(quote!(#pattern: #ty));
+    }
+    Ok(Parameters { c_parameters, inputs, ties })
+}
+
+/// Returns a constant that uses each callee's `ACYCLIC`. Recursion then becomes a cycle among
+/// constants, which rustc refuses.
+fn acyclic_constant(callees: &[Path], declarations: &[Stmt]) -> TokenStream {
+    let runtime = runtime();
     let callees = callees
         .iter()
         .map(|path| quote_spanned!(path.span()=> <#path as #runtime::Function>::ACYCLIC));
     let imports = declarations.iter().filter(|stmt| matches!(stmt, Stmt::Item(Item::Use(_))));
-    let acyclic = quote!({ #(#[allow(unused_imports)] #imports)* #(let () = #callees;)* });
-    Ok(Translated { emit, acyclic })
+    quote!({ #(#[allow(unused_imports)] #imports)* #(let () = #callees;)* })
 }
 
+/// Returns a parameter as the probe declares it, with `self` renamed to `SELF`.
 fn pattern_and_type(input: &FnArg) -> Result<(Pat, Type)> {
     let receiver = match input {
         FnArg::Typed(typed) => return Ok((Pat::clone(&typed.pat), Type::clone(&typed.ty))),

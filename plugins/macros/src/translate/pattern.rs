@@ -1,48 +1,81 @@
 //! Patterns: whether a value matches, and the variables that it binds.
 
-use syn::{Expr, Ident, Lit, Pat, PatIdent, RangeLimits, Result, Stmt, parse_quote};
+use quote::quote_spanned;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprLit, ExprRange, Lit, Pat, PatIdent, PatOr, RangeLimits};
+use syn::{Result, Stmt, parse_quote};
 
-use super::SOURCE;
 use super::expr::{literal, member_name, unwrapped};
-use super::unsupported;
 use super::writer::Writer;
+use super::{SOURCE, runtime, unsupported};
 
-/// By Rust's naming conventions. The probe fails to compile where they do not hold.
+/// Tells a constant from a variable by Rust's naming conventions. Where they are not followed, the
+/// probe fails to compile.
 fn is_constant(pattern: &PatIdent) -> bool {
     pattern.ident.to_string().starts_with(char::is_uppercase)
 }
 
-/// The patterns directly inside `pattern`, each with its part of `value`.
-fn parts<'a>(pattern: &'a mut Pat, value: &str) -> Result<Vec<(&'a mut Pat, String)>> {
+/// A pattern inside another, with the C++ for the part of the value that it matches.
+struct Part<'a> {
+    pattern: &'a mut Pat,
+    value: String,
+}
+
+/// Returns the patterns directly inside `pattern`, each with its part of `value`.
+fn parts<'a>(pattern: &'a mut Pat, value: &str) -> Result<Vec<Part<'a>>> {
     let whole = format!("rs::deref({value})");
-    Ok(match pattern {
-        Pat::Wild(_) | Pat::Lit(_) | Pat::Range(_) | Pat::Path(_) | Pat::Or(_) => Vec::new(),
-        Pat::Ident(it) => {
-            it.subpat.iter_mut().map(|(_, inner)| (&mut **inner, value.to_owned())).collect()
+    let mut parts = Vec::new();
+    let mut add = |pattern: &'a mut Pat, value: String| parts.push(Part { pattern, value });
+    match pattern {
+        Pat::Wild(_) | Pat::Lit(_) | Pat::Range(_) | Pat::Path(_) | Pat::Or(_) => {}
+        Pat::Ident(binding) => {
+            if let Some((_, inner)) = &mut binding.subpat {
+                add(inner, value.to_owned());
+            }
         }
-        Pat::Paren(it) => vec![(&mut *it.pat, value.to_owned())],
-        Pat::Type(it) => vec![(&mut *it.pat, value.to_owned())],
-        Pat::Reference(it) => vec![(&mut *it.pat, whole)],
-        Pat::Tuple(it) => it
-            .elems
-            .iter_mut()
-            .enumerate()
-            .map(|(i, part)| (part, format!("{whole}._{i}")))
-            .collect(),
-        Pat::Struct(it) => (it.fields.iter_mut())
-            .map(|field| {
+        Pat::Paren(paren) => add(&mut paren.pat, value.to_owned()),
+        Pat::Type(typed) => add(&mut typed.pat, value.to_owned()),
+        Pat::Reference(reference) => add(&mut reference.pat, whole),
+        Pat::Tuple(tuple) => {
+            for (index, element) in tuple.elems.iter_mut().enumerate() {
+                add(element, format!("{whole}._{index}"));
+            }
+        }
+        Pat::Struct(structure) => {
+            for field in &mut structure.fields {
+                // The probe rewrites the field's pattern, so it cannot use the shorthand.
                 field.colon_token.get_or_insert_default();
-                (&mut *field.pat, format!("{whole}.{}", member_name(&field.member)))
-            })
-            .collect(),
-        Pat::Slice(it) => it
-            .elems
-            .iter_mut()
-            .enumerate()
-            .map(|(i, part)| (part, format!("rs::items({value}).data[{i}]")))
-            .collect(),
+                add(&mut field.pat, format!("{whole}.{}", member_name(&field.member)));
+            }
+        }
+        Pat::Slice(slice) => {
+            for (index, element) in slice.elems.iter_mut().enumerate() {
+                add(element, format!("rs::items({value}).data[{index}]"));
+            }
+        }
         _ => return unsupported(pattern, "this kind of pattern"),
-    })
+    }
+    Ok(parts)
+}
+
+fn binds_a_variable(pattern: &mut Pat) -> Result<bool> {
+    if matches!(pattern, Pat::Ident(binding) if !is_constant(binding)) {
+        return Ok(true);
+    }
+    for part in parts(pattern, "")? {
+        if binds_a_variable(part.pattern)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// A variable that a pattern binds.
+struct Binding {
+    c_type: String,
+    c_name: String,
+    /// The statement of the probe that ties the variable to its hole.
+    tie: Stmt,
 }
 
 impl Writer {
@@ -50,104 +83,117 @@ impl Writer {
     /// where those variables are in scope.
     pub(super) fn bind(&mut self, pattern: &mut Pat, value: &str) -> Result<Vec<Stmt>> {
         let mut ties = Vec::new();
-        for (part, value) in parts(pattern, value)? {
-            ties.extend(self.bind(part, &value)?);
+        for part in parts(pattern, value)? {
+            ties.extend(self.bind(part.pattern, &part.value)?);
         }
-        if let Pat::Ident(binding) = pattern
-            && !is_constant(binding)
+        if let Pat::Ident(variable) = pattern
+            && !is_constant(variable)
         {
-            let (c_type, tie) = self.binding(binding)?;
-            let name = self.declare(&binding.ident);
-            self.line(format!("{c_type} {name} = rs::Bind<{c_type}>::to({value});"));
+            let Binding { c_type, c_name, tie } = self.binding(variable)?;
+            self.line(format!("{c_type} {c_name} = rs::Bind<{c_type}>::to({value});"));
             ties.push(tie);
         }
         Ok(ties)
     }
 
-    /// The same for a `let` with no value.
+    /// Declares the variables of a `let` that has no value. The probe must run the returned
+    /// statements where those variables are in scope.
     pub(super) fn declare_unset(&mut self, pattern: &mut Pat) -> Result<Vec<Stmt>> {
-        let Pat::Ident(binding) = pattern else {
-            let ties = parts(pattern, "")?.into_iter().map(|(part, _)| self.declare_unset(part));
-            return Ok(ties.collect::<Result<Vec<_>>>()?.concat());
-        };
-        let (c_type, tie) = self.binding(binding)?;
-        let name = self.declare(&binding.ident);
-        self.line(format!("{c_type} {name}{{}};"));
-        Ok(vec![tie])
+        if let Pat::Ident(variable) = pattern {
+            let Binding { c_type, c_name, tie } = self.binding(variable)?;
+            self.line(format!("{c_type} {c_name}{{}};"));
+            return Ok(vec![tie]);
+        }
+        let mut ties = Vec::new();
+        for part in parts(pattern, "")? {
+            ties.extend(self.declare_unset(part.pattern)?);
+        }
+        Ok(ties)
     }
 
-    fn binding(&mut self, binding: &mut PatIdent) -> Result<(String, Stmt)> {
-        if let Some(keyword) = &binding.by_ref {
+    /// Brings one variable into scope, and gives it a hole.
+    fn binding(&mut self, variable: &mut PatIdent) -> Result<Binding> {
+        if let Some(keyword) = &variable.by_ref {
             return unsupported(keyword, "`ref`: borrow with `&`");
         }
-        // With this, rustc refuses a name that is really a constant.
-        binding.subpat.get_or_insert_with(|| (Default::default(), Box::new(parse_quote!(_))));
-        let (name, tied) = (&binding.ident, self.hole_at(binding.ident.span()));
+        // Written as `name @ _`, a name that is really a constant is refused by rustc.
+        if variable.subpat.is_none() {
+            variable.subpat = Some((Default::default(), Box::new(parse_quote!(_))));
+        }
+        let name = &variable.ident;
+        let tied = self.hole_at(name.span());
         let hole = &tied.hole;
-        Ok((self.derive(&tied, "type_name"), parse_quote!(#hole.tie_place(&#name);)))
+        Ok(Binding {
+            c_type: self.type_name(&tied),
+            c_name: self.declare(name),
+            tie: parse_quote!(#hole.tie_place(&#name);),
+        })
     }
 
-    /// The condition under which `value` matches.
-    pub(super) fn test(&mut self, pattern: &mut Pat, value: &str) -> Result<String> {
-        let compare = |op: &str, with: String| format!("rs::deref({value}) {op} {with}");
-        let mut tests = match pattern {
-            Pat::Lit(it) => vec![compare("==", self.bound(&mut Expr::Lit(it.clone()), value)?)],
-            Pat::Path(it) => vec![compare("==", self.bound(&mut Expr::Path(it.clone()), value)?)],
-            Pat::Ident(it) if is_constant(it) => {
-                let name: &Ident = &it.ident;
-                vec![compare("==", self.bound(&mut parse_quote!(#name), value)?)]
+    /// Returns the C++ condition under which `value` matches `pattern`.
+    pub(super) fn match_condition(&mut self, pattern: &mut Pat, value: &str) -> Result<String> {
+        let mut conditions = match pattern {
+            Pat::Lit(lit) => vec![self.comparison(value, "==", Expr::Lit(lit.clone()))?],
+            Pat::Path(path) => vec![self.comparison(value, "==", Expr::Path(path.clone()))?],
+            Pat::Ident(constant) if is_constant(constant) => {
+                let name = &constant.ident;
+                vec![self.comparison(value, "==", parse_quote!(#name))?]
             }
-            Pat::Range(range) => {
-                let below = if matches!(range.limits, RangeLimits::Closed(_)) { "<=" } else { "<" };
-                let limits = [(">=", range.start.clone()), (below, range.end.clone())];
-                (limits.into_iter().filter_map(|(op, limit)| Some((op, limit?))))
-                    .map(|(op, mut limit)| Ok(compare(op, self.bound(&mut limit, value)?)))
-                    .collect::<Result<_>>()?
-            }
-            Pat::Or(or) => {
-                let cases = or.cases.iter_mut().map(|case| {
-                    if binds(case)? {
-                        unsupported(case, "a variable in one of several patterns")
-                    } else {
-                        self.test(case, value)
-                    }
-                });
-                vec![format!("({})", cases.collect::<Result<Vec<_>>>()?.join(" || "))]
-            }
-            Pat::Slice(it) => vec![format!("rs::items({value}).len == {}", it.elems.len())],
+            Pat::Range(range) => self.range_conditions(range, value)?,
+            Pat::Or(alternatives) => vec![self.any_alternative(alternatives, value)?],
+            Pat::Slice(slice) => vec![format!("rs::items({value}).len == {}", slice.elems.len())],
             _ => vec!["true".to_owned()],
         };
-        for (part, value) in parts(pattern, value)? {
-            tests.push(self.test(part, &value)?);
+        for part in parts(pattern, value)? {
+            conditions.push(self.match_condition(part.pattern, &part.value)?);
         }
-        Ok(format!("({})", tests.join(" && ")))
+        Ok(format!("({})", conditions.join(" && ")))
     }
 
-    /// A literal or constant of a pattern, in the type of `value`.
-    fn bound(&mut self, bound: &mut Expr, value: &str) -> Result<String> {
-        let like_value = |number: String| format!("rs::like(rs::deref({value}), {number})");
-        match unwrapped(bound) {
+    /// Returns one C++ condition on `value` for each end that `range` has.
+    fn range_conditions(&mut self, range: &ExprRange, value: &str) -> Result<Vec<String>> {
+        let mut conditions = Vec::new();
+        if let Some(start) = &range.start {
+            conditions.push(self.comparison(value, ">=", Expr::clone(start))?);
+        }
+        if let Some(end) = &range.end {
+            let op = if matches!(range.limits, RangeLimits::Closed(_)) { "<=" } else { "<" };
+            conditions.push(self.comparison(value, op, Expr::clone(end))?);
+        }
+        Ok(conditions)
+    }
+
+    /// Returns the C++ condition under which `value` matches one of the patterns in `a | b`.
+    fn any_alternative(&mut self, alternatives: &mut PatOr, value: &str) -> Result<String> {
+        let mut conditions = Vec::new();
+        for case in &mut alternatives.cases {
+            if binds_a_variable(case)? {
+                return unsupported(case, "a variable in one of several patterns");
+            }
+            conditions.push(self.match_condition(case, value)?);
+        }
+        Ok(format!("({})", conditions.join(" || ")))
+    }
+
+    /// Returns the C++ for `value op constant`, where `constant` is a pattern's literal or constant.
+    fn comparison(&mut self, value: &str, op: &str, mut constant: Expr) -> Result<String> {
+        let c_constant = match unwrapped(&mut constant) {
             Expr::Path(path) => {
-                let runtime = super::runtime();
-                let span = syn::spanned::Spanned::span(path);
-                Ok(self.fill(
-                    quote::quote_spanned!(span=> #runtime::pattern(const { #path }, #SOURCE)),
-                ))
+                let runtime = runtime();
+                self.fill(quote_spanned!(path.span()=> #runtime::pattern(const { #path }, #SOURCE)))
             }
-            Expr::Lit(syn::ExprLit { lit: Lit::Int(it), .. }) if !it.suffix().starts_with('f') => {
-                Ok(like_value(format!("0ull + {}ull", it.base10_digits())))
+            Expr::Lit(ExprLit { lit: Lit::Int(int), .. }) if !int.suffix().starts_with('f') => {
+                // `rs::like` converts the number to the type of the value.
+                format!("rs::like(rs::deref({value}), 0ull + {}ull)", int.base10_digits())
             }
-            Expr::Lit(syn::ExprLit { lit: lit @ (Lit::Bool(_) | Lit::Byte(_)), .. }) => {
-                literal(lit, "")
+            Expr::Lit(ExprLit { lit: lit @ (Lit::Bool(_) | Lit::Byte(_)), .. }) => {
+                literal(lit, "")?
             }
-            other => unsupported(other, "a pattern other than an integer, a `bool` or a constant"),
-        }
+            other => {
+                let what = "a pattern other than an integer, a `bool` or a constant";
+                return unsupported(other, what);
+            }
+        };
+        Ok(format!("rs::deref({value}) {op} {c_constant}"))
     }
-}
-
-fn binds(pattern: &mut Pat) -> Result<bool> {
-    if matches!(pattern, Pat::Ident(it) if !is_constant(it)) {
-        return Ok(true);
-    }
-    parts(pattern, "")?.into_iter().try_fold(false, |found, (part, _)| Ok(found || binds(part)?))
 }

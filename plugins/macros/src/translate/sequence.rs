@@ -7,55 +7,62 @@ use super::unsupported;
 use super::writer::{Writer, at};
 
 impl Writer {
-    /// The name of the sequence that `expr` iterates over.
+    /// Evaluates `expr` as a sequence, and returns the name of the C++ variable that holds it.
     pub(super) fn sequence(&mut self, expr: &mut Expr) -> Result<String> {
         let expr = unwrapped(expr);
         let sequence = match expr {
             Expr::Range(ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
                 let inclusive = matches!(limits, RangeLimits::Closed(_));
-                let (first, last) = (self.value(start)?, self.value(end)?);
+                let first = self.value(start)?;
+                let last = self.value(end)?;
                 format!("rs::span({first}, {last}, {inclusive})")
             }
             Expr::Range(_) => return unsupported(expr, "an open range: use `loop`"),
             Expr::MethodCall(call) => match self.adapter(call)? {
                 Some(adapted) => adapted,
-                None => self.owned_items(expr)?,
+                None => self.items_of_value(expr)?,
             },
-            _ => self.owned_items(expr)?,
+            _ => self.items_of_value(expr)?,
         };
         Ok(self.temporary(sequence))
     }
 
+    /// Translates an iterator method such as `rev` or `zip`. Returns `None` for any other method.
     fn adapter(&mut self, call: &mut ExprMethodCall) -> Result<Option<String>> {
-        let (name, at) = (call.method.to_string(), at(call.method.span()));
-        Ok(Some(match (name.as_str(), call.args.first_mut()) {
+        let name = call.method.to_string();
+        let at = at(call.method.span());
+        let adapted = match (name.as_str(), call.args.first_mut()) {
             ("iter" | "iter_mut", None) => {
-                let place = self.place(&mut call.receiver, true)?;
-                let tied = self.tie_place(&mut call.receiver);
-                self.require(&tied, "sequence");
+                let place = self.borrowed_place(&mut call.receiver)?;
+                self.require_place(&mut call.receiver, "sequence");
                 format!("rs::items({place})")
             }
             ("into_iter", None) => self.sequence(&mut call.receiver)?,
             ("rev" | "enumerate" | "copied", None) => {
-                format!("rs::{name}({})", self.sequence(&mut call.receiver)?)
+                let inner = self.sequence(&mut call.receiver)?;
+                format!("rs::{name}({inner})")
             }
             ("step_by" | "skip" | "take", Some(count)) => {
-                let (inner, count) = (self.sequence(&mut call.receiver)?, self.value(count)?);
+                let inner = self.sequence(&mut call.receiver)?;
+                let count = self.value(count)?;
                 format!("rs::{name}({at}, {inner}, {count})")
             }
             ("zip", Some(other)) => {
-                let (first, second) = (self.sequence(&mut call.receiver)?, self.sequence(other)?);
+                let first = self.sequence(&mut call.receiver)?;
+                let second = self.sequence(other)?;
                 format!("rs::zip({first}, {second})")
             }
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(adapted))
     }
 
-    /// An array gives its elements, and a reference to one or to a slice gives references.
-    fn owned_items(&mut self, expr: &mut Expr) -> Result<String> {
+    /// Translates a loop over a value. An array yields its elements, and a reference to an array or
+    /// a slice yields references to them.
+    fn items_of_value(&mut self, expr: &mut Expr) -> Result<String> {
         let value = self.value(expr)?;
-        let tied = self.tie(expr);
-        self.require(&tied, "sequence");
-        Ok(format!("rs::into_items({})", self.temporary(value)))
+        self.require_value(expr, "sequence");
+        let copy = self.temporary(value);
+        Ok(format!("rs::into_items({copy})"))
     }
 }

@@ -1,6 +1,6 @@
 //! The state of one function's translation: its text, holes and scopes.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
@@ -12,45 +12,58 @@ use super::{c_name, runtime};
 
 /// A loop or labelled block that can be left.
 pub(super) struct Exit {
+    /// The Rust label, if there is one.
     pub(super) label: Option<String>,
-    /// Where `continue` goes; `None` for a block.
+    /// The C++ label that `continue` goes to. A block has none.
     pub(super) next: Option<String>,
+    /// The C++ label that `break` goes to.
     pub(super) end: String,
     /// The variable that takes the value of `break`.
     pub(super) result: Option<String>,
 }
 
+/// Collects the C++ text of one function, and what the probe needs to fill it in.
 pub(super) struct Writer {
+    /// The name of the function.
     pub(super) function: Ident,
     pub(super) holes: Vec<Ident>,
     /// Statements whose trait bounds refuse what has no translation.
     pub(super) requirements: Vec<TokenStream>,
     /// The expression that fills each `@n@` of the text.
     pub(super) fills: Vec<TokenStream>,
+    /// The free functions that the function calls.
     pub(super) callees: Vec<Path>,
+    /// The enclosing loops and labelled blocks, the innermost last.
     pub(super) exits: Vec<Exit>,
     /// Whether the place that is being translated is only read.
     pub(super) only_reads: bool,
-    /// The Rust and C++ names of the variables in scope, the innermost last.
-    variables: Vec<(String, String)>,
+    /// The variables in scope, the innermost last.
+    variables: Vec<Variable>,
+    /// The declarations that come before the body, and so last until the function returns.
     preamble: String,
     body: String,
-    names: usize,
+    /// The number of names that `fresh_name` has made.
+    name_count: usize,
 }
 
-/// A C string literal in which nothing can be taken for a hole.
+struct Variable {
+    rust_name: String,
+    c_name: String,
+}
+
+/// Returns `text` as a C string literal in which nothing can be mistaken for a placeholder.
 pub(super) fn c_string(text: &str) -> String {
     let mut literal = String::from('"');
     for byte in text.bytes() {
         match byte {
-            b'"' | b'\\' | b'@' | b'?' | ..b' ' | 0x7F.. => _ = write!(literal, "\\{byte:03o}"),
+            b'"' | b'\\' | b'@' | b'?' | ..b' ' | 0x7F.. => literal += &format!("\\{byte:03o}"),
             _ => literal.push(byte.into()),
         }
     }
     literal + "\""
 }
 
-/// The C++ for "this line of the Rust source", which whatever can fail is given.
+/// Returns the C++ that names the Rust line of `span`. Each operation that can fail is passed one.
 pub(super) fn at(span: Span) -> String {
     format!("AT({})", span.unwrap().line())
 }
@@ -68,7 +81,7 @@ impl Writer {
             variables: Vec::new(),
             preamble: String::new(),
             body: String::new(),
-            names: 0,
+            name_count: 0,
         }
     }
 
@@ -77,32 +90,33 @@ impl Writer {
     }
 
     pub(super) fn line(&mut self, line: impl Display) {
-        let _ = writeln!(self.body, "{line}");
+        self.body += &format!("{line}\n");
     }
 
-    pub(super) fn fresh(&mut self, prefix: &str) -> String {
-        self.names += 1;
-        format!("{prefix}{}", self.names)
+    /// Returns a C++ name that nothing else in the function has.
+    pub(super) fn fresh_name(&mut self, prefix: &str) -> String {
+        self.name_count += 1;
+        format!("{prefix}{}", self.name_count)
     }
 
-    /// Evaluates `value` now, and gives the name of the result.
+    /// Evaluates `value` into a new C++ variable, and returns the variable's name.
     pub(super) fn temporary(&mut self, value: impl Display) -> String {
-        let name = self.fresh("t");
+        let name = self.fresh_name("t");
         self.line(format!("auto {name} = {value};"));
         name
     }
 
-    /// A variable that has yet to be assigned.
+    /// Declares a C++ variable to be assigned later, and returns its name.
     pub(super) fn slot(&mut self, c_type: &str) -> String {
-        let name = self.fresh("t");
+        let name = self.fresh_name("t");
         self.line(format!("{c_type} {name}{{}};"));
         name
     }
 
-    /// The same, alive until the function returns.
+    /// Declares a C++ variable that lasts until the function returns, and returns its name.
     pub(super) fn lasting_slot(&mut self, c_type: &str) -> String {
-        let name = self.fresh("t");
-        let _ = writeln!(self.preamble, "{c_type} {name};");
+        let name = self.fresh_name("t");
+        self.preamble += &format!("{c_type} {name};\n");
         name
     }
 
@@ -120,95 +134,117 @@ impl Writer {
         result
     }
 
-    /// Every variable gets a name of its own, which settles shadowing and C++'s keywords.
+    /// Brings a Rust variable into scope, and returns its C++ name. That name is unique, so neither
+    /// shadowing nor a C++ keyword can cause a clash.
     pub(super) fn declare(&mut self, ident: &Ident) -> String {
-        let name = format!("{}_{}", self.fresh("v"), c_name(ident).trim_start_matches('_'));
-        self.variables.push((ident.unraw().to_string(), name.clone()));
+        let prefix = self.fresh_name("v");
+        let name = format!("{prefix}_{}", c_name(ident).trim_start_matches('_'));
+        let rust_name = ident.unraw().to_string();
+        self.variables.push(Variable { rust_name, c_name: name.clone() });
         name
     }
 
+    /// Returns the C++ name of the Rust variable `name`, if one is in scope.
     pub(super) fn variable(&self, name: &str) -> Option<String> {
         let name = name.trim_start_matches("r#");
-        self.variables.iter().rev().find(|(rust, _)| rust == name).map(|(_, c)| c.clone())
+        let innermost = self.variables.iter().rfind(|variable| variable.rust_name == name)?;
+        Some(innermost.c_name.clone())
     }
 
-    /// Text that `value`, a `String`, fills in at run time.
+    /// Returns a placeholder. At run time it is replaced by the `String` that `value` evaluates to.
     pub(super) fn fill(&mut self, value: TokenStream) -> String {
         self.fills.push(value);
         format!("@{}@", self.fills.len() - 1)
     }
 
-    /// A new hole, whose errors are reported at `span`.
+    /// Makes a hole whose errors are reported at `span`.
     pub(super) fn hole_at(&mut self, span: Span) -> Tied {
-        let hole =
-            format_ident!("__hole{}", self.holes.len(), span = Span::call_site().located_at(span));
+        let located = Span::call_site().located_at(span);
+        let hole = format_ident!("__hole{}", self.holes.len(), span = located);
         self.holes.push(hole.clone());
         Tied { hole, span }
     }
 
-    /// A hole with the type of `expr`.
-    pub(super) fn tie(&mut self, expr: &mut Expr) -> Tied {
+    /// Ties `expr` to a new hole, which gets its type.
+    fn tie(&mut self, expr: &mut Expr) -> Tied {
         let tied = self.hole_at(expr.span());
         tied.wrap(expr);
         tied
     }
 
-    /// The same for a place, which may be unsized and stays a place.
-    pub(super) fn tie_place(&mut self, expr: &mut Expr) -> Tied {
+    /// Ties the place `expr` to a new hole. The place may be unsized, and it stays a place.
+    fn tie_place(&mut self, expr: &mut Expr) -> Tied {
         let tied = self.hole_at(expr.span());
         tied.wrap_place(expr);
         tied
     }
 
-    /// Calls the runtime's function `name` on the hole. A failed bound is reported at its span.
-    fn ask(tied: &Tied, name: &str, more: TokenStream) -> TokenStream {
-        let (runtime, name) = (runtime(), Ident::new(name, tied.span));
+    /// Returns a call of the runtime's function `name` on a hole. If the hole's type does not meet
+    /// the function's bounds, the error is reported at the hole's span.
+    fn runtime_call(tied: &Tied, name: &str, more: TokenStream) -> TokenStream {
+        let runtime = runtime();
+        let name = Ident::new(name, tied.span);
         let hole = &tied.hole;
         quote_spanned!(tied.span=> #runtime::#name(&#hole, #more))
     }
 
     /// Requires the hole's type to be what the runtime's function `kind` accepts.
     pub(super) fn require(&mut self, tied: &Tied, kind: &str) {
-        self.requirements.push(Self::ask(tied, kind, TokenStream::new()));
+        self.requirements.push(Self::runtime_call(tied, kind, TokenStream::new()));
     }
 
-    /// Text that the runtime's function `name` derives from the hole's type.
-    pub(super) fn derive(&mut self, tied: &Tied, name: &str) -> String {
-        self.fill(Self::ask(tied, name, quote::quote!(__source)))
+    /// Ties `expr`, and requires its type to be what the runtime's function `kind` accepts.
+    pub(super) fn require_value(&mut self, expr: &mut Expr, kind: &str) {
+        let tied = self.tie(expr);
+        self.require(&tied, kind);
     }
 
-    /// Ties `expr`, and gives its C++ type.
+    /// Ties the place `expr`, and requires its type to be what the runtime's function `kind` accepts.
+    pub(super) fn require_place(&mut self, expr: &mut Expr, kind: &str) {
+        let tied = self.tie_place(expr);
+        self.require(&tied, kind);
+    }
+
+    /// Returns a placeholder for the C++ name of the hole's type.
+    pub(super) fn type_name(&mut self, tied: &Tied) -> String {
+        self.fill(Self::runtime_call(tied, "type_name", quote::quote!(__source)))
+    }
+
+    /// Ties `expr`, and returns its C++ type.
     pub(super) fn type_of(&mut self, expr: &mut Expr) -> String {
         let tied = self.tie(expr);
-        self.derive(&tied, "type_name")
+        self.type_name(&tied)
     }
 
-    /// Runs `translate` on `expr` before it is tied, and gives it the C++ type that `expr` will have.
+    /// Runs `translate` on `expr` and its C++ type, and ties `expr` afterwards. Tying it first would
+    /// hide its syntax from `translate`.
     pub(super) fn typed<T>(
         &mut self,
         expr: &mut Expr,
         translate: impl FnOnce(&mut Self, &mut Expr, &str) -> Result<T>,
     ) -> Result<T> {
         let tied = self.hole_at(expr.span());
-        let c_type = self.derive(&tied, "type_name");
+        let c_type = self.type_name(&tied);
         let result = translate(self, expr, &c_type)?;
         tied.wrap(expr);
         Ok(result)
     }
 }
 
-/// A hole, and where the syntax that gives it its type is.
+/// A hole, and the span of the syntax that gives it its type.
 pub(super) struct Tied {
     pub(super) hole: Ident,
     span: Span,
 }
 
 impl Tied {
+    /// Passes the value `expr` through the hole.
     pub(super) fn wrap(&self, expr: &mut Expr) {
         let hole = &self.hole;
         *expr = Expr::Verbatim(quote_spanned!(self.span=> #hole.tie(#expr)));
     }
 
+    /// Passes the place `expr` through the hole, by reference.
     pub(super) fn wrap_place(&self, expr: &mut Expr) {
         let hole = &self.hole;
         *expr = Expr::Verbatim(quote_spanned!(self.span=> (*#hole.tie_place(&(#expr)))));

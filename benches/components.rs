@@ -18,9 +18,13 @@ fn main() {
     divan::main();
 }
 
+/// Returns the names of the built-in components, and of one generator to compare them with.
 fn subjects() -> impl Iterator<Item = String> {
-    let plugins = BUILTINS.iter().map(|plugin| plugin.declare());
-    plugins.filter(|it| it.kind == Kind::Component || it.name == "bezier").map(|it| it.name)
+    BUILTINS
+        .iter()
+        .map(|plugin| plugin.declare())
+        .filter(|declaration| declaration.kind == Kind::Component || declaration.name == "bezier")
+        .map(|declaration| declaration.name)
 }
 
 #[divan::bench(args = subjects(), sample_count = 20)]
@@ -28,22 +32,32 @@ fn command(target: &str) {
     assert_eq!(cli(["check", target, "--device=cpu"]).status, 0);
 }
 
-/// A step of four components on tracks, with each agent just off its start line.
-#[divan::bench(args = [64, 1024, 8192, 65_536], sample_count = 30, sample_size = 1)]
-fn step_by_envs(bencher: Bencher, envs: usize) {
-    let builder = Program::builder(&Device::cpu(), &Vec::from_iter(0..envs as u64));
-    let mut course =
-        Course::new(builder.pipeline(&Pipeline::new(track()).unwrap()).build().unwrap()).unwrap();
+/// Builds tracks with four components attached, and puts each agent just off its start line.
+fn course_with_components(envs: usize) -> Course {
+    let seeds: Vec<u64> = (0..envs as u64).collect();
+    let pipeline = Pipeline::new(track()).unwrap();
+    let tracks = Program::builder(&Device::cpu(), &seeds).pipeline(&pipeline).build().unwrap();
+    let mut course = Course::new(tracks).unwrap();
     let names = ["checkpoints", "progress", "localizer", "collision.band"];
     course.attach(names.map(|name| Unit::new(builtin(name).unwrap()).unwrap())).unwrap();
+
     let centres = course.producer().read::<Vec3>("center").unwrap();
-    let positions = Vec::from_iter((0..envs).map(|env| centres[[env, 1]]));
-    for input in [POSITION, BOX_POSITION] {
-        course.set_input(input, &positions).unwrap();
-    }
+    let positions: Vec<Vec3> = (0..envs).map(|env| centres[[env, 1]]).collect();
+    course.set_input(POSITION, &positions).unwrap();
+    course.set_input(BOX_POSITION, &positions).unwrap();
     course.set_input(HALF_EXTENTS, &vec![vec2(0.03, 0.015); envs]).unwrap();
+    course
+}
+
+/// Times one warm step of four components.
+#[divan::bench(args = [64, 1024, 8192, 65_536], sample_count = 30, sample_size = 1)]
+fn step_by_envs(bencher: Bencher, envs: usize) {
+    let mut course = course_with_components(envs);
     course.run(Action::Step).unwrap();
-    let (_, events) = course.stream().device().clone().watch(|| course.run(Action::Step));
+
+    let device = course.stream().device().clone();
+    let (_, events) = device.watch(|| course.run(Action::Step));
     assert_eq!(events.len(), 2, "a step is the launch of a graph and a wait");
+
     bencher.counter(envs).bench_local(|| course.run(Action::Step).unwrap());
 }

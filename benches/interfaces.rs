@@ -18,52 +18,78 @@ use support::*;
 
 const RUNS: usize = 5;
 
+/// The word on the command line, if there is one, selects the parts whose names contain it.
 fn main() {
-    let wanted = std::env::args().nth(1).filter(|it| !it.starts_with('-')).unwrap_or_default();
-    let parts: [(_, fn()); 5] = [
+    let filter = match std::env::args().nth(1) {
+        Some(word) if !word.starts_with('-') => word,
+        _ => String::new(),
+    };
+    let parts: [(&str, fn()); 5] = [
         ("features", features),
         ("commands", commands),
         ("growth", growth),
         ("slow", slow_function),
         ("debug", debug_test),
     ];
-    for (name, part) in parts.into_iter().filter(|(name, _)| name.contains(&wanted)) {
-        println!("\n{name}");
-        part();
+    for (name, part) in parts {
+        if name.contains(&filter) {
+            println!("\n{name}");
+            part();
+        }
     }
 }
 
-/// The median.
-fn time(mut work: impl FnMut()) -> Duration {
-    let mut times = [(); RUNS].map(|()| {
+fn median_time(mut work: impl FnMut()) -> Duration {
+    let mut times = Vec::new();
+    for _ in 0..RUNS {
         let start = Instant::now();
         work();
-        start.elapsed()
-    });
+        times.push(start.elapsed());
+    }
     times.sort();
     times[RUNS / 2]
 }
 
-fn examples() -> PathBuf {
-    let build = ["build", "--release", "-p", "scrutineer-examples", "--examples", "--target-dir"];
-    succeed(Command::new(env!("CARGO")).current_dir(root()).args(build).arg(Project::target()));
+fn median_time_of_command(command: &mut Command) -> Duration {
+    median_time(|| {
+        succeed(command);
+    })
+}
+
+/// Builds the example plugins for release, and returns the path of their library.
+fn build_examples() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root());
+    cargo.args(["build", "--release", "-p", "scrutineer-examples", "--examples"]);
+    cargo.arg("--target-dir").arg(Project::target());
+    succeed(&mut cargo);
     Project::target().join("release/examples").join(library_file("example_plugins"))
 }
 
-fn run(verb: &str, target: impl AsRef<Path>, words: &str) -> Command {
-    let mut run = command();
-    run.arg(verb).arg(target.as_ref()).arg("--device=cpu").args(words.split_whitespace());
-    run.current_dir(std::env::temp_dir()).stdout(Stdio::null());
-    run
+/// Prepares `scrutineer VERB TARGET FLAGS` to run on the CPU, with its output discarded.
+fn cpu_command(verb: &str, target: impl AsRef<Path>, flags: &str) -> Command {
+    let mut scrutineer = command();
+    scrutineer.arg(verb).arg(target.as_ref()).arg("--device=cpu").args(flags.split_whitespace());
+    scrutineer.current_dir(std::env::temp_dir()).stdout(Stdio::null());
+    scrutineer
+}
+
+/// Prints the times of one job with a linked plugin, with a loaded one, and through the command.
+fn compare_interfaces(name: &str, linked: impl Fn(), loaded: impl Fn(), mut command: Command) {
+    let times = [median_time(linked), median_time(loaded), median_time_of_command(&mut command)];
+    println!("{name:<32} linked, loaded, command: {times:.0?}");
 }
 
 fn features() {
-    let (library, workshop, puck) = (examples(), Workshop::new(), puck());
-    let target = Target::Library(library.clone());
-    let row = |name: String, linked: &dyn Fn(), loaded: &dyn Fn(), mut command: Command| {
-        let times = [time(linked), time(loaded), time(|| drop(succeed(&mut command)))];
-        println!("{name:<32} linked, loaded, command: {times:.0?}");
-    };
+    let library = build_examples();
+    time_checks(&library);
+    time_recordings(&library);
+    time_soaks(&library);
+    time_scans();
+}
+
+fn time_checks(library: &Path) {
+    let puck = puck();
     let plugins = [
         Plugin::Generator(&Maze),
         Plugin::Generator(&Terrain),
@@ -75,143 +101,183 @@ fn features() {
         let name = plugin.declare().name;
         for envs in [8, 200] {
             let kit = kit().subject(&name).envs(envs);
-            row(
-                format!("check {name}, {envs} envs"),
-                &|| kit.plugin(plugin).unwrap().assert_ok(),
-                &|| kit.library(&Library::open(&library).unwrap()).unwrap().assert_ok(),
-                run("check", &library, &format!("--subject {name} --envs {envs}")),
+            compare_interfaces(
+                &format!("check {name}, {envs} envs"),
+                || kit.plugin(plugin).unwrap().assert_ok(),
+                || kit.library(&Library::open(library).unwrap()).unwrap().assert_ok(),
+                cpu_command("check", library, &format!("--subject {name} --envs {envs}")),
             );
         }
     }
-    let maze = Kit::new().subject("maze");
+}
+
+fn time_recordings(library: &Path) {
+    let targets = [Target::Library(library.to_owned())];
+    let workshop = Workshop::new();
+    let file = workshop.path("digests.json");
     for seeds in [100, 10_000] {
-        let (kit, file) = (maze.clone().envs(seeds), workshop.path("digests.json"));
-        let mut record =
-            run("record", &library, &format!("--subject maze --envs {seeds} --output"));
-        record.arg(&file);
-        row(
-            format!("record maze, {seeds} seeds"),
-            &|| kit.record(&Maze).unwrap().save(&file).unwrap(),
-            &|| kit.record_targets(std::slice::from_ref(&target)).unwrap().save(&file).unwrap(),
+        let kit = Kit::new().subject("maze").envs(seeds);
+        let mut record = cpu_command("record", library, &format!("--subject maze --envs {seeds}"));
+        record.arg("--output").arg(&file);
+        compare_interfaces(
+            &format!("record maze, {seeds} seeds"),
+            || kit.record(&Maze).unwrap().save(&file).unwrap(),
+            || kit.record_targets(&targets).unwrap().save(&file).unwrap(),
             record,
         );
     }
+}
+
+fn time_soaks(library: &Path) {
+    let target = Target::Library(library.to_owned());
+    let kit = Kit::new().subject("maze");
     for seeds in [1_000, 100_000] {
-        row(
-            format!("soak maze, {seeds} seeds"),
-            &|| maze.soak(&Maze, &Soak::new(seeds)).unwrap().assert_ok(),
-            &|| maze.soak_target(&target, &Soak::new(seeds)).unwrap().assert_ok(),
-            run("soak", &library, &format!("--subject maze --seeds {seeds}")),
+        compare_interfaces(
+            &format!("soak maze, {seeds} seeds"),
+            || kit.soak(&Maze, &Soak::new(seeds)).unwrap().assert_ok(),
+            || kit.soak_target(&target, &Soak::new(seeds)).unwrap().assert_ok(),
+            cpu_command("soak", library, &format!("--subject maze --seeds {seeds}")),
         );
     }
-    for source in [root().join("plugins/examples/src/maze.rs"), root().join("plugins/track/src")] {
+}
+
+fn time_scans() {
+    for source in ["plugins/examples/src/maze.rs", "plugins/track/src"] {
+        let source = root().join(source);
         let times = [
-            time(|| scrutineer::scan([&source]).unwrap().assert_ok()),
-            time(|| drop(succeed(command().arg("scan").arg(&source)))),
+            median_time(|| scrutineer::scan([&source]).unwrap().assert_ok()),
+            median_time_of_command(command().arg("scan").arg(&source)),
         ];
-        println!(
-            "scan {:<27} library, command: {times:.0?}",
-            source.file_name().unwrap().display()
-        );
+        let name = source.file_name().unwrap().display();
+        println!("scan {name:<27} library, command: {times:.0?}");
     }
 }
 
-/// The sum of the peak resident sizes of a process and of those under it, in KiB. Linux only.
-fn resident(process: &str) -> u64 {
-    let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
-    let (folder, mut kib) = (Path::new("/proc").join(process), 0);
-    for thread in fs::read_dir(folder.join("task")).into_iter().flatten().flatten() {
-        kib += read(thread.path().join("children")).split_whitespace().map(resident).sum::<u64>();
-    }
-    let status = read(folder.join("status"));
-    kib + status
-        .split_once("VmHWM:")
-        .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok())
-        .unwrap_or(0)
+/// Returns the peak resident size of one process in KiB, or `None` if it has ended. Linux only.
+fn own_peak_kib(process_id: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process_id}/status")).ok()?;
+    let (_, after_label) = status.split_once("VmHWM:")?;
+    after_label.split_whitespace().next()?.parse().ok()
 }
 
-fn time_and_memory(name: &str, mut command: Command) {
-    let (took, mut running, mut kib) =
-        (time(|| drop(succeed(&mut command))), command.spawn().unwrap(), 0);
-    while running.try_wait().unwrap().is_none() {
-        kib = kib.max(resident(&running.id().to_string()));
+/// Returns the sum of the peak resident sizes of a process and its descendants, in KiB. Linux only.
+fn total_peak_kib(process_id: &str) -> u64 {
+    let Ok(threads) = fs::read_dir(format!("/proc/{process_id}/task")) else { return 0 };
+    let mut descendants = 0;
+    for thread in threads.flatten() {
+        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        for child in children.split_whitespace() {
+            descendants += total_peak_kib(child);
+        }
+    }
+    descendants + own_peak_kib(process_id).unwrap_or(0)
+}
+
+fn print_time_and_memory(name: &str, mut command: Command) {
+    let time = median_time_of_command(&mut command);
+    // Memory is measured in a run of its own, so that the polling does not add to the time.
+    let mut process = command.spawn().unwrap();
+    let mut peak_kib = 0;
+    while process.try_wait().unwrap().is_none() {
+        peak_kib = peak_kib.max(total_peak_kib(&process.id().to_string()));
         std::thread::sleep(Duration::from_micros(500));
     }
-    println!("{name:<32} {} ms, {} MiB", took.as_millis(), kib >> 10);
+    println!("{name:<32} {} ms, {} MiB", time.as_millis(), peak_kib / 1024);
 }
 
 fn commands() {
     for name in ["external", "polar", "bezier", "hull", "relax.xpbd"] {
-        time_and_memory(name, run("check", name, ""));
+        print_time_and_memory(name, cpu_command("check", name, ""));
     }
     let workshop = Workshop::new();
-    time_and_memory("the C scatter", run("check", workshop.scatter(), ""));
-    time_and_memory("the C grid game", run("check", workshop.grid(), ""));
+    print_time_and_memory("the C scatter", cpu_command("check", workshop.scatter(), ""));
+    print_time_and_memory("the C grid game", cpu_command("check", workshop.grid(), ""));
 }
 
+/// Shows how the time of a check grows with the size of what is checked.
 fn growth() {
-    let (library, workshop) = (examples(), Workshop::new());
+    growth_with_cells();
+    growth_with_values();
+    growth_with_plugins();
+}
+
+fn growth_with_cells() {
+    let library = build_examples();
     for side in [24, 76, 240] {
-        let words = format!("--subject terrain --param side={side}");
-        time_and_memory(&format!("{} cells", side * side), run("check", &library, &words));
+        let flags = format!("--subject terrain --param side={side}");
+        let name = format!("{} cells", side * side);
+        print_time_and_memory(&name, cpu_command("check", &library, &flags));
     }
-    for values in [10, 100, 1000] {
-        let function =
-            from_fn(|seed| Vec::from_iter((0..values).map(|i| Rng::new(seed).fork(i).uniform())));
-        println!(
-            "{:<32} {:.0?}",
-            format!("a function of {values} floats"),
-            time(|| kit().generator(&function).unwrap().assert_ok())
-        );
+}
+
+fn growth_with_values() {
+    for count in [10, 100, 1000] {
+        let function = from_fn(|seed| -> Vec<f32> {
+            (0..count).map(|index| Rng::new(seed).fork(index).uniform()).collect()
+        });
+        let time = median_time(|| kit().generator(&function).unwrap().assert_ok());
+        let name = format!("a function of {count} floats");
+        println!("{name:<32} {time:.0?}");
     }
+}
+
+fn growth_with_plugins() {
+    let workshop = Workshop::new();
     assert_eq!(workshop.cli("new model --lang c").status, 0);
     let model = fs::read_to_string(workshop.path("model/plugin.c")).unwrap();
-    let (code, plugin) = model.split_once("static const ScrPlugin PLUGIN").unwrap();
-    let plugin = plugin.split_once("SCR_EXPORT").unwrap().0;
     for count in [10, 100] {
-        let names = Vec::from_iter((0..count).map(|index| format!("p{index}")));
-        let named = |name: &String| {
-            format!(
-                "static const ScrPlugin {name}{}",
-                plugin.replace("PLUGIN", name).replace("model", name)
-            )
-        };
-        let source = format!(
-            "{code}{}SCR_EXPORT_PLUGINS(&{})\n",
-            String::from_iter(names.iter().map(named)),
-            names.join(", &")
-        );
-        let library =
-            workshop.compile(workshop.write("many.c", source), &format!("many{count}"), &[]);
-        time_and_memory(&format!("{count} plugins"), run("check", library, ""));
+        let source = workshop.write("many.c", with_many_plugins(&model, count));
+        let library = workshop.compile(source, &format!("many{count}"), &[]);
+        print_time_and_memory(&format!("{count} plugins"), cpu_command("check", library, ""));
     }
 }
 
+/// Rewrites the C that `scrutineer new model` wrote, so that it exports `count` copies of its plugin.
+fn with_many_plugins(model: &str, count: usize) -> String {
+    let (shared_code, rest) = model.split_once("static const ScrPlugin PLUGIN").unwrap();
+    let (initializer, _) = rest.split_once("SCR_EXPORT").unwrap();
+    let names: Vec<String> = (0..count).map(|index| format!("p{index}")).collect();
+    let mut source = shared_code.to_owned();
+    for name in &names {
+        let initializer = initializer.replace("PLUGIN", name).replace("model", name);
+        source += &format!("static const ScrPlugin {name}{initializer}");
+    }
+    source += &format!("SCR_EXPORT_PLUGINS(&{})\n", names.join(", &"));
+    source
+}
+
+/// Compares the time of checking a slow function with the time that is spent inside the function.
 fn slow_function() {
-    const EACH: Duration = Duration::from_millis(5);
+    const TIME_PER_CALL: Duration = Duration::from_millis(5);
     let calls = AtomicU32::new(0);
-    let function = from_fn(|seed| {
-        let (start, mut rng) = (Instant::now(), Rng::new(seed));
+    let function = from_fn(|seed| -> [f32; 16] {
+        let start = Instant::now();
         calls.fetch_add(1, Ordering::Relaxed);
-        while start.elapsed() < EACH {}
-        [(); 16].map(|()| rng.uniform())
+        while start.elapsed() < TIME_PER_CALL {}
+        let mut rng = Rng::new(seed);
+        std::array::from_fn(|_| rng.uniform())
     });
     let start = Instant::now();
     kit().generator(&function).unwrap().assert_ok();
-    let (took, calls) = (start.elapsed(), calls.load(Ordering::Relaxed));
-    let inside = EACH * calls / std::thread::available_parallelism().unwrap().get() as u32;
-    println!(
-        "{calls} calls take {took:.1?}: {:.2} times their {inside:.1?} on each core",
-        took.div_duration_f64(inside)
-    );
+    let total = start.elapsed();
+
+    let calls = calls.load(Ordering::Relaxed);
+    let cores = std::thread::available_parallelism().unwrap().get() as u32;
+    let inside = TIME_PER_CALL * calls / cores;
+    let ratio = total.div_duration_f64(inside);
+    println!("{calls} calls take {total:.1?}: {ratio:.2} times their {inside:.1?} on each core");
 }
 
-/// The README's first plugin, in a project with no profile of its own.
+/// Times the test of the README's first plugin, in a project with no profile of its own.
 fn debug_test() {
-    let kit = format!("[dev-dependencies]\nscrutineer.path = {:?}", root());
-    let project = Project::new("first", &kit, include_str!("../tests/kit/first_plugin.rs"));
-    let built = succeed(project.cargo("test").arg("--no-run")).stderr;
-    let built = String::from_utf8_lossy(&built);
-    let test = built.rsplit_once('(').unwrap().1.trim_end().trim_end_matches(')');
-    println!("the test's process takes {:.0?}", time(|| drop(succeed(&mut Command::new(test)))));
+    let dependencies = format!("[dev-dependencies]\nscrutineer.path = {:?}", root());
+    let source = include_str!("../tests/kit/first_plugin.rs");
+    let project = Project::new("first", &dependencies, source);
+    let build = succeed(project.cargo("test").arg("--no-run"));
+    // Cargo's last line ends with the path of the test's executable, in parentheses.
+    let log = String::from_utf8_lossy(&build.stderr);
+    let (_, last_path) = log.rsplit_once('(').unwrap();
+    let executable = last_path.trim_end().trim_end_matches(')');
+    let time = median_time_of_command(&mut Command::new(executable));
+    println!("the test's process takes {time:.0?}");
 }

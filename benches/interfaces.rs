@@ -232,7 +232,8 @@ fn growth_with_plugins() {
     }
 }
 
-/// Rewrites the C that `scrutineer new model` wrote, so that it exports `count` copies of its plugin.
+/// Rewrites the C that `scrutineer new model` wrote, so that it exports `count` copies of its
+/// plugin.
 fn with_many_plugins(model: &str, count: usize) -> String {
     let (shared_code, rest) = model.split_once("static const ScrPlugin PLUGIN").unwrap();
     let (initializer, _) = rest.split_once("SCR_EXPORT").unwrap();

@@ -1,4 +1,4 @@
-//! Times suites, merges and rendering, each at two sizes that are a factor of ten apart. Run it with
+//! Times suites, merges and rendering, each at two sizes a factor of ten apart. Run it with
 //! `cargo bench --bench reports`.
 
 #[allow(dead_code, unreachable_pub, reason = "the tests use the rest")]

@@ -1,5 +1,5 @@
-//! Times the track pipeline. Run it with `cargo bench --bench tracks`. `docs/performance.md` has the
-//! figures.
+//! Times the track pipeline. Run it with `cargo bench --bench tracks`. `docs/performance.md` has
+//! the figures.
 
 use divan::Bencher;
 use divan::counter::ItemsCount;
@@ -10,8 +10,8 @@ fn main() {
     divan::main();
 }
 
-/// Times the track pipeline with `plugin` in its slot. Each sample replays the graph at a new epoch,
-/// and waits for it.
+/// Times the track pipeline with `plugin` in its slot. Each sample replays the graph at a new
+/// epoch, and waits for it.
 fn time_pipeline(bencher: Bencher<'_, '_>, device: &Device, plugin: &str, envs: u64) {
     let mut pipeline = Pipeline::new(track()).unwrap();
     pipeline.place(Unit::new(builtin(plugin).unwrap()).unwrap()).unwrap();

@@ -1,8 +1,8 @@
 //! Plugins with one defect each, and their mended twins.
 //!
 //! One function builds both twins, so the difference between them is in plain view. Where a finding
-//! must name a line, that line ends in `// Blamed`. A marked line in a helper or a kernel belongs to
-//! the next defect in its file.
+//! must name a line, that line ends in `// Blamed`. A marked line in a helper or a kernel belongs
+//! to the next defect in its file.
 
 mod batch;
 mod common;

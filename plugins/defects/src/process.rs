@@ -62,7 +62,8 @@ fn salted_with_the_process_id(b: &mut Builder, faulty: bool) -> Result<Instance>
 fn sets_an_environment_variable(b: &mut Builder, faulty: bool) -> Result<Instance> {
     static INIT: Once = Once::new();
     if faulty {
-        // SAFETY: this twin is only loaded in a worker, where no other thread reads the environment.
+        // SAFETY: this twin is only loaded in a worker, where no other thread reads the
+        // environment.
         INIT.call_once(|| unsafe { std::env::set_var("OMP_NUM_THREADS", "1") });
     }
     draw_with_key(b, |seed| seed)

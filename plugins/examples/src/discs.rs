@@ -27,8 +27,8 @@ fn clamp_to_unit_square(point: Vec2) -> Vec2 {
 
 /// Pushes each overlapping pair of discs apart, once.
 ///
-/// An env stays active only while a pass moves something. After that it never changes, so its result
-/// does not depend on how long the other envs keep the loop running.
+/// An env stays active only while a pass moves something. After that it never changes, so its
+/// result does not depend on how long the other envs keep the loop running.
 #[kernel]
 fn push_apart(radius: &f32, discs: &mut [Vec2], active: &mut bool) {
     if !*active {

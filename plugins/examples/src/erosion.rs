@@ -65,7 +65,8 @@ impl Stage for Erosion {
         let per_cell = Threads::per_env(heights.row_len());
 
         Ok(Instance::new(move |ctx| {
-            // A slide cannot work in place, so a round goes to `halfway` and from there to `eroded`.
+            // A slide cannot work in place, so a round goes to `halfway` and from there to
+            // `eroded`.
             for round in 0..rounds {
                 let start = if round == 0 { heights } else { eroded };
                 ctx.launch(slide, per_cell, (columns, talus, start, halfway))?;

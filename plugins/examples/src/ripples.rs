@@ -30,8 +30,8 @@ fn ripple(thread: Thread, _envs: u32, samples: u32, wave: &Vec2, height: &mut f3
 
 impl Generator for Ripples {
     fn declare(&self) -> Declaration {
-        // The devices agree only within a tolerance, because CUDA has its own `sinf` and `expf`, and
-        // fuses the product with the sum.
+        // The devices agree only within a tolerance, because CUDA has its own `sinf` and `expf`,
+        // and fuses the product with the sum.
         Declaration::new("ripples").summary("A fading wave, in CUDA C").tolerance(1e-5, 0.0)
     }
 

@@ -40,7 +40,8 @@ fn unblend(thread: Thread, blend: &f32, d_blended: &[f32], d_signal: &mut f32) {
     *d_signal = d_blended[thread.index] + *blend * pull(d_blended, thread.index);
 }
 
-/// Sums the gradient for the parameter `blend`. One thread does it, so the order of the sum is fixed.
+/// Sums the gradient for the parameter `blend`. One thread does it, so the order of the sum is
+/// fixed.
 #[kernel]
 fn sum_for_blend(signal: &[f32], d_blended: &[f32], d_blend: &mut f32) {
     *d_blend = 0.0;

@@ -57,8 +57,8 @@ fn is_function_without_inline(item: &Item) -> bool {
     !function.attrs.iter().any(|attribute| attribute.path().is_ident("inline"))
 }
 
-/// Returns the user's item, followed by the code or the error that was generated for it. The item is
-/// kept after an error too, so that the code that uses it reports no further errors.
+/// Returns the user's item, followed by the code or the error that was generated for it. The item
+/// is kept after an error too, so that the code that uses it reports no further errors.
 fn item_with_generated(item: &Item, generated: syn::Result<Tokens>) -> TokenStream {
     let extra = generated.unwrap_or_else(Error::into_compile_error);
     let inline = is_function_without_inline(item).then(|| quote!(#[inline]));

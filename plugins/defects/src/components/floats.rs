@@ -116,8 +116,8 @@ fn square_back(
     *d_push = 2.0 * push.get(thread.env * env_step as usize) * *d_position;
 }
 
-/// Builds a cart that moves by the square of its push. The backward pass is correct if `env_step` is
-/// 1 and `backward_waits` is false.
+/// Builds a cart that moves by the square of its push. The backward pass is correct if `env_step`
+/// is 1 and `backward_waits` is false.
 fn square_the_push(b: &Builder, env_step: u32, backward_waits: bool) -> Result<Instance> {
     let cart = Cart::new(b)?;
     let square = b.kernel::<square>()?;

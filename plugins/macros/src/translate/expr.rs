@@ -87,9 +87,8 @@ pub(super) fn literal(literal: &Lit, c_type: &str) -> Result<String> {
 /// Writes the bits of both an `f32` and an `f64`, since the type is not known yet. Each is rounded
 /// from the digits, as rustc would round it.
 fn float_literal(literal: &Lit, digits: &str, c_type: &str) -> Result<String> {
-    let (Ok(narrow), Ok(wide)) = (digits.parse::<f32>(), digits.parse::<f64>()) else {
-        return unsupported(literal, "this number");
-    };
+    let Ok(narrow) = digits.parse::<f32>() else { return unsupported(literal, "this number") };
+    let Ok(wide) = digits.parse::<f64>() else { return unsupported(literal, "this number") };
     Ok(format!("rs::real<{c_type}>({:#x}u, {:#x}ull)", narrow.to_bits(), wide.to_bits()))
 }
 

@@ -104,8 +104,8 @@ impl Writer {
         })
     }
 
-    /// Translates one statement, and returns the ties that must follow it in the probe. The value of
-    /// an expression with no semicolon is assigned to `result`, if that is given.
+    /// Translates one statement, and returns the ties that must follow it in the probe. The value
+    /// of an expression with no semicolon is assigned to `result`, if that is given.
     fn statement(&mut self, stmt: &mut Stmt, result: Option<&str>) -> Result<Vec<Stmt>> {
         match stmt {
             Stmt::Local(local) => return self.local_variable(local),
@@ -149,7 +149,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Translates a `match` to a chain of tests, since a `switch` can hold neither guards nor tuples.
+    /// Translates a `match` to a chain of tests, since a `switch` can hold neither guards nor
+    /// tuples.
     fn match_arms(&mut self, choice: &mut ExprMatch, result: Option<&str>) -> Result<()> {
         let value = self.value(&mut choice.expr)?;
         let end = self.fresh_name("matched");
@@ -161,7 +162,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Writes the code that tests `value` against one arm, runs the arm, and jumps to the label `end`.
+    /// Writes the code that tests `value` against one arm, runs the arm, and jumps to the label
+    /// `end`.
     fn match_arm(
         &mut self,
         arm: &mut Arm,

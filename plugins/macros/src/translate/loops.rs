@@ -102,7 +102,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Returns the innermost loop or block with this label. With no label, returns the innermost loop.
+    /// Returns the innermost loop or block with this label. With no label, returns the innermost
+    /// loop.
     fn find_exit(&self, label: Option<&Lifetime>, keyword: &impl ToTokens) -> Result<&Exit> {
         for exit in self.exits.iter().rev() {
             let is_target = match label {

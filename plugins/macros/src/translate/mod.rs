@@ -3,15 +3,15 @@
 //! A macro cannot see types, so the translation makes rustc supply them. It has two parts:
 //!
 //! - The *text* is C++ with placeholders, written `@n@`, for what depends on a type.
-//! - The *probe* is a copy of the Rust body that is never run. Each expression whose type matters is
-//!   *tied* to a *hole*: it is passed through a method of a `Hole<T>`, so that rustc infers `T`.
+//! - The *probe* is a copy of the Rust body that is never run. Each expression whose type matters
+//!   is *tied* to a *hole*: it is passed through a method of a `Hole<T>`, so that rustc infers `T`.
 //!
 //! A trait bound on a hole's type refuses what the GPU cannot do. At run time, the same traits fill
 //! in the placeholders.
 //!
 //! Each step of an expression becomes a C++ statement of its own, which keeps Rust's order of
-//! evaluation. The methods of `Writer` write those statements. They also change the syntax that they
-//! are given, in place, into the probe's syntax.
+//! evaluation. The methods of `Writer` write those statements. They also change the syntax that
+//! they are given, in place, into the probe's syntax.
 
 mod assign;
 mod call;

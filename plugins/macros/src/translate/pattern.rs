@@ -175,7 +175,8 @@ impl Writer {
         Ok(format!("({})", conditions.join(" || ")))
     }
 
-    /// Returns the C++ for `value op constant`, where `constant` is a pattern's literal or constant.
+    /// Returns the C++ for `value op constant`, where `constant` is a pattern's literal or
+    /// constant.
     fn comparison(&mut self, value: &str, op: &str, mut constant: Expr) -> Result<String> {
         let c_constant = match unwrapped(&mut constant) {
             Expr::Path(path) => {

@@ -21,7 +21,8 @@ impl Writer {
         self.lvalue(expr, true)
     }
 
-    /// Returns a C++ lvalue for `expr` that will only be read, so that a constant need not be copied.
+    /// Returns a C++ lvalue for `expr` that will only be read, so that a constant need not be
+    /// copied.
     pub(super) fn place_to_read(&mut self, expr: &mut Expr) -> Result<String> {
         self.only_reads = true;
         self.place(expr)

@@ -199,7 +199,8 @@ impl Writer {
         self.require(&tied, kind);
     }
 
-    /// Ties the place `expr`, and requires its type to be what the runtime's function `kind` accepts.
+    /// Ties the place `expr`, and requires its type to be what the runtime's function `kind`
+    /// accepts.
     pub(super) fn require_place(&mut self, expr: &mut Expr, kind: &str) {
         let tied = self.tie_place(expr);
         self.require(&tied, kind);
@@ -216,8 +217,8 @@ impl Writer {
         self.type_name(&tied)
     }
 
-    /// Runs `translate` on `expr` and its C++ type, and ties `expr` afterwards. Tying it first would
-    /// hide its syntax from `translate`.
+    /// Runs `translate` on `expr` and its C++ type, and ties `expr` afterwards. Tying it first
+    /// would hide its syntax from `translate`.
     pub(super) fn typed<T>(
         &mut self,
         expr: &mut Expr,

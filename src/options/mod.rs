@@ -20,7 +20,7 @@ pub(crate) use flag::{Commands, Flag, InRepeat, Syntax};
 pub(crate) use repeat::{Origin, Repeat, repeat_inline_test};
 pub use shard::Shard;
 pub(crate) use validate::{Batches, MAX_ENVS, MIN_ENVS, STEPS};
-pub(crate) use value::{OptionValue, ParamValue, parse_count};
+pub(crate) use value::{OptionValue, TextValue, parse_count, read_texts};
 
 /// Makes [`Options`] of a list of `field: type = flag;`.
 macro_rules! declare_options {
@@ -90,7 +90,7 @@ declare_options! {
     .in_repeat(InRepeat::Always);
 
     /// Parameter values, each for the plugins that have that parameter.
-    #[serde(deserialize_with = "value::read_params")]
+    #[serde(deserialize_with = "read_texts")]
     params: BTreeMap<String, String> = Flag::new(
         "param",
         "KEY=VALUE",

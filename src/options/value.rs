@@ -257,30 +257,31 @@ impl Item for Shard {
     }
 }
 
-/// A parameter's value as a file has it. It displays as the text that `--param` would take.
+/// A number, a `bool` or a string in a file. It displays as the text that `--param` would take.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a number, a bool or a string. Quote a name that has a dot")]
-pub(crate) enum ParamValue {
+pub(crate) enum TextValue {
     Flag(bool),
     Whole(i64),
     Number(f64),
-    Choice(String),
+    Words(String),
 }
 
-impl fmt::Display for ParamValue {
+impl fmt::Display for TextValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Flag(flag) => flag.fmt(f),
             Self::Whole(number) => number.fmt(f),
             Self::Number(number) => number.fmt(f),
-            Self::Choice(name) => name.fmt(f),
+            Self::Words(words) => words.fmt(f),
         }
     }
 }
 
-pub(super) fn read_params<'de, D: Deserializer<'de>>(
+/// Reads a table whose values are numbers, `bool`s or strings, and makes text of each.
+pub(crate) fn read_texts<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<BTreeMap<String, String>, D::Error> {
-    let params = BTreeMap::<String, ParamValue>::deserialize(deserializer)?;
-    Ok(params.into_iter().map(|(name, value)| (name, value.to_string())).collect())
+    let table = BTreeMap::<String, TextValue>::deserialize(deserializer)?;
+    Ok(table.into_iter().map(|(name, value)| (name, value.to_string())).collect())
 }

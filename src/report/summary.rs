@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use scrutineer_checks::{Comparison, Status, counted};
+use scrutineer_checks::internal::counted;
+use scrutineer_checks::{Comparison, Status};
 
 use super::{CheckResult, Report};
 

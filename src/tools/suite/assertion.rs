@@ -24,6 +24,7 @@ pub(super) struct Claim<'a> {
 
 /// The outcome of an assertion, taken from the env that used the most of the tolerance.
 pub(super) struct Judged {
+    pub(super) env: usize,
     pub(super) message: String,
     pub(super) comparison: Comparison,
     pub(super) picture: Option<Picture>,
@@ -61,7 +62,7 @@ impl Claim<'_> {
         }
         let has_picture = !worst.comparison.holds() && !worst.reference.is_empty();
         let picture = has_picture.then(|| self.picture(&readings, worst, &fields[worst.env]));
-        Ok(Judged { message, comparison: worst.comparison, picture })
+        Ok(Judged { env: worst.env, message, comparison: worst.comparison, picture })
     }
 
     /// Returns the envs that the assertion is about, in a test that has `count` of them.

@@ -11,16 +11,12 @@ use toml::Spanned;
 
 use super::formula::Formula;
 use super::numbers::Nested;
-use crate::Options;
-use crate::report::known_format;
+use crate::files::known_format;
+use crate::options::{Options, TextValue, read_texts};
+use crate::report::DEFAULT_TOLERANCE;
 
 /// The version of the file.
 const FORMAT: u32 = 1;
-
-/// The tolerance that applies where no other is declared.
-pub(crate) const DEFAULT_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 1e-6 };
-
-type Texts = BTreeMap<String, String>;
 
 /// The version of a suite. It is read first, since a later version may have keys that this one does
 /// not know.
@@ -58,7 +54,7 @@ pub(super) struct Subject {
     pub(super) label: Option<String>,
     pub(super) checks: Option<bool>,
     #[serde(default)]
-    pub(super) params: BTreeMap<Spanned<String>, Text>,
+    pub(super) params: BTreeMap<Spanned<String>, TextValue>,
     #[serde(default)]
     pub(super) require: Vec<Spanned<String>>,
     #[serde(default)]
@@ -78,7 +74,7 @@ pub(super) struct Test {
     pub(super) id: Spanned<String>,
     pub(super) seeds: Option<Spanned<Vec<u64>>>,
     #[serde(default)]
-    pub(super) params: BTreeMap<Spanned<String>, Text>,
+    pub(super) params: BTreeMap<Spanned<String>, TextValue>,
     #[serde(default)]
     pub(super) sweep: BTreeMap<Spanned<String>, Vec<f64>>,
     #[serde(default)]
@@ -87,8 +83,8 @@ pub(super) struct Test {
     pub(super) arrays: BTreeMap<Spanned<String>, Array>,
     #[serde(default)]
     pub(super) tolerance: Tolerances,
-    #[serde(default, deserialize_with = "texts")]
-    pub(super) evidence: Texts,
+    #[serde(default, deserialize_with = "read_texts")]
+    pub(super) evidence: BTreeMap<String, String>,
     pub(super) skip: Option<Reason>,
     #[serde(default, rename = "assert")]
     pub(super) assertions: Vec<Spanned<Assertion>>,
@@ -180,33 +176,6 @@ impl TryFrom<String> for Reason {
     fn try_from(reason: String) -> Result<Self, Self::Error> {
         if reason.trim().is_empty() { Err("give the reason") } else { Ok(Self(reason)) }
     }
-}
-
-/// A number, a `bool` or a string, as text.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a number, a bool or a string. Quote a name that has a dot")]
-pub(super) enum Text {
-    Flag(bool),
-    Whole(i64),
-    Number(f64),
-    Words(String),
-}
-
-impl fmt::Display for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Flag(flag) => flag.fmt(f),
-            Self::Whole(number) => number.fmt(f),
-            Self::Number(number) => number.fmt(f),
-            Self::Words(words) => words.fmt(f),
-        }
-    }
-}
-
-/// Reads a table whose values are numbers, `bool`s or strings, and makes text of each.
-pub(crate) fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Texts, D::Error> {
-    let table = BTreeMap::<String, Text>::deserialize(from)?;
-    Ok(table.into_iter().map(|(key, value)| (key, value.to_string())).collect())
 }
 
 /// Where numbers to compare with come from.

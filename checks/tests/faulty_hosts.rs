@@ -84,7 +84,8 @@ impl Generator for Echo {
     }
 
     fn build(&self, b: &mut Builder) -> scrutineer_sdk::Result<Instance> {
-        let (kernel, args) = (b.kernel::<echo>()?, (b.seeds()?, b.output(Channel::new("value"))?));
+        let kernel = b.kernel::<echo>()?;
+        let args = (b.seeds()?, b.output(Channel::new("value"))?);
         Ok(Instance::new(move |ctx| ctx.launch(kernel, Threads::per_env(1), args)))
     }
 }
@@ -92,12 +93,9 @@ impl Generator for Echo {
 fn run(check: &str, fault: Fault) -> Judgement {
     let backend =
         move || Ok(Box::new(Faulty(Cpu::checking(Order::Forwards), fault)) as Box<dyn Backend>);
-    Units::registry().get(check).unwrap().run(&Subject::new(
-        Unit::new(&Echo(check.starts_with("host."))).unwrap(),
-        &backend,
-        4,
-        [1, 100],
-    ))
+    let plugin = Echo(check.starts_with("host."));
+    let subject = Subject::new(Unit::new(&plugin).unwrap(), &backend, 4, [1, 100]);
+    Units::registry().get(check).unwrap().run(&subject)
 }
 
 #[test]

@@ -45,6 +45,8 @@ pub mod testing;
 mod text;
 mod tools;
 
+#[cfg(feature = "track")]
+pub use builtins::track;
 #[cfg(feature = "harness")]
 pub use check::Harness;
 pub use check::{Digests, KitConfig, catalogue, check_capture};
@@ -59,8 +61,6 @@ pub use scrutineer_checks::{
 };
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk::{self as sdk, from_env, from_fn};
-#[cfg(feature = "track")]
-pub use builtins::track;
 pub use target::Target;
 #[doc(hidden)]
 pub use text::printable;

@@ -34,7 +34,10 @@ impl<'a> Case<'a> {
 
     /// A result with no advice and no repeat line.
     pub(crate) fn result(self, verdict: Verdict) -> CheckResult {
-        CheckResult { library: self.library(), ..CheckResult::new(self.subject, self.device, verdict) }
+        CheckResult {
+            library: self.library(),
+            ..CheckResult::new(self.subject, self.device, verdict)
+        }
     }
 
     /// What a line must say to run this case with `options`.

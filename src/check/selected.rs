@@ -68,7 +68,8 @@ impl SelectedChecks {
     /// Refuses a run in which no check would run, since it must not be green.
     pub(crate) fn require_any(&self, has_library: bool) -> Result<(), Error> {
         let runs = |about: &About| self.selection.runs(&about.name);
-        if self.registry.entries().any(runs) || (has_library && self.of_libraries.entries().any(runs))
+        if self.registry.entries().any(runs)
+            || (has_library && self.of_libraries.entries().any(runs))
         {
             return Ok(());
         }

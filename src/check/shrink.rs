@@ -99,7 +99,8 @@ impl Shrinker<'_> {
     fn attempt(&self, options: Options, failure: &Failure) -> Option<Failure> {
         let finding = (self.run_again)(&options)?;
         let found = Failure { options, finding };
-        let is_smaller_form = found.finding.is_like(&failure.finding) && found.size() < failure.size();
+        let is_smaller_form =
+            found.finding.is_like(&failure.finding) && found.size() < failure.size();
         is_smaller_form.then_some(found)
     }
 
@@ -190,7 +191,8 @@ mod tests {
 
     fn shrink(run_again: &dyn Fn(&Options) -> Option<Finding>, options: Options) -> Failure {
         let finding = run_again(&options).expect("it fails to begin with");
-        Shrinker { run_again, keeps_setup: false }.shrink(Failure { options, finding }, Duration::ZERO)
+        Shrinker { run_again, keeps_setup: false }
+            .shrink(Failure { options, finding }, Duration::ZERO)
     }
 
     #[test]

@@ -18,7 +18,10 @@ use crate::target::Target;
 /// One thing that a run judges. Shards deal these out in turn.
 enum Item<'a> {
     /// How a library loaded, with the number of its plugins.
-    Library { path: &'a Path, loaded: Result<usize, Finding> },
+    Library {
+        path: &'a Path,
+        loaded: Result<usize, Finding>,
+    },
     /// A linked plugin whose declaration cannot be read.
     Malformed(Finding),
     Plugin(Box<Runner<'a>>),
@@ -117,7 +120,8 @@ fn deal_out<'a>(
     let subjects: Vec<_> =
         items.iter().map(|item| (item.has_loaded(), item.plugin().cloned())).collect();
     let shard = ShardPlan::new(options, items, (&plan.devices.kinds, subjects));
-    let result_count = |item: &Item<'_>| item.plugin().map_or(1, |plugin| plan.result_count(plugin));
+    let result_count =
+        |item: &Item<'_>| item.plugin().map_or(1, |plugin| plan.result_count(plugin));
     plan.config.announce_plan(|| shard.items.iter().map(result_count).sum());
     Ok(shard)
 }

@@ -52,7 +52,8 @@ impl New {
 
         let command = project.check_command;
         let folder = self.path.display();
-        let mut text = format!("Wrote the plugin `{name}`. To check it, run `{command}` in {folder}\n");
+        let mut text =
+            format!("Wrote the plugin `{name}`. To check it, run `{command}` in {folder}\n");
         if self.lang == Language::Rust && self.git.is_none() && has_source() {
             text += &format!(
                 "It depends on {SOURCE}. For a project that others can build, use --git URL\n"

@@ -182,7 +182,12 @@ fn selection_options(selection: &mut Selection) -> Vec<(Flag, &mut dyn OptionVal
         .method("expect_failure")
         .syntax(Syntax::ListWithReason)
         .commands(Commands::Check);
-    vec![(only_flag, only), (skip_flag, skip), (require_flag, require), (expect_flag, expect_failure)]
+    vec![
+        (only_flag, only),
+        (skip_flag, skip),
+        (require_flag, require),
+        (expect_flag, expect_failure),
+    ]
 }
 
 fn inherit_selection(selection: &mut Selection, weaker: &Selection) {

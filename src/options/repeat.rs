@@ -111,7 +111,8 @@ impl Repeat<'_> {
                 InRepeat::Never => false,
             };
             if is_needed {
-                settings.extend(value.write(flag.method).into_iter().map(|written| (flag, written)));
+                settings
+                    .extend(value.write(flag.method).into_iter().map(|written| (flag, written)));
             }
         }
         settings

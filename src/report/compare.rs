@@ -86,8 +86,11 @@ impl Compare {
         let mut result = if has_valid_tolerance && has_valid_point {
             let check = self.sweep.as_ref().map_or(self.name, SweepPoint::label);
             let message = format!("it is {comparison}");
-            let judgement =
-                if comparison.holds() { Ok(Pass::new(message)) } else { Err(Finding::Fail(message)) };
+            let judgement = if comparison.holds() {
+                Ok(Pass::new(message))
+            } else {
+                Err(Finding::Fail(message))
+            };
             CheckResult { sweep: self.sweep, ..CheckResult::of(&test_name(), check, judgement) }
         } else {
             let message =

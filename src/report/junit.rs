@@ -5,8 +5,9 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
 use scrutineer_checks::Status;
 
+use super::{CheckResult, Report};
 use crate::text::one_line;
-use super::{CheckResult, Report, printable};
+use crate::text::printable;
 
 pub(super) fn render(report: &Report) -> String {
     let mut xml = quick_junit::Report::new("scrutineer");

@@ -1,8 +1,8 @@
 //! The report as a document that `pdflatex` builds with only its base packages.
 
 use super::summary::{Group, STATUSES, percent};
-use crate::text::{one_line, shortened};
 use super::{CheckResult, Report};
+use crate::text::{one_line, shortened};
 
 const START: &str = r"\documentclass[a4paper]{article}
 \usepackage{array,longtable}

@@ -3,8 +3,9 @@
 use scrutineer_checks::Status;
 
 use super::summary::{Compared, Group, STATUSES, percent};
+use super::{CheckResult, Report};
+use crate::text::printable;
 use crate::text::{one_line, shortened};
-use super::{CheckResult, Report, printable};
 
 const MAX_FAILURES: usize = 50;
 const MAX_ROWS: usize = 500;

@@ -115,7 +115,11 @@ impl Merge {
             return index;
         }
         let first = record.clone();
-        self.sharded_runs.push(ShardedRun { first, files: BTreeMap::new(), items: BTreeMap::new() });
+        self.sharded_runs.push(ShardedRun {
+            first,
+            files: BTreeMap::new(),
+            items: BTreeMap::new(),
+        });
         self.sharded_runs.len() - 1
     }
 

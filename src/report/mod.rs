@@ -116,8 +116,9 @@ impl Report {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let text = files::read_text(path, MAX_MIB)?;
-        serde_json::from_str(&text)
-            .map_err(|cause| Error::usage(format!("{} is no whole report: {cause}", path.display())))
+        serde_json::from_str(&text).map_err(|cause| {
+            Error::usage(format!("{} is no whole report: {cause}", path.display()))
+        })
     }
 
     /// Writes the report in the format of the path's extension. An old file stays whole until the

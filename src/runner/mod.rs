@@ -23,14 +23,14 @@ use scrutineer_sdk::{Declaration, Plugin};
 use crate::error::Error;
 use crate::options::{Options, Origin};
 pub(crate) use fingerprint::FingerprintJob;
-pub(crate) use in_process::with_gpu_lock;
 use in_process::InProcess;
-use watchdog::Watchdog;
+pub(crate) use in_process::with_gpu_lock;
 pub(crate) use job::{Context, Handler, Job, JobError, Session};
 pub use library::Library;
 pub(crate) use library::Loading;
 pub(crate) use parallel::in_parallel;
 pub(crate) use setup::{Extras, Setup};
+use watchdog::Watchdog;
 use worker::{Assignment, InWorker};
 
 /// One plugin, and the way to run jobs on it.

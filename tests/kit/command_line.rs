@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use scrutineer::Status;
-use scrutineer::checks::catalogue;
+use scrutineer::catalogue;
 
 use crate::support::*;
 

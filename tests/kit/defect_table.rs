@@ -5,8 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use proptest::prelude::*;
-use scrutineer::checks::{Units, catalogue};
-use scrutineer::{CheckResult, DeviceKind, Kit, Report, Status, Target};
+use scrutineer::checks::Units;
+use scrutineer::{CheckResult, DeviceKind, Kit, Report, Status, Target, catalogue};
 use scrutineer_defects::Needs;
 use walkdir::WalkDir;
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use scrutineer::checks::catalogue;
+use scrutineer::catalogue;
 
 use crate::support::*;
 
@@ -46,8 +46,7 @@ fn c_header_is_current() {
     let read_part = |name| fs::read_to_string(sdk.join("header").join(name)).unwrap();
     config.trailer = Some(["helpers.h", "environment.h"].map(read_part).join("\n"));
     let mut header = Vec::new();
-    let builder =
-        cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/raw/mod.rs"));
+    let builder = cbindgen::Builder::new().with_config(config).with_src(sdk.join("src/raw/mod.rs"));
     builder.generate().unwrap().write(&mut header);
     assert_current("plugins/sdk/include/scrutineer.h", &String::from_utf8(header).unwrap());
 }

@@ -173,8 +173,15 @@ fn no_built_in_example_or_mended_twin_raises_an_alarm() {
 
 #[test]
 fn each_defect_that_those_checks_find_is_found_by_a_soak() {
-    let (checks, mut missed, mut found) =
-        (scrutineer::checks::Sieve::names().fold(kit(), Kit::only), Vec::new(), 0);
+    let registry = scrutineer::checks::Units::registry();
+    let mut checks = kit();
+    for check in registry.iter().chain(&scrutineer::checks::track::checks()) {
+        if check.soak_role().is_some_and(|role| role != scrutineer::checks::SoakRole::Explainer) {
+            checks = checks.only(check.name());
+        }
+    }
+    let mut missed = Vec::new();
+    let mut found = 0;
     for defect in scrutineer_defects::all().filter(|it| it.needs == Needs::Nothing) {
         let fails = |report: Report| !with_status(&report, Status::Fail).is_empty();
         if fails(checks.plugin(defect.faulty().plugin()).unwrap()) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ndarray::Array3;
-use scrutineer::checks::catalogue;
+use scrutineer::catalogue;
 use scrutineer::host::{Device, Generation, Program, Unit};
 use scrutineer::sdk::prelude::*;
 use scrutineer::track::builtin;

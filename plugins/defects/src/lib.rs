@@ -31,8 +31,13 @@ mod tracks;
 
 pub use defect::{Defect, Needs, Twin};
 
-// The shared library holds the faulty plugins, and nothing else.
-scrutineer_sdk::export!(..all().map(|defect| Box::leak(Box::new(defect.faulty())).plugin()));
+scrutineer_sdk::export!(..exported().map(|twin| Box::leak(Box::new(twin)).plugin()));
+
+/// The shared library holds every faulty plugin, and the mended twins that only a worker can judge.
+fn exported() -> impl Iterator<Item = Twin> {
+    let need_a_worker = all().filter(|defect| defect.needs == Needs::Worker);
+    all().map(Defect::faulty).chain(need_a_worker.map(Defect::mended))
+}
 
 /// Returns every defect.
 pub fn all() -> impl Iterator<Item = Defect> {

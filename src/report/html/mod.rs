@@ -6,7 +6,8 @@ mod pictures;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::summary::{Group, STATUSES, percent};
-use super::{CheckResult, Report, printable};
+use super::{CheckResult, Report};
+use crate::text::printable;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 

@@ -208,7 +208,8 @@ fn with_default_wiring(plugin: Plugin<'_>, known: &Extension<'_>, options: &Opti
     let mut options = options.clone();
     let declaration = plugin.declare();
     if options.ports.is_empty()
-        && let Some(wiring) = known.default_wiring.iter().find(|wiring| wiring.plugin == declaration)
+        && let Some(wiring) =
+            known.default_wiring.iter().find(|wiring| wiring.plugin == declaration)
     {
         options.ports.insert(wiring.port.clone(), wiring.channel.clone());
         options.upstream.insert(0, wiring.upstream.clone());

@@ -29,7 +29,8 @@ fn wait_for_loading(
     timeout: Duration,
     kind: FindingKind,
 ) -> Result<(), Finding> {
-    let loaded: Result<(), String> = worker.receive(timeout).map_err(|death| died_loading(*death))?;
+    let loaded: Result<(), String> =
+        worker.receive(timeout).map_err(|death| died_loading(*death))?;
     loaded.map_err(|cause| Finding::new(kind, cause))
 }
 

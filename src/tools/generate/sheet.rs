@@ -39,9 +39,8 @@ pub(super) fn write(
     envs: &[EnvLabel],
     path: &Path,
 ) -> Result<(), Box<dyn Error>> {
-    let drawing = drawing.ok_or(
-        "only a plugin whose domain has a drawing can be drawn: save this batch as .npz",
-    )?;
+    let drawing = drawing
+        .ok_or("only a plugin whose domain has a drawing can be drawn: save this batch as .npz")?;
     let fields = [
         program.read::<Vec3>(&drawing.middle)?,
         program.read::<Vec3>(&drawing.sides[0])?,

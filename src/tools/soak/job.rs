@@ -58,6 +58,6 @@ fn depends_on_seed(setup: &Setup<'_>) -> bool {
         Kind::Stage => {
             plugin.seeded || setup.surrounding_units().any(|unit| unit.declaration().seeded)
         }
-        Kind::Generator => plugin.seeded,
+        _ => plugin.seeded,
     }
 }

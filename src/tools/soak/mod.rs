@@ -85,7 +85,14 @@ impl fmt::Display for Progress {
 impl Soak {
     /// A soak of this many consecutive seeds, from the kit's [`seed`](Kit::seed) or from 0.
     pub fn new(seeds: u64) -> Self {
-        Self { seeds, max_failures: DEFAULT_MAX_FAILURES, state: None, backend: None, tasks: None, listener: None }
+        Self {
+            seeds,
+            max_failures: DEFAULT_MAX_FAILURES,
+            state: None,
+            backend: None,
+            tasks: None,
+            listener: None,
+        }
     }
 
     /// Stops once the lowest `count` failing seeds are known: 5 by default.

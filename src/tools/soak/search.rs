@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::internal::{BatchFailure, BatchPass, fewest_envs};
 use scrutineer_checks::FindingKind;
+use scrutineer_checks::internal::{BatchFailure, BatchPass, fewest_envs};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Kind;
 

@@ -211,7 +211,8 @@ impl<'a> Suites<'a> {
         if are_all_usable {
             require_subjects(items, &options.subjects)?;
         }
-        items.retain(|item| item.entry().is_none_or(|entry| options.selects(entry.subject.label())));
+        items
+            .retain(|item| item.entry().is_none_or(|entry| options.selects(entry.subject.label())));
         let entries = items.iter().filter_map(Item::entry);
         let plugins: Vec<_> = entries.map(|entry| entry.runner.plugin()).collect();
         if are_all_usable {

@@ -100,7 +100,7 @@ impl ObserveJob {
     fn observe(&self, context: &Context<'_>) -> Result<Observation, JobError> {
         let observation = match context.plugin.declare().kind {
             Kind::Component => self.step(context)?,
-            Kind::Generator | Kind::Stage => self.generate(context)?,
+            _ => self.generate(context)?,
         };
         if observation.number_count() > MAX_NUMBERS {
             return Err(JobError::usage(format!(
@@ -123,7 +123,7 @@ impl ObserveJob {
 
     fn generate(&self, context: &Context<'_>) -> Result<Observation, JobError> {
         let mut extras = context.extras.clone();
-        for array in self.arrays.iter().cloned() {
+        for array in self.arrays.clone() {
             extras.arrays.push(Arc::new(move |unit| give_array(unit, &array)));
         }
         let mut setup = Setup::new(context.plugin, &extras, &context.options)?;
@@ -228,7 +228,8 @@ fn give_array(unit: &mut Unit<'_>, array: &InputArray) -> Result<(), HostError> 
         _ if lanes == 1 => numbers.shape.as_slice(),
         Some((&last, rest)) if last == lanes => rest,
         _ => {
-            let cause = format!("the last axis of `{name}` must have the {lanes} lanes of its type");
+            let cause =
+                format!("the last axis of `{name}` must have the {lanes} lanes of its type");
             return Err(HostError::Invalid(cause));
         }
     };

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::{Check, Contract, Finding, Outcome, Registry, Selection};
+use scrutineer_checks::{Check, Contract, Finding, FindingKind, Outcome, Registry, Selection};
 use scrutineer_host::DeviceKind;
 use tempfile::TempDir;
 
@@ -99,7 +99,7 @@ struct Trial<'a> {
 }
 
 fn accident(error: Error) -> Finding {
-    Finding::Accident(error.to_string())
+    Finding::new(FindingKind::Failed, error.to_string())
 }
 
 fn script(text: &str) -> Task {

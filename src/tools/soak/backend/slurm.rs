@@ -10,8 +10,8 @@ use std::time::Duration;
 use super::folder::{self, LOG, RunFolder, SCRIPT};
 use super::{Backend, Handle, Task, TaskState};
 use crate::Error;
-use crate::process::{self, describe_end, with_stderr};
 use crate::process::describe_timeout;
+use crate::process::{self, describe_end, with_stderr};
 
 const NAME: &str = "slurm";
 const TIMEOUT: Duration = Duration::from_secs(300);

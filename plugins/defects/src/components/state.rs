@@ -15,7 +15,7 @@ pub(crate) const DEFECTS: &[Defect] = &[
     defect!(Component, leaves_its_declared_range),
     defect!(Component, noise_from_a_global_counter),
     defect!(Component, steps_about_a_slot_origin).declaring(stateful),
-    defect!(Component, state_not_declared).declaring(stateful_if_mended),
+    defect!(Component, state_not_declared),
     defect!(Component, reset_ends_with_an_advance).declaring(stateful),
     defect!(Component, reset_leaves_the_sensor).declaring(stateful),
     defect!(Component, reset_leaves_the_warm_start).declaring(stateful),
@@ -25,10 +25,6 @@ pub(crate) const DEFECTS: &[Defect] = &[
     defect!(Component, self_reset_forgets_a_field).declaring(self_resetting),
     defect!(Component, self_reset_by_a_host_flag).declaring(self_resetting),
 ];
-
-fn stateful_if_mended(declaration: Declaration, faulty: bool) -> Declaration {
-    if faulty { declaration } else { declaration.stateful() }
-}
 
 fn self_resetting(declaration: Declaration, _faulty: bool) -> Declaration {
     declaration.stateful().requires(&[GENERATION])
@@ -106,10 +102,15 @@ fn steps_about_a_slot_origin(b: &mut Builder, faulty: bool) -> Result<Instance> 
     }))
 }
 
-/// The twins differ only in their declarations.
-fn state_not_declared(b: &mut Builder, _faulty: bool) -> Result<Instance> {
+/// Neither twin is declared stateful. Only the mended one starts each step from rest.
+fn state_not_declared(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let cart = Cart::new(b)?;
-    Ok(cart.with_step(move |ctx| cart.step(ctx)))
+    Ok(cart.with_step(move |ctx| {
+        if !faulty {
+            ctx.fill(cart.position, 0.0)?;
+        }
+        cart.step(ctx)
+    }))
 }
 
 fn reset_ends_with_an_advance(b: &mut Builder, faulty: bool) -> Result<Instance> {

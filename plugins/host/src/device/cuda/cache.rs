@@ -5,15 +5,15 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use sha2::{Digest, Sha256};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::locate::path_variable;
 use super::nvrtc::Output;
 
 /// Part of every key, so that a new layout never reads an old file.
-const LAYOUT: &str = "scrutineer kernel 1";
+const LAYOUT: &str = "scrutineer kernel 2";
 
-/// The file for one compilation. It holds a SHA-256 checksum of the rest, the length of the PTX,
+/// The file for one compilation. It holds a checksum of the rest, the length of the PTX,
 /// the PTX and the cubin.
 pub(super) struct CacheEntry {
     folder: PathBuf,
@@ -35,20 +35,20 @@ impl CacheEntry {
     /// The entry for `key`, which is all that decides a compilation. Without a cache there is none.
     pub(super) fn new(key: &[&str]) -> Option<Self> {
         let folder = cache_folder()?;
-        let mut hash = Sha256::new();
+        let mut hash = Xxh3::new();
         for part in [LAYOUT].iter().chain(key) {
-            hash.update(part.len().to_le_bytes());
-            hash.update(part);
+            hash.update(&part.len().to_le_bytes());
+            hash.update(part.as_bytes());
         }
-        let path = folder.join(format!("{:x}.kernel", hash.finalize()));
+        let path = folder.join(format!("{:032x}.kernel", hash.digest128()));
         Some(Self { folder, path })
     }
 
     /// The stored output, unless the file is missing or damaged.
     pub(super) fn read(&self) -> Option<Output> {
         let file = fs::read(&self.path).ok()?;
-        let (checksum, body) = file.split_first_chunk::<32>()?;
-        if Sha256::digest(body)[..] != checksum[..] {
+        let (checksum, body) = file.split_first_chunk()?;
+        if xxh3_128(body) != u128::from_le_bytes(*checksum) {
             return None;
         }
         let (ptx_len, products) = body.split_first_chunk()?;
@@ -63,7 +63,7 @@ impl CacheEntry {
         fs::create_dir_all(&self.folder)?;
         // The file is renamed into place, so that no other process reads half of it.
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(&Sha256::digest(&body))?;
+        draft.write_all(&xxh3_128(&body).to_le_bytes())?;
         draft.write_all(&body)?;
         draft.persist(&self.path)?;
         Ok(())

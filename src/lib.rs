@@ -75,6 +75,7 @@ pub use tools::suite::{Suites, run_inline_tests};
 
 /// Compiles and runs the manual's examples.
 #[cfg(doctest)]
+#[doc = include_str!("../docs/concepts.md")]
 #[doc = include_str!("../docs/adapters.md")]
 #[doc = include_str!("../docs/walkthrough.md")]
 #[doc = include_str!("../docs/generators.md")]

@@ -88,7 +88,7 @@ fn the_readme_shows_the_tested_plugin_and_a_real_report() {
 
     let mut readme = fs::read_to_string(root().join("README.md")).unwrap();
     readme = with_block(&readme, "## A first plugin", include_str!("first_plugin.rs"));
-    readme = with_block(&readme, "## Code that you already have", &function);
+    readme = with_block(&readme, "### A seeded function", &function);
     readme = with_block(&readme, "## A failing report", &report);
     assert_current("README.md", &readme);
 }

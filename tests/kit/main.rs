@@ -25,6 +25,7 @@ mod kernel_subset;
 mod layers;
 mod lean;
 mod library_domains;
+mod linked_path;
 mod margins;
 mod mended_twins;
 mod new_projects;

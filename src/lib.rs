@@ -45,8 +45,7 @@ pub mod testing;
 mod text;
 mod tools;
 
-#[cfg(feature = "track")]
-pub use builtins::track;
+pub use builtins::*;
 #[cfg(feature = "harness")]
 pub use check::Harness;
 pub use check::{Digests, KitConfig, catalogue, check_capture};

@@ -21,8 +21,8 @@ mod domains;
 mod soak;
 pub mod testing;
 
-#[cfg(feature = "track")]
-pub use domains::track;
+#[allow(unused_imports, reason = "each domain is a cargo feature, so there may be none")]
+pub use domains::*;
 pub use gradient::{GradientAgreement, GradientCheck, GradientError};
 pub use probes::yields::Yield;
 pub use registry::{

@@ -104,7 +104,7 @@ fn a_library_plugin_with_no_domain_saves_its_channels() {
     assert_contains(&generate(&folder, "lib.so -o a.npz").stderr, "choose one subject from `maze`");
     assert_contains(
         &generate(&folder, "lib.so --subject maze -o a.svg").stderr,
-        "only tracks and gate courses",
+        "only a plugin whose domain has a drawing",
     );
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use scrutineer::sdk::Plugin;
 use scrutineer::track::builtin;
-use scrutineer::{Kit, Soak, Status, from_env, from_fn};
-use scrutineer_examples::{Erosion, HeightSensor, Maze, Puck, Terrain};
+use scrutineer::{Kit, Soak, Status, from_fn};
+use scrutineer_examples::{Erosion, HeightSensor, Maze, Terrain, puck};
 
 use crate::expectations::RUST;
 use crate::support::*;
@@ -21,7 +21,7 @@ fn small_kit() -> Kit {
 #[test]
 #[ignore = "is for a memory checker, since other tests hold the verdicts"]
 fn a_plugin_of_each_kind_conforms() {
-    let puck = from_env(Puck::default);
+    let puck = puck();
     let plugins = [
         Plugin::Generator(&Maze),
         Plugin::Generator(&Terrain),

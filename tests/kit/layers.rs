@@ -102,7 +102,7 @@ fn planted_mentions_of_tracks_are_found() {
     for folder in tracks::CORE {
         repository.write(&format!("{folder}/lib.rs"), "");
     }
-    for file in ["src/kit.rs", "src/builtins.rs", "checks/src/domains/track/drive.rs"] {
+    for file in ["src/kit.rs", "src/builtins.rs", "checks/src/domains/drive.rs"] {
         repository.write(file, source);
     }
     assert_eq!(

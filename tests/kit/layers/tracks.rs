@@ -15,7 +15,7 @@ use crate::support::*;
 pub(super) const CORE: [&str; 4] = ["src", "checks/src", "plugins/host/src", "plugins/sdk/src"];
 
 /// The places in the core at which tracks are registered.
-const REGISTRATIONS: [&str; 2] = ["src/builtins.rs", "checks/src/domains/track"];
+const REGISTRATIONS: [&str; 2] = ["src/builtins.rs", "checks/src/domains"];
 
 struct SourceFile {
     /// The path from the root of the repository.

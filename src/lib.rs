@@ -55,7 +55,7 @@ pub use options::{Options, Shard};
 pub use report::{CheckResult, Compare, Format, Report, SweepPoint, Table};
 pub use runner::Library;
 pub use scrutineer_checks::{
-    self as checks, Check, DrivenEnv, Finding, FindingKind, GradientCheck, Location, Outcome,
+    self as checks, DrivenEnv, Finding, FindingKind, GradientCheck, Location, Outcome,
     Sample, Status, Subject, fail, skip,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
@@ -71,6 +71,10 @@ pub use tools::scan::scan;
 pub use tools::soak::{self, Soak};
 #[cfg(feature = "suites")]
 pub use tools::suite::{Suites, run_inline_tests};
+
+/// One rule, with its manual entry and its body. It is about plugins unless it names another
+/// [`Contract`](checks::Contract). [`checks::Check`] lists its methods.
+pub type Check<C = checks::Units> = checks::Check<C>;
 
 /// Compiles and runs the manual's examples.
 #[cfg(doctest)]

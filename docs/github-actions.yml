@@ -1,5 +1,7 @@
-# Copy this to .github/workflows/. It expects your suites in suites/, the libraries that they name from
-# `cargo build --release`, and Scrutineer's git URL in the repository variable SCRUTINEER_GIT.
+# Copy this file to .github/workflows/. It expects that:
+# - your suites are in suites/;
+# - `cargo build --release` builds the libraries that they name;
+# - the repository variable SCRUTINEER_GIT holds Scrutineer's git URL.
 name: Conformance
 on: [push, pull_request]
 permissions:
@@ -32,7 +34,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: cargo install --locked --git "$SCRUTINEER_GIT" scrutineer
       - run: cargo build --release
-      # Naming the device makes its absence an error.
+      # With `--device cuda`, a missing GPU is an error and not a skip.
       - run: scrutineer test suites --device cuda --output gpu.json
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
@@ -52,6 +54,6 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: { name: report, path: "report.*" }
-      # A lane that ended before it wrote anything leaves no hole for the merge to see.
+      # The merge may not notice a job that died before it wrote a report, so fail here.
       - run: exit 1
         if: contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')

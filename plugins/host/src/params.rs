@@ -20,8 +20,10 @@ fn limits(param: &Param) -> RangeInclusive<f64> {
         ParamKind::Float if param.dynamic => f32::MIN.into()..=f32::MAX.into(),
         ParamKind::Float => f64::MIN..=f64::MAX,
     };
-    let (low, high) = of_type.into_inner();
-    param.min.map_or(low, |min| min.max(low))..=param.max.map_or(high, |max| max.min(high))
+    let (type_min, type_max) = of_type.into_inner();
+    let low = param.min.map_or(type_min, |min| min.max(type_min));
+    let high = param.max.map_or(type_max, |max| max.min(type_max));
+    low..=high
 }
 
 /// Fails, saying what would do, unless `param` can take `value`.

@@ -71,7 +71,7 @@ unsafe fn domain(name: &str, raw: &ScrDomain) -> Result<Domain> {
         }
         domain.channels = channel_types(raw)?;
         domain.shapes = pairs(raw.shapes, raw.shape_count, "shapes", "channel", "channel")?;
-        domain.fail_bits = names(raw.fail_bits, MAX_FAIL_BITS, "fail bit")?;
+        domain.fail_bits = read::names(raw.fail_bits, MAX_FAIL_BITS, "fail bit")?;
         if !raw.drawing.is_null() {
             domain.drawing = Some(drawing(raw.drawing)?);
         }
@@ -95,12 +95,10 @@ unsafe fn slot(name: &str, raw: &ScrDomainSlot) -> Result<Slot> {
         if !raw.neutral_plugin.is_null() {
             slot.neutral = Some(slot_plugin(raw.neutral_plugin)?);
         }
-        slot.writes = names(raw.writes, MAX_WRITES, "written channel")?;
+        slot.writes = read::names(raw.writes, MAX_WRITES, "written channel")?;
         slot.eased = pairs(raw.eased, raw.eased_count, "eased settings", "parameter", "value")?;
         slot.wires = pairs(raw.wires, raw.wire_count, "wires", "port", "channel")?;
-        if !raw.provides.is_null() {
-            slot.provides = Some(read::name(raw.provides, "channel")?);
-        }
+        slot.provides = read::optional_name(raw.provides, "channel")?;
         slot.judges = raw.flags & SCR_JUDGES != 0;
         Ok(slot)
     }
@@ -218,14 +216,4 @@ unsafe fn pairs(
         }
     }
     Ok(pairs)
-}
-
-/// # Safety
-/// See the module's note.
-unsafe fn names(raw: ScrNames, limit: usize, what: &str) -> Result<Vec<String>> {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        let names = read::array(raw.names, raw.count, limit, &format!("{what}s"))?;
-        names.iter().map(|&name| read::name(name, what)).collect()
-    }
 }

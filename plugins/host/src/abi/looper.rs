@@ -1,4 +1,4 @@
-//! Bounded loops, in their three lowerings.
+//! Runs a bounded loop in each [`Lowering`]: unrolled, polled by the host, or skipped on the device.
 
 use scrutineer_sdk::{Element, Loop, Whole, kernel};
 
@@ -53,7 +53,9 @@ impl Looper {
         stream.device().announce(Some(stream.id()), || Call::Loop)?;
         let lowering = stream.lowering();
         let unconditional = if lowering == Lowering::Unrolled { iterations } else { first_check };
-        (0..unconditional.min(iterations)).try_for_each(&mut body)?;
+        for iteration in 0..unconditional.min(iterations) {
+            body(iteration)?;
+        }
         for first in (unconditional..iterations).step_by(check_every) {
             self.find_any(stream, active)?;
             let end = iterations.min(first.saturating_add(check_every));

@@ -1,11 +1,11 @@
 //! What the host provides to a plugin while it builds.
 
-use scrutineer_sdk::{CaptureClass, Declaration, ElementType, Kind};
+use scrutineer_sdk::{CaptureClass, Declaration, ElementType, Kind, Param};
 
 use super::course::Bindings;
-use super::pipeline::Seat;
+use super::pipeline::Placement;
 use super::plan::Plan;
-use super::unit::find_param;
+use super::unit::{Wire, find_param};
 use super::{Gradients, Unit};
 use crate::abi::Looper;
 use crate::error::require;
@@ -25,18 +25,35 @@ impl Latch {
         stream: &Stream,
         name: &str,
         element: ElementType,
-        shape: [usize; 2],
+        envs: usize,
+        row_len: usize,
         bytes: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Self> {
-        let alloc = || stream.device().alloc(name, element, shape[0], shape[1]);
-        let latch = Self { live: alloc()?, in_effect: alloc()? };
-        if stream.device().is_planning() {
+        let device = stream.device();
+        let live = device.alloc(name, element, envs, row_len)?;
+        let in_effect = device.alloc(name, element, envs, row_len)?;
+        let latch = Self { live, in_effect };
+        if device.is_planning() {
             return Ok(latch);
         }
         stream.upload_bytes(&latch.live, &bytes()?)?;
         stream.copy(&latch.in_effect, &latch.live, None)?;
         stream.synchronize()?;
         Ok(latch)
+    }
+
+    /// The latch of a dynamic parameter, with `value` for every env.
+    fn of_param(stream: &Stream, param: &Param, value: f64, envs: usize) -> Result<Self> {
+        let element = params::dynamic_element(param);
+        Self::new(stream, &param.name, element, envs, 1, || {
+            params::encode(param, &vec![value; envs])
+        })
+    }
+
+    /// A read-only handle to the copy that kernels read, which must hold `element`.
+    fn read_as(&self, element: ElementType) -> Result<Buffer> {
+        self.in_effect.require_element(element)?;
+        Ok(self.in_effect.read_only())
     }
 }
 
@@ -47,17 +64,18 @@ pub(crate) struct Assembly {
     values: Vec<f64>,
     samples: Vec<usize>,
     pub(super) declaration: Declaration,
-    pub(super) seat: Option<Seat>,
-    pub(super) wires: Vec<(String, String)>,
+    pub(super) placement: Option<Placement>,
+    pub(super) wires: Vec<Wire>,
     /// For each parameter, its latch if it is dynamic.
     pub(super) dynamics: Vec<Option<Latch>>,
     pub(super) inputs: Vec<Input>,
     /// For each input, its latch once the plugin has asked for it.
     input_latches: Vec<Option<Latch>>,
-    /// The ports that it has named, and the versions that it has read.
+    /// The ports that the unit has named.
     pub(super) ports: Vec<String>,
-    pub(super) read: Vec<usize>,
-    /// The ports of its bound inputs.
+    /// The versions that the unit has read.
+    pub(super) versions_read: Vec<usize>,
+    /// The ports of a component's bound inputs.
     pub(super) input_ports: Vec<String>,
     /// The program's plan, while this unit builds.
     pub(super) plan: Plan,
@@ -76,47 +94,43 @@ impl Assembly {
         mut plan: Plan,
     ) -> Result<Self> {
         let envs = seeds.rows();
-        let dynamic = |(param, value): (&scrutineer_sdk::Param, f64)| {
-            let (element, bytes) =
-                (params::dynamic_element(param), || params::encode(param, &vec![value; envs]));
-            param
-                .dynamic
-                .then(|| Latch::new(stream, &param.name, element, [envs, 1], bytes))
-                .transpose()
-        };
-        for Input { layout, samples: have, .. } in &unit.inputs {
-            let (name, want) = (&layout.name, unit.samples());
-            require!(*have == want, "input `{name}` has {have} samples, but another has {want}");
+        unit.require_equal_sample_counts()?;
+        plan.start_unit(unit.name())?;
+        let mut dynamics = Vec::new();
+        for (param, value) in unit.params() {
+            let latch = if param.dynamic {
+                Some(Latch::of_param(stream, param, value, envs)?)
+            } else {
+                None
+            };
+            dynamics.push(latch);
         }
-        let is_taken = plan.units.iter().any(|earlier| earlier == unit.name());
-        plan.units.push(unit.name().to_owned());
-        if is_taken {
-            return Err(plan.refusal("is in the program twice: give one another name with `named`"));
-        }
-        let loops = unit.declaration().capture != CaptureClass::Static;
+        let may_loop = unit.declaration().capture != CaptureClass::Static;
+        let looper = if may_loop { Some(Looper::new(stream.device())?) } else { None };
         let mut assembly = Self {
             stream: stream.clone(),
             seeds: seeds.read_only(),
             values: unit.values.clone(),
             samples: samples.to_vec(),
             declaration: unit.declaration().clone(),
-            seat: unit.seat.clone(),
+            placement: unit.placement.clone(),
             wires: unit.wires.clone(),
-            dynamics: unit.params().map(dynamic).collect::<Result<_>>()?,
+            dynamics,
             inputs: unit.inputs.clone(),
             input_latches: unit.inputs.iter().map(|_| None).collect(),
             ports: Vec::new(),
-            read: Vec::new(),
+            versions_read: Vec::new(),
             gradients: Gradients::default(),
             input_ports: Vec::new(),
             plan,
             bindings: Bindings::default(),
-            looper: loops.then(|| Looper::new(stream.device())).transpose()?,
+            looper,
         };
         // Which envs were rejected upstream matters to a stage's result, whether or not it reads
         // that.
-        let validity = unit.inputs.iter().rfind(|input| input.layout.is_validity);
-        if let (Some(validity), Kind::Stage) = (validity, assembly.declaration.kind) {
+        if assembly.declaration.kind == Kind::Stage
+            && let Some(validity) = unit.inputs.iter().rfind(|input| input.layout.is_validity)
+        {
             assembly.find_or_stand_in(&validity.layout.name)?;
         }
         Ok(assembly)
@@ -140,10 +154,11 @@ impl Assembly {
     }
 
     pub(crate) fn dynamic(&self, name: &str, element: ElementType) -> Result<Buffer> {
-        as_element(self.dynamic_latch(name)?.1, element)
+        let (_, latch) = self.dynamic_latch(name)?;
+        latch.read_as(element)
     }
 
-    pub(super) fn dynamic_latch(&self, name: &str) -> Result<(&scrutineer_sdk::Param, &Latch)> {
+    pub(super) fn dynamic_latch(&self, name: &str) -> Result<(&Param, &Latch)> {
         let index = find_param(&self.declaration, name)?;
         let latch = self.dynamics[index].as_ref().ok_or_else(|| {
             Error::Invalid(format!("`{name}` is static: it has one value, which is fixed at build"))
@@ -156,24 +171,36 @@ impl Assembly {
             self.declaration.kind != Kind::Component,
             "a component asks for `{name}` with `bound_input`"
         );
-        as_element(self.latch_input(self.find_input(name)?)?, element)
+        let index = self.find_input(name)?;
+        self.latch_input(index)?.read_as(element)
     }
 
     pub(super) fn find_input(&self, name: &str) -> Result<usize> {
         let names = self.inputs.iter().map(|input| &input.layout.name);
-        (names.clone().position(|input| input == name))
-            .ok_or_else(|| Unknown::new("input", name, names).into())
+        let found = names.clone().position(|known| known == name);
+        found.ok_or_else(|| Unknown::new("input", name, names).into())
     }
 
+    /// The latch of the input at `index`, which the first call allocates.
     pub(super) fn latch_input(&mut self, index: usize) -> Result<&Latch> {
-        let (input, shape) =
-            (&self.inputs[index], [self.envs(), self.inputs[index].layout.row_len()]);
-        let (name, element, rows) =
-            (&input.layout.name, input.layout.element, || Ok(input.rows(&self.samples)));
-        Ok(match &mut self.input_latches[index] {
-            Some(latch) => latch,
-            none => none.insert(Latch::new(&self.stream, name, element, shape, rows)?),
-        })
+        let envs = self.envs();
+        match &mut self.input_latches[index] {
+            Some(latch) => Ok(latch),
+            vacant => {
+                let input = &self.inputs[index];
+                let layout = &input.layout;
+                let rows = || Ok(input.rows(&self.samples));
+                let latch = Latch::new(
+                    &self.stream,
+                    &layout.name,
+                    layout.element,
+                    envs,
+                    layout.row_len(),
+                    rows,
+                )?;
+                Ok(vacant.insert(latch))
+            }
+        }
     }
 
     /// The inputs that the plugin uses.
@@ -185,9 +212,4 @@ impl Assembly {
     pub(super) fn latches(&self) -> impl Iterator<Item = &Latch> {
         self.dynamics.iter().chain(&self.input_latches).flatten()
     }
-}
-
-fn as_element(latch: &Latch, element: ElementType) -> Result<Buffer> {
-    latch.in_effect.require_element(element)?;
-    Ok(latch.in_effect.read_only())
 }

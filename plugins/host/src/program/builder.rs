@@ -9,10 +9,10 @@ use super::commit::Commit;
 use super::plan::Plan;
 use super::seeding::Seeding;
 use super::segments::require_capturable;
-use super::{Assembly, OnInvalid, Outputs, Pipeline, Program, Unit};
+use super::{Assembly, BuiltUnit, OnInvalid, Outputs, Pipeline, Program, Unit};
 use crate::error::require;
 use crate::id::unique_id;
-use crate::{Device, Error, Result};
+use crate::{Buffer, Device, Result, Stream};
 
 /// A program that has yet to be built. See [`Program::builder`].
 #[derive(Debug)]
@@ -86,37 +86,20 @@ impl<'a> ProgramBuilder<'a> {
     /// Builds an instance of each unit. Nothing is generated yet. With no units, it only keeps
     /// seeds and epochs.
     pub fn build(self) -> Result<Program> {
-        let (id, envs) = (unique_id(), self.seeds.len());
+        let id = unique_id();
+        let envs = self.seeds.len();
         require!(envs > 0, "a program needs at least one seed");
         require!(self.samples.len() == envs, "{envs} envs got {} samples", self.samples.len());
         if self.must_be_capturable {
-            require_capturable(self.units.iter().map(|it| (it.name(), it.declaration())))?;
+            require_capturable(self.units.iter().map(|unit| (unit.name(), unit.declaration())))?;
         }
         let device = self.device.owned_by(id);
         let stream = device.stream()?;
         let seeding = Seeding::new(&stream, &self.seeds)?;
-        let (mut units, mut plan) = (Vec::new(), Plan::default());
-        if self.given.iter().next().is_some() {
-            require!(self.units.is_empty(), "a program takes units or given buffers, not both");
-            plan = Plan::on(&self.given, &device, envs)?;
-        }
-        for unit in &self.units {
-            if unit.declaration().kind == Kind::Component {
-                let problem = "is a component: attach it to a `Course`".to_owned();
-                return Err(Error::Plan { unit: unit.name().to_owned(), problem });
-            }
-            if is_needless(unit, &plan) {
-                continue;
-            }
-            unit.require_runs_on(device.kind())?;
-            let assembly = Assembly::new(unit, &stream, &seeding.effective, &self.samples, plan)?;
-            let (running, mut assembly) = unit.plugin.instantiate(&stream, assembly)?;
-            plan = assembly.finish()?;
-            units.push((running, assembly));
-        }
-        let usual = if self.domain.is_some() { OnInvalid::Poison } else { OnInvalid::Keep };
-        let commit =
-            Commit::new(&plan, self.domain.as_deref(), self.on_invalid.unwrap_or(usual), &stream)?;
+        let (units, plan) = self.build_units(&stream, &seeding.effective)?;
+        let default = if self.domain.is_some() { OnInvalid::Poison } else { OnInvalid::Keep };
+        let on_invalid = self.on_invalid.unwrap_or(default);
+        let commit = Commit::new(&plan, self.domain.as_deref(), on_invalid, &stream)?;
         let outputs = commit.sources.alloc_like(&device, envs)?;
         let mut staging = Outputs::default();
         for version in plan.versions.iter().filter(|version| !version.is_input) {
@@ -127,10 +110,36 @@ impl<'a> ProgramBuilder<'a> {
         let graphs = HashMap::new();
         Ok(Program { id, graphs, units, plan, seeding, staging, commit, outputs, stream })
     }
+
+    /// Builds the units in order. Returns them with the plan of what they write.
+    fn build_units(&self, stream: &Stream, seeds: &Buffer) -> Result<(Vec<BuiltUnit>, Plan)> {
+        let device = stream.device();
+        let mut units = Vec::new();
+        let mut plan = Plan::default();
+        if !self.given.is_empty() {
+            require!(self.units.is_empty(), "a program takes units or given buffers, not both");
+            plan = Plan::from_source(&self.given, device, self.seeds.len())?;
+        }
+        for unit in &self.units {
+            if unit.declaration().kind == Kind::Component {
+                return Err(unit.refusal("is a component: attach it to a `Course`"));
+            }
+            if is_needless(unit, &plan) {
+                continue;
+            }
+            unit.require_runs_on(device.kind())?;
+            let assembly = Assembly::new(unit, stream, seeds, &self.samples, plan)?;
+            let (running, mut assembly) = unit.plugin.instantiate(stream, assembly)?;
+            plan = assembly.finish()?;
+            units.push(BuiltUnit { running, assembly });
+        }
+        Ok((units, plan))
+    }
 }
 
+/// Whether `unit` is a slot's default, and an earlier unit has written what that slot provides.
 fn is_needless(unit: &Unit<'_>, plan: &Plan) -> bool {
-    let default = unit.seat.as_ref().filter(|seat| seat.is_default);
-    let provided = default.and_then(|seat| seat.slot().provides.as_ref());
-    provided.is_some_and(|channel| plan.latest(channel, plan.units.len()).is_some())
+    let Some(placement) = &unit.placement else { return false };
+    let Some(provided) = &placement.slot().provides else { return false };
+    placement.is_default && plan.latest(provided, plan.units.len()).is_some()
 }

@@ -51,10 +51,16 @@ impl Generation {
     /// Every env, at its next epoch.
     pub const ADVANCE: Self = Self { advance: true, masked: false };
 
-    /// The same for only the envs that [`Program::mask`] selects. The rest keep their bytes.
+    /// Limits the generation to the envs that [`Program::mask`] selects. The rest keep their bytes.
     pub const fn masked(self) -> Self {
         Self { masked: true, ..self }
     }
+}
+
+/// A unit's instance, and what the host provided while it was built.
+struct BuiltUnit {
+    running: Running,
+    assembly: Assembly,
 }
 
 /// Instances of a list of units, and the batch that they generate.
@@ -67,9 +73,9 @@ impl Generation {
 /// graph needs recording again after them.
 pub struct Program {
     id: u64,
-    /// By the first unit of their segment.
+    /// The recorded graphs, by the kind of generation and the first unit of their segment.
     graphs: HashMap<(Generation, usize), Graph>,
-    units: Vec<(Running, Assembly)>,
+    units: Vec<BuiltUnit>,
     plan: Plan,
     commit: Commit,
     seeding: Seeding,
@@ -126,33 +132,38 @@ impl Program {
 
     /// Whether each env is valid, as all are that have no validity channel.
     pub fn validity(&self) -> Result<Vec<bool>> {
-        let Some((_, flags)) = self.outputs.iter().find(|(layout, _)| layout.is_validity) else {
+        let Some((_, flags)) = self.outputs.validity() else {
             return Ok(vec![true; self.envs()]);
         };
         let bytes = self.stream.read_bytes(flags)?;
-        Ok(bytes.chunks(flags.row_bytes()).map(|flag| flag.iter().any(|&it| it != 0)).collect())
+        Ok(bytes.chunks(flags.row_bytes()).map(|flag| flag.iter().any(|&byte| byte != 0)).collect())
     }
 
     /// Each env's fail mask: the domain's first diagnostic field of one `u32`, or else 0.
     pub fn fail_masks(&self) -> Result<Vec<u32>> {
-        let read = |name: &String| self.stream.read(self.outputs.get(name)?.1);
-        self.commit.fail_mask.as_ref().map_or(Ok(vec![0; self.envs()]), read)
+        let Some(name) = &self.commit.fail_mask else { return Ok(vec![0; self.envs()]) };
+        let (_, masks) = self.outputs.get(name)?;
+        self.stream.read(masks)
     }
 
     /// Read-only, the channels as they stand after the unit called `after`, or after the last. They
     /// are not committed, so a masked generation rewrites all envs of them, and none is poisoned.
     pub fn taps(&self, after: Option<&str>) -> Result<Outputs> {
-        let through = |unit| self.plan.find_unit(unit).map(|index| index + 1);
-        let end = after.map_or(Ok(self.plan.units.len()), through)?;
+        let end = match after {
+            Some(unit) => self.plan.find_unit(unit)? + 1,
+            None => self.plan.units.len(),
+        };
         let mut taps = Outputs::default();
-        for version in self.plan.before(end).filter(|&it| self.plan.staleness(it, end).is_none()) {
-            let version = &self.plan.versions[version];
-            taps.push(version.layout.clone(), version.buffer.read_only());
+        for index in self.plan.before(end) {
+            if self.plan.staleness(index, end).is_none() {
+                let version = &self.plan.versions[index];
+                taps.push(version.layout.clone(), version.buffer.read_only());
+            }
         }
         Ok(taps)
     }
 
-    /// One of those channels, as [`Outputs::read`] gives it.
+    /// One channel of [`taps`](Self::taps), as [`Outputs::read`] gives it.
     pub fn tap<T: Element>(&self, channel: &str, after: Option<&str>) -> Result<ArrayD<T>> {
         self.taps(after)?.read(&self.stream, channel)
     }
@@ -208,8 +219,7 @@ impl Program {
     /// Chooses each env's input sample, wrapping around.
     pub fn set_samples(&mut self, samples: &[usize]) -> Result<()> {
         self.require_one_per_env(samples.len())?;
-        for (input, latch) in self.units.iter().flat_map(|(_, assembly)| assembly.latched_inputs())
-        {
+        for (input, latch) in self.units.iter().flat_map(|unit| unit.assembly.latched_inputs()) {
             self.stream.upload_bytes(&latch.live, &input.rows(samples))?;
         }
         self.stream.synchronize()
@@ -225,17 +235,24 @@ impl Program {
 
     /// The values of a dynamic parameter that each env's present rows were made with.
     pub fn param_in_effect(&self, unit: &str, param: &str) -> Result<Buffer> {
-        Ok(self.assembly(unit)?.dynamic_latch(param)?.1.in_effect.read_only())
+        let (_, latch) = self.assembly(unit)?.dynamic_latch(param)?;
+        Ok(latch.in_effect.read_only())
     }
 
     /// Drops the program, and reports what a plain drop would not: a failure of its last work, or
     /// of an instance's own drop.
     pub fn close(mut self) -> Result<()> {
-        self.units.iter_mut().map(|(running, _)| running.close()).fold(Ok(()), Result::and)
+        // Every unit is closed, and the first error is kept.
+        let mut outcome = Ok(());
+        for unit in &mut self.units {
+            let closed = unit.running.close();
+            outcome = outcome.and(closed);
+        }
+        outcome
     }
 
     fn assembly(&self, unit: &str) -> Result<&Assembly> {
-        Ok(&self.units[self.find_unit(unit)?].1)
+        Ok(&self.units[self.find_unit(unit)?].assembly)
     }
 
     fn find_unit(&self, unit: &str) -> Result<usize> {

@@ -36,8 +36,8 @@ impl Outputs {
     /// The channel called `name`.
     pub fn get(&self, name: &str) -> Result<(&ChannelLayout, &Buffer)> {
         let names = || self.iter().map(|(layout, _)| &layout.name);
-        (self.iter().find(|(layout, _)| layout.name == name))
-            .ok_or_else(|| Unknown::new("channel", name, names()).into())
+        let found = self.iter().find(|(layout, _)| layout.name == name);
+        found.ok_or_else(|| Unknown::new("channel", name, names()).into())
     }
 
     /// Waits for `stream` and returns a channel, as [`ChannelLayout::array`] gives it.
@@ -46,12 +46,24 @@ impl Outputs {
         layout.array(&stream.read_bytes(buffer)?)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn contains(&self, name: &str) -> bool {
+        self.iter().any(|(layout, _)| layout.name == name)
+    }
+
+    /// The first channel that says which envs are valid.
+    pub(super) fn validity(&self) -> Option<(&ChannelLayout, &Buffer)> {
+        self.iter().find(|(layout, _)| layout.is_validity)
+    }
+
     pub(super) fn push(&mut self, layout: ChannelLayout, buffer: Buffer) {
         self.0.push((layout, buffer));
     }
 
     fn map(&self, replace: impl Fn(&Buffer) -> Result<Buffer>) -> Result<Self> {
-        let channels = self.iter().map(|(layout, buffer)| Ok((layout.clone(), replace(buffer)?)));
-        channels.collect::<Result<_>>().map(Self)
+        self.iter().map(|(layout, buffer)| Ok((layout.clone(), replace(buffer)?))).collect()
     }
 }

@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use scrutineer_sdk::{Domain, Kind, Slot};
+use scrutineer_sdk::{Declaration, Domain, Kind, Slot};
 
 use super::Unit;
-use crate::error::require;
+
 use crate::{Error, Result, Unknown};
 
-/// A slot of a domain.
+/// The slot of a domain that a unit is in.
 #[derive(Clone, Debug)]
-pub(super) struct Seat {
+pub(super) struct Placement {
     pub(super) domain: Arc<Domain>,
     index: usize,
     /// Whether the unit is there only because nobody chose another.
     pub(super) is_default: bool,
 }
 
-impl Seat {
+impl Placement {
     pub(super) fn slot(&self) -> &Slot {
         &self.domain.slots[self.index]
     }
@@ -31,18 +31,25 @@ pub struct Pipeline<'a> {
     slots: Vec<Vec<Unit<'a>>>,
 }
 
+/// A parameter of one unit of a pipeline.
+struct UnitParam {
+    unit: String,
+    param: String,
+}
+
 impl<'a> Pipeline<'a> {
     /// The domain's default pipeline.
     pub fn new(domain: Domain) -> Result<Self> {
         let domain = Arc::new(domain);
         let mut pipeline = Self { domain, slots: Vec::new() };
         for (index, slot) in pipeline.domain.slots.iter().enumerate() {
-            pipeline.slots.push(vec![pipeline.seat(Unit::new(slot.default)?, index, true)]);
+            let unit = pipeline.mark_default(Unit::new(slot.default)?, index);
+            pipeline.slots.push(vec![unit]);
         }
         Ok(pipeline)
     }
 
-    /// Its domain.
+    /// The domain whose slots the pipeline fills.
     pub fn domain(&self) -> &Domain {
         &self.domain
     }
@@ -50,8 +57,7 @@ impl<'a> Pipeline<'a> {
     /// Puts a unit in the slot that its plugin declares.
     pub fn place(&mut self, unit: Unit<'a>) -> Result<()> {
         let Some(place) = unit.declaration().place.clone() else {
-            let problem = "declares no slot: add `slot` to its declaration".to_owned();
-            return Err(Error::Plan { unit: unit.name().to_owned(), problem });
+            return Err(unit.refusal("declares no slot: add `slot` to its declaration"));
         };
         self.place_in(&place.slot, unit)
     }
@@ -59,25 +65,21 @@ impl<'a> Pipeline<'a> {
     /// Puts a unit in a slot: in place of what is there, or after it if either asks for that.
     pub fn place_in(&mut self, slot: &str, unit: Unit<'a>) -> Result<()> {
         let index = self.find_slot(slot)?;
-        let (declaration, default) =
-            (unit.declaration(), self.domain.slots[index].default.declare());
+        let declaration = unit.declaration();
+        let default = self.domain.slots[index].default.declare();
         if declaration.kind != default.kind {
-            let (is, takes) = (declaration.kind, default.kind);
-            let problem = format!("is a {is}, but the slot `{slot}` takes a {takes}");
-            return Err(Error::Plan { unit: unit.name().to_owned(), problem });
+            let problem = format!(
+                "is a {}, but the slot `{slot}` takes a {}",
+                declaration.kind, default.kind
+            );
+            return Err(unit.refusal(problem));
         }
-        for preferred in &declaration.prefers_neutral {
-            let is_default =
-                |&it: &usize| self.slots[it][0].seat.as_ref().is_some_and(|it| it.is_default);
-            if let Some(preferred) = self.find_slot(preferred).ok().filter(is_default) {
-                self.fill_neutrally(preferred)?;
-            }
-        }
+        self.fill_preferred_neutrally(declaration)?;
+        let asks_to_follow = declaration.place.as_ref().is_some_and(|place| place.follows);
         let follows = declaration.kind == Kind::Stage
             && declaration.name != default.name
-            && (self.domain.slots[index].judges
-                || declaration.place.as_ref().is_some_and(|it| it.follows));
-        let unit = self.seat(unit, index, false);
+            && (self.domain.slots[index].judges || asks_to_follow);
+        let unit = self.mark_chosen(unit, index);
         if follows {
             self.slots[index].push(unit);
         } else {
@@ -88,7 +90,8 @@ impl<'a> Pipeline<'a> {
 
     /// Takes a unit out, leaving its slot's neutral plugin if need be. `None` if there is no such plugin.
     pub fn without(&self, unit: &str) -> Result<Option<Self>> {
-        let ((slot, position), mut pipeline) = (self.find(unit)?, self.clone());
+        let (slot, position) = self.find(unit)?;
+        let mut pipeline = self.clone();
         if position > 0 {
             pipeline.slots[slot].remove(position);
         } else if !pipeline.fill_neutrally(slot)? {
@@ -97,7 +100,7 @@ impl<'a> Pipeline<'a> {
         Ok(Some(pipeline))
     }
 
-    /// Its units, in the order in which they run.
+    /// The pipeline's units, in the order in which they run.
     pub fn units(&self) -> impl Iterator<Item = &Unit<'a>> + Clone {
         self.slots.iter().flatten()
     }
@@ -106,55 +109,92 @@ impl<'a> Pipeline<'a> {
     pub fn unit_mut(&mut self, name: &str) -> Result<&mut Unit<'a>> {
         let (slot, position) = self.find(name)?;
         let unit = &mut self.slots[slot][position];
-        unit.seat.iter_mut().for_each(|seat| seat.is_default = false);
+        if let Some(placement) = &mut unit.placement {
+            placement.is_default = false;
+        }
         Ok(unit)
     }
 
     /// Sets a parameter from text. `key` is `SLOT.NAME`, `UNIT.NAME`, or a name that only one unit has.
     pub fn set_param(&mut self, key: &str, text: &str) -> Result<()> {
-        let (mut known, mut matches) = (Vec::new(), Vec::new());
+        let UnitParam { unit, param } = self.find_param(key)?;
+        self.unit_mut(&unit)?.parse_param(&param, text)
+    }
+
+    /// The one parameter that `key` stands for.
+    fn find_param(&self, key: &str) -> Result<UnitParam> {
+        let mut known = Vec::new();
+        let mut matches = Vec::new();
         for (slot, units) in self.domain.slots.iter().zip(&self.slots) {
             for unit in units {
                 for (param, _) in unit.params() {
-                    let [of_slot, of_unit] =
-                        [&*slot.name, unit.name()].map(|it| format!("{it}.{}", param.name));
-                    if [&param.name, &of_slot, &of_unit].iter().any(|name| *name == key) {
-                        matches.push((of_unit, unit.name().to_owned(), param.name.clone()));
+                    let by_slot = format!("{}.{}", slot.name, param.name);
+                    let by_unit = format!("{}.{}", unit.name(), param.name);
+                    if key == param.name || key == by_slot || key == by_unit {
+                        matches.push(UnitParam {
+                            unit: unit.name().to_owned(),
+                            param: param.name.clone(),
+                        });
                     }
-                    known.push(of_slot);
+                    known.push(by_slot);
                 }
             }
         }
-        let (_, unit, param) =
-            matches.first().ok_or_else(|| Unknown::new("parameter", key, known))?;
-        let meanings = || Vec::from_iter(matches.iter().map(|(full, ..)| format!("`{full}`")));
-        require!(matches.len() == 1, "`{key}` may be {}: say which", meanings().join(" or "));
-        self.unit_mut(unit)?.parse_param(param, text)
+        if matches.len() > 1 {
+            let meanings: Vec<String> =
+                matches.iter().map(|found| format!("`{}.{}`", found.unit, found.param)).collect();
+            let meanings = meanings.join(" or ");
+            return Err(Error::Invalid(format!("`{key}` may be {meanings}: say which")));
+        }
+        matches.pop().ok_or_else(|| Unknown::new("parameter", key, known).into())
     }
 
+    /// Makes neutral each slot that a plugin prefers so, unless the user chose what is there.
+    fn fill_preferred_neutrally(&mut self, declaration: &Declaration) -> Result<()> {
+        for name in &declaration.prefers_neutral {
+            let Ok(slot) = self.find_slot(name) else { continue };
+            let placement = self.slots[slot][0].placement.as_ref();
+            if placement.is_some_and(|placement| placement.is_default) {
+                self.fill_neutrally(slot)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a slot's neutral plugin in it, and returns whether it has one.
     fn fill_neutrally(&mut self, slot: usize) -> Result<bool> {
         let Some(neutral) = self.domain.slots[slot].neutral else { return Ok(false) };
-        self.slots[slot][0] = self.seat(Unit::new(neutral)?, slot, true);
+        self.slots[slot][0] = self.mark_default(Unit::new(neutral)?, slot);
         Ok(true)
     }
 
-    fn seat(&self, mut unit: Unit<'a>, index: usize, is_default: bool) -> Unit<'a> {
-        unit.seat = Some(Seat { domain: Arc::clone(&self.domain), index, is_default });
+    /// Marks `unit` as what the slot at `index` holds because nobody chose another.
+    fn mark_default(&self, mut unit: Unit<'a>, index: usize) -> Unit<'a> {
+        unit.placement =
+            Some(Placement { domain: Arc::clone(&self.domain), index, is_default: true });
+        unit
+    }
+
+    /// Marks `unit` as the user's choice for the slot at `index`.
+    fn mark_chosen(&self, mut unit: Unit<'a>, index: usize) -> Unit<'a> {
+        unit.placement =
+            Some(Placement { domain: Arc::clone(&self.domain), index, is_default: false });
         unit
     }
 
     fn find_slot(&self, name: &str) -> Result<usize> {
-        let mut names = self.domain.slots.iter().map(|slot| &slot.name);
-        let unknown =
-            || Unknown::new("slot", name, self.domain.slots.iter().map(|slot| &slot.name));
-        names.position(|slot| slot == name).ok_or_else(|| unknown().into())
+        let names = self.domain.slots.iter().map(|slot| &slot.name);
+        let found = names.clone().position(|known| known == name);
+        found.ok_or_else(|| Unknown::new("slot", name, names).into())
     }
 
+    /// The slot of the unit called `name`, and its position in that slot.
     fn find(&self, name: &str) -> Result<(usize, usize)> {
-        let in_slot = |(slot, units): (usize, &Vec<Unit<'_>>)| {
-            Some((slot, units.iter().position(|unit| unit.name() == name)?))
-        };
-        let unknown = || Unknown::new("unit", name, self.units().map(Unit::name)).into();
-        self.slots.iter().enumerate().find_map(in_slot).ok_or_else(unknown)
+        for (slot, units) in self.slots.iter().enumerate() {
+            if let Some(position) = units.iter().position(|unit| unit.name() == name) {
+                return Ok((slot, position));
+            }
+        }
+        Err(Unknown::new("unit", name, self.units().map(Unit::name)).into())
     }
 }

@@ -3,7 +3,7 @@
 use scrutineer_sdk::{Domain, ElementType};
 
 use super::Outputs;
-use crate::{Buffer, ChannelLayout, Count, Device, Error, Result, SourceProblem, Unknown};
+use crate::{Buffer, ChannelLayout, Device, Error, Result, SourceProblem, Unknown};
 
 const FIRST_PLUGIN_BIT: usize = 16;
 const LAST_PLUGIN_BIT: usize = 30;
@@ -17,6 +17,17 @@ pub(super) struct Version {
     pub(super) is_input: bool,
     /// The version that counts it.
     pub(super) count: Option<usize>,
+}
+
+impl Version {
+    pub(super) fn is_written_by(&self, unit: usize) -> bool {
+        self.unit == unit && !self.is_input
+    }
+
+    /// Whether the version is there before `unit` writes anything.
+    fn is_visible_to(&self, unit: usize) -> bool {
+        self.unit < unit || (self.unit == unit && self.is_input)
+    }
 }
 
 /// A bit of a pipeline's fail mask.
@@ -41,59 +52,93 @@ pub(super) struct Plan {
 
 impl Plan {
     /// A plan whose first unit stands for whatever wrote these channels.
-    pub(super) fn on(channels: &Outputs, device: &Device, envs: usize) -> Result<Self> {
+    pub(super) fn from_source(channels: &Outputs, device: &Device, envs: usize) -> Result<Self> {
         let mut plan = Self { units: vec!["the source".to_owned()], ..Self::default() };
         for (layout, buffer) in channels.iter() {
             layout.require_held_by(buffer, device, envs)?;
-            let counts =
-                |count: &Count| channels.iter().position(|(it, _)| it.name == count.channel);
-            let (count, layout, buffer) =
-                (layout.count.as_ref().and_then(counts), layout.clone(), buffer.read_only());
-            plan.versions.push(Version { layout, buffer, unit: 0, is_input: false, count });
+            let count = match &layout.count {
+                Some(count) => channels.iter().position(|(other, _)| other.name == count.channel),
+                None => None,
+            };
+            plan.add_output(layout.clone(), buffer.read_only(), count);
         }
         Ok(plan)
     }
 
+    /// Makes the unit called `name` the one being built. Fails if an earlier unit has that name.
+    pub(super) fn start_unit(&mut self, name: &str) -> Result<()> {
+        let is_taken = self.units.iter().any(|earlier| earlier == name);
+        self.units.push(name.to_owned());
+        if is_taken {
+            return Err(self.refusal("is in the program twice: give one another name with `named`"));
+        }
+        Ok(())
+    }
+
+    /// The place of the unit being built.
     pub(super) fn building(&self) -> usize {
         self.units.len() - 1
     }
 
+    /// The name of the unit being built.
+    pub(super) fn building_name(&self) -> &str {
+        &self.units[self.building()]
+    }
+
+    /// Adds a version that the unit being built writes.
+    pub(super) fn add_output(
+        &mut self,
+        layout: ChannelLayout,
+        buffer: Buffer,
+        count: Option<usize>,
+    ) {
+        let unit = self.building();
+        self.versions.push(Version { layout, buffer, unit, is_input: false, count });
+    }
+
     /// The error of the unit being built.
     pub(super) fn refusal(&self, problem: impl Into<String>) -> Error {
-        Error::Plan { unit: self.units[self.building()].clone(), problem: problem.into() }
+        Error::Plan { unit: self.building_name().to_owned(), problem: problem.into() }
     }
 
     /// The error of the unit being built, when it cannot read what it asks for.
     pub(super) fn unreadable(&self, problem: SourceProblem) -> Error {
-        Error::Source { unit: self.units[self.building()].clone(), problem }
+        Error::Source { unit: self.building_name().to_owned(), problem }
     }
 
     /// The latest version of each channel as it stands before `unit` writes, oldest first.
     pub(super) fn before(&self, unit: usize) -> impl Iterator<Item = usize> + Clone {
-        let is_visible = move |it: &Version| it.unit < unit || it.unit == unit && it.is_input;
-        (0..self.versions.len()).filter(move |&i| {
-            let (version, later) = (&self.versions[i], &self.versions[i + 1..]);
-            let replaces = |it: &Version| is_visible(it) && it.layout.name == version.layout.name;
-            is_visible(version) && !later.iter().any(replaces)
-        })
+        (0..self.versions.len()).filter(move |&index| self.is_latest(index, unit))
     }
 
+    /// Whether `unit` sees the version at `index`, and no later version of the same channel.
+    fn is_latest(&self, index: usize, unit: usize) -> bool {
+        let version = &self.versions[index];
+        let replaces_it =
+            |later: &Version| later.is_visible_to(unit) && later.layout.name == version.layout.name;
+        version.is_visible_to(unit) && !self.versions[index + 1..].iter().any(replaces_it)
+    }
+
+    /// The latest version of `channel` as it stands before `unit` writes.
     pub(super) fn latest(&self, channel: &str, unit: usize) -> Option<usize> {
-        self.before(unit).find(|&i| self.versions[i].layout.name == channel)
+        self.before(unit).find(|&index| self.versions[index].layout.name == channel)
     }
 
     /// Says why a version no longer lines up with its points, if they were resampled without it.
     pub(super) fn staleness(&self, version: usize, unit: usize) -> Option<String> {
         let count = self.versions[version].count?;
         let name = &self.versions[count].layout.name;
-        let now = self.latest(name, unit).filter(|&now| now != count)?;
-        let resampler = &self.units[self.versions[now].unit];
+        let latest_count = self.latest(name, unit)?;
+        if latest_count == count {
+            return None;
+        }
+        let resampler = &self.units[self.versions[latest_count].unit];
         Some(format!("`{resampler}` has since replaced its count `{name}`: declare it `carried`"))
     }
 
     pub(super) fn read(&self, version: usize, element: ElementType) -> Result<Buffer> {
-        let Version { layout: ChannelLayout { name, element: held, .. }, buffer, .. } =
-            &self.versions[version];
+        let Version { layout, buffer, .. } = &self.versions[version];
+        let ChannelLayout { name, element: held, .. } = layout;
         if let Some(cause) = self.staleness(version, self.building()) {
             let problem = format!("reads `{name}`, but {cause}");
             return Err(self.unreadable(SourceProblem::Other(problem)));
@@ -105,7 +150,8 @@ impl Plan {
         Ok(buffer.read_only())
     }
 
-    /// Refuses a second writer, unless it is among those that have `read` and it keeps the shape.
+    /// Refuses to write a channel that exists, unless its latest version is among those that the
+    /// unit has `read`, and `layout` keeps its element type and shape.
     pub(super) fn require_writable(&self, layout: &ChannelLayout, read: &[usize]) -> Result<()> {
         let name = &layout.name;
         let Some(version) = self.latest(name, self.building()) else { return Ok(()) };
@@ -116,7 +162,7 @@ impl Plan {
                 "writes `{name}` over that of {origin}: read it first, or write another channel"
             )));
         }
-        if (old.element, &old.shape) != (layout.element, &layout.shape) {
+        if old.element != layout.element || old.shape != layout.shape {
             return Err(self.refusal(format!(
                 "rewrites `{name}` as {} of shape {:?}, but that of {origin} is {} of shape {:?}",
                 layout.element, layout.shape, old.element, old.shape
@@ -129,19 +175,27 @@ impl Plan {
         if let Some(FailBit { unit, .. }) = self.fail_bits.iter().find(|bit| bit.name == name) {
             return Err(self.refusal(format!("claims `{unit}`'s fail bit `{name}`: rename it")));
         }
-        let reserved = domain.and_then(|it| it.fail_bits.iter().position(|bit| bit == name));
-        let is_free = |bit: &usize| self.fail_bits.iter().all(|taken| taken.mask != 1 << bit);
-        let bit = reserved.filter(|&bit| bit < FIRST_PLUGIN_BIT);
-        let bit = bit.or_else(|| (FIRST_PLUGIN_BIT..=LAST_PLUGIN_BIT).find(is_free));
-        let none_left =
-            || self.refusal(format!("claims the fail bit `{name}`, but all 15 are taken"));
-        let (mask, unit) = (1 << bit.ok_or_else(none_left)?, self.units[self.building()].clone());
+        let Some(bit) = reserved_bit(name, domain).or_else(|| self.free_plugin_bit()) else {
+            return Err(self.refusal(format!("claims the fail bit `{name}`, but all 15 are taken")));
+        };
+        let mask = 1 << bit;
+        let unit = self.building_name().to_owned();
         self.fail_bits.push(FailBit { name: name.to_owned(), mask, unit });
         Ok(mask)
+    }
+
+    fn free_plugin_bit(&self) -> Option<usize> {
+        let is_free = |bit: &usize| self.fail_bits.iter().all(|taken| taken.mask != 1 << bit);
+        (FIRST_PLUGIN_BIT..=LAST_PLUGIN_BIT).find(is_free)
     }
 
     pub(super) fn find_unit(&self, name: &str) -> Result<usize> {
         let found = self.units.iter().position(|unit| unit == name);
         found.ok_or_else(|| Unknown::new("unit", name, &self.units).into())
     }
+}
+
+/// The bit that `domain` keeps for the failure called `name`.
+fn reserved_bit(name: &str, domain: Option<&Domain>) -> Option<usize> {
+    domain?.fail_bits.iter().take(FIRST_PLUGIN_BIT).position(|reserved| reserved == name)
 }

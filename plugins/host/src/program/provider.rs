@@ -9,7 +9,7 @@ use crate::{Buffer, ChannelLayout, Result};
 
 impl Provider for Assembly {
     fn unit(&self) -> &str {
-        &self.plan.units[self.plan.building()]
+        self.plan.building_name()
     }
 
     fn envs(&self) -> usize {

@@ -2,6 +2,7 @@
 
 use scrutineer_sdk::{GENERATION, effective_seed, kernel};
 
+use super::Generation;
 use crate::device::{Arg, Kernel, Launch, SEEDS, Shape, Value};
 use crate::{Buffer, Result, Stream};
 
@@ -34,7 +35,8 @@ pub(super) struct Seeding {
 
 impl Seeding {
     pub(super) fn new(stream: &Stream, seeds: &[u64]) -> Result<Self> {
-        let (device, envs) = (stream.device(), seeds.len());
+        let device = stream.device();
+        let envs = seeds.len();
         let seeding = Self {
             kernel: Kernel::of::<derive_seeds>(device)?,
             seeds: device.alloc_of::<u64>("base seeds", envs, 1)?,
@@ -48,17 +50,15 @@ impl Seeding {
         Ok(seeding)
     }
 
-    pub(super) fn enqueue(&self, stream: &Stream, generation: super::Generation) -> Result<()> {
-        let (flag, buffer) =
-            (|set: bool| Arg::Value(Value::of(set)), |it: &Buffer| Arg::Buffer(it.clone()));
+    pub(super) fn enqueue(&self, stream: &Stream, generation: Generation) -> Result<()> {
         let args = vec![
-            flag(generation.masked),
-            buffer(&self.mask),
-            flag(generation.advance),
-            buffer(&self.seeds),
-            buffer(&self.epochs),
-            buffer(&self.effective),
-            buffer(&self.generations),
+            Arg::Value(Value::of(generation.masked)),
+            Arg::Buffer(self.mask.clone()),
+            Arg::Value(Value::of(generation.advance)),
+            Arg::Buffer(self.seeds.clone()),
+            Arg::Buffer(self.epochs.clone()),
+            Arg::Buffer(self.effective.clone()),
+            Arg::Buffer(self.generations.clone()),
         ];
         let shape = Shape::new(self.seeds.rows(), 1, [0; 3], [0; 3])?;
         stream.launch(Launch::new(&self.kernel, shape, args)?)

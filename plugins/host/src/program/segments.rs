@@ -13,9 +13,9 @@ use crate::{Error, Result, Stream};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Segment {
-    /// Their places in [`Program::units`].
+    /// The places of the segment's units in [`Program::units`].
     pub units: Range<usize>,
-    /// Whether their hot code runs in every generation. If not, it is recorded as a graph.
+    /// Whether the units' hot code runs in every generation. If not, it is recorded as a graph.
     pub is_host_driven: bool,
 }
 
@@ -28,14 +28,14 @@ pub(super) fn require_capturable<'a>(
 }
 
 impl Program {
-    /// Its segments. Deriving the seeds joins the first, and the commit the last.
+    /// The program's segments. Deriving the seeds joins the first, and the commit the last.
     pub fn segments(&self) -> Vec<Segment> {
         let mut segments: Vec<Segment> = Vec::new();
-        for (i, (_, assembly)) in self.units.iter().enumerate() {
-            let is_host_driven = assembly.declaration.capture == CaptureClass::Host;
+        for (index, unit) in self.units.iter().enumerate() {
+            let is_host_driven = unit.assembly.declaration.capture == CaptureClass::Host;
             match segments.last_mut() {
                 Some(last) if last.is_host_driven == is_host_driven => last.units.end += 1,
-                _ => segments.push(Segment { units: i..i + 1, is_host_driven }),
+                _ => segments.push(Segment { units: index..index + 1, is_host_driven }),
             }
         }
         if segments.is_empty() {
@@ -48,7 +48,7 @@ impl Program {
     ///
     /// The stream may be recording, unless a unit is host-driven: that is refused before any work.
     pub fn enqueue(&mut self, stream: &Stream, generation: Generation) -> Result<()> {
-        self.require_fit(stream)?;
+        self.require_can_enqueue(stream)?;
         self.enqueue_units(0..self.units.len(), stream, generation)
     }
 
@@ -58,9 +58,10 @@ impl Program {
         Ok(())
     }
 
-    pub(super) fn require_fit(&self, stream: &Stream) -> Result<()> {
+    /// Fails if `stream` is another device's, or is recording while a unit is host-driven.
+    pub(super) fn require_can_enqueue(&self, stream: &Stream) -> Result<()> {
         self.require_ours(stream)?;
-        let declarations = self.units.iter().map(|(_, assembly)| &assembly.declaration);
+        let declarations = self.units.iter().map(|unit| &unit.assembly.declaration);
         if let Err(refusal) = require_capturable(self.units().zip(declarations))
             && stream.is_capturing()?
         {
@@ -98,12 +99,12 @@ impl Program {
         let mask = generation.masked.then_some(&self.seeding.mask);
         if units.start == 0 {
             self.seeding.enqueue(stream, generation)?;
-            for latch in self.units.iter().flat_map(|(_, assembly)| assembly.latches()) {
+            for latch in self.units.iter().flat_map(|unit| unit.assembly.latches()) {
                 stream.copy(&latch.in_effect, &latch.live, mask)?;
             }
         }
-        for (running, _) in &mut self.units[units.clone()] {
-            running.call(Phase::Hot, &"`generate`", "generate", stream, Instance::generate)?;
+        for unit in &mut self.units[units.clone()] {
+            unit.running.call(Phase::Hot, &"`generate`", "generate", stream, Instance::generate)?;
         }
         if units.end == self.units.len() {
             self.commit.enqueue(stream, &self.outputs, mask)?;

@@ -3,14 +3,21 @@
 use std::path::PathBuf;
 
 use ndarray::{ArrayView, Dimension};
-use scrutineer_sdk::{Declaration, Element, IntoPlugin, Param, Slot};
+use scrutineer_sdk::{Declaration, Element, ElementType, IntoPlugin, Param, Slot};
 
-use super::pipeline::Seat;
+use super::pipeline::Placement;
 use crate::abi::{Foreign, require_name};
 use crate::error::require;
 use crate::inputs::{self, Input};
 use crate::params::{check_value, parse_value};
 use crate::{ChannelLayout, DeviceKind, Error, Program, Result, Unknown};
+
+/// Leads a port of a plugin to a channel.
+#[derive(Clone, Debug)]
+pub(super) struct Wire {
+    pub(super) port: String,
+    pub(super) channel: String,
+}
 
 /// A plugin, a value for each of its parameters, and its input rows.
 #[derive(Clone, Debug)]
@@ -18,8 +25,9 @@ pub struct Unit<'a> {
     pub(super) plugin: Foreign<'a>,
     pub(super) values: Vec<f64>,
     pub(super) inputs: Vec<Input>,
-    pub(super) wires: Vec<(String, String)>,
-    pub(super) seat: Option<Seat>,
+    /// The user's wires, newest first.
+    pub(super) wires: Vec<Wire>,
+    pub(super) placement: Option<Placement>,
     /// The component whose result it reads.
     pub(super) source: Option<String>,
     name: String,
@@ -41,32 +49,21 @@ impl<'a> Unit<'a> {
         paths: &[PathBuf],
     ) -> Result<Self> {
         let plugin = Foreign::link(plugin.into_plugin())?;
-        let Declaration { name, params, file_extension, .. } = plugin.declaration();
-        let files = match (file_extension, paths.first()) {
-            (Some(extension), _) => inputs::expand(paths, extension)?,
-            (None, None) => Vec::new(),
-            (None, Some(path)) => {
-                return Err(Error::Input {
-                    path: path.clone(),
-                    cause: format!("`{name}` reads no files"),
-                });
-            }
-        };
-        let values = params.iter().map(|param| param.default).collect();
-        let inputs = plugin.inputs(&files)?;
-        let (name, source) = (name.clone(), plugin.declaration().reads.source.clone());
+        let declaration = plugin.declaration();
+        let files = input_files(declaration, paths)?;
         let unit = Self {
-            plugin,
-            values,
-            inputs,
+            values: declaration.params.iter().map(|param| param.default).collect(),
+            inputs: plugin.inputs(&files)?,
             wires: Vec::new(),
-            seat: None,
-            source,
-            name,
+            placement: None,
+            source: declaration.reads.source.clone(),
+            name: declaration.name.clone(),
             has_own_samples: files.is_empty(),
             files,
+            plugin,
         };
-        let (files, samples) = (unit.files.len(), unit.samples());
+        let files = unit.files.len();
+        let samples = unit.samples();
         require!(
             files == 0 || files == samples,
             "`read_inputs` gave {samples} samples for {files} files"
@@ -79,25 +76,25 @@ impl<'a> Unit<'a> {
         self.plugin.declaration()
     }
 
-    /// Its name in a program: the plugin's, unless [`named`](Self::named) gave it another.
+    /// The unit's name in a program: the plugin's, unless [`named`](Self::named) gave it another.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The same unit under another name, so that a program can hold a plugin twice.
+    /// Gives the unit another name, so that a program can hold a plugin twice.
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
     }
 
-    /// Its slot, if it is a unit of a [`Pipeline`](crate::Pipeline).
+    /// The unit's slot, if it is in a [`Pipeline`](crate::Pipeline).
     pub fn slot(&self) -> Option<&Slot> {
-        self.seat.as_ref().map(Seat::slot)
+        self.placement.as_ref().map(Placement::slot)
     }
 
     /// Leads one of the plugin's ports to another channel or bound input, or with an empty name
     /// nowhere.
     pub fn wire(&mut self, port: &str, channel: &str) {
-        self.wires.insert(0, (port.to_owned(), channel.to_owned()));
+        self.wires.insert(0, Wire { port: port.to_owned(), channel: channel.to_owned() });
     }
 
     /// Has a component read the result of the component called `name`, whatever it declares.
@@ -128,17 +125,15 @@ impl<'a> Unit<'a> {
         for input in &mut self.inputs {
             let mut bytes = input.rows(samples);
             let row_bytes = bytes.len() / samples.len();
-            bytes
-                .chunks_mut(row_bytes)
-                .enumerate()
-                .for_each(|(i, row)| edit(i, &input.layout, row));
+            for (sample, row) in bytes.chunks_mut(row_bytes).enumerate() {
+                edit(sample, &input.layout, row);
+            }
             *input = Input::of(input.layout.clone(), samples.len(), &bytes);
         }
-        self.files = samples
-            .iter()
-            .filter_map(|it| self.files.get(it.checked_rem(self.files.len())?))
-            .cloned()
-            .collect();
+        if !self.files.is_empty() {
+            let file_of = |sample: &usize| self.files[sample % self.files.len()].clone();
+            self.files = samples.iter().map(file_of).collect();
+        }
         Ok(())
     }
 
@@ -173,18 +168,22 @@ impl<'a> Unit<'a> {
         self.set_input_bytes(name, T::TYPE, samples.shape(), bytemuck::cast_slice(&values))
     }
 
-    /// The same for a type that is known only at run time.
+    /// Adds or replaces an input, as [`set_input`](Self::set_input) does, with an element type that
+    /// is known only at run time.
     pub fn set_input_bytes(
         &mut self,
         name: &str,
-        element: scrutineer_sdk::ElementType,
+        element: ElementType,
         shape: &[usize],
         bytes: &[u8],
     ) -> Result<()> {
         require_name(name, "input")?;
         let input = Input::new(name, element, shape, bytes)?;
-        self.inputs.retain(|other| !self.has_own_samples && other.layout.name != name);
-        self.has_own_samples = false;
+        if self.has_own_samples {
+            self.inputs.clear();
+            self.has_own_samples = false;
+        }
+        self.inputs.retain(|other| other.layout.name != name);
         self.inputs.push(input);
         self.files.clear();
         Ok(())
@@ -213,12 +212,41 @@ impl<'a> Unit<'a> {
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
+
+    pub(super) fn require_equal_sample_counts(&self) -> Result<()> {
+        let expected = self.samples();
+        for Input { layout, samples, .. } in &self.inputs {
+            require!(
+                *samples == expected,
+                "input `{}` has {samples} samples, but another has {expected}",
+                layout.name
+            );
+        }
+        Ok(())
+    }
+
+    /// The error that says why the unit cannot go where it was put.
+    pub(super) fn refusal(&self, problem: impl Into<String>) -> Error {
+        Error::Plan { unit: self.name.clone(), problem: problem.into() }
+    }
+}
+
+/// The files that `paths` stand for. Fails if there is a path but the plugin reads no files.
+fn input_files(declaration: &Declaration, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    if let Some(extension) = &declaration.file_extension {
+        return inputs::expand(paths, extension);
+    }
+    if let Some(path) = paths.first() {
+        let cause = format!("`{}` reads no files", declaration.name);
+        return Err(Error::Input { path: path.clone(), cause });
+    }
+    Ok(Vec::new())
 }
 
 pub(super) fn find_param(declaration: &Declaration, name: &str) -> Result<usize> {
     let names = declaration.params.iter().map(|param| &param.name);
-    (names.clone().position(|known| known == name))
-        .ok_or_else(|| Unknown::new("parameter", name, names).into())
+    let found = names.clone().position(|known| known == name);
+    found.ok_or_else(|| Unknown::new("parameter", name, names).into())
 }
 
 /// What `plugin` says about itself, if that is well formed. It runs no other plugin code.

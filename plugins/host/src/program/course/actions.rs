@@ -23,24 +23,36 @@ impl Course {
     pub fn enqueue(&mut self, stream: &Stream, action: Action) -> Result<()> {
         self.require_same_producer()?;
         self.producer.require_ours(stream)?;
-        let mut members = self.members.iter_mut();
         match action {
             Action::Step => {
                 self.bindings.require_complete()?;
-                members.try_for_each(|member| member.step(stream))
+                for member in &mut self.members {
+                    member.step(stream)?;
+                }
             }
-            Action::Reset => members.rev().try_for_each(|member| member.reset(stream)),
-            Action::OnGenerate => members.try_for_each(|member| member.on_generate(stream)),
-            Action::Regenerate => {
-                self.producer.require_fit(stream)?;
-                let any = self.looper.find_any(stream, self.mask())?.clone();
-                stream.skip_unless(&any, || {
-                    self.producer.enqueue(stream, Generation::ADVANCE.masked())?;
-                    self.enqueue(stream, Action::OnGenerate)?;
-                    self.enqueue(stream, Action::Reset)
-                })
+            Action::Reset => {
+                for member in self.members.iter_mut().rev() {
+                    member.reset(stream)?;
+                }
             }
+            Action::OnGenerate => {
+                for member in &mut self.members {
+                    member.on_generate(stream)?;
+                }
+            }
+            Action::Regenerate => self.enqueue_regenerate(stream)?,
         }
+        Ok(())
+    }
+
+    fn enqueue_regenerate(&mut self, stream: &Stream) -> Result<()> {
+        self.producer.require_can_enqueue(stream)?;
+        let any_selected = self.looper.find_any(stream, self.mask())?.clone();
+        stream.skip_unless(&any_selected, || {
+            self.producer.enqueue(stream, Generation::ADVANCE.masked())?;
+            self.enqueue(stream, Action::OnGenerate)?;
+            self.enqueue(stream, Action::Reset)
+        })
     }
 
     /// Does an action on the course's own stream and waits. It replays a graph that the first call
@@ -50,7 +62,7 @@ impl Course {
         let stream = &self.stream().clone();
         if !self.graphs.contains_key(&action) {
             if action == Action::Regenerate
-                && self.producer.segments().iter().any(|it| it.is_host_driven)
+                && self.producer.segments().iter().any(|segment| segment.is_host_driven)
             {
                 self.enqueue(stream, action)?;
                 return stream.synchronize();

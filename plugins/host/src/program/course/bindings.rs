@@ -16,6 +16,31 @@ struct Binding {
     is_set: bool,
 }
 
+impl Binding {
+    /// Lets another component use this input, and keeps to what both expect of it.
+    fn share(&mut self, layout: &ChannelLayout, fallback: Option<Value>) -> Result<()> {
+        let ChannelLayout { name, element, .. } = layout;
+        let row_len = layout.row_len();
+        require!(
+            self.buffer.element() == *element && self.buffer.row_len() == row_len,
+            "the input `{name}` has {row_len} {element} per env here, but {} {} for `{}`: wire one to another name",
+            self.buffer.row_len(),
+            self.buffer.element(),
+            self.user
+        );
+        // One buffer cannot hold two fallbacks, so the simulator must then give the input.
+        if self.fallback != fallback {
+            self.fallback = None;
+        }
+        self.layout.allows_non_finite &= layout.allows_non_finite;
+        self.layout.range = match (self.layout.range, layout.range) {
+            (Some(earlier), Some(new)) => Some(overlap(earlier, new)),
+            (earlier, new) => earlier.or(new),
+        };
+        Ok(())
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Bindings(Vec<Binding>);
 
@@ -29,33 +54,21 @@ impl Bindings {
         stream: &Stream,
         envs: usize,
     ) -> Result<Buffer> {
-        let (name, element, row_len) = (&layout.name, layout.element, layout.row_len());
-        if let Some(shared) = self.0.iter_mut().find(|it| it.layout.name == *name) {
-            let Binding { buffer, user: other, .. } = &*shared;
-            require!(
-                (buffer.element(), buffer.row_len()) == (element, row_len),
-                "the input `{name}` has {row_len} {element} per env here, but {} {} for `{other}`: wire one to another name",
-                buffer.row_len(),
-                buffer.element()
-            );
-            // One buffer cannot hold two fallbacks, so the simulator must then give the input.
-            shared.fallback = shared.fallback.filter(|&theirs| Some(theirs) == fallback);
-            shared.layout.allows_non_finite &= layout.allows_non_finite;
-            shared.layout.range = match (shared.layout.range, layout.range) {
-                (Some(theirs), Some(ours)) => Some(overlap(theirs, ours)),
-                (theirs, ours) => theirs.or(ours),
-            };
+        if let Some(shared) = self.0.iter_mut().find(|binding| binding.layout.name == layout.name) {
+            shared.share(&layout, fallback)?;
             return Ok(shared.buffer.read_only());
         }
-        let buffer = stream.device().alloc(name, element, envs, row_len)?;
-        fallback.map_or(Ok(()), |value| stream.fill(&buffer, value))?;
+        let buffer = stream.device().alloc(&layout.name, layout.element, envs, layout.row_len())?;
+        if let Some(value) = fallback {
+            stream.fill(&buffer, value)?;
+        }
         let handle = buffer.read_only();
         self.0.push(Binding { layout, buffer, user: user.to_owned(), fallback, is_set: false });
         Ok(handle)
     }
 
     pub(crate) fn all(&self) -> Outputs {
-        self.0.iter().map(|it| (it.layout.clone(), it.buffer.clone())).collect()
+        self.0.iter().map(|binding| (binding.layout.clone(), binding.buffer.clone())).collect()
     }
 
     pub(super) fn fallback(&self, name: &str) -> Result<Option<Value>> {
@@ -70,7 +83,8 @@ impl Bindings {
         let index = self.find(name)?;
         let binding = &mut self.0[index];
         binding.layout.require_held_by(buffer, device, binding.buffer.rows())?;
-        (binding.buffer, binding.is_set) = (buffer.clone(), true);
+        binding.buffer = buffer.clone();
+        binding.is_set = true;
         Ok(())
     }
 
@@ -97,16 +111,19 @@ impl Bindings {
     }
 
     fn find(&self, name: &str) -> Result<usize> {
-        let names = self.0.iter().map(|it| &it.layout.name);
-        (names.clone().position(|known| known == name))
-            .ok_or_else(|| Unknown::new("input", name, names).into())
+        let names = self.0.iter().map(|binding| &binding.layout.name);
+        let found = names.clone().position(|known| known == name);
+        found.ok_or_else(|| Unknown::new("input", name, names).into())
     }
 }
 
 /// The values that two components both expect.
 fn overlap([low, high]: [Value; 2], [other_low, other_high]: [Value; 2]) -> [Value; 2] {
-    let each = |one: Value, other: Value, pick: fn(f64, f64) -> f64| {
-        Value::from_lanes(one.element(), one.lanes().zip(other.lanes()).map(|(a, b)| pick(a, b)))
-    };
-    [each(low, other_low, f64::max), each(high, other_high, f64::min)]
+    [per_lane(low, other_low, f64::max), per_lane(high, other_high, f64::min)]
+}
+
+/// Combines two values lane by lane.
+fn per_lane(one: Value, other: Value, pick: fn(f64, f64) -> f64) -> Value {
+    let lanes = one.lanes().zip(other.lanes()).map(|(a, b)| pick(a, b));
+    Value::from_lanes(one.element(), lanes)
 }

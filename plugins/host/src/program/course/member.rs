@@ -28,17 +28,22 @@ impl Member {
         source: Outputs,
         bindings: &mut Bindings,
     ) -> Result<Self> {
-        let (name, stream, envs) = (unit.name().to_owned(), producer.stream(), producer.envs());
+        let name = unit.name().to_owned();
+        let stream = producer.stream();
         unit.require_runs_on(stream.device().kind())?;
-        let plan = Plan::on(&source, stream.device(), envs)?;
+        let plan = Plan::from_source(&source, stream.device(), producer.envs())?;
         let mut assembly = Assembly::new(unit, stream, &producer.seeding.effective, &[], plan)?;
         let reads = &unit.declaration().reads;
-        reads.requires.iter().try_for_each(|port| assembly.find_to_read(port).map(drop))?;
+        for port in &reads.requires {
+            assembly.find_to_read(port)?;
+        }
+        // Only the ports that the component itself names count as read.
         assembly.ports.clear();
         assembly.bindings = bindings.clone();
         let (running, mut assembly) =
             announced(stream, &name, "build", || unit.plugin.instantiate(stream, assembly))?;
         let ports = assembly.ports.clone();
+        // A wire may also start at a declared field or a bound input.
         assembly.ports.extend(reads.fields().map(str::to_owned));
         assembly.ports.append(&mut assembly.input_ports);
         let result = result_of(&assembly.finish()?);
@@ -83,20 +88,22 @@ impl Member {
         stream: &Stream,
         code: impl FnOnce(&mut Instance, &Context) -> scrutineer_sdk::Result<()>,
     ) -> Result<()> {
-        let (name, running) = (&self.name, &mut self.running);
+        let Self { name, running, .. } = self;
         announced(stream, name, method, || {
             running.call(phase, &format_args!("`{method}` of `{name}`"), method, stream, code)
         })
     }
 }
 
+/// Runs `code`, and tells those who watch the device when the component's method starts and ends.
 fn announced<T>(
     stream: &Stream,
     component: &str,
     method: &'static str,
     code: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let (device, id) = (stream.device(), Some(stream.id()));
+    let device = stream.device();
+    let id = Some(stream.id());
     device.announce(id, || Call::Enter { component: component.to_owned(), method })?;
     let _end = scopeguard::guard((), |()| _ = device.announce(id, || Call::Return));
     code()
@@ -104,23 +111,34 @@ fn announced<T>(
 
 /// The fields of the unit that built last, and any count of its source that they need.
 fn result_of(plan: &Plan) -> Outputs {
-    let own = plan.versions.iter().filter(|version| version.unit == plan.building());
-    let mut fields = Vec::from_iter(own.clone().map(|it| (it.layout.clone(), it.buffer.clone())));
-    for (field, version) in own.enumerate() {
-        let Some(counter) = version.count.map(|count| &plan.versions[count]) else { continue };
-        let index =
-            fields.iter().position(|(_, buffer)| *buffer == counter.buffer).unwrap_or_else(|| {
-                let mut layout = counter.layout.clone();
-                while fields.iter().any(|(taken, _)| taken.name == layout.name) {
-                    layout.name.insert_str(0, "source.");
-                }
-                fields.push((layout, counter.buffer.clone()));
-                fields.len() - 1
-            });
-        let name = fields[index].0.name.clone();
-        fields[field].0.count.iter_mut().for_each(|count| count.channel.clone_from(&name));
+    let own: Vec<&Version> =
+        plan.versions.iter().filter(|version| version.unit == plan.building()).collect();
+    let mut fields: Vec<_> =
+        own.iter().map(|version| (version.layout.clone(), version.buffer.clone())).collect();
+    for (index, version) in own.iter().enumerate() {
+        let Some(counter) = version.count else { continue };
+        let counter_name = find_or_add_counter(&mut fields, &plan.versions[counter]);
+        let (layout, _) = &mut fields[index];
+        if let Some(count) = &mut layout.count {
+            count.channel = counter_name;
+        }
     }
     fields.into_iter().collect()
+}
+
+/// Returns the name that `counter` has among `fields`. If it is not there, it is added under a name
+/// that is free.
+fn find_or_add_counter(fields: &mut Vec<(ChannelLayout, Buffer)>, counter: &Version) -> String {
+    if let Some((layout, _)) = fields.iter().find(|(_, buffer)| *buffer == counter.buffer) {
+        return layout.name.clone();
+    }
+    let mut layout = counter.layout.clone();
+    while fields.iter().any(|(taken, _)| taken.name == layout.name) {
+        layout.name.insert_str(0, "source.");
+    }
+    let name = layout.name.clone();
+    fields.push((layout, counter.buffer.clone()));
+    name
 }
 
 impl Assembly {
@@ -136,29 +154,25 @@ impl Assembly {
             "a bound input cannot have a count: bind that as another input"
         );
         layout.validate(&[], None)?;
-        layout.name = self.resolve(&layout.name);
-        self.input_ports.extend(self.ports.pop());
-        let (name, envs, user) =
-            (layout.name.clone(), self.envs(), &self.plan.units[self.plan.building()]);
-        Ok((name, self.bindings.request(user, layout, fallback, &self.stream, envs)?))
+        let name = self.channel_at(&layout.name).to_owned();
+        let port = std::mem::replace(&mut layout.name, name.clone());
+        self.input_ports.push(port);
+        let envs = self.envs();
+        let user = self.plan.building_name();
+        let buffer = self.bindings.request(user, layout, fallback, &self.stream, envs)?;
+        Ok((name, buffer))
     }
 
+    /// Puts the source's field at `port` in the result as `name`, without a copy.
     pub(crate) fn alias(&mut self, name: String, port: &str) -> Result<()> {
         self.require_component()?;
         let original = self.find_to_read(port)?;
         let Version { layout, buffer, count, .. } = &self.plan.versions[original];
-        let (layout, unit) = (ChannelLayout { name, ..layout.clone() }, self.plan.building());
-        layout.validate(
-            &Vec::from_iter(self.written()),
-            count.map(|it| &self.plan.versions[it].layout),
-        )?;
-        self.plan.versions.push(Version {
-            layout,
-            buffer: buffer.clone(),
-            unit,
-            is_input: false,
-            count: *count,
-        });
+        let layout = ChannelLayout { name, ..layout.clone() };
+        let counter = count.map(|count| &self.plan.versions[count].layout);
+        let earlier: Vec<_> = self.written().collect();
+        layout.validate(&earlier, counter)?;
+        self.plan.add_output(layout, buffer.clone(), *count);
         Ok(())
     }
 

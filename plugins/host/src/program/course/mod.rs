@@ -31,8 +31,10 @@ pub struct Course {
     members: Vec<Member>,
     bindings: Bindings,
     looper: Looper,
-    /// The producer's id and outputs, as the components know them.
-    produced: (u64, Outputs),
+    /// The id of the producer that the components were built on.
+    producer_id: u64,
+    /// The producer's outputs, as the components know them.
+    produced: Outputs,
     producer: Program,
 }
 
@@ -43,10 +45,15 @@ impl Course {
         let stream = producer.stream.clone();
         producer.enqueue(&stream, Generation::REPEAT)?;
         stream.synchronize()?;
-        let (graphs, members, bindings) = Default::default();
-        let (looper, produced) =
-            (Looper::new(stream.device())?, (producer.id, producer.outputs.clone()));
-        Ok(Self { graphs, members, bindings, looper, produced, producer })
+        Ok(Self {
+            graphs: HashMap::new(),
+            members: Vec::new(),
+            bindings: Bindings::default(),
+            looper: Looper::new(stream.device())?,
+            producer_id: producer.id,
+            produced: producer.outputs.clone(),
+            producer,
+        })
     }
 
     /// The program that makes the envs.
@@ -54,8 +61,8 @@ impl Course {
         &self.producer
     }
 
-    /// The same, to set its seeds or parameters. After generating with it, select those envs in the
-    /// mask and run [`Action::OnGenerate`].
+    /// The program that makes the envs, to set its seeds or parameters. After generating with it,
+    /// select those envs in the mask and run [`Action::OnGenerate`].
     pub fn producer_mut(&mut self) -> &mut Program {
         &mut self.producer
     }
@@ -70,7 +77,7 @@ impl Course {
         self.producer.mask()
     }
 
-    /// Selects the envs of those actions.
+    /// Selects the envs of every action but a step.
     pub fn set_mask(&mut self, mask: &[bool]) -> Result<()> {
         self.producer.set_mask(mask)
     }
@@ -86,7 +93,7 @@ impl Course {
         Ok(&self.member(component)?.result)
     }
 
-    /// A field of that result, as [`Outputs::read`] gives it.
+    /// A field of a component's result, as [`Outputs::read`] gives it.
     pub fn read<T: Element>(&self, component: &str, field: &str) -> Result<ArrayD<T>> {
         self.result(component)?.read(self.stream(), field)
     }
@@ -117,15 +124,18 @@ impl Course {
         &mut self,
         inputs: impl IntoIterator<Item = (&'a str, &'a Buffer)>,
     ) -> Result<()> {
-        let (stream, mut bindings) = (self.stream().clone(), self.bindings.clone());
+        let stream = self.stream().clone();
+        let mut bindings = self.bindings.clone();
         for (name, buffer) in inputs {
             bindings.bind(name, buffer, stream.device())?;
         }
         bindings.require_complete()?;
         stream.synchronize()?;
-        let mut adopt =
-            |bindings| self.members.iter_mut().try_for_each(|it| it.bind(&stream, bindings));
-        adopt(&bindings).or_else(|refusal| adopt(&self.bindings).and(Err(refusal)))?;
+        if let Err(refusal) = bind_all(&mut self.members, &stream, &bindings) {
+            // The components before the one that refused must go back to the old buffers.
+            bind_all(&mut self.members, &stream, &self.bindings)?;
+            return Err(refusal);
+        }
         self.bindings = bindings;
         self.graphs.clear();
         stream.device().synchronize()
@@ -158,9 +168,10 @@ impl Course {
         self.stream().synchronize()
     }
 
-    /// The values of that parameter, as its kernels see them.
+    /// The values of a component's dynamic parameter, as its kernels see them.
     pub fn param_in_effect(&self, component: &str, param: &str) -> Result<Buffer> {
-        Ok(self.member(component)?.assembly.dynamic_latch(param)?.1.in_effect.read_only())
+        let (_, latch) = self.member(component)?.assembly.dynamic_latch(param)?;
+        Ok(latch.in_effect.read_only())
     }
 
     /// The buffers of a component's backward pass. They are empty if it has none.
@@ -168,7 +179,8 @@ impl Course {
         Ok(&self.member(component)?.assembly.gradients)
     }
 
-    /// Enqueues that pass, for the last step. The state before that step counts as fixed.
+    /// Enqueues a component's backward pass, for the last step. The state before that step counts
+    /// as fixed.
     pub fn enqueue_backward(&mut self, stream: &Stream, component: &str) -> Result<()> {
         self.producer.require_ours(stream)?;
         self.member_mut(component)?.backward(stream)
@@ -180,10 +192,17 @@ impl Course {
         self.member_mut(component)?.reset(stream)
     }
 
-    /// As [`Program::close`].
+    /// Drops the course, and reports what a plain drop would not: a failure of its last work, or of
+    /// an instance's own drop.
     pub fn close(mut self) -> Result<()> {
-        let closed = self.members.iter_mut().rev().map(Member::close).fold(Ok(()), Result::and);
-        closed.and(self.producer.close())
+        // Everything is closed, and the first error is kept.
+        let mut outcome = Ok(());
+        for member in self.members.iter_mut().rev() {
+            let closed = member.close();
+            outcome = outcome.and(closed);
+        }
+        let closed = self.producer.close();
+        outcome.and(closed)
     }
 
     fn member(&self, name: &str) -> Result<&Member> {
@@ -191,7 +210,8 @@ impl Course {
     }
 
     fn member_mut(&mut self, name: &str) -> Result<&mut Member> {
-        self.find(name).map(|index| &mut self.members[index])
+        let index = self.find(name)?;
+        Ok(&mut self.members[index])
     }
 
     fn find(&self, name: &str) -> Result<usize> {
@@ -201,15 +221,23 @@ impl Course {
 
     fn require_same_producer(&self) -> Result<()> {
         require!(
-            self.produced.0 == self.producer.id && self.produced.1 == self.producer.outputs,
+            self.producer_id == self.producer.id && self.produced == self.producer.outputs,
             "the producer's outputs have changed under the components: set them before `Course::new`"
         );
         Ok(())
     }
 }
 
+fn bind_all(members: &mut [Member], stream: &Stream, bindings: &Bindings) -> Result<()> {
+    for member in members {
+        member.bind(stream, bindings)?;
+    }
+    Ok(())
+}
+
 impl fmt::Debug for Course {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Course").field(&Vec::from_iter(self.components())).finish()
+        let components: Vec<&str> = self.components().collect();
+        f.debug_tuple("Course").field(&components).finish()
     }
 }

@@ -17,7 +17,10 @@ use crate::support::*;
 fn a_wrapped_cudarc_program_passes() {
     let required =
         ["output.finite", "memory.uninitialized", "determinism", "diversity", "capture.caller"];
-    let kit = required.into_iter().fold(Kit::new().device(DeviceKind::Cuda), Kit::require);
+    let mut kit = Kit::new().device(DeviceKind::Cuda);
+    for check in required {
+        kit = kit.require(check);
+    }
     kit.generator(&Dunes::default()).unwrap().assert_ok();
 }
 
@@ -26,8 +29,8 @@ fn a_wrapped_cudarc_program_passes() {
 fn adopted_memory_is_poisoned() {
     let owner = Device::cuda(0).unwrap();
     let short = sketch(|b| {
-        let (memory, words) =
-            (owner.alloc_of::<u32>("own", b.envs(), 4).unwrap(), 4 * b.envs() - 1);
+        let memory = owner.alloc_of::<u32>("own", b.envs(), 4).unwrap();
+        let words = 4 * b.envs() - 1;
         let address = memory.cuda_pointer().unwrap();
         // SAFETY: it has those rows, and the instance keeps it.
         unsafe { b.adopt_output::<u32>(Channel::new("ones").shape([4]), address) }?;
@@ -48,9 +51,11 @@ fn adopted_memory_is_poisoned() {
 #[ignore = "needs a GPU"]
 fn a_closure_is_checked_for_capture() {
     let device = Device::cuda(0).unwrap();
-    let (cell, other) = (device.alloc_of::<u32>("cell", 1, 1).unwrap(), device.stream().unwrap());
-    let (address, elsewhere, mut copy) =
-        (cell.cuda_pointer().unwrap(), other.cuda_stream().unwrap(), 0_u32);
+    let cell = device.alloc_of::<u32>("cell", 1, 1).unwrap();
+    let address = cell.cuda_pointer().unwrap();
+    let other = device.stream().unwrap();
+    let elsewhere = other.cuda_stream().unwrap();
+    let mut copy = 0_u32;
     let copy = (&raw mut copy).cast::<c_void>();
     // SAFETY: the cell and its copy are one word each, and outlive every call.
     let cases: [(&dyn Fn(CUstream) -> CUresult, _, _); 4] = unsafe {

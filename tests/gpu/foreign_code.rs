@@ -15,7 +15,9 @@ fn ok(result: CUresult) {
 
 /// A device, and a stream that foreign code made on the same primary context.
 fn foreign_stream() -> (Device, CUstream) {
-    let (device, mut context, mut stream) = (Device::cuda(0).unwrap(), null_mut(), null_mut());
+    let device = Device::cuda(0).unwrap();
+    let mut context = null_mut();
+    let mut stream = null_mut();
     // SAFETY: the device exists, and each call writes one handle.
     unsafe {
         ok(cuDevicePrimaryCtxRetain(&mut context, 0));
@@ -27,7 +29,8 @@ fn foreign_stream() -> (Device, CUstream) {
 
 /// The graph of what `body` enqueues on `stream`, or how ending the capture failed.
 fn record(stream: CUstream, body: impl FnOnce()) -> Result<CUgraphExec, CUresult> {
-    let (mut graph, mut executable) = (null_mut(), null_mut());
+    let mut graph = null_mut();
+    let mut executable = null_mut();
     // SAFETY: the stream is idle, and this thread ends the capture that it begins.
     unsafe {
         ok(cuStreamBeginCapture_v2(
@@ -49,7 +52,8 @@ fn a_program_is_recorded_into_a_capture_that_foreign_code_began() {
         Program::builder(device, &[1, 2, 3]).unit(Unit::new(&Polar).unwrap()).build().unwrap()
     };
     let cpu = Device::cpu();
-    let (mut program, mut twin) = (build(&device), build(&cpu));
+    let mut program = build(&device);
+    let mut twin = build(&cpu);
     let flag = device.alloc_of::<bool>("flag", 1, 1).unwrap();
     // SAFETY: the stream is of the primary context, and is never destroyed.
     let stream = unsafe { device.wrap_cuda_stream(raw.cast()) }.unwrap();
@@ -92,11 +96,9 @@ fn the_driver_refuses_in_a_capture_what_the_devices_refuse() {
                 assert_eq!(call(), CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "{name}")
             });
             // NVIDIA does not say that a refused graph launch also ends the capture.
-            assert!(
-                ended == Err(CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
-                    || name == "graph launch",
-                "{name}"
-            );
+            if name != "graph launch" {
+                assert_eq!(ended, Err(CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED), "{name}");
+            }
         }
     }
 }

@@ -3,22 +3,43 @@
 use scrutineer::host::{Action, Course, Device, Generation, Pipeline, Program, Unit};
 use scrutineer::sdk::ScalarType;
 use scrutineer::track::{builtin, gates, track, track_gates};
+use scrutineer::{DeviceKind, Kit, Soak, Target};
 
-/// Each field's bytes, with any NaN as one NaN.
-fn fields(program: &Program) -> Vec<(String, Vec<u8>)> {
-    let settled = |lane: &[u8]| {
+fn builtin_unit(name: &str) -> Unit<'static> {
+    Unit::new(builtin(name).unwrap()).unwrap()
+}
+
+/// Replaces every NaN among the `f32`s in `bytes` by one and the same NaN.
+fn unify_nans(bytes: &mut [u8]) {
+    for lane in bytes.chunks_mut(size_of::<f32>()) {
         let value = f32::from_ne_bytes(lane.try_into().unwrap());
-        if value.is_nan() { f32::NAN } else { value }.to_ne_bytes()
-    };
-    let fields = program.outputs().iter().map(|(layout, buffer)| {
-        let bytes = program.stream().read_bytes(buffer).unwrap();
-        let is_float = layout.element.scalar() == ScalarType::F32;
-        (
-            layout.name.clone(),
-            if is_float { bytes.chunks(4).flat_map(settled).collect() } else { bytes },
-        )
-    });
-    fields.collect()
+        if value.is_nan() {
+            lane.copy_from_slice(&f32::NAN.to_ne_bytes());
+        }
+    }
+}
+
+/// Each field's name and bytes. Any NaN equals any other.
+fn fields(program: &Program) -> Vec<(String, Vec<u8>)> {
+    let mut fields = Vec::new();
+    for (layout, buffer) in program.outputs().iter() {
+        let mut bytes = program.stream().read_bytes(buffer).unwrap();
+        if layout.element.scalar() == ScalarType::F32 {
+            unify_nans(&mut bytes);
+        }
+        fields.push((layout.name.clone(), bytes));
+    }
+    fields
+}
+
+/// Generates twelve envs, and then every other one at its next epoch.
+fn generate_twice(device: &Device, pipeline: &Pipeline<'_>) -> Program {
+    let seeds: Vec<u64> = (0..12).collect();
+    let mut program = Program::builder(device, &seeds).pipeline(pipeline).build().unwrap();
+    program.generate(Generation::REPEAT).unwrap();
+    program.set_mask(&[true, false].repeat(6)).unwrap();
+    program.generate(Generation::ADVANCE.masked()).unwrap();
+    program
 }
 
 #[test]
@@ -31,26 +52,22 @@ fn pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison() {
         (track_gates(), &["external", "order.clockwise"], &[]),
     ] {
         let mut pipeline = Pipeline::new(domain).unwrap();
-        plugins
-            .iter()
-            .for_each(|name| pipeline.place(Unit::new(builtin(name).unwrap()).unwrap()).unwrap());
-        params.iter().for_each(|(key, value)| pipeline.set_param(key, value).unwrap());
-        let [cpu, gpu] = [Device::cpu(), Device::cuda(0).unwrap()].map(|device| {
-            let mut program = Program::builder(&device, &Vec::from_iter(0..12))
-                .pipeline(&pipeline)
-                .build()
-                .unwrap();
-            program.generate(Generation::REPEAT).unwrap();
-            program.set_mask([[true, false]; 6].as_flattened()).unwrap();
-            program.generate(Generation::ADVANCE.masked()).unwrap();
-            program
-        });
-        let valid = cpu.read::<bool>("valid").unwrap();
-        assert!(
-            valid.iter().any(|&it| it) && (plugins != ["bezier"] || valid.iter().any(|&it| !it))
-        );
+        for name in plugins {
+            pipeline.place(builtin_unit(name)).unwrap();
+        }
+        for (key, value) in params {
+            pipeline.set_param(key, value).unwrap();
+        }
+        let cpu = generate_twice(&Device::cpu(), &pipeline);
+        let gpu = generate_twice(&Device::cuda(0).unwrap(), &pipeline);
+        let valid: Vec<bool> = cpu.read("valid").unwrap().into_iter().collect();
+        assert!(valid.contains(&true));
+        if plugins == ["bezier"] {
+            assert!(valid.contains(&false), "no env is poisoned");
+        }
         for (on_cpu, on_gpu) in fields(&cpu).iter().zip(&fields(&gpu)) {
-            assert!(on_cpu == on_gpu, "{plugins:?}: {}", on_cpu.0);
+            let (name, _) = on_cpu;
+            assert!(on_cpu == on_gpu, "{plugins:?}: {name}");
         }
     }
 }
@@ -59,29 +76,33 @@ fn pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison() {
 #[ignore = "needs a GPU"]
 fn a_producer_with_a_bounded_loop_regenerates_under_a_conditional_node() {
     let mut pipeline = Pipeline::new(track()).unwrap();
-    pipeline.place(Unit::new(builtin("relax.converge").unwrap()).unwrap()).unwrap();
-    let [cpu, gpu] = [Device::cpu(), Device::cuda(0).unwrap()].map(|device| {
-        let program = Program::builder(&device, &[1, 2]).pipeline(&pipeline).build().unwrap();
+    pipeline.place(builtin_unit("relax.converge")).unwrap();
+    let regenerate = |device: &Device| {
+        let program = Program::builder(device, &[1, 2]).pipeline(&pipeline).build().unwrap();
         let mut course = Course::new(program).unwrap();
-        course.attach([Unit::new(builtin("checkpoints").unwrap()).unwrap()]).unwrap();
+        course.attach([builtin_unit("checkpoints")]).unwrap();
         for mask in [[false, false], [false, true]] {
             course.set_mask(&mask).unwrap();
             course.run(Action::Regenerate).unwrap();
         }
-        (fields(course.producer()), course.read::<i32>("checkpoints", "count").unwrap())
-    });
-    assert!(cpu == gpu);
+        course
+    };
+    let cpu = regenerate(&Device::cpu());
+    let gpu = regenerate(&Device::cuda(0).unwrap());
+    assert!(fields(cpu.producer()) == fields(gpu.producer()));
+    let checkpoints = |course: &Course| course.read::<i32>("checkpoints", "count").unwrap();
+    assert_eq!(checkpoints(&cpu), checkpoints(&gpu));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn a_soak_has_the_same_yield_on_both_devices() {
     let yielded = |device| {
-        let kit = scrutineer::Kit::new().device(device);
-        let target = scrutineer::Target::Builtin("polar".into());
-        let report = kit.soak_target(&target, &scrutineer::Soak::new(24)).unwrap();
+        let kit = Kit::new().device(device);
+        let target = Target::Builtin("polar".into());
+        let report = kit.soak_target(&target, &Soak::new(24)).unwrap();
         report.assert_ok();
         report.get("yield", device).unwrap().evidence.clone()
     };
-    assert_eq!(yielded(scrutineer::DeviceKind::Cuda), yielded(scrutineer::DeviceKind::Cpu));
+    assert_eq!(yielded(DeviceKind::Cuda), yielded(DeviceKind::Cpu));
 }

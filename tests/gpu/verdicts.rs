@@ -3,12 +3,16 @@
 use scrutineer::checks::Units;
 use scrutineer::sdk::CudaCode;
 use scrutineer::sdk::prelude::*;
+use scrutineer::track::{
+    BandCollision, Checkpoints, DiscCollision, Localizer, PostCollision, Progress,
+};
 use scrutineer::{CheckResult, DeviceKind, Kit, Library, Report, Status};
 use scrutineer_defects::Needs;
-use scrutineer_examples::{Bits, Terrain};
+use scrutineer_examples::{Bits, HeightSensor, Terrain};
 
 use crate::support::*;
 
+/// A kit that checks on the CPU and on the GPU.
 fn both() -> Kit {
     kit().device(DeviceKind::Cuda)
 }
@@ -22,18 +26,15 @@ fn on_gpu<'a>(report: &'a Report, check: &str) -> &'a CheckResult {
 
 #[track_caller]
 fn assert_alike_on_both(report: &Report) {
-    let (registry, devices) = (Units::registry(), [DeviceKind::Cpu, DeviceKind::Cuda]);
-    let runs_twice = |it: &&CheckResult| {
-        registry.get(&it.check).is_ok_and(|it| it.belongs_on(DeviceKind::Cuda, &devices))
-    };
-    for on_cpu in report.iter().filter(|result| result.device == DeviceKind::Cpu).filter(runs_twice)
-    {
-        assert_eq!(
-            on_gpu(report, &on_cpu.check).status,
-            on_cpu.status,
-            "{}:\n{report}",
-            on_cpu.check
-        );
+    let registry = Units::registry();
+    let devices = [DeviceKind::Cpu, DeviceKind::Cuda];
+    for on_cpu in report.iter().filter(|result| result.device == DeviceKind::Cpu) {
+        let name = &on_cpu.check;
+        let runs_on_gpu =
+            registry.get(name).is_ok_and(|check| check.belongs_on(DeviceKind::Cuda, &devices));
+        if runs_on_gpu {
+            assert_eq!(on_gpu(report, name).status, on_cpu.status, "{name}:\n{report}");
+        }
     }
 }
 
@@ -66,10 +67,8 @@ fn built_ins_and_examples_pass_and_agree_by_default() {
     report.assert_ok();
     for report in subjects.map(|subject| report.of(subject)) {
         assert_alike_on_both(&report);
-        assert_eq!(
-            ["kernel.compiles", "device.agreement"].map(|check| on_gpu(&report, check).status),
-            [Status::Pass; 2]
-        );
+        assert_eq!(on_gpu(&report, "kernel.compiles").status, Status::Pass);
+        assert_eq!(on_gpu(&report, "device.agreement").status, Status::Pass);
     }
     assert_contains(&on_gpu(&report.of("polar"), "device.agreement").message, "bit for bit");
     assert_contains(&on_gpu(&report.of("maze"), "construct").message, "`dig` runs only on the CPU");
@@ -78,19 +77,16 @@ fn built_ins_and_examples_pass_and_agree_by_default() {
 #[test]
 #[ignore = "needs a GPU"]
 fn components_pass_and_agree() {
-    use scrutineer::track::{
-        BandCollision, Checkpoints, DiscCollision, Localizer, PostCollision, Progress,
-    };
-    let sensor = &scrutineer_examples::HeightSensor as &dyn Component;
-    for component in [
-        sensor,
+    let components: [&dyn Component; 7] = [
+        &HeightSensor,
         &Checkpoints,
         &Progress,
         &Localizer,
         &BandCollision,
         &DiscCollision,
         &PostCollision,
-    ] {
+    ];
+    for component in components {
         let report = both().require("device.agreement").component(component).unwrap();
         report.assert_ok();
         assert_alike_on_both(&report);
@@ -115,9 +111,10 @@ fn each_defect_that_both_devices_can_judge_gets_the_same_verdicts() {
         "sleeps_each_call",
         "opens_a_file_on_first_call",
     ];
-    for defect in scrutineer_defects::all()
-        .filter(|it| it.needs == Needs::Nothing && !unlike.contains(&it.name))
-    {
+    for defect in scrutineer_defects::all() {
+        if defect.needs != Needs::Nothing || unlike.contains(&defect.name) {
+            continue;
+        }
         both().plugin(defect.mended().plugin()).unwrap().assert_ok();
         let report = both().plugin(defect.faulty().plugin()).unwrap();
         // What depends on the order of threads is a matter of luck on a GPU.
@@ -131,22 +128,23 @@ fn each_defect_that_both_devices_can_judge_gets_the_same_verdicts() {
     assert!(judged >= 30, "only {judged} defects ran on the GPU");
 }
 
+/// The text of a message before and after it names an env and its seed.
+fn around_the_env(message: &str) -> (&str, &str) {
+    let (before, _) = message.split_once(" in env ").unwrap();
+    let (_, after) = message.split_once("), ").unwrap();
+    (before, after)
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn an_index_out_of_range_names_the_kernel_the_seed_and_the_line() {
-    let report =
-        both().generator(&scrutineer_defects::named("kernel_reads_past_its_row").faulty()).unwrap();
-    let (on_cpu, on_gpu) =
-        (&result(&report, "construct").message, &on_gpu(&report, "construct").message);
+    let defect = scrutineer_defects::named("kernel_reads_past_its_row");
+    let report = both().generator(&defect.faulty()).unwrap();
+    let cpu_message = &result(&report, "construct").message;
+    let gpu_message = &on_gpu(&report, "construct").message;
     // Any env may be the first to fail on a GPU.
-    let around_the_env = |message: &'_ str| {
-        (
-            message.split_once(" in env ").unwrap().0.to_owned(),
-            message.split_once("), ").unwrap().1.to_owned(),
-        )
-    };
-    assert_eq!(around_the_env(on_gpu), around_the_env(on_cpu));
-    assert_contains(on_gpu, " (seed 1");
+    assert_eq!(around_the_env(gpu_message), around_the_env(cpu_message));
+    assert_contains(gpu_message, " (seed 1");
 }
 
 #[test]
@@ -167,10 +165,8 @@ fn defects_that_only_a_gpu_shows_are_caught() {
     ];
     let defects: Vec<_> =
         scrutineer_defects::all().filter(|defect| defect.needs == Needs::Gpu).collect();
-    assert_eq!(
-        defects.iter().map(|defect| defect.name).collect::<Vec<_>>(),
-        cases.map(|case| case.0)
-    );
+    let names: Vec<_> = defects.iter().map(|defect| defect.name).collect();
+    assert_eq!(names, cases.map(|(name, ..)| name));
     for (defect, (name, check, message)) in defects.into_iter().zip(cases) {
         both().plugin(defect.mended().plugin()).unwrap().assert_ok();
         let report = both().subject(name).library(&library).unwrap();
@@ -187,7 +183,7 @@ fn defects_that_only_a_gpu_shows_are_caught() {
     }
 }
 
-/// A plugin whose CUDA code adds `error` to what its twin computes.
+/// Checks a plugin whose CUDA code adds `error` to what its twin computes.
 #[allow(unsafe_code, reason = "it brings its own CUDA code")]
 fn off_by(error: &str, declaration: Declaration) -> Report {
     let source = format!(
@@ -229,12 +225,12 @@ fn hand_written_code_is_held_to_its_declared_tolerance() {
 #[ignore = "needs a GPU"]
 fn linked_checks_on_parallel_threads_do_not_disturb_each_other() {
     let check = || {
-        Kit::new()
-            .device(DeviceKind::Cuda)
-            .require("capture")
-            .generator(&Terrain)
-            .unwrap()
-            .assert_ok()
+        let kit = Kit::new().device(DeviceKind::Cuda).require("capture");
+        kit.generator(&Terrain).unwrap().assert_ok();
     };
-    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(check)));
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(check);
+        }
+    });
 }

@@ -272,8 +272,9 @@ fn fails(&[which, a, b]: &[u64; 3], row: &mut [u64]) {
 #[ignore = "needs a GPU"]
 fn a_failure_has_the_same_env_line_and_cause() {
     for which in 0..8 {
-        let [cpu, gpu] =
-            on_both::<fails>(&[[8, 0, 0], [which, 100, 5]]).map(|it| it.unwrap_err().to_string());
+        let cases = [[8, 0, 0], [which, 100, 5]];
+        let cpu = on_cpu::<fails>(&cases).unwrap_err().to_string();
+        let gpu = on_gpu::<fails>(&cases).unwrap_err().to_string();
         assert_eq!(gpu, cpu);
         assert!(
             gpu.contains("`fails` panicked in env 1 at tests/gpu/translation/language.rs:"),

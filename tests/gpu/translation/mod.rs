@@ -31,7 +31,7 @@ impl Log {
         self.len += 1;
     }
 
-    /// Any NaN equals any NaN.
+    /// Appends a float, with the same word for every NaN.
     fn real(&mut self, row: &mut [u64], value: f64) {
         self.word(row, if value.is_nan() { u64::MAX } else { value.to_bits() });
     }
@@ -42,31 +42,48 @@ fn run<K: KernelFn>(device: &Device, cases: &[[u64; 3]]) -> host::Result<Vec<u64
     let inputs = device.alloc_of::<[u64; 3]>("inputs", cases.len(), 1)?;
     let rows = device.alloc_of::<u64>("rows", cases.len(), ROW)?;
     stream.upload(&inputs, cases)?;
-    let (shape, args) = (
-        Shape::new(cases.len(), 1, [0; 3], [0; 3])?,
-        vec![Arg::Buffer(inputs), Arg::Buffer(rows.clone())],
-    );
+    let shape = Shape::new(cases.len(), 1, [0; 3], [0; 3])?;
+    let args = vec![Arg::Buffer(inputs), Arg::Buffer(rows.clone())];
     stream.launch(Launch::new(&Kernel::of::<K>(device)?, shape, args)?)?;
     stream.read(&rows)
 }
 
-fn on_both<K: KernelFn>(cases: &[[u64; 3]]) -> [host::Result<Vec<u64>>; 2] {
-    let cpu = Device::new(Box::new(Cpu::checking(Order::Forwards)), Settings::default());
-    [cpu, Device::cuda(0).unwrap()].map(|device| run::<K>(&device, cases))
+fn on_cpu<K: KernelFn>(cases: &[[u64; 3]]) -> host::Result<Vec<u64>> {
+    let device = Device::new(Box::new(Cpu::checking(Order::Forwards)), Settings::default());
+    run::<K>(&device, cases)
 }
 
-/// Runs `K` on every pair of `edges`, and on seeded random words that `draw` makes.
+fn on_gpu<K: KernelFn>(cases: &[[u64; 3]]) -> host::Result<Vec<u64>> {
+    run::<K>(&Device::cuda(0).unwrap(), cases)
+}
+
+/// Every pair of `edges` with a random third, and then seeded random words that `draw` makes.
+fn cases_from(edges: &[u64], draw: fn(&mut Rng) -> u64) -> Vec<[u64; 3]> {
+    let mut rng = Rng::new(1);
+    let mut cases = Vec::new();
+    for &first in edges {
+        for &second in edges {
+            let third = edges[rng.below(edges.len() as u32) as usize];
+            cases.push([first, second, third]);
+        }
+    }
+    for _ in 0..RANDOM_CASES {
+        cases.push([draw(&mut rng), draw(&mut rng), draw(&mut rng)]);
+    }
+    cases
+}
+
+/// Asserts that `K` gives the same bits on both devices, for the cases of [`cases_from`].
 #[track_caller]
 fn assert_agrees<K: KernelFn>(edges: &[u64], draw: fn(&mut Rng) -> u64) {
-    let mut rng = Rng::new(1);
-    let pairs = edges.iter().flat_map(|&a| edges.iter().map(move |&b| [a, b]));
-    let mut cases: Vec<_> =
-        pairs.map(|[a, b]| [a, b, edges[rng.below(edges.len() as u32) as usize]]).collect();
-    cases.extend((0..RANDOM_CASES).map(|_| [(); 3].map(|()| draw(&mut rng))));
-    let [cpu, gpu] = on_both::<K>(&cases).map(Result::unwrap);
+    let cases = cases_from(edges, draw);
+    let cpu = on_cpu::<K>(&cases).unwrap();
+    let gpu = on_gpu::<K>(&cases).unwrap();
     assert!(cpu.iter().any(|&word| word != 0));
     if let Some(at) = (0..cpu.len()).find(|&at| cpu[at] != gpu[at]) {
-        let (name, case, result) = (K::NAME, cases[at / ROW], at % ROW);
+        let name = K::NAME;
+        let case = cases[at / ROW];
+        let result = at % ROW;
         panic!(
             "result {result} of {name} for {case:#x?} is {:#x} on the GPU, not {:#x}",
             gpu[at], cpu[at]
@@ -74,7 +91,7 @@ fn assert_agrees<K: KernelFn>(edges: &[u64], draw: fn(&mut Rng) -> u64) {
     }
 }
 
-/// Words of every magnitude.
+/// Draws a word of any magnitude.
 fn any_word(rng: &mut Rng) -> u64 {
     let word = rng.next_u64() >> rng.below(64);
     if rng.below(2) == 0 { word } else { word.wrapping_neg() }

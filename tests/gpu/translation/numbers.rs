@@ -2,14 +2,20 @@
 
 use super::*;
 
+/// Powers of two with their neighbours, each with both signs.
 fn integer_edges() -> Vec<u64> {
-    let around = |bit: u32| [-1, 0, 1].map(|step| (1_u64 << bit).wrapping_add_signed(step));
-    let positive: Vec<_> =
-        [0, 3, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63].into_iter().flat_map(around).collect();
-    positive.iter().flat_map(|&word| [word, word.wrapping_neg()]).collect()
+    let mut edges = Vec::new();
+    for bit in [0, 3, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63] {
+        let power = 1_u64 << bit;
+        for word in [power - 1, power, power + 1] {
+            edges.extend([word, word.wrapping_neg()]);
+        }
+    }
+    edges
 }
 
-fn float_edges() -> Vec<f64> {
+/// The bits of the `f64`s at which casts and rounding change, each with both signs.
+fn float_edges() -> Vec<u64> {
     let limits = [7, 8, 15, 16, 24, 31, 32, 53, 63, 64].map(|bit| 2_f64.powi(bit));
     let tiny =
         [5e-324, f64::MIN_POSITIVE, 1e-45, f32::MIN_POSITIVE.into(), 0.1, 0.499_999_999_999_999_94];
@@ -27,12 +33,13 @@ fn float_edges() -> Vec<f64> {
         f64::INFINITY,
         f64::NAN,
     ];
-    let positive = limits
-        .into_iter()
-        .flat_map(|limit| [limit, limit - 1.0, limit - 0.5])
-        .chain(tiny)
-        .chain(others);
-    positive.flat_map(|value| [value, -value]).collect()
+    let mut positive = Vec::new();
+    for limit in limits {
+        positive.extend([limit, limit - 1.0, limit - 0.5]);
+    }
+    positive.extend(tiny);
+    positive.extend(others);
+    positive.into_iter().flat_map(|value| [value, -value]).map(f64::to_bits).collect()
 }
 
 #[device]
@@ -44,6 +51,7 @@ fn casts_of(log: &mut Log, row: &mut [u64], words: [u64; 9], narrow: f32, wide: 
     log.real(row, wide);
 }
 
+/// Makes a kernel and a test for each integer type. `$own` gives results that only some types have.
 macro_rules! integers {
     ($($test:ident $kernel:ident $T:ident |$a:ident, $b:ident| $own:expr;)*) => {$(
         #[kernel]
@@ -110,6 +118,7 @@ fn any_float(rng: &mut Rng) -> u64 {
     if rng.below(8) == 0 { rng.next_u64() } else { value.to_bits() }
 }
 
+/// Makes a kernel and a test for each float type.
 macro_rules! floats {
     ($($test:ident $kernel:ident $T:ident)*) => {$(
         #[kernel]
@@ -137,7 +146,7 @@ macro_rules! floats {
         #[test]
         #[ignore = "needs a GPU"]
         fn $test() {
-            assert_agrees::<$kernel>(&float_edges().iter().map(|edge| edge.to_bits()).collect::<Vec<_>>(), any_float);
+            assert_agrees::<$kernel>(&float_edges(), any_float);
         }
     )*};
 }
@@ -195,8 +204,5 @@ fn of_the_sdk(input: &[u64; 3], row: &mut [u64]) {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_sdks_maths_vectors_and_random_numbers_agree() {
-    assert_agrees::<of_the_sdk>(
-        &float_edges().iter().map(|edge| edge.to_bits()).collect::<Vec<_>>(),
-        any_float,
-    );
+    assert_agrees::<of_the_sdk>(&float_edges(), any_float);
 }

@@ -9,8 +9,9 @@ use scrutineer_sdk::prelude::*;
 use crate::support::*;
 
 const EACH_ENV: Threads = Threads::per_env(1);
+const SEEDS: [u64; 3] = [10, 20, 30];
 
-/// Its field `level` is the seed.
+/// A generator whose field `level` is the seed.
 struct Levels;
 
 impl Generator for Levels {
@@ -19,7 +20,8 @@ impl Generator for Levels {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (seeds, level) = (b.seeds()?, b.output(Channel::new("level"))?);
+        let seeds = b.seeds()?;
+        let level = b.output(Channel::new("level"))?;
         Ok(Instance::new(move |ctx| ctx.copy(level, seeds)))
     }
 }
@@ -36,7 +38,7 @@ fn restart(selected: &bool, start: &u64, level: &mut u64) {
     }
 }
 
-/// Its field `level` starts as its source's, and each step adds the input `gain`.
+/// A component whose field `level` starts as its source's, and each step adds the input `gain`.
 struct Sum(Declaration);
 
 impl Component for Sum {
@@ -45,13 +47,16 @@ impl Component for Sum {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let (source, gain) = (b.read("level")?, b.bound_input(Channel::new("gain"))?);
-        let (start, level) = (b.scratch("start", 1)?, b.output(Channel::new("level"))?);
+        let source = b.read("level")?;
+        let gain = b.bound_input(Channel::new("gain"))?;
+        let start = b.scratch("start", 1)?;
+        let level = b.output(Channel::new("level"))?;
         if b.param("fails")? {
             b.bound_input(Channel::<f32>::new("extra"))?;
             return Err(Error::refuse("as asked"));
         }
-        let (add, set) = (b.kernel::<accumulate>()?, b.kernel::<restart>()?);
+        let add = b.kernel::<accumulate>()?;
+        let set = b.kernel::<restart>()?;
         Ok(Instance::new(move |ctx| ctx.launch(add, EACH_ENV, (gain, level)))
             .with_on_generate(move |ctx, mask| ctx.launch(set, EACH_ENV, (mask, source, start)))
             .with_reset(move |ctx, mask| ctx.launch(set, EACH_ENV, (mask, start, level))))
@@ -59,7 +64,8 @@ impl Component for Sum {
 }
 
 fn sum(declaration: Declaration) -> Unit<'static> {
-    Unit::new(&*Box::leak(Box::new(Sum(declaration)))).unwrap()
+    let plugin: &'static Sum = Box::leak(Box::new(Sum(declaration)));
+    Unit::new(plugin).unwrap()
 }
 
 fn named(name: &str) -> Unit<'static> {
@@ -67,7 +73,7 @@ fn named(name: &str) -> Unit<'static> {
 }
 
 fn course(device: &Device) -> Course {
-    let program = Program::builder(device, &[10, 20, 30]).unit(Unit::new(&Levels).unwrap()).build();
+    let program = Program::builder(device, &SEEDS).unit(Unit::new(&Levels).unwrap()).build();
     let mut course = Course::new(program.unwrap()).unwrap();
     course.attach([named("sum")]).unwrap();
     course
@@ -75,6 +81,10 @@ fn course(device: &Device) -> Course {
 
 fn levels(course: &Course, component: &str) -> Vec<u64> {
     course.read(component, "level").unwrap().into_iter().collect()
+}
+
+fn component_names(course: &Course) -> Vec<&str> {
+    course.components().collect()
 }
 
 #[track_caller]
@@ -85,25 +95,41 @@ fn assert_steps(course: &mut Course) {
     assert_eq!(levels(course, "sum"), [before[0] + 1, before[1] + 2, before[2] + 3]);
 }
 
+/// What a simulator gives for one training step of three envs.
+#[derive(Clone, Debug)]
+struct Turn {
+    gains: [u64; 3],
+    done: [bool; 3],
+}
+
+fn any_turn() -> impl Strategy<Value = Turn> {
+    any::<([u64; 3], [bool; 3])>().prop_map(|(gains, done)| Turn { gains, done })
+}
+
 /// Replays one graph of a whole training step, beside a model of it.
-fn follow_a_model(device: &Device, turns: &[([u64; 3], [bool; 3])]) {
-    let (mut course, stream) = (course(device), device.stream().unwrap());
+fn follow_a_model(device: &Device, turns: &[Turn]) {
+    let mut course = course(device);
+    let stream = device.stream().unwrap();
     course.set_input("gain", &[0_u64; 3]).unwrap();
-    let both = || {
-        [Action::Step, Action::Regenerate]
-            .into_iter()
-            .try_for_each(|it| course.enqueue(&stream, it))
+    let training_step = || {
+        course.enqueue(&stream, Action::Step)?;
+        course.enqueue(&stream, Action::Regenerate)
     };
-    let graph = stream.capture(both).unwrap();
-    let (mut model, mut epochs) = ([10, 20, 30], [0; 3]);
-    for (gains, done) in turns {
+    let graph = stream.capture(training_step).unwrap();
+    let mut model = SEEDS;
+    let mut epochs = [0; 3];
+    for Turn { gains, done } in turns {
         course.set_input("gain", gains).unwrap();
         course.set_mask(done).unwrap();
-        stream.launch_graph(&graph).and_then(|()| stream.synchronize()).unwrap();
+        stream.launch_graph(&graph).unwrap();
+        stream.synchronize().unwrap();
         for env in 0..3 {
-            epochs[env] += u64::from(done[env]);
-            let fresh = effective_seed(10 * (env as u64 + 1), epochs[env]);
-            model[env] = if done[env] { fresh } else { gains[env].wrapping_add(model[env]) };
+            if done[env] {
+                epochs[env] += 1;
+                model[env] = effective_seed(SEEDS[env], epochs[env]);
+            } else {
+                model[env] = gains[env].wrapping_add(model[env]);
+            }
         }
         assert_eq!(levels(&course, "sum"), model);
     }
@@ -113,7 +139,7 @@ proptest! {
     #![proptest_config(seeded(24))]
 
     #[test]
-    fn one_graph_steps_and_regenerates(turns in prop::collection::vec(any::<([u64; 3], [bool; 3])>(), 1..12)) {
+    fn one_graph_steps_and_regenerates(turns in prop::collection::vec(any_turn(), 1..12)) {
         follow_a_model(&Device::cpu(), &turns);
     }
 }
@@ -121,8 +147,8 @@ proptest! {
 #[test]
 #[ignore = "needs a GPU"]
 fn one_graph_steps_and_regenerates_on_a_gpu() {
-    let turns =
-        [[false; 3], [true, false, true], [false; 3], [true; 3]].map(|done| ([1, 2, 3], done));
+    let masks = [[false; 3], [true, false, true], [false; 3], [true; 3]];
+    let turns = masks.map(|done| Turn { gains: [1, 2, 3], done });
     follow_a_model(&Device::cuda(0).unwrap(), &turns);
     let elsewhere = Device::cuda(0).unwrap().alloc_of::<u64>("gains", 3, 1).unwrap();
     assert_refused(course(&Device::cpu()).bind([("gain", &elsewhere)]), "on another device");
@@ -142,23 +168,26 @@ fn a_graph_skips_the_producer_unless_an_env_is_selected() {
 
 #[test]
 fn components_run_after_those_that_they_read_and_reset_before_them() {
-    let (device, after) = (Device::cpu(), Declaration::new("last").after("middle"));
+    let device = Device::cpu();
     let mut course = course(&device);
     assert_steps(&mut course);
-    course
-        .attach([sum(after), sum(Declaration::new("middle").source("sum")), named("free")])
-        .unwrap();
-    assert_eq!(Vec::from_iter(course.components()), ["sum", "middle", "last", "free"]);
-    assert_eq!([levels(&course, "sum"), levels(&course, "middle")], [[11, 22, 33]; 2]);
+    let last = sum(Declaration::new("last").after("middle"));
+    let middle = sum(Declaration::new("middle").source("sum"));
+    course.attach([last, middle, named("free")]).unwrap();
+    assert_eq!(component_names(&course), ["sum", "middle", "last", "free"]);
+    assert_eq!(levels(&course, "sum"), [11, 22, 33]);
+    assert_eq!(levels(&course, "middle"), [11, 22, 33]);
     assert!(course.source_of("last").unwrap().get("middle.level").is_ok());
 
     let stream = course.stream().clone();
     let (_, events) = device.watch(|| course.enqueue(&stream, Action::Reset).unwrap());
-    let called = events.iter().filter_map(|event| match &event.call {
-        Call::Enter { component, .. } => Some(component.as_str()),
-        _ => None,
-    });
-    assert_eq!(Vec::from_iter(called), ["free", "last", "middle", "sum"]);
+    let mut called = Vec::new();
+    for event in &events {
+        if let Call::Enter { component, .. } = &event.call {
+            called.push(component.as_str());
+        }
+    }
+    assert_eq!(called, ["free", "last", "middle", "sum"]);
 }
 
 #[test]
@@ -168,10 +197,8 @@ fn a_bad_input_is_refused_and_the_course_stays_usable() {
     let missing = "the input `gain` of `sum` is missing";
     assert_refused(course.run(Action::Step), missing);
     assert_refused(course.bind([]), missing);
-    let (good, freed) = (
-        device.alloc_of::<u64>("good", 3, 1).unwrap(),
-        device.alloc_of::<u64>("old", 3, 1).unwrap(),
-    );
+    let good = device.alloc_of::<u64>("good", 3, 1).unwrap();
+    let freed = device.alloc_of::<u64>("old", 3, 1).unwrap();
     device.free(&freed).unwrap();
     for (name, bad, wanted) in [
         (
@@ -220,7 +247,7 @@ fn a_bad_component_is_refused_and_the_course_stays_usable() {
         (vec![named("fine"), failing], "as asked"),
     ] {
         assert_refused(course.attach(units), wanted);
-        assert_eq!(Vec::from_iter(course.components()), ["sum"]);
+        assert_eq!(component_names(&course), ["sum"]);
         assert_steps(&mut course);
     }
     course.set_mask(&[true; 3]).unwrap();
@@ -233,7 +260,8 @@ fn a_bad_component_is_refused_and_the_course_stays_usable() {
 
 #[test]
 fn wires_give_components_inputs_of_their_own() {
-    let (mut course, mut other) = (course(&Device::cpu()), named("other"));
+    let mut course = course(&Device::cpu());
+    let mut other = named("other");
     other.wire("gain", "other gain");
     course.attach([other]).unwrap();
     course.set_input("other gain", &[5_u64; 3]).unwrap();
@@ -244,12 +272,15 @@ fn wires_give_components_inputs_of_their_own() {
 #[test]
 fn a_reseed_counts_as_a_generation_and_moved_outputs_are_noticed() {
     let mut course = course(&Device::cpu());
-    let generations =
-        |it: &Course| it.source_of("sum").unwrap().read::<u64>(it.stream(), GENERATION).unwrap();
+    let generations = |course: &Course| {
+        let source = course.source_of("sum").unwrap();
+        source.read::<u64>(course.stream(), GENERATION).unwrap()
+    };
     let before = generations(&course);
     course.set_mask(&[true, false, false]).unwrap();
     course.producer_mut().generate(Generation::REPEAT.masked()).unwrap();
-    assert_eq!(Vec::from_iter(generations(&course) - before), [1, 0, 0]);
+    let added: Vec<u64> = (generations(&course) - before).into_iter().collect();
+    assert_eq!(added, [1, 0, 0]);
 
     let moved = course.producer().outputs().alloc_like(course.stream().device(), 3).unwrap();
     course.producer_mut().set_outputs(moved).unwrap();

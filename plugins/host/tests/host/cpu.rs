@@ -1,7 +1,8 @@
 //! What the CPU device and the device settings promise beyond the common suite.
 
-use scrutineer_host::Device;
-use scrutineer_host::device::{Call, Cpu, Order, Settings};
+use rayon::prelude::*;
+use scrutineer_host::device::{Backend, Call, Cpu, Handle, Order, Queue, Settings};
+use scrutineer_host::{Device, DeviceKind, Result};
 use scrutineer_sdk::{Thread, Whole, kernel};
 
 use crate::support::*;
@@ -14,7 +15,8 @@ fn checking(order: Order, settings: Settings) -> Device {
 fn work_runs_late_unless_the_device_is_blocking() {
     for (blocking, seen_by_another_stream) in [(false, 0), (true, 1)] {
         let device = checking(Order::Forwards, Settings { blocking, ..Settings::default() });
-        let (counter, other) = (Counter::new(&device), device.stream().unwrap());
+        let counter = Counter::new(&device);
+        let other = device.stream().unwrap();
         counter.add_on(&other, 1).unwrap();
         assert_eq!(counter.get(), seen_by_another_stream);
         drop(other);
@@ -31,14 +33,10 @@ fn take_a_ticket(next: &Whole<u32>, ticket: &mut u32) {
 fn a_checking_device_runs_threads_in_the_chosen_order() {
     let tickets = |order| {
         let device = checking(order, Settings::default());
-        let (counter, tickets) =
-            (Counter::new(&device), device.alloc_of::<u32>("tickets", 4, 5).unwrap());
-        launch::<take_a_ticket>(
-            &counter.stream,
-            shape(4, 5),
-            vec![buffer(&counter.cell), buffer(&tickets)],
-        )
-        .unwrap();
+        let counter = Counter::new(&device);
+        let tickets = device.alloc_of::<u32>("tickets", 4, 5).unwrap();
+        let args = vec![buffer(&counter.cell), buffer(&tickets)];
+        launch::<take_a_ticket>(&counter.stream, shape(4, 5), args).unwrap();
         counter.stream.read::<u32>(&tickets).unwrap()
     };
     assert!(tickets(Order::Forwards).into_iter().eq(0..20));
@@ -68,10 +66,10 @@ fn a_watch_sees_calls_from_every_thread_and_only_meanwhile() {
         std::thread::scope(|scope| drop(scope.spawn(|| counter.get())));
     });
     counter.add(1).unwrap();
-    assert!(
-        matches!(events[..], [ref launch, ref read] if launch.call.is_recordable() && matches!(&read.call, Call::Read(it) if it.label() == "cell"))
-    );
-    assert_eq!(events[0].stream, Some(counter.stream.id()));
+    let [launch, read] = &events[..] else { panic!("{} events, not 2", events.len()) };
+    assert!(launch.call.is_recordable());
+    assert!(matches!(&read.call, Call::Read(buffer) if buffer.label() == "cell"));
+    assert_eq!(launch.stream, Some(counter.stream.id()));
 }
 
 #[kernel]
@@ -82,11 +80,13 @@ fn mix(thread: Thread, from: &[u32], to: &mut u32) {
 #[test]
 fn streams_on_two_threads_may_use_the_same_buffers_in_either_order() {
     let device = checking(Order::Forwards, Settings::default());
-    let (counter, other) = (Counter::new(&device), device.alloc_of::<u32>("other", 1, 1).unwrap());
+    let counter = Counter::new(&device);
+    let other = device.alloc_of::<u32>("other", 1, 1).unwrap();
     let total = Counter::new(&device);
     std::thread::scope(|scope| {
         for (from, to) in [(&counter.cell, &other), (&other, &counter.cell)] {
-            let (stream, total) = (device.stream().unwrap(), &total);
+            let stream = device.stream().unwrap();
+            let total = &total;
             scope.spawn(move || {
                 for _ in 0..2000 {
                     launch::<mix>(&stream, shape(1, 1), vec![buffer(from), buffer(to)]).unwrap();
@@ -100,15 +100,14 @@ fn streams_on_two_threads_may_use_the_same_buffers_in_either_order() {
 
 #[test]
 fn the_tasks_of_a_thread_pool_may_share_a_fast_device() {
-    use rayon::prelude::*;
-    let (device, pool) =
-        (Device::cpu(), rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap());
+    let device = Device::cpu();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
     let task = |_| {
-        let (stream, values) =
-            (device.stream().unwrap(), device.alloc_of::<u32>("values", 64, 64).unwrap());
-        (0..20).for_each(|_| {
-            launch::<add>(&stream, shape(64, 64), vec![value(1_u32), buffer(&values)]).unwrap()
-        });
+        let stream = device.stream().unwrap();
+        let values = device.alloc_of::<u32>("values", 64, 64).unwrap();
+        for _ in 0..20 {
+            launch::<add>(&stream, shape(64, 64), vec![value(1_u32), buffer(&values)]).unwrap();
+        }
         device.synchronize().unwrap();
         stream.read::<u32>(&values).unwrap()[4095]
     };
@@ -118,22 +117,27 @@ fn the_tasks_of_a_thread_pool_may_share_a_fast_device() {
     });
 }
 
+/// A backend that allocates one byte, whatever is asked for.
+struct Undersized(Cpu);
+
+impl Backend for Undersized {
+    fn kind(&self) -> DeviceKind {
+        self.0.kind()
+    }
+
+    fn alloc(&self, _bytes: usize) -> Result<Option<Handle>> {
+        self.0.alloc(1)
+    }
+
+    fn queue(&self, blocking: bool) -> Result<Box<dyn Queue>> {
+        self.0.queue(blocking)
+    }
+}
+
 #[test]
 fn memory_that_a_backend_made_too_small_is_refused() {
-    use scrutineer_host::device::{Backend, Handle, Queue};
-    struct Stingy(Cpu);
-    impl Backend for Stingy {
-        fn kind(&self) -> scrutineer_host::DeviceKind {
-            self.0.kind()
-        }
-        fn alloc(&self, _: usize) -> scrutineer_host::Result<Option<Handle>> {
-            self.0.alloc(1)
-        }
-        fn queue(&self, blocking: bool) -> scrutineer_host::Result<Box<dyn Queue>> {
-            self.0.queue(blocking)
-        }
-    }
-    let counter = Counter::new(&Device::new(Box::new(Stingy(Cpu::fast())), Settings::default()));
+    let device = Device::new(Box::new(Undersized(Cpu::fast())), Settings::default());
+    let counter = Counter::new(&device);
     counter.add(1).unwrap();
     assert_refused(counter.stream.synchronize(), "`cell` is on another device");
 }
@@ -154,24 +158,19 @@ fn a_launch_sees_all_envs_of_the_one_before_through_a_view_or_a_whole() {
     let device = Device::cpu();
     for through_a_view in [true, false] {
         let stream = device.stream().unwrap();
-        let [from, to] = [ENVS + usize::from(through_a_view), ENVS]
-            .map(|rows| device.alloc_of::<u32>("rows", rows, 1).unwrap());
-        launch::<add>(
-            &stream,
-            shape(ENVS, 1),
-            vec![value(7_u32), buffer(&from.view(0..ENVS).unwrap())],
-        )
-        .unwrap();
-        let next_rows = from.view(1..from.rows()).unwrap();
-        match through_a_view {
-            true => {
-                launch::<copy_row>(&stream, shape(ENVS, 1), vec![buffer(&next_rows), buffer(&to)])
-            }
-            false => {
-                launch::<copy_next_row>(&stream, shape(ENVS, 1), vec![buffer(&from), buffer(&to)])
-            }
+        let from_rows = if through_a_view { ENVS + 1 } else { ENVS };
+        let from = device.alloc_of::<u32>("rows", from_rows, 1).unwrap();
+        let to = device.alloc_of::<u32>("rows", ENVS, 1).unwrap();
+        let first_rows = from.view(0..ENVS).unwrap();
+        launch::<add>(&stream, shape(ENVS, 1), vec![value(7_u32), buffer(&first_rows)]).unwrap();
+        if through_a_view {
+            let next_rows = from.view(1..from_rows).unwrap();
+            let args = vec![buffer(&next_rows), buffer(&to)];
+            launch::<copy_row>(&stream, shape(ENVS, 1), args).unwrap();
+        } else {
+            let args = vec![buffer(&from), buffer(&to)];
+            launch::<copy_next_row>(&stream, shape(ENVS, 1), args).unwrap();
         }
-        .unwrap();
         assert!(stream.read::<u32>(&to).unwrap()[..ENVS - 1].iter().all(|&value| value == 7));
     }
 }

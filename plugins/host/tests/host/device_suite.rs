@@ -13,13 +13,17 @@ fn work_on_one_stream_runs_in_order(device: &Device) {
     counter.add(2).unwrap();
     counter.stream.copy(&copy, &counter.cell, None).unwrap();
     counter.stream.upload(&counter.cell, &[100_u32]).unwrap();
-    (0..3000).for_each(|_| counter.add(1).unwrap());
-    assert_eq!((counter.stream.read::<u32>(&copy).unwrap()[0], counter.get()), (7, 3100));
+    for _ in 0..3000 {
+        counter.add(1).unwrap();
+    }
+    assert_eq!(counter.stream.read::<u32>(&copy).unwrap(), [7]);
+    assert_eq!(counter.get(), 3100);
 }
 
 fn fills_and_masked_copies_work_for_any_element(device: &Device) {
     let stream = device.stream().unwrap();
-    let [to, from] = ["to", "from"].map(|label| device.alloc_of::<[i16; 3]>(label, 4, 5).unwrap());
+    let to = device.alloc_of::<[i16; 3]>("to", 4, 5).unwrap();
+    let from = device.alloc_of::<[i16; 3]>("from", 4, 5).unwrap();
     let mask = device.alloc_of::<bool>("mask", 3, 1).unwrap();
     stream.fill(&from, Value::of([1_i16, -2, 3])).unwrap();
     stream.upload(&mask, &[true, false, true]).unwrap();
@@ -41,15 +45,18 @@ fn a_capture_runs_nothing_and_replays_its_values(device: &Device) {
         stream.launch_graph(graph.as_ref().unwrap()).unwrap();
         stream.synchronize().unwrap();
     }
-    assert_eq!((counter.get(), calls), (20, 1));
+    assert_eq!(counter.get(), 20);
+    assert_eq!(calls, 1);
 }
 
 fn work_on_another_stream_escapes_a_capture(device: &Device) {
-    let (counter, other) = (Counter::new(device), device.stream().unwrap());
-    let graph = counter
-        .stream
-        .capture(|| counter.add(1).and_then(|()| counter.add_on(&other, 100)))
-        .unwrap();
+    let counter = Counter::new(device);
+    let other = device.stream().unwrap();
+    let add_on_both = || {
+        counter.add(1)?;
+        counter.add_on(&other, 100)
+    };
+    let graph = counter.stream.capture(add_on_both).unwrap();
     device.synchronize().unwrap();
     assert_eq!(counter.get(), 100);
     counter.stream.launch_graph(&graph).unwrap();
@@ -85,23 +92,23 @@ fn a_forbidden_call_fails_and_invalidates_the_capture(device: &Device) {
 fn a_branch_is_taken_on_the_device_in_a_graph_and_always_outside(device: &Device) {
     let counter = Counter::new(device);
     let stream = &counter.stream;
-    let [outer, inner] =
-        ["outer", "inner"].map(|label| device.alloc_of::<bool>(label, 1, 1).unwrap());
+    let outer = device.alloc_of::<bool>("outer", 1, 1).unwrap();
+    let inner = device.alloc_of::<bool>("inner", 1, 1).unwrap();
     let branches = || {
         stream.skip_unless(&outer, || {
-            counter.add(1).and_then(|()| stream.skip_unless(&inner, || counter.add(10)))
+            counter.add(1)?;
+            stream.skip_unless(&inner, || counter.add(10))
         })?;
         counter.add(100)
     };
     branches().unwrap();
     assert_eq!(counter.get(), 111);
     let graph = stream.capture(branches).unwrap();
-    for (flags, added) in
-        [([false, true], 100), ([true, false], 101), ([true, true], 111), ([false, false], 100)]
-    {
+    let cases = [(false, true, 100), (true, false, 101), (true, true, 111), (false, false, 100)];
+    for (takes_outer, takes_inner, added) in cases {
         stream.fill(&counter.cell, Value::of(0_u32)).unwrap();
-        stream.upload(&outer, &flags[..1]).unwrap();
-        stream.upload(&inner, &flags[1..]).unwrap();
+        stream.upload(&outer, &[takes_outer]).unwrap();
+        stream.upload(&inner, &[takes_inner]).unwrap();
         stream.launch_graph(&graph).unwrap();
         assert_eq!(counter.get(), added);
     }
@@ -123,10 +130,8 @@ fn pick(thread: Thread, table: &[u32], value: &mut u32) {
 
 fn a_kernels_failure_is_reported_by_the_next_wait(device: &Device) {
     let stream = device.stream().unwrap();
-    let (table, values) = (
-        device.alloc_of::<u32>("table", 1, 6).unwrap(),
-        device.alloc_of::<u32>("values", 4, 3).unwrap(),
-    );
+    let table = device.alloc_of::<u32>("table", 1, 6).unwrap();
+    let values = device.alloc_of::<u32>("values", 4, 3).unwrap();
     launch::<pick>(&stream, shape(4, 3), vec![buffer(&table), buffer(&values)]).unwrap();
     let message = stream.synchronize().unwrap_err().to_string();
     assert!(message.contains("the launch of `pick` panicked in env 3, thread 2, at "), "{message}");
@@ -150,21 +155,16 @@ fn gather(thread: Thread, counts: &Whole<u64>, signed: &Whole<i32>, floats: &Who
 fn atomics_lose_no_update(device: &Device) {
     let stream = device.stream().unwrap();
     let counts = device.alloc_of::<u64>("counts", 1, 6).unwrap();
-    let (signed, floats) = (
-        device.alloc_of::<i32>("signed", 1, 2).unwrap(),
-        device.alloc_of::<f64>("floats", 1, 2).unwrap(),
-    );
-    launch::<gather>(
-        &stream,
-        shape(50, 200),
-        vec![buffer(&counts), buffer(&signed), buffer(&floats)],
-    )
-    .unwrap();
+    let signed = device.alloc_of::<i32>("signed", 1, 2).unwrap();
+    let floats = device.alloc_of::<f64>("floats", 1, 2).unwrap();
+    let args = vec![buffer(&counts), buffer(&signed), buffer(&floats)];
+    launch::<gather>(&stream, shape(50, 200), args).unwrap();
     assert_eq!(stream.read::<u64>(&counts).unwrap(), [10_000, u64::MAX, 7, 1, 2, 19_998]);
     assert_eq!(stream.read::<i32>(&signed).unwrap(), [-199, 49]);
     assert_eq!(stream.read::<f64>(&floats).unwrap(), [5_000.0, -49.0]);
 }
 
+/// Makes a module that runs each function above as a test on `$device`.
 macro_rules! suite {
     ($module:ident, $device:expr $(, $attribute:meta)?) => {
         suite!(@tests $module, $device, [$($attribute)?],

@@ -24,28 +24,61 @@ fn every_form(
     whole.set(thread.env * thread.count + thread.index, [thread.env as i8, -(thread.index as i8)]);
 }
 
+/// Launches `every_form`, and compares what it wrote with what each thread must write.
+fn assert_every_form(cpu: Cpu, envs: usize, threads: usize, share_len: usize) {
+    let device = Device::new(Box::new(cpu), Settings::default());
+    let stream = device.stream().unwrap();
+    let one = device.alloc_of::<u16>("one", envs, 1).unwrap();
+    let row = device.alloc_of::<u8>("row", 1, 3).unwrap();
+    let whole = device.alloc_of::<[i8; 2]>("whole", envs, threads).unwrap();
+    let own = device.alloc_of::<Vec2>("own", envs, threads).unwrap();
+    let shares = device.alloc_of::<u64>("shares", envs, threads * share_len).unwrap();
+    let env_numbers: Vec<u16> = (0..envs as u16).collect();
+    stream.upload(&one, &env_numbers).unwrap();
+    stream.upload(&row, &[5_u8, 6, 7]).unwrap();
+    let args = vec![
+        value(vec2(0.5, 0.25)),
+        buffer(&one),
+        buffer(&row),
+        buffer(&whole),
+        buffer(&own),
+        buffer(&shares),
+    ];
+    launch::<every_form>(&stream, shape(envs, threads), args).unwrap();
+
+    let mut wanted_own = Vec::new();
+    let mut wanted_whole = Vec::new();
+    let mut wanted_shares = Vec::new();
+    for env in 0..envs {
+        for index in 0..threads {
+            wanted_own.push(vec2(env as f32 + 0.5, (5 + index % 3) as f32 + 0.25));
+            wanted_whole.push([env as i8, -(index as i8)]);
+            for slot in 0..share_len {
+                wanted_shares.push((env * 1_000_000 + index * 1000 + slot) as u64);
+            }
+        }
+    }
+    assert_eq!(stream.read::<Vec2>(&own).unwrap(), wanted_own);
+    assert_eq!(stream.read::<[i8; 2]>(&whole).unwrap(), wanted_whole);
+    assert_eq!(stream.read::<u64>(&shares).unwrap(), wanted_shares);
+}
+
 proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn every_argument_form_reaches_its_thread(envs in 1..40_usize, threads in 1..40_usize, share in 1..4_usize, mode in 0..3_usize) {
-        let cpu = [Cpu::fast, || Cpu::checking(Order::Backwards), || Cpu::checking(Order::Shuffled(3))][mode]();
-        let device = Device::new(Box::new(cpu), Settings::default());
-        let stream = device.stream().unwrap();
-        let (one, row) = (device.alloc_of::<u16>("one", envs, 1).unwrap(), device.alloc_of::<u8>("row", 1, 3).unwrap());
-        let whole = device.alloc_of::<[i8; 2]>("whole", envs, threads).unwrap();
-        let own = device.alloc_of::<Vec2>("own", envs, threads).unwrap();
-        let shares = device.alloc_of::<u64>("shares", envs, threads * share).unwrap();
-        stream.upload(&one, &(0..envs as u16).collect::<Vec<_>>()).unwrap();
-        stream.upload(&row, &[5_u8, 6, 7]).unwrap();
-        let args = [value(vec2(0.5, 0.25))].into_iter().chain([&one, &row, &whole, &own, &shares].map(buffer));
-        launch::<every_form>(&stream, shape(envs, threads), args.collect()).unwrap();
-
-        let all = || (0..envs).flat_map(|env| (0..threads).map(move |index| (env, index)));
-        prop_assert!(all().map(|(e, i)| vec2(e as f32 + 0.5, (5 + i % 3) as f32 + 0.25)).eq(stream.read::<Vec2>(&own).unwrap()));
-        prop_assert!(all().map(|(e, i)| [e as i8, -(i as i8)]).eq(stream.read::<[i8; 2]>(&whole).unwrap()));
-        let wanted = all().flat_map(|(e, i)| (0..share).map(move |k| (e * 1_000_000 + i * 1000 + k) as u64));
-        prop_assert!(wanted.eq(stream.read::<u64>(&shares).unwrap()));
+    fn every_argument_form_reaches_its_thread(
+        envs in 1..40_usize,
+        threads in 1..40_usize,
+        share_len in 1..4_usize,
+        mode in 0..3_usize,
+    ) {
+        let cpu = match mode {
+            0 => Cpu::fast(),
+            1 => Cpu::checking(Order::Backwards),
+            _ => Cpu::checking(Order::Shuffled(3)),
+        };
+        assert_every_form(cpu, envs, threads, share_len);
     }
 }
 
@@ -64,7 +97,9 @@ fn arguments_that_do_not_fit_are_refused() {
     let device = Device::cpu();
     let stream = device.stream().unwrap();
     let ints = |rows, len| device.alloc_of::<u32>("ints", rows, len).unwrap();
-    let (a, b, floats) = (ints(4, 3), ints(4, 3), device.alloc_of::<f32>("floats", 4, 3).unwrap());
+    let a = ints(4, 3);
+    let b = ints(4, 3);
+    let floats = device.alloc_of::<f32>("floats", 4, 3).unwrap();
     for (args, cause) in [
         (vec![buffer(&a)], "takes 2 arguments, not 1"),
         (vec![buffer(&floats), buffer(&b)], "`floats` holds f32, not u32"),
@@ -101,23 +136,24 @@ fn arguments_that_do_not_fit_are_refused() {
 #[test]
 fn separate_views_of_one_buffer_may_be_read_and_written_together() {
     let device = Device::cpu();
-    let (stream, both) = (device.stream().unwrap(), device.alloc_of::<u32>("both", 4, 1).unwrap());
+    let stream = device.stream().unwrap();
+    let both = device.alloc_of::<u32>("both", 4, 1).unwrap();
     stream.upload(&both, &[1_u32, 2, 0, 0]).unwrap();
-    let halves = [0..2, 2..4].map(|rows| buffer(&both.view(rows).unwrap()));
-    launch::<double>(&stream, shape(2, 1), halves.to_vec()).unwrap();
+    let from = both.view(0..2).unwrap();
+    let to = both.view(2..4).unwrap();
+    launch::<double>(&stream, shape(2, 1), vec![buffer(&from), buffer(&to)]).unwrap();
     assert_eq!(stream.read::<u32>(&both).unwrap(), [1, 2, 2, 4]);
 }
 
 #[test]
 fn shapes_are_legal_exactly_up_to_cudas_limits() {
     let legal = |grid, block| Shape::new(1, 1, grid, block).is_ok();
-    assert!(legal([i32::MAX as u32, 65_535, 65_535], [1024, 1, 1]) && legal([0; 3], [4, 4, 64]));
-    assert!(
-        !legal([0; 3], [1025, 1, 1]) && !legal([0; 3], [1, 1, 65]) && !legal([0; 3], [33, 32, 1])
-    );
-    assert!(
-        !legal([1 << 31, 1, 1], [0; 3])
-            && !legal([1, 65_536, 1], [0; 3])
-            && !legal([0, 1, 1], [0; 3])
-    );
+    assert!(legal([i32::MAX as u32, 65_535, 65_535], [1024, 1, 1]));
+    assert!(legal([0; 3], [4, 4, 64]));
+    for block in [[1025, 1, 1], [1, 1, 65], [33, 32, 1]] {
+        assert!(!legal([0; 3], block), "{block:?}");
+    }
+    for grid in [[1 << 31, 1, 1], [1, 65_536, 1], [0, 1, 1]] {
+        assert!(!legal(grid, [0; 3]), "{grid:?}");
+    }
 }

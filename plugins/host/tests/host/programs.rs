@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use ndarray::{Array1, array};
+use ndarray::{arr1, array};
 use proptest::prelude::{Strategy, any, prop, prop_assert_eq, proptest};
 use scrutineer_host::{Device, Generation, Program, Unit};
 use scrutineer_sdk::effective_seed;
@@ -51,44 +51,98 @@ enum Step {
     Generate { advance: bool, mask: Option<[bool; ENVS]>, replay: bool },
 }
 
-fn step() -> impl Strategy<Value = Step> {
+fn any_step() -> impl Strategy<Value = Step> {
+    let generate = any::<(bool, Option<[bool; ENVS]>, bool)>()
+        .prop_map(|(advance, mask, replay)| Step::Generate { advance, mask, replay });
     proptest::prop_oneof![
         1 => any::<[u64; ENVS]>().prop_map(Step::Seeds),
         1 => prop::array::uniform5(0..10_u8).prop_map(Step::Levels),
         1 => any::<[u8; ENVS]>().prop_map(Step::Samples),
-        4 => any::<(bool, Option<[bool; ENVS]>, bool)>().prop_map(|(advance, mask, replay)| Step::Generate { advance, mask, replay }),
+        4 => generate,
     ]
+}
+
+fn apply_to_program(program: &mut Program, step: &Step) -> scrutineer_host::Result<()> {
+    match *step {
+        Step::Seeds(seeds) => program.set_seeds(&seeds),
+        Step::Levels(levels) => program.set_param("echo", "level", &levels.map(f64::from)),
+        Step::Samples(samples) => program.set_samples(&samples.map(usize::from)),
+        Step::Generate { advance, mask, replay } => {
+            let mut generation = if advance { Generation::ADVANCE } else { Generation::REPEAT };
+            if let Some(mask) = mask {
+                program.set_mask(&mask)?;
+                generation = generation.masked();
+            }
+            if replay {
+                program.generate(generation)
+            } else {
+                let stream = program.stream().clone();
+                program.enqueue(&stream, generation)
+            }
+        }
+    }
+}
+
+/// What a program of one [`Echo`] must hold.
+struct Model {
+    seeds: [u64; ENVS],
+    levels: [u8; ENVS],
+    samples: [u8; ENVS],
+    epochs: [u64; ENVS],
+    rows: [[u64; 3]; ENVS],
+}
+
+impl Model {
+    fn new() -> Self {
+        Self {
+            seeds: [3, 4, 5, 6, 7],
+            levels: [1; ENVS],
+            samples: [0, 1, 2, 3, 4],
+            epochs: [0; ENVS],
+            rows: [[0; 3]; ENVS],
+        }
+    }
+
+    fn apply(&mut self, step: &Step) {
+        match *step {
+            Step::Seeds(seeds) => self.seeds = seeds,
+            Step::Levels(levels) => self.levels = levels,
+            Step::Samples(samples) => self.samples = samples,
+            Step::Generate { advance, mask, .. } => {
+                for env in 0..ENVS {
+                    if mask.is_none_or(|mask| mask[env]) {
+                        self.generate(env, advance);
+                    }
+                }
+            }
+        }
+    }
+
+    fn generate(&mut self, env: usize, advance: bool) {
+        if advance {
+            self.epochs[env] += 1;
+        }
+        let seed = effective_seed(self.seeds[env], self.epochs[env]);
+        let tag = 10 + self.samples[env] % 3;
+        self.rows[env] = [seed, self.levels[env].into(), tag.into()];
+    }
 }
 
 proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn any_sequence_of_calls_matches_a_plain_model(steps in prop::collection::vec(step(), 1..24)) {
-        let (mut seeds, mut levels, mut samples) = ([3, 4, 5, 6, 7], [1; ENVS], [0, 1, 2, 3, 4]);
-        let (mut epochs, mut rows) = ([0; ENVS], [[0; 3]; ENVS]);
-        let mut program = program(&Device::cpu(), &seeds);
-        for step in steps {
-            match step {
-                Step::Seeds(new) => { seeds = new; program.set_seeds(&new).unwrap() }
-                Step::Levels(new) => { levels = new; program.set_param("echo", "level", &new.map(f64::from)).unwrap() }
-                Step::Samples(new) => { samples = new; program.set_samples(&new.map(usize::from)).unwrap() }
-                Step::Generate { advance, mask, replay } => {
-                    let mut generation = if advance { Generation::ADVANCE } else { Generation::REPEAT };
-                    if let Some(mask) = mask {
-                        program.set_mask(&mask).unwrap();
-                        generation = generation.masked();
-                    }
-                    let stream = program.stream().clone();
-                    if replay { program.generate(generation) } else { program.enqueue(&stream, generation) }.unwrap();
-                    for env in (0..ENVS).filter(|&env| mask.is_none_or(|mask| mask[env])) {
-                        epochs[env] += u64::from(advance);
-                        rows[env] = [effective_seed(seeds[env], epochs[env]), levels[env].into(), 10 + u64::from(samples[env] % 3)];
-                    }
-                }
-            }
-            prop_assert_eq!(program.read::<[u64; 3]>("echo").unwrap(), Array1::from_iter(rows).into_dyn());
-            prop_assert_eq!(program.epochs().unwrap(), epochs);
+    fn any_sequence_of_calls_matches_a_plain_model(
+        steps in prop::collection::vec(any_step(), 1..24),
+    ) {
+        let mut model = Model::new();
+        let mut program = program(&Device::cpu(), &model.seeds);
+        for step in &steps {
+            apply_to_program(&mut program, step).unwrap();
+            model.apply(step);
+            let rows = program.read::<[u64; 3]>("echo").unwrap();
+            prop_assert_eq!(rows, arr1(&model.rows).into_dyn());
+            prop_assert_eq!(program.epochs().unwrap(), model.epochs);
         }
     }
 }
@@ -111,15 +165,14 @@ fn two_programs_fill_one_batch_through_views() {
 
 #[test]
 fn a_program_runs_each_of_its_units() {
-    let (first, second) = (Echo("first"), Echo("second"));
+    let first = Echo("first");
+    let second = Echo("second");
     let builder = || Program::builder(&Device::cpu(), &[8]).unit(unit(&first));
     let mut program = builder().unit(unit(&second)).build().unwrap();
     program.set_param("second", "level", &[7.0]).unwrap();
     program.generate(Generation::REPEAT).unwrap();
-    assert_eq!(
-        ["first", "second"].map(|name| program.read::<[u64; 3]>(name).unwrap()[0]),
-        [[8, 1, 10], [8, 7, 10]]
-    );
+    assert_eq!(program.read::<[u64; 3]>("first").unwrap()[0], [8, 1, 10]);
+    assert_eq!(program.read::<[u64; 3]>("second").unwrap()[0], [8, 7, 10]);
     assert_refused(builder().unit(unit(&first)).build(), "`first` is in the program twice");
 }
 
@@ -144,13 +197,15 @@ fn a_refused_call_leaves_the_program_usable() {
 #[test]
 fn a_graph_that_outlives_its_program_fails_cleanly() {
     let device = Device::cpu();
-    let (mut program, stream) = (program(&device, &[1]), device.stream().unwrap());
+    let mut program = program(&device, &[1]);
+    let stream = device.stream().unwrap();
     let graph = stream.capture(|| program.enqueue(&stream, Generation::ADVANCE)).unwrap();
     drop(program);
     stream.launch_graph(&graph).unwrap();
     assert_refused(stream.synchronize(), "has been freed");
 }
 
+/// A generator that calls a function while it builds, and generates nothing.
 struct Building<F>(F);
 
 impl<F: Fn(&mut Builder) -> Result<()> + Sync> Generator for Building<F> {
@@ -162,17 +217,17 @@ impl<F: Fn(&mut Builder) -> Result<()> + Sync> Generator for Building<F> {
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
         b.output(Channel::<u8>::new("first"))?;
-        self.0(b).map(|()| Instance::new(|_| Ok(())))
+        self.0(b)?;
+        Ok(Instance::new(|_| Ok(())))
     }
 }
 
 #[track_caller]
 pub(crate) fn assert_build_fails(cause: &str, build: impl Fn(&mut Builder) -> Result<()> + Sync) {
-    let (device, plugin) = (Device::cpu(), Building(build));
-    assert_refused(
-        Program::builder(&device, &[1, 2]).unit(Unit::new(&plugin).unwrap()).build(),
-        cause,
-    );
+    let device = Device::cpu();
+    let plugin = Building(build);
+    let unit = Unit::new(&plugin).unwrap();
+    assert_refused(Program::builder(&device, &[1, 2]).unit(unit).build(), cause);
     assert_eq!(device.allocated(), 0);
 }
 
@@ -219,8 +274,10 @@ fn a_kernel_cannot_call_the_host() {
 fn handles_that_outlive_their_instance_are_refused() {
     let kept = Mutex::new(None);
     assert_build_fails("only once", |b| {
-        *kept.lock().unwrap() =
-            Some((b.stream(), b.scratch::<u8>("old", 1)?, b.kernel::<crate::support::add>()?));
+        let stream = b.stream();
+        let buffer = b.scratch::<u8>("old", 1)?;
+        let kernel = b.kernel::<crate::support::add>()?;
+        *kept.lock().unwrap() = Some((stream, buffer, kernel));
         Err(Error::refuse("only once"))
     });
     let (stream, buffer, kernel) = kept.into_inner().unwrap().unwrap();

@@ -1,5 +1,6 @@
 //! Shorthand for buffers and launches.
 
+use proptest::test_runner::{Config, RngSeed};
 use scrutineer_host::device::{Arg, Kernel, Launch, Shape, Value};
 use scrutineer_host::{Buffer, Device, Result, Stream};
 use scrutineer_sdk::kernel::KernelFn;
@@ -35,17 +36,14 @@ pub(crate) struct Counter {
 
 impl Counter {
     pub(crate) fn new(device: &Device) -> Self {
-        let (stream, cell) =
-            (device.stream().unwrap(), device.alloc_of::<u32>("cell", 1, 1).unwrap());
+        let stream = device.stream().unwrap();
+        let cell = device.alloc_of::<u32>("cell", 1, 1).unwrap();
         Self { stream, cell, kernel: Kernel::of::<add>(device).unwrap() }
     }
 
     pub(crate) fn add_on(&self, stream: &Stream, term: u32) -> Result<()> {
-        stream.launch(Launch::new(
-            &self.kernel,
-            shape(1, 1),
-            vec![value(term), buffer(&self.cell)],
-        )?)
+        let args = vec![value(term), buffer(&self.cell)];
+        stream.launch(Launch::new(&self.kernel, shape(1, 1), args)?)
     }
 
     pub(crate) fn add(&self, term: u32) -> Result<()> {
@@ -64,12 +62,6 @@ pub(crate) fn assert_refused<T>(result: Result<T>, wanted: &str) {
 }
 
 /// Property tests draw the same cases on every run.
-pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
-    }
+pub(crate) fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
 }

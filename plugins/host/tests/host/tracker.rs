@@ -20,7 +20,15 @@ fn shift(thread: Thread, cells: &Whole<u32>) {
     cells.atomic_add(0, 1);
 }
 
-type Touch = (u32, u64, usize, u32);
+/// One access that the kernel reported.
+#[derive(Debug, PartialEq)]
+struct Touch {
+    /// The line, counted from the kernel's first statement.
+    line: u32,
+    thread: u64,
+    index: usize,
+    how: u32,
+}
 
 unsafe extern "C" fn touch(
     log: *mut c_void,
@@ -31,7 +39,8 @@ unsafe extern "C" fn touch(
     how: u32,
 ) {
     // SAFETY: the test passes its log.
-    unsafe { (*log.cast::<Vec<Touch>>()).push((site.line - FIRST_LINE, thread, index, how)) };
+    let log = unsafe { &mut *log.cast::<Vec<Touch>>() };
+    log.push(Touch { line: site.line - FIRST_LINE, thread, index, how });
 }
 
 #[test]
@@ -43,7 +52,8 @@ fn each_access_is_reported_with_its_thread_and_line() {
 }
 
 fn track(host: *const ScrHost) {
-    let (mut cells, mut log) = ([5_u32, 6, 7], Vec::<Touch>::new());
+    let mut cells = [5_u32, 6, 7];
+    let mut log = Vec::<Touch>::new();
     let view = ScrView {
         data: cells.as_mut_ptr().cast(),
         len: 3,
@@ -62,13 +72,19 @@ fn track(host: *const ScrHost) {
         threads_per_env: 2,
         tracker: &tracker,
     };
-    // SAFETY: the run fits the kernel's one slot. The error leaves the kernel to its registration.
-    let status = Registration::of::<shift>()
-        .unwrap()
-        .hand_over(|raw| Err::<(), _>(unsafe { raw.run.unwrap()(raw.data, &run) }));
-    assert_eq!((status, cells), (Err(SCR_OK), [6, 6, 6]));
-    assert_eq!(
-        log,
-        [(0, 3, 1, SCR_TOUCH_READ), (1, 3, 2, SCR_TOUCH_WRITE), (2, 3, 0, SCR_TOUCH_ATOMIC)]
-    );
+    let registration = Registration::of::<shift>().unwrap();
+    let status = registration.hand_over(|raw| {
+        // SAFETY: the run fits the kernel's one slot.
+        let status = unsafe { raw.run.unwrap()(raw.data, &run) };
+        // An error leaves the kernel to its registration, which frees it.
+        Err::<(), _>(status)
+    });
+    assert_eq!(status, Err(SCR_OK));
+    assert_eq!(cells, [6, 6, 6]);
+    let wanted = [
+        Touch { line: 0, thread: 3, index: 1, how: SCR_TOUCH_READ },
+        Touch { line: 1, thread: 3, index: 2, how: SCR_TOUCH_WRITE },
+        Touch { line: 2, thread: 3, index: 0, how: SCR_TOUCH_ATOMIC },
+    ];
+    assert_eq!(log, wanted);
 }

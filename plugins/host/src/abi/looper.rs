@@ -1,4 +1,4 @@
-//! Runs a bounded loop in each [`Lowering`]: unrolled, polled by the host, or skipped on the device.
+//! Runs a bounded loop: unrolled, polled by the host, or skipped on the device.
 
 use scrutineer_sdk::{Element, Loop, Whole, kernel};
 

@@ -23,7 +23,8 @@ impl Placement {
     }
 }
 
-/// The units that fill the slots of a domain. See [`ProgramBuilder::pipeline`](super::ProgramBuilder::pipeline).
+/// The units that fill the slots of a domain. See
+/// [`ProgramBuilder::pipeline`](super::ProgramBuilder::pipeline).
 #[derive(Clone, Debug)]
 pub struct Pipeline<'a> {
     pub(super) domain: Arc<Domain>,
@@ -88,7 +89,8 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    /// Takes a unit out, leaving its slot's neutral plugin if need be. `None` if there is no such plugin.
+    /// Takes a unit out, leaving its slot's neutral plugin if need be. Returns `None` if the slot
+    /// has no such plugin.
     pub fn without(&self, unit: &str) -> Result<Option<Self>> {
         let (slot, position) = self.find(unit)?;
         let mut pipeline = self.clone();
@@ -115,7 +117,8 @@ impl<'a> Pipeline<'a> {
         Ok(unit)
     }
 
-    /// Sets a parameter from text. `key` is `SLOT.NAME`, `UNIT.NAME`, or a name that only one unit has.
+    /// Sets a parameter from text. `key` is `SLOT.NAME`, `UNIT.NAME`, or a name that only one unit
+    /// has.
     pub fn set_param(&mut self, key: &str, text: &str) -> Result<()> {
         let UnitParam { unit, param } = self.find_param(key)?;
         self.unit_mut(&unit)?.parse_param(&param, text)

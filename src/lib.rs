@@ -55,8 +55,8 @@ pub use options::{Options, Shard};
 pub use report::{CheckResult, Compare, Format, Report, SweepPoint, Table};
 pub use runner::Library;
 pub use scrutineer_checks::{
-    self as checks, DrivenEnv, Finding, FindingKind, GradientCheck, Location, Outcome,
-    Sample, Status, Subject, fail, skip,
+    self as checks, DrivenEnv, Finding, FindingKind, GradientCheck, Location, Outcome, Sample,
+    Status, Subject, fail, skip,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk::{self as sdk, from_env, from_fn};

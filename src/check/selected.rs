@@ -67,7 +67,10 @@ impl SelectedChecks {
 
     /// Refuses a run in which no check would run, since it must not be green.
     pub(crate) fn require_any(&self, has_library: bool) -> Result<(), Error> {
-        let runs = |about: &About| self.selection.runs(&about.name);
+        // A required check that is skipped gives a failure, so that run is not green either.
+        let runs = |about: &About| {
+            self.selection.runs(&about.name) || self.selection.requires(&about.name)
+        };
         if self.registry.entries().any(runs)
             || (has_library && self.of_libraries.entries().any(runs))
         {

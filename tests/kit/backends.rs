@@ -11,8 +11,35 @@ use crate::support::*;
 /// The local backend with the fault that the check of this name is about.
 struct Faulty {
     fault: String,
-    /// Tells one instance from another.
-    memory: tempfile::TempDir,
+    /// A folder of marker files, which tells one instance from another.
+    markers: tempfile::TempDir,
+}
+
+impl Faulty {
+    fn new(fault: &str) -> Self {
+        Self { fault: fault.to_owned(), markers: tempfile::tempdir().unwrap() }
+    }
+
+    fn mark(&self, event: &str) {
+        std::fs::write(self.markers.path().join(event), "").unwrap();
+    }
+
+    fn is_marked(&self, event: &str) -> bool {
+        self.markers.path().join(event).exists()
+    }
+
+    /// The state that this backend reports for a task whose true state is `state`.
+    fn reported(&self, state: TaskState) -> TaskState {
+        match (self.fault.as_str(), state) {
+            ("backend.failure", TaskState::Failed(3)) => TaskState::Failed(1),
+            ("backend.killed", TaskState::Failed(137)) => TaskState::Succeeded,
+            ("backend.handle", _) if !self.is_marked("submitted") => TaskState::Lost,
+            ("backend.cancel", TaskState::Running) if self.is_marked("cancelled") => {
+                TaskState::Cancelled
+            }
+            _ => state,
+        }
+    }
 }
 
 impl Backend for Faulty {
@@ -23,61 +50,53 @@ impl Backend for Faulty {
     fn submit(&self, tasks: &[Task], folder: &Path) -> Result<Handle, Error> {
         let mut tasks = tasks.to_vec();
         if self.fault == "backend.arguments" {
-            tasks.iter_mut().for_each(|task| task.words.retain(|word| !word.is_empty()));
+            for task in &mut tasks {
+                task.words.retain(|word| !word.is_empty());
+            }
         }
-        std::fs::write(self.memory.path().join("submitted"), "").unwrap();
+        self.mark("submitted");
         Local::new().jobs(2).submit(&tasks, folder)
     }
 
     fn state(&self, run: &Handle) -> Result<Vec<TaskState>, Error> {
-        let is_stranger = !self.memory.path().join("submitted").exists();
-        let told = |state| match (&*self.fault, state) {
-            ("backend.failure", TaskState::Failed(3)) => TaskState::Failed(1),
-            ("backend.killed", TaskState::Failed(137)) => TaskState::Succeeded,
-            ("backend.handle", _) if is_stranger => TaskState::Lost,
-            ("backend.cancel", TaskState::Running)
-                if self.memory.path().join("cancelled").exists() =>
-            {
-                TaskState::Cancelled
-            }
-            _ => state,
-        };
-        Ok(Local::new().state(run)?.into_iter().map(told).collect())
+        let states = Local::new().state(run)?;
+        Ok(states.into_iter().map(|state| self.reported(state)).collect())
     }
 
     fn logs(&self, run: &Handle, task: usize) -> Result<String, Error> {
-        Local::new().logs(run, if self.fault == "backend.logs" { 0 } else { task })
+        let task = if self.fault == "backend.logs" { 0 } else { task };
+        Local::new().logs(run, task)
     }
 
     fn fetch(&self, run: &Handle, task: usize, file: &str) -> Result<Option<Vec<u8>>, Error> {
-        Local::new().fetch(run, if self.fault == "backend.outputs" { 0 } else { task }, file)
+        let task = if self.fault == "backend.outputs" { 0 } else { task };
+        Local::new().fetch(run, task, file)
     }
 
     fn cancel(&self, run: &Handle) -> Result<(), Error> {
         if self.fault != "backend.cancel" {
             return Local::new().cancel(run);
         }
-        // It only says so.
-        std::fs::write(self.memory.path().join("cancelled"), "").unwrap();
+        // The tasks keep running, and only their reported state changes.
+        self.mark("cancelled");
         Ok(())
     }
 }
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[test]
 fn the_local_backend_keeps_the_contract() {
     for jobs in [1, 4] {
-        let report = check_backend(|| Local::new().jobs(jobs), std::env::temp_dir(), PATIENCE);
+        let report = check_backend(|| Local::new().jobs(jobs), std::env::temp_dir(), TIMEOUT);
         assert_eq!(with_status(&report, Status::Pass).len(), 7, "{report}");
     }
 }
 
 #[test]
 fn each_check_fails_a_backend_with_its_fault() {
-    for about in Backends::registry().entries() {
-        let make = || Faulty { fault: about.name.clone(), memory: tempfile::tempdir().unwrap() };
-        let report = check_backend(make, std::env::temp_dir(), PATIENCE);
-        assert_eq!(with_status(&report, Status::Fail), [&*about.name], "{report}");
+    for check in Backends::registry().entries() {
+        let report = check_backend(|| Faulty::new(&check.name), std::env::temp_dir(), TIMEOUT);
+        assert_eq!(with_status(&report, Status::Fail), [check.name.as_str()], "{report}");
     }
 }

@@ -7,20 +7,24 @@ use scrutineer::{Error, Library, Report, Status};
 
 use crate::support::*;
 
-/// The processes that have `library` mapped.
+/// Counts the processes that have `library` mapped.
 fn processes_holding(library: &Path) -> usize {
-    let maps = fs::read_dir("/proc")
-        .into_iter()
+    let Ok(processes) = fs::read_dir("/proc") else { return 0 };
+    let library = library.to_str().unwrap();
+    processes
         .flatten()
-        .flatten()
-        .map(|entry| entry.path().join("maps"));
-    maps.filter(|maps| {
-        fs::read_to_string(maps).is_ok_and(|maps| maps.contains(library.to_str().unwrap()))
-    })
-    .count()
+        .filter_map(|process| fs::read_to_string(process.path().join("maps")).ok())
+        .filter(|maps| maps.contains(library))
+        .count()
 }
 
-/// Checks `broken` and then a good library, which must still pass. Returns the other results.
+/// Waits until exactly `count` processes have `library` mapped.
+#[track_caller]
+fn wait_for_holders(library: &Path, count: usize) {
+    eventually(|| (processes_holding(library) == count).then_some(()));
+}
+
+/// Checks `broken` and then a good library, which must still pass. Returns the report of both.
 #[track_caller]
 fn run_beside_a_good_library(workshop: &Workshop, broken: &Path, timeout: &str) -> Report {
     let good = workshop.scatter();
@@ -29,33 +33,38 @@ fn run_beside_a_good_library(workshop: &Workshop, broken: &Path, timeout: &str) 
     let report = ran.report();
     assert_eq!(ran.status, 1, "{report}");
     assert!(report.of("scatter").is_ok(), "{report}");
-    eventually(|| (processes_holding(broken) == 0).then_some(()));
+    wait_for_holders(broken, 0);
     report
 }
 
+/// Asserts that the library built with `defines` fails `check` with each of `messages`.
 #[track_caller]
 fn assert_fails(defines: &[&str], check: &str, messages: &[&str]) {
     let _ = failing_report(defines, check, messages);
 }
 
+/// The checks that build an instance with a single env.
+const CHECKS_THAT_BUILD_ONE_ENV: &[&str] = &[
+    "output.view",
+    "batch_independence",
+    "instances.isolated",
+    "memory.bounds",
+    "batch_independence.sizes",
+];
+
+/// Returns the report of the library built with `defines`, which must fail `check` with each of
+/// `messages`.
 #[track_caller]
 fn failing_report(defines: &[&str], check: &str, messages: &[&str]) -> Report {
     let workshop = Workshop::new();
     let hangs = defines.iter().any(|define| define.contains("hang"));
-    let report = run_beside_a_good_library(
-        &workshop,
-        &workshop.broken(defines),
-        if hangs { "2" } else { "60" },
-    );
-    let build_one_env = [
-        "output.view",
-        "batch_independence",
-        "instances.isolated",
-        "memory.bounds",
-        "batch_independence.sizes",
-    ];
-    let failing =
-        if defines.contains(&"WHEN=BUILD_OF_ONE_ENV") { &build_one_env[..] } else { &[check] };
+    let timeout = if hangs { "2" } else { "60" };
+    let report = run_beside_a_good_library(&workshop, &workshop.broken(defines), timeout);
+    let failing = if defines.contains(&"WHEN=BUILD_OF_ONE_ENV") {
+        CHECKS_THAT_BUILD_ONE_ENV
+    } else {
+        &[check]
+    };
     assert_eq!(with_status(&report, Status::Fail), failing, "{report}");
     for message in messages {
         assert_contains(&result(&report, check).message, message);
@@ -66,7 +75,8 @@ fn failing_report(defines: &[&str], check: &str, messages: &[&str]) -> Report {
 #[test]
 fn the_fixture_passes_unless_it_is_broken() {
     let workshop = Workshop::new();
-    kit().library(&Library::open(workshop.broken(&[])).unwrap()).unwrap().assert_ok();
+    let library = Library::open(workshop.broken(&[])).unwrap();
+    kit().library(&library).unwrap().assert_ok();
 }
 
 #[test]
@@ -82,10 +92,8 @@ fn a_file_that_is_no_library() {
     ] {
         let path = workshop.path("libnotes.so");
         fs::write(&path, bytes).unwrap();
-        assert_contains(
-            &result(&run_beside_a_good_library(&workshop, &path, "60"), "load.abi").message,
-            cause,
-        );
+        let report = run_beside_a_good_library(&workshop, &path, "60");
+        assert_contains(&result(&report, "load.abi").message, cause);
     }
 }
 
@@ -132,8 +140,11 @@ fn absurd_and_overflowing_sizes() {
     }
 }
 
+const SEGFAULT: &str = "ACCIDENT=segfault()";
+
+/// The define of each accident, and how a report describes it.
 const ACCIDENTS: [(&str, &str); 4] = [
-    ("ACCIDENT=segfault()", "crashed with a segmentation fault (SIGSEGV)"),
+    (SEGFAULT, "crashed with a segmentation fault (SIGSEGV)"),
     ("ACCIDENT=abort()", "crashed with an abort (SIGABRT)"),
     ("ACCIDENT=exit(0)", "ended the process with exit(0)"),
     ("ACCIDENT=hang()", "timed out after 2 s"),
@@ -148,7 +159,7 @@ fn accidents_while_loading() {
             &[cause, "the library's constructors"],
         );
     }
-    assert_fails(&["WHEN=ENTRY", ACCIDENTS[0].0], "load.abi", &["in `scrutineer_entry`"]);
+    assert_fails(&["WHEN=ENTRY", SEGFAULT], "load.abi", &["in `scrutineer_entry`"]);
 }
 
 #[test]
@@ -175,8 +186,8 @@ fn an_accident_names_the_code_that_had_it() {
         ("GENERATE", "in `generate`"),
         ("DROP", "in `drop`"),
     ] {
-        let report =
-            failing_report(&[&format!("WHEN={place}"), ACCIDENTS[0].0], "construct", &[code]);
+        let when = format!("WHEN={place}");
+        let report = failing_report(&[&when, SEGFAULT], "construct", &[code]);
         assert_contains(&result(&report.of("broken"), "determinism").message, "not run");
     }
     assert_fails(&["WHEN=KERNEL", "ACCIDENT=overflow_the_stack(0)"], "construct", &["SIGSEGV"]);
@@ -194,13 +205,10 @@ fn a_flood_of_output_does_not_reach_the_report() {
     for place in ["WHEN=CONSTRUCTOR", "WHEN=KERNEL"] {
         let workshop = Workshop::new();
         let flooding = workshop.broken(&[place, "ACCIDENT=flood()"]);
-        let ran = Ran::of(
-            command()
-                .arg("check")
-                .arg(flooding)
-                .args(["--format=json", "--skip=hot_path.blocking"]),
-        );
-        assert_eq!((ran.status, ran.stderr.as_str()), (0, ""));
+        let options = ["--format=json", "--skip=hot_path.blocking"];
+        let ran = Ran::of(command().arg("check").arg(flooding).args(options));
+        assert_eq!(ran.status, 0, "{ran:?}");
+        assert_eq!(ran.stderr, "");
         ran.report().assert_ok();
     }
 }
@@ -222,7 +230,8 @@ fn no_selection_hides_a_library_that_does_not_load() {
     for option in
         ["--only=determinism", "--skip=load.abi", "--expect-failure=load.abi", "--param=level=2"]
     {
-        assert_eq!(Ran::of(command().arg("check").arg(&broken).arg(option)).status, 1, "{option}");
+        let ran = Ran::of(command().arg("check").arg(&broken).arg(option));
+        assert_eq!(ran.status, 1, "{option}");
     }
     assert_eq!(Ran::of(command().arg("list").arg(&broken)).status, 1);
     assert!(matches!(Library::open(&broken), Err(Error::Load { .. })));
@@ -234,17 +243,17 @@ fn no_selection_hides_a_library_that_does_not_load() {
 fn interrupting_or_killing_the_command_leaves_no_worker_and_no_file() {
     let workshop = Workshop::new();
     let hanging = workshop.broken(&["WHEN=CONSTRUCTOR", "ACCIDENT=spawn_a_child(), hang()"]);
-    let files = || workshop.path("").read_dir().unwrap().count();
-    let before = files();
-    for how in ["INT", "KILL"] {
+    let count_files = || workshop.path("").read_dir().unwrap().count();
+    let files_before = count_files();
+    for signal_name in ["INT", "KILL"] {
         let mut check = command();
         check.arg("check").arg(&hanging).arg("--output").arg(workshop.path("report.json"));
         let mut running =
             interruptible(&mut check).stdout(std::process::Stdio::null()).spawn().unwrap();
-        eventually(|| (processes_holding(&hanging) == 2).then_some(()));
-        signal(how, &running.id().to_string());
+        wait_for_holders(&hanging, 2);
+        signal(signal_name, &running.id().to_string());
         running.wait().unwrap();
-        eventually(|| (processes_holding(&hanging) == 0).then_some(()));
-        assert_eq!(files(), before);
+        wait_for_holders(&hanging, 0);
+        assert_eq!(count_files(), files_before);
     }
 }

@@ -4,15 +4,15 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use scrutineer::Status;
-use scrutineer::catalogue;
+use scrutineer::{Library, Report, Status, catalogue};
 
 use crate::support::*;
 
 #[test]
 fn with_no_target_every_built_in_is_checked() {
     let ran = cli(["check"]);
-    assert_eq!((ran.status, ran.stderr.as_str()), (0, ""));
+    assert_eq!(ran.status, 0, "{ran:?}");
+    assert_eq!(ran.stderr, "");
     for wanted in ["external on cpu", "polar on cpu", "\nok: "] {
         assert_contains(&ran.stdout, wanted);
     }
@@ -20,8 +20,8 @@ fn with_no_target_every_built_in_is_checked() {
 
 #[test]
 fn bad_usage_exits_with_2_and_says_why() {
-    let empty = tempfile::tempdir().unwrap();
-    let empty = empty.path().to_str().unwrap();
+    let empty_folder = tempfile::tempdir().unwrap();
+    let empty = empty_folder.path().to_str().unwrap();
     #[rustfmt::skip]
     let cases: &[(&[&str], &str)] = &[
         (&["check", "vendor/libacme.so"], "cannot use vendor/libacme.so: No such file"),
@@ -58,7 +58,8 @@ fn bad_usage_exits_with_2_and_says_why() {
     ];
     for (args, message) in cases {
         let ran = cli(*args);
-        assert_eq!((ran.status, ran.stdout.as_str()), (2, ""), "{args:?}");
+        assert_eq!(ran.status, 2, "{args:?}");
+        assert_eq!(ran.stdout, "", "{args:?}");
         assert_contains(&ran.stderr, message);
     }
 }
@@ -66,16 +67,14 @@ fn bad_usage_exits_with_2_and_says_why() {
 #[test]
 fn list_and_explain_cover_every_check() {
     let listing = cli(["list"]).stdout;
-    for about in catalogue() {
-        assert_contains(&listing, &format!("  {} ", about.name));
-        assert!(
-            ![&about.rule, &about.method, &about.cure].contains(&&String::new()),
-            "{}",
-            about.name
-        );
-        assert!(
-            cli(["explain", &about.name]).stdout.starts_with(&format!("{}\n  Rule ", about.name))
-        );
+    for check in catalogue() {
+        let name = &check.name;
+        assert_contains(&listing, &format!("  {name} "));
+        for text in [&check.rule, &check.method, &check.cure] {
+            assert!(!text.is_empty(), "{name}");
+        }
+        let explanation = cli(["explain", name]).stdout;
+        assert!(explanation.starts_with(&format!("{name}\n  Rule ")));
     }
     assert!(listing.lines().all(|line| line.chars().count() <= 80));
     assert_eq!(cli(["explain", "hot_path"]).stdout.matches("  Rule ").count(), 8);
@@ -88,31 +87,28 @@ fn list_and_explain_cover_every_check() {
 #[test]
 fn a_folder_stands_for_its_libraries_and_a_repeat_counts_once() {
     let workshop = Workshop::new();
-    let (scatter, _) = (workshop.scatter(), workshop.broken(&[]));
-    let ran = Ran::of(
-        command()
-            .arg("check")
-            .arg(workshop.path(""))
-            .arg(scatter)
-            .args(["--device=cpu", "--format=json"]),
-    );
+    let scatter = workshop.scatter();
+    workshop.broken(&[]);
+    let folder = workshop.path("");
+    let options = ["--device=cpu", "--format=json"];
+    let ran = Ran::of(command().arg("check").arg(folder).arg(scatter).args(options));
     let report = ran.report();
-    let built: Vec<_> =
-        report.iter().filter(|it| it.check == "construct").map(|it| &it.subject).collect();
-    assert_eq!((ran.status, built), (0, vec![&"broken".to_owned(), &"scatter".to_owned()]));
+    let built: Vec<_> = report
+        .iter()
+        .filter(|result| result.check == "construct")
+        .map(|result| result.subject.as_str())
+        .collect();
+    assert_eq!(ran.status, 0);
+    assert_eq!(built, ["broken", "scatter"]);
 }
 
 #[test]
 fn a_bare_file_name_is_a_file_of_the_working_directory() {
     let workshop = Workshop::new();
     let library = workshop.scatter();
-    assert_eq!(
-        Ran::of(
-            command().current_dir(workshop.path("")).arg("check").arg(library.file_name().unwrap())
-        )
-        .status,
-        0
-    );
+    let file_name = library.file_name().unwrap();
+    let ran = Ran::of(command().current_dir(workshop.path("")).arg("check").arg(file_name));
+    assert_eq!(ran.status, 0);
 }
 
 #[test]
@@ -124,7 +120,7 @@ fn output_goes_to_a_file_that_a_failed_run_leaves_alone() {
     };
     assert_contains(&run("polar").stdout, "polar on cpu");
     let written = fs::read_to_string(&file).unwrap();
-    serde_json::from_str::<scrutineer::Report>(&written).unwrap().assert_ok();
+    serde_json::from_str::<Report>(&written).unwrap().assert_ok();
     assert_eq!(run("absent").status, 2);
     assert_eq!(fs::read_to_string(&file).unwrap(), written);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
@@ -136,7 +132,7 @@ fn a_report_does_not_replace_what_the_run_reads() {
     let library = workshop.scatter();
     let ran = Ran::of(command().arg("check").arg(&library).arg("--output").arg(&library));
     assert_eq!(ran.status, 2);
-    assert!(scrutineer::Library::open(library).is_ok());
+    assert!(Library::open(library).is_ok());
 }
 
 #[test]
@@ -145,7 +141,8 @@ fn with_no_gpu_asking_for_one_is_an_error_and_the_default_says_why() {
         Ran::of(command().env("CUDA_VISIBLE_DEVICES", "").args(["check", "polar"]).args(args))
     };
     let ran = without_gpu(&["--device", "cuda"]);
-    assert_eq!((ran.status, ran.stderr.lines().count()), (2, 1));
+    assert_eq!(ran.status, 2);
+    assert_eq!(ran.stderr.lines().count(), 1);
     assert_contains(&ran.stderr, "there is no cuda device: ");
     let report = without_gpu(&["--format=json"]).report();
     assert_contains(&report.notes()[0], "no GPU was used: ");
@@ -155,10 +152,9 @@ fn with_no_gpu_asking_for_one_is_an_error_and_the_default_says_why() {
 
 #[test]
 fn colour_is_for_terminals_and_yields_to_no_color() {
-    let coloured = |env: &[(&str, &str)]| {
-        Ran::of(command().args(["check", "polar"]).envs(env.iter().copied()))
-            .stdout
-            .contains('\x1b')
+    let coloured = |variables: &[(&str, &str)]| {
+        let ran = Ran::of(command().args(["check", "polar"]).envs(variables.iter().copied()));
+        ran.stdout.contains('\x1b')
     };
     assert!(!coloured(&[]));
     assert!(coloured(&[("CLICOLOR_FORCE", "1")]));
@@ -178,7 +174,8 @@ fn a_printed_repeat_command_fails_in_the_same_way() {
         "--device=cpu",
     ];
     let table = Ran::of(command().arg("check").arg(&library).args(options)).stdout;
-    let printed = table.split_once("  repeat: scrutineer").unwrap().1.split_once("\n\n").unwrap().0;
+    let (_, from_repeat) = table.split_once("  repeat: scrutineer").unwrap();
+    let (printed, _) = from_repeat.split_once("\n\n").unwrap();
     assert_contains(printed, " \\\n");
 
     let script = format!("\"$0\"{printed} --format json");
@@ -200,12 +197,8 @@ fn each_input_file_gets_an_env_and_a_bad_one_is_named() {
     write("c.csv", "0,0\n2,0\n3,1\n2,2\n0,2\n");
     write("notes.txt", "not a loop");
     let check = |more: &[&str]| {
-        Ran::of(
-            command()
-                .args(["check", "--format=json", "--skip=output.accepted", "--input"])
-                .arg(folder.path())
-                .args(more),
-        )
+        let words = ["check", "--format=json", "--skip=output.accepted", "--input"];
+        Ran::of(command().args(words).arg(folder.path()).args(more))
     };
     let report = check(&[]).report();
     report.assert_ok();
@@ -222,14 +215,10 @@ fn each_input_file_gets_an_env_and_a_bad_one_is_named() {
 #[test]
 #[ignore = "needs the real circuits: set SCRUTINEER_TEST_DATA"]
 fn the_real_circuits_pass() {
-    let data = PathBuf::from(
-        std::env::var_os("SCRUTINEER_TEST_DATA").expect("SCRUTINEER_TEST_DATA is set"),
-    );
-    let ran = Ran::of(
-        command()
-            .args(["check", "external", "--format=json", "--input"])
-            .arg(data.join("circuits")),
-    );
+    let data = std::env::var_os("SCRUTINEER_TEST_DATA").expect("SCRUTINEER_TEST_DATA is set");
+    let circuits = PathBuf::from(data).join("circuits");
+    let ran =
+        Ran::of(command().args(["check", "external", "--format=json", "--input"]).arg(circuits));
     let report = ran.report();
     report.assert_ok();
     assert_contains(&result(&report, "output.finite").message, "75 valid envs");

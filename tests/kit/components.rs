@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use scrutineer::checks::Units;
+use scrutineer::checks::{Snapshot, Units};
 use scrutineer::host::{Action, Course, Device, Program, Unit};
 use scrutineer::sdk::Kind;
 use scrutineer::sdk::prelude::*;
-use scrutineer::track::{BUILTINS, Localizer, Progress};
-use scrutineer::{Check, Error, Library, Status, check_component};
+use scrutineer::track::{
+    BUILTINS, BandCollision, DiscCollision, Localizer, PostCollision, Progress,
+};
+use scrutineer::{Check, Error, Kit, Library, Status, check_component};
 use scrutineer_examples::{Erosion, HeightSensor, Terrain};
 
 use crate::support::*;
@@ -22,33 +24,39 @@ fn echo<T: scrutineer::sdk::Element>(signal: Channel<T>) -> impl Component {
     })
 }
 
-/// What `summarise` makes of the first batch's run, as the note of a check.
-fn observe(
-    kit: scrutineer::Kit,
-    component: &dyn Component,
-    summarise: fn(&scrutineer::checks::Snapshot) -> String,
-) -> String {
-    let check =
-        Check::<Units>::new("observe", move |it| Ok(summarise(&it.generate(&it.batches()[0])?)));
+/// Returns what `summarise` makes of the run of the first batch.
+fn observe(kit: Kit, component: &dyn Component, summarise: fn(&Snapshot) -> String) -> String {
+    let check = Check::<Units>::new("observe", move |subject| {
+        let run = subject.generate(&subject.batches()[0])?;
+        Ok(summarise(&run))
+    });
     let report = kit.check(check).only("observe").component(component).unwrap();
     report.assert_ok();
     result(&report, "observe").message.clone()
 }
 
+/// Every value that `field` has at any step of the run, in any env.
+fn values_of<T: scrutineer::sdk::Element + Ord>(run: &Snapshot, field: &str) -> BTreeSet<T> {
+    run.frames().flat_map(|frame| frame.array::<T>(field).unwrap()).collect()
+}
+
 #[test]
 fn each_check_of_components_is_passed_by_a_built_in() {
-    let mut statuses = BTreeSet::new();
-    for plugin in BUILTINS.iter().filter(|it| it.declare().kind == Kind::Component) {
-        let report =
-            kit().skip("kernel.compiles", "").skip("device.agreement", "").plugin(*plugin).unwrap();
+    let mut all_checks = BTreeSet::new();
+    let mut passed = BTreeSet::new();
+    for plugin in BUILTINS.iter().filter(|plugin| plugin.declare().kind == Kind::Component) {
+        let kit = kit().skip("kernel.compiles", "").skip("device.agreement", "");
+        let report = kit.plugin(*plugin).unwrap();
         report.assert_ok();
-        statuses.extend(report.into_iter().map(|it| (it.check, it.status == Status::Pass)));
+        for result in report {
+            if result.status == Status::Pass {
+                passed.insert(result.check.clone());
+            }
+            all_checks.insert(result.check);
+        }
     }
-    let never = statuses.iter().filter(|(check, _)| !statuses.contains(&(check.clone(), true)));
-    assert_eq!(
-        Vec::from_iter(never.map(|(check, _)| &**check)),
-        ["device.agreement", "gradient.finite_difference", "kernel.compiles"]
-    );
+    let never_passed: Vec<_> = all_checks.difference(&passed).collect();
+    assert_eq!(never_passed, ["device.agreement", "gradient.finite_difference", "kernel.compiles"]);
 }
 
 #[test]
@@ -61,8 +69,8 @@ fn the_examples_pass_linked_and_loaded_with_no_options() {
     assert_eq!(result(&loaded, "output.finite").message, result(&linked, "output.finite").message);
 
     let workshop = Workshop::new();
-    let battery = kit().require("reset.exact").require("params.per_env");
-    let report = battery.library(&Library::open(workshop.battery()).unwrap()).unwrap();
+    let battery = Library::open(workshop.battery()).unwrap();
+    let report = kit().require("reset.exact").require("params.per_env").library(&battery).unwrap();
     report.assert_ok();
     assert_eq!(result(&report, "source.view").message, "it reads no source");
 }
@@ -77,36 +85,27 @@ fn the_height_sensor_reads_the_terrain() {
     course.run(Action::Step).unwrap();
     let heights = course.producer().read::<f32>("height").unwrap();
     let edge = |column| 0.5 * (heights[[0, 0, column]] + heights[[0, 1, column]]);
-    let [ground, rise] =
-        ["ground", "rise"].map(|it| course.read::<f32>("height_sensor", it).unwrap());
+    let ground = course.read::<f32>("height_sensor", "ground").unwrap();
+    let rise = course.read::<f32>("height_sensor", "rise").unwrap();
     assert!((ground[0] - edge(0)).abs() < 1e-6);
     assert!((rise[[0, 0]] - (edge(23) - edge(0))).abs() < 1e-6);
 }
 
 #[test]
 fn the_default_drive_makes_every_event_happen_on_tracks_and_gates() {
-    let events = |run: &scrutineer::checks::Snapshot| {
-        let any = |field, test: fn(&i32) -> bool| {
-            run.frames().any(|it| it.array(field).unwrap().iter().any(test))
-        };
-        let wrong_way =
-            run.frames().any(|it| it.array::<bool>("wrong_way").unwrap().iter().any(|&it| it));
-        format!(
-            "{:?}",
-            [any("laps", |&it| it > 0), any("wrong_checkpoint", |&it| it >= 0), wrong_way]
-        )
+    let events = |run: &Snapshot| {
+        let lapped = values_of::<i32>(run, "laps").iter().any(|&laps| laps > 0);
+        let strayed = values_of::<i32>(run, "wrong_checkpoint").iter().any(|&index| index >= 0);
+        let turned_back = values_of::<bool>(run, "wrong_way").contains(&true);
+        format!("{:?}", [lapped, strayed, turned_back])
     };
     for kit in [kit(), kit().upstream("checkpoints.gates")] {
         assert_eq!(observe(kit, &Progress, events), "[true, true, true]");
     }
-    let both_ways = |run: &scrutineer::checks::Snapshot| {
+    let both_ways = |run: &Snapshot| {
         let flag = run.layouts().next().unwrap().name.clone();
-        format!(
-            "{:?}",
-            BTreeSet::from_iter(run.frames().flat_map(|it| it.array::<bool>(&flag).unwrap()))
-        )
+        format!("{:?}", values_of::<bool>(run, &flag))
     };
-    use scrutineer::track::{BandCollision, DiscCollision, PostCollision};
     for collision in [&BandCollision as &dyn Component, &DiscCollision, &PostCollision] {
         assert_eq!(observe(kit().param("boxes", 4), collision, both_ways), "{false, true}");
     }
@@ -114,12 +113,7 @@ fn the_default_drive_makes_every_event_happen_on_tracks_and_gates() {
 
 #[test]
 fn other_inputs_are_drawn_from_their_whole_range() {
-    let values = |run: &scrutineer::checks::Snapshot| {
-        format!(
-            "{:?}",
-            BTreeSet::from_iter(run.frames().flat_map(|it| it.array::<i8>("echo").unwrap()))
-        )
-    };
+    let values = |run: &Snapshot| format!("{:?}", values_of::<i8>(run, "echo"));
     let signal = echo(Channel::new("signal").shape([2]).within(-2_i8, 3));
     assert_eq!(observe(kit(), &signal, values), "{-2, -1, 0, 1, 2, 3}");
     kit().component(&echo(Channel::<bool>::new("signal"))).unwrap().assert_ok();
@@ -131,11 +125,12 @@ fn other_inputs_are_drawn_from_their_whole_range() {
 
 #[test]
 fn a_callers_drive_sees_the_source_and_need_not_repeat_itself() {
-    let (calls, signal) = (Arc::new(Mutex::new(Vec::new())), echo(Channel::<u64>::new("signal")));
-    let noted = Arc::clone(&calls);
+    let signal = echo(Channel::<u64>::new("signal"));
+    let calls = Arc::new(Mutex::new(Vec::new()));
+    let calls_of_the_drive = Arc::clone(&calls);
     let counting = kit().steps(5).upstream("polar").drive(move |env| {
         assert!(env.source::<Vec3>("center")?.len() > 20);
-        let mut calls = noted.lock().unwrap();
+        let mut calls = calls_of_the_drive.lock().unwrap();
         calls.push(env.step());
         env.set("signal", &[calls.len() as u64])
     });
@@ -153,7 +148,8 @@ fn a_callers_drive_sees_the_source_and_need_not_repeat_itself() {
         assert_contains(&result(&report, "construct").message, wanted);
     }
     let workshop = Workshop::new();
-    let refusal = counting.library(&Library::open(workshop.battery()).unwrap()).unwrap_err();
+    let battery = Library::open(workshop.battery()).unwrap();
+    let refusal = counting.library(&battery).unwrap_err();
     assert_contains(&refusal.to_string(), "a drive cannot reach a worker");
 }
 
@@ -163,12 +159,8 @@ fn the_source_and_its_parameters_can_be_chosen() {
     eroded.component(&HeightSensor).unwrap().assert_ok();
     let on_hulls = kit().upstream("hull").upstream("elevation.noise").param("window", 3);
     on_hulls.require("regenerate.self_reset").component(&Localizer).unwrap().assert_ok();
-    kit()
-        .param("checkpoints.spacing", 0.6)
-        .param("relax.sweeps", 40)
-        .component(&Progress)
-        .unwrap()
-        .assert_ok();
+    let tuned = kit().param("checkpoints.spacing", 0.6).param("relax.sweeps", 40);
+    tuned.component(&Progress).unwrap().assert_ok();
     let ran = cli([
         "check",
         "progress",
@@ -196,13 +188,8 @@ fn a_source_that_does_not_fit_is_an_error_that_says_what_to_give() {
         assert_contains(&result(&report, "construct").message, wanted);
     }
     assert!(matches!(kit().steps(3).component(&Localizer), Err(Error::Usage(_))));
-    let folder = Workshop::new();
-    let ran = cli([
-        "generate".as_ref(),
-        "progress".as_ref(),
-        "-o".as_ref(),
-        folder.path("a.npz").as_os_str(),
-    ]);
+    let workshop = Workshop::new();
+    let ran = Ran::of(command().args(["generate", "progress", "-o"]).arg(workshop.path("a.npz")));
     assert_eq!(ran.status, 2);
     assert_contains(&ran.stderr, "is a component");
 }
@@ -210,12 +197,19 @@ fn a_source_that_does_not_fit_is_an_error_that_says_what_to_give() {
 #[test]
 fn a_field_that_the_source_counts_is_judged_only_up_to_that_count() {
     let heights = part(Declaration::new("heights").requires(&["count", "center", "valid"]), |b| {
-        let (valid, count, center) = (b.read("valid")?, b.read::<i32>("count")?, b.read("center")?);
+        let valid = b.read("valid")?;
+        let count = b.read::<i32>("count")?;
+        let center = b.read("center")?;
         let heights =
             b.output(Channel::new("z").shape([center.row_len()]).counted_by(count, ..))?;
         let lift =
             b.per_env("lift", |valid: &bool, count: &i32, center: &[Vec3], z: &mut [f32]| {
-                (0..*count as usize * usize::from(*valid)).for_each(|i| z[i] = center[i].x);
+                if !*valid {
+                    return;
+                }
+                for i in 0..*count as usize {
+                    z[i] = center[i].x;
+                }
             })?;
         Ok(Instance::new(move |ctx| {
             ctx.launch(lift, Threads::per_env(1), (valid, count, center, heights))
@@ -235,8 +229,9 @@ fn a_recorded_training_loop_regenerates_every_env() {
         }
     }
     let counting = part(Declaration::new("counting").stateful(), |b| {
-        let (value, kernel, mut calls) =
-            (b.output(Channel::new("value"))?, b.kernel::<stamp>()?, 0);
+        let value = b.output(Channel::new("value"))?;
+        let kernel = b.kernel::<stamp>()?;
+        let mut calls = 0;
         Ok(Instance::new(|_| Ok(())).with_reset(move |ctx, mask| {
             calls += 1;
             ctx.launch(kernel, Threads::per_env(1), (mask, calls, value))
@@ -251,14 +246,12 @@ fn a_recorded_training_loop_regenerates_every_env() {
 
 #[test]
 fn one_env_in_four_drives_cleanly_and_the_others_turn_back() {
-    let strays = |run: &scrutineer::checks::Snapshot| {
-        let flags =
-            Vec::from_iter(run.frames().take(16).map(|it| it.array::<bool>("wrong_way").unwrap()));
-        let turned = |env: &usize| flags.iter().any(|it| it[*env]);
-        format!(
-            "{:?}",
-            BTreeSet::from_iter((0..64).filter(turned).map(|env| run.batch().seeds()[env] % 4))
-        )
+    let strays = |run: &Snapshot| {
+        let wrong_way: Vec<_> =
+            run.frames().take(16).map(|frame| frame.array::<bool>("wrong_way").unwrap()).collect();
+        let turned_back = (0..64).filter(|&env| wrong_way.iter().any(|flags| flags[env]));
+        let remainders: BTreeSet<_> = turned_back.map(|env| run.batch().seeds()[env] % 4).collect();
+        format!("{remainders:?}")
     };
     assert_eq!(observe(kit().envs(64), &Progress, strays), "{1, 2, 3}");
 }

@@ -65,9 +65,9 @@ fn a_parameter_that_acts_only_near_its_bound_is_exercised() {
         Declaration::new("cliff").param(Param::float("limit", 0.0).range(0, 1).dynamic());
     let report = check(&Sketch(declaration, |b: &mut Builder| {
         let args = (b.seeds()?, b.dynamic("limit")?, b.output(Channel::new("value"))?);
-        let map =
-            |seed: &u64, limit: &f32, value: &mut u64| *value = *seed << u32::from(*limit > 0.9);
-        let map = b.per_env("map", map)?;
+        let map = b.per_env("map", |seed: &u64, limit: &f32, value: &mut u64| {
+            *value = if *limit > 0.9 { *seed << 1 } else { *seed };
+        })?;
         Ok(Instance::new(move |ctx| ctx.launch(map, Threads::per_env(1), args)))
     }));
     assert_eq!(result(&report, "params.per_env").status, Status::Pass, "{report}");
@@ -76,14 +76,15 @@ fn a_parameter_that_acts_only_near_its_bound_is_exercised() {
 #[test]
 fn rejected_envs_and_unpadded_tails_may_hold_anything() {
     let report = check(&sketch(|b| {
-        let (valid, count) =
-            (b.output(Channel::new("valid").validity())?, b.output(Channel::new("count"))?);
+        let valid = b.output(Channel::new("valid").validity())?;
+        let count = b.output(Channel::new("count"))?;
         let items = b.output(Channel::new("items").shape([6, 2]).counted_by(count, 1..))?;
         let args = (b.seeds()?, valid, count, items);
         let list =
             b.per_env("list", |seed: &u64, valid: &mut u8, count: &mut i64, items: &mut [f32]| {
                 let mut rng = Rng::new(*seed);
-                (*valid, *count) = (u8::from(!seed.is_multiple_of(3)), 0);
+                *valid = u8::from(!seed.is_multiple_of(3));
+                *count = 0;
                 items[0] = f32::NAN;
                 if *valid == 1 {
                     *count = 1 + i64::from(rng.below(6));
@@ -122,10 +123,12 @@ fn tally(thread: Thread, seed: &u64, bins: &Whole<u32>) {
 fn cold_work_atomics_and_branches_pass() {
     static THREADS: OnceLock<usize> = OnceLock::new();
     check(&sketch(|b| {
-        let (seeds, bins) = (b.seeds()?, b.output(Channel::new("bins").shape([9]))?);
-        let (count, side) = (b.kernel::<tally>()?, b.device().new_stream()?);
-        let (enabled, temporary) =
-            (b.device().alloc("enabled", 1, 1)?, b.device().alloc("temporary", 1, 1)?);
+        let seeds = b.seeds()?;
+        let bins = b.output(Channel::new("bins").shape([9]))?;
+        let count = b.kernel::<tally>()?;
+        let side = b.device().new_stream()?;
+        let enabled = b.device().alloc("enabled", 1, 1)?;
+        let temporary = b.device().alloc("temporary", 1, 1)?;
         side.fill(*temporary, true)?;
         side.copy(*enabled, *temporary)?;
         let threads = Threads::per_env(*THREADS.get_or_init(|| 100));
@@ -140,7 +143,8 @@ fn cold_work_atomics_and_branches_pass() {
 #[test]
 fn empty_tables_and_scratch_are_legal() {
     check(&sketch(|b| {
-        let (obstacles, spare) = (b.table::<u64>("obstacles", &[])?, b.scratch::<u64>("spare", 0)?);
+        let obstacles = b.table::<u64>("obstacles", &[])?;
+        let spare = b.scratch::<u64>("spare", 0)?;
         let args = (b.seeds()?, obstacles, spare, b.output(Channel::new("value"))?);
         let sum = b.per_env(
             "sum",
@@ -149,7 +153,8 @@ fn empty_tables_and_scratch_are_legal() {
             },
         )?;
         Ok(Instance::new(move |ctx| {
-            ctx.fill(spare, 1).and_then(|()| ctx.launch(sum, Threads::per_env(1), args))
+            ctx.fill(spare, 1)?;
+            ctx.launch(sum, Threads::per_env(1), args)
         }))
     }))
     .assert_ok();
@@ -159,10 +164,14 @@ fn empty_tables_and_scratch_are_legal() {
 fn a_plugin_that_cannot_run_on_the_cpu_is_not_green_there() {
     let declared =
         Sketch(Declaration::new("gpu").cuda_only(), |b: &mut Builder| mapping(b, |seed| seed));
-    let raw = sketch(|b| b.stream().cuda_stream().and_then(|_| mapping(b, |seed| seed)));
+    let raw = sketch(|b| {
+        b.stream().cuda_stream()?;
+        mapping(b, |seed| seed)
+    });
     for (report, reason) in [(check(&declared), "only on CUDA"), (check(&raw), "raw CUDA stream")] {
         assert_contains(&result(&report, "construct").message, reason);
-        assert_eq!(report.failures().map(|it| &it.check).collect::<Vec<_>>(), ["exercised"]);
+        let failed: Vec<_> = report.failures().map(|result| &result.check).collect();
+        assert_eq!(failed, ["exercised"]);
     }
 }
 
@@ -183,9 +192,15 @@ proptest! {
     #![proptest_config(seeded(48))]
 
     #[test]
-    fn collisions_by_chance_never_fail_diversity(seed: u64, envs in 2..24_usize, bits in 1..12_u32, skew in 1..4_i32) {
+    fn collisions_by_chance_never_fail_diversity(
+        seed: u64,
+        envs in 2..24_usize,
+        bits in 1..12_u32,
+        skew in 1..4_i32,
+    ) {
         let outcomes = (1 << bits) as f32;
-        let die = sketch(move |b| mapping(b, move |seed| (Rng::new(seed).uniform().powi(skew) * outcomes) as u32));
+        let throw = move |seed| (Rng::new(seed).uniform().powi(skew) * outcomes) as u32;
+        let die = sketch(move |b| mapping(b, throw));
         let report = kit().seed(seed).envs(envs).only("diversity").generator(&die).unwrap();
         prop_assert_eq!(with_status(&report, Status::Fail), Vec::<&str>::new());
     }

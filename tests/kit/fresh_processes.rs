@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::support::*;
 
+/// A timeout that no process here reaches, even on a busy machine.
 const AMPLE: Duration = Duration::from_secs(300);
 
 fn shell(script: &str) -> FreshProcess {
@@ -29,10 +30,8 @@ fn a_failure_shows_the_end_of_standard_error() {
     let ran = shell("seq 300000 >&2; seq 300000; echo 1; exit 3").run().unwrap();
     let message = ran.last_json::<u8>().unwrap_err().to_string();
     assert_contains(&message, "exit(3). Its standard error ends:\n299981\n");
-    assert_contains(
-        &shell("kill -SEGV $$").run().unwrap().check().unwrap_err().to_string(),
-        "SIGSEGV",
-    );
+    let crashed = shell("kill -SEGV $$").run().unwrap();
+    assert_contains(&crashed.check().unwrap_err().to_string(), "SIGSEGV");
     assert!(matches!(FreshProcess::new("/nowhere", AMPLE).run(), Err(ProcessError::Start { .. })));
 }
 
@@ -43,7 +42,8 @@ fn json_of_another_shape_names_the_field() {
         errors: Vec<f64>,
     }
     let read = |line: &str| {
-        shell(r#"echo noise; echo "$0"; echo"#).args([line]).run().unwrap().last_json::<Summary>()
+        let process = shell(r#"echo noise; echo "$0"; echo"#).args([line]);
+        process.run().unwrap().last_json::<Summary>()
     };
     assert_eq!(read(r#"{"errors": [0.5]}"#).unwrap(), Summary { errors: vec![0.5] });
     assert_contains(
@@ -59,7 +59,9 @@ fn a_timeout_is_an_error_and_nothing_is_left_running() {
         .args(["-c", "sleep 600 & echo $! >&2; wait"]);
     let Err(ProcessError::Timeout { stderr, .. }) = hangs.run() else { panic!("it ended") };
     let orphan: u32 = shell("sleep 600 & echo $!").run().unwrap().last_json().unwrap();
-    eventually(|| (!is_running(stderr.trim()) && !is_running(&orphan.to_string())).then_some(()));
+    for process in [stderr.trim(), &orphan.to_string()] {
+        eventually(|| (!is_running(process)).then_some(()));
+    }
 }
 
 #[test]
@@ -82,16 +84,17 @@ fn a_test_that_changes_the_process_fails_and_is_undone() {
             })
         });
         assert_eq!(guard_process_state(|| 7), 7);
-        assert_eq!(
-            (std::env::var("ADDED").ok(), std::env::var("GIVEN").ok()),
-            (None, Some("1".into()))
-        );
+        assert_eq!(std::env::var("ADDED").ok(), None);
+        assert_eq!(std::env::var("GIVEN").ok(), Some("1".into()));
         assert_eq!(std::env::current_dir().unwrap(), before);
-        (message, restore_process_state(change).1.join(" and "))
+        let ((), changes) = restore_process_state(change);
+        (message, changes.join(" and "))
     };
     let (message, changes) = FreshProcess::this_test(AMPLE).env("GIVEN", "1").call(body).unwrap();
     assert_contains(&message, &changes);
-    ["ADDED", "GIVEN", "working directory"].iter().for_each(|it| assert_contains(&message, it));
+    for changed in ["ADDED", "GIVEN", "working directory"] {
+        assert_contains(&message, changed);
+    }
     assert_contains(&panic_of(|| FreshProcess::this_test(AMPLE).call(|| ())), "only one such call");
 }
 
@@ -99,8 +102,11 @@ fn a_test_that_changes_the_process_fails_and_is_undone() {
 fn a_lack_of_devices_is_a_reported_skip() {
     let workshop = Workshop::new();
     let lacks = || {
-        [(DeviceKind::Cpu, 1), (DeviceKind::Cuda, 0), (DeviceKind::Cuda, 1)]
-            .map(|(kind, count)| lacks_devices(kind, count))
+        [
+            lacks_devices(DeviceKind::Cpu, 1),
+            lacks_devices(DeviceKind::Cuda, 0),
+            lacks_devices(DeviceKind::Cuda, 1),
+        ]
     };
     let process =
         FreshProcess::this_test(AMPLE).env("SCRUTINEER_REPORTS", workshop.path("reports"));
@@ -113,10 +119,8 @@ fn a_lack_of_devices_is_a_reported_skip() {
 #[test]
 fn a_lack_of_devices_can_be_made_a_failure() {
     let process = FreshProcess::this_test(AMPLE).env("SCRUTINEER_REQUIRE_DEVICES", "1");
-    assert_contains(
-        &process.call(|| lacks_devices(DeviceKind::Cpu, 2)).unwrap_err().to_string(),
-        "it needs 2 cpu devices",
-    );
+    let error = process.call(|| lacks_devices(DeviceKind::Cpu, 2)).unwrap_err();
+    assert_contains(&error.to_string(), "it needs 2 cpu devices");
 }
 
 #[test]
@@ -126,7 +130,8 @@ fn our_own_examples_run() {
         .unwrap()
         .cargo_arg("--target-dir")
         .cargo_arg(target);
-    assert_eq!(Vec::from_iter(examples.names()), ["training_loop"]);
+    let names: Vec<_> = examples.names().collect();
+    assert_eq!(names, ["training_loop"]);
     examples.run(AMPLE).unwrap().assert_ok();
 }
 
@@ -155,9 +160,10 @@ fn examples_are_built_run_elsewhere_and_judged() {
         .unwrap()
         .unavailable("no dataset")
         .output(workshop.path("out"));
-    let hung = examples.clone().only(|it| it == "hangs").run(Duration::from_millis(500)).unwrap();
+    let hung =
+        examples.clone().only(|name| name == "hangs").run(Duration::from_millis(500)).unwrap();
     assert_contains(&hung.failures().next().unwrap().message, "timed out after 0.5 s");
-    let report = examples.only(|it| it != "hangs").run(AMPLE).unwrap();
+    let report = examples.only(|name| name != "hangs").run(AMPLE).unwrap();
     let wanted = [
         (Status::Fail, "cannot find function"),
         (Status::Fail, "wrong answer"),
@@ -169,9 +175,8 @@ fn examples_are_built_run_elsewhere_and_judged() {
         assert_eq!(result.status, status, "{result:?}");
         assert_contains(&result.message, words);
     }
-    assert!(workshop.path("out/writes/plot.svg").exists() && !workshop.path("plot.svg").exists());
-    assert_contains(
-        &Examples::discover(root().join("plugins/sdk")).unwrap_err().to_string(),
-        "has no examples",
-    );
+    assert!(workshop.path("out/writes/plot.svg").exists());
+    assert!(!workshop.path("plot.svg").exists());
+    let error = Examples::discover(root().join("plugins/sdk")).unwrap_err();
+    assert_contains(&error.to_string(), "has no examples");
 }

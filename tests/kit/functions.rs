@@ -52,51 +52,59 @@ impl Xorshift {
     }
 }
 
-fn generate_32(config: &Config, seed: u32) -> Level {
-    let (mut rng, perlin) = (Xorshift(seed32(seed.into()).max(1)), Perlin::new(seed));
-    let walls = loop {
-        let walls = HashSet::from_iter((0..12).map(|_| (rng.below(6) as u8, rng.below(6) as u8)));
+/// Draws sets of walls until one leaves the origin free.
+fn draw_walls(rng: &mut Xorshift) -> HashSet<(u8, u8)> {
+    loop {
+        let walls: HashSet<_> = (0..12).map(|_| (rng.below(6) as u8, rng.below(6) as u8)).collect();
         if !walls.contains(&(0, 0)) {
-            break walls;
+            return walls;
         }
+    }
+}
+
+fn draw_entity(rng: &mut Xorshift) -> Entity {
+    let x = rng.below(1000);
+    let kind = match rng.below(4) {
+        0 => Kind::Coin,
+        1 => Kind::Door(rng.below(9) as u8),
+        2 => Kind::Slope(-1, 2),
+        _ => Kind::Guard { speed: rng.below(10) as f32 / 10.0 },
     };
+    Entity { x, kind }
+}
+
+/// A correct level generator whose seed has only 32 bits.
+fn generate_32(config: &Config, seed: u32) -> Level {
+    let mut rng = Xorshift(seed32(seed.into()).max(1));
+    let perlin = Perlin::new(seed);
+    let walls = draw_walls(&mut rng);
     let count = 4 + rng.below(4) as usize + config.more_entities;
-    let entity = |_| Entity {
-        x: rng.below(1000),
-        kind: match rng.below(4) {
-            0 => Kind::Coin,
-            1 => Kind::Door(rng.below(9) as u8),
-            2 => Kind::Slope(-1, 2),
-            _ => Kind::Guard { speed: rng.below(10) as f32 / 10.0 },
-        },
-    };
     Level {
-        entities: (0..count).map(entity).collect(),
+        entities: (0..count).map(|_| draw_entity(&mut rng)).collect(),
         heights: (0..16).map(|i| perlin.get([0.37 * f64::from(i), 0.5])).collect(),
         names: (0..5).map(|i| (format!("room {i}"), (i > 0).then_some(u128::MAX - i))).collect(),
         walls,
     }
 }
 
+/// A correct level generator, as a game would have it.
 pub(crate) fn generate(config: &Config, seed: u64) -> Level {
     generate_32(config, seed32(seed))
 }
 
+/// A faulty level generator, which lists entities in the order of a hash map.
 fn in_map_order(seed: u64) -> Level {
     let mut level = generate(&Config::default(), seed);
-    let by_place: HashMap<_, _> = level
-        .entities
-        .drain(3..)
-        .map(|it| (it.x, Kind::Coin))
-        .chain((1000..1009).map(|x| (x, Kind::Coin)))
-        .collect();
+    let places = level.entities.drain(3..).map(|entity| entity.x).chain(1000..1009);
+    let by_place: HashMap<_, _> = places.map(|x| (x, Kind::Coin)).collect();
     level.entities.extend(by_place.into_iter().map(|(x, kind)| Entity { x, kind }));
     level
 }
 
 #[test]
 fn the_order_of_a_hash_map_is_found_with_its_seed_path_and_line() {
-    let (report, line) = (check_generator(&from_fn(in_map_order)), line!());
+    let line = line!() + 1;
+    let report = check_generator(&from_fn(in_map_order));
     assert_eq!(with_status(&report, Status::Fail), ["determinism"], "{report}");
     let found = result(&report, "determinism");
     assert_eq!(found.subject, "in_map_order");
@@ -131,7 +139,7 @@ fn difference<T: Serialize + Sync>(first: T, later: T) -> Option<String> {
     let changing =
         from_fn(|_| if calls.fetch_add(1, Ordering::Relaxed) == 0 { &first } else { &later });
     let report = kit().only("determinism").generator(&changing).unwrap();
-    report.failures().next().map(|it| it.message.clone())
+    report.failures().next().map(|failure| failure.message.clone())
 }
 
 #[test]
@@ -155,16 +163,31 @@ fn a_difference_of_any_kind_is_named_by_its_path() {
     assert_eq!(difference(f32::NAN, f32::NAN), None);
 }
 
+/// A key of a map, and the members of its set.
+type Row = (i16, Vec<u8>);
+
+fn any_row() -> impl Strategy<Value = Row> {
+    (any::<i16>(), prop::collection::vec(any::<u8>(), 0..9))
+}
+
+/// Puts the rows in a map of sets, whose order differs from call to call.
+fn hashed(rows: &[Row]) -> HashMap<i16, HashSet<u8>> {
+    rows.iter().map(|(key, members)| (*key, members.iter().copied().collect())).collect()
+}
+
 proptest! {
     #![proptest_config(seeded(24))]
 
     #[test]
-    fn the_order_of_maps_and_sets_is_no_difference_but_that_of_lists_is(mut rows in prop::collection::vec((any::<i16>(), prop::collection::vec(any::<u8>(), 0..9)), 2..12)) {
+    fn the_order_of_maps_and_sets_is_no_difference_but_that_of_lists_is(
+        mut rows in prop::collection::vec(any_row(), 2..12),
+    ) {
         rows.sort();
-        rows.dedup_by_key(|row| row.0);
-        let hashed = || HashMap::<_, HashSet<_>>::from_iter(rows.iter().map(|(key, it)| (*key, it.iter().copied().collect())));
-        prop_assert_eq!(difference(hashed(), hashed()), None);
-        prop_assert_eq!(difference(Vec::from_iter(&rows), rows.iter().rev().collect()).is_some(), rows.len() > 1);
+        rows.dedup_by_key(|(key, _)| *key);
+        prop_assert_eq!(difference(hashed(&rows), hashed(&rows)), None);
+        let forwards: Vec<_> = rows.iter().collect();
+        let backwards: Vec<_> = rows.iter().rev().collect();
+        prop_assert_eq!(difference(forwards, backwards).is_some(), rows.len() > 1);
     }
 }
 
@@ -179,13 +202,14 @@ fn values_that_are_not_finite_shifted_or_not_serialisable_fail() {
     finite(&from_fn(far).allow_non_finite()).assert_ok();
 
     let entity = |seed| Entity { x: Rng::new(seed).next_u32(), kind: Kind::Coin };
-    let shifted = from_fn(|seed: u64| Vec::from_iter((0..9).map(|i| entity(seed.wrapping_add(i)))));
+    let shifted =
+        from_fn(|seed: u64| (0..9).map(|i| entity(seed.wrapping_add(i))).collect::<Vec<_>>());
     let report = kit().generator(&shifted).unwrap();
     assert_eq!(with_status(&report, Status::Fail), ["seeds.overlap"]);
     assert_contains(&result(&report, "seeds.overlap").message, "`value[].x` of seed");
 
-    let report =
-        kit().generator(&from_fn(|_| std::time::UNIX_EPOCH - Duration::from_secs(1))).unwrap();
+    let before_the_epoch = from_fn(|_| std::time::UNIX_EPOCH - Duration::from_secs(1));
+    let report = kit().generator(&before_the_epoch).unwrap();
     assert_contains(&result(&report, "construct").message, "the result cannot be serialised");
 }
 
@@ -199,10 +223,8 @@ fn what_a_function_borrows_is_reached_only_while_it_is_lent() {
     plugin.lend(|| program.generate(Generation::REPEAT)).unwrap();
     let number = program.read::<u64>("value").unwrap()[0];
     assert_eq!(*program.stream().device().documents().get(number).unwrap(), [8]);
-    assert_contains(
-        &program.generate(Generation::REPEAT).unwrap_err().to_string(),
-        "only within `Plugin::lend`",
-    );
+    let error = program.generate(Generation::REPEAT).unwrap_err();
+    assert_contains(&error.to_string(), "only within `Plugin::lend`");
 }
 
 const HANG: &str = "for seed 321: it hangs";
@@ -212,7 +234,9 @@ fn a_linked_function_that_never_returns_is_named_with_the_seed() {
     const IS_CHILD: &str = "SCRUTINEER_TEST_HANGS";
     if std::env::var_os(IS_CHILD).is_some() {
         let stuck = from_fn(|seed| {
-            std::thread::sleep(if seed == 321 { Duration::MAX } else { Duration::ZERO });
+            if seed == 321 {
+                std::thread::sleep(Duration::MAX);
+            }
             seed
         });
         let _ = kit()
@@ -230,14 +254,22 @@ fn a_linked_function_that_never_returns_is_named_with_the_seed() {
 fn a_loaded_function_gets_its_path_and_the_seed_that_hangs() {
     let source = r#"
         use scrutineer_sdk::from_fn;
-        fn stuck(seed: u64) -> u64 { while std::hint::black_box(seed) == 321 {} seed }
-        fn unordered(seed: u64) -> Vec<u64> { std::collections::HashSet::<u64>::from_iter((0..20).map(|i| seed ^ i)).into_iter().collect() }
+        use std::collections::HashSet;
+
+        fn stuck(seed: u64) -> u64 {
+            while std::hint::black_box(seed) == 321 {}
+            seed
+        }
+
+        fn unordered(seed: u64) -> Vec<u64> {
+            let set: HashSet<u64> = (0..20).map(|i| seed ^ i).collect();
+            set.into_iter().collect()
+        }
+
         scrutineer_sdk::export!(from_fn(stuck), from_fn(unordered));
     "#;
-    succeed(
-        &mut Project::new("functions", r#"scrutineer-sdk.features = ["serde"]"#, source)
-            .cargo("build"),
-    );
+    let project = Project::new("functions", r#"scrutineer-sdk.features = ["serde"]"#, source);
+    succeed(&mut project.cargo("build"));
     let library =
         Library::open(Project::target().join("debug").join(library_file("functions"))).unwrap();
     let kit =
@@ -270,28 +302,34 @@ fn a_quick_run_has_only_small_batches_and_names_what_it_left_out() {
     assert_contains(&cli(["check", "polar", "--quick"]).stdout, "this quick run left out");
 }
 
+/// Asserts that `plugin` fails `check` and no other, with a message that contains `wanted`.
+#[track_caller]
+fn assert_fails_only(plugin: &dyn Generator, check: &str, wanted: &str) {
+    let report = kit().generator(plugin).unwrap();
+    let failed: Vec<_> = report.failures().map(|failure| &failure.check).collect();
+    assert_eq!(failed, [check]);
+    assert_contains(&result(&report, check).message, wanted);
+}
+
 #[test]
 fn rare_seeds_are_found_and_a_field_that_echoes_the_seed_hides_nothing() {
-    let said = |plugin: &dyn Generator, check, wanted| {
-        let report = kit().generator(plugin).unwrap();
-        assert_eq!(Vec::from_iter(report.failures().map(|it| &it.check)), [check]);
-        assert_contains(&result(&report, check).message, wanted);
-    };
-    let rarely =
-        |seed| if seed == 700 { in_map_order(seed) } else { generate(&Config::default(), seed) };
-    said(
-        &from_fn(rarely),
+    let rarely_unordered =
+        from_fn(
+            |seed| {
+                if seed == 700 { in_map_order(seed) } else { generate(&Config::default(), seed) }
+            },
+        );
+    assert_fails_only(
+        &rarely_unordered,
         "batch_independence.sizes",
         "breaks `determinism`: in env 689 (seed 700), `entities[",
     );
-    said(
-        &from_fn(|seed| (seed, 1.0 / (seed as f32 - 700.0))),
+    let rarely_infinite = from_fn(|seed| (seed, 1.0 / (seed as f32 - 700.0)));
+    assert_fails_only(
+        &rarely_infinite,
         "batch_independence.sizes",
         "(seed 700), `value[1]` is inf",
     );
-    said(
-        &from_fn(|seed| BTreeMap::from([("seed", seed), ("rooms", 3)])),
-        "diversity",
-        "no env's output changed",
-    );
+    let echoing = from_fn(|seed| BTreeMap::from([("seed", seed), ("rooms", 3)]));
+    assert_fails_only(&echoing, "diversity", "no env's output changed");
 }

@@ -1,4 +1,4 @@
-//! `scrutineer generate`
+//! The command `scrutineer generate`, which saves a plugin's output as arrays or as a drawing.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -24,39 +24,35 @@ fn an_npz_has_each_field_with_the_envs_first() {
         &folder,
         "polar -o a.npz --envs 5 --seed 7 --with elevation.noise --param half_width=0.09",
     );
-    assert_eq!((ran.status, &*ran.stdout), (0, "a.npz: 5 of 5 envs valid\n"));
+    assert_eq!(ran.status, 0, "{ran:?}");
+    assert_eq!(ran.stdout, "a.npz: 5 of 5 envs valid\n");
     let file = folder.path().join("a.npz");
     let center: Array3<f32> = array(&file, "center").into_dimensionality().unwrap();
     assert_eq!(center.dim(), (5, 384, 3));
     for (env, &count) in array::<i32>(&file, "count").iter().enumerate() {
-        assert!(
-            center[[env, count as usize - 1, 2]] != 0.0
-                && center[[env, count as usize, 2]].is_nan()
-        );
+        let count = count as usize;
+        assert_ne!(center[[env, count - 1, 2]], 0.0);
+        assert!(center[[env, count, 2]].is_nan());
     }
-    assert_eq!(array::<u64>(&file, "seed"), Array1::from_iter(7..12).into_dyn());
-    assert!(
-        array::<bool>(&file, "valid").iter().all(|&valid| valid)
-            && array::<u32>(&file, "fail_mask").sum() == 0
-    );
-    assert!(
-        array::<f32>(&file, "half_width")[[4, 0]] == 0.09
-            && array::<f32>(&file, "winding").sum() == 5.0
-    );
+    let seeds: Array1<u64> = (7..12).collect();
+    assert_eq!(array::<u64>(&file, "seed"), seeds.into_dyn());
+    assert!(array::<bool>(&file, "valid").iter().all(|&valid| valid));
+    assert_eq!(array::<u32>(&file, "fail_mask").sum(), 0);
+    assert_eq!(array::<f32>(&file, "half_width")[[4, 0]], 0.09);
+    assert_eq!(array::<f32>(&file, "winding").sum(), 5.0);
 
     let ran = generate(&folder, "polar -o a.npz --envs 12 --poison --param capacity=20");
     assert_contains(&ran.stdout, "0 of 12 envs valid\n  env 0 (seed 0): ");
     assert_contains(&ran.stdout, "truncation\n  and 2 more");
-    assert!(
-        array::<f32>(&file, "center").iter().all(|value| value.is_nan())
-            && array::<i32>(&file, "count").sum() == 0
-    );
+    assert!(array::<f32>(&file, "center").iter().all(|value| value.is_nan()));
+    assert_eq!(array::<i32>(&file, "count").sum(), 0);
 }
 
 #[test]
 fn widths_come_from_columns_that_are_named_so_unless_the_user_sets_them() {
     let folder = tempfile::tempdir().unwrap();
-    let from_channel = " --with width.from_channel --port width.from_channel:src=cl.half_width --param width.from_channel.gain=2";
+    let from_channel = " --with width.from_channel \
+        --port width.from_channel:src=cl.half_width --param width.from_channel.gain=2";
     for (header, cells, options, half_width) in [
         ("x,y,w_right,w_left\n", "2,4", "", 3.0),
         ("x,y,wR,w_l\n", "2,4", "", 3.0),
@@ -73,15 +69,10 @@ fn widths_come_from_columns_that_are_named_so_unless_the_user_sets_them() {
     ] {
         let rows = ["90,0", "0,90", "-90,0", "0,-90"].map(|xy| format!("{xy},{cells}\n")).concat();
         fs::write(folder.path().join("a.csv"), format!("{header}{rows}")).unwrap();
-        assert_eq!(
-            generate(&folder, &format!("external --input a.csv -o a.npz{options}")).stderr,
-            ""
-        );
-        assert_eq!(
-            array::<f32>(&folder.path().join("a.npz"), "half_width")[[0, 0]],
-            half_width,
-            "{header}"
-        );
+        let ran = generate(&folder, &format!("external --input a.csv -o a.npz{options}"));
+        assert_eq!(ran.stderr, "");
+        let half_widths = array::<f32>(&folder.path().join("a.npz"), "half_width");
+        assert_eq!(half_widths[[0, 0]], half_width, "{header}");
     }
     fs::write(folder.path().join("b.csv"), "0,0\n1,0\n0,1\n").unwrap();
     assert_contains(
@@ -136,15 +127,12 @@ fn a_sheet_has_a_cell_for_each_env_and_keeps_names_as_text() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("<b>&.csv"), "0,0\n9,9\n9,0\n0,9\n").unwrap();
     assert_eq!(generate(&folder, "external --input . -o a.svg").status, 0);
-    assert_contains(
-        &fs::read_to_string(folder.path().join("a.svg")).unwrap(),
-        "&lt;b&gt;&amp;.csv: turning",
-    );
+    let sheet = fs::read_to_string(folder.path().join("a.svg")).unwrap();
+    assert_contains(&sheet, "&lt;b&gt;&amp;.csv: turning");
+
     assert_eq!(generate(&folder, "gates.hull --envs 7 -o a.svg").status, 0);
-    assert_eq!(
-        fs::read_to_string(folder.path().join("a.svg")).unwrap().matches("<circle").count(),
-        7
-    );
+    let sheet = fs::read_to_string(folder.path().join("a.svg")).unwrap();
+    assert_eq!(sheet.matches("<circle").count(), 7);
 }
 
 #[test]
@@ -152,61 +140,88 @@ fn a_sheet_has_a_cell_for_each_env_and_keeps_names_as_text() {
 fn numpy_opens_the_npz() {
     let folder = tempfile::tempdir().unwrap();
     assert_eq!(generate(&folder, "bezier -o a.npz").status, 0);
-    let script = "import numpy; z = numpy.load('a.npz'); print(z['center'].shape, z['valid'].sum(), z['fail_mask'].dtype)";
+    let script = "import numpy; z = numpy.load('a.npz'); \
+        print(z['center'].shape, z['valid'].sum(), z['fail_mask'].dtype)";
     let mut python = std::process::Command::new(std::env::var_os("SCRUTINEER_PYTHON").unwrap());
-    assert_eq!(
-        Ran::of(python.current_dir(folder.path()).args(["-c", script])).stdout,
-        "(16, 384, 3) 16 uint32\n"
-    );
+    let ran = Ran::of(python.current_dir(folder.path()).args(["-c", script]));
+    assert_eq!(ran.stdout, "(16, 384, 3) 16 uint32\n");
 }
 
-fn circuits() -> Vec<(PathBuf, String)> {
+/// The CSV file of a real circuit.
+struct Circuit {
+    file_name: PathBuf,
+    text: String,
+}
+
+fn circuits() -> Vec<Circuit> {
     let folder = PathBuf::from(std::env::var_os("SCRUTINEER_TEST_DATA").unwrap()).join("circuits");
     let files = scrutineer::host::files_in(&folder, "csv").unwrap();
     assert_eq!(files.len(), 25);
     files
         .into_iter()
-        .map(|file| (file.file_name().unwrap().into(), fs::read_to_string(file).unwrap()))
+        .map(|file| Circuit {
+            file_name: file.file_name().unwrap().into(),
+            text: fs::read_to_string(file).unwrap(),
+        })
         .collect()
 }
 
-/// The summary and the file that the circuits give once each is saved anew.
-fn saved_as(resave: fn(&str) -> String) -> (String, TempDir) {
+/// A change to how a CSV file is saved.
+type Resave = fn(&str) -> String;
+
+/// What the command makes of the circuits.
+struct Generated {
+    summary: String,
+    folder: TempDir,
+}
+
+impl Generated {
+    fn npz(&self) -> PathBuf {
+        self.folder.path().join("a.npz")
+    }
+}
+
+/// Saves each circuit anew with `resave`, and generates from them all.
+fn saved_as(resave: Resave) -> Generated {
     let folder = tempfile::tempdir().unwrap();
-    circuits()
-        .iter()
-        .for_each(|(name, text)| fs::write(folder.path().join(name), resave(text)).unwrap());
+    for circuit in circuits() {
+        fs::write(folder.path().join(circuit.file_name), resave(&circuit.text)).unwrap();
+    }
     let ran = generate(&folder, "external --input . -o a.npz");
     assert_eq!(ran.status, 0, "{}", ran.stderr);
-    (ran.stdout, folder)
+    Generated { summary: ran.stdout, folder }
+}
+
+fn parse_row(line: &str) -> Vec<f64> {
+    line.split(',').map(|cell| cell.parse().unwrap()).collect()
 }
 
 #[test]
 #[ignore = "needs the circuits, in SCRUTINEER_TEST_DATA"]
 fn real_circuits_keep_their_length_and_winding() {
-    let (summary, folder) = saved_as(str::to_owned);
+    let generated = saved_as(str::to_owned);
     // Shanghai's hairpin is tighter than the road is wide, in the file too.
     let rejected = "env 17 (Shanghai.csv): thickness\n  env 22 (Suzuka.csv): turning, thickness\n";
-    assert_eq!(summary, format!("a.npz: 23 of 25 envs valid\n  {rejected}"));
-    let [lengths, windings, widths] = ["length", "winding", "half_width"]
-        .map(|it| array::<f32>(&folder.path().join("a.npz"), it));
-    for (env, (_, text)) in circuits().iter().enumerate() {
-        let row =
-            |line: &str| Vec::from_iter(line.split(',').map(|cell| cell.parse::<f64>().unwrap()));
-        let rows: Vec<_> = text.lines().skip(1).map(row).collect();
+    assert_eq!(generated.summary, format!("a.npz: 23 of 25 envs valid\n  {rejected}"));
+    let lengths = array::<f32>(&generated.npz(), "length");
+    let windings = array::<f32>(&generated.npz(), "winding");
+    let widths = array::<f32>(&generated.npz(), "half_width");
+    for (env, circuit) in circuits().iter().enumerate() {
+        let rows: Vec<_> = circuit.text.lines().skip(1).map(parse_row).collect();
         let edges = || rows.iter().zip(rows.iter().cycle().skip(1));
         let length: f64 = edges().map(|(a, b)| (b[0] - a[0]).hypot(b[1] - a[1])).sum();
         let area: f64 = edges().map(|(a, b)| a[0] * b[1] - a[1] * b[0]).sum();
         assert!((f64::from(lengths[env]) / length - 1.0).abs() < 0.005);
         assert_eq!(f64::from(windings[env]), area.signum());
-        assert!((f64::from(widths[[env, 0]]) - (rows[0][2] + rows[0][3]) / 2.0).abs() < 1e-5);
+        let half_width = (rows[0][2] + rows[0][3]) / 2.0;
+        assert!((f64::from(widths[[env, 0]]) - half_width).abs() < 1e-5);
     }
 }
 
 #[test]
 #[ignore = "needs the circuits, in SCRUTINEER_TEST_DATA"]
 fn real_circuits_give_the_same_file_however_they_are_saved() {
-    let resavers: [fn(&str) -> String; 11] = [
+    let resavers: [Resave; 11] = [
         |text| text.replace('\n', "\r\n"),
         |text| format!("\u{feff}{text}"),
         |text| text.replacen("# ", "", 1),
@@ -219,8 +234,8 @@ fn real_circuits_give_the_same_file_however_they_are_saved() {
         |text| format!("Grand Prix circuit, 2024 layout\n{text}"),
         |text| format!("{text}{}\n", text.lines().nth(1).unwrap()),
     ];
-    let bytes = |resave| fs::read(saved_as(resave).1.path().join("a.npz")).unwrap();
-    let clean = bytes(str::to_owned as fn(&str) -> String);
+    let bytes = |resave: Resave| fs::read(saved_as(resave).npz()).unwrap();
+    let clean = bytes(str::to_owned);
     for (i, resave) in resavers.into_iter().enumerate() {
         assert!(bytes(resave) == clean, "variant {i}");
     }

@@ -39,7 +39,8 @@ fn a_plugin_of_each_kind_conforms() {
 #[ignore = "is for a memory checker, since other tests hold the verdicts"]
 fn a_function_that_borrows_is_recorded_and_soaked() {
     let offsets = vec![1, 2, 3];
-    let function = from_fn(|seed: u64| offsets.iter().map(|offset| seed ^ offset).collect::<Vec<_>>());
+    let function =
+        from_fn(|seed: u64| offsets.iter().map(|offset| seed ^ offset).collect::<Vec<_>>());
     assert_contains(&small_kit().record(&function).unwrap().to_string(), "2 seeds");
     let soak = Soak::new(64).tasks(2);
     kit().timeout(Duration::from_secs(3600)).soak(&function, &soak).unwrap().assert_ok();

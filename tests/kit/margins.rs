@@ -11,17 +11,16 @@ use crate::support::*;
 
 #[test]
 fn a_comparison_keeps_its_margin_and_its_line() {
-    let (report, line) = (
-        Compare::new("energy", 1.0, 1.0098)
-            .rel(0.01)
-            .evidence("oracle", "closed form")
-            .at("n", 8)
-            .report(),
-        line!(),
-    );
+    let line = line!();
+    let report = Compare::new("energy", 1.0, 1.0098)
+        .rel(0.01)
+        .evidence("oracle", "closed form")
+        .at("n", 8)
+        .report();
     let row = result(&report, "energy[n=8]");
     assert!((row.comparison.unwrap().margin - 0.98 / 1.0098).abs() < 1e-12);
-    assert_eq!((row.file.as_deref(), &*row.evidence["oracle"]), (Some(file!()), "closed form"));
+    assert_eq!(row.file.as_deref(), Some(file!()));
+    assert_eq!(row.evidence["oracle"], "closed form");
     assert!(row.line.unwrap().abs_diff(line as usize) < 9);
     for (got, want, holds) in [
         (f64::NAN, f64::NAN, false),
@@ -47,15 +46,12 @@ fn a_check_keeps_its_margin_or_a_picture_linked_and_loaded() {
         .subject("backward_drops_a_term")
         .library(&library)
         .unwrap();
-    assert!(
-        result(&report.of("backward_drops_a_term"), "gradient.finite_difference")
-            .comparison
-            .unwrap()
-            .margin
-            > 1.0
-    );
-    let linked =
-        kit.plugin(scrutineer_defects::named("reads_into_the_next_row").faulty().plugin()).unwrap();
+    let wrong = report.of("backward_drops_a_term");
+    let comparison = result(&wrong, "gradient.finite_difference").comparison.unwrap();
+    assert!(comparison.margin > 1.0);
+
+    let overreading = scrutineer_defects::named("reads_into_the_next_row").faulty();
+    let linked = kit.plugin(overreading.plugin()).unwrap();
     for report in [report.of("reads_into_the_next_row"), linked] {
         let Some(Picture::Map { envs, .. }) = &result(&report, "batch_independence").picture else {
             panic!("{report}")
@@ -67,13 +63,9 @@ fn a_check_keeps_its_margin_or_a_picture_linked_and_loaded() {
 
 #[test]
 fn a_failed_norm_is_drawn() {
-    let text = suite(
-        "ramp",
-        "seeds = [3, 7]",
-        &[
-            "channel = 'grid', reduce = 'linf_error', reference = 'seed + 10*i + j', tolerance.abs = 0.1",
-        ],
-    );
+    let norm = "channel = 'grid', reduce = 'linf_error', \
+        reference = 'seed + 10*i + j', tolerance.abs = 0.1";
+    let text = suite("ramp", "seeds = [3, 7]", &[norm]);
     let report = run(&Workshop::new(), &text).unwrap();
     let Some(Picture::Map { envs, .. }) = &result(&report, "test.t.0").picture else {
         panic!("{report}")
@@ -83,11 +75,14 @@ fn a_failed_norm_is_drawn() {
 
 #[test]
 fn an_overview_that_fails_is_a_note_and_changes_no_verdict() {
+    type NoRows = [(u8, u8); 0];
     for got in [1, 2] {
         let plain = Compare::new("one", got, 1).report();
-        let report = (plain.clone().with_overview("Build", || Ok([("commit", "abc")])))
-            .with_overview("Disk", || Err::<[(u8, u8); 0], _>("it is full".into()))
-            .with_overview("Clock", || -> Result<[(u8, u8); 0], _> { panic!("it has stopped") });
+        let report = plain
+            .clone()
+            .with_overview("Build", || Ok([("commit", "abc")]))
+            .with_overview("Disk", || Err::<NoRows, _>("it is full".into()))
+            .with_overview("Clock", || -> Result<NoRows, _> { panic!("it has stopped") });
         assert_eq!(
             report.notes(),
             [
@@ -100,6 +95,7 @@ fn an_overview_that_fails_is_a_note_and_changes_no_verdict() {
     }
 }
 
+// The last test of this file runs the two `collected_` tests again, and gathers their results.
 #[test]
 fn collected_checks() {
     check_generator(&Maze).assert_ok();
@@ -115,15 +111,13 @@ fn results_are_collected_from_threads_and_processes_only_when_asked_for() {
     let workshop = Workshop::new();
     let run = |tests: &[&str], folder: &str| {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        succeed(
-            command.current_dir(workshop.path("")).args(tests).env("SCRUTINEER_REPORTS", folder),
-        )
-        .stderr
+        command.current_dir(workshop.path("")).args(tests).env("SCRUTINEER_REPORTS", folder);
+        succeed(&mut command)
     };
     run(&["margins::collected_"], "");
     assert_eq!(std::fs::read_dir(workshop.path("")).unwrap().count(), 1, "only the header");
     run(&["margins::collected_"], "threads");
-    // As `cargo nextest` runs them.
+    // `cargo nextest` runs each test in a process of its own, like this.
     for test in ["margins::collected_checks", "margins::collected_comparison"] {
         run(&["--exact", test, "--nocapture"], "processes");
     }
@@ -134,8 +128,6 @@ fn results_are_collected_from_threads_and_processes_only_when_asked_for() {
         assert_eq!(result(&report, "third").subject, "margins::collected_comparison");
     }
     workshop.write("file", "");
-    assert_contains(
-        &String::from_utf8_lossy(&run(&["margins::collected_comparison"], "file/below")),
-        "for SCRUTINEER_REPORTS",
-    );
+    let unwritable = run(&["margins::collected_comparison"], "file/below");
+    assert_contains(&String::from_utf8_lossy(&unwritable.stderr), "for SCRUTINEER_REPORTS");
 }

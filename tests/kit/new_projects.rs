@@ -16,7 +16,8 @@ fn a_new_rust_project_builds_and_passes_as_a_library() {
         .current_dir(workshop.path("My-Hills"))
         .args(["build", "--offline", "--target-dir"])
         .arg(Project::target());
-    assert!(!String::from_utf8_lossy(&succeed(&mut build).stderr).contains("warning"));
+    let built = succeed(&mut build);
+    assert!(!String::from_utf8_lossy(&built.stderr).contains("warning"));
     let library = Project::target().join("debug").join(library_file("my_hills"));
     let report = Ran::of(command().args(["check", "--format=json"]).arg(library)).report();
     report.assert_ok();
@@ -53,8 +54,8 @@ fn new_overwrites_nothing_and_keeps_a_url_as_text() {
 
     let url = r#"file:///a"b\KIT_SOURCE"#;
     assert_eq!(workshop.cli(&format!("new fresh --git {url}")).status, 0);
-    let manifest: toml::Table =
-        std::fs::read_to_string(workshop.path("fresh/Cargo.toml")).unwrap().parse().unwrap();
+    let text = std::fs::read_to_string(workshop.path("fresh/Cargo.toml")).unwrap();
+    let manifest: toml::Table = text.parse().unwrap();
     assert_eq!(manifest["dependencies"]["scrutineer-sdk"]["git"].as_str(), Some(url));
 }
 
@@ -62,8 +63,8 @@ fn new_overwrites_nothing_and_keeps_a_url_as_text() {
 fn completions_know_the_commands_and_their_options() {
     for shell in ["bash", "zsh", "fish"] {
         let script = cli(["completions", shell]).stdout;
-        ["soak", "max-failures", "expect-failure"]
-            .iter()
-            .for_each(|it| assert_contains(&script, it));
+        for word in ["soak", "max-failures", "expect-failure"] {
+            assert_contains(&script, word);
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use scrutineer::checks::{Contract, Registry, Selection};
+use scrutineer::checks::{Contract, Registry, Selection, Units};
 use scrutineer::sdk::prelude::*;
 use scrutineer::{Check, Finding, Kit, Library, Report, Status, Subject};
 use scrutineer_examples::Maze;
@@ -15,7 +15,7 @@ fn checks_of(report: &Report) -> Vec<&str> {
     report.iter().map(|result| result.check.as_str()).collect()
 }
 
-fn own_check(name: &str) -> Check<scrutineer::checks::Units> {
+fn own_check(name: &str) -> Check<Units> {
     Check::new(name, |_: &Subject<'_>| Ok("ran".to_owned()))
 }
 
@@ -56,10 +56,8 @@ fn a_required_check_cannot_be_waived() {
 
 #[test]
 fn an_expected_failure_must_fail() {
-    let (defect, kit) = (
-        scrutineer_defects::named("ignores_seeds"),
-        kit().expect_failure("diversity", "one level so far"),
-    );
+    let defect = scrutineer_defects::named("ignores_seeds");
+    let kit = kit().expect_failure("diversity", "one level so far");
     let report = kit.generator(&defect.faulty()).unwrap();
     report.assert_ok();
     assert_eq!(with_status(&report, Status::Xfail), ["diversity"]);
@@ -84,9 +82,11 @@ fn parameters_of_every_kind_reach_the_plugin() {
         .param(Param::flag("wraps", false))
         .param(Param::choice("style", &["caves", "halls"]));
     let plugin = Sketch(declaration, |b: &mut Builder| {
-        let got: (u8, f32, bool, usize) =
-            (b.param("rooms")?, b.param("gain")?, b.param("wraps")?, b.param("style")?);
-        Err(Error::refuse(format!("{got:?}")))
+        let rooms: u8 = b.param("rooms")?;
+        let gain: f32 = b.param("gain")?;
+        let wraps: bool = b.param("wraps")?;
+        let style: usize = b.param("style")?;
+        Err(Error::refuse(format!("{:?}", (rooms, gain, wraps, style))))
     });
     let kit = kit().param("rooms", 3).param("gain", -2.5).param("wraps", true);
     let report = kit.clone().param("style", "halls").generator(&plugin).unwrap();
@@ -94,21 +94,19 @@ fn parameters_of_every_kind_reach_the_plugin() {
     assert_eq!(result(&report, "construct").message, "the plugin refused: (3, -2.5, true, 1)");
     let report = kit.clone().param("rooms", 300).generator(&plugin).unwrap();
     assert_contains(&result(&report, "construct").message, "`rooms` is 300, which is no u8");
-    assert_contains(
-        &kit.param("style", "hall").generator(&plugin).unwrap_err().to_string(),
-        "one of caves, halls",
-    );
+    let error = kit.param("style", "hall").generator(&plugin).unwrap_err();
+    assert_contains(&error.to_string(), "one of caves, halls");
 }
 
 #[test]
 fn the_plugin_sees_the_seeds_as_given() {
     let seen = Check::new("seen", |subject: &Subject<'_>| {
-        let values =
-            |batch| Ok(subject.generate(batch)?.array::<u64>("value")?.into_raw_vec_and_offset().0);
-        Ok(format!(
-            "{:?}",
-            subject.batches().iter().map(values).collect::<Result<Vec<_>, Finding>>()?
-        ))
+        let mut batches: Vec<Vec<u64>> = Vec::new();
+        for batch in subject.batches().iter() {
+            let values = subject.generate(batch)?.array::<u64>("value")?;
+            batches.push(values.into_iter().collect());
+        }
+        Ok(format!("{batches:?}"))
     });
     let kit = kit().check(seen).only("seen").envs(2).seeds(u64::MAX, 7);
     let report = kit.generator(&sketch(|b| mapping(b, |seed| seed))).unwrap();
@@ -117,12 +115,8 @@ fn the_plugin_sees_the_seeds_as_given() {
 
 #[test]
 fn default_seed_ranges_make_room_for_a_large_batch() {
-    kit()
-        .envs(3000)
-        .only("diversity")
-        .generator(&sketch(|b| mapping(b, |seed| seed)))
-        .unwrap()
-        .assert_ok();
+    let plugin = sketch(|b| mapping(b, |seed| seed));
+    kit().envs(3000).only("diversity").generator(&plugin).unwrap().assert_ok();
 }
 
 #[test]
@@ -143,10 +137,8 @@ fn a_check_of_ones_own_fails_by_a_finding_or_a_panic() {
 #[test]
 fn a_check_that_cannot_reach_a_worker_is_an_error() {
     let workshop = Workshop::new();
-    let error = kit()
-        .check(own_check("own"))
-        .library(&Library::open(workshop.scatter()).unwrap())
-        .unwrap_err();
+    let library = Library::open(workshop.scatter()).unwrap();
+    let error = kit().check(own_check("own")).library(&library).unwrap_err();
     assert_contains(&error.to_string(), "scrutineer::host::load");
 }
 
@@ -159,21 +151,25 @@ fn a_contract_for_a_trait_of_ones_own_runs_on_the_same_registry() {
     let sorts = Check::<Sorters>::new("sorts", |sort| {
         let mut values = [2, 3, 1];
         sort(&mut values);
-        values
-            .is_sorted()
-            .then(|| "3 values".to_owned())
-            .ok_or(Finding::Fail(format!("{values:?}")))
+        if values.is_sorted() {
+            Ok("3 values".to_owned())
+        } else {
+            Err(Finding::Fail(format!("{values:?}")))
+        }
     });
     let status = |sort: &dyn Fn(&mut [u8])| {
-        Registry::from_iter([sorts.clone()]).run(&sort, &Selection::default()).unwrap()[0].status
+        let registry: Registry<Sorters> = [sorts.clone()].into_iter().collect();
+        registry.run(&sort, &Selection::default()).unwrap()[0].status
     };
-    assert_eq!((status(&<[u8]>::sort), status(&<[u8]>::reverse)), (Status::Pass, Status::Fail));
+    assert_eq!(status(&<[u8]>::sort), Status::Pass);
+    assert_eq!(status(&<[u8]>::reverse), Status::Fail);
 }
 
 #[test]
 fn results_are_emitted_as_they_finish() {
     let heard = Arc::new(Mutex::new(Vec::new()));
-    let (listener, reader) = (Arc::clone(&heard), Arc::clone(&heard));
+    let listener = Arc::clone(&heard);
+    let reader = Arc::clone(&heard);
     let last =
         Check::new("last", move |_: &Subject<'_>| Ok(reader.lock().unwrap().len().to_string()));
     let kit =
@@ -189,9 +185,8 @@ fn a_malformed_linked_declaration_fails_as_a_loaded_one_does() {
     for (declaration, cause) in
         [(twice, "two parameters are named `n`"), (Declaration::new("a\0b"), "NUL")]
     {
-        let report = kit()
-            .generator(&Sketch(declaration, |b: &mut Builder| mapping(b, |seed| seed)))
-            .unwrap();
+        let plugin = Sketch(declaration, |b: &mut Builder| mapping(b, |seed| seed));
+        let report = kit().generator(&plugin).unwrap();
         assert_eq!(with_status(&report, Status::Fail), ["load.abi"]);
         assert_contains(&result(&report, "load.abi").message, cause);
     }

@@ -32,9 +32,13 @@ impl Stage for Bonus {
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let args = (self.0, b.read("dice.pips")?, b.output(Channel::new("dice.pips").shape([6]))?);
+        let old = b.read("dice.pips")?;
+        let new = b.output(Channel::new("dice.pips").shape([6]))?;
+        let args = (self.0, old, new);
         let add = b.per_env("add", |bonus: u32, old: &[u32], new: &mut [u32]| {
-            new.iter_mut().zip(old).for_each(|(new, old)| *new = old + bonus);
+            for (new, old) in new.iter_mut().zip(old) {
+                *new = old + bonus;
+            }
         })?;
         Ok(Instance::new(move |ctx| ctx.launch(add, EACH_ENV, args)))
     }
@@ -51,7 +55,8 @@ fn dice() -> Domain {
 fn on_a_face() -> Check<Units> {
     Check::<Units>::new("dice.on_a_face", |subject| {
         let (_, result) = subject.run_pipeline(subject.pipeline()?, &subject.batches()[0])?;
-        match result.array::<u32>("pips")?.iter().find(|pips| !(1..=6).contains(*pips)) {
+        let dice = result.array::<u32>("pips")?;
+        match dice.iter().find(|pips| !(1..=6).contains(*pips)) {
             Some(pips) => Err(Finding::Fail(format!("a die shows {pips}"))),
             None => Ok("every die shows 1 to 6".to_owned()),
         }
@@ -64,10 +69,13 @@ fn a_domain_brings_its_pipeline_and_its_checks() -> Result<(), scrutineer::Error
     let kit = Kit::new().device(DeviceKind::Cpu).domain(dice()).check(on_a_face());
     kit.generator(&Throw)?.assert_ok();
     kit.stage(&Bonus(0))?.assert_ok();
-    assert!(kit.stage(&Bonus(1))?.failures().map(|it| &it.check).eq(["dice.on_a_face"]));
+    let report = kit.stage(&Bonus(1))?;
+    let failed: Vec<_> = report.failures().map(|failure| &failure.check).collect();
+    assert_eq!(failed, ["dice.on_a_face"]);
 
     let kit = Kit::new().device(DeviceKind::Cpu).only("output.accepted").only("determinism");
     let unknown = kit.generator(&Throw)?;
-    assert!(unknown.iter().map(|it| it.status).eq([Status::Skip, Status::Pass]));
+    let statuses: Vec<_> = unknown.iter().map(|result| result.status).collect();
+    assert_eq!(statuses, [Status::Skip, Status::Pass]);
     Ok(())
 }

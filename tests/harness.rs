@@ -1,4 +1,4 @@
-//! The examples, with each check as a test of its own.
+//! Checks two examples and a built-in, with each check as a test of its own.
 
 use std::process::ExitCode;
 

@@ -1,5 +1,6 @@
 //! Declared exceptions, limits, and probes that are not live.
 
+use std::path::Path;
 use std::process::Command;
 
 use scrutineer::sdk::prelude::*;
@@ -8,9 +9,10 @@ use scrutineer::{Library, Report, Status};
 use crate::support::*;
 
 #[track_caller]
-fn assert_said(report: &Report, check: &str, status: Status, message: &str) {
-    assert_eq!(result(report, check).status, status, "{report}");
-    assert_contains(&result(report, check).message, message);
+fn assert_result(report: &Report, check: &str, status: Status, message: &str) {
+    let found = result(report, check);
+    assert_eq!(found.status, status, "{report}");
+    assert_contains(&found.message, message);
 }
 
 /// A defect under another declaration.
@@ -22,39 +24,36 @@ fn redeclared(name: &str, declaration: Declaration) -> impl Generator {
 #[test]
 fn float_atomics_pass_within_their_tolerance_unless_the_order_is_required() {
     let sums = |relative| {
-        redeclared(
-            "sums_floats_atomically",
-            Declaration::new("sums").float_atomics().tolerance(0.0, relative),
-        )
+        let declaration = Declaration::new("sums").float_atomics().tolerance(0.0, relative);
+        redeclared("sums_floats_atomically", declaration)
     };
-    let report = kit().generator(&sums(1e-5)).unwrap();
-    report.assert_ok();
-    assert_said(&report, "kernel.order", Status::Skip, "declared float atomics");
-    assert_said(
-        &kit().require("kernel.order").generator(&sums(1e-5)).unwrap(),
-        "kernel.order",
-        Status::Fail,
-        "required",
-    );
-    assert_said(&kit().generator(&sums(1e-9)).unwrap(), "kernel.order", Status::Fail, "it differs");
+    let loose = kit().generator(&sums(1e-5)).unwrap();
+    loose.assert_ok();
+    assert_result(&loose, "kernel.order", Status::Skip, "declared float atomics");
+
+    let required = kit().require("kernel.order").generator(&sums(1e-5)).unwrap();
+    assert_result(&required, "kernel.order", Status::Fail, "required");
+
+    let tight = kit().generator(&sums(1e-9)).unwrap();
+    assert_result(&tight, "kernel.order", Status::Fail, "it differs");
 }
 
 #[test]
 fn a_declared_seed_width_excuses_only_the_bits_above_it() {
-    let cast = |bits| {
-        kit().only("seeds").generator(&redeclared(
-            "casts_the_seed_to_32_bits",
-            Declaration::new("cast").seed_bits(bits),
-        ))
+    let report_for = |bits| {
+        let declaration = Declaration::new("cast").seed_bits(bits);
+        let plugin = redeclared("casts_the_seed_to_32_bits", declaration);
+        kit().only("seeds").generator(&plugin).unwrap()
     };
-    assert_said(&cast(32).unwrap(), "seeds.edges", Status::Pass, "bits of 32");
-    assert_said(&cast(33).unwrap(), "seeds.edges", Status::Fail, "only in bit 32");
+    assert_result(&report_for(32), "seeds.edges", Status::Pass, "bits of 32");
+    assert_result(&report_for(33), "seeds.edges", Status::Fail, "only in bit 32");
 }
 
 #[test]
 fn a_one_off_allocation_is_noted() {
     let lazy = sketch(|b| {
-        let (mut rest, mut log) = (mapping(b, |seed| seed)?, Vec::new());
+        let mut rest = mapping(b, |seed| seed)?;
+        let mut log = Vec::new();
         Ok(Instance::new(move |ctx| {
             log.push(1_u8);
             rest.generate(ctx)
@@ -68,31 +67,20 @@ fn a_one_off_allocation_is_noted() {
 fn refused_and_oversized_settings_are_counted_and_large_envs_limit_the_sizes() {
     let declaration = Declaration::new("wide").param(Param::int("len", 4).range(0, 1 << 30));
     let wide = Sketch(declaration, |b: &mut Builder| {
-        let len = b.param("len")?;
-        b.scratch::<u8>("room", if len > 0 { len } else { return Err(Error::refuse("empty")) })?;
+        let len: usize = b.param("len")?;
+        if len == 0 {
+            return Err(Error::refuse("empty"));
+        }
+        b.scratch::<u8>("room", len)?;
         mapping(b, |seed| seed)
     });
-    assert_said(
-        &kit().generator(&wide).unwrap(),
-        "params.sweep",
-        Status::Pass,
-        "1 setting; 1 refused, 2 too large",
-    );
-    let sizes = |len: usize| {
-        kit().only("batch_independence.sizes").param("len", len).generator(&wide).unwrap()
-    };
-    assert_said(
-        &sizes(1 << 20),
-        "batch_independence.sizes",
-        Status::Pass,
-        "up to 257 envs; more would take",
-    );
-    assert_said(
-        &sizes(1 << 25),
-        "batch_independence.sizes",
-        Status::Skip,
-        "33 envs would take too much",
-    );
+    let report = kit().generator(&wide).unwrap();
+    assert_result(&report, "params.sweep", Status::Pass, "1 setting; 1 refused, 2 too large");
+
+    let check = "batch_independence.sizes";
+    let report_for = |len: usize| kit().only(check).param("len", len).generator(&wide).unwrap();
+    assert_result(&report_for(1 << 20), check, Status::Pass, "up to 257 envs; more would take");
+    assert_result(&report_for(1 << 25), check, Status::Skip, "33 envs would take too much");
 }
 
 #[test]
@@ -100,18 +88,15 @@ fn a_large_batch_that_is_refused_is_not_planned() {
     let modest = sketch(|b| {
         if b.envs() > 4096 { Err(Error::refuse("at most 4,096")) } else { mapping(b, |seed| seed) }
     });
-    assert_said(
-        &kit().generator(&modest).unwrap(),
-        "kernel.launch_limits",
-        Status::Skip,
-        "65536 envs are refused",
-    );
+    let report = kit().generator(&modest).unwrap();
+    assert_result(&report, "kernel.launch_limits", Status::Skip, "65536 envs are refused");
+
     let tiny = sketch(|b| {
         if b.envs() > 100 { Err(Error::refuse("at most 100")) } else { mapping(b, |seed| seed) }
     });
     let report = kit().generator(&tiny).unwrap();
     report.assert_ok();
-    assert_said(&report, "batch_independence.sizes", Status::Pass, "up to 33 envs");
+    assert_result(&report, "batch_independence.sizes", Status::Pass, "up to 33 envs");
 }
 
 #[test]
@@ -119,18 +104,16 @@ fn a_large_batch_that_is_refused_is_not_planned() {
 #[allow(unsafe_code, deprecated)]
 fn a_linked_plugin_that_turns_on_flush_to_zero_fails() {
     use std::arch::x86_64::{_mm_getcsr, _mm_setcsr};
+    const FLUSH_TO_ZERO: u32 = 0x8000;
+
     let flushing = sketch(|b| {
         // SAFETY: only a thread that ends with the check is changed.
-        unsafe { _mm_setcsr(_mm_getcsr() | 0x8000) };
+        unsafe { _mm_setcsr(_mm_getcsr() | FLUSH_TO_ZERO) };
         mapping(b, |seed| seed)
     });
-    let report = std::thread::spawn(move || kit().only("process.state").generator(&flushing));
-    assert_said(
-        &report.join().unwrap().unwrap(),
-        "process.state",
-        Status::Fail,
-        "turned flush-to-zero on",
-    );
+    let thread = std::thread::spawn(move || kit().only("process.state").generator(&flushing));
+    let report = thread.join().unwrap().unwrap();
+    assert_result(&report, "process.state", Status::Fail, "turned flush-to-zero on");
 }
 
 #[test]
@@ -139,47 +122,37 @@ fn with_no_worker_the_marks_find_stray_writes_and_the_symbol_stands_for_the_line
     let workshop = Workshop::new();
     let path = workshop.compile("plugins/defects/c/kernels.c", "kernels", &[]);
     succeed(Command::new("strip").arg("--strip-debug").arg(&path));
-    let stripped =
-        kit().subject("mallocs_for_each_env").library(&Library::open(&path).unwrap()).unwrap();
-    assert_said(
+    let library = Library::open(&path).unwrap();
+    let stripped = kit().subject("mallocs_for_each_env").library(&library).unwrap();
+    assert_result(
         &stripped,
         "hot_path.heap",
         Status::Fail,
         "`malloc` in `mallocs_for_each_env`, in the launch of `draw` at",
     );
-    assert_said(&stripped, "kernel.races", Status::Skip, "cannot be tracked");
+    assert_result(&stripped, "kernel.races", Status::Skip, "cannot be tracked");
 
-    let find = |path: &std::path::Path, name: &str| {
-        // SAFETY: their stray accesses stay within the kit's fences.
+    let check_in_process = |path: &Path, name: &str| {
+        // SAFETY: the stray accesses of these plugins stay within the kit's fences.
         let plugins = unsafe { scrutineer::host::load(path) }.unwrap();
-        let plugin = plugins.into_iter().find(|it| it.declare().name == name).unwrap();
+        let plugin = plugins.into_iter().find(|plugin| plugin.declare().name == name).unwrap();
         kit().only("memory.bounds").plugin(plugin).unwrap()
     };
-    assert_said(
-        &find(&path, "writes_past_its_scratch"),
+    let report = check_in_process(&path, "writes_past_its_scratch");
+    assert_result(
+        &report,
         "memory.bounds",
         Status::Fail,
         "wrote element 96 of `work`, which has 96",
     );
-    assert_said(
-        &find(&path, "overruns_for_one_seed"),
-        "memory.bounds",
-        Status::Fail,
-        "with env 2 (seed 13) alone",
-    );
-    assert_said(
-        &find(&path, "reads_past_its_scratch"),
-        "memory.bounds",
-        Status::Pass,
-        "no guard pages",
-    );
+    let report = check_in_process(&path, "overruns_for_one_seed");
+    assert_result(&report, "memory.bounds", Status::Fail, "with env 2 (seed 13) alone");
+    let report = check_in_process(&path, "reads_past_its_scratch");
+    assert_result(&report, "memory.bounds", Status::Pass, "no guard pages");
+
     let component = workshop.compile("plugins/defects/c/component.c", "component", &[]);
-    assert_said(
-        &find(&component, "looks_before_its_row"),
-        "memory.bounds",
-        Status::Fail,
-        "so it reads outside one",
-    );
+    let report = check_in_process(&component, "looks_before_its_row");
+    assert_result(&report, "memory.bounds", Status::Fail, "so it reads outside one");
 }
 
 #[test]
@@ -194,7 +167,8 @@ fn a_library_with_an_allocator_of_its_own_skips_the_heap() {
         unsafe impl GlobalAlloc for Bump {
             unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
                 let start = self.0.fetch_add(layout.size() + layout.align(), Ordering::Relaxed);
-                (&raw mut ARENA).cast::<u8>().wrapping_add(start).map_addr(|it| it.next_multiple_of(layout.align()))
+                let unaligned = (&raw mut ARENA).cast::<u8>().wrapping_add(start);
+                unaligned.map_addr(|address| address.next_multiple_of(layout.align()))
             }
             unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
         }
@@ -205,18 +179,19 @@ fn a_library_with_an_allocator_of_its_own_skips_the_heap() {
         impl Generator for Copying {
             fn declare(&self) -> Declaration { Declaration::new("copying") }
             fn build(&self, b: &mut Builder) -> Result<Instance> {
-                let (seeds, copy) = (b.seeds()?, b.output(Channel::new("copy"))?);
+                let seeds = b.seeds()?;
+                let copy = b.output(Channel::new("copy"))?;
                 Ok(Instance::new(move |ctx| ctx.copy(copy, std::hint::black_box(vec![seeds])[0])))
             }
         }
         scrutineer_sdk::export!(Copying);
     "#;
     succeed(&mut Project::new("bump", "", source).cargo("build"));
-    let library =
-        Library::open(Project::target().join("debug").join(library_file("bump"))).unwrap();
+    let path = Project::target().join("debug").join(library_file("bump"));
+    let library = Library::open(path).unwrap();
     let report = kit().library(&library).unwrap();
     for check in ["hot_path.heap", "memory.leaks"] {
-        assert_said(&report, check, Status::Skip, "its allocator does not use `malloc`");
+        assert_result(&report, check, Status::Skip, "its allocator does not use `malloc`");
     }
 }
 
@@ -236,24 +211,24 @@ fn a_count_of_iterations_may_go_up_to_the_greatest_integer() {
     let declaration = Declaration::new("patient").param(Param::int("rounds", 4).range(1, i32::MAX));
     let patient = Sketch(declaration, |b: &mut Builder| {
         let rounds: u32 = b.param("rounds")?;
-        mapping(b, move |seed| (0..rounds).fold(seed, |it, _| Rng::new(it).next_u64()))
+        mapping(b, move |seed| (0..rounds).fold(seed, |state, _| Rng::new(state).next_u64()))
     });
     let report = kit().only("params.sweep").generator(&patient).unwrap();
-    assert_said(&report, "params.sweep", Status::Pass, "2 settings; 0 refused, 1 too large");
+    assert_result(&report, "params.sweep", Status::Pass, "2 settings; 0 refused, 1 too large");
 }
 
 #[test]
 fn a_build_that_needs_real_data_is_not_planned() {
-    let curious = sketch(|b| match b.stream().read(b.seeds()?)?.iter().any(|&seed| seed > 0) {
-        true => mapping(b, |seed| seed),
-        false => Err(Error::fail("no seeds")),
+    let curious = sketch(|b| {
+        let seeds = b.stream().read(b.seeds()?)?;
+        if seeds.iter().any(|&seed| seed > 0) {
+            mapping(b, |seed| seed)
+        } else {
+            Err(Error::fail("no seeds"))
+        }
     });
-    assert_said(
-        &kit().only("kernel.launch_limits").generator(&curious).unwrap(),
-        "kernel.launch_limits",
-        Status::Skip,
-        "reads data back",
-    );
+    let report = kit().only("kernel.launch_limits").generator(&curious).unwrap();
+    assert_result(&report, "kernel.launch_limits", Status::Skip, "reads data back");
 }
 
 #[test]
@@ -263,5 +238,5 @@ fn a_batch_past_the_hosts_own_limit_on_threads_is_no_fault_of_the_plugin() {
         .param("side", 240)
         .generator(&scrutineer_examples::Terrain)
         .unwrap();
-    assert_said(&report, "kernel.launch_limits", Status::Pass, "for 65536 envs");
+    assert_result(&report, "kernel.launch_limits", Status::Pass, "for 65536 envs");
 }

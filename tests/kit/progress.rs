@@ -20,12 +20,28 @@ fn the_plan_counts_the_results_to_come() {
         .only("load")
         .on_plan(move |results| told.store(results, Ordering::Relaxed));
     let workshop = Workshop::new();
-    let loaded = kit
-        .targets(&[Target::Builtin("polar".into()), Target::Library(workshop.scatter())])
-        .unwrap();
+    let targets = [Target::Builtin("polar".into()), Target::Library(workshop.scatter())];
+    let loaded = kit.targets(&targets).unwrap();
     assert_eq!(planned.load(Ordering::Relaxed), loaded.iter().count());
     let linked = kit.generator(&scrutineer_examples::Maze).unwrap();
     assert_eq!(planned.load(Ordering::Relaxed), linked.iter().count());
+}
+
+/// A pseudo-terminal. What a program writes to `screen` can be read from `reader`.
+struct Terminal {
+    reader: File,
+    screen: File,
+}
+
+impl Terminal {
+    fn open() -> Self {
+        let reader = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+        pty::grantpt(&reader).unwrap();
+        pty::unlockpt(&reader).unwrap();
+        let name = pty::ptsname(&reader, Vec::new()).unwrap().into_string().unwrap();
+        let screen = File::options().write(true).open(name).unwrap();
+        Self { reader: File::from(reader), screen }
+    }
 }
 
 #[test]
@@ -34,18 +50,18 @@ fn a_terminal_gets_a_bar_and_a_pipe_nothing() {
     workshop.rare();
     let words =
         "check librare.so --param flaw=hang --seed 123457 --only construct --timeout 2 --no-shrink";
-    let terminal = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
-    pty::grantpt(&terminal).and_then(|()| pty::unlockpt(&terminal)).unwrap();
-    let name = pty::ptsname(&terminal, Vec::new()).unwrap().into_string().unwrap();
-    let screen = File::options().write(true).open(name).unwrap();
+    let Terminal { mut reader, screen } = Terminal::open();
     let mut check = command();
     check.current_dir(workshop.path("")).args(words.split(' ')).env("TERM", "xterm");
     let mut running = check.stderr(screen).stdout(Stdio::null()).spawn().unwrap();
+    // The command holds the screen open, which would keep the read below from ending.
     drop(check);
+
     assert_eq!(workshop.cli(words).stderr, "");
-    // The end of a terminal's input is an error.
+
     let mut shown = Vec::new();
-    let _ = File::from(terminal).read_to_end(&mut shown);
+    // A terminal reports the end of its input as an error.
+    let _ = reader.read_to_end(&mut shown);
     running.wait().unwrap();
     assert_contains(&String::from_utf8_lossy(&shown), "░░░░");
 }

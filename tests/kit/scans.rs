@@ -112,16 +112,31 @@ static mut SHELL: u8 = 0;
 > ~~~
 "#;
 
-fn found(report: &Report, file: &str) -> Vec<(usize, String)> {
-    let in_file = report.failures().filter(|it| it.subject.ends_with(file));
-    in_file.map(|it| (it.line.unwrap(), it.check.clone())).collect()
+/// A rule that is broken at a line of a file.
+#[derive(Debug, PartialEq)]
+struct Violation {
+    line: usize,
+    check: String,
 }
 
-fn marked(text: &str) -> Vec<(usize, String)> {
-    let mark = |(number, line): (usize, &str)| {
-        Some((number, format!("scan.{}", line.split_once("// FOUND ")?.1)))
-    };
-    (1..).zip(text.lines()).filter_map(mark).collect()
+/// The violations that the report gives for one file.
+fn found(report: &Report, file: &str) -> Vec<Violation> {
+    report
+        .failures()
+        .filter(|failure| failure.subject.ends_with(file))
+        .map(|failure| Violation { line: failure.line.unwrap(), check: failure.check.clone() })
+        .collect()
+}
+
+/// The violations that the `// FOUND` comments in the text announce.
+fn marked(text: &str) -> Vec<Violation> {
+    let mut violations = Vec::new();
+    for (index, line) in text.lines().enumerate() {
+        if let Some((_, rule)) = line.split_once("// FOUND ") {
+            violations.push(Violation { line: index + 1, check: format!("scan.{rule}") });
+        }
+    }
+    violations
 }
 
 #[test]
@@ -154,20 +169,22 @@ fn each_form_is_found_at_its_line_however_the_file_is_saved() {
 
 #[test]
 fn the_built_ins_and_examples_are_clean_and_the_defects_are_not() {
-    let report =
-        scan(["plugins/track/src", "plugins/examples", "README.md"].map(|it| root().join(it)))
-            .unwrap();
+    let clean = ["plugins/track/src", "plugins/examples", "README.md"];
+    let report = scan(clean.map(|path| root().join(path))).unwrap();
     assert_eq!(with_status(&report, Status::Pass).len(), 4, "{report}");
+
     let report = scan([root().join("plugins/defects")]).unwrap();
-    assert!(
-        ["scan.mutable_static", "scan.environment"].iter().all(|it| with_status(
-            &report,
-            Status::Fail
-        )
-        .contains(it)),
-        "{report}"
-    );
-    assert!(with_status(&scan([root()]).unwrap(), Status::Error).len() <= 1);
+    let failed = with_status(&report, Status::Fail);
+    assert!(failed.contains(&"scan.mutable_static"), "{report}");
+    assert!(failed.contains(&"scan.environment"), "{report}");
+
+    let report = scan([root()]).unwrap();
+    assert!(with_status(&report, Status::Error).len() <= 1);
+}
+
+/// A constant whose value is inside `depth` pairs of parentheses.
+fn parenthesised(depth: usize) -> String {
+    format!("const A: u8 = {}1{};", "(".repeat(depth), ")".repeat(depth))
 }
 
 #[test]
@@ -182,45 +199,45 @@ fn what_cannot_be_read_is_never_green() {
         (deep("-"), "limit of 2000 tokens"),
         (deep("1 + "), "limit of 2000 tokens"),
         (deep("|a, b| "), "limit of 2000 tokens"),
-        (
-            format!("const A: u8 = {}1{};", "(".repeat(100_000), ")".repeat(100_000)).into_bytes(),
-            "limit of 2000 tokens",
-        ),
+        (parenthesised(100_000).into_bytes(), "limit of 2000 tokens"),
     ];
     for (bytes, cause) in cases {
         workshop.write("bad.rs", bytes);
         let ran = workshop.cli("scan . --format json");
         assert_eq!(ran.status, 1);
-        assert_contains(&result(&ran.report(), "scan").message, cause);
-        assert_eq!(with_status(&ran.report(), Status::Pass).len(), 4);
+        let report = ran.report();
+        assert_contains(&result(&report, "scan").message, cause);
+        assert_eq!(with_status(&report, Status::Pass).len(), 4);
     }
-    workshop.write("near.rs", format!("const A: u8 = {}1{};", "(".repeat(990), ")".repeat(990)));
-    workshop.write(
-        "long.rs",
-        format!(
-            "const A: u8 = {}1; const B: [i8; 50000] = [{}];",
-            "-".repeat(1990),
-            "-1, ".repeat(50_000)
-        ),
-    );
+
+    workshop.write("near.rs", parenthesised(990));
+    let signs = "-".repeat(1990);
+    let items = "-1, ".repeat(50_000);
+    workshop.write("long.rs", format!("const A: u8 = {signs}1; const B: [i8; 50000] = [{items}];"));
     assert_eq!(workshop.cli("scan near.rs long.rs").status, 0);
 
     workshop.write("words/only.md", "No code.");
     workshop.write("none/a.c", "");
-    assert_eq!(
-        ["words", "none", "clean.rs absent"].map(|it| workshop.cli(&format!("scan {it}")).status),
-        [1, 2, 2]
-    );
+    assert_eq!(workshop.cli("scan words").status, 1);
+    assert_eq!(workshop.cli("scan none").status, 2);
+    assert_eq!(workshop.cli("scan clean.rs absent").status, 2);
 }
 
 proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn any_mix_of_the_lines_gives_a_report(lines in prop::collection::vec(any::<prop::sample::Index>(), 1..12)) {
-        let (workshop, all) = (Workshop::new(), Vec::from_iter(SOURCE.lines().chain(PAGE.lines())));
-        let text = Vec::from_iter(lines.iter().map(|it| *it.get(&all))).join("\n");
-        let files = [workshop.write("a.rs", &text), workshop.write("a.md", format!("```\n{text}\n```"))];
-        prop_assert!(scan(files).unwrap().iter().all(|it| it.line.unwrap_or(0) <= lines.len() + 1));
+    fn any_mix_of_the_lines_gives_a_report(
+        picks in prop::collection::vec(any::<prop::sample::Index>(), 1..12),
+    ) {
+        let all_lines: Vec<&str> = SOURCE.lines().chain(PAGE.lines()).collect();
+        let lines: Vec<&str> = picks.iter().map(|pick| *pick.get(&all_lines)).collect();
+        let text = lines.join("\n");
+
+        let workshop = Workshop::new();
+        let source = workshop.write("a.rs", &text);
+        let page = workshop.write("a.md", format!("```\n{text}\n```"));
+        let report = scan([source, page]).unwrap();
+        prop_assert!(report.iter().all(|result| result.line.unwrap_or(0) <= lines.len() + 1));
     }
 }

@@ -1,17 +1,21 @@
 //! Shards, and merging them.
 
 use std::fs;
+use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use scrutineer::{Compare, Format, Report};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::suites::suite;
 use crate::support::*;
 
-fn timeless(json: &str) -> Value {
+/// A JSON report with every duration set to 0, so that two runs can be compared.
+fn without_times(json: &str) -> Value {
     let mut report: Value = serde_json::from_str(json).unwrap();
-    report["results"].as_array_mut().unwrap().iter_mut().for_each(|it| it["seconds"] = 0.into());
+    for result in report["results"].as_array_mut().unwrap() {
+        result["seconds"] = 0.into();
+    }
     report
 }
 
@@ -21,10 +25,8 @@ fn the_merged_report_equals_the_unsharded_one() {
     workshop.scatter();
     workshop.write("libbroken.so", "no library");
     for (name, expected) in [("a", 1), ("b", 0), ("d", 1)] {
-        workshop.write(
-            &format!("suites/{name}.toml"),
-            suite("polar", "", &[&format!("channel = 'valid', expected = {expected}")]),
-        );
+        let assertion = format!("channel = 'valid', expected = {expected}");
+        workshop.write(&format!("suites/{name}.toml"), suite("polar", "", &[&assertion]));
     }
     workshop.write("suites/c.toml", "format = ");
     for run in [
@@ -33,20 +35,16 @@ fn the_merged_report_equals_the_unsharded_one() {
     ] {
         let whole = workshop.cli(&format!("{run} --format json"));
         for count in [1, 3, 7] {
-            let files = Vec::from_iter((1..=count).rev().map(|index| format!("{index}.json")));
-            for (index, file) in (1..=count).rev().zip(&files) {
-                assert!(
-                    workshop
-                        .cli(&format!("{run} --shard {index}/{count} --jobs {index} -o {file}"))
-                        .status
-                        < 2
-                );
+            let mut files = Vec::new();
+            for index in (1..=count).rev() {
+                let file = format!("{index}.json");
+                let words = format!("{run} --shard {index}/{count} --jobs {index} -o {file}");
+                assert!(workshop.cli(&words).status < 2);
+                files.push(file);
             }
             let merged = workshop.cli(&format!("merge {} --format json", files.join(" ")));
-            assert_eq!(
-                (timeless(&merged.stdout), merged.status),
-                (timeless(&whole.stdout), whole.status)
-            );
+            assert_eq!(without_times(&merged.stdout), without_times(&whole.stdout));
+            assert_eq!(merged.status, whole.status);
         }
     }
 }
@@ -54,14 +52,6 @@ fn the_merged_report_equals_the_unsharded_one() {
 #[test]
 fn a_missing_repeated_truncated_or_mismatched_shard_is_named() {
     let workshop = Workshop::new();
-    let shard = |more: &str| {
-        assert_eq!(
-            workshop
-                .cli(&format!("check polar hull bezier --only construct --device cpu {more}"))
-                .status,
-            0
-        )
-    };
     for more in [
         "--shard 1/2 -o 1.json",
         "--shard 2/2 -o 2.json",
@@ -69,7 +59,8 @@ fn a_missing_repeated_truncated_or_mismatched_shard_is_named() {
         "--shard 2/3 -o third.json",
         "-o whole.json",
     ] {
-        shard(more);
+        let words = format!("check polar hull bezier --only construct --device cpu {more}");
+        assert_eq!(workshop.cli(&words).status, 0);
     }
     let text = fs::read_to_string(workshop.path("1.json")).unwrap();
     workshop.write("cut.json", &text[..text.len() / 2]);
@@ -91,7 +82,9 @@ fn a_missing_repeated_truncated_or_mismatched_shard_is_named() {
     ] {
         let ran = workshop.cli(&format!("merge {files} --format json"));
         assert_eq!(ran.status, 1, "{files}");
-        assert_contains(&String::from_iter(ran.report().failures().map(|it| &*it.message)), wanted);
+        let report = ran.report();
+        let messages: String = report.failures().map(|failure| failure.message.as_str()).collect();
+        assert_contains(&messages, wanted);
         workshop.write("again.json", &ran.stdout);
         assert_eq!(workshop.cli("merge again.json").status, 1);
     }
@@ -112,34 +105,47 @@ fn a_missing_repeated_truncated_or_mismatched_shard_is_named() {
     );
 }
 
-fn sharded_report() -> &'static str {
-    static TEXT: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    TEXT.get_or_init(|| {
-        let mut report: Value = serde_json::from_str(&crate::formats::failing().to_json()).unwrap();
-        report["shard"] = serde_json::json!({"shard": "1/1", "plan": "0", "units": 1, "results": [report["results"].as_array().unwrap().len()]});
-        report.to_string()
-    })
-}
+/// The JSON of a failing report, marked as the only shard of its run.
+static SHARDED_REPORT: LazyLock<String> = LazyLock::new(|| {
+    let mut report: Value = serde_json::from_str(&crate::formats::failing().to_json()).unwrap();
+    let results = report["results"].as_array().unwrap().len();
+    report["shard"] = json!({"shard": "1/1", "plan": "0", "units": 1, "results": [results]});
+    report.to_string()
+});
 
 proptest! {
     #![proptest_config(seeded(100))]
 
     #[test]
-    fn any_numbers_and_text_survive_json(got: f64, want in prop::num::f64::ANY, name: String, value: String) {
-        let (workshop, report) = (Workshop::new(), Compare::new(&name, got, want).evidence(&name, value).report());
+    fn any_numbers_and_text_survive_json(
+        got: f64,
+        want in prop::num::f64::ANY,
+        name: String,
+        value: String,
+    ) {
+        let workshop = Workshop::new();
+        let report = Compare::new(&name, got, want).evidence(&name, value).report();
         report.save(workshop.path("r.json")).unwrap();
         prop_assert_eq!(Report::open(workshop.path("r.json")).unwrap(), report);
     }
 
     #[test]
-    fn a_damaged_report_is_never_green_and_always_renders(at in any::<prop::sample::Index>(), put in "(-?[0-9]{1,19}|1e308|0|\"|)") {
-        let digits = Vec::from_iter(sharded_report().match_indices(|it: char| it.is_ascii_digit()).map(|it| it.0));
-        let (at, mut text) = (*at.get(&digits), sharded_report().to_owned());
-        text.replace_range(at..=at, &put);
+    fn a_damaged_report_is_never_green_and_always_renders(
+        pick in any::<prop::sample::Index>(),
+        replacement in "(-?[0-9]{1,19}|1e308|0|\"|)",
+    ) {
+        let mut text = SHARDED_REPORT.clone();
+        let digit_offsets: Vec<usize> = text
+            .match_indices(|character: char| character.is_ascii_digit())
+            .map(|(offset, _)| offset)
+            .collect();
+        let offset = *pick.get(&digit_offsets);
+        text.replace_range(offset..=offset, &replacement);
         let workshop = Workshop::new();
         let report = Report::merge([workshop.write("r.json", text)]).unwrap();
         for format in [Format::Html, Format::Junit, Format::Markdown, Format::Latex] {
-            prop_assert!(!report.render(format).is_empty() && !report.is_ok());
+            prop_assert!(!report.render(format).is_empty());
+            prop_assert!(!report.is_ok());
         }
     }
 }

@@ -6,7 +6,7 @@ use scrutineer::{DeviceKind, Kit, Report, Status};
 use crate::defect_table::check_with;
 use crate::support::*;
 
-fn shrinking() -> Kit {
+fn shrinking_kit() -> Kit {
     Kit::new().device(DeviceKind::Cpu)
 }
 
@@ -17,25 +17,23 @@ fn assert_repeat(report: &Report, check: &str, message: &str, calls: &str) {
     assert_contains(result.repeat.as_ref().unwrap(), &format!("only({check:?}){calls}"));
 }
 
-/// It gives NaN for the seeds that `is_bad` picks, if `fragile` is set.
+/// A generator that gives NaN for the seeds that `is_bad` picks, if its flag `fragile` is set.
 fn fragile(is_bad: fn(u64) -> bool) -> impl Generator {
     let declaration = Declaration::new("fragile")
         .param(Param::flag("fragile", false))
         .param(Param::int("idle", 0));
     Sketch(declaration, move |b: &mut Builder| {
         let is_fragile: bool = b.param("fragile")?;
-        mapping(
-            b,
-            move |seed| {
-                if is_fragile && is_bad(seed) { f32::NAN } else { Rng::new(seed).uniform() }
-            },
-        )
+        let value_of = move |seed| {
+            if is_fragile && is_bad(seed) { f32::NAN } else { Rng::new(seed).uniform() }
+        };
+        mapping(b, value_of)
     })
 }
 
 #[test]
 fn envs_seeds_and_parameters_that_do_not_matter_go() {
-    let kit = shrinking()
+    let kit = shrinking_kit()
         .only("output.finite")
         .envs(500)
         .seed(9000)
@@ -61,17 +59,17 @@ fn a_failure_that_needs_a_large_batch_or_a_late_step_keeps_it() {
         let envs = b.envs();
         mapping(b, move |seed| if envs >= 37 { f32::NAN } else { seed as f32 })
     });
-    let report = shrinking().only("output.finite").envs(100).generator(&needy).unwrap();
+    let report = shrinking_kit().only("output.finite").envs(100).generator(&needy).unwrap();
     assert_repeat(&report, "output.finite", "(seed 0)", ".envs(37).seed(0)");
 
-    let report = check_with(&shrinking().only("reset.exact"), "reset_leaves_the_warm_start");
+    let report = check_with(&shrinking_kit().only("reset.exact"), "reset_leaves_the_warm_start");
     assert_repeat(
         &report,
         "reset.exact",
         "steps 0 to 1, reset of env 0, step 2",
         ".envs(2).steps(4).seed(0)",
     );
-    let report = check_with(&shrinking().only("construct"), "step_overflows_late");
+    let report = check_with(&shrinking_kit().only("construct"), "step_overflows_late");
     assert_contains(&result(&report, "construct").message, "index is 20");
 }
 
@@ -81,13 +79,13 @@ fn another_failure_of_the_same_check_is_not_taken_for_it() {
         assert!(b.envs() > 2, "too few");
         mapping(b, |_| f32::INFINITY)
     });
-    let report = shrinking().only("output.finite").generator(&twofold).unwrap();
+    let report = shrinking_kit().only("output.finite").generator(&twofold).unwrap();
     assert_repeat(&report, "output.finite", "`value` is inf", ".envs(3)");
 }
 
 #[test]
 fn an_expected_failure_is_left_as_it_is() {
-    let kit = shrinking()
+    let kit = shrinking_kit()
         .only("output.finite")
         .expect_failure("output.finite", "known")
         .param("fragile", true);

@@ -11,15 +11,15 @@ use crate::support::*;
 
 const SIZES: &str = "batch_independence.sizes";
 
-fn sizes() -> Kit {
+fn sizes_kit() -> Kit {
     kit().only(SIZES)
 }
 
-fn dawdle() {
+fn pause() {
     thread::sleep(Duration::from_micros(600));
 }
 
-fn has_cores() -> bool {
+fn has_several_cores() -> bool {
     thread::available_parallelism().unwrap().get() > 1
 }
 
@@ -29,25 +29,27 @@ fn only_slow_code_leaves_the_calling_thread() {
         let threads = Mutex::new(HashSet::new());
         let function = from_fn(|seed| {
             threads.lock().unwrap().insert(thread::current().id());
-            is_slow.then(dawdle);
+            if is_slow {
+                pause();
+            }
             seed
         });
-        assert_eq!(
-            result(&sizes().generator(&function).unwrap(), SIZES).message,
-            "up to 1025 envs"
-        );
-        assert_eq!(threads.lock().unwrap().len() > 1, is_slow && has_cores());
+        let report = sizes_kit().generator(&function).unwrap();
+        assert_eq!(result(&report, SIZES).message, "up to 1025 envs");
+        let used_several_threads = threads.lock().unwrap().len() > 1;
+        assert_eq!(used_several_threads, is_slow && has_several_cores());
     }
 }
 
 #[test]
 fn the_first_seed_to_panic_is_named() {
     let function = from_fn(|seed| {
-        dawdle();
+        pause();
         assert!(!(40..50).contains(&seed), "no room");
         seed
     });
-    assert_contains(&result(&sizes().generator(&function).unwrap(), SIZES).message, "(seed 40)");
+    let report = sizes_kit().generator(&function).unwrap();
+    assert_contains(&result(&report, SIZES).message, "(seed 40)");
 }
 
 #[test]
@@ -55,15 +57,12 @@ fn state_that_is_set_anew_for_each_seed_shows_on_several_threads() {
     let shared = Mutex::new(0);
     let function = from_fn(|seed| {
         *shared.lock().unwrap() = seed;
-        dawdle();
+        pause();
         *shared.lock().unwrap()
     });
-    let report = sizes().generator(&function).unwrap();
-    assert_eq!(
-        result(&report, SIZES).status,
-        if has_cores() { Status::Fail } else { Status::Pass },
-        "{report}"
-    );
+    let report = sizes_kit().generator(&function).unwrap();
+    let wanted = if has_several_cores() { Status::Fail } else { Status::Pass };
+    assert_eq!(result(&report, SIZES).status, wanted, "{report}");
 }
 
 #[test]
@@ -75,14 +74,14 @@ fn a_crash_or_a_hang_in_a_library_still_names_its_seed() {
         fn aborts(seed: u64) -> u64 { wait(600); if seed == 40 { std::process::abort() } seed }
         scrutineer_sdk::export!(from_fn(stuck), from_fn(aborts));
     "#;
-    succeed(
-        &mut Project::new("slow", r#"scrutineer-sdk.features = ["serde"]"#, source).cargo("build"),
-    );
-    let library =
-        Library::open(Project::target().join("debug").join(library_file("slow"))).unwrap();
-    let report = sizes().timeout(Duration::from_secs(3)).library(&library).unwrap();
+    let project = Project::new("slow", r#"scrutineer-sdk.features = ["serde"]"#, source);
+    succeed(&mut project.cargo("build"));
+    let path = Project::target().join("debug").join(library_file("slow"));
+    let library = Library::open(path).unwrap();
+    let report = sizes_kit().timeout(Duration::from_secs(3)).library(&library).unwrap();
     for (subject, words) in [("stuck", "timed out"), ("aborts", "SIGABRT")] {
-        let message = &result(&report.of(subject), SIZES).message.clone();
+        let of_subject = report.of(subject);
+        let message = &result(&of_subject, SIZES).message;
         assert_contains(message, words);
         assert_contains(message, "for seed 40");
     }

@@ -1,6 +1,7 @@
 //! However a soak is stopped, it resumes with no seed lost or counted twice.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use scrutineer::{Kit, Report, Soak, Status};
@@ -14,7 +15,7 @@ const STATE: &str = "soak-rare-0-59999";
 /// A soak whose first task waits at seed 20,000.
 pub(crate) struct Held {
     pub(crate) driver: Child,
-    /// The number of that task's process.
+    /// The process id of the waiting task.
     pub(crate) task: String,
 }
 
@@ -24,18 +25,22 @@ impl Held {
         let driver =
             interruptible(soak).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let task = eventually(|| {
-            Some(fs::read_to_string(workshop.path("waiting")).ok()?.strip_suffix('\n')?.to_owned())
+            let written = fs::read_to_string(workshop.path("waiting")).ok()?;
+            // Until the newline is there, the task may have written only part of its id.
+            written.strip_suffix('\n').map(str::to_owned)
         });
         Self { driver, task }
     }
 
-    /// Its one hole, which must be in the first task and hold that seed.
+    /// Waits for the soak to end, and returns the message about its missing seeds. They must be in
+    /// the first task, and include seed 20,000.
     pub(crate) fn hole(self) -> String {
         let output = self.driver.wait_with_output().unwrap();
         let report: Report = serde_json::from_slice(&output.stdout).unwrap();
         assert_eq!(output.status.code(), Some(1));
         let hole = report.failures().next().unwrap();
-        assert_eq!((&*hole.check, hole.status), ("completeness", Status::Error));
+        assert_eq!(hole.check, "completeness");
+        assert_eq!(hole.status, Status::Error);
         let (first, rest) = hole.message.strip_prefix("seeds ").unwrap().split_once(' ').unwrap();
         assert!((1_001..=20_000).contains(&first.parse().unwrap()), "{first}");
         assert_contains(rest, "to 29999 are missing: task 0 of ");
@@ -43,10 +48,17 @@ impl Held {
     }
 }
 
-fn rare() -> Workshop {
+fn rare_workshop() -> Workshop {
     let workshop = Workshop::new();
     workshop.rare();
     workshop
+}
+
+/// The bytes of a library with one more at the end, so that it loads but counts as another build.
+fn another_build_of(library: &Path) -> Vec<u8> {
+    let mut bytes = fs::read(library).unwrap();
+    bytes.push(0);
+    bytes
 }
 
 fn assert_resumes(workshop: &Workshop) {
@@ -57,7 +69,7 @@ fn assert_resumes(workshop: &Workshop) {
 
 #[test]
 fn a_killed_task_is_a_named_hole_that_a_resume_fills() {
-    let workshop = rare();
+    let workshop = rare_workshop();
     let held = Held::start(&workshop, &mut soak(&workshop, WORDS));
     signal("KILL", &held.task);
     assert_contains(&held.hole(), "failed with status 137");
@@ -67,28 +79,28 @@ fn a_killed_task_is_a_named_hole_that_a_resume_fills() {
 #[test]
 fn a_soak_that_is_interrupted_or_killed_leaves_no_task_and_keeps_what_was_done() {
     for how in ["INT", "KILL"] {
-        let workshop = rare();
+        let workshop = rare_workshop();
         let Held { mut driver, task } = Held::start(&workshop, &mut soak(&workshop, WORDS));
         assert_contains(&Ran::of(&mut soak(&workshop, WORDS)).stderr, "another soak is using");
         signal(how, &driver.id().to_string());
         driver.wait().unwrap();
         eventually(|| (!is_running(&task)).then_some(()));
 
-        // Held again, it has taken over the first seeds and does not submit them.
+        // The second soak takes over the seeds that the first one tried, and does not submit them.
         fs::remove_file(workshop.path("waiting")).unwrap();
         let Held { mut driver, .. } = Held::start(&workshop, &mut soak(&workshop, WORDS));
-        let state: serde_json::Value =
-            serde_json::from_slice(&fs::read(workshop.path(STATE).join("soak.json")).unwrap())
-                .unwrap();
+        let stored = fs::read(workshop.path(STATE).join("soak.json")).unwrap();
+        let state: serde_json::Value = serde_json::from_slice(&stored).unwrap();
         assert!(state["covered"]["tried"][0][1].as_u64().unwrap() > 1_000, "{state}");
-        driver.kill().and_then(|()| driver.wait()).unwrap();
+        driver.kill().unwrap();
+        driver.wait().unwrap();
         assert_resumes(&workshop);
     }
 }
 
 #[test]
 fn a_soak_can_be_cancelled_from_another_process() {
-    let workshop = rare();
+    let workshop = rare_workshop();
     let held = Held::start(&workshop, &mut soak(&workshop, WORDS));
     assert_eq!(Ran::of(soak(&workshop, WORDS).args(["--cancel", "--param=flaw=crash"])).status, 2);
     assert_eq!(Ran::of(soak(&workshop, WORDS).arg("--cancel")).status, 0);
@@ -98,42 +110,41 @@ fn a_soak_can_be_cancelled_from_another_process() {
 
 #[test]
 fn a_complete_soak_removes_only_its_own_files() {
-    let workshop = rare();
+    let workshop = rare_workshop();
     let notes = workshop.write("soak-rare-0-9/notes.txt", "mine");
     assert_eq!(workshop.cli("soak librare.so --seeds 10").status, 0);
-    assert_eq!(
-        Vec::from_iter(notes.parent().unwrap().read_dir().unwrap().map(|it| it.unwrap().path())),
-        [notes]
-    );
+    let entries = fs::read_dir(notes.parent().unwrap()).unwrap();
+    let left: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    assert_eq!(left, [notes]);
 }
 
 #[test]
 fn two_builds_are_never_mixed() {
-    let workshop = rare();
-    let held = Held::start(
-        &workshop,
-        &mut soak(&workshop, "librare.so --seeds 130000 --tasks 1 --param flaw=crash"),
-    );
-    let (library, copy) = (workshop.path("librare.so"), workshop.path("copy"));
-    fs::write(&copy, [fs::read(&library).unwrap(), vec![0]].concat())
-        .and_then(|()| fs::rename(copy, library))
-        .unwrap();
+    let workshop = rare_workshop();
+    let words = "librare.so --seeds 130000 --tasks 1 --param flaw=crash";
+    let held = Held::start(&workshop, &mut soak(&workshop, words));
+
+    // A rename leaves the file that the waiting task has loaded as it is.
+    let library = workshop.path("librare.so");
+    let copy = workshop.write("copy", another_build_of(&library));
+    fs::rename(copy, library).unwrap();
     fs::remove_file(workshop.path("gate")).unwrap();
-    let report: Report =
-        serde_json::from_slice(&held.driver.wait_with_output().unwrap().stdout).unwrap();
+
+    let output = held.driver.wait_with_output().unwrap();
+    let report: Report = serde_json::from_slice(&output.stdout).unwrap();
     assert_contains(&result(&report, "completeness").message, "the library has changed");
 }
 
 #[test]
 fn a_state_is_not_resumed_by_another_soak() {
-    let workshop = rare();
+    let workshop = rare_workshop();
     let run = |words: &str| Ran::of(soak(&workshop, words).args(["librare.so", "--state=kept"]));
     assert_all_valid(&run("--seeds 100").report(), 100);
     assert_all_valid(&run("--seeds 100 --timeout 99 --tasks 3").report(), 100);
     assert_contains(&run("--seeds 101").stderr, "kept holds a soak with other seeds");
     assert_contains(&run("--seeds 100 --param flaw=crash").stderr, "with other options");
     let library = workshop.path("librare.so");
-    fs::write(&library, [fs::read(&library).unwrap(), vec![0]].concat()).unwrap();
+    fs::write(&library, another_build_of(&library)).unwrap();
     assert_contains(&run("--seeds 100").stderr, "with another build of the plugin");
     workshop.write("kept/soak.json", r#"{"format": 2}"#);
     assert_contains(&run("--seeds 100").stderr, "upgrade Scrutineer");
@@ -149,7 +160,7 @@ fn a_linked_soak_resumes_too() {
         result(&report, "completeness").message,
         "stopped at 1 failing seed, with 199 seeds untried"
     );
-    let soak = soak.on_progress(|it| assert!(it.tried > 101));
+    let soak = soak.on_progress(|progress| assert!(progress.tried > 101));
     let report = Kit::new().soak(&plugin, &soak).unwrap();
     assert_eq!(with_status(&report, Status::Fail), ["output.finite"]);
     assert_eq!(result(&report, "yield").evidence["envs"], "299");

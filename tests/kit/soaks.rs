@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use proptest::prelude::*;
-use scrutineer::host::{Device, Generation, OnInvalid, Pipeline, Program};
+use scrutineer::checks::{SoakRole, Units};
+use scrutineer::host::{Device, Generation, OnInvalid, Pipeline, Program, Unit};
 use scrutineer::sdk::prelude::*;
 use scrutineer::{DeviceKind, Kit, Report, Soak, Status, Target, from_fn};
-use scrutineer_defects::Needs;
+use scrutineer_defects::{Defect, Needs};
 
 use crate::support::*;
 
@@ -46,22 +47,21 @@ fn each_kind_of_rare_defect_is_found_at_its_seed_and_repeats() {
         let ran = Ran::of(soak(&workshop, "librare.so --seeds 20_000 --seed 110000").arg(flaw));
         let report = ran.report();
         let found = result(&report, check);
-        assert_eq!((ran.status, found.status), (1, Status::Fail), "{report}");
+        assert_eq!(ran.status, 1, "{report}");
+        assert_eq!(found.status, Status::Fail, "{report}");
         assert_contains(&found.message, words);
         assert_eq!(report.notes(), ["`rare` failed at these seeds: 123457"], "{flaw}");
         assert_eq!(result(&report, "yield").evidence["envs"], "19999");
         assert_eq!(result(&report, "completeness").message, "seeds 110000 to 129999");
 
-        let repeat =
-            found.repeat.as_ref().unwrap().replacen("scrutineer", "\"$0\"", 1) + " --format=json";
+        // The shell undoes the quoting of the repeat line, and has the command's path as `$0`.
+        let line = found.repeat.as_ref().unwrap().replacen("scrutineer", "\"$0\"", 1);
+        let repeat = format!("{line} --format=json");
         assert_contains(&repeat, "--envs 2 --seed 12345");
-        let again = Ran::of(
-            Command::new("sh")
-                .args(["-c", &repeat])
-                .arg(command().get_program())
-                .current_dir(workshop.path("")),
-        );
-        assert_eq!(result(&again.report(), check).status, Status::Fail, "{repeat}");
+        let mut shell = Command::new("sh");
+        shell.current_dir(workshop.path("")).args(["-c", &repeat]).arg(command().get_program());
+        let again = Ran::of(&mut shell).report();
+        assert_eq!(result(&again, check).status, Status::Fail, "{repeat}");
     }
     assert!(!workshop.path("soak-rare-110000-129999").exists());
 }
@@ -106,9 +106,10 @@ fn every_task_stops_once_the_lowest_failures_are_known() {
     workshop.rare();
     let words =
         "librare.so --seeds 900_000_000_000 --tasks 2 --jobs 2 --max-failures 1 --param flaw=two";
-    let linked =
-        Kit::new().jobs(2).soak(&failing_at(vec![50]), &Soak::new(900_000_000_000).max_failures(1));
-    for report in [Ran::of(&mut soak(&workshop, words)).report(), linked.unwrap()] {
+    let endless = Soak::new(900_000_000_000).max_failures(1);
+    let linked = Kit::new().jobs(2).soak(&failing_at(vec![50]), &endless).unwrap();
+    let loaded = Ran::of(&mut soak(&workshop, words)).report();
+    for report in [loaded, linked] {
         assert_contains(&report.notes()[0], "failed at these seeds: 50");
         assert_eq!(result(&report, "completeness").status, Status::Skip);
     }
@@ -117,89 +118,115 @@ fn every_task_stops_once_the_lowest_failures_are_known() {
 #[test]
 fn the_yield_and_fail_bits_are_those_of_one_plain_batch() {
     let mut pipeline = Pipeline::new(scrutineer::track::track()).unwrap();
-    pipeline
-        .place(
-            scrutineer::host::Unit::new(scrutineer::track::builtin("relax.none").unwrap()).unwrap(),
-        )
-        .unwrap();
-    let builder = Program::builder(&Device::cpu(), &Vec::from_iter(7..157)).pipeline(&pipeline);
+    let no_relaxing = scrutineer::track::builtin("relax.none").unwrap();
+    pipeline.place(Unit::new(no_relaxing).unwrap()).unwrap();
+    let seeds: Vec<u64> = (7..157).collect();
+    let builder = Program::builder(&Device::cpu(), &seeds).pipeline(&pipeline);
     let mut program = builder.on_invalid(OnInvalid::Keep).build().unwrap();
     program.generate(Generation::REPEAT).unwrap();
-    let (valid, masks) = (
-        program.validity().unwrap().iter().filter(|it| **it).count(),
-        program.fail_masks().unwrap(),
-    );
+    let valid = program.validity().unwrap().iter().filter(|&&is_valid| is_valid).count();
+    let masks = program.fail_masks().unwrap();
     assert!(valid < 150);
 
     let kit = Kit::new().seed(7).upstream("relax.none");
     let report =
         kit.soak_target(&Target::Builtin("bezier".into()), &Soak::new(150).tasks(3)).unwrap();
     let counts = &result(&report, "yield").evidence;
-    assert_eq!((&*counts["envs"], &counts["valid"]), ("150", &valid.to_string()));
+    assert_eq!(counts["envs"], "150");
+    assert_eq!(counts["valid"], valid.to_string());
     for bit in program.fail_bits() {
         let envs = masks.iter().filter(|&mask| mask & bit.mask != 0).count();
         assert_eq!(counts[&format!("rejected.{}", bit.name)], envs.to_string());
     }
 }
 
+/// Asserts that no soak has a failure, and counts those that passed. A soak may only be refused
+/// because its plugin takes no seeds.
+#[track_caller]
+fn count_passes(soaks: impl Iterator<Item = Result<Report, scrutineer::Error>>) -> usize {
+    let mut passes = 0;
+    for outcome in soaks {
+        match outcome {
+            Ok(report) => {
+                assert!(with_status(&report, Status::Fail).is_empty(), "{report}");
+                if report.is_ok() {
+                    passes += 1;
+                }
+            }
+            Err(refusal) => assert_contains(&refusal.to_string(), "no seed reaches"),
+        }
+    }
+    passes
+}
+
 #[test]
 fn no_built_in_example_or_mended_twin_raises_an_alarm() {
-    let is_refused = |it: &scrutineer::Error| it.to_string().contains("no seed reaches");
-    let judge = |soaked: Result<Report, scrutineer::Error>| match soaked {
-        Ok(report) => {
-            assert!(with_status(&report, Status::Fail).is_empty(), "{report}");
-            usize::from(report.is_ok())
-        }
-        Err(error) if is_refused(&error) => 0,
-        Err(error) => panic!("{error}"),
-    };
-    let (soak, examples) =
-        (Soak::new(20).tasks(1), Target::Library(rust_library("example_plugins")));
+    let soak = Soak::new(20).tasks(1);
+
     let built_ins = Target::resolve(&[] as &[&str]).unwrap();
-    let passed: usize = built_ins.iter().map(|it| judge(Kit::new().soak_target(it, &soak))).sum();
-    // Two take no seeds, and `relax.none` leaves none of so few valid.
+    let passed = count_passes(built_ins.iter().map(|target| Kit::new().soak_target(target, &soak)));
+    // Two built-ins take no seeds, and with `relax.none` none of these few envs is valid.
     assert_eq!(passed + 3, built_ins.len());
+
+    let examples = Target::Library(rust_library("example_plugins"));
     let library = Kit::new().open(&examples).unwrap();
-    let passed: usize = library
-        .plugins()
-        .iter()
-        .map(|it| judge(Kit::new().subject(&it.name).soak_target(&examples, &soak)))
-        .sum();
+    let kits = library.plugins().iter().map(|plugin| Kit::new().subject(&plugin.name));
+    let passed = count_passes(kits.map(|kit| kit.soak_target(&examples, &soak)));
     assert!(passed >= 8, "{passed}");
-    let twins = scrutineer_defects::all().filter(|it| it.needs == Needs::Nothing);
-    let passed: usize = twins.map(|it| judge(Kit::new().soak(it.mended().plugin(), &soak))).sum();
+
+    let defects = scrutineer_defects::all().filter(|defect| defect.needs == Needs::Nothing);
+    let passed =
+        count_passes(defects.map(|defect| Kit::new().soak(defect.mended().plugin(), &soak)));
     assert!(passed >= 80, "{passed}");
+}
+
+/// A kit that runs only the checks by which a soak can fail a seed.
+fn kit_with_soak_checks() -> Kit {
+    let general = Units::registry();
+    let for_tracks = scrutineer::checks::track::checks();
+    let mut kit = kit();
+    for check in general.iter().chain(&for_tracks) {
+        if check.soak_role().is_some_and(|role| role != SoakRole::Explainer) {
+            kit = kit.only(check.name());
+        }
+    }
+    kit
+}
+
+fn has_failure(report: &Report) -> bool {
+    report.iter().any(|result| result.status == Status::Fail)
+}
+
+/// Whether a short soak of the lowest or of the highest seeds fails the defect.
+fn soak_finds(defect: &Defect) -> Result<bool, scrutineer::Error> {
+    // The checks regenerate with seeds that use all 64 bits, so high seeds must be tried too.
+    for first_seed in [0, u64::MAX - 48] {
+        let soak = Soak::new(48).tasks(1).max_failures(1);
+        let report = kit().seed(first_seed).soak(defect.faulty().plugin(), &soak)?;
+        if has_failure(&report) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 #[test]
 fn each_defect_that_those_checks_find_is_found_by_a_soak() {
-    let registry = scrutineer::checks::Units::registry();
-    let mut checks = kit();
-    for check in registry.iter().chain(&scrutineer::checks::track::checks()) {
-        if check.soak_role().is_some_and(|role| role != scrutineer::checks::SoakRole::Explainer) {
-            checks = checks.only(check.name());
-        }
-    }
+    let checks = kit_with_soak_checks();
     let mut missed = Vec::new();
     let mut found = 0;
-    for defect in scrutineer_defects::all().filter(|it| it.needs == Needs::Nothing) {
-        let fails = |report: Report| !with_status(&report, Status::Fail).is_empty();
-        if fails(checks.plugin(defect.faulty().plugin()).unwrap()) {
-            // A regeneration gives seeds of all 64 bits.
-            let soak = |first| {
-                kit()
-                    .seed(first)
-                    .soak(defect.faulty().plugin(), &Soak::new(48).tasks(1).max_failures(1))
-                    .map(fails)
-            };
-            match soak(0).and_then(|has_failed| Ok(has_failed || soak(u64::MAX - 48)?)) {
-                Ok(true) => found += 1,
-                Ok(false) => missed.push(defect.name),
-                Err(refusal) => assert_contains(&refusal.to_string(), "no seed reaches"),
-            }
+    for defect in scrutineer_defects::all().filter(|defect| defect.needs == Needs::Nothing) {
+        let report = checks.plugin(defect.faulty().plugin()).unwrap();
+        if !has_failure(&report) {
+            continue;
+        }
+        match soak_finds(&defect) {
+            Ok(true) => found += 1,
+            Ok(false) => missed.push(defect.name),
+            Err(refusal) => assert_contains(&refusal.to_string(), "no seed reaches"),
         }
     }
-    assert_eq!(missed, [""; 0]);
+    assert!(missed.is_empty(), "{missed:?}");
     assert!(found >= 20, "{found}");
 }
 
@@ -219,6 +246,7 @@ fn an_invariant_is_held_over_all_seeds_and_shrunk() {
     assert_eq!(result(&report, "has_an_exit").message, "holds for 7777 valid envs");
 }
 
+/// A generator that gives NaN for the seeds in `bad`.
 fn failing_at(bad: Vec<u64>) -> impl Generator {
     sketch(move |b| {
         let bad = bad.clone();
@@ -235,37 +263,49 @@ proptest! {
         seeds in 1..400_u64,
         tasks in 1..9_usize,
         envs in prop::option::of(1..70_usize),
-        most in 1..5_usize,
+        max_failures in 1..5_usize,
     ) {
-        let kit = envs.into_iter().fold(Kit::new().seed(5_000).no_shrink(), Kit::envs);
-        let soak = Soak::new(seeds).tasks(tasks).max_failures(most);
-        let report = kit.soak(&failing_at(Vec::from_iter(bad.clone())), &soak).unwrap();
-        let within = Vec::from_iter(bad.range(..5_000 + seeds).map(u64::to_string));
-        if within.is_empty() {
+        let mut kit = Kit::new().seed(5_000).no_shrink();
+        if let Some(envs) = envs {
+            kit = kit.envs(envs);
+        }
+        let soak = Soak::new(seeds).tasks(tasks).max_failures(max_failures);
+        let plugin = failing_at(bad.iter().copied().collect());
+        let report = kit.soak(&plugin, &soak).unwrap();
+
+        let failing: Vec<String> = bad.range(..5_000 + seeds).map(u64::to_string).collect();
+        if failing.is_empty() {
             assert_all_valid(&report, seeds);
             return Ok(());
         }
-        let lowest = within[..most.min(within.len())].join(", ");
+        let lowest = failing[..max_failures.min(failing.len())].join(", ");
         prop_assert_eq!(report.notes(), [format!("`sketch` failed at these seeds: {lowest}")]);
         prop_assert!(!with_status(&report, Status::Error).contains(&"completeness"));
-        if within.len() < most && seeds > within.len() as u64 {
-            prop_assert_eq!(&result(&report, "yield").evidence["envs"], &(seeds - within.len() as u64).to_string());
+
+        let ran_to_the_end = failing.len() < max_failures;
+        let good_seeds = seeds - failing.len() as u64;
+        if ran_to_the_end && good_seeds > 0 {
+            prop_assert_eq!(&result(&report, "yield").evidence["envs"], &good_seeds.to_string());
         }
     }
 }
 
 #[test]
 fn batches_stay_bounded_and_progress_reaches_the_end() {
-    let (largest, tried) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicU64::new(0)));
+    let largest_batch = AtomicU64::new(0);
     let plugin = sketch(|b| {
-        largest.fetch_max(b.envs() as u64, Ordering::Relaxed);
+        largest_batch.fetch_max(b.envs() as u64, Ordering::Relaxed);
         mapping(b, |seed| seed)
     });
-    let seen = Arc::clone(&tried);
-    let soak = Soak::new(50_000)
-        .on_progress(move |it| assert!(seen.swap(it.tried, Ordering::Relaxed) < it.tried));
+    let tried = Arc::new(AtomicU64::new(0));
+    let last_reported = Arc::clone(&tried);
+    let soak = Soak::new(50_000).on_progress(move |progress| {
+        let before = last_reported.swap(progress.tried, Ordering::Relaxed);
+        assert!(before < progress.tried);
+    });
     assert_all_valid(&Kit::new().soak(&plugin, &soak).unwrap(), 50_000);
-    assert_eq!((largest.load(Ordering::Relaxed), tried.load(Ordering::Relaxed)), (4096, 50_000));
+    assert_eq!(largest_batch.load(Ordering::Relaxed), 4096);
+    assert_eq!(tried.load(Ordering::Relaxed), 50_000);
 }
 
 #[test]
@@ -281,7 +321,8 @@ fn a_plugin_that_refuses_large_batches_gets_smaller_ones() {
 
 #[test]
 fn checks_can_be_skipped_and_required() {
-    let (plugin, soak) = (failing_at(vec![70]), Soak::new(100));
+    let plugin = failing_at(vec![70]);
+    let soak = Soak::new(100);
     let report = Kit::new().skip("output.finite", "NaN is a hole").soak(&plugin, &soak).unwrap();
     assert_all_valid(&report, 100);
     assert_eq!(result(&report, "output.finite").status, Status::Skip);
@@ -295,16 +336,16 @@ fn checks_can_be_skipped_and_required() {
 fn shards_cover_the_seeds_between_them() {
     let workshop = Workshop::new();
     workshop.rare();
-    let shard = |index| {
-        workshop
-            .cli(&format!("soak librare.so --seeds 100 --shard {index}/3 -o {index}.json"))
-            .status
-    };
-    assert_eq!([1, 2, 3].map(shard), [0; 3]);
+    for index in 1..=3 {
+        let words = format!("soak librare.so --seeds 100 --shard {index}/3 -o {index}.json");
+        assert_eq!(workshop.cli(&words).status, 0, "{words}");
+    }
     let merged = workshop.cli("merge 1.json 2.json 3.json --format json").report();
-    let ranges = Vec::from_iter(
-        merged.iter().filter(|it| it.check == "completeness").map(|it| &*it.message),
-    );
+    let ranges: Vec<&str> = merged
+        .iter()
+        .filter(|result| result.check == "completeness")
+        .map(|result| result.message.as_str())
+        .collect();
     assert_eq!(ranges, ["seeds 0 to 32", "seeds 33 to 65", "seeds 66 to 99"]);
     assert_contains(&workshop.cli("merge 1.json 3.json").stdout, "shard 2/3 is missing");
 }
@@ -331,5 +372,6 @@ fn bad_usage_is_refused_and_leaves_nothing() {
         assert_eq!(ran.status, 2, "{words}: {ran:?}");
         assert_contains(&ran.stderr, cause);
     }
+    // The one file left is the header that every workshop starts with.
     assert_eq!(std::fs::read_dir(workshop.path("")).unwrap().count(), 1);
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use ndarray::Array3;
-use scrutineer::catalogue;
+use ndarray::{Array2, Array3};
 use scrutineer::host::{Device, Generation, Program, Unit};
 use scrutineer::sdk::prelude::*;
 use scrutineer::track::builtin;
-use scrutineer::{Error, Library, Status, Target, check_stage};
+use scrutineer::{Error, Kit, Library, Report, Status, Target, catalogue, check_stage};
 use scrutineer_examples::{Erosion, Terrain};
 
 use crate::support::*;
@@ -17,22 +16,32 @@ fn built_ins_and_examples_pass_and_exercise_every_check() {
     let mut targets = Target::resolve(&[] as &[&str]).unwrap();
     targets.push(Target::Library(rust_library("example_plugins")));
     let report = kit().targets(&targets).unwrap();
-    let on_the_cpu = report.iter().filter(|it| !["bits", "pebbles"].contains(&&*it.subject));
-    assert!(on_the_cpu.clone().all(|it| it.status.is_ok()), "{report}");
-    let passed = on_the_cpu.filter(|it| it.status == Status::Pass).map(|it| it.check.clone());
-    let passed: BTreeSet<_> =
-        passed.chain(["kernel.compiles", "device.agreement"].map(String::from)).collect();
+    let gpu_only_subjects = ["bits", "pebbles"];
+    // These two checks need NVRTC or a GPU, so they are counted without being run.
+    let mut passed = BTreeSet::from(["kernel.compiles", "device.agreement"].map(String::from));
+    for result in report.iter() {
+        if gpu_only_subjects.contains(&result.subject.as_str()) {
+            continue;
+        }
+        assert!(result.status.is_ok(), "{report}");
+        if result.status == Status::Pass {
+            passed.insert(result.check.clone());
+        }
+    }
     assert_eq!(passed, catalogue().into_iter().map(|about| about.name).collect());
+}
+
+fn check_names(report: &Report) -> BTreeSet<String> {
+    report.iter().map(|result| result.check.clone()).collect()
 }
 
 #[test]
 fn checks_of_other_kinds_and_domains_are_left_out_unless_required() {
-    let names =
-        |report: &scrutineer::Report| BTreeSet::from_iter(report.iter().map(|it| it.check.clone()));
-    let (stage, generator) =
-        (names(&check_stage(&Erosion)), names(&kit().generator(&Terrain).unwrap()));
+    let stage = check_names(&check_stage(&Erosion));
+    let generator = check_names(&kit().generator(&Terrain).unwrap());
+    let in_only_one: Vec<&String> = stage.symmetric_difference(&generator).collect();
     assert_eq!(
-        Vec::from_iter(stage.symmetric_difference(&generator)),
+        in_only_one,
         [
             "diversity",
             "gradient.finite_difference",
@@ -43,10 +52,9 @@ fn checks_of_other_kinds_and_domains_are_left_out_unless_required() {
         ]
     );
     assert!(!stage.contains("output.accepted"));
-    assert_eq!(
-        with_status(&kit().require("output.closed").generator(&Terrain).unwrap(), Status::Fail),
-        ["output.closed"]
-    );
+
+    let required = kit().require("output.closed").generator(&Terrain).unwrap();
+    assert_eq!(with_status(&required, Status::Fail), ["output.closed"]);
     assert!(matches!(kit().only("output.closed").generator(&Terrain), Err(Error::Usage(_))));
 }
 
@@ -55,8 +63,10 @@ fn a_lone_stage_runs_on_arrays_on_a_generator_or_on_its_own_samples() {
     let heights = Array3::from_shape_fn((3, 5, 7), |(sample, row, column)| {
         ((sample + 1) * row * column) as f32
     });
+    let on_arrays = kit().array("height", heights);
     let on_terrain = kit().upstream_plugin(&Terrain).param("terrain.side", 10);
-    for (kit, cells) in [(kit().array("height", heights), 35), (on_terrain, 100), (kit(), 192)] {
+    let on_own_samples = kit();
+    for (kit, cells) in [(on_arrays, 35), (on_terrain, 100), (on_own_samples, 192)] {
         let report =
             kit.require("stage.isolation").require("params.per_env").stage(&Erosion).unwrap();
         report.assert_ok();
@@ -78,14 +88,10 @@ fn erosion_keeps_the_soil_and_flattens_it() {
     let builder = Program::builder(&Device::cpu(), &[5]).unit(Unit::new(&Terrain).unwrap());
     let mut program = builder.unit(Unit::new(&Erosion).unwrap()).build().unwrap();
     program.generate(Generation::REPEAT).unwrap();
-    let (before, after) = (
-        program.tap::<f32>("height", Some("terrain")).unwrap(),
-        program.read::<f32>("height").unwrap(),
-    );
-    assert!(
-        (before.sum() - after.sum()).abs() < 1e-3
-            && after.pow2().sum() < 0.99 * before.pow2().sum()
-    );
+    let before = program.tap::<f32>("height", Some("terrain")).unwrap();
+    let after = program.read::<f32>("height").unwrap();
+    assert!((before.sum() - after.sum()).abs() < 1e-3);
+    assert!(after.pow2().sum() < 0.99 * before.pow2().sum());
 }
 
 #[test]
@@ -107,18 +113,19 @@ fn a_stage_with_nothing_to_read_is_an_error_that_says_what_to_give() {
 
 #[test]
 fn upstream_ports_parameters_and_domain_can_be_chosen() {
-    let check = |kit: scrutineer::Kit, name| kit.plugin(builtin(name).unwrap()).unwrap();
-    let report =
-        check(kit().upstream("external").param("resample.spacing", 0.5), "width.from_channel");
+    let check = |kit: Kit, name| kit.plugin(builtin(name).unwrap()).unwrap();
+    let on_external = kit().upstream("external").param("resample.spacing", 0.5);
+    let report = check(on_external, "width.from_channel");
     assert_contains(&result(&report, "output.count").message, "from 8 to 8");
 
     let report = check(kit().port("src", "cl.nothing"), "width.from_channel");
+    let construct = result(&report, "construct");
     assert_contains(
-        &result(&report, "construct").message,
+        &construct.message,
         "`width.from_channel` reads the port `src`, as it is wired",
     );
     assert_contains(
-        result(&report, "construct").repeat.as_ref().unwrap(),
+        construct.repeat.as_ref().unwrap(),
         r#".port("src", "cl.nothing").no_shrink().stage(&plugin)"#,
     );
 
@@ -143,30 +150,30 @@ fn upstream_ports_parameters_and_domain_can_be_chosen() {
         (kit().in_domain("gate"), "did you mean `gates`?"),
         (kit().param("width.half_widht", 1), "did you mean `width.half_width`?"),
     ] {
-        assert_contains(
-            &kit.plugin(builtin("relax.xpbd").unwrap()).unwrap_err().to_string(),
-            wanted,
-        );
+        let error = kit.plugin(builtin("relax.xpbd").unwrap()).unwrap_err();
+        assert_contains(&error.to_string(), wanted);
     }
 }
 
 #[test]
 fn a_stage_may_override_the_generators_widths_or_only_follow_a_slot() {
-    struct Follower(&'static str);
+    struct Follower {
+        slot: &'static str,
+    }
     impl Stage for Follower {
         fn declare(&self) -> Declaration {
-            Declaration::new("follower").after_slot("track", self.0)
+            Declaration::new("follower").after_slot("track", self.slot)
         }
 
         fn build(&self, b: &mut Builder) -> Result<Instance> {
-            let (count, copy) =
-                (b.read::<i32>("cl.count")?, b.output(Channel::new("cl.acme.count"))?);
+            let count = b.read::<i32>("cl.count")?;
+            let copy = b.output(Channel::new("cl.acme.count"))?;
             Ok(Instance::new(move |ctx| ctx.copy(copy, count)))
         }
     }
-    ["width", "validity"]
-        .into_iter()
-        .for_each(|slot| kit().stage(&Follower(slot)).unwrap().assert_ok());
+    for slot in ["width", "validity"] {
+        kit().stage(&Follower { slot }).unwrap().assert_ok();
+    }
     kit().upstream("external").plugin(builtin("width.constant").unwrap()).unwrap().assert_ok();
 }
 
@@ -174,12 +181,8 @@ fn a_stage_may_override_the_generators_widths_or_only_follow_a_slot() {
 fn a_c_stage_that_writes_its_input_fails_and_passes_when_mended() {
     let workshop = Workshop::new();
     let check = |name, defines: &[&str]| {
-        kit()
-            .library(
-                &Library::open(workshop.compile("plugins/defects/c/stage.c", name, defines))
-                    .unwrap(),
-            )
-            .unwrap()
+        let path = workshop.compile("plugins/defects/c/stage.c", name, defines);
+        kit().library(&Library::open(path).unwrap()).unwrap()
     };
     let report = check("faulty", &[]);
     assert_contains(&result(&report, "stage.isolation").message, "it wrote to its input: in env 0");
@@ -191,35 +194,39 @@ fn a_c_stage_that_writes_its_input_fails_and_passes_when_mended() {
 }
 
 /// A stage that takes the logarithm of the terrain's heights, some of which are negative.
-struct MadeFor(&'static str);
+struct Logarithm {
+    made_for: &'static str,
+}
 
-impl Stage for MadeFor {
+impl Stage for Logarithm {
     fn declare(&self) -> Declaration {
-        Declaration::new("logarithm").unseeded().made_for(self.0)
+        Declaration::new("logarithm").unseeded().made_for(self.made_for)
     }
 
     fn companions(&self) -> Vec<Plugin<'static>> {
-        vec![Plugin::Generator(&scrutineer_examples::Terrain), Plugin::Stage(&MadeFor("logarithm"))]
+        vec![Plugin::Generator(&Terrain), Plugin::Stage(&Logarithm { made_for: "logarithm" })]
     }
 
     fn build(&self, b: &mut Builder) -> Result<Instance> {
-        let args = (b.read::<f32>("height")?, b.output(Channel::new("log"))?);
+        let heights = b.read::<f32>("height")?;
+        let logs = b.output(Channel::new("log"))?;
         let log = b.per_env("log", |heights: &[f32], log: &mut f32| *log = heights[0].ln())?;
-        Ok(Instance::new(move |ctx| ctx.launch(log, Threads::per_env(1), args)))
+        Ok(Instance::new(move |ctx| ctx.launch(log, Threads::per_env(1), (heights, logs))))
     }
 }
 
 #[test]
 fn a_stage_runs_after_what_it_is_made_for_and_a_finding_names_that_seed() {
     let kit = kit().only("output.finite");
-    let message = |kit: &scrutineer::Kit, source| {
-        result(&kit.stage(&MadeFor(source)).unwrap(), "output.finite").message.clone()
+    let message = |kit: &Kit, made_for| {
+        let report = kit.stage(&Logarithm { made_for }).unwrap();
+        result(&report, "output.finite").message.clone()
     };
-    assert_contains(&message(&kit.clone().param("terrain.side", 8), "terrain"), " (seed 1");
+    let small_terrain = kit.clone().param("terrain.side", 8);
+    assert_contains(&message(&small_terrain, "terrain"), " (seed 1");
     assert_contains(&message(&kit, "nothing"), "it reads `nothing`, which the kit does not know");
     assert_contains(&message(&kit, "logarithm"), "must run before");
-    kit.array("height", ndarray::Array2::<f32>::ones((2, 4)))
-        .stage(&MadeFor("nothing"))
-        .unwrap()
-        .assert_ok();
+
+    let on_arrays = kit.array("height", Array2::<f32>::ones((2, 4)));
+    on_arrays.stage(&Logarithm { made_for: "nothing" }).unwrap().assert_ok();
 }

@@ -11,25 +11,28 @@ use scrutineer_examples::{Soften, puck};
 
 use crate::support::*;
 
-/// `grid[i, j]` is `seed + gain * (10 i + j)`, of which `seed` rows are real, up to 3. Seed 7 has a
-/// NaN.
+/// A generator whose `grid[i, j]` is `seed + gain * (10 i + j)`. The first `seed` rows are real, up
+/// to 3. For seed 7, one cell is NaN.
 pub(crate) fn ramp() -> impl Generator {
     let declaration = Declaration::new("ramp")
         .param(Param::float("gain", 1.0))
         .param(Param::int("columns", 2).range(1, 64));
     Sketch(declaration, |b: &mut Builder| {
-        let (gain, columns): (f64, usize) = (b.param("gain")?, b.param("columns")?);
+        let gain: f64 = b.param("gain")?;
+        let columns: usize = b.param("columns")?;
         let rows = b.output(Channel::new("rows"))?;
         let grid = b.output(
             Channel::new("grid").shape([3, columns]).counted_by(rows, ..).allow_non_finite(),
         )?;
         let fill = b.per_env("fill", move |seed: &u64, rows: &mut u32, grid: &mut [f64]| {
             *rows = (*seed).min(3) as u32;
-            for (n, cell) in grid.iter_mut().enumerate() {
-                *cell = if (*seed, n) == (7, 2) {
+            for (index, cell) in grid.iter_mut().enumerate() {
+                let row = index / columns;
+                let column = index % columns;
+                *cell = if *seed == 7 && index == 2 {
                     f64::NAN
                 } else {
-                    *seed as f64 + gain * (10 * (n / columns) + n % columns) as f64
+                    *seed as f64 + gain * (10 * row + column) as f64
                 };
             }
         })?;
@@ -40,39 +43,34 @@ pub(crate) fn ramp() -> impl Generator {
 
 /// A suite with one test of `subject`. Its first assertion is on line 9 if `test` has one line.
 pub(crate) fn suite(subject: &str, test: &str, assertions: &[&str]) -> String {
-    let assertions: String = assertions.iter().map(|it| format!("{{ {it} }},\n")).collect();
+    let assertions: String = assertions.iter().map(|keys| format!("{{ {keys} }},\n")).collect();
     format!(
         "format = 1\n[[subject]]\nname = {subject:?}\nchecks = false\n[[subject.test]]\nid = 't'\n{test}\nassert = [\n{assertions}]\n"
     )
 }
 
+/// Runs `text` as the suite `s.toml`, with `ramp`, `soften`, `puck` and `level` linked in.
 pub(crate) fn run(workshop: &Workshop, text: &str) -> Result<Report, scrutineer::Error> {
-    let level = from_fn(
-        |seed| serde_json::json!({"rooms": [{"x": seed}, {"x": 5}], "walls": [[1, 2], [3, 4]]}),
-    )
-    .named("level");
-    let (ramp, puck) = (ramp(), puck());
-    Suites::new(kit())
-        .plugin(&ramp)
-        .plugin(&Soften)
-        .plugin(&puck)
-        .plugin(&level)
-        .run([workshop.write("s.toml", text)])
+    let level_of =
+        |seed| serde_json::json!({"rooms": [{"x": seed}, {"x": 5}], "walls": [[1, 2], [3, 4]]});
+    let level = from_fn(level_of).named("level");
+    let ramp = ramp();
+    let puck = puck();
+    let path = workshop.write("s.toml", text);
+    Suites::new(kit()).plugin(&ramp).plugin(&Soften).plugin(&puck).plugin(&level).run([path])
 }
 
-fn actual(report: &Report) -> Vec<f64> {
-    report.iter().map(|it| it.comparison.unwrap_or_else(|| panic!("{report}")).got).collect()
+/// The value that each assertion measured.
+fn actual_values(report: &Report) -> Vec<f64> {
+    report.iter().map(|row| row.comparison.unwrap_or_else(|| panic!("{report}")).got).collect()
 }
 
 #[test]
 fn each_assertion_gives_a_row_with_its_actual_value_and_its_line() {
     let workshop = Workshop::new();
     workshop.write("near/grid.json", "\u{feff}[[3, 4],\r\n [13, 14], [23, 26]]");
-    ndarray_npy::write_npy(
-        workshop.path("near/grid.npy"),
-        &array![[3_i16, 13, 23], [4, 14, 21]].t(),
-    )
-    .unwrap();
+    let transposed = array![[3_i16, 13, 23], [4, 14, 21]];
+    ndarray_npy::write_npy(workshop.path("near/grid.npy"), &transposed.t()).unwrap();
     let cases = [
         ("channel = 'rows', expected = 3", 3.0),
         ("channel = 'grid', at = [2, 1], expected = 24", 24.0),
@@ -98,11 +96,13 @@ fn each_assertion_gives_a_row_with_its_actual_value_and_its_line() {
             3.0,
         ),
     ];
-    let report = run(&workshop, &suite("ramp", "seeds = [3]", &cases.map(|it| it.0))).unwrap();
+    let assertions = cases.map(|(assertion, _)| assertion);
+    let report = run(&workshop, &suite("ramp", "seeds = [3]", &assertions)).unwrap();
     report.assert_ok();
     for (index, (row, (_, want))) in report.iter().zip(cases).enumerate() {
         assert!((row.comparison.unwrap().got - want).abs() < 1e-12, "{row:?}");
-        assert_eq!((&row.check, row.line), (&format!("test.t.{index}"), Some(9 + index)));
+        assert_eq!(row.check, format!("test.t.{index}"));
+        assert_eq!(row.line, Some(9 + index));
         assert!(row.file.as_ref().unwrap().ends_with("s.toml"));
     }
     assert_eq!(report.iter().len(), cases.len());
@@ -115,10 +115,8 @@ fn the_worst_seed_is_reported_and_only_real_elements_count() {
         "channel = 'grid', env = 0, reduce = 'max', expected = 2",
     ];
     let report = run(&Workshop::new(), &suite("ramp", "seeds = [1, 5, 2]", &cases)).unwrap();
-    assert_eq!(
-        (actual(&report), with_status(&report, Status::Fail)),
-        (vec![26.0, 2.0], vec!["test.t.0"])
-    );
+    assert_eq!(actual_values(&report), [26.0, 2.0]);
+    assert_eq!(with_status(&report, Status::Fail), ["test.t.0"]);
     assert_contains(
         &result(&report, "test.t.0").message,
         "the max of `grid` is 26.0, not 2.0 (abs 0.0, rel 1e-6), for seed 5, the worst of 3",
@@ -127,22 +125,20 @@ fn the_worst_seed_is_reported_and_only_real_elements_count() {
 
 #[test]
 fn nan_never_passes_and_no_reduction_drops_it() {
-    let plain =
-        ["mean", "integral", "min", "max"].map(|it| format!("reduce = '{it}', expected = 1"));
-    let norms = ["l2_error", "linf_error"].map(|it| format!("reduce = '{it}', reference = 1"));
-    let all =
-        Vec::from_iter(
-            plain.into_iter().chain(norms).chain(["at = [1, 0], expected = nan".to_owned()]).map(
-                |it| format!("channel = 'grid', tolerance = {{ abs = 1e300, rel = 9 }}, {it}"),
-            ),
-        );
-    let report = run(
-        &Workshop::new(),
-        &suite("ramp", "seeds = [6, 7, 8]", &Vec::from_iter(all.iter().map(|it| &**it))),
-    )
-    .unwrap();
+    let assertions = [
+        "reduce = 'mean', expected = 1",
+        "reduce = 'integral', expected = 1",
+        "reduce = 'min', expected = 1",
+        "reduce = 'max', expected = 1",
+        "reduce = 'l2_error', reference = 1",
+        "reduce = 'linf_error', reference = 1",
+        "at = [1, 0], expected = nan",
+    ]
+    .map(|keys| format!("channel = 'grid', tolerance = {{ abs = 1e300, rel = 9 }}, {keys}"));
+    let text = suite("ramp", "seeds = [6, 7, 8]", &assertions.each_ref().map(String::as_str));
+    let report = run(&Workshop::new(), &text).unwrap();
     assert_eq!(with_status(&report, Status::Fail).len(), 7, "{report}");
-    assert!(actual(&report)[..6].iter().all(|it| it.is_nan()));
+    assert!(actual_values(&report)[..6].iter().all(|value| value.is_nan()));
     assert_eq!(serde_json::from_str::<Report>(&report.to_json()).unwrap(), report);
 }
 
@@ -162,16 +158,14 @@ fn a_test_gives_inputs_to_a_stage_or_a_component_and_reads_a_functions_paths() {
         "channel = 'state', step = 0, at = [1, 0], expected = 0.02",
     ];
     run(&workshop, &suite("puck", test, &cases)).unwrap().assert_ok();
-    let late =
-        run(&workshop, &suite("puck", test, &["channel = 'reward', step = 3, expected = 0"]))
-            .unwrap();
+    let text = suite("puck", test, &["channel = 'reward', step = 3, expected = 0"]);
+    let late = run(&workshop, &text).unwrap();
     assert_contains(
         &result(&late, "test.t.0").message,
         "`push` takes the shape [2], or that for each step up to 3, not [3, 2]",
     );
-    let turned =
-        run(&workshop, &suite("puck", "arrays.push.values = [[1, 1, 1], [0, 0, 0]]", &cases))
-            .unwrap();
+    let text = suite("puck", "arrays.push.values = [[1, 1, 1], [0, 0, 0]]", &cases);
+    let turned = run(&workshop, &text).unwrap();
     assert_contains(&result(&turned, "test.t.0").message, "not [2, 3]");
 
     let cases = [
@@ -187,19 +181,15 @@ fn a_sweep_gives_a_row_for_each_value_and_failures_can_be_expected() {
         "channel = 'grid', reduce = 'max', expected = 'columns'",
         "channel = 'rows', expected = 9, expect_failure = 'known'",
     ];
-    let report =
-        run(&Workshop::new(), &suite("ramp", "seeds = [1]\nsweep.columns = [2, 8]", &cases))
-            .unwrap();
+    let text = suite("ramp", "seeds = [1]\nsweep.columns = [2, 8]", &cases);
+    let report = run(&Workshop::new(), &text).unwrap();
     assert_eq!(with_status(&report, Status::Pass), ["test.t.0[columns=2]", "test.t.0[columns=8]"]);
-    assert_eq!(
-        (actual(&report), with_status(&report, Status::Xfail).len()),
-        (vec![2.0, 1.0, 8.0, 1.0], 2)
-    );
+    assert_eq!(actual_values(&report), [2.0, 1.0, 8.0, 1.0]);
+    assert_eq!(with_status(&report, Status::Xfail).len(), 2);
+
     let skipped = run(&Workshop::new(), &suite("ramp", "skip = 'later'", &cases[..1])).unwrap();
-    assert_eq!(
-        (with_status(&skipped, Status::Skip), with_status(&skipped, Status::Error)),
-        (vec!["test.t.0"], vec!["exercised"])
-    );
+    assert_eq!(with_status(&skipped, Status::Skip), ["test.t.0"]);
+    assert_eq!(with_status(&skipped, Status::Error), ["exercised"]);
 }
 
 #[test]
@@ -207,17 +197,23 @@ fn a_suite_names_a_library_and_what_is_expected_of_its_checks() {
     let workshop = Workshop::new();
     fs::create_dir(workshop.path("suites")).unwrap();
     fs::copy(rust_library("scrutineer_defects"), workshop.path("libacme.so")).unwrap();
-    let text = "format = 1\nlibraries = ['../libacme.so']\noptions = { devices = ['cpu'], checks.only = ['diversity', 'determinism', 'statelessness'] }\n\
-        [[subject]]\nname = 'ignores_seeds'\nlabel = 'flat'\nexpect_failure.diversity = 'ticket 7'\nskip.determinism = 'slow'\nrequire = ['output.padding']\n\
-        [[subject.test]]\nid = 'low'\nassert = [{ channel = 'values', reduce = 'max', expected = 9 }]";
+    let text = "format = 1\n\
+        libraries = ['../libacme.so']\n\
+        options = { devices = ['cpu'], checks.only = ['diversity', 'determinism', 'statelessness'] }\n\
+        [[subject]]\n\
+        name = 'ignores_seeds'\n\
+        label = 'flat'\n\
+        expect_failure.diversity = 'ticket 7'\n\
+        skip.determinism = 'slow'\n\
+        require = ['output.padding']\n\
+        [[subject.test]]\n\
+        id = 'low'\n\
+        assert = [{ channel = 'values', reduce = 'max', expected = 9 }]";
     workshop.write("suites/a.toml", text);
     let ran = workshop.cli("test suites --format json --only diversity,determinism,test");
-    let rows = Vec::from_iter(
-        ran.report()
-            .into_iter()
-            .map(|it| (it.subject, it.check, it.status.to_string()))
-            .map(|(a, b, c)| format!("{a} {b} {c}")),
-    );
+    let report = ran.report();
+    let rows: Vec<String> =
+        report.iter().map(|row| format!("{} {} {}", row.subject, row.check, row.status)).collect();
     assert_eq!(
         rows,
         [
@@ -227,13 +223,9 @@ fn a_suite_names_a_library_and_what_is_expected_of_its_checks() {
             "flat test.low.0 fail"
         ]
     );
-    for failure in ran.report().failures() {
-        let again = workshop
-            .cli(&format!(
-                "{} --format json",
-                failure.repeat.as_ref().unwrap().trim_start_matches("scrutineer ")
-            ))
-            .report();
+    for failure in report.failures() {
+        let words = failure.repeat.as_ref().unwrap().trim_start_matches("scrutineer ");
+        let again = workshop.cli(&format!("{words} --format json")).report();
         assert_eq!(result(&again, &failure.check).message, failure.message);
     }
     assert_eq!(ran.status, 1);
@@ -241,16 +233,17 @@ fn a_suite_names_a_library_and_what_is_expected_of_its_checks() {
 
 #[test]
 fn options_come_from_the_callback_the_caller_the_subject_the_suite_and_the_default() {
-    let (workshop, ramp, asked) = (Workshop::new(), ramp(), Mutex::new(Vec::new()));
-    let envs = |document: &str, subject: &str, kit: Kit, callback| {
-        let path = workshop.write(
-            "s.toml",
-            format!("format = 1\n[options]\n{document}\n[[subject]]\nname = 'ramp'\n{subject}"),
-        );
+    let workshop = Workshop::new();
+    let ramp = ramp();
+    let asked = Mutex::new(Vec::new());
+    let construct_message = |in_suite: &str, in_subject: &str, kit: Kit, from_callback| {
+        let text =
+            format!("format = 1\n[options]\n{in_suite}\n[[subject]]\nname = 'ramp'\n{in_subject}");
+        let path = workshop.write("s.toml", text);
         let ask = |path: &Path| {
             asked.lock().unwrap().push(path.to_owned());
             let mut options = Options::default();
-            options.envs = callback;
+            options.envs = from_callback;
             options
         };
         let report =
@@ -258,11 +251,11 @@ fn options_come_from_the_callback_the_caller_the_subject_the_suite_and_the_defau
         result(&report, "construct").message.clone()
     };
     let found = [
-        envs("", "", kit(), None),
-        envs("envs = 3", "", kit(), None),
-        envs("envs = 3", "options.envs = 4", kit(), None),
-        envs("envs = 3", "options.envs = 4", kit().envs(5), None),
-        envs("envs = 3", "options.envs = 4", kit().envs(5), Some(6)),
+        construct_message("", "", kit(), None),
+        construct_message("envs = 3", "", kit(), None),
+        construct_message("envs = 3", "options.envs = 4", kit(), None),
+        construct_message("envs = 3", "options.envs = 4", kit().envs(5), None),
+        construct_message("envs = 3", "options.envs = 4", kit().envs(5), Some(6)),
     ];
     assert_eq!(found, [8, 3, 4, 5, 6].map(|envs| format!("2 channels for {envs} envs")));
     assert_eq!(asked.into_inner().unwrap(), vec![workshop.path("s.toml"); 5]);
@@ -270,17 +263,19 @@ fn options_come_from_the_callback_the_caller_the_subject_the_suite_and_the_defau
 
 #[test]
 fn folders_are_walked_in_order_and_a_bad_file_costs_one_row() {
-    let (workshop, good) =
-        (Workshop::new(), suite("polar", "", &["channel = 'valid', expected = true"]));
+    let workshop = Workshop::new();
+    let good = suite("polar", "", &["channel = 'valid', expected = true"]);
     for name in ["all/b/z.toml", "all/c.TOML", "all/a.toml", "all/.hidden/d.toml", "all/notes.txt"]
     {
         workshop.write(name, &good);
     }
     workshop.write("all/b/broken.toml", "format = 1\nsubjects = 3");
     let ran = workshop.cli("test all absent.toml --device cpu --format json");
-    let rows = Vec::from_iter(
-        ran.report().into_iter().map(|it| format!("{} {}", it.file.unwrap(), it.status)),
-    );
+    let rows: Vec<String> = ran
+        .report()
+        .into_iter()
+        .map(|row| format!("{} {}", row.file.unwrap(), row.status))
+        .collect();
     assert_eq!(
         rows,
         [
@@ -308,18 +303,21 @@ fn the_example_suite_passes() {
     run_inline_tests([root().join("plugins/examples/suites")]).unwrap().assert_ok();
 }
 
+/// The points of a circle around the origin, as CSV.
+fn circle_csv(radius: f64) -> String {
+    let mut csv = String::new();
+    for index in 0..62 {
+        let (sin, cos) = (f64::from(index) * 0.1).sin_cos();
+        csv += &format!("{},{}\n", radius * cos, radius * sin);
+    }
+    csv
+}
+
 #[test]
 fn each_input_file_gets_an_env_also_under_a_component() {
     let workshop = Workshop::new();
-    for (name, radius) in [("small.csv", 2.0), ("large.csv", 4.0)] {
-        let point = |i| (f64::from(i) * 0.1).sin_cos();
-        workshop.write(
-            name,
-            String::from_iter(
-                (0..62).map(point).map(|(y, x)| format!("{},{}\n", radius * x, radius * y)),
-            ),
-        );
-    }
+    workshop.write("small.csv", circle_csv(2.0));
+    workshop.write("large.csv", circle_csv(4.0));
     let cases = [
         "channel = 'position', step = 0, reduce = 'max', expected = '2 + 2 * seed', tolerance.abs = 0.5",
     ];
@@ -335,21 +333,19 @@ fn each_input_file_gets_an_env_also_under_a_component() {
 
 #[test]
 fn no_selection_in_a_file_drops_a_required_check_or_a_test_unasked() {
-    let (workshop, plain) =
-        (Workshop::new(), suite("ramp", "", &["channel = 'rows', expected = 0"]));
+    let workshop = Workshop::new();
+    let plain = suite("ramp", "", &["channel = 'rows', expected = 0"]);
     for (line, wanted) in [
         ("checks = false\nrequire = ['output.count']", ["output.count", "test.t.0"]),
         ("options.checks.only = ['construct']", ["construct", "test.t.0"]),
     ] {
-        assert_eq!(
-            with_status(
-                &run(&workshop, &plain.replace("checks = false", line)).unwrap(),
-                Status::Pass
-            ),
-            wanted
-        );
+        let report = run(&workshop, &plain.replace("checks = false", line)).unwrap();
+        assert_eq!(with_status(&report, Status::Pass), wanted);
     }
-    workshop.write("s.toml", suite("polar", "", &["channel = 'length', reduce = 'linf_error', reference.file = 'r.json', tolerance.abs = 9"]));
+
+    let assertion =
+        "channel = 'length', reduce = 'linf_error', reference.file = 'r.json', tolerance.abs = 9";
+    workshop.write("s.toml", suite("polar", "", &[assertion]));
     workshop.write("r.json", "5");
     assert_eq!(workshop.cli("test s.toml --only test.t.0").status, 0);
     assert_eq!(workshop.cli("test s.toml --only test.t --require output.padding").status, 1);

@@ -3,34 +3,31 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
+use std::time::SystemTime;
 
-use scrutineer::{Library, Status};
+use scrutineer::{CheckResult, Library, Status};
 use scrutineer_defects::Needs;
 
 use crate::support::*;
 
-fn compiles_polar(configure: impl FnOnce(&mut Command) -> &mut Command) -> (Status, String) {
-    let mut command = command();
-    let ran = Ran::of(configure(&mut command).args([
-        "check",
-        "polar",
-        "--device=cpu",
-        "--only=kernel.compiles",
-        "--format=json",
-    ]));
-    let report = ran.report();
-    (result(&report, "kernel.compiles").status, result(&report, "kernel.compiles").message.clone())
+/// Runs `kernel.compiles` on `polar`, with a command whose environment the caller has set.
+fn compile_polar(command: &mut Command) -> CheckResult {
+    command.args(["check", "polar", "--device=cpu", "--only=kernel.compiles", "--format=json"]);
+    let report = Ran::of(command).report();
+    result(&report, "kernel.compiles").clone()
 }
 
 #[test]
 fn without_a_usable_nvrtc_the_check_is_a_skip_that_says_why() {
     let workshop = Workshop::new();
-    let (status, message) = compiles_polar(|it| it.env("SCRUTINEER_NVRTC", workshop.path("")));
-    assert_eq!(status, Status::Skip);
-    assert_contains(&message, "which SCRUTINEER_NVRTC names");
-    let (status, message) = compiles_polar(|it| it.env("SCRUTINEER_NVRTC", workshop.scatter()));
-    assert_eq!(status, Status::Skip);
-    assert_contains(&message, "does not work");
+    let missing = compile_polar(command().env("SCRUTINEER_NVRTC", workshop.path("")));
+    assert_eq!(missing.status, Status::Skip);
+    assert_contains(&missing.message, "which SCRUTINEER_NVRTC names");
+
+    let wrong_library = compile_polar(command().env("SCRUTINEER_NVRTC", workshop.scatter()));
+    assert_eq!(wrong_library.status, Status::Skip);
+    assert_contains(&wrong_library.message, "does not work");
 }
 
 #[test]
@@ -39,33 +36,28 @@ fn every_built_in_and_example_kernel_compiles() {
     let workshop = Workshop::new();
     let built_ins = scrutineer::track::BUILTINS.iter().map(|plugin| plugin.declare().name.into());
     let targets = built_ins.chain([rust_library("example_plugins"), workshop.scatter()]);
-    let report =
-        Ran::of(command().arg("check").args(targets).args(["--device=cpu", "--format=json"]))
-            .report();
+    let mut check = command();
+    check.arg("check").args(targets).args(["--device=cpu", "--format=json"]);
+    let report = Ran::of(&mut check).report();
+
+    let skipped_subjects = ["maze", "checkpoints.gates", "puck"];
+    let mut compiled = 0;
     for result in report.iter().filter(|result| result.check == "kernel.compiles") {
-        let wanted = if ["maze", "checkpoints.gates", "puck"].contains(&&*result.subject) {
-            Status::Skip
+        if skipped_subjects.contains(&result.subject.as_str()) {
+            assert_eq!(result.status, Status::Skip, "{result:?}");
         } else {
-            Status::Pass
-        };
-        assert_eq!(result.status, wanted, "{result:?}");
+            assert_eq!(result.status, Status::Pass, "{result:?}");
+            compiled += 1;
+        }
     }
-    assert_eq!(
-        with_status(&report, Status::Pass)
-            .iter()
-            .filter(|check| **check == "kernel.compiles")
-            .count(),
-        scrutineer::track::BUILTINS.len() + 9
-    );
+    assert_eq!(compiled, scrutineer::track::BUILTINS.len() + 9);
 }
 
 #[test]
 #[ignore = "needs NVRTC"]
 fn mistakes_in_cuda_code_are_caught_with_no_gpu() {
-    let loaded = kit()
-        .only("kernel.compiles")
-        .library(&Library::open(rust_library("scrutineer_defects")).unwrap())
-        .unwrap();
+    let library = Library::open(rust_library("scrutineer_defects")).unwrap();
+    let loaded = kit().only("kernel.compiles").library(&library).unwrap();
     let causes = [
         "lift.cu(3): error: identifier \"threadIndex\" is undefined",
         "has no entry `lift`",
@@ -86,35 +78,53 @@ fn mistakes_in_cuda_code_are_caught_with_no_gpu() {
     }
 }
 
+/// A file in the cache of compiled kernels.
+#[derive(Debug, PartialEq)]
+struct CacheEntry {
+    path: PathBuf,
+    modified: SystemTime,
+    bytes: Vec<u8>,
+}
+
+/// The files in a cache, in the order of their paths.
+fn cache_entries(cache: &Path) -> Vec<CacheEntry> {
+    let mut entries = Vec::new();
+    for file in fs::read_dir(cache).unwrap() {
+        let path = file.unwrap().path();
+        let modified = path.metadata().unwrap().modified().unwrap();
+        let bytes = fs::read(&path).unwrap();
+        entries.push(CacheEntry { path, modified, bytes });
+    }
+    entries.sort_by(|left, right| left.path.cmp(&right.path));
+    entries
+}
+
+#[track_caller]
+fn assert_compiles_with_cache(cache: &Path) {
+    assert_eq!(compile_polar(command().env("SCRUTINEER_CACHE", cache)).status, Status::Pass);
+}
+
 #[test]
 #[ignore = "needs NVRTC"]
 fn the_cache_survives_concurrent_runs_damage_and_a_folder_that_cannot_be_made() {
-    let cache = tempfile::tempdir().unwrap();
-    let passes = |folder: &Path| {
-        assert_eq!(compiles_polar(|it| it.env("SCRUTINEER_CACHE", folder)).0, Status::Pass)
-    };
-    let entries = || {
-        let mut files: Vec<_> =
-            fs::read_dir(cache.path()).unwrap().map(|file| file.unwrap().path()).collect();
-        files.sort();
-        files
-            .into_iter()
-            .map(|path| {
-                (path.metadata().unwrap().modified().unwrap(), fs::read(&path).unwrap(), path)
-            })
-            .collect::<Vec<_>>()
-    };
-    std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| passes(cache.path()))));
-    let first = entries();
+    let folder = tempfile::tempdir().unwrap();
+    let cache = folder.path();
+    thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| assert_compiles_with_cache(cache));
+        }
+    });
+    let first = cache_entries(cache);
     assert_eq!(first.len(), 4);
-    passes(cache.path());
-    assert_eq!(entries(), first, "a second run compiles nothing");
+    assert_compiles_with_cache(cache);
+    assert_eq!(cache_entries(cache), first, "a second run compiles nothing");
 
-    fs::write(&first[0].2, &first[0].1[..100]).unwrap();
-    fs::write(&first[1].2, "").unwrap();
-    passes(cache.path());
-    assert!(entries().iter().all(|entry| entry.1.len() > 1000));
-    passes(&first[0].2.join("under a file"));
+    fs::write(&first[0].path, &first[0].bytes[..100]).unwrap();
+    fs::write(&first[1].path, "").unwrap();
+    assert_compiles_with_cache(cache);
+    assert!(cache_entries(cache).iter().all(|entry| entry.bytes.len() > 1000));
+
+    assert_compiles_with_cache(&first[0].path.join("under a file"));
 }
 
 #[test]
@@ -132,9 +142,9 @@ fn nvrtc_is_found_in_a_toolkit_a_conda_prefix_or_a_virtual_environment() {
         let folder = prefix.path().join(folder);
         fs::create_dir_all(folder.parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(&real, folder).unwrap();
-        let (status, message) =
-            compiles_polar(|it| it.env_remove("SCRUTINEER_NVRTC").env(variable, prefix.path()));
-        assert_eq!(status, Status::Pass, "{variable}: {message}");
+        let found =
+            compile_polar(command().env_remove("SCRUTINEER_NVRTC").env(variable, prefix.path()));
+        assert_eq!(found.status, Status::Pass, "{variable}: {}", found.message);
     }
 }
 
@@ -161,12 +171,12 @@ fn recursion_through_methods_fails_to_compile() {
         *steps = Countdown { left: *seed % 8 }.steps();
     }
 
-    let report = kit().only("kernel.compiles").generator(&sketch(|b| {
-        let (kernel, args) = (b.kernel::<count>()?, (b.seeds()?, b.output(Channel::new("steps"))?));
-        Ok(Instance::new(move |ctx| ctx.launch(kernel, Threads::per_env(1), args)))
-    }));
-    assert_contains(
-        &result(&report.unwrap(), "kernel.compiles").message,
-        "recursion, as steps does",
-    );
+    let recursive = sketch(|b| {
+        let kernel = b.kernel::<count>()?;
+        let seeds = b.seeds()?;
+        let steps = b.output(Channel::new("steps"))?;
+        Ok(Instance::new(move |ctx| ctx.launch(kernel, Threads::per_env(1), (seeds, steps))))
+    });
+    let report = kit().only("kernel.compiles").generator(&recursive).unwrap();
+    assert_contains(&result(&report, "kernel.compiles").message, "recursion, as steps does");
 }

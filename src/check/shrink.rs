@@ -134,7 +134,8 @@ fn without_each_param(Failure { options, .. }: &Failure) -> Vec<Options> {
 }
 
 fn with_one_file(Failure { options, finding }: &Failure) -> Option<Options> {
-    let file = finding.at.input.clone()?;
+    // A worker cannot be sent a path that is not UTF-8, and a repeat line cannot hold one.
+    let file = finding.at.input.clone().filter(|file| file.to_str().is_some() && file.is_file())?;
     Some(Options { inputs: vec![file], envs: None, ..options.clone() })
 }
 

@@ -158,7 +158,11 @@ fn check_loading(
             result = result.with_advice(check.about());
         }
         if !result.status.is_ok() {
-            let checks = plan.checks.only(check.name());
+            let mut checks = plan.checks.only(check.name());
+            // A failure to load is reported even if it is skipped, but a run of nothing else is refused.
+            if loaded.is_err() {
+                checks.skip.clear();
+            }
             let timeout = plan.config.options.timeout;
             let options = Options { checks, timeout, ..Options::default() };
             let needs_kit = plan.config.repeat_needs_kit(check.name());

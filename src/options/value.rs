@@ -168,6 +168,9 @@ impl Item for String {
 
 impl Item for PathBuf {
     fn parse(word: &OsStr) -> Result<Self, String> {
+        if word.is_empty() {
+            return Err("the path is empty".to_owned());
+        }
         Ok(word.into())
     }
 

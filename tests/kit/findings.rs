@@ -1,9 +1,11 @@
 //! A result says what happened and where as data, so that no program has to read its message.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use scrutineer::checks::ElementIndex;
-use scrutineer::{Check, Finding, FindingKind, Kit, Library, Status, Subject, from_fn};
+use scrutineer::{Check, Finding, FindingKind, Kit, Library, Status, Subject, fail, from_fn};
 use scrutineer_examples::Maze;
 use serde_json::{Value, json};
 
@@ -130,4 +132,55 @@ fn a_check_of_ones_own_is_shrunk_to_the_seed_that_its_finding_has() {
     let report = kit.generator(&Maze).unwrap();
     let repeat = result(&report, "small_seeds_only").repeat.as_deref().unwrap();
     assert_contains(repeat, ".envs(2).seed(17)");
+}
+
+#[test]
+fn two_failures_of_one_check_with_no_location_are_not_swapped() {
+    let two_rules = Check::new("two_rules", |subject: &Subject<'_>| {
+        let seeds = subject.batches()[0].seeds();
+        if seeds.contains(&17) {
+            fail!("seed 17 is unlucky");
+        }
+        if seeds.contains(&0) {
+            fail!("seed 0 is reserved");
+        }
+        Ok("no such seed".to_owned())
+    });
+    let report = Kit::new().check(two_rules).only("two_rules").generator(&Maze).unwrap();
+    assert_eq!(result(&report, "two_rules").message, "seed 17 is unlucky");
+}
+
+#[test]
+fn two_panics_in_one_kernel_are_not_swapped() {
+    let two_bugs = from_fn(|seed| {
+        assert_ne!(seed, 15, "the bug that the run meets");
+        assert_ne!(seed, 0, "a bug at a smaller seed");
+        seed
+    });
+    let report = Kit::new().only("construct").generator(&two_bugs).unwrap();
+    assert_eq!(result(&report, "construct").at.seed, Some(15));
+    assert_contains(result(&report, "construct").repeat.as_ref().unwrap(), ".envs(2)");
+}
+
+#[test]
+fn an_input_whose_name_is_not_text_is_still_reported() {
+    let blames_a_file = Check::new("blames_a_file", |_: &Subject<'_>| {
+        let mut finding = Finding::Fail("the file is to blame".to_owned());
+        finding.at.input = Some(OsStr::from_bytes(b"caf\xe9.csv").into());
+        Err(finding)
+    });
+    let report = Kit::new().check(blames_a_file).only("blames_a_file").generator(&Maze).unwrap();
+    assert_contains(&report.to_json(), "caf\u{fffd}.csv");
+}
+
+#[test]
+fn two_crashes_in_one_kernel_are_not_swapped() {
+    let workshop = Workshop::new();
+    for other_end in ["abort()", "exit(3)"] {
+        let accident =
+            format!("ON_SEED(seed)=if (seed == 15) segfault(); else if (seed == 0) {other_end}");
+        let library = Library::open(workshop.broken(&[&accident])).unwrap();
+        let report = Kit::new().only("construct").library(&library).unwrap();
+        assert_eq!(result(&report, "construct").details["signal"], libc::SIGSEGV as u64);
+    }
 }

@@ -38,7 +38,7 @@ fn a_plugin_of_each_kind_conforms() {
 #[test]
 #[ignore = "is for a memory checker, since other tests hold the verdicts"]
 fn a_function_that_borrows_is_recorded_and_soaked() {
-    let offsets = vec![1, 2, 3];
+    let offsets = Box::new([1, 2, 3]);
     let function =
         from_fn(|seed: u64| offsets.iter().map(|offset| seed ^ offset).collect::<Vec<_>>());
     assert_contains(&small_kit().record(&function).unwrap().to_string(), "2 seeds");

@@ -52,3 +52,12 @@ fn every_flag_of_check_reaches_the_repeat_line() {
     let again = workshop.cli(&format!("{} --device cpu --format json", arguments[1..].join(" ")));
     assert_eq!(result(&again.report(), "construct").repeat.as_deref(), Some(repeat));
 }
+
+#[test]
+fn the_repeat_of_a_library_that_does_not_load_runs_whatever_was_skipped() {
+    let workshop = Workshop::new();
+    workshop.write("bad.so", "no library");
+    let report = workshop.cli("check bad.so --skip load.abi --format json").report();
+    let repeat = result(&report, "load.abi").repeat.as_deref().unwrap();
+    assert_eq!(workshop.cli(repeat.trim_start_matches("scrutineer ")).status, 1);
+}

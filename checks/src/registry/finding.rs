@@ -1,5 +1,6 @@
 //! What a check gives: a pass, or a finding that says why there is none.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -128,11 +129,15 @@ pub struct Finding {
     pub caused_by: Option<String>,
     /// For [`FindingKind::Upstream`], what happened to the plugin that runs before the subject.
     pub upstream_kind: Option<FindingKind>,
+    /// The line of the check that made the finding. It tells two failures of one check apart when
+    /// neither has a location.
+    made_at: Box<str>,
 }
 
 #[allow(non_snake_case, reason = "these read as the three statuses that a finding can have")]
 impl Finding {
     /// The subject broke the rule. Say what differed, and where.
+    #[track_caller]
     pub fn Fail(message: String) -> Self {
         Self::new(FindingKind::BrokeRule, message)
     }
@@ -150,6 +155,7 @@ impl Finding {
 
 impl Finding {
     /// A finding with no location and no evidence.
+    #[track_caller]
     pub fn new(kind: FindingKind, message: impl Into<String>) -> Self {
         Self {
             kind,
@@ -158,6 +164,7 @@ impl Finding {
             evidence: Box::default(),
             caused_by: None,
             upstream_kind: None,
+            made_at: std::panic::Location::caller().to_string().into(),
         }
     }
 
@@ -258,6 +265,13 @@ impl Finding {
         self.kind == other.kind
             && self.caused_by == other.caused_by
             && self.at.is_same_place(&other.at)
+            && self.made_at == other.made_at
+            && self.ending() == other.ending()
+    }
+
+    /// For a crash, its details, which have the signal or the exit code.
+    fn ending(&self) -> Option<&BTreeMap<String, u64>> {
+        (self.kind == FindingKind::Crashed).then_some(&self.evidence.details)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use scrutineer_host::device::{Call, Event, Op};
 use scrutineer_host::{Place, Site};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// Where a finding is, as far as that is known. It is the object `at` of a JSON report.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct Location {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
     /// The input file that the env had.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "path_as_text")]
     pub input: Option<PathBuf>,
     /// The last step that a component had taken, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,6 +41,11 @@ pub struct Location {
     /// The line in that file, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+}
+
+/// JSON has only text, and a file's name that is not UTF-8 must not cost the finding.
+fn path_as_text<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
+    path.as_ref().map(|path| path.to_string_lossy()).serialize(to)
 }
 
 /// Names one element of an env's row.

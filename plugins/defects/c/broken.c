@@ -1,7 +1,8 @@
 /* A small correct plugin that -D flags can break.
  *
- * With -DACCIDENT=statement and -DWHEN=place, the plugin runs that statement at that place. The
- * other flags change a declaration or a call.
+ * With -DACCIDENT=statement and -DWHEN=place, the plugin runs that statement at that place.
+ * -DON_SEED(seed)=statement runs one for each env in the kernel. The other flags change
+ * a declaration or a call.
  */
 #define _DEFAULT_SOURCE
 #include <stdio.h>
@@ -15,6 +16,9 @@ enum { NEVER, CONSTRUCTOR, ENTRY, BUILD, BUILD_OF_ONE_ENV, GENERATE, KERNEL, DRO
 #ifndef WHEN
 #define WHEN NEVER
 #define ACCIDENT (void)0
+#endif
+#ifndef ON_SEED
+#define ON_SEED(seed) (void)0
 #endif
 #ifndef VERSION
 #define VERSION SCR_ABI_VERSION
@@ -82,8 +86,11 @@ __attribute__((constructor)) static void construct(void) { reach(CONSTRUCTOR); }
 static ScrStatus echo(const void *data, const ScrRun *run) {
   (void)data;
   reach(KERNEL);
-  for (uint64_t env = run->first; env < run->first + run->count; env++)
-    *SCR_ROW(uint64_t, run, 1, env) = *SCR_ROW(uint64_t, run, 0, env);
+  for (uint64_t env = run->first; env < run->first + run->count; env++) {
+    const uint64_t seed = *SCR_ROW(uint64_t, run, 0, env);
+    ON_SEED(seed);
+    *SCR_ROW(uint64_t, run, 1, env) = seed;
+  }
   return SCR_OK;
 }
 

@@ -161,6 +161,11 @@ impl Death {
         if let Some(signal) = self.signal() {
             finding = finding.with_count("signal", signal as usize);
         }
+        if let Cause::Ended(status) = self.cause
+            && let Some(code) = status.code()
+        {
+            finding = finding.with_count("exit_code", code as usize);
+        }
         finding.at.env = self.activity.env;
         finding.at.seed = self.activity.seed;
         if let Some(code) = self.activity.code {

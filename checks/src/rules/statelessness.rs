@@ -1,10 +1,12 @@
+//! The check `statelessness`: a call does not depend on the calls before it.
+
 use scrutineer_host::Generation;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::{
     REPEATS_BEFORE_BLAME, find_difference, matches_baseline, require_repeatable, same_envs,
 };
-use crate::registry::{Check, Outcome, counted};
+use crate::registry::{Check, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -12,11 +14,11 @@ use crate::subject::course::player::Player;
 use crate::subject::course::script::Script;
 use crate::subject::run::{reseed, run_generation};
 
-/// Each of these needs a fresh instance.
-const MOST_STEPS: usize = 8;
+/// Few of a component's steps are compared, since each needs a fresh instance.
+const MAX_COMPARED_STEPS: usize = 8;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("statelessness", run)
+    Check::with_evidence("statelessness", run)
         .rule(
             "A generation, or the step of a component that is not declared stateful, does not \
              depend on those before it.",
@@ -34,10 +36,12 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When a component is declared stateful, or no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    if subject.is_component() {
-        return of_component(subject);
-    }
+fn run(subject: &Subject<'_>) -> Judgement {
+    if subject.is_component() { judge_component(subject) } else { judge_program(subject) }
+}
+
+/// Judges a generator or a stage.
+fn judge_program(subject: &Subject<'_>) -> Judgement {
     let [first, second] = usable_batches(subject)?;
     let mut program = subject.program(first)?;
     let mut previous = subject.baseline(first)?;
@@ -50,32 +54,44 @@ fn run(subject: &Subject<'_>) -> Outcome {
     for (batch, call) in calls {
         reseed(&mut program, batch)?;
         let got = run_generation(subject, &mut program, batch, Generation::REPEAT)?;
-        let situation = match matches_baseline(&got, &previous) {
-            true => format!("{call} still gives the old batch"),
-            false => format!("{call} differs from a fresh instance"),
+        let situation = if matches_baseline(&got, &previous) {
+            format!("{call} still gives the old batch")
+        } else {
+            format!("{call} differs from a fresh instance")
         };
-        previous = subject.baseline(batch)?;
-        subject.expect_same(&got, &previous, same_envs(&got), &situation)?;
+        let want = subject.baseline(batch)?;
+        subject.expect_same(&got, &want, same_envs(&got), &situation)?;
+        previous = want;
     }
-    Ok(format!("{} calls match fresh instances", calls.len()))
+    let note = format!("{} calls match fresh instances", calls.len());
+    Ok(Pass::new(note).with_count("calls", calls.len()))
 }
 
-fn of_component(subject: &Subject<'_>) -> Outcome {
+fn judge_component(subject: &Subject<'_>) -> Judgement {
     if subject.declaration().stateful {
         skip!("declared stateful: see `reset.exact`");
     }
-    let ([batch, _], steps) = (usable_batches(subject)?, subject.schedule.steps);
+    let [batch, _] = usable_batches(subject)?;
     let mut player = Player::blocking(subject, batch)?;
     player.play(&Script::start())?;
-    let (mut next, mut compared) = (0, 0);
-    for step in (1..steps).rev().step_by(steps.div_ceil(MOST_STEPS)).rev() {
-        player.play(&Script::default().unseen(next..step))?;
+    let steps = compared_steps(subject.schedule.steps);
+    let mut next_step = 0;
+    for &step in &steps {
+        player.play(&Script::default().unseen(next_step..step))?;
         let [got, want] = player.step_beside_a_fresh_one(step)?;
         if let Some(difference) = find_difference(subject, &got, &want, same_envs(&got))? {
-            require_repeatable(subject, &*subject.baseline(batch)?, REPEATS_BEFORE_BLAME)?;
+            let baseline = subject.baseline(batch)?;
+            require_repeatable(subject, &baseline, REPEATS_BEFORE_BLAME)?;
             return Err(difference.headed("a later step differs from a fresh instance's first"));
         }
-        (next, compared) = (step + 1, compared + 1);
+        next_step = step + 1;
     }
-    Ok(format!("{} match fresh instances", counted(compared, "step")))
+    let note = format!("{} match fresh instances", counted(steps.len(), "step"));
+    Ok(Pass::new(note).with_count("steps", steps.len()))
+}
+
+/// Evenly spaced steps of a run of `steps` steps, with the last but without the first.
+fn compared_steps(steps: usize) -> Vec<usize> {
+    let stride = steps.div_ceil(MAX_COMPARED_STEPS);
+    (1..steps).rev().step_by(stride).rev().collect()
 }

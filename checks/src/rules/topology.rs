@@ -1,7 +1,9 @@
+//! The check `topology`: a component runs on an open path only if it declares that it can.
+
 use scrutineer_host::{Error, SourceProblem};
 
 use crate::probes::course::require_source;
-use crate::registry::{Check, Finding, Outcome, fail_at};
+use crate::registry::{Check, Finding, Outcome};
 use crate::rules::{Units, is_component};
 use crate::skip;
 use crate::subject::Subject;
@@ -32,41 +34,61 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Outcome {
     require_source(subject)?;
-    let (batch, reads) = (&subject.batches()[0], &subject.declaration().reads);
+    let batch = &subject.batches()[0];
+    let takes_open_paths = subject.declaration().reads.any_topology;
     let player = Player::blocking(subject, batch)?;
-    let (source, ports) =
-        (player.course.source_of(player.name())?, player.course.ports_of(player.name())?);
-    let is_produced = |buffer| player.produced().iter().any(|(_, produced)| produced == buffer);
-    let mut read = ports.iter().filter_map(|port| source.get(port).ok());
-    let Some((path, _)) = read.find(|&(layout, buffer)| is_path(layout) && is_produced(buffer))
-    else {
+    let Some(path) = first_path_read(&player)? else {
         skip!("it reads no row of points of the producer's");
     };
-    let name = &path.name;
+
     let open = RunConfig { source: SourceVariant::Open, ..batch.into() };
     let attached = Player::attach(subject, &subject.devices.blocking()?, &open).map(drop);
-    let ran = match attached {
-        Ok(()) => run_fresh(subject, &open).map(drop),
+    match attached {
+        Ok(()) => {}
         Err(AttachError::Upstream(error)) if refuses_open_path(&error) => {
             skip!("a component before it takes only closed loops")
         }
         Err(AttachError::Upstream(error)) => return Err(Finding::upstream(error)),
-        Err(AttachError::Subject(error)) if refuses_open_path(&error) && !reads.any_topology => {
-            return Ok(format!("refused with `{name}` open"));
+        Err(AttachError::Subject(error)) if refuses_open_path(&error) && !takes_open_paths => {
+            return Ok(format!("refused with `{path}` open"));
         }
-        Err(other) => Err(other.into_finding(subject, batch)),
-    };
-    match ran {
-        Ok(()) if reads.any_topology => Ok(format!("runs with `{name}` open")),
-        Ok(()) => skip!("it asks about `{name}`, but does not read it"),
-        Err(cause) if reads.any_topology => fail_at!(
-            cause.at.clone().in_channel(name),
-            "it declares any topology, but with `{name}` open {cause}"
-        ),
-        Err(cause) => Err(cause.when(format_args!("with `{name}` open"))),
+        Err(other) => return Err(on_open_path(subject, &path, other.into_finding(subject, batch))),
     }
+    if let Err(cause) = run_fresh(subject, &open) {
+        return Err(on_open_path(subject, &path, cause));
+    }
+    if !takes_open_paths {
+        skip!("it asks about `{path}`, but does not read it");
+    }
+    Ok(format!("runs with `{path}` open"))
+}
+
+/// The name of the first row of points that the player's component reads from the producer.
+fn first_path_read(player: &Player<'_>) -> Result<Option<String>, Finding> {
+    let source = player.course.source_of(player.name())?;
+    for port in player.course.ports_of(player.name())? {
+        // The source may lack a port that is optional.
+        let Ok((layout, buffer)) = source.get(port) else { continue };
+        let is_produced = player.produced().iter().any(|(_, produced)| produced == buffer);
+        if is_path(layout) && is_produced {
+            return Ok(Some(layout.name.clone()));
+        }
+    }
+    Ok(None)
 }
 
 fn refuses_open_path(error: &Error) -> bool {
     matches!(error.root(), Error::Source { problem: SourceProblem::OpenPath { .. }, .. })
+}
+
+/// The finding for a subject that did not run with the channel `path` open, because of `cause`.
+fn on_open_path(subject: &Subject<'_>, path: &str, cause: Finding) -> Finding {
+    if subject.declaration().reads.any_topology {
+        let message = format!("it declares any topology, but with `{path}` open {cause}");
+        return Finding::Fail(message).at(cause.at.in_channel(path));
+    }
+    if !cause.is_failure() {
+        return cause;
+    }
+    cause.when(format_args!("with `{path}` open")).relocate(|at| at.in_channel(path))
 }

@@ -1,7 +1,9 @@
-use scrutineer_host::device::{Call, Cuda};
+//! The check `kernel.compiles`: each kernel's CUDA code compiles.
+
+use scrutineer_host::device::{Call, Cuda, Event};
 use scrutineer_host::{DeviceKind, Error};
 
-use crate::registry::{Check, Finding, Location, Outcome, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, counted, fail_at};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -9,7 +11,7 @@ use crate::subject::events::own_events;
 use crate::subject::trial::Trial;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("kernel.compiles", run)
+    Check::with_evidence("kernel.compiles", run)
         .once_on(DeviceKind::Cuda)
         .without_running()
         .rule("Every kernel's CUDA code compiles, and its entry takes the kernel's arguments.")
@@ -28,30 +30,40 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     subject.unit().require_runs_on(DeviceKind::Cuda)?;
-    let (device, batch) = (subject.devices.late()?, &subject.batches()[0]);
+    let device = subject.devices.late()?;
+    let batch = &subject.batches()[0];
     let (ran, events) = device.watch(|| Trial::new(subject, &device, batch)?.play().map(drop));
-    let events = own_events(subject, events);
+    let kernels = compile_each_kernel(&own_events(subject, events))?;
+    match ran {
+        Ok(()) => {}
+        // Code that cannot run on this device can still be compiled.
+        Err(finding) if finding.is_skip() && kernels > 0 => {}
+        Err(finding) => return Err(finding),
+    }
+    if kernels == 0 {
+        skip!("no kernel has CUDA code");
+    }
+    let note = format!("{} with CUDA code", counted(kernels, "kernel"));
+    Ok(Pass::new(note).with_count("kernels", kernels))
+}
+
+/// Compiles each distinct piece of CUDA code that `events` register, and gives their number.
+fn compile_each_kernel(events: &[Event]) -> Result<usize, Finding> {
     let mut compiled = Vec::new();
-    for event in &events {
-        let (Call::LoadKernel(kernel), Some(site)) = (&event.call, &event.site) else { continue };
-        let Some(source) = kernel.cuda_source().filter(|source| !compiled.contains(source)) else {
+    for event in events {
+        let Call::LoadKernel(kernel) = &event.call else { continue };
+        let Some(site) = &event.site else { continue };
+        let Some(source) = kernel.cuda_source() else { continue };
+        if compiled.contains(&source) {
             continue;
-        };
+        }
         match Cuda::compile(kernel) {
             Ok(()) => compiled.push(source),
             Err(Error::Absent(reason)) => skip!("{reason}"),
             Err(error) => fail_at!(Location::of_event(event), "as registered at {site}, {error}"),
         }
     }
-    // Code that cannot run on this device can still be compiled.
-    let is_sound = ran.as_ref().err().is_none_or(Finding::is_skip);
-    match ran {
-        _ if is_sound && !compiled.is_empty() => {
-            Ok(format!("{} with CUDA code", counted(compiled.len(), "kernel")))
-        }
-        Ok(()) => skip!("no kernel has CUDA code"),
-        Err(finding) => Err(finding),
-    }
+    Ok(compiled.len())
 }

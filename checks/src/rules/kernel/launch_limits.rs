@@ -1,20 +1,24 @@
-use scrutineer_host::device::Call;
+//! The check `kernel.launch_limits`: each launch is legal on CUDA, for a large batch too.
+
+use scrutineer_host::device::{Call, Event};
 use scrutineer_host::{DeviceKind, Error};
 
 use crate::probes::bisect::narrow_failure;
 use crate::probes::planning::{DryRun, dry_run};
 use crate::probes::refusal::is_host_driven;
 use crate::probes::trace::launches;
-use crate::registry::{Check, Finding, Location, Outcome, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
 
-/// Past the largest side of a grid, and past twice that by a part of a block.
-const SIZES: [usize; 2] = [65_536, 131_073];
+/// This many envs are past the largest side of a grid.
+const LARGE_BATCH: usize = 65_536;
+/// This many envs are past twice the largest side of a grid, by a part of a block.
+const LARGER_BATCH: usize = 131_073;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("kernel.launch_limits", run)
+    Check::with_evidence("kernel.launch_limits", run)
         .only_for(|plugin| !plugin.is_environment || plugin.runs_on_cuda)
         .once_on(DeviceKind::Cpu)
         .without_running()
@@ -36,54 +40,86 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     if is_host_driven(subject) {
         skip!("declared host-driven, so its launches depend on data");
     }
-    let (mut planned, mut count) = (subject.envs(), None);
-    for envs in [subject.envs()].into_iter().chain(SIZES) {
+    let mut planned_envs = subject.envs();
+    let mut planned_launches = None;
+    for envs in [subject.envs(), LARGE_BATCH, LARGER_BATCH] {
         match plan(subject, envs) {
-            Ok(Some(launches)) => (planned, count) = (envs, Some(launches)),
-            Ok(None) => break,
-            Err(finding) => {
-                let (envs, finding) =
-                    narrow_failure(planned, envs, finding, |envs| plan(subject, envs).map(drop));
-                return Err(finding.when(format_args!("with {envs} envs")));
+            Ok(Some(launches)) => {
+                planned_envs = envs;
+                planned_launches = Some(launches);
             }
+            Ok(None) => break,
+            Err(finding) => return Err(with_fewest_envs(subject, planned_envs, envs, finding)),
         }
     }
-    match count {
+    match planned_launches {
         Some(0) => skip!("it launches no kernel"),
-        Some(count) if planned > subject.envs() || planned >= SIZES[0] => {
-            Ok(format!("{} for {planned} envs", counted(count, "shape")))
+        Some(shapes) if planned_envs >= LARGE_BATCH => {
+            let note = format!("{} for {planned_envs} envs", counted(shapes, "shape"));
+            Ok(Pass::new(note).with_count("shapes", shapes).with_count("envs", planned_envs))
         }
-        _ => skip!("{} envs are refused, or fit on no GPU", SIZES[0]),
+        _ => {
+            let reason = format!("{LARGE_BATCH} envs are refused, or fit on no GPU");
+            Err(Finding::Skip(reason).with_count("envs", LARGE_BATCH))
+        }
     }
 }
 
-/// The number of launches, unless there can be no such batch.
+/// Narrows the `finding` of a batch of `fails` envs, given that one of `passes` envs has none.
+fn with_fewest_envs(
+    subject: &Subject<'_>,
+    passes: usize,
+    fails: usize,
+    finding: Finding,
+) -> Finding {
+    let judge = |envs| plan(subject, envs).map(drop);
+    let (envs, finding) = narrow_failure(passes, fails, finding, judge);
+    if !finding.is_failure() {
+        return finding;
+    }
+    finding.when(format_args!("with {envs} envs")).with_count("envs", envs)
+}
+
+/// The number of launches for a batch of `envs` envs, or `None` if there can be no such batch.
 fn plan(subject: &Subject<'_>, envs: usize) -> Result<Option<usize>, Finding> {
     let DryRun { outcome, events } = dry_run(subject, envs)?;
-    let is_shape = |error: &Error| matches!(error, Error::Call { cause, .. } if matches!(**cause, Error::Shape(_)));
-    match outcome.map_err(|error| (is_shape(&error), Finding::from(error))) {
-        Ok(()) => {}
-        Err((_, finding)) if finding.is_refusal() || finding.is_too_large() => {
+    if let Err(error) = outcome {
+        let has_bad_shape = is_bad_shape(&error);
+        let finding = Finding::from(error);
+        if finding.is_refusal() || finding.is_too_large() {
             return Ok(None);
         }
-        Err((false, ..)) if events.iter().any(|it| matches!(it.call, Call::Read(_))) => {
-            skip!("it reads data back, so it cannot be planned without any")
+        // A dry run has no data, so a plugin that reads some back may rightly fail.
+        let reads_back = events.iter().any(|event| matches!(event.call, Call::Read(_)));
+        if reads_back && !has_bad_shape && !finding.is_error() {
+            skip!("it reads data back, so it cannot be planned without any");
         }
-        Err((.., finding)) => return Err(finding),
+        return Err(finding);
     }
-    for (event, launch) in launches(&events) {
-        let shape = launch.shape();
-        if shape.threads() < shape.envs * shape.threads_per_env && shape.envs > 1 {
-            fail_at!(
-                Location::of_event(event),
-                "{event} has room for only {} of the threads of {shape}",
-                shape.threads()
-            );
-        }
-    }
+    require_enough_threads(&events)?;
     Ok(Some(launches(&events).count()))
+}
+
+/// Whether the host turned a launch down for its shape.
+fn is_bad_shape(error: &Error) -> bool {
+    let Error::Call { cause, .. } = error else { return false };
+    matches!(**cause, Error::Shape(_))
+}
+
+/// Fails if a launch for several envs has fewer threads than they need.
+fn require_enough_threads(events: &[Event]) -> Result<(), Finding> {
+    for (event, launch) in launches(events) {
+        let shape = launch.shape();
+        let threads = shape.threads();
+        if threads < shape.envs * shape.threads_per_env && shape.envs > 1 {
+            let message = format!("{event} has room for only {threads} of the threads of {shape}");
+            let at = Location::of_event(event);
+            return Err(Finding::Fail(message).at(at).with_count("threads", threads));
+        }
+    }
+    Ok(())
 }

@@ -1,10 +1,12 @@
+//! The check `kernel.order`: the order of a launch's threads does not change the result.
+
 use scrutineer_host::DeviceKind;
 use scrutineer_host::device::Order;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::same_envs;
 use crate::probes::trace::Trace;
-use crate::registry::{Check, Outcome, SoakRole};
+use crate::registry::{Check, Finding, Outcome, SoakRole};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -33,26 +35,28 @@ pub(crate) fn check() -> Check<Units> {
 fn run(subject: &Subject<'_>) -> Outcome {
     subject.devices.require_cpu()?;
     Trace::of(subject)?.require_work()?;
-    let [batch, other] = usable_batches(subject)?;
-    let shuffle = |batch: &Batch| Order::Shuffled(batch.seeds()[0]);
-    for (batch, order, way) in [
-        (batch, Order::Backwards, "backwards"),
-        (batch, shuffle(batch), "shuffled"),
-        (other, shuffle(other), "shuffled"),
-    ] {
-        let situation = format!("with threads run {way}");
-        let got = Trial::new(subject, &subject.devices.ordered(order)?, batch)
-            .and_then(|mut it| it.play())
-            .map_err(|it| it.when(&situation))?;
-        subject.expect_same(
-            &got,
-            &*subject.baseline(batch)?,
-            same_envs(&got),
-            &format!("{situation}, it differs"),
-        )?;
+    let [first, second] = usable_batches(subject)?;
+    expect_same_in_order(subject, first, Order::Backwards, "backwards")?;
+    for batch in [first, second] {
+        expect_same_in_order(subject, batch, Order::Shuffled(batch.seeds()[0]), "shuffled")?;
     }
     if subject.declaration().float_atomics {
         skip!("declared float atomics, and within its tolerance");
     }
     Ok("forwards, backwards and shuffled".to_owned())
+}
+
+/// Fails unless `batch` gives its baseline when threads run in `order`.
+fn expect_same_in_order(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    order: Order,
+    order_name: &str,
+) -> Result<(), Finding> {
+    let situation = format!("with threads run {order_name}");
+    let device = subject.devices.ordered(order)?;
+    let played = Trial::new(subject, &device, batch).and_then(|mut trial| trial.play());
+    let got = played.map_err(|finding| finding.when(&situation))?;
+    let want = subject.baseline(batch)?;
+    subject.expect_same(&got, &want, same_envs(&got), &format!("{situation}, it differs"))
 }

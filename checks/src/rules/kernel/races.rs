@@ -1,15 +1,17 @@
+//! The check `kernel.races`: no two threads of a launch race for one element.
+
 use scrutineer_host::DeviceKind;
-use scrutineer_host::device::{Access, Order};
+use scrutineer_host::device::{Access, Kernel, Order};
 
 use crate::probes::trace::Trace;
-use crate::registry::{Check, Outcome, SoakRole, SweepRole, counted};
+use crate::registry::{Check, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::trial::Trial;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("kernel.races", run)
+    Check::with_evidence("kernel.races", run)
         .once_on(DeviceKind::Cpu)
         .in_soak(SoakRole::Explainer)
         .in_sweep(SweepRole::Work)
@@ -32,32 +34,33 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let device = subject.devices.ordered(Order::Tracked)?;
     let kernels = Trace::of(subject)?.kernels();
-    let tracked = Vec::from_iter(kernels.iter().filter(|kernel| kernel.is_tracked()));
-    if tracked.is_empty() {
-        skip!(
-            "{}",
-            if kernels.is_empty() {
-                "it launches no kernel"
-            } else {
-                "its kernels cannot be tracked: see `kernel.order`"
-            }
-        );
+    if kernels.is_empty() {
+        skip!("it launches no kernel");
     }
+    let tracked: Vec<_> = kernels.iter().filter(|kernel| kernel.is_tracked()).collect();
+    if tracked.is_empty() {
+        skip!("its kernels cannot be tracked: see `kernel.order`");
+    }
+    // A device that tracks accesses gives an error at the first race.
     for batch in &subject.batches()[..subject.effort.variety()] {
         Trial::new(subject, &device, batch)?.play()?;
     }
-    let sharing = tracked
-        .iter()
-        .filter(|it| it.slots().iter().any(|slot| slot.access == Access::Whole))
-        .count();
-    let untracked = (kernels.len() > tracked.len())
-        .then(|| format!("; {} untracked", kernels.len() - tracked.len()));
-    Ok(format!(
-        "{}, {sharing} with a `Whole`{}",
-        counted(tracked.len(), "kernel"),
-        untracked.unwrap_or_default()
-    ))
+
+    let with_whole = tracked.iter().filter(|kernel| takes_whole(kernel)).count();
+    let untracked = kernels.len() - tracked.len();
+    let mut note = format!("{}, {with_whole} with a `Whole`", counted(tracked.len(), "kernel"));
+    if untracked > 0 {
+        note += &format!("; {untracked} untracked");
+    }
+    Ok(Pass::new(note)
+        .with_count("kernels", tracked.len())
+        .with_count("kernels_with_whole", with_whole)
+        .with_count("untracked_kernels", untracked))
+}
+
+fn takes_whole(kernel: &Kernel) -> bool {
+    kernel.slots().iter().any(|slot| slot.access == Access::Whole)
 }

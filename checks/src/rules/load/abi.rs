@@ -1,11 +1,13 @@
-use crate::registry::{Check, Finding, Outcome, counted};
+//! The check `load.abi`: a library opens, and its declarations are well formed.
+
+use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::Libraries;
 
 /// The name of the check `load.abi`.
 pub const NAME: &str = "load.abi";
 
 pub(crate) fn check() -> Check<Libraries> {
-    Check::new(NAME, run)
+    Check::with_evidence(NAME, run)
         .rule(
             "A library opens, has the entry point and a supported ABI version, and its \
              declarations are well formed.",
@@ -22,7 +24,9 @@ pub(crate) fn check() -> Check<Libraries> {
         )
 }
 
-fn run(loaded: &Result<usize, Finding>) -> Outcome {
+/// Judges what loading a library gave: the number of its plugins, or why it did not load.
+fn run(loaded: &Result<usize, Finding>) -> Judgement {
     let plugins = loaded.clone()?;
-    Ok(format!("holds {}", counted(plugins, "plugin")))
+    let note = format!("holds {}", counted(plugins, "plugin"));
+    Ok(Pass::new(note).with_count("plugins", plugins))
 }

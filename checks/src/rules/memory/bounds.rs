@@ -1,17 +1,19 @@
-use scrutineer_host::device::Settings;
+//! The check `memory.bounds`: no kernel reaches outside its buffers.
+
+use scrutineer_host::device::{Event, Settings};
 use scrutineer_host::{Device, DeviceKind};
 
 use crate::probes::compare::same_envs;
 use crate::probes::sightings::locate_code;
 use crate::probes::trace::Trace;
-use crate::registry::{Check, Finding, Outcome, SoakRole, SweepRole, fail_at};
+use crate::registry::{Check, Finding, Outcome, SoakRole, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::effort::Effort;
+use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
-use crate::system::pages;
-use crate::system::pages::Edge;
+use crate::system::pages::{self, Edge, Stray};
 
 /// The name of the check `memory.bounds`.
 pub(crate) const NAME: &str = "memory.bounds";
@@ -41,73 +43,89 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let trace = Trace::of(subject)?;
     trace.require_work()?;
     let batch = &subject.batches()[0];
-    // In a batch, only the first and the last env can reach past a buffer.
-    let alone = Vec::from_iter(
-        batch
-            .spaced_envs()
-            .map(|env| (env, batch.pick([env])))
-            .filter(|_| subject.effort != Effort::Brief),
-    );
-    let when_alone = |env: usize| {
-        move |finding: Finding| {
-            finding
-                .when(format_args!("with {} alone", subject.name_env(batch, env)))
-                .relocate(|at| at.in_env(subject.locate_env(batch, env)))
-        }
-    };
-    let has_pages =
+
+    let has_guard_pages =
         subject.process.isolation.is_some() && subject.devices.kind()? == DeviceKind::Cpu;
-    for edge in [Edge::End, Edge::Start].into_iter().filter(|_| has_pages) {
-        between_guards(subject, batch, edge)?;
-        if !trace.kernels().iter().all(|kernel| kernel.is_tracked()) {
-            alone.iter().try_for_each(|(env, alone)| {
-                between_guards(subject, alone, edge).map_err(when_alone(*env))
-            })?;
+    if has_guard_pages {
+        let has_untracked_kernel = trace.kernels().iter().any(|kernel| !kernel.is_tracked());
+        for edge in [Edge::End, Edge::Start] {
+            play_between_guards(subject, batch, edge)?;
+            if has_untracked_kernel {
+                judge_envs_alone(subject, batch, |alone| {
+                    play_between_guards(subject, alone, edge)
+                })?;
+            }
         }
     }
-    let audited = |subject: &Subject<'_>, batch| {
-        Trial::new(
-            subject,
-            &subject.devices.with(Settings { audited: true, ..subject.devices.settings() })?,
-            batch,
-        )?
-        .play()
-    };
-    let got = audited(subject, batch)?;
+
+    let got = play_between_marks(subject, batch)?;
+    let want = subject.baseline(batch)?;
     let situation = "with other bytes around its buffers it differs, so it reads outside one";
-    subject.expect_same(&got, &*subject.baseline(batch)?, same_envs(&got), situation)?;
-    alone
-        .iter()
-        .try_for_each(|(env, alone)| audited(subject, alone).map(drop).map_err(when_alone(*env)))?;
-    Ok(format!("between marks{}", if has_pages { " and guard pages" } else { "; no guard pages" }))
+    subject.expect_same(&got, &want, same_envs(&got), situation)?;
+    judge_envs_alone(subject, batch, |alone| play_between_marks(subject, alone).map(drop))?;
+
+    let note = if has_guard_pages {
+        "between marks and guard pages"
+    } else {
+        "between marks; no guard pages"
+    };
+    Ok(note.to_owned())
 }
 
-fn between_guards(subject: &Subject<'_>, batch: &Batch, edge: Edge) -> Result<(), Finding> {
+/// Gives `judge` some envs of `batch`, each as a batch of one. In a larger batch, only the first
+/// and the last env can reach past a buffer.
+fn judge_envs_alone(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    judge: impl Fn(&Batch) -> Result<(), Finding>,
+) -> Result<(), Finding> {
+    if subject.effort == Effort::Brief {
+        return Ok(());
+    }
+    for env in batch.spaced_envs() {
+        if let Err(finding) = judge(&batch.pick([env])) {
+            let finding = finding.when(format_args!("with {} alone", subject.name_env(batch, env)));
+            return Err(finding.relocate(|at| at.in_env(subject.locate_env(batch, env))));
+        }
+    }
+    Ok(())
+}
+
+/// Plays `batch` on a device that looks at the marked memory around each launch's buffers.
+fn play_between_marks(subject: &Subject<'_>, batch: &Batch) -> Result<Snapshot, Finding> {
+    let device = subject.devices.with(Settings { audited: true, ..subject.devices.settings() })?;
+    Trial::new(subject, &device, batch)?.play()
+}
+
+/// Plays `batch` with that `edge` of each buffer against a guard page.
+fn play_between_guards(subject: &Subject<'_>, batch: &Batch, edge: Edge) -> Result<(), Finding> {
+    let settings = Settings { fenced: false, ..subject.devices.settings() };
     let ((played, events), stray) = pages::guarding(edge, |cpu| {
-        let device =
-            Device::new(Box::new(cpu), Settings { fenced: false, ..subject.devices.settings() });
+        let device = Device::new(Box::new(cpu), settings);
         device.watch(|| Trial::new(subject, &device, batch)?.play())
     });
-    let Some(stray) = stray else { return played.map(drop) };
-    let label = events
-        .iter()
-        .filter_map(|it| it.call.allocates())
-        .nth(stray.allocation)
-        .unwrap_or_default();
+    match stray {
+        Some(stray) => Err(stray_failure(&stray, &events)),
+        None => played.map(drop),
+    }
+}
+
+/// The failure for an access to a guard page. The run's `events` tell which buffer it was beside.
+fn stray_failure(stray: &Stray, events: &[Event]) -> Finding {
+    let mut labels = events.iter().filter_map(|event| event.call.allocates());
+    let label = labels.nth(stray.allocation).unwrap_or_default();
     let place = stray.place();
     let code = &stray.code;
     let at = locate_code(code, stray.site()).in_buffer(label);
-    match events.iter().flat_map(|event| event.call.buffers()).find(|it| it.label() == label) {
-        Some(buffer) => {
-            let (index, len) = (
-                stray.offset.div_euclid(buffer.element().size() as isize),
-                buffer.rows() * buffer.row_len(),
-            );
-            fail_at!(
-                at.at_index(index),
-                "element {index} of `{label}`, which has {len}, is touched{place}, in {code}"
-            )
-        }
-        None => fail_at!(at, "memory beside `{label}` is touched{place}, in {code}"),
-    }
+
+    let mut buffers = events.iter().flat_map(|event| event.call.buffers());
+    let Some(buffer) = buffers.find(|buffer| buffer.label() == label) else {
+        let message = format!("memory beside `{label}` is touched{place}, in {code}");
+        return Finding::Fail(message).at(at);
+    };
+    let index = stray.offset.div_euclid(buffer.element().size() as isize);
+    let len = buffer.rows() * buffer.row_len();
+    let message =
+        format!("element {index} of `{label}`, which has {len}, is touched{place}, in {code}");
+    Finding::Fail(message).at(at.at_index(index)).with_count("elements", len)
 }

@@ -1,18 +1,23 @@
+//! The check `memory.uninitialized`: what fresh memory holds does not change the result.
+
 use scrutineer_host::device::{Poison, Settings, Unwritten};
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::same_envs;
 use crate::probes::locate::given_to;
-use crate::registry::{Check, Finding, Outcome, SoakRole, SweepRole};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
+use crate::subject::config::Baseline;
 use crate::subject::trial::Trial;
 
 /// The name of the check `memory.uninitialized`.
 pub(crate) const NAME: &str = "memory.uninitialized";
 
+const POISONS: [Poison; 2] = [Poison::First, Poison::Second];
+
 pub(crate) fn check() -> Check<Units> {
-    Check::new(NAME, run)
+    Check::with_evidence(NAME, run)
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Work)
         .rule(
@@ -30,38 +35,63 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let [batch, _] = usable_batches(subject)?;
     let want = subject.baseline(batch)?;
-    let judge = |unwritten, what: &str| {
-        let device = subject
-            .devices
-            .with(Settings { unwritten: Some(unwritten), ..subject.devices.settings() })?;
-        let situation = format!("with {what} not zero at first");
-        let got = Trial::new(subject, &device, batch)
-            .and_then(|mut it| it.play())
-            .map_err(|it| it.when(&situation))?;
-        subject.expect_same(&got, &want, same_envs(&got), &format!("{situation}, it differs"))
-    };
-    for poison in [Poison::First, Poison::Second].into_iter().take(subject.effort.variety()) {
-        match judge(Unwritten::all(poison), "its memory") {
-            Err(finding) if finding.is_failure() => {
-                for label in labels(subject)? {
-                    let users = given_to(subject, &label);
-                    judge(Unwritten::labelled(poison, &label), &format!("`{label}`{users}"))
-                        .map_err(|finding| finding.relocate(|at| at.in_buffer(&label)))?;
-                }
-                return Err(finding);
+    let poisons = &POISONS[..subject.effort.variety()];
+    for &poison in poisons {
+        if let Err(finding) = expect_same_over(subject, &want, Unwritten::all(poison), "its memory")
+        {
+            if finding.is_failure() {
+                // A failure that names one buffer is of more use, if there is one.
+                poison_each_buffer(subject, &want, poison)?;
             }
-            other => other?,
+            return Err(finding);
         }
     }
-    Ok("the same over zeros and 2 poisons".to_owned())
+    Ok(Pass::new("the same over zeros and 2 poisons").with_count("poisons", poisons.len()))
 }
 
-fn labels(subject: &Subject<'_>) -> Result<Vec<String>, Finding> {
+/// Fails unless the subject still gives `want` with the memory that `unwritten` picks poisoned.
+/// Messages call that memory `what`.
+fn expect_same_over(
+    subject: &Subject<'_>,
+    want: &Baseline,
+    unwritten: Unwritten,
+    what: &str,
+) -> Result<(), Finding> {
+    let settings = Settings { unwritten: Some(unwritten), ..subject.devices.settings() };
+    let device = subject.devices.with(settings)?;
+    let situation = format!("with {what} not zero at first");
+    let played =
+        Trial::new(subject, &device, &want.config.batch).and_then(|mut trial| trial.play());
+    let got = played.map_err(|finding| finding.when(&situation))?;
+    subject.expect_same(&got, want, same_envs(&got), &format!("{situation}, it differs"))
+}
+
+/// Poisons one buffer at a time, and fails at the first that changes the result.
+fn poison_each_buffer(
+    subject: &Subject<'_>,
+    want: &Baseline,
+    poison: Poison,
+) -> Result<(), Finding> {
+    for label in buffer_labels(subject)? {
+        let what = format!("`{label}`{}", given_to(subject, &label));
+        if let Err(finding) =
+            expect_same_over(subject, want, Unwritten::labelled(poison, &label), &what)
+        {
+            return Err(finding.relocate(|at| at.in_buffer(&label)));
+        }
+    }
+    Ok(())
+}
+
+/// The label of each buffer that a build allocates.
+fn buffer_labels(subject: &Subject<'_>) -> Result<Vec<String>, Finding> {
     let device = subject.devices.blocking()?;
-    let (built, events) =
-        device.watch(|| Trial::new(subject, &device, &subject.batches()[0]).map(drop));
-    built.map(|()| events.iter().filter_map(|it| it.call.allocates()).map(str::to_owned).collect())
+    let batch = &subject.batches()[0];
+    let (built, events) = device.watch(|| Trial::new(subject, &device, batch).map(drop));
+    built?;
+    let labels = events.iter().filter_map(|event| event.call.allocates());
+    Ok(labels.map(str::to_owned).collect())
 }

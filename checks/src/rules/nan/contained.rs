@@ -1,3 +1,5 @@
+//! The check `nan.contained`: NaN in one env's input reaches no other env, and does not last.
+
 use scrutineer_host::device::Value;
 use scrutineer_host::{ChannelLayout, Generation};
 use scrutineer_sdk::Kind;
@@ -10,13 +12,15 @@ use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
+use crate::subject::config::Baseline;
 use crate::subject::course::player::Player;
 use crate::subject::course::script::{Move, Script};
 use crate::subject::run::{reseed, run_generation};
 use crate::subject::trial::Trial;
 
+/// The steps that a component takes with spoilt inputs, and again after its reset.
 const STEPS: usize = 3;
-const SPREAD: &str = "another env changes";
+const ANOTHER_ENV_CHANGES: &str = "another env changes";
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("nan.contained", run)
@@ -44,85 +48,122 @@ fn run(subject: &Subject<'_>) -> Outcome {
     if !inputs.iter().any(|(layout, _)| layout.element.scalar().is_float()) {
         skip!("it has no input of floats");
     }
-    let valid = Vec::from_iter(subject.baseline(batch)?.snapshot.valid_envs());
-    let (first, last) = (valid[0], valid[valid.len() - 1]);
-    for (env, value) in
-        [(first, f64::NAN), (last, f64::NAN), (first, f64::INFINITY), (last, f64::NEG_INFINITY)]
-    {
-        let mask = Vec::from_iter((0..batch.envs()).map(|it| it == env));
-        let judge = if subject.is_component() { of_component } else { of_stage };
-        let situation = format!("with {value} in the inputs of {}", subject.name_env(batch, env));
-        in_situation(situation, || judge(subject, batch, mask, value)).map_err(|finding| {
-            if finding.at.env.is_some() || !finding.is_failure() {
-                return finding;
-            }
-            finding.relocate(|at| at.in_env(subject.locate_env(batch, env)))
-        })?;
-    }
+    let valid: Vec<_> = subject.baseline(batch)?.snapshot.valid_envs().collect();
+    let first = valid[0];
+    let last = valid[valid.len() - 1];
+    expect_contained(subject, batch, first, f64::NAN)?;
+    expect_contained(subject, batch, last, f64::NAN)?;
+    expect_contained(subject, batch, first, f64::INFINITY)?;
+    expect_contained(subject, batch, last, f64::NEG_INFINITY)?;
     Ok("NaN and infinities stay in their env, and pass".to_owned())
 }
 
-fn spoil(layout: &ChannelLayout, row: &mut [u8], value: f64) {
-    if layout.element.scalar().is_float() {
-        let value = Value::from_lanes(layout.element, [value; 4]);
-        row.chunks_mut(layout.element.size())
-            .for_each(|element| element.copy_from_slice(value.bytes()));
+/// Fails unless `value` in the inputs of `env` leaves the other envs alone, and `env` recovers.
+fn expect_contained(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    env: usize,
+    value: f64,
+) -> Result<(), Finding> {
+    let situation = format!("with {value} in the inputs of {}", subject.name_env(batch, env));
+    let judged = in_situation(situation, || {
+        if subject.is_component() {
+            judge_component(subject, batch, env, value)
+        } else {
+            judge_stage(subject, batch, env, value)
+        }
+    });
+    match judged {
+        Err(finding) if finding.is_failure() && finding.at.env.is_none() => {
+            Err(finding.relocate(|at| at.in_env(subject.locate_env(batch, env))))
+        }
+        other => other,
     }
 }
 
-fn of_stage(
+fn judge_stage(
     subject: &Subject<'_>,
     batch: &Batch,
-    mask: Vec<bool>,
+    env: usize,
     value: f64,
 ) -> Result<(), Finding> {
-    // The samples are the batch's own, and then the same with one spoilt.
-    let (mut unit, envs, want) = (subject.unit().clone(), batch.envs(), subject.baseline(batch)?);
+    let envs = batch.envs();
+    let want = subject.baseline(batch)?;
+    // The unit gets the batch's samples twice, and one sample of the second copy is spoilt.
+    let mut unit = subject.unit().clone();
     unit.edit_inputs(&batch.samples().repeat(2), |sample, layout, row| {
-        if sample >= envs && mask[sample - envs] {
+        if sample == envs + env {
             spoil(layout, row, value);
         }
     })?;
-    let mut program = subject.with_unit(unit).program(&batch.with_samples(envs..2 * envs))?;
+    let clean = batch.with_samples(0..envs);
+    let spoilt = batch.with_samples(envs..2 * envs);
+
+    let mut program = subject.with_unit(unit).program(&spoilt)?;
     let got = run_generation(subject, &mut program, batch, Generation::REPEAT)?;
-    subject.expect_same(&got, &want, selected(&mask, false), SPREAD)?;
-    reseed(&mut program, &batch.with_samples(0..envs))?;
+    let mask = only_env(env, envs);
+    subject.expect_same(&got, &want, selected(&mask, false), ANOTHER_ENV_CHANGES)?;
+
+    reseed(&mut program, &clean)?;
     let got = run_generation(subject, &mut program, batch, Generation::REPEAT)?;
-    subject
-        .expect_same(&got, &want, same_envs(&got), "the next generation does not recover")
-        .or_else(|finding| {
-            let mut clean = Trial::new(subject, &subject.devices.blocking()?, batch)?;
-            let is_stateless = matches_baseline(&clean.play().and_then(|_| clean.play())?, &want);
-            Err(if is_stateless {
-                finding
-            } else {
-                Finding::blocked_by("statelessness", "a second run differs from the first")
-            })
-        })
+    let situation = "the next generation does not recover";
+    let recovered = subject.expect_same(&got, &want, same_envs(&got), situation);
+    if recovered.is_err() {
+        require_stateless(subject, batch, &want)?;
+    }
+    recovered
 }
 
-fn of_component(
+/// Gives an error if a second generation differs from `want` even with clean inputs.
+fn require_stateless(subject: &Subject<'_>, batch: &Batch, want: &Baseline) -> Result<(), Finding> {
+    let mut trial = Trial::new(subject, &subject.devices.blocking()?, batch)?;
+    trial.play()?;
+    let second = trial.play()?;
+    if !matches_baseline(&second, want) {
+        return Err(Finding::blocked_by("statelessness", "a second run differs from the first"));
+    }
+    Ok(())
+}
+
+fn judge_component(
     subject: &Subject<'_>,
     batch: &Batch,
-    mask: Vec<bool>,
+    env: usize,
     value: f64,
 ) -> Result<(), Finding> {
-    let before = Script::start().steps(0..STEPS);
-    let then = |script: Script| script.then(Move::Reset(mask.clone())).steps(STEPS..2 * STEPS);
-    let (mut player, spoilt) = (Player::blocking(subject, batch)?, mask.clone());
+    let mask = only_env(env, batch.envs());
+    let first_steps = Script::start().steps(0..STEPS);
+    let mut player = Player::blocking(subject, batch)?;
     player.tamper = Some(Box::new(move |layout, rows| {
-        let rows = rows.chunks_mut(layout.row_len() * layout.element.size()).zip(&spoilt);
-        rows.filter(|(_, is_spoilt)| **is_spoilt).for_each(|(row, _)| spoil(layout, row, value));
+        let row_size = layout.row_len() * layout.element.size();
+        if let Some(row) = rows.chunks_mut(row_size).nth(env) {
+            spoil(layout, row, value);
+        }
     }));
-    let got = player.play(&before)?;
-    subject.expect_same(
-        &got,
-        &*played(subject, batch, before.clone())?,
-        selected(&mask, false),
-        SPREAD,
-    )?;
+    let got = player.play(&first_steps)?;
+    let want = played(subject, batch, first_steps.clone())?;
+    subject.expect_same(&got, &want, selected(&mask, false), ANOTHER_ENV_CHANGES)?;
+
     player.tamper = None;
-    let got = player.play(&then(Script::default()))?;
-    let want = played(subject, batch, then(before))?;
+    let add_recovery =
+        |script: Script| script.then(Move::Reset(mask.clone())).steps(STEPS..2 * STEPS);
+    let got = player.play(&add_recovery(Script::default()))?;
+    let want = played(subject, batch, add_recovery(first_steps))?;
     subject.expect_same(&got, &want, same_envs(&got), "a reset does not recover")
+}
+
+/// A mask that selects `env` and no other.
+fn only_env(env: usize, envs: usize) -> Vec<bool> {
+    (0..envs).map(|other| other == env).collect()
+}
+
+/// Fills a row with `value`, if it holds floats.
+fn spoil(layout: &ChannelLayout, row: &mut [u8], value: f64) {
+    if !layout.element.scalar().is_float() {
+        return;
+    }
+    let value = Value::from_lanes(layout.element, [value; 4]);
+    for element in row.chunks_mut(layout.element.size()) {
+        element.copy_from_slice(value.bytes());
+    }
 }

@@ -1,13 +1,19 @@
+//! The check `output.count`: each count is written, and lies within its bounds.
+
+use std::ops::RangeInclusive;
+
+use scrutineer_host::ChannelLayout;
+
 use crate::probes::locate::locate;
-use crate::probes::poison::poisoned_frames;
-use crate::registry::{Check, Outcome, SoakRole, SweepRole, counted};
+use crate::probes::poison::{Poisoned, poisoned_frames};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
-use crate::subject::row::Fault;
+use crate::subject::row::{Fault, Row};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("output.count", run)
+    Check::with_evidence("output.count", run)
         .over_poison()
         .in_soak(SoakRole::Judge)
         .in_sweep(SweepRole::Values)
@@ -20,39 +26,58 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no channel declares a count.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let mut seen: Vec<usize> = Vec::new();
+fn run(subject: &Subject<'_>) -> Judgement {
+    let mut counts = Vec::new();
     for poisoned in poisoned_frames(subject)? {
-        let snapshot = poisoned.snapshot();
         for env in 0..subject.envs() {
-            for layout in snapshot.layouts() {
-                let (Some(count), Some(row)) = (&layout.count, snapshot.count_row(layout, env))
-                else {
-                    continue;
-                };
-                let fail = |fault: Fault| Err(locate(subject, snapshot, env, row.layout, fault));
-                if poisoned.first_unwritten(subject, env, row, 0)?.is_some() {
-                    return fail(
-                        row.fault(0, format!("the count {} is never written", row.place(0))),
-                    );
+            for layout in poisoned.snapshot().layouts() {
+                if let Some(count) = judge_count(subject, &poisoned, env, layout)? {
+                    counts.push(count);
                 }
-                let least = if poisoned.is_valid(env) { *count.bounds.start() } else { 0 };
-                let most = *count.bounds.end();
-                if !(least as f64..=most as f64).contains(&row.number()) {
-                    let (place, value, channel) = (row.place(0), row.value(0), &layout.name);
-                    return fail(row.fault(
-                        0,
-                        format!("{place} is {value}, but `{channel}` takes {least} to {most}"),
-                    ));
-                }
-                seen.push(row.number() as usize);
             }
         }
     }
-    match (seen.iter().min(), seen.iter().max()) {
-        (Some(least), Some(most)) => {
-            Ok(format!("{} from {least} to {most}", counted(seen.len(), "count")))
-        }
-        _ => skip!("no channel declares a count"),
+    if counts.is_empty() {
+        skip!("no channel declares a count");
     }
+    let least = counts.iter().copied().fold(usize::MAX, usize::min);
+    let greatest = counts.iter().copied().fold(0, usize::max);
+    let note = format!("{} from {least} to {greatest}", counted(counts.len(), "count"));
+    Ok(Pass::new(note)
+        .with_count("counts", counts.len())
+        .with_count("least", least)
+        .with_count("greatest", greatest))
+}
+
+/// The env's count for a channel that has one. Fails if it is unwritten or out of its bounds.
+fn judge_count(
+    subject: &Subject<'_>,
+    poisoned: &Poisoned,
+    env: usize,
+    layout: &ChannelLayout,
+) -> Result<Option<usize>, Finding> {
+    let snapshot = poisoned.snapshot();
+    let Some(count) = &layout.count else { return Ok(None) };
+    let Some(row) = snapshot.count_row(layout, env) else { return Ok(None) };
+    if poisoned.first_unwritten(subject, env, row, 0)?.is_some() {
+        let fault = row.fault(0, format!("the count {} is never written", row.place(0)));
+        return Err(locate(subject, snapshot, env, row.layout, fault));
+    }
+    let least = if poisoned.is_valid(env) { *count.bounds.start() } else { 0 };
+    let greatest = *count.bounds.end();
+    if let Some(fault) = out_of_bounds(row, &layout.name, least..=greatest) {
+        return Err(locate(subject, snapshot, env, row.layout, fault));
+    }
+    Ok(Some(row.number() as usize))
+}
+
+/// Says so if the count in `row` is not within the `bounds` that `channel` takes.
+fn out_of_bounds(row: Row<'_>, channel: &str, bounds: RangeInclusive<usize>) -> Option<Fault> {
+    let (least, greatest) = bounds.into_inner();
+    if (least as f64..=greatest as f64).contains(&row.number()) {
+        return None;
+    }
+    let place = row.place(0);
+    let value = row.value(0);
+    Some(row.fault(0, format!("{place} is {value}, but `{channel}` takes {least} to {greatest}")))
 }

@@ -1,15 +1,19 @@
+//! The check `output.finite`: each real element is written, finite and within its range.
+
+use scrutineer_host::ChannelLayout;
+
 use crate::probes::locate::locate;
-use crate::probes::poison::poisoned_frames;
-use crate::registry::{Check, Finding, Outcome, SoakRole, SweepRole, counted};
+use crate::probes::poison::{Poisoned, poisoned_frames};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
-use crate::subject::row::{Fault, Row};
+use crate::subject::snapshot::Snapshot;
 
 /// The name of the check `output.finite`.
 pub(crate) const NAME: &str = "output.finite";
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new(NAME, run)
+    Check::with_evidence(NAME, run)
         .only_for(|plugin| !plugin.is_environment)
         .over_poison()
         .in_soak(SoakRole::Judge)
@@ -29,44 +33,58 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let (mut envs, mut elements) = (0, 0);
+fn run(subject: &Subject<'_>) -> Judgement {
+    // An env of a component counts once for each step.
+    let mut valid_envs = 0;
+    let mut elements = 0;
     for poisoned in poisoned_frames(subject)? {
-        let snapshot = poisoned.snapshot();
         for env in (0..subject.envs()).filter(|&env| poisoned.is_valid(env)) {
-            envs += 1;
-            // Flags and counts have checks of their own.
-            let is_count = |row: &Row<'_>| {
-                snapshot
-                    .layouts()
-                    .flat_map(|it| &it.count)
-                    .any(|count| count.channel == row.layout.name)
-            };
-            for row in snapshot.rows(env).filter(|row| !is_count(row)) {
-                let real = row.head(snapshot.real_len(row.layout, env).unwrap_or(0));
-                let fail = |fault: Fault| Err(locate(subject, snapshot, env, row.layout, fault));
-                if let Some(element) = poisoned.first_unwritten(subject, env, real, 0)? {
-                    return fail(
-                        row.fault(element, format!("{} is never written", real.place(element))),
-                    );
-                }
-                match real.count_good_values() {
-                    Ok(count) => elements += count,
-                    Err(fault) => return fail(fault),
-                }
-            }
+            valid_envs += 1;
+            elements += judge_env(subject, &poisoned, env)?;
         }
     }
-    if envs == 0 {
-        return Err(Finding::Error(format!(
-            "none of {} envs is valid, so no output could be judged: use more envs, or other seeds \
-             or parameters",
-            subject.judged_batches().len() * subject.envs()
-        )));
+    if valid_envs == 0 {
+        let envs = subject.judged_batches().len() * subject.envs();
+        let reason = format!(
+            "none of {envs} envs is valid, so no output could be judged: use more envs, or other \
+             seeds or parameters"
+        );
+        return Err(Finding::Error(reason).with_count("envs", envs).with_count("valid_envs", 0));
     }
     if elements == 0 {
         return Err(Finding::Error("every count is 0, so no output could be judged".to_owned()));
     }
-    let unit = if subject.is_component() { "env step" } else { "valid env" };
-    Ok(format!("{} in {}", counted(elements, "element"), counted(envs, unit)))
+
+    let noun = if subject.is_component() { "env step" } else { "valid env" };
+    let detail = if subject.is_component() { "env_steps" } else { "valid_envs" };
+    let note = format!("{} in {}", counted(elements, "element"), counted(valid_envs, noun));
+    Ok(Pass::new(note).with_count("elements", elements).with_count(detail, valid_envs))
+}
+
+/// The number of the env's real elements. Fails at the first that is unwritten or a bad value.
+fn judge_env(subject: &Subject<'_>, poisoned: &Poisoned, env: usize) -> Result<usize, Finding> {
+    let snapshot = poisoned.snapshot();
+    let mut elements = 0;
+    for row in snapshot.rows(env) {
+        // Counts have a check of their own.
+        if is_count(snapshot, row.layout) {
+            continue;
+        }
+        let real = row.head(snapshot.real_len(row.layout, env).unwrap_or(0));
+        if let Some(element) = poisoned.first_unwritten(subject, env, real, 0)? {
+            let fault = row.fault(element, format!("{} is never written", real.place(element)));
+            return Err(locate(subject, snapshot, env, row.layout, fault));
+        }
+        match real.count_good_values() {
+            Ok(count) => elements += count,
+            Err(fault) => return Err(locate(subject, snapshot, env, row.layout, fault)),
+        }
+    }
+    Ok(elements)
+}
+
+/// Whether `channel` holds the count of another.
+fn is_count(snapshot: &Snapshot, channel: &ChannelLayout) -> bool {
+    let mut counts = snapshot.layouts().filter_map(|layout| layout.count.as_ref());
+    counts.any(|count| count.channel == channel.name)
 }

@@ -1,13 +1,17 @@
+//! The check `output.padding`: the slots past a count hold the declared padding.
+
+use scrutineer_host::device::Value;
+
 use crate::probes::locate::locate;
-use crate::probes::poison::poisoned_frames;
-use crate::registry::{Check, Outcome, SoakRole, SweepRole, counted};
+use crate::probes::poison::{Poisoned, poisoned_frames};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
-use crate::subject::row::Fault;
+use crate::subject::row::Row;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("output.padding", run)
+    Check::with_evidence("output.padding", run)
         .over_poison()
         .in_soak(SoakRole::Judge)
         .in_sweep(SweepRole::Values)
@@ -20,36 +24,48 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no channel declares padding, or every row is full.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let (mut declared, mut slots) = (false, 0);
+fn run(subject: &Subject<'_>) -> Judgement {
+    let mut declares_padding = false;
+    let mut slots = 0;
     for poisoned in poisoned_frames(subject)? {
-        let snapshot = poisoned.snapshot();
         for env in 0..subject.envs() {
-            for row in snapshot.rows(env) {
-                let Some(padding) = &row.layout.padding else { continue };
-                declared = true;
-                let Some(real) = snapshot.real_len(row.layout, env) else { continue };
-                let fail = |fault: Fault| Err(locate(subject, snapshot, env, row.layout, fault));
-                if let Some(element) = poisoned.first_unwritten(subject, env, row, real)? {
-                    return fail(row.fault(
-                        element,
-                        format!("the padding at {} is never written", row.place(element)),
-                    ));
+            for row in poisoned.snapshot().rows(env) {
+                if let Some(padding) = &row.layout.padding {
+                    declares_padding = true;
+                    slots += judge_row(subject, &poisoned, env, row, padding)?;
                 }
-                if let Some(element) = row.first_other(real, padding) {
-                    let (place, value) = (row.place(element), row.value(element));
-                    return fail(row.fault(
-                        element,
-                        format!("{place} is past the count, but is {value}, not {padding:?}"),
-                    ));
-                }
-                slots += row.layout.row_len() - real;
             }
         }
     }
-    match (declared, slots) {
-        (false, _) => skip!("no channel declares padding"),
-        (true, 0) => skip!("no row has slots past its count"),
-        (true, _) => Ok(counted(slots, "padded slot")),
+    if !declares_padding {
+        skip!("no channel declares padding");
     }
+    if slots == 0 {
+        skip!("no row has slots past its count");
+    }
+    Ok(Pass::new(counted(slots, "padded slot")).with_count("slots", slots))
+}
+
+/// The number of the row's slots past its count. Fails at the first that does not hold `padding`.
+fn judge_row(
+    subject: &Subject<'_>,
+    poisoned: &Poisoned,
+    env: usize,
+    row: Row<'_>,
+    padding: &Value,
+) -> Result<usize, Finding> {
+    let snapshot = poisoned.snapshot();
+    // A count that does not fit its channel is for `output.count` to report.
+    let Some(real_len) = snapshot.real_len(row.layout, env) else { return Ok(0) };
+    if let Some(element) = poisoned.first_unwritten(subject, env, row, real_len)? {
+        let text = format!("the padding at {} is never written", row.place(element));
+        return Err(locate(subject, snapshot, env, row.layout, row.fault(element, text)));
+    }
+    if let Some(element) = row.first_other(real_len, padding) {
+        let place = row.place(element);
+        let value = row.value(element);
+        let text = format!("{place} is past the count, but is {value}, not {padding:?}");
+        return Err(locate(subject, snapshot, env, row.layout, row.fault(element, text)));
+    }
+    Ok(row.layout.row_len() - real_len)
 }

@@ -1,3 +1,5 @@
+//! The check `params.per_env`: each env uses its own present value of a dynamic parameter.
+
 use scrutineer_host::device::Value;
 use scrutineer_host::{check_value, format_value};
 use scrutineer_sdk::Param;
@@ -5,7 +7,7 @@ use scrutineer_sdk::Param;
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::matches_baseline;
 use crate::probes::settings::nearby;
-use crate::registry::{Check, Finding, Outcome, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Pass, counted, fail_at};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -15,10 +17,10 @@ use crate::subject::run::baseline_of;
 use crate::subject::trial::Trial;
 
 /// With three values, no env shares one with either neighbour.
-const LEVELS: usize = 3;
+const MAX_LEVELS: usize = 3;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("params.per_env", run)
+    Check::with_evidence("params.per_env", run)
         .rule(
             "Each env uses its own present value of each dynamic parameter, and leaves it \
              unchanged.",
@@ -36,92 +38,105 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When there is no dynamic parameter, none has any effect, or no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let dynamic: Vec<_> = subject.unit().params().filter(|(param, _)| param.dynamic).collect();
     if dynamic.is_empty() {
         skip!("no dynamic parameters");
     }
     let [batch, _] = usable_batches(subject)?;
-    let mut idle = Vec::new();
+    let mut without_effect = Vec::new();
     for &(param, value) in &dynamic {
+        if vary(subject, batch, param, nearby(param, value))? {
+            continue;
+        }
         let extremes = [param.max, param.min, Some(value)].into_iter().flatten().collect();
-        if !vary(subject, batch, param, nearby(param, value))?
-            && !vary(subject, batch, param, extremes)?
-        {
-            idle.push(format!("`{}`", param.name));
+        if !vary(subject, batch, param, extremes)? {
+            without_effect.push(format!("`{}`", param.name));
         }
     }
-    let varied = counted(dynamic.len() - idle.len(), "parameter");
-    match idle.len() {
-        0 => Ok(format!("{varied} set per env")),
-        some if some < dynamic.len() => {
-            Ok(format!("{varied} set per env; no effect from {}", idle.join(", ")))
-        }
-        _ => skip!("changing {} had no effect", idle.join(", ")),
+
+    let varied = dynamic.len() - without_effect.len();
+    if varied == 0 {
+        skip!("changing {} had no effect", without_effect.join(", "));
     }
+    let mut note = format!("{} set per env", counted(varied, "parameter"));
+    if !without_effect.is_empty() {
+        note += &format!("; no effect from {}", without_effect.join(", "));
+    }
+    Ok(Pass::new(note).with_count("parameters", varied))
 }
 
-/// Spreads the legal `candidates` over the envs. Says whether the output depended on them.
+/// Spreads the legal `candidates` over the envs, and then moves each env on to its next one. Says
+/// whether the output depended on them.
 fn vary(
     subject: &Subject<'_>,
     batch: &Batch,
     param: &Param,
     candidates: Vec<f64>,
 ) -> Result<bool, Finding> {
-    let mut levels = Vec::new();
-    for value in candidates.into_iter().filter(|&value| check_value(param, value).is_ok()) {
-        if !levels.contains(&value) && levels.len() < LEVELS.min(batch.envs()) {
-            levels.push(value);
-        }
-    }
+    let levels = pick_levels(param, candidates, MAX_LEVELS.min(batch.envs()));
     if levels.len() < 2 {
         return Ok(false);
     }
-    let uniform = |&value: &f64| {
-        baseline_of(subject, RunConfig { param: Some((param.name.clone(), value)), ..batch.into() })
-    };
-    let wants = levels.iter().map(uniform).collect::<Result<Vec<_>, _>>()?;
-    let (mut trial, mut had_effect) =
-        (Trial::new(subject, &subject.devices.blocking()?, batch)?, false);
-    for (shift, when) in [(0, "set per env"), (1, "changed after a call")] {
-        let level_of = |env: usize| (env + shift) % levels.len();
-        let values: Vec<_> = (0..batch.envs()).map(|env| levels[level_of(env)]).collect();
-        trial.set_param(&param.name, &values)?;
+    // For each level, what an instance gives that is built with it for all envs.
+    let mut wants = Vec::new();
+    for &level in &levels {
+        let config = RunConfig { param: Some((param.name.clone(), level)), ..batch.into() };
+        wants.push(baseline_of(subject, config)?);
+    }
+
+    let name = &param.name;
+    let mut trial = Trial::new(subject, &subject.devices.blocking()?, batch)?;
+    let mut had_effect = false;
+    for (call, when) in ["set per env", "changed after a call"].into_iter().enumerate() {
+        let values: Vec<_> =
+            (0..batch.envs()).map(|env| levels[(env + call) % levels.len()]).collect();
+        trial.set_param(name, &values)?;
         let got = trial.play()?;
         require_unchanged(subject, batch, &trial, param, &values)?;
-        for (level, want) in wants.iter().enumerate() {
-            let envs =
-                (0..batch.envs()).filter(|&env| level_of(env) == level).map(|env| (env, env));
-            let (name, value) = (&param.name, format_value(param, levels[level]));
+        for (&level, want) in levels.iter().zip(&wants) {
+            let envs = (0..batch.envs()).filter(|&env| values[env] == level);
+            let value = format_value(param, level);
             let situation = format!(
                 "with `{name}` {when}, envs at {value} differ from a batch that is all at {value}"
             );
-            if let Err(finding) = subject.expect_same(&got, want, envs, &situation) {
-                return Err(if shift > 0 && carries_state(subject, batch)? {
-                    stateful(subject)
-                } else {
-                    finding
-                });
+            let compared = subject.expect_same(&got, want, envs.map(|env| (env, env)), &situation);
+            if compared.is_err() && call > 0 {
+                require_second_play_alike(subject, batch)?;
             }
+            compared?;
             had_effect |= !matches_baseline(&got, want);
         }
     }
     Ok(had_effect)
 }
 
-/// Whether a second call differs even when nothing has changed.
-fn carries_state(subject: &Subject<'_>, batch: &Batch) -> Result<bool, Finding> {
+/// The first `max_levels` distinct `candidates` that are legal values of `param`.
+fn pick_levels(param: &Param, candidates: Vec<f64>, max_levels: usize) -> Vec<f64> {
+    let mut levels = Vec::new();
+    for value in candidates {
+        if check_value(param, value).is_ok() && !levels.contains(&value) {
+            levels.push(value);
+        }
+    }
+    levels.truncate(max_levels);
+    levels
+}
+
+/// Gives an error if an instance's second play differs even when no parameter has changed.
+fn require_second_play_alike(subject: &Subject<'_>, batch: &Batch) -> Result<(), Finding> {
     let mut trial = Trial::new(subject, &subject.devices.blocking()?, batch)?;
     trial.play()?;
     let second = trial.play()?;
-    Ok(!matches_baseline(&second, &*subject.baseline(batch)?))
-}
-
-fn stateful(subject: &Subject<'_>) -> Finding {
+    let want = subject.baseline(batch)?;
+    if matches_baseline(&second, &want) {
+        return Ok(());
+    }
     let check = if subject.declaration().stateful { "reset.exact" } else { "statelessness" };
-    Finding::blocked_by(check, "a second run differs from the first")
+    Err(Finding::blocked_by(check, "a second run differs from the first"))
 }
 
+/// Fails unless the buffer of `param` still holds the `values` that it was given.
 fn require_unchanged(
     subject: &Subject<'_>,
     batch: &Batch,
@@ -129,15 +144,17 @@ fn require_unchanged(
     param: &Param,
     values: &[f64],
 ) -> Result<(), Finding> {
-    let buffer = trial.param_in_effect(&param.name)?;
-    let (bytes, scalar) = (trial.stream().read_bytes(&buffer)?, buffer.element().scalar());
-    for (env, (lane, &set)) in bytes.chunks(scalar.size()).zip(values).enumerate() {
-        let (now, set) = (Value::number(scalar, lane) as f32, set as f32);
-        if now != set {
+    let name = &param.name;
+    let buffer = trial.param_in_effect(name)?;
+    let bytes = trial.stream().read_bytes(&buffer)?;
+    let scalar = buffer.element().scalar();
+    for (env, (lane, &value)) in bytes.chunks(scalar.size()).zip(values).enumerate() {
+        let found = Value::number(scalar, lane) as f32;
+        let given = value as f32;
+        if found != given {
             fail_at!(
                 subject.locate_env(batch, env).in_buffer(buffer.label()),
-                "a kernel wrote to the parameter `{}`: in env {env} it is {now}, not {set}",
-                param.name
+                "a kernel wrote to the parameter `{name}`: in env {env} it is {found}, not {given}"
             );
         }
     }

@@ -1,3 +1,5 @@
+//! The check `process.state`: the plugin leaves the settings of its process as they were.
+
 use scrutineer_host::DeviceKind;
 
 use crate::fail;
@@ -5,6 +7,7 @@ use crate::probes::sightings::sighted;
 use crate::registry::{Check, Outcome};
 use crate::rules::Units;
 use crate::subject::Subject;
+use crate::subject::process::Isolation;
 use crate::system::calls;
 use crate::system::state::{FloatMode, ProcessState};
 
@@ -27,30 +30,49 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    // A GPU's driver may change the process as it starts, which is before now.
     let is_cpu = subject.devices.kind()? == DeviceKind::Cpu;
-    let started =
-        subject.process.isolation.as_ref().filter(|_| !is_cpu).map(|_| ProcessState::now());
-    subject.generate(&subject.batches()[0])?;
-    let Some(isolation) = &subject.process.isolation else {
-        return match FloatMode::now().changes_since(subject.process.first_float_mode).join(" and ")
-        {
-            changes if changes.is_empty() => {
-                Ok("linked, so only the floating-point mode".to_owned())
-            }
-            changes => fail!("building or running it {changes}"),
-        };
-    };
-    let (before, loaded) = (&isolation.before_loading, &isolation.after_loading);
-    let ran = ProcessState::now().changes_since(started.as_ref().unwrap_or(loaded));
-    let phases = [("loading it", loaded.changes_since(before)), ("building or running it", ran)];
-    let changed = phases.iter().filter(|(_, changes)| !changes.is_empty());
-    let found = Vec::from_iter(
-        changed.map(|(phase, changes)| format!("{phase} {}", changes.join(" and "))),
-    );
-    match (found.join("; "), calls::state_changes()) {
-        (found, _) if found.is_empty() => Ok("unchanged by loading and running".to_owned()),
-        (found, calls) if calls.is_empty() => fail!("{found}"),
-        (found, calls) => Err(sighted(&format!("{found}. It calls"), &calls)),
+    match &subject.process.isolation {
+        None => judge_linked(subject),
+        Some(isolation) if is_cpu => judge_in_worker(subject, isolation, &isolation.after_loading),
+        // A GPU's driver may have changed the process as it started, so that does not count.
+        Some(isolation) => judge_in_worker(subject, isolation, &ProcessState::now()),
     }
+}
+
+/// Judges a subject that shares its process with other tests.
+fn judge_linked(subject: &Subject<'_>) -> Outcome {
+    subject.generate(&subject.batches()[0])?;
+    let changes = FloatMode::now().changes_since(subject.process.first_float_mode);
+    if !changes.is_empty() {
+        fail!("building or running it {}", changes.join(" and "));
+    }
+    Ok("linked, so only the floating-point mode".to_owned())
+}
+
+/// Judges a subject that has its process to itself.
+fn judge_in_worker(
+    subject: &Subject<'_>,
+    isolation: &Isolation,
+    before_running: &ProcessState,
+) -> Outcome {
+    subject.generate(&subject.batches()[0])?;
+    let by_running = ProcessState::now().changes_since(before_running);
+    let by_loading = isolation.after_loading.changes_since(&isolation.before_loading);
+
+    let mut clauses = Vec::new();
+    if !by_loading.is_empty() {
+        clauses.push(format!("loading it {}", by_loading.join(" and ")));
+    }
+    if !by_running.is_empty() {
+        clauses.push(format!("building or running it {}", by_running.join(" and ")));
+    }
+    if clauses.is_empty() {
+        return Ok("unchanged by loading and running".to_owned());
+    }
+    let changes = clauses.join("; ");
+    let sightings = calls::state_changes();
+    if sightings.is_empty() {
+        fail!("{changes}");
+    }
+    Err(sighted(&format!("{changes}. It calls"), &sightings))
 }

@@ -1,21 +1,27 @@
-use scrutineer_host::Generation;
-use scrutineer_host::device::Poison;
+//! The check `regenerate.masked`: a masked regeneration renews the selected envs, and no others.
 
-use crate::probes::batches::{even_envs, usable_batches};
+use scrutineer_host::device::Poison;
+use scrutineer_host::{Generation, Program};
+
+use crate::probes::batches::{even_envs, odd_envs, usable_batches};
 use crate::probes::compare::selected;
 use crate::probes::course::played;
 use crate::probes::difference::first_difference;
-use crate::registry::{Check, Outcome, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Pass, counted, fail_at};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::subject::course::player::Player;
 use crate::subject::course::script::{Move, Script};
 use crate::subject::run::{poison_outputs, reseed, run_generation};
 use crate::subject::snapshot::Snapshot;
 
+/// The masks select the even envs, the odd ones and none.
+const MASKS: usize = 3;
+
 pub(crate) fn check() -> Check<Units> {
-    Check::new("regenerate.masked", run)
+    Check::with_evidence("regenerate.masked", run)
         .rule(
             "A masked regeneration gives the selected envs what their next epoch gives in a fresh \
              instance, and leaves the bytes and epochs of the others alone.",
@@ -36,91 +42,106 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no env is valid, or no selected env changed.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    if subject.is_component() {
-        return of_component(subject);
+fn run(subject: &Subject<'_>) -> Judgement {
+    let changed =
+        if subject.is_component() { judge_component(subject)? } else { judge_program(subject)? };
+    if changed == 0 {
+        skip!("regenerating changed no env");
     }
+    let note = format!("{} changed under {MASKS} masks", counted(changed, "env"));
+    Ok(Pass::new(note).with_count("envs", changed).with_count("masks", MASKS))
+}
+
+/// Judges a generator or a stage, and gives the number of envs that regenerating changed.
+fn judge_program(subject: &Subject<'_>) -> Result<usize, Finding> {
     let [first, second] = usable_batches(subject)?;
     let envs = first.envs();
     let mut program = subject.program(first)?;
     let initial = run_generation(subject, &mut program, first, Generation::REPEAT)?;
-    let even = even_envs(envs);
-    let odd = even.iter().map(|selected| !selected).collect();
-    let (mut epochs, mut changed) = (vec![0; envs], 0);
+    let mut epochs = vec![0; envs];
+    let mut changed = 0;
 
-    for (batch, mask) in [(first, even), (second, odd), (second, vec![false; envs])] {
-        reseed(&mut program, batch)?;
-        program.set_mask(&mask)?;
-        poison_outputs(Poison::Second, program.outputs(), program.stream())?;
-        let before = Snapshot::take(&program, batch)?;
-        let advanced = batch.at_epoch(1);
-        let after = run_generation(subject, &mut program, &advanced, Generation::ADVANCE.masked())?;
-        let (chosen, kept): (Vec<_>, Vec<_>) = (0..envs).partition(|&env| mask[env]);
-
-        for env in kept {
-            if let Some(change) = first_difference(after.rows(env), before.rows(env)) {
-                fail_at!(
-                    change.location().in_env(subject.locate_env(batch, env)),
-                    "env {env} was not selected, but was rewritten: {change}"
-                );
+    let rounds: [_; MASKS] =
+        [(first, even_envs(envs)), (second, odd_envs(envs)), (second, vec![false; envs])];
+    for (batch, mask) in rounds {
+        let got = regenerate(subject, &mut program, batch, &mask)?;
+        for env in (0..envs).filter(|&env| mask[env]) {
+            epochs[env] += 1;
+            if got.digest(env) != initial.digest(env) {
+                changed += 1;
             }
         }
-        chosen.iter().for_each(|&env| epochs[env] += 1);
-        let found = program.epochs()?;
-        if let Some(env) = (0..envs).find(|&env| found[env] != epochs[env]) {
-            fail_at!(
-                subject.locate_env(batch, env),
-                "env {env} is at epoch {}, not {}",
-                found[env],
-                epochs[env]
-            );
-        }
-        if !chosen.is_empty() {
+        expect_epochs(subject, &program, batch, &epochs)?;
+        if mask.contains(&true) {
+            let want = subject.baseline(got.batch())?;
             let situation = "regenerated envs differ from a fresh instance with their new seeds";
-            let pairs = selected(&mask, true);
-            subject.expect_same(&after, &*subject.baseline(&advanced)?, pairs, situation)?;
-            changed +=
-                chosen.iter().filter(|&&env| after.digest(env) != initial.digest(env)).count();
+            subject.expect_same(&got, &want, selected(&mask, true), situation)?;
         }
     }
-    if changed == 0 {
-        skip!("regenerating changed no env");
-    }
-    Ok(format!("{} changed under 3 masks", counted(changed, "env")))
+    Ok(changed)
 }
 
-fn of_component(subject: &Subject<'_>) -> Outcome {
-    let ([batch, _], [before, after]) = (usable_batches(subject)?, subject.schedule.halves());
+/// Takes the envs of `batch` that `mask` selects to epoch 1, and fails if another is rewritten.
+fn regenerate(
+    subject: &Subject<'_>,
+    program: &mut Program,
+    batch: &Batch,
+    mask: &[bool],
+) -> Result<Snapshot, Finding> {
+    reseed(program, batch)?;
+    program.set_mask(mask)?;
+    poison_outputs(Poison::Second, program.outputs(), program.stream())?;
+    let before = Snapshot::take(program, batch)?;
+    let after = run_generation(subject, program, &batch.at_epoch(1), Generation::ADVANCE.masked())?;
+    for env in (0..batch.envs()).filter(|&env| !mask[env]) {
+        if let Some(change) = first_difference(after.rows(env), before.rows(env)) {
+            let at = change.location().in_env(subject.locate_env(batch, env));
+            fail_at!(at, "env {env} was not selected, but was rewritten: {change}");
+        }
+    }
+    Ok(after)
+}
+
+fn expect_epochs(
+    subject: &Subject<'_>,
+    program: &Program,
+    batch: &Batch,
+    epochs: &[u64],
+) -> Result<(), Finding> {
+    for (env, (got, want)) in program.epochs()?.iter().zip(epochs).enumerate() {
+        if got != want {
+            fail_at!(subject.locate_env(batch, env), "env {env} is at epoch {got}, not {want}");
+        }
+    }
+    Ok(())
+}
+
+/// Judges a component, and gives the number of envs that regenerating changed.
+fn judge_component(subject: &Subject<'_>) -> Result<usize, Finding> {
+    let [batch, _] = usable_batches(subject)?;
     let envs = batch.envs();
-    let kept = played(subject, batch, Script::start().unseen(before.clone()).steps(after.clone()))?;
-    let fresh = played(
-        subject,
-        &subject.upstream.fixture.regenerated(batch),
-        Script::start().steps(after.clone()),
-    )?;
-    let even = even_envs(envs);
-    let odd = even.iter().map(|selected| !selected).collect();
-    // With no state, `on_generate` must do it all.
-    let bare = if subject.declaration().stateful {
-        Move::Regenerate
-    } else {
-        Move::RegenerateWithoutReset
-    };
-    let usual: fn(_) -> _ = Move::Regenerate;
-    for (mask, regenerate) in [(even, usual), (odd, bare), (vec![false; envs], usual)] {
-        let script = Script::start().unseen(before.clone()).then(regenerate(mask.clone()));
-        let got = Player::blocking(subject, batch)?.play(&script.steps(after.clone()))?;
-        subject.expect_same(
-            &got,
-            &kept,
-            selected(&mask, false),
-            "envs that were not selected were disturbed",
-        )?;
+    let [before, after] = subject.schedule.halves();
+    let history = Script::start().unseen(before);
+    let kept = played(subject, batch, history.clone().steps(after.clone()))?;
+    let new_batch = subject.upstream.fixture.regenerated(batch);
+    let fresh = played(subject, &new_batch, Script::start().steps(after.clone()))?;
+
+    let judge = |regenerate: fn(Vec<bool>) -> Move, mask: Vec<bool>| {
+        let script = history.clone().then(regenerate(mask.clone())).steps(after.clone());
+        let got = Player::blocking(subject, batch)?.play(&script)?;
+        let situation = "envs that were not selected were disturbed";
+        subject.expect_same(&got, &kept, selected(&mask, false), situation)?;
         let situation = "regenerated envs differ from a fresh instance on their new source";
-        subject.expect_same(&got, &fresh, selected(&mask, true), situation)?;
+        subject.expect_same(&got, &fresh, selected(&mask, true), situation)
+    };
+    judge(Move::Regenerate, even_envs(envs))?;
+    if subject.declaration().stateful {
+        judge(Move::Regenerate, odd_envs(envs))?;
+    } else {
+        // With no state, `on_generate` must do it all.
+        judge(Move::RegenerateWithoutReset, odd_envs(envs))?;
     }
-    match (0..envs).filter(|&env| fresh.snapshot.digest(env) != kept.snapshot.digest(env)).count() {
-        0 => skip!("regenerating changed no env"),
-        changed => Ok(format!("{} changed under 3 masks", counted(changed, "env"))),
-    }
+    judge(Move::Regenerate, vec![false; envs])?;
+
+    Ok((0..envs).filter(|&env| fresh.snapshot.digest(env) != kept.snapshot.digest(env)).count())
 }

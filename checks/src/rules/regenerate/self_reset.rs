@@ -1,12 +1,17 @@
+//! The check `regenerate.self_reset`: a component that reads `generation` needs no reset.
+
 use crate::probes::compare::same_envs;
 use crate::probes::course::SelfReset;
-use crate::registry::{Check, Outcome};
+use crate::registry::{Check, Judgement, Pass};
 use crate::rules::{Units, is_component};
 use crate::subject::Subject;
 use crate::subject::course::player::Player;
 
+/// The script of a [`SelfReset`] regenerates the even envs, and later all.
+const REGENERATIONS: usize = 2;
+
 pub(crate) fn check() -> Check<Units> {
-    Check::new("regenerate.self_reset", run)
+    Check::with_evidence("regenerate.self_reset", run)
         .only_for(is_component)
         .rule(
             "A stateful component that reads `generation` resets a regenerated env by itself, at \
@@ -26,14 +31,11 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let SelfReset { script, want } = SelfReset::of(subject)?;
     let got = Player::blocking(subject, want.snapshot.batch())?.play(&script)?;
-    subject.expect_same(
-        &got,
-        &want,
-        same_envs(&got),
-        "with no reset, it differs from a run that has one",
-    )?;
-    Ok("2 regenerations need no reset".to_owned())
+    let situation = "with no reset, it differs from a run that has one";
+    subject.expect_same(&got, &want, same_envs(&got), situation)?;
+    let note = format!("{REGENERATIONS} regenerations need no reset");
+    Ok(Pass::new(note).with_count("regenerations", REGENERATIONS))
 }

@@ -1,9 +1,11 @@
+//! The check `reset.exact`: a reset makes the selected envs fresh, and leaves the others alone.
+
 use crate::probes::batches::{even_envs, usable_batches};
 use crate::probes::compare::selected;
 use crate::probes::course::played;
 use crate::probes::episodes::past_an_end;
 use crate::probes::settings::another;
-use crate::registry::{Check, Finding, Outcome, counted};
+use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::{Units, is_component};
 use crate::skip;
 use crate::subject::Subject;
@@ -14,7 +16,7 @@ use crate::subject::course::script::{Move, Script};
 const DISTURBED: &str = "envs that were not selected were disturbed";
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("reset.exact", past_the_limit)
+    Check::with_evidence("reset.exact", run)
         .only_for(is_component)
         .rule(
             "After a reset, the selected envs are as in a fresh instance, and the others as if \
@@ -34,60 +36,74 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When it is not declared stateful, or a reset would change nothing.")
 }
 
-/// A clock that a reset leaves running shows only at the limit of an episode.
-fn past_the_limit(subject: &Subject<'_>) -> Outcome {
-    past_an_end(subject, subject.declaration().max_steps.unwrap_or(0) as usize, run)
+fn run(subject: &Subject<'_>) -> Judgement {
+    // A clock that a reset leaves running shows only at the limit of an episode.
+    let limit = subject.declaration().max_steps.unwrap_or(0) as usize;
+    past_an_end(subject, limit, judge)
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn judge(subject: &Subject<'_>) -> Judgement {
     if !subject.declaration().stateful {
         skip!("not declared stateful");
     }
     let [batch, _] = usable_batches(subject)?;
-    let (envs, half) = (batch.envs(), subject.schedule.steps / 2);
-    let last = (0..envs).map(|env| env + 1 == envs).collect();
-    let changed = reset_at(subject, batch, half, &[even_envs(envs), last, vec![false; envs]])?;
-    let changed =
-        changed.max(reset_at(subject, batch, subject.schedule.late_step(), &[vec![true; envs]])?);
+    let envs = batch.envs();
+    let only_last = (0..envs).map(|env| env + 1 == envs).collect();
+    let half_way_masks = [even_envs(envs), only_last, vec![false; envs]];
+    let late_masks = [vec![true; envs]];
+    let restored_half_way =
+        reset_before(subject, batch, subject.schedule.steps / 2, &half_way_masks)?;
+    let restored_late = reset_before(subject, batch, subject.schedule.late_step(), &late_masks)?;
+
     for (param, value) in subject.unit().params().filter(|(param, _)| param.dynamic) {
-        let Some(other) = another(param, value) else { continue };
-        let (history, mask) = (
-            Script::start().unseen(0..1).then(Move::Set(param.name.clone(), other)),
-            even_envs(envs),
-        );
-        let kept = played(subject, batch, history.clone().steps(1..3))?;
-        let got = Player::blocking(subject, batch)?
-            .play(&history.then(Move::Reset(mask.clone())).steps(1..3))?;
-        subject.expect_same(&got, &kept, selected(&mask, false), DISTURBED)?;
+        if let Some(other) = another(param, value) {
+            reset_after_change(subject, batch, &param.name, other)?;
+        }
     }
-    if changed == 0 {
+
+    let restored = restored_half_way.max(restored_late);
+    if restored == 0 {
         skip!("no env's result depended on its history");
     }
-    Ok(format!("{} restored under 4 masks", counted(changed, "env")))
+    let masks = half_way_masks.len() + late_masks.len();
+    let note = format!("{} restored under {masks} masks", counted(restored, "env"));
+    Ok(Pass::new(note).with_count("envs", restored).with_count("masks", masks))
 }
 
-/// Gives the number of envs to which a reset before `step` makes a difference.
-fn reset_at(
+/// Judges a reset before `step` under each of `masks`. Gives the number of envs to which a reset
+/// there makes a difference.
+fn reset_before(
     subject: &Subject<'_>,
     batch: &Batch,
     step: usize,
     masks: &[Vec<bool>],
 ) -> Result<usize, Finding> {
-    let (history, after) = (Script::start().unseen(0..step), step..subject.schedule.steps);
-    let kept = played(subject, batch, history.clone().look().steps(after.clone()))?;
-    let fresh = played(subject, batch, Script::start().look().steps(after.clone()))?;
+    let history = Script::start().unseen(0..step);
+    let finish = |script: Script| script.look().steps(step..subject.schedule.steps);
+    let kept = played(subject, batch, finish(history.clone()))?;
+    let fresh = played(subject, batch, finish(Script::start()))?;
     for mask in masks {
-        let script = history.clone().then(Move::Reset(mask.clone())).look().steps(after.clone());
+        let script = finish(history.clone().then(Move::Reset(mask.clone())));
         let got = Player::blocking(subject, batch)?.play(&script)?;
         subject.expect_same(&got, &kept, selected(mask, false), DISTURBED)?;
-        subject.expect_same(
-            &got,
-            &fresh,
-            selected(mask, true),
-            "envs that were reset differ from a fresh instance",
-        )?;
+        let situation = "envs that were reset differ from a fresh instance";
+        subject.expect_same(&got, &fresh, selected(mask, true), situation)?;
     }
-    Ok((0..batch.envs())
-        .filter(|&env| fresh.snapshot.digest(env) != kept.snapshot.digest(env))
-        .count())
+    let envs = 0..batch.envs();
+    Ok(envs.filter(|&env| fresh.snapshot.digest(env) != kept.snapshot.digest(env)).count())
+}
+
+/// Fails if a reset disturbs the other envs just after the dynamic `param` is set to `value`.
+fn reset_after_change(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    param: &str,
+    value: f64,
+) -> Result<(), Finding> {
+    let history = Script::start().unseen(0..1).then(Move::Set(param.to_owned(), value));
+    let kept = played(subject, batch, history.clone().steps(1..3))?;
+    let mask = even_envs(batch.envs());
+    let script = history.then(Move::Reset(mask.clone())).steps(1..3);
+    let got = Player::blocking(subject, batch)?.play(&script)?;
+    subject.expect_same(&got, &kept, selected(&mask, false), DISTURBED)
 }

@@ -1,16 +1,19 @@
-use scrutineer_host::device::Call;
+//! The check `result.stable`: a component's result stays in the same buffers.
+
+use scrutineer_host::device::{Call, Event};
 
 use crate::probes::compare::same_envs;
 use crate::probes::course::played;
 use crate::probes::trace::{HotCall, Trace};
-use crate::registry::{Check, Location, Outcome, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, fail_at};
 use crate::rules::{Units, is_component};
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::subject::course::player::Player;
 use crate::subject::course::script::Script;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("result.stable", run)
+    Check::with_evidence("result.stable", run)
         .only_for(is_component)
         .rule(
             "A component's result stays in its buffers: every step writes the same fields in \
@@ -27,56 +30,75 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let (batch, trace) = (&subject.batches()[0], Trace::of(subject)?);
+fn run(subject: &Subject<'_>) -> Judgement {
+    let batch = &subject.batches()[0];
+    let trace = Trace::of(subject)?;
     let mut player = Player::blocking(subject, batch)?;
     let source = player.course.source_of(player.name())?;
-    let (mut owned, mut aliased) = (0, 0);
+    let mut owned = 0;
+    let mut aliased = 0;
     for (layout, buffer) in player.result()?.iter() {
         let name = &layout.name;
-        let at = Location::default().in_channel(name);
-        if !buffer.is_writable() {
-            if source.iter().all(|(_, original)| original != buffer) {
-                fail_at!(at, "`{name}` is an alias, but not the memory of its source");
-            }
+        if buffer.is_writable() {
+            expect_written_in_place(trace, name)?;
+            owned += 1;
+        } else if source.iter().any(|(_, original)| original == buffer) {
             aliased += 1;
-            continue;
+        } else {
+            let at = Location::default().in_channel(name);
+            fail_at!(at, "`{name}` is an alias, but not the memory of its source");
         }
-        let writes = |call: &&HotCall| {
-            call.work().any(|event| match &event.call {
-                Call::Work(op) => op.buffers().any(|(it, written)| written && it.label() == name),
-                call => *call == Call::RawStream,
-            })
-        };
-        if !trace.calls.iter().any(|call| writes(&call)) {
-            fail_at!(at, "no hot method writes the field `{name}`");
-        }
-        let steps = trace.calls.iter().filter(|call| call.method == "step");
-        if let (Some(does), Some(does_not)) =
-            (steps.clone().find(writes), steps.clone().find(|it| !writes(it)))
-        {
-            let first = does_not.work().next();
-            let work = first.map(|event| format!(", which starts with {event}"));
-            fail_at!(
-                first.map(Location::of_event).unwrap_or_default().in_channel(name),
-                "`{name}` is written by {}, but not by {}{}",
-                does.label,
-                does_not.label,
-                work.unwrap_or_default()
-            );
-        }
-        owned += 1;
     }
+    expect_same_with_new_buffers(subject, batch, &mut player)?;
+    Ok(Pass::new(format!("{owned} owned, {aliased} aliased"))
+        .with_count("owned_fields", owned)
+        .with_count("aliased_fields", aliased))
+}
+
+/// Fails unless some hot method writes `field`, and either every step does or none.
+fn expect_written_in_place(trace: &Trace, field: &str) -> Result<(), Finding> {
+    let writes = |call: &HotCall| call.work().any(|event| may_write(event, field));
+    if !trace.calls.iter().any(writes) {
+        let at = Location::default().in_channel(field);
+        fail_at!(at, "no hot method writes the field `{field}`");
+    }
+    let steps = || trace.calls.iter().filter(|call| call.method == "step");
+    let Some(writing) = steps().find(|step| writes(step)) else { return Ok(()) };
+    let Some(not_writing) = steps().find(|step| !writes(step)) else { return Ok(()) };
+
+    let mut message =
+        format!("`{field}` is written by {}, but not by {}", writing.label, not_writing.label);
+    let mut at = Location::default();
+    if let Some(first_work) = not_writing.work().next() {
+        message += &format!(", which starts with {first_work}");
+        at = Location::of_event(first_work);
+    }
+    Err(Finding::Fail(message).at(at.in_channel(field)))
+}
+
+fn may_write(event: &Event, field: &str) -> bool {
+    match &event.call {
+        Call::Work(op) => {
+            op.buffers().any(|(buffer, is_written)| is_written && buffer.label() == field)
+        }
+        // What is enqueued on the raw stream may write any buffer.
+        Call::RawStream => true,
+        _ => false,
+    }
+}
+
+/// Fails if the steps of a fresh `player` change when it is given new input buffers half way.
+fn expect_same_with_new_buffers(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    player: &mut Player<'_>,
+) -> Result<(), Finding> {
     let [before, after] = subject.schedule.halves();
-    let want = played(subject, batch, Script::start().unseen(before.clone()).steps(after.clone()))?;
-    player.play(&Script::start().unseen(before))?;
+    let history = Script::start().unseen(before);
+    let want = played(subject, batch, history.clone().steps(after.clone()))?;
+    player.play(&history)?;
     player.bind_new_buffers()?;
     let got = player.play(&Script::default().steps(after))?;
-    subject.expect_same(
-        &got,
-        &want,
-        same_envs(&got),
-        "with other buffers bound half way, it differs",
-    )?;
-    Ok(format!("{owned} owned, {aliased} aliased"))
+    let situation = "with other buffers bound half way, it differs";
+    subject.expect_same(&got, &want, same_envs(&got), situation)
 }

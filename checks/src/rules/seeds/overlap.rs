@@ -1,12 +1,15 @@
+//! The check `seeds.overlap`: neighbouring seeds do not give copies of each other's values.
+
 use std::collections::BTreeMap;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use scrutineer_host::ChannelLayout;
 
 use crate::probes::episodes::by_seed_alone;
 use crate::probes::locate::written_by;
 use crate::probes::statistics::{SIGNIFICANCE, chance_of_wins};
-use crate::registry::{Check, Outcome, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::skip;
 use crate::subject::Subject;
@@ -14,19 +17,24 @@ use crate::subject::batch::Batch;
 use crate::subject::row::Row;
 use crate::subject::snapshot::Snapshot;
 
-const SCREEN: usize = 4;
-const TRIALS: usize = 64;
-const LEAST_VALUES: usize = 4;
-const MOST_SHIFT: usize = 8;
+/// So many trials tell whether an array needs a closer look.
+const SCREENING_TRIALS: usize = 4;
+/// So many more trials decide about an array whose neighbours seem close.
+const DECIDING_TRIALS: usize = 64;
+/// A trial is a seed, the next seed and an unrelated one.
+const ENVS_PER_TRIAL: usize = 3;
+const MAX_SEED_BITS: u32 = 31;
+/// A shorter array is not judged.
+const MIN_VALUES: usize = 4;
+const MAX_SHIFT: usize = 8;
 
-/// How unlike two rows are, from 0 to 1.
-type Measure = fn(&Series, &Series) -> f64;
-
-const MEASURES: [(Measure, &str); 2] =
-    [(unlike_when_shifted, "nearly a shifted copy of"), (unshared, "largely the values of")];
+const MEASURES: [Measure; 2] = [
+    Measure { distance: distance_when_shifted, likeness: "nearly a shifted copy of" },
+    Measure { distance: distance_as_sets, likeness: "largely the values of" },
+];
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("seeds.overlap", |it: &Subject<'_>| by_seed_alone(it, 0, run))
+    Check::with_evidence("seeds.overlap", run)
         .only_for(follows_its_seed)
         .rule(
             "Neighbouring seeds do not give shifted or largely shared copies of each other's \
@@ -47,160 +55,262 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let plugin = subject.declaration();
-    if !plugin.seeded {
+fn run(subject: &Subject<'_>) -> Judgement {
+    by_seed_alone(subject, 0, judge)
+}
+
+fn judge(subject: &Subject<'_>) -> Judgement {
+    if !subject.declaration().seeded {
         skip!("declared unseeded");
     }
     subject.effort.require_large_batches()?;
     let mut rng = ChaCha8Rng::seed_from_u64(subject.batches()[0].seeds()[0]);
-    let mut trials = |count: usize| {
-        let mut draw = || rng.next_u64() >> (u64::BITS - plugin.seed_bits.min(31));
-        let seeds = (0..count).flat_map(|_| {
-            let seed = draw();
-            [seed, seed + 1, draw()]
-        });
-        subject.generate(&Batch::new(seeds).with_samples(vec![0; 3 * count])).map(Trials::of)
-    };
-    let (screen, mut confirmation, mut judged) = (trials(SCREEN)?, None, 0);
-    let arrays =
-        BTreeMap::from_iter(screen.envs.iter().flatten().map(|(name, it)| (name, it.channel)));
-    for (&name, &channel) in &arrays {
-        let mut varies = false;
-        for (measure, likeness) in MEASURES {
-            let first = Score::of(&screen, name, measure);
-            varies |= first.varied > 0;
-            if first.closer <= first.further {
+    let screening = Trials::generate(subject, &mut rng, SCREENING_TRIALS)?;
+    let channels = screening.channel_of_each_array();
+    let comparisons = MEASURES.len() * channels.len();
+
+    // The deciding trials take long, so they are made only once an array needs them.
+    let mut deciding = None;
+    let mut varying_arrays = 0;
+    for (&name, &channel) in &channels {
+        for measure in MEASURES {
+            let screened = screening.score(name, measure);
+            if screened.closer <= screened.further {
                 continue;
             }
-            let more = match &confirmation {
-                Some(more) => more,
-                None => confirmation.insert(trials(TRIALS)?),
+            let trials = match &deciding {
+                Some(trials) => trials,
+                None => deciding.insert(Trials::generate(subject, &mut rng, DECIDING_TRIALS)?),
             };
-            let Score { closer, further, example, .. } = Score::of(more, name, measure);
-            if chance_of_wins(closer, further) * ((MEASURES.len() * arrays.len()) as f64)
-                < SIGNIFICANCE
-            {
-                let (seed, ours, theirs) = example;
-                let layout =
-                    screen.snapshot.layouts().nth(channel).expect("the array is of a channel");
-                let writers = written_by(subject, layout);
-                fail_at!(
-                    writers.location(),
-                    "`{name}` of seed {} is {likeness} that of seed {seed}: {:.0}% differs, against {:.0}% for an unrelated seed. Neighbours were far closer in {closer} of {TRIALS} trials{writers}",
-                    seed + 1,
-                    100.0 * ours,
-                    100.0 * theirs
-                );
+            let score = trials.score(name, measure);
+            if chance_of_wins(score.closer, score.further) * (comparisons as f64) < SIGNIFICANCE {
+                return Err(overlap(subject, name, channel, measure, &score));
             }
         }
-        judged += usize::from(varies);
+        if screening.of_array(name).any(|trial| trial.own.values != trial.unrelated.values) {
+            varying_arrays += 1;
+        }
     }
-    if judged == 0 {
+    if varying_arrays == 0 {
         skip!("no array of a valid env changes with the seed");
     }
-    Ok(format!("{} of neighbouring seeds", counted(judged, "array")))
+    let note = format!("{} of neighbouring seeds", counted(varying_arrays, "array"));
+    Ok(Pass::new(note).with_count("arrays", varying_arrays))
 }
 
-/// How trials went for one channel. Each is three envs: a seed, the next, and an unrelated one.
+/// The failure for the array called `name`, whose neighbours are close by `measure`.
+fn overlap(
+    subject: &Subject<'_>,
+    name: &str,
+    channel: &ChannelLayout,
+    measure: Measure,
+    score: &Score,
+) -> Finding {
+    let Distances { seed, to_next, to_unrelated } = score.example;
+    let next_seed = seed + 1;
+    let likeness = measure.likeness;
+    let closer = score.closer;
+    let writers = written_by(subject, channel);
+    let message = format!(
+        "`{name}` of seed {next_seed} is {likeness} that of seed {seed}: {:.0}% differs, against \
+         {:.0}% for an unrelated seed. Neighbours were far closer in {closer} of {DECIDING_TRIALS} \
+         trials{writers}",
+        100.0 * to_next,
+        100.0 * to_unrelated
+    );
+    Finding::Fail(message)
+        .at(Location { seed: Some(seed), ..writers.location() })
+        .with_count("trials", DECIDING_TRIALS)
+        .with_count("closer_trials", closer)
+}
+
+/// The values of one array of one env.
+struct Array {
+    /// The index of the channel that holds it.
+    channel: usize,
+    values: Vec<u64>,
+    /// For each axis, the number of values in a step along it.
+    strides: Vec<usize>,
+}
+
+/// What the envs of some trials gave.
+struct Trials {
+    snapshot: Snapshot,
+    /// For each env, its arrays by name.
+    arrays: Vec<BTreeMap<String, Array>>,
+}
+
+/// One array in the three envs of a trial.
+struct ArrayTrial<'t> {
+    seed: u64,
+    own: &'t Array,
+    next: &'t Array,
+    unrelated: &'t Array,
+}
+
+/// How the trials of one array went by one measure.
 #[derive(Default)]
 struct Score {
-    /// Those in which the neighbour was far closer than the unrelated seed, and the other way
-    /// round.
+    /// The trials in which the next seed was far closer than the unrelated one.
     closer: usize,
+    /// The trials in which the unrelated seed was far closer than the next one.
     further: usize,
-    varied: usize,
-    /// A seed of the first kind, with both distances.
-    example: (u64, f64, f64),
+    /// The last trial in which the next seed was far closer.
+    example: Distances,
 }
 
-impl Score {
-    fn of(trials: &Trials, name: &str, measure: Measure) -> Self {
-        let mut score = Self::default();
-        let row = |env: usize| trials.envs[env].get(name);
-        for env in (0..trials.envs.len()).step_by(3) {
-            let (Some(own), Some(next), Some(unrelated)) = (row(env), row(env + 1), row(env + 2))
-            else {
-                continue;
-            };
-            let (ours, theirs) = (measure(own, next), measure(own, unrelated));
-            score.varied += usize::from(own.values != unrelated.values);
-            score.further += usize::from(2.0 * theirs < ours);
-            if 2.0 * ours < theirs {
-                (score.closer, score.example) =
-                    (score.closer + 1, (trials.snapshot.batch().seeds()[env], ours, theirs));
+/// How far the array of a seed is from those of the other two seeds of its trial.
+#[derive(Default)]
+struct Distances {
+    seed: u64,
+    to_next: f64,
+    to_unrelated: f64,
+}
+
+impl Trials {
+    fn generate(
+        subject: &Subject<'_>,
+        rng: &mut ChaCha8Rng,
+        trials: usize,
+    ) -> Result<Self, Finding> {
+        let bits = subject.declaration().seed_bits.min(MAX_SEED_BITS);
+        let mut draw = || rng.next_u64() >> (u64::BITS - bits);
+        let mut seeds = Vec::new();
+        for _ in 0..trials {
+            let seed = draw();
+            let unrelated = draw();
+            seeds.extend([seed, seed + 1, unrelated]);
+        }
+        let envs = seeds.len();
+        let snapshot = subject.generate(&Batch::new(seeds).with_samples(vec![0; envs]))?;
+        let arrays = (0..envs).map(|env| arrays_of_env(&snapshot, env)).collect();
+        Ok(Self { snapshot, arrays })
+    }
+
+    /// The name of each array that any env has, with the channel that holds it.
+    fn channel_of_each_array(&self) -> BTreeMap<&str, &ChannelLayout> {
+        let layouts: Vec<_> = self.snapshot.layouts().collect();
+        let arrays = self.arrays.iter().flatten();
+        arrays.map(|(name, array)| (name.as_str(), layouts[array.channel])).collect()
+    }
+
+    /// The trials in which all three envs have the array called `name`.
+    fn of_array(&self, name: &str) -> impl Iterator<Item = ArrayTrial<'_>> {
+        let first_envs = (0..self.arrays.len()).step_by(ENVS_PER_TRIAL);
+        first_envs.filter_map(move |env| {
+            Some(ArrayTrial {
+                seed: self.snapshot.batch().seeds()[env],
+                own: self.arrays[env].get(name)?,
+                next: self.arrays[env + 1].get(name)?,
+                unrelated: self.arrays[env + 2].get(name)?,
+            })
+        })
+    }
+
+    fn score(&self, name: &str, measure: Measure) -> Score {
+        let mut score = Score::default();
+        for trial in self.of_array(name) {
+            let to_next = (measure.distance)(trial.own, trial.next);
+            let to_unrelated = (measure.distance)(trial.own, trial.unrelated);
+            if 2.0 * to_unrelated < to_next {
+                score.further += 1;
+            }
+            if 2.0 * to_next < to_unrelated {
+                score.closer += 1;
+                score.example = Distances { seed: trial.seed, to_next, to_unrelated };
             }
         }
         score
     }
 }
 
-/// The values of one array of one env.
-struct Series {
-    channel: usize,
-    values: Vec<u64>,
-    /// The values in a step along each axis.
-    strides: Vec<usize>,
-}
-
-struct Trials {
-    snapshot: Snapshot,
-    /// The arrays of each env by name, and none if it is not valid.
-    envs: Vec<BTreeMap<String, Series>>,
-}
-
-impl Trials {
-    fn of(snapshot: Snapshot) -> Self {
-        let of_env = |env| {
-            let rows = snapshot.rows(env).enumerate().filter(|_| snapshot.is_valid(env));
-            let real = rows.filter_map(|(channel, row)| {
-                Some((channel, row.head(snapshot.real_len(row.layout, env)?)))
-            });
-            real.flat_map(|(channel, row)| series(channel, row))
-                .filter(|(_, it)| it.values.len() >= LEAST_VALUES)
-                .collect()
-        };
-        Self { envs: (0..snapshot.batch().envs()).map(of_env).collect(), snapshot }
+/// The env's arrays that are long enough to judge, by name. An env that is not valid has none.
+fn arrays_of_env(snapshot: &Snapshot, env: usize) -> BTreeMap<String, Array> {
+    let mut arrays = BTreeMap::new();
+    if !snapshot.is_valid(env) {
+        return arrays;
     }
+    for (channel, row) in snapshot.rows(env).enumerate() {
+        let Some(real_len) = snapshot.real_len(row.layout, env) else { continue };
+        for (name, array) in arrays_in_row(channel, row.head(real_len)) {
+            if array.values.len() >= MIN_VALUES {
+                arrays.insert(name, array);
+            }
+        }
+    }
+    arrays
 }
 
-fn series(channel: usize, row: Row<'_>) -> Vec<(String, Series)> {
+/// The named arrays of a row's document, or else the row as one array.
+fn arrays_in_row(channel: usize, row: Row<'_>) -> Vec<(String, Array)> {
+    let mut arrays = Vec::new();
     if let Some(document) = row.document() {
-        let series = document.series().into_iter();
-        return series
-            .map(|(name, values)| (name, Series { channel, values, strides: Vec::new() }))
-            .collect();
+        for (name, values) in document.series() {
+            arrays.push((name, Array { channel, values, strides: Vec::new() }));
+        }
+    } else {
+        let values = row.lanes().map(bits_of_lane).collect();
+        let array = Array { channel, values, strides: strides(row.layout) };
+        arrays.push((row.layout.name.clone(), array));
     }
-    let (lanes, axes) = (row.layout.element.lanes(), row.layout.shape.iter().rev());
-    let strides = axes.scan(lanes, |stride, axis| Some(std::mem::replace(stride, *stride * axis)));
-    let values =
-        row.lanes().map(|lane| lane.iter().fold(0, |value, &byte| value << 8 | u64::from(byte)));
-    vec![(
-        row.layout.name.clone(),
-        Series { channel, values: values.collect(), strides: strides.collect() },
-    )]
+    arrays
+}
+
+/// Packs a lane's bytes into one number, so that equal lanes give equal numbers.
+fn bits_of_lane(lane: &[u8]) -> u64 {
+    lane.iter().fold(0, |bits, &byte| (bits << 8) | u64::from(byte))
+}
+
+/// The number of lanes in a step along each axis, from the last axis to the first.
+fn strides(layout: &ChannelLayout) -> Vec<usize> {
+    let mut strides = Vec::new();
+    let mut stride = layout.element.lanes();
+    for len in layout.shape.iter().rev() {
+        strides.push(stride);
+        stride *= len;
+    }
+    strides
+}
+
+/// One way in which two arrays can be alike.
+#[derive(Clone, Copy)]
+struct Measure {
+    /// Says how unlike two arrays are, from 0 to 1.
+    distance: fn(&Array, &Array) -> f64,
+    /// What a message calls an array that is close to another.
+    likeness: &'static str,
 }
 
 /// The least share of values that differ under a small shift, or one by a step along any axis.
-fn unlike_when_shifted(one: &Series, other: &Series) -> f64 {
-    let (strides, one, other) = (one.strides.iter().copied(), &one.values, &other.values);
-    let shifts = (0..=MOST_SHIFT).chain(strides).filter(|&it| 2 * it <= one.len().min(other.len()));
-    let unlike = |ahead: &[u64], behind: &[u64]| {
-        ahead.iter().zip(behind).filter(|(a, b)| a != b).count() as f64
-            / ahead.len().min(behind.len()) as f64
-    };
-    shifts
-        .flat_map(|shift| [unlike(&one[shift..], other), unlike(&other[shift..], one)])
-        .fold(1.0, f64::min)
+fn distance_when_shifted(one: &Array, other: &Array) -> f64 {
+    let shorter_len = one.values.len().min(other.values.len());
+    let mut least = 1.0_f64;
+    for shift in (0..=MAX_SHIFT).chain(one.strides.iter().copied()) {
+        if 2 * shift <= shorter_len {
+            least = least.min(share_that_differs(&one.values[shift..], &other.values));
+            least = least.min(share_that_differs(&other.values[shift..], &one.values));
+        }
+    }
+    least
+}
+
+/// The share of places at which two lists differ, within the shorter.
+fn share_that_differs(one: &[u64], other: &[u64]) -> f64 {
+    let differing = one.iter().zip(other).filter(|(ours, theirs)| ours != theirs).count();
+    differing as f64 / one.len().min(other.len()) as f64
 }
 
 /// The share of the distinct values of `one` that `other` lacks.
-fn unshared(one: &Series, other: &Series) -> f64 {
-    let [one, other] = [one, other].map(|series| {
-        let mut values = series.values.clone();
-        values.sort_unstable();
-        values.dedup();
-        values
-    });
-    one.iter().filter(|value| other.binary_search(value).is_err()).count() as f64 / one.len() as f64
+fn distance_as_sets(one: &Array, other: &Array) -> f64 {
+    let ours = sorted_distinct_values(one);
+    let theirs = sorted_distinct_values(other);
+    let lacking = ours.iter().filter(|value| theirs.binary_search(value).is_err()).count();
+    lacking as f64 / ours.len() as f64
+}
+
+fn sorted_distinct_values(array: &Array) -> Vec<u64> {
+    let mut values = array.values.clone();
+    values.sort_unstable();
+    values.dedup();
+    values
 }

@@ -1,3 +1,5 @@
+//! The check `source.view`: a component only reads its source, and only its own envs of it.
+
 use scrutineer_host::device::Poison;
 
 use crate::probes::batches::usable_batches;
@@ -5,7 +7,7 @@ use crate::probes::compare::same_envs;
 use crate::probes::course::require_source;
 use crate::probes::difference::first_difference;
 use crate::probes::locate::read_by;
-use crate::registry::{Check, Finding, Outcome};
+use crate::registry::{Check, Finding, Judgement, Pass};
 use crate::rules::{Units, is_component};
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -17,7 +19,7 @@ use crate::subject::run::run_fresh;
 use crate::subject::snapshot::Snapshot;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("source.view", run)
+    Check::with_evidence("source.view", run)
         .only_for(is_component)
         .rule("A component never writes its source, and reads nothing outside its own envs of it.")
         .method(
@@ -32,57 +34,73 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When it reads no source.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     require_source(subject)?;
-    let ([batch, _], envs) = (usable_batches(subject)?, subject.envs());
-    let config = RunConfig { source: SourceVariant::InView, ..batch.into() };
-    let (mut player, [before, after]) =
-        (Player::blocking(subject, config.clone())?, subject.schedule.halves());
+    let [batch, _] = usable_batches(subject)?;
+    let envs = batch.envs();
+    let in_view = RunConfig { source: SourceVariant::InView, ..batch.into() };
+
     // A regeneration rewrites the source, so it is looked at before one and after.
-    let regenerated = Script::default().then(Move::Regenerate(vec![true; envs])).unseen(after);
-    for script in [Script::start().unseen(before), regenerated] {
-        player.play(&script)?;
-        require_unwritten(subject, &player, batch)?;
-    }
-    let got = run_fresh(subject, &config)?;
-    subject.expect_same(
-        &got,
-        &*subject.baseline(batch)?,
-        same_envs(&got),
-        "on a view, it differs",
-    )?;
-    Ok(format!("read only its {envs} of {} envs", envs + 2))
+    let [before, after] = subject.schedule.halves();
+    let mut player = Player::blocking(subject, in_view.clone())?;
+    player.play(&Script::start().unseen(before))?;
+    expect_source_unwritten(subject, &player, batch)?;
+    player.play(&Script::default().then(Move::Regenerate(vec![true; envs])).unseen(after))?;
+    expect_source_unwritten(subject, &player, batch)?;
+
+    let got = run_fresh(subject, &in_view)?;
+    let want = subject.baseline(batch)?;
+    subject.expect_same(&got, &want, same_envs(&got), "on a view, it differs")?;
+    let note = format!("read only its {envs} of {} envs", envs + 2);
+    Ok(Pass::new(note).with_count("envs", envs))
 }
 
-fn require_unwritten(
+/// Fails if the player's component has written to its source, or to the env at either end of it.
+fn expect_source_unwritten(
     subject: &Subject<'_>,
     player: &Player<'_>,
     batch: &Batch,
 ) -> Result<(), Finding> {
-    let (stream, envs) = (&player.stream, batch.envs());
-    let larger = batch.pick([0].into_iter().chain(0..envs).chain([0]));
-    let found = Snapshot::of(player.produced(), stream, &larger)?;
-    let committed = Snapshot::of(player.course.producer().staging(), stream, batch)?;
-    for env in 0..envs {
-        if let Some(change) = first_difference(found.rows(env + 1), committed.rows(env)) {
-            let users = read_by(subject, change.layout);
-            let at = users.location().in_env(subject.locate_env(batch, env));
-            let env = subject.name_env(batch, env);
-            let finding =
-                Finding::Fail(format!("it wrote to its source: in {env}, {change}{users}"));
-            return Err(player.history().add_to(finding.at(at.at_element(change.fault.element))));
+    let extra_env = batch.pick([0]);
+    let larger_batch = extra_env.clone().then(batch).then(&extra_env);
+    let larger = Snapshot::of(player.produced(), &player.stream, &larger_batch)?;
+    let produced = Snapshot::of(player.course.producer().staging(), &player.stream, batch)?;
+    let write =
+        write_in_view(subject, &larger, &produced).or_else(|| write_beside_view(subject, &larger));
+    match write {
+        Some(failure) => Err(player.history().add_to(failure)),
+        None => Ok(()),
+    }
+}
+
+/// A failure that says where the middle envs of `larger` are not what was `produced`, if anywhere.
+fn write_in_view(subject: &Subject<'_>, larger: &Snapshot, produced: &Snapshot) -> Option<Finding> {
+    let batch = produced.batch();
+    for env in 0..batch.envs() {
+        if let Some(change) = first_difference(larger.rows(env + 1), produced.rows(env)) {
+            let name = subject.name_env(batch, env);
+            let readers = read_by(subject, change.layout);
+            let message = format!("it wrote to its source: in {name}, {change}{readers}");
+            let at = readers.location().in_env(subject.locate_env(batch, env));
+            return Some(Finding::Fail(message).at(at.at_element(change.fault.element)));
         }
     }
-    for (env, side) in [(0, "before"), (envs + 1, "after")] {
-        for row in found.rows(env) {
-            if let Some(element) = row.first_other(0, &Poison::Second.value(row.layout.element)) {
-                let place = row.place(element);
-                let users = read_by(subject, row.layout);
-                let at = users.location().at_element(row.index(element));
-                let message = format!("it wrote to {place} of the env {side} its source{users}");
-                return Err(player.history().add_to(Finding::Fail(message).at(at)));
-            }
+    None
+}
+
+/// A failure that says where the first or the last env of `larger` has lost its poison, if it has.
+fn write_beside_view(subject: &Subject<'_>, larger: &Snapshot) -> Option<Finding> {
+    let last_env = larger.batch().envs() - 1;
+    for (env, side) in [(0, "before"), (last_env, "after")] {
+        for row in larger.rows(env) {
+            let marker = Poison::Second.value(row.layout.element);
+            let Some(element) = row.first_other(0, &marker) else { continue };
+            let place = row.place(element);
+            let readers = read_by(subject, row.layout);
+            let message = format!("it wrote to {place} of the env {side} its source{readers}");
+            let at = readers.location().at_element(row.index(element));
+            return Some(Finding::Fail(message).at(at));
         }
     }
-    Ok(())
+    None
 }

@@ -1,17 +1,20 @@
+//! Checks that a generator writes its attributes at every real point.
+
 use scrutineer_host::ChannelLayout;
 use scrutineer_track::channels::{ANCHOR_XY, RAW_XY};
 
-use super::{ALL, fills};
+use super::{ALL_DOMAINS, fills};
 use crate::probes::locate::locate;
 use crate::probes::poison::poisoned_frames;
-use crate::registry::{Check, Outcome, counted};
+use crate::registry::{Check, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::row::Row;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("attributes.written", run)
-        .only_for(|plugin| fills(plugin, ALL, "generator"))
+    Check::with_evidence("attributes.written", run)
+        .only_for(|plugin| fills(plugin, ALL_DOMAINS, "generator"))
         .rule("A generator writes each of its attributes at every real point of a valid env.")
         .method(
             "Takes as an attribute each channel that is as long as the generator's points, and \
@@ -21,30 +24,32 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When the generator has no attributes, or no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let (is_position, mut values) =
-        (|layout: &ChannelLayout| [RAW_XY, ANCHOR_XY].contains(&&*layout.name), 0);
+fn run(subject: &Subject<'_>) -> Judgement {
+    let mut values = 0;
     for poisoned in poisoned_frames(subject)? {
         let snapshot = poisoned.snapshot();
         let Some(points) = snapshot.layouts().find(|layout| is_position(layout)) else { break };
+        let is_attribute =
+            |row: &Row<'_>| row.layout.shape == points.shape && !is_position(row.layout);
         for env in (0..subject.envs()).filter(|&env| poisoned.is_valid(env)) {
             // The positions' count is the one that later stages go by.
-            let real = snapshot.real_len(points, env).unwrap_or(0);
-            for row in snapshot
-                .rows(env)
-                .filter(|row| row.layout.shape == points.shape && !is_position(row.layout))
-            {
-                if let Some(element) = poisoned.first_unwritten(subject, env, row.head(real), 0)? {
-                    let fault =
-                        row.fault(element, format!("{} is never written", row.place(element)));
+            let len = snapshot.real_len(points, env).unwrap_or(0);
+            for row in snapshot.rows(env).filter(is_attribute) {
+                if let Some(element) = poisoned.first_unwritten(subject, env, row.head(len), 0)? {
+                    let text = format!("{} is never written", row.place(element));
+                    let fault = row.fault(element, text);
                     return Err(locate(subject, snapshot, env, row.layout, fault));
                 }
-                values += real;
+                values += len;
             }
         }
     }
     if values == 0 {
         skip!("no attributes in a valid env");
     }
-    Ok(counted(values, "value"))
+    Ok(Pass::new(counted(values, "value")).with_count("values", values))
+}
+
+fn is_position(layout: &ChannelLayout) -> bool {
+    layout.name == RAW_XY || layout.name == ANCHOR_XY
 }

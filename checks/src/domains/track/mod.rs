@@ -7,19 +7,19 @@ mod output_closed;
 mod validity_bits;
 mod width_values;
 
+use scrutineer_host::ChannelLayout;
 use scrutineer_sdk::{Declaration, Element};
 use scrutineer_track::{GATES, TRACK, TRACK_GATES};
 
-use crate::probes::locate::locate;
 use crate::registry::{Check, Finding, Location, fail_at};
 use crate::rules::Units;
-use crate::skip;
 use crate::subject::Subject;
 use crate::subject::course::drive::Drive;
-use crate::subject::row::Fault;
+use crate::subject::snapshot::Snapshot;
 
-const LOOPS: &[&str] = &[TRACK, TRACK_GATES];
-const ALL: &[&str] = &[TRACK, TRACK_GATES, GATES];
+/// The domains whose generators make a closed loop.
+const LOOP_DOMAINS: &[&str] = &[TRACK, TRACK_GATES];
+const ALL_DOMAINS: &[&str] = &[TRACK, TRACK_GATES, GATES];
 
 /// The checks of track and gate plugins, which leave all other plugins out.
 pub fn checks() -> Vec<Check<Units>> {
@@ -40,39 +40,33 @@ pub fn drive() -> Drive {
     })
 }
 
-/// A stage that runs after a slot need not rewrite what that wrote.
+/// Fails unless the subject writes `channel`. A stage that runs after a slot need not rewrite what
+/// that wrote, so for one of those the check is skipped.
 fn require_channel(subject: &Subject<'_>, channel: &str) -> Result<(), Finding> {
-    if subject.baseline(&subject.batches()[0])?.snapshot.layouts().any(|it| it.name == channel) {
+    let baseline = subject.baseline(&subject.batches()[0])?;
+    if baseline.snapshot.layouts().any(|layout| layout.name == channel) {
         return Ok(());
     }
-    if subject.declaration().place.as_ref().is_some_and(|place| place.follows) {
-        skip!("it does not write `{channel}`");
-    }
-    fail_at!(Location::default().in_channel(channel), "it does not write `{channel}`")
+    let message = format!("it does not write `{channel}`");
+    let follows_slot = subject.declaration().place.as_ref().is_some_and(|place| place.follows);
+    let finding = if follows_slot { Finding::Skip(message) } else { Finding::Fail(message) };
+    Err(finding.at(Location::default().in_channel(channel)))
 }
 
-/// Judges the real elements of a channel in each valid env of the judged batches. `judge` gives any
-/// fault.
-fn judge_each_env<T: Element>(
-    subject: &Subject<'_>,
+/// A channel's layout and one env's real elements. It fails if there is no such channel of `T`.
+fn real_elements<'s, T: Element>(
+    snapshot: &'s Snapshot,
     channel: &str,
-    mut judge: impl FnMut(Vec<T>) -> Result<(), Fault>,
-) -> Result<(), Finding> {
-    for batch in subject.judged_batches() {
-        let snapshot = &subject.baseline(batch)?.snapshot;
-        for env in snapshot.valid_envs() {
-            let Some((layout, values)) = snapshot.real(channel, env) else {
-                fail_at!(Location::default().in_channel(channel), "it has no channel `{channel}`");
-            };
-            judge(values).map_err(|fault| locate(subject, snapshot, env, layout, fault))?;
-        }
-    }
-    Ok(())
+    env: usize,
+) -> Result<(&'s ChannelLayout, Vec<T>), Finding> {
+    let Some(found) = snapshot.real(channel, env) else {
+        fail_at!(Location::default().in_channel(channel), "it has no channel `{channel}`");
+    };
+    Ok(found)
 }
 
+/// Whether the plugin is placed at `slot` in one of `domains`.
 fn fills(plugin: &Declaration, domains: &[&str], slot: &str) -> bool {
-    plugin
-        .place
-        .as_ref()
-        .is_some_and(|place| domains.contains(&&*place.domain) && place.slot == slot)
+    let Some(place) = &plugin.place else { return false };
+    domains.contains(&place.domain.as_str()) && place.slot == slot
 }

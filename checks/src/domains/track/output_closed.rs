@@ -1,18 +1,23 @@
+//! Checks that a track generator's loop closes.
+
 use scrutineer_sdk::Vec2;
 use scrutineer_track::channels::RAW_XY;
 
-use super::{LOOPS, fills, judge_each_env};
-use crate::registry::{Check, Comparison, Judgement, Pass, SoakRole, counted};
+use super::{LOOP_DOMAINS, fills, real_elements};
+use crate::probes::locate::locate;
+use crate::registry::{Check, Comparison, Finding, Judgement, Pass, SoakRole, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::snapshot::Snapshot;
 
-const MEDIAN_STEPS: f32 = 3.0;
-const LONGEST_STEPS: f32 = 1.5;
+const MIN_POINTS: usize = 3;
+const MAX_GAP_IN_MEDIAN_STEPS: f32 = 3.0;
+const MAX_GAP_IN_LONGEST_STEPS: f32 = 1.5;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("output.closed", run)
-        .only_for(|plugin| fills(plugin, LOOPS, "generator"))
+        .only_for(|plugin| fills(plugin, LOOP_DOMAINS, "generator"))
         .in_soak(SoakRole::Judge)
         .rule(
             "A track generator's loop has at least 3 points and closes: the gap from the last to \
@@ -24,34 +29,52 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
-    let (mut loops, mut worst) = (0, None);
-    judge_each_env(subject, RAW_XY, |points: Vec<Vec2>| {
-        if points.len() < 3 {
-            return Err(format!("the loop has {}", counted(points.len(), "point")).into());
+    let mut gaps = Vec::new();
+    for batch in subject.judged_batches() {
+        let snapshot = &subject.baseline(batch)?.snapshot;
+        for env in snapshot.valid_envs() {
+            gaps.push(judge_loop(subject, snapshot, env)?);
         }
-        let mut steps: Vec<_> =
-            points.windows(2).map(|pair| (pair[1] - pair[0]).length()).collect();
-        steps.sort_by(f32::total_cmp);
-        let allowed =
-            (MEDIAN_STEPS * steps[steps.len() / 2]).max(LONGEST_STEPS * steps[steps.len() - 1]);
-        let gap = (points[0] - points[points.len() - 1]).length();
-        if gap == 0.0 {
-            return Err("the last point repeats the first".to_owned().into());
-        }
-        if gap > allowed {
-            return Err(format!(
-                "the last point is {gap} from the first, but its steps allow {allowed}"
-            )
-            .into());
-        }
-        let this = Comparison::within(gap.into(), 0.0, allowed.into());
-        (loops, worst) = (loops + 1, Comparison::closest(worst.into_iter().chain([this])));
-        Ok(())
-    })?;
-    if loops == 0 {
-        skip!("no env is valid");
     }
-    let used = (100.0 * worst.map_or(0.0, |it| it.margin)).ceil();
-    Ok(Pass::new(format!("{}, within {used:.0}% of the gap allowed", counted(loops, "loop")))
-        .with_comparison(worst))
+    let loops = gaps.len();
+    let Some(widest) = Comparison::closest(gaps) else { skip!("no env is valid") };
+    let percent = (100.0 * widest.margin).ceil();
+    let note = format!("{}, within {percent:.0}% of the gap allowed", counted(loops, "loop"));
+    Ok(Pass::new(note).with_count("loops", loops).with_comparison(Some(widest)))
+}
+
+/// Fails unless one env's loop closes, and gives its last gap beside the one that is allowed.
+fn judge_loop(
+    subject: &Subject<'_>,
+    snapshot: &Snapshot,
+    env: usize,
+) -> Result<Comparison, Finding> {
+    let (layout, points) = real_elements::<Vec2>(snapshot, RAW_XY, env)?;
+    if points.len() < MIN_POINTS {
+        let fault = format!("the loop has {}", counted(points.len(), "point"));
+        let finding = locate(subject, snapshot, env, layout, fault);
+        return Err(finding.with_count("points", points.len()));
+    }
+    let last = points.len() - 1;
+    let at_last_point = |text: String| {
+        locate(subject, snapshot, env, layout, text).relocate(|at| at.at_index(last))
+    };
+    let gap = (points[0] - points[last]).length();
+    let allowed = allowed_gap(&points);
+    if gap == 0.0 {
+        return Err(at_last_point("the last point repeats the first".to_owned()));
+    }
+    if gap > allowed {
+        let text = format!("the last point is {gap} from the first, but its steps allow {allowed}");
+        return Err(at_last_point(text));
+    }
+    Ok(Comparison::within(gap.into(), 0.0, allowed.into()))
+}
+
+fn allowed_gap(points: &[Vec2]) -> f32 {
+    let mut steps: Vec<_> = points.windows(2).map(|pair| (pair[1] - pair[0]).length()).collect();
+    steps.sort_by(f32::total_cmp);
+    let median = steps[steps.len() / 2];
+    let longest = steps[steps.len() - 1];
+    (MAX_GAP_IN_MEDIAN_STEPS * median).max(MAX_GAP_IN_LONGEST_STEPS * longest)
 }

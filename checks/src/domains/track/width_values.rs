@@ -1,33 +1,52 @@
+//! Checks that a width stage's half-widths are finite and not negative.
+
 use scrutineer_track::channels::HALF_WIDTH;
 
-use super::{LOOPS, fills, judge_each_env, require_channel};
-use crate::registry::{Check, ElementIndex, Outcome, counted};
+use super::{LOOP_DOMAINS, fills, real_elements, require_channel};
+use crate::probes::locate::locate;
+use crate::registry::{Check, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
-use crate::subject::row::Fault;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("width.values", run)
-        .only_for(|plugin| fills(plugin, LOOPS, "width"))
+    Check::with_evidence("width.values", run)
+        .only_for(|plugin| fills(plugin, LOOP_DOMAINS, "width"))
         .rule("A width stage's half-widths are finite and not negative.")
         .method("Reads the real points of `cl.half_width` in both batches and a regenerated one.")
-        .cure("Clamp the half-width at 0. One that is merely too small is for the validity stage to reject.")
+        .cure(
+            "Clamp the half-width at 0. One that is merely too small is for the validity stage to \
+             reject.",
+        )
         .skipped("When the stage follows the slot and writes no widths, or no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     require_channel(subject, HALF_WIDTH)?;
     let mut seen = Vec::new();
-    judge_each_env(subject, HALF_WIDTH, |widths: Vec<f32>| {
-        if let Some(i) = widths.iter().position(|width| !(0.0..=f32::MAX).contains(width)) {
-            let text = format!("`{HALF_WIDTH}[{i}]` is {}", widths[i]);
-            return Err(Fault { text, element: Some(ElementIndex::Axes(vec![i])) });
+    for batch in subject.judged_batches() {
+        let snapshot = &subject.baseline(batch)?.snapshot;
+        for env in snapshot.valid_envs() {
+            let (layout, widths) = real_elements::<f32>(snapshot, HALF_WIDTH, env)?;
+            if let Some(index) = widths.iter().position(|&width| !is_legal(width)) {
+                let fault = format!("`{HALF_WIDTH}[{index}]` is {}", widths[index]);
+                let finding = locate(subject, snapshot, env, layout, fault);
+                return Err(finding.relocate(|at| at.at_index(index)));
+            }
+            seen.extend(widths);
         }
-        seen.extend(widths);
-        Ok(())
-    })?;
+    }
+    if seen.is_empty() {
+        skip!("no env is valid");
+    }
     seen.sort_by(f32::total_cmp);
-    let (Some(least), Some(most)) = (seen.first(), seen.last()) else { skip!("no env is valid") };
-    Ok(format!("{} from {least:.3} to {most:.3}", counted(seen.len(), "point")))
+    let points = seen.len();
+    let narrowest = seen[0];
+    let widest = seen[points - 1];
+    let note = format!("{} from {narrowest:.3} to {widest:.3}", counted(points, "point"));
+    Ok(Pass::new(note).with_count("points", points))
+}
+
+fn is_legal(half_width: f32) -> bool {
+    half_width.is_finite() && half_width >= 0.0
 }

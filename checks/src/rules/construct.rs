@@ -1,7 +1,9 @@
+//! Checks that a plugin can be built, run and dropped at all.
+
 use scrutineer_host::Generation;
 use scrutineer_host::device::Poison;
 
-use crate::registry::{Check, Finding, Outcome, SoakRole, counted};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::course::player::Player;
@@ -11,7 +13,7 @@ use crate::subject::run::{program_on, reseed, run_generation, run_over_poison};
 pub const NAME: &str = "construct";
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new(NAME, run)
+    Check::with_evidence(NAME, run)
         .prerequisite()
         .in_soak(SoakRole::Runs)
         .rule("The plugin builds, runs and drops without an error or a panic.")
@@ -23,38 +25,55 @@ pub(crate) fn check() -> Check<Units> {
         .cure("Mend the line that the message names. To decline a setting, return `Error::refuse`.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    if subject.is_component() {
-        return of_component(subject);
-    }
-    let [first, second] = subject.batches();
-    let regenerated = &first.at_epoch(1);
-    let mut program = program_on(subject, &subject.devices.late()?, first)?;
-    run_generation(subject, &mut program, first, Generation::REPEAT)?;
-    reseed(&mut program, second)?;
-    run_generation(subject, &mut program, second, Generation::REPEAT)?;
-    reseed(&mut program, first)?;
-    run_generation(subject, &mut program, regenerated, Generation::ADVANCE)?;
-    let channels =
-        run_over_poison(subject, Poison::First, &mut program, regenerated)?.layouts().count();
-    program.close()?;
-    Ok(format!("{} for {}", counted(channels, "channel"), counted(subject.envs(), "env")))
+fn run(subject: &Subject<'_>) -> Judgement {
+    if subject.is_component() { run_component(subject) } else { run_program(subject) }
 }
 
-fn of_component(subject: &Subject<'_>) -> Outcome {
-    let recording = &subject.upstream.fixture.recording;
-    if recording.valid_envs().next().is_none() {
-        let cure = "use more envs, or other seeds or parameters";
-        return Err(Finding::Error(format!(
-            "its source has no valid env, so nothing can be judged: {cure}"
-        )));
+fn run_program(subject: &Subject<'_>) -> Judgement {
+    let [first, second] = subject.batches();
+    let mut program = program_on(subject, &subject.devices.late()?, first)?;
+    run_generation(subject, &mut program, first, Generation::REPEAT)?;
+
+    reseed(&mut program, second)?;
+    run_generation(subject, &mut program, second, Generation::REPEAT)?;
+
+    let regenerated = first.at_epoch(1);
+    reseed(&mut program, first)?;
+    run_generation(subject, &mut program, &regenerated, Generation::ADVANCE)?;
+    let result = run_over_poison(subject, Poison::First, &mut program, &regenerated)?;
+    program.close()?;
+
+    let channels = result.layouts().count();
+    let envs = subject.envs();
+    let note = format!("{} for {}", counted(channels, "channel"), counted(envs, "env"));
+    Ok(Pass::new(note).with_count("channels", channels).with_count("envs", envs))
+}
+
+fn run_component(subject: &Subject<'_>) -> Judgement {
+    let source = &subject.upstream.fixture.recording;
+    if source.valid_envs().next().is_none() {
+        let reason = "its source has no valid env, so nothing can be judged: use more envs, or \
+                      other seeds or parameters";
+        return Err(Finding::Error(reason.to_owned()));
     }
     let mut fields = 0;
     for batch in subject.batches() {
         let mut player = Player::new(subject, &subject.devices.late()?, &batch.into())?;
-        fields = player.play(&player.usual_script())?.layouts().count();
+        let result = player.play(&player.usual_script())?;
+        fields = result.layouts().count();
         player.course.close()?;
     }
-    let (envs, steps) = (counted(subject.envs(), "env"), counted(subject.schedule.steps, "step"));
-    Ok(format!("{} for {envs}, over {steps}", counted(fields, "field")))
+
+    let envs = subject.envs();
+    let steps = subject.schedule.steps;
+    let note = format!(
+        "{} for {}, over {}",
+        counted(fields, "field"),
+        counted(envs, "env"),
+        counted(steps, "step")
+    );
+    Ok(Pass::new(note)
+        .with_count("fields", fields)
+        .with_count("envs", envs)
+        .with_count("steps", steps))
 }

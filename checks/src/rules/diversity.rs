@@ -1,3 +1,5 @@
+//! Checks that an env's output follows its seed.
+
 use std::collections::HashMap;
 
 use rand::{Rng, SeedableRng};
@@ -6,26 +8,27 @@ use rand_chacha::ChaCha8Rng;
 use crate::probes::compare::require_repeatable;
 use crate::probes::episodes::{by_seed_alone, steps_past_an_end};
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
-use crate::registry::{Check, Finding, Location, Outcome, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
+use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::snapshot::Snapshot;
-use crate::{fail, skip};
 
+/// Batches of unrelated seeds.
 const ROUNDS: usize = 96;
 /// Batches that go on from the first one's seeds.
 const NEARBY_ROUNDS: usize = 32;
 /// Evidence this unlikely fails nothing, but is too much to call a pass.
-const DOUBTFUL: f64 = 1e-4;
-const MOST_SUSPECTS: usize = 8;
+const DOUBTFUL_CHANCE: f64 = 1e-4;
+const MAX_SUSPECTS: usize = 8;
 /// The envs whose rates are pooled or compared, which bounds the correction for many tests.
-const MOST_CONTROLS: usize = 64;
+const MAX_CONTROLS: usize = 64;
 /// With more collisions than one in this many, distinct outputs would show little.
-const RARE: usize = 20;
+const MIN_PAIRS_PER_COLLISION: usize = 20;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("diversity", |it: &Subject<'_>| by_seed_alone(it, steps_past_an_end(it, 0), run))
+    Check::with_evidence("diversity", run_by_seed_alone)
         .only_for(follows_its_seed)
         .rule("An env's output changes with its seed, and differs from that of the other envs.")
         .method(
@@ -46,139 +49,218 @@ pub(crate) fn check() -> Check<Units> {
 /// Each env's output as a hash, if the env is valid.
 type Digests = Vec<Option<u64>>;
 
-fn digests(snapshot: &Snapshot) -> Digests {
-    (0..snapshot.batch().envs()).map(|env| snapshot.digest(env)).collect()
+/// Two envs of one batch whose outputs are equal.
+struct EqualEnvs<'b> {
+    batch: &'b Batch,
+    one: usize,
+    other: usize,
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run_by_seed_alone(subject: &Subject<'_>) -> Judgement {
+    by_seed_alone(subject, steps_past_an_end(subject, 0), run)
+}
+
+fn run(subject: &Subject<'_>) -> Judgement {
     if !subject.declaration().seeded {
         skip!("declared unseeded");
     }
     let [first, second] = subject.batches();
-    // Only the seeds may change, or other inputs would pass for diversity.
-    let same_inputs = |batch: &Batch| batch.with_samples(first.samples().iter().copied());
-    let baselines = [subject.baseline(first)?, subject.baseline(&same_inputs(second))?];
-    let outputs = baselines.each_ref().map(|baseline| digests(&baseline.snapshot));
+    let first_run = subject.baseline(first)?;
+    let second_run = subject.baseline(&with_first_inputs(subject, second))?;
+    let outputs = [digests(&first_run.snapshot), digests(&second_run.snapshot)];
     let valid = outputs.iter().flatten().flatten().count();
     if valid < 2 {
         skip!("fewer than 2 envs are valid");
     }
-    baselines.iter().try_for_each(|baseline| require_repeatable(subject, baseline, 1))?;
+    require_repeatable(subject, &first_run, 1)?;
+    require_repeatable(subject, &second_run, 1)?;
 
-    let unchanged = |&env: &usize| outputs[0][env].is_some() && outputs[0][env] == outputs[1][env];
-    let stuck: Vec<_> = (0..first.envs()).filter(unchanged).take(MOST_SUSPECTS).collect();
-    let twins: Vec<_> =
-        [first, second].into_iter().zip(&outputs).flat_map(twins).take(MOST_SUSPECTS).collect();
-    if stuck.is_empty() && twins.is_empty() {
-        return Ok(format!("{}, all distinct", counted(valid, "valid env")));
+    let unchanged = unchanged_envs(&outputs[0], &outputs[1]);
+    let mut equal = equal_envs(first, &outputs[0]);
+    equal.extend(equal_envs(second, &outputs[1]));
+    equal.truncate(MAX_SUSPECTS);
+    if unchanged.is_empty() && equal.is_empty() {
+        let note = format!("{}, all distinct", counted(valid, "valid env"));
+        return Ok(Pass::new(note).with_count("envs", valid));
     }
 
-    let generate = |starts: &mut dyn Iterator<Item = u64>| {
-        let round =
-            |start| subject.generate(&same_inputs(&Batch::consecutive(start, first.envs())));
-        starts
-            .map(round)
-            .map(|snapshot| snapshot.map(|it| digests(&it)))
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let mut rng = ChaCha8Rng::seed_from_u64(first.seeds()[0]);
-    let rounds = Rounds(generate(&mut (0..ROUNDS).map(|_| rng.next_u64()))?);
-    if rounds.0.iter().chain(&outputs).all(|round| *round == outputs[0]) {
-        fail!("no env's output changed over {} seeds each", ROUNDS + 2);
+    // Some outputs collide. Unrelated seeds show how often that happens by chance.
+    let random = Rounds::random(subject)?;
+    if random.0.iter().chain(&outputs).all(|round| *round == outputs[0]) {
+        let seeds = ROUNDS + outputs.len();
+        let message = format!("no env's output changed over {seeds} seeds each");
+        return Err(Finding::Fail(message).with_count("seeds", seeds));
     }
-    rounds.judge_twins(subject, &twins)?;
+    for pair in &equal {
+        judge_equal_envs(subject, &random, pair)?;
+    }
     // With inputs, one sample may rightly leave less to the seed than another.
     if subject.unit().samples() <= 1 {
-        rounds.judge_stuck(&stuck)?;
-    }
-    let unrelated: Rate = rounds.controls().sum();
-    if unrelated.hits * RARE >= unrelated.trials {
-        skip!("too little entropy: {unrelated} pairs of unrelated seeds collide");
-    }
-    let following = (1..=NEARBY_ROUNDS)
-        .map(|round| first.seeds()[0].wrapping_add((round * first.envs()) as u64));
-    let nearby: Rate =
-        Rounds([outputs.to_vec(), generate(&mut following.into_iter())?].concat()).controls().sum();
-    let neighbours = collisions(
-        outputs.iter().flat_map(|round| round.chunks_exact(2)).map(|pair| (pair[0], pair[1])),
-    );
-    for own in [nearby, neighbours] {
-        if is_significant(own, unrelated) {
-            let start = first.seeds()[0];
-            fail!(
-                "{own} pairs of seeds near {start} give equal outputs, but {unrelated} pairs of random 64-bit seeds"
-            );
+        for env in unchanged {
+            judge_unchanged_env(&random, env)?;
         }
     }
-    if neighbours.chance_given(unrelated) < DOUBTFUL {
-        skip!("{neighbours} pairs of neighbours collide, which is odd but no proof: try more envs");
+    judge_nearby_seeds(subject, &random, &outputs)
+}
+
+/// Only the seeds may change, or other inputs would pass for diversity.
+fn with_first_inputs(subject: &Subject<'_>, batch: &Batch) -> Batch {
+    batch.with_samples(subject.batches()[0].samples().iter().copied())
+}
+
+fn digests(snapshot: &Snapshot) -> Digests {
+    (0..snapshot.batch().envs()).map(|env| snapshot.digest(env)).collect()
+}
+
+/// The first few valid envs that give the same output in both batches.
+fn unchanged_envs(first: &Digests, second: &Digests) -> Vec<usize> {
+    (0..first.len())
+        .filter(|&env| first[env].is_some() && first[env] == second[env])
+        .take(MAX_SUSPECTS)
+        .collect()
+}
+
+/// Pairs each valid env with the last one before it that has the same output.
+fn equal_envs<'b>(batch: &'b Batch, outputs: &Digests) -> Vec<EqualEnvs<'b>> {
+    let mut last_env_with = HashMap::new();
+    let mut pairs = Vec::new();
+    for (env, output) in outputs.iter().enumerate() {
+        let Some(output) = output else { continue };
+        if let Some(earlier) = last_env_with.insert(output, env) {
+            pairs.push(EqualEnvs { batch, one: earlier, other: env });
+        }
     }
-    Ok(format!("collides by chance: {unrelated} pairs"))
+    pairs
 }
 
-/// The pairs of envs of one batch whose outputs are equal.
-fn twins<'a>((batch, outputs): (&'a Batch, &Digests)) -> Vec<(&'a Batch, usize, usize)> {
-    let mut last_with = HashMap::new();
-    let twin = |(env, output): (usize, &Option<u64>)| {
-        Some((batch, last_with.insert((*output)?, env)?, env))
-    };
-    outputs.iter().enumerate().filter_map(twin).collect()
+/// Fails if two envs are equal more often than unrelated seeds are.
+fn judge_equal_envs(
+    subject: &Subject<'_>,
+    random: &Rounds,
+    &EqualEnvs { batch, one, other }: &EqualEnvs<'_>,
+) -> Result<(), Finding> {
+    let rate = collisions(random.0.iter().map(|round| (round[one], round[other])));
+    let control = [random.rate_in(one), random.rate_in(other)].into_iter().sum();
+    if !is_significant(rate, control) {
+        return Ok(());
+    }
+    let message = format!(
+        "{} and {} are identical, and so were these two envs in {rate} more batches, while \
+         {control} pairs of unrelated seeds collide",
+        subject.name_env(batch, one),
+        subject.name_env(batch, other)
+    );
+    Err(too_many_collisions(message, rate, control).at(subject.locate_env(batch, one)))
 }
 
-/// Batches of consecutive seeds. Seeds of different rounds are unrelated.
-struct Rounds(Vec<Digests>);
+/// Fails if `env` keeps its output more often than some other env does.
+fn judge_unchanged_env(random: &Rounds, env: usize) -> Result<(), Finding> {
+    let rate = random.rate_in(env);
+    for (other, control) in random.rates().enumerate() {
+        if is_significant(rate, control) {
+            let message = format!(
+                "env {env} kept its output over {rate} changes of seed, and env {other} over \
+                 {control}"
+            );
+            let at = Location { env: Some(env), ..Location::default() };
+            return Err(too_many_collisions(message, rate, control).at(at));
+        }
+    }
+    Ok(())
+}
 
+/// Fails if seeds near those of `outputs` collide more often than unrelated seeds do.
+fn judge_nearby_seeds(subject: &Subject<'_>, random: &Rounds, outputs: &[Digests]) -> Judgement {
+    let unrelated: Rate = random.rates().sum();
+    if unrelated.hits * MIN_PAIRS_PER_COLLISION >= unrelated.trials {
+        let reason = format!("too little entropy: {unrelated} pairs of unrelated seeds collide");
+        return Err(with_rate(Finding::Skip(reason), unrelated));
+    }
+
+    let nearby: Rate = Rounds::nearby(subject, outputs)?.rates().sum();
+    let adjacent_envs = outputs.iter().flat_map(|round| round.chunks_exact(2));
+    let neighbours = collisions(adjacent_envs.map(|pair| (pair[0], pair[1])));
+    for rate in [nearby, neighbours] {
+        if is_significant(rate, unrelated) {
+            let start = subject.batches()[0].seeds()[0];
+            let message = format!(
+                "{rate} pairs of seeds near {start} give equal outputs, but {unrelated} pairs of \
+                 random 64-bit seeds"
+            );
+            let at = Location { seed: Some(start), ..Location::default() };
+            return Err(too_many_collisions(message, rate, unrelated).at(at));
+        }
+    }
+    if neighbours.chance_given(unrelated) < DOUBTFUL_CHANCE {
+        let reason = format!(
+            "{neighbours} pairs of neighbours collide, which is odd but no proof: try more envs"
+        );
+        return Err(with_rate(Finding::Skip(reason), neighbours));
+    }
+    Ok(Pass::new(format!("collides by chance: {unrelated} pairs"))
+        .with_count("collisions", unrelated.hits)
+        .with_count("pairs", unrelated.trials))
+}
+
+/// How often the two outputs of a pair are equal, among the pairs in which both are valid.
 fn collisions(pairs: impl Iterator<Item = (Option<u64>, Option<u64>)>) -> Rate {
     pairs.filter_map(|(one, other)| Some(one? == other?)).collect()
 }
 
+/// Whether `rate` is above `control` by more than chance, allowing for all the tests that are made.
 fn is_significant(rate: Rate, control: Rate) -> bool {
-    rate.chance_given(control) * ((2 * MOST_SUSPECTS * MOST_CONTROLS) as f64) < SIGNIFICANCE
+    let tests = 2 * MAX_SUSPECTS * MAX_CONTROLS;
+    rate.chance_given(control) * (tests as f64) < SIGNIFICANCE
 }
 
+fn too_many_collisions(message: String, rate: Rate, control: Rate) -> Finding {
+    with_rate(Finding::Fail(message), rate)
+        .with_count("control_collisions", control.hits)
+        .with_count("control_pairs", control.trials)
+}
+
+fn with_rate(finding: Finding, rate: Rate) -> Finding {
+    finding.with_count("collisions", rate.hits).with_count("pairs", rate.trials)
+}
+
+/// The outputs of several batches, each of consecutive seeds.
+struct Rounds(Vec<Digests>);
+
 impl Rounds {
-    /// How often unrelated seeds collide in one env.
-    fn unrelated(&self, env: usize) -> Rate {
+    /// Batches that start at random 64-bit seeds.
+    fn random(subject: &Subject<'_>) -> Result<Self, Finding> {
+        let mut rng = ChaCha8Rng::seed_from_u64(subject.batches()[0].seeds()[0]);
+        let mut rounds = Self(Vec::new());
+        for _ in 0..ROUNDS {
+            rounds.add(subject, rng.next_u64())?;
+        }
+        Ok(rounds)
+    }
+
+    /// The subject's own `outputs`, and then batches that go on from the first one's seeds.
+    fn nearby(subject: &Subject<'_>, outputs: &[Digests]) -> Result<Self, Finding> {
+        let start = subject.batches()[0].seeds()[0];
+        let mut rounds = Self(outputs.to_vec());
+        for round in 1..=NEARBY_ROUNDS {
+            rounds.add(subject, start.wrapping_add((round * subject.envs()) as u64))?;
+        }
+        Ok(rounds)
+    }
+
+    fn add(&mut self, subject: &Subject<'_>, first_seed: u64) -> Result<(), Finding> {
+        let batch = with_first_inputs(subject, &Batch::consecutive(first_seed, subject.envs()));
+        self.0.push(digests(&subject.generate(&batch)?));
+        Ok(())
+    }
+
+    /// How often one env gives the same output in two rounds.
+    fn rate_in(&self, env: usize) -> Rate {
         collisions(self.0.chunks_exact(2).map(|pair| (pair[0][env], pair[1][env])))
     }
 
-    fn controls(&self) -> impl Iterator<Item = Rate> {
-        (0..self.0[0].len().min(MOST_CONTROLS)).map(|env| self.unrelated(env))
-    }
-
-    fn judge_twins(
-        &self,
-        subject: &Subject<'_>,
-        twins: &[(&Batch, usize, usize)],
-    ) -> Result<(), Finding> {
-        for &(batch, one, other) in twins {
-            let rate = collisions(self.0.iter().map(|round| (round[one], round[other])));
-            let control = [one, other].map(|env| self.unrelated(env)).into_iter().sum();
-            if is_significant(rate, control) {
-                fail_at!(
-                    subject.locate_env(batch, one),
-                    "{} and {} are identical, and so were these two envs in {rate} more batches, \
-                     while {control} pairs of unrelated seeds collide",
-                    subject.name_env(batch, one),
-                    subject.name_env(batch, other)
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn judge_stuck(&self, stuck: &[usize]) -> Result<(), Finding> {
-        for &env in stuck {
-            let rate = self.unrelated(env);
-            if let Some((other, control)) =
-                self.controls().enumerate().find(|&(_, it)| is_significant(rate, it))
-            {
-                fail_at!(
-                    Location { env: Some(env), ..Location::default() },
-                    "env {env} kept its output over {rate} changes of seed, and env {other} over {control}"
-                );
-            }
-        }
-        Ok(())
+    /// The [rate](Self::rate_in) of each env that serves as a control.
+    fn rates(&self) -> impl Iterator<Item = Rate> {
+        let envs = self.0[0].len().min(MAX_CONTROLS);
+        (0..envs).map(|env| self.rate_in(env))
     }
 }

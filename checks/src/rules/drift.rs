@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use scrutineer_host::{DeviceKind, format_value};
+use scrutineer_sdk::Declaration;
 use serde::{Deserialize, Serialize};
 
 use crate::probes::episodes::by_seed_alone;
-use crate::registry::{Check, Finding, Location, Outcome, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::skip;
 use crate::subject::Subject;
@@ -17,42 +18,39 @@ use crate::subject::snapshot::differing_parts;
 /// The name of the check `drift`.
 pub const NAME: &str = "drift";
 
-const LARGEST_BATCH: usize = 64;
+const MAX_ENVS: usize = 64;
 /// The steps of an environment. Stored digests depend on it.
 const STEPS: usize = 128;
 
 /// For each seed, the digest of each channel or field in hexadecimal.
-type Seeds = BTreeMap<u64, BTreeMap<String, String>>;
+type Digests = BTreeMap<u64, BTreeMap<String, String>>;
 
 /// What one generator or environment gave.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recording {
     device: DeviceKind,
-    /// Those that were not at their defaults.
+    /// The parameters that were not at their defaults.
     params: BTreeMap<String, String>,
-    seeds: Seeds,
+    seeds: Digests,
 }
 
 impl Recording {
     /// Whether a plugin can be recorded.
-    pub fn suits(plugin: &scrutineer_sdk::Declaration) -> bool {
+    pub fn suits(plugin: &Declaration) -> bool {
         follows_its_seed(plugin)
     }
 
     /// Runs `seeds` twice, since what does not repeat itself cannot be held to a recording.
     pub fn of(subject: &Subject<'_>, seeds: &[u64]) -> Result<Self, Finding> {
-        let (first, again) = (digests(subject, seeds)?, digests(subject, seeds)?);
-        if let Some(seed) = first.keys().find(|seed| first[seed] != again[seed]) {
-            return Err(Finding::blocked_by(
-                "determinism",
-                format_args!("seed {seed} does not give the same output twice"),
-            )
-            .at(Location { seed: Some(*seed), ..Location::default() }));
+        let seeds = repeatable_digests(subject, seeds)?;
+        let mut params = BTreeMap::new();
+        for (param, value) in subject.unit().params() {
+            if value != param.default {
+                params.insert(param.name.clone(), format_value(param, value));
+            }
         }
-        let changed = subject.unit().params().filter(|(param, value)| param.default != *value);
-        let params = changed.map(|(param, value)| (param.name.clone(), format_value(param, value)));
-        Ok(Self { device: subject.devices.kind()?, params: params.collect(), seeds: first })
+        Ok(Self { device: subject.devices.kind()?, params, seeds })
     }
 
     /// The number of its seeds.
@@ -61,75 +59,106 @@ impl Recording {
     }
 }
 
-fn digests(subject: &Subject<'_>, seeds: &[u64]) -> Result<Seeds, Finding> {
-    by_seed_alone(subject, STEPS, |subject| {
-        let mut digests = Seeds::new();
-        for seeds in seeds.chunks(if subject.effort == Effort::Quick {
-            subject.envs()
-        } else {
-            LARGEST_BATCH
-        }) {
-            let samples = seeds.iter().map(|&seed| seed as u32 as usize);
-            let snapshot =
-                subject.generate(&Batch::new(seeds.iter().copied()).with_samples(samples))?;
-            let hexadecimal = |env| {
-                snapshot.parts(env).into_iter().map(|(name, it)| (name, format!("{it:016x}")))
-            };
-            digests.extend(
-                seeds.iter().enumerate().map(|(env, &seed)| (seed, hexadecimal(env).collect())),
-            );
-        }
-        Ok(digests)
-    })
-}
-
 /// The check `drift`, which holds each plugin to the recording under its name.
 pub fn drift_check(recordings: BTreeMap<String, Recording>) -> Check<Units> {
-    Check::new(NAME, move |subject: &Subject<'_>| {
-        let name = &subject.declaration().name;
-        let absent = || Finding::Error(format!("the digests hold nothing of `{name}`: record it"));
-        run(subject, recordings.get(name).ok_or_else(absent)?)
-    })
-    .only_for(follows_its_seed)
-    .rule("Each recorded seed still gives what it gave.")
-    .method("Runs the recorded seeds with the recorded parameters, and compares digests.")
-    .cure(
-        "Look at what has changed since, dependencies included. If the change is meant, \
+    Check::with_evidence(NAME, move |subject: &Subject<'_>| run(subject, &recordings))
+        .only_for(follows_its_seed)
+        .rule("Each recorded seed still gives what it gave.")
+        .method("Runs the recorded seeds with the recorded parameters, and compares digests.")
+        .cure(
+            "Look at what has changed since, dependencies included. If the change is meant, \
              record again.",
-    )
-    .skipped("On another device than that of the recording.")
+        )
+        .skipped("On another device than that of the recording.")
 }
 
-fn run(subject: &Subject<'_>, recording: &Recording) -> Outcome {
+fn run(subject: &Subject<'_>, recordings: &BTreeMap<String, Recording>) -> Judgement {
+    let name = &subject.declaration().name;
+    let Some(recording) = recordings.get(name) else {
+        return Err(Finding::Error(format!("the digests hold nothing of `{name}`: record it")));
+    };
     if subject.devices.kind()? != recording.device {
         skip!("recorded on {}", recording.device);
     }
+    let subject = with_recorded_params(subject, recording)?;
+    let seeds: Vec<u64> = recording.seeds.keys().copied().collect();
+    let current = digests(&subject, &seeds)?;
+
+    let mut drifted = Vec::new();
+    let mut parts = BTreeSet::new();
+    for (seed, recorded) in &recording.seeds {
+        if current[seed] != *recorded {
+            drifted.push(*seed);
+            parts.extend(differing_parts(&current[seed], recorded));
+        }
+    }
+    let Some(&first) = drifted.first() else {
+        let note = format!("{} as recorded", counted(seeds.len(), "seed"));
+        return Ok(Pass::new(note).with_count("seeds", seeds.len()));
+    };
+    // A seed that does not repeat itself is for `determinism` to report.
+    repeatable_digests(&subject, &[first])?;
+
+    let parts: Vec<_> = parts.into_iter().collect();
+    let message = format!(
+        "{} of {} no longer give what was recorded, the first being seed {first}. They differ in \
+         `{}`",
+        drifted.len(),
+        counted(seeds.len(), "seed"),
+        parts.join("`, `")
+    );
+    let channel = parts.first().map(|&part| part.to_owned());
+    Err(Finding::Fail(message)
+        .at(Location { seed: Some(first), channel, ..Location::default() })
+        .with_count("seeds", seeds.len())
+        .with_count("drifted_seeds", drifted.len()))
+}
+
+/// A variant of the subject that has the recorded parameters, and the defaults of all others.
+fn with_recorded_params<'a>(
+    subject: &Subject<'a>,
+    recording: &Recording,
+) -> Result<Subject<'a>, Finding> {
     let mut unit = subject.unit().clone();
     for param in &subject.declaration().params {
         unit.set_param(&param.name, param.default)?;
     }
     for (name, text) in &recording.params {
         unit.parse_param(name, text)
-            .map_err(|it| Finding::Error(format!("as it was recorded, {it}")))?;
+            .map_err(|error| Finding::Error(format!("as it was recorded, {error}")))?;
     }
-    let (subject, seeds) =
-        (&subject.with_unit(unit), Vec::from_iter(recording.seeds.keys().copied()));
-    let now = digests(subject, &seeds)?;
-    let drifted = Vec::from_iter(seeds.iter().filter(|seed| now[seed] != recording.seeds[seed]));
-    let Some(&first) = drifted.first() else {
-        return Ok(format!("{} as recorded", counted(seeds.len(), "seed")));
-    };
-    Recording::of(subject, &[*first])?;
-    let parts = BTreeSet::from_iter(
-        drifted.iter().flat_map(|seed| differing_parts(&now[seed], &recording.seeds[seed])),
-    );
-    let mut at = Location { seed: Some(*first), ..Location::default() };
-    at.channel = parts.first().map(|&part| part.to_owned());
-    fail_at!(
-        at,
-        "{} of {} no longer give what was recorded, the first being seed {first}. They differ in `{}`",
-        drifted.len(),
-        counted(seeds.len(), "seed"),
-        Vec::from_iter(parts).join("`, `")
-    )
+    Ok(subject.with_unit(unit))
+}
+
+/// The digests of `seeds`, or an error if a second run gives others.
+fn repeatable_digests(subject: &Subject<'_>, seeds: &[u64]) -> Result<Digests, Finding> {
+    let first = digests(subject, seeds)?;
+    let again = digests(subject, seeds)?;
+    if let Some(&seed) = first.keys().find(|seed| first[seed] != again[seed]) {
+        let cause = format!("seed {seed} does not give the same output twice");
+        let at = Location { seed: Some(seed), ..Location::default() };
+        return Err(Finding::blocked_by("determinism", cause).at(at));
+    }
+    Ok(first)
+}
+
+fn digests(subject: &Subject<'_>, seeds: &[u64]) -> Result<Digests, Finding> {
+    let max_envs = if subject.effort == Effort::Quick { subject.envs() } else { MAX_ENVS };
+    by_seed_alone(subject, STEPS, |subject| {
+        let mut digests = Digests::new();
+        for seeds in seeds.chunks(max_envs) {
+            // The seed picks the input too, so that a digest does not depend on the batch.
+            let samples = seeds.iter().map(|&seed| seed as u32 as usize);
+            let batch = Batch::new(seeds.iter().copied()).with_samples(samples);
+            let snapshot = subject.generate(&batch)?;
+            for (env, &seed) in seeds.iter().enumerate() {
+                digests.insert(seed, in_hexadecimal(snapshot.parts(env)));
+            }
+        }
+        Ok(digests)
+    })
+}
+
+fn in_hexadecimal(parts: BTreeMap<String, u64>) -> BTreeMap<String, String> {
+    parts.into_iter().map(|(name, digest)| (name, format!("{digest:016x}"))).collect()
 }

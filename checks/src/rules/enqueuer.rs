@@ -5,9 +5,11 @@ use std::ffi::c_void;
 
 use scrutineer_host::{Device, Error, Stream};
 
-use crate::fail;
 use crate::probes::replay::record;
-use crate::registry::{Check, Contract, Finding, Outcome, Registry, counted};
+use crate::registry::{Check, Contract, Judgement, Pass, Registry, counted};
+use crate::{fail, skip};
+
+const REPLAYS: usize = 2;
 
 /// The contract of a closure that enqueues work on a `CUstream`.
 #[derive(Clone, Copy, Debug)]
@@ -22,28 +24,47 @@ impl Contract for Enqueuers {
 impl Enqueuers {
     /// The built-in checks.
     pub fn registry() -> Registry<Self> {
-        Registry::from_iter([Check::new("capture.caller", run)
-            .rule("The closure's work can be recorded into a caller's graph, and replayed.")
-            .cure(
-            "Enqueue only on the stream that is given. Do not wait, allocate, copy with the host \
-             or call back into it.",
-        )])
+        [check()].into_iter().collect()
     }
 }
 
-fn run(enqueue: &Enqueue<'_>) -> Outcome {
-    let device = Device::cuda(0).map_err(|it| Finding::Skip(it.to_string()))?;
-    let call = |stream: &Stream| {
-        enqueue.borrow_mut()(stream.cuda_stream()?)
-            .map_err(|it| Error::Invalid(format!("the closure failed: {it}")))
+fn check() -> Check<Enqueuers> {
+    Check::with_evidence("capture.caller", run)
+        .rule("The closure's work can be recorded into a caller's graph, and replayed.")
+        .cure(
+            "Enqueue only on the stream that is given. Do not wait, allocate, copy with the host \
+             or call back into it.",
+        )
+}
+
+fn run(enqueue: &Enqueue<'_>) -> Judgement {
+    let device = match Device::cuda(0) {
+        Ok(device) => device,
+        Err(Error::Absent(reason)) => skip!("{reason}"),
+        Err(error) => return Err(error.into()),
     };
+    let warm_up = device.stream()?;
+    let stream = device.stream()?;
+
     // The first call may load kernels.
-    let (first, stream) = (device.stream()?, device.stream()?);
-    call(&first).and_then(|()| first.synchronize())?;
-    let (graph, _) = record(&stream, || call(&stream))?;
-    let Some(nodes @ 1..) = graph.cuda_nodes() else {
+    call(enqueue, &warm_up)?;
+    warm_up.synchronize()?;
+
+    let (graph, _) = record(&stream, || call(enqueue, &stream))?;
+    let nodes = graph.cuda_nodes().unwrap_or(0);
+    if nodes == 0 {
         fail!("the graph is empty, so the closure enqueues nothing, or on another stream");
-    };
-    (0..2).try_for_each(|_| stream.launch_graph(&graph).and_then(|()| stream.synchronize()))?;
-    Ok(format!("a graph of {} replays", counted(nodes, "node")))
+    }
+    for _ in 0..REPLAYS {
+        stream.launch_graph(&graph)?;
+        stream.synchronize()?;
+    }
+    let note = format!("a graph of {} replays", counted(nodes, "node"));
+    Ok(Pass::new(note).with_count("nodes", nodes))
+}
+
+fn call(enqueue: &Enqueue<'_>, stream: &Stream) -> Result<(), Error> {
+    let mut closure = enqueue.borrow_mut();
+    closure(stream.cuda_stream()?)
+        .map_err(|cause| Error::Invalid(format!("the closure failed: {cause}")))
 }

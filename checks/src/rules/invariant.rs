@@ -7,18 +7,20 @@ use scrutineer_sdk::abi::panic_message;
 
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_repeatable};
 use crate::probes::episodes::past_an_end;
-use crate::registry::{Check, Finding, Outcome, counted};
+use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
+use crate::subject::course::script::Moment;
 use crate::subject::effort::Effort;
 use crate::subject::sample::Sample;
 use crate::subject::snapshot::Snapshot;
 
-/// For a generator, and for an environment.
-const SEEDS: [usize; 2] = [1_024, 64];
-const LARGEST_BATCH: usize = 64;
+const GENERATOR_SEEDS: usize = 1_024;
+const ENVIRONMENT_SEEDS: usize = 64;
+/// The size of the batches in which those seeds are run.
+const BATCH_ENVS: usize = 64;
 
 type Holds = dyn Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync;
 
@@ -30,71 +32,96 @@ impl Check<Units> {
         name: impl Into<String>,
         holds: impl Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, move |subject: &Subject<'_>| past_an_end(subject, 0, |it| run(it, &holds)))
+        Self::with_evidence(name, move |subject: &Subject<'_>| {
+            past_an_end(subject, 0, |subject| run(subject, &holds))
+        })
     }
 }
 
-fn run(subject: &Subject<'_>, holds: &Holds) -> Outcome {
-    let (plugin, first) = (subject.declaration(), subject.batches()[0].seeds()[0]);
-    let batches = if subject.effort == Effort::Soak {
-        subject.batches()[..1].to_vec()
-    } else if follows_its_seed(plugin) && subject.effort != Effort::Quick {
-        let all = Batch::consecutive(first, SEEDS[usize::from(plugin.kind != Kind::Generator)]);
-        Vec::from_iter(
-            (0..all.envs())
-                .step_by(LARGEST_BATCH)
-                .map(|start| all.pick(start..start + LARGEST_BATCH)),
-        )
-    } else {
-        subject.batches().to_vec()
-    };
-    let judge_env = |snapshot: &Snapshot, env| {
-        snapshot
-            .frames()
-            .filter(|it| it.is_valid(env))
-            .try_for_each(|it| judge(subject, it.sample(env), holds))
-    };
-    let (mut valid, spread) = (0, subject.fresh().on_all_cores());
-    for batch in &batches {
-        let snapshot = &if batch.envs() == LARGEST_BATCH && subject.effort != Effort::Soak {
-            &spread
+fn run(subject: &Subject<'_>, holds: &Holds) -> Judgement {
+    let on_all_cores = subject.fresh().on_all_cores();
+    let mut valid = 0;
+    for batch in batches(subject) {
+        let baseline = if batch.envs() == BATCH_ENVS && subject.effort != Effort::Soak {
+            on_all_cores.baseline(&batch)?
         } else {
-            subject
-        }
-        .baseline(batch)?
-        .snapshot;
-        valid += snapshot.valid_envs().count();
+            subject.baseline(&batch)?
+        };
+        valid += baseline.snapshot.valid_envs().count();
         for env in 0..batch.envs() {
-            let Err(finding) = judge_env(snapshot, env) else { continue };
+            let Err(finding) = judge_env(subject, &baseline.snapshot, env, holds) else { continue };
+            // A failure of the env alone is the simpler one to repeat, so it comes first.
             let alone = subject.baseline(&batch.pick([env]))?;
             require_repeatable(subject, &alone, REPEATS_BEFORE_BLAME)?;
-            return judge_env(&alone.snapshot, 0).and(Err(finding));
+            judge_env(subject, &alone.snapshot, 0, holds)?;
+            return Err(finding);
         }
     }
     if valid == 0 {
         skip!("no env is valid");
     }
-    Ok(format!(
-        "holds for {}{}",
-        counted(valid, "valid env"),
-        if subject.effort == Effort::Quick { " of a quick run" } else { "" }
-    ))
+    let mut note = format!("holds for {}", counted(valid, "valid env"));
+    if subject.effort == Effort::Quick {
+        note += " of a quick run";
+    }
+    Ok(Pass::new(note).with_count("envs", valid))
 }
 
-fn judge(subject: &Subject<'_>, sample: Sample<'_>, holds: &Holds) -> Result<(), Finding> {
+/// The batches in which an invariant must hold.
+fn batches(subject: &Subject<'_>) -> Vec<Batch> {
+    let plugin = subject.declaration();
+    let first = &subject.batches()[0];
+    if subject.effort == Effort::Soak {
+        return vec![first.clone()];
+    }
+    if subject.effort == Effort::Quick || !follows_its_seed(plugin) {
+        return subject.batches().to_vec();
+    }
+    let seeds = if plugin.kind == Kind::Generator { GENERATOR_SEEDS } else { ENVIRONMENT_SEEDS };
+    let all = Batch::consecutive(first.seeds()[0], seeds);
+    (0..seeds).step_by(BATCH_ENVS).map(|start| all.pick(start..start + BATCH_ENVS)).collect()
+}
+
+/// Judges one env in each frame in which it is valid.
+fn judge_env(
+    subject: &Subject<'_>,
+    snapshot: &Snapshot,
+    env: usize,
+    holds: &Holds,
+) -> Result<(), Finding> {
+    for frame in snapshot.frames().filter(|frame| frame.is_valid(env)) {
+        judge_sample(subject, frame.sample(env), holds)?;
+    }
+    Ok(())
+}
+
+fn judge_sample(subject: &Subject<'_>, sample: Sample<'_>, holds: &Holds) -> Result<(), Finding> {
     let cause = match panic::catch_unwind(AssertUnwindSafe(|| holds(&sample))) {
         Ok(Ok(true)) => return Ok(()),
-        Ok(Ok(false)) => Finding::Fail(String::new()),
-        Ok(Err(cause)) if cause.broke_rule() => cause.reword(|cause| format!(": {cause}")),
-        Ok(Err(other)) => return Err(other),
-        Err(panic) => Finding::Fail(format!(": {}", panic_message(&*panic))),
+        Ok(Ok(false)) => None,
+        Ok(Err(finding)) if finding.broke_rule() => Some(finding),
+        Ok(Err(finding)) => return Err(finding),
+        Err(payload) => Some(Finding::Fail(panic_message(&*payload).to_string())),
     };
-    let batch = sample.frame.batch();
-    let found = format!("the invariant does not hold in {}", subject.name_env(batch, sample.env));
-    let finding = cause.relocate(|at| at.in_env(subject.locate_env(batch, sample.env)));
-    let Some(moment) = sample.frame.moment() else {
-        return Err(finding.reword(|cause| format!("{found}{cause}")));
+    Err(does_not_hold(subject, sample, cause))
+}
+
+/// The failure of an invariant in `sample`, with any `cause` that the invariant gave.
+fn does_not_hold(subject: &Subject<'_>, sample: Sample<'_>, cause: Option<Finding>) -> Finding {
+    let Sample { frame, env } = sample;
+    let history = frame.moment().map(Moment::history);
+    let mut heading =
+        format!("the invariant does not hold in {}", subject.name_env(frame.batch(), env));
+    if let Some(history) = history {
+        heading += &format!(" {}", history.when());
+    }
+    let finding = match cause {
+        Some(cause) => cause.headed(heading),
+        None => Finding::Fail(heading),
     };
-    let history = moment.history();
-    Err(history.add_to(finding.reword(|cause| format!("{found} {}{cause}", history.when()))))
+    let finding = finding.relocate(|at| at.in_env(subject.locate_env(frame.batch(), env)));
+    match history {
+        Some(history) => history.add_to(finding),
+        None => finding,
+    }
 }

@@ -1,3 +1,5 @@
+//! Checks that an env's output does not depend on the batch around it.
+
 pub(super) mod sizes;
 
 use rand::SeedableRng;
@@ -6,12 +8,13 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::episodes::past_an_end;
-use crate::registry::{Check, Outcome, SoakRole};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole};
 use crate::rules::Units;
 use crate::subject::Subject;
+use crate::subject::config::Baseline;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("batch_independence", |it: &Subject<'_>| past_an_end(it, 0, run))
+    Check::with_evidence("batch_independence", |subject: &Subject<'_>| past_an_end(subject, 0, run))
         .in_soak(SoakRole::Explainer)
         .rule("An env's output depends on neither its place in the batch nor the other envs.")
         .method(
@@ -26,32 +29,43 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let [batch, other] = usable_batches(subject)?;
-    let (want, envs) = (subject.baseline(batch)?, batch.envs());
+    let want = subject.baseline(batch)?;
+    let envs = batch.envs();
 
     for env in batch.spaced_envs() {
         let alone = subject.generate(&batch.pick([env]))?;
-        subject.expect_same(
-            &alone,
-            &want,
-            [(0, env)],
-            &format!("run alone, not among {envs} envs"),
-        )?;
+        let situation = format!("run alone, not among {envs} envs");
+        subject
+            .expect_same(&alone, &want, [(0, env)], &situation)
+            .map_err(|finding| finding.with_count("envs", envs))?;
     }
 
     let larger = other.pick([0]).then(batch).then(&other.pick(1..envs.min(3)));
+    let shifted = subject.generate(&larger)?;
+    let pairs = (0..envs).map(|env| (env + 1, env));
     let situation = format!("shifted by one in a batch of {} envs", larger.envs());
-    subject.expect_same(&subject.generate(&larger)?, &want, (1..).zip(0..envs), &situation)?;
+    subject
+        .expect_same(&shifted, &want, pairs, &situation)
+        .map_err(|finding| finding.with_count("envs", larger.envs()))?;
 
-    let reversed: Vec<_> = (0..envs).rev().collect();
-    let mut shuffled = reversed.clone();
-    shuffled.shuffle(&mut ChaCha8Rng::seed_from_u64(batch.seeds()[0]));
-    for (order, situation) in
-        [(reversed, "with the batch reversed"), (shuffled, "with the batch shuffled")]
-    {
-        let got = subject.generate(&batch.pick(order.iter().copied()))?;
-        subject.expect_same(&got, &want, order.into_iter().enumerate(), situation)?;
-    }
-    Ok("alone, shifted, reversed, shuffled".to_owned())
+    let mut order: Vec<_> = (0..envs).rev().collect();
+    expect_same_in_order(subject, &want, &order, "with the batch reversed")?;
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(batch.seeds()[0]));
+    expect_same_in_order(subject, &want, &order, "with the batch shuffled")?;
+
+    Ok(Pass::new("alone, shifted, reversed, shuffled").with_count("envs", envs))
+}
+
+/// Generates the envs of `want` in another order, and compares each with itself.
+fn expect_same_in_order(
+    subject: &Subject<'_>,
+    want: &Baseline,
+    order: &[usize],
+    situation: &str,
+) -> Result<(), Finding> {
+    let reordered = want.snapshot.batch().pick(order.iter().copied());
+    let got = subject.generate(&reordered)?;
+    subject.expect_same(&got, want, order.iter().copied().enumerate(), situation)
 }

@@ -1,16 +1,18 @@
+//! Checks that stopping a bounded loop early changes nothing.
+
 use scrutineer_host::device::Poison;
 use scrutineer_sdk::Kind;
 
 use crate::probes::compare::same_envs;
 use crate::probes::loops::{EarlyStop, early_stops};
-use crate::registry::{Check, Outcome, counted};
+use crate::registry::{Check, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::config::RunConfig;
 use crate::subject::run::baseline_of;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("bounded.absorbing", run)
+    Check::with_evidence("bounded.absorbing", run)
         .only_for(|plugin| plugin.kind != Kind::Component)
         .rule(
             "Stopping a bounded loop once no env is active gives the bytes of running it to its \
@@ -28,12 +30,13 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When the plugin runs no bounded loop, it never stops early, or no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let stops = early_stops(subject)?;
     for EarlyStop { snapshot, poll } in stops {
         let want = baseline_of(subject, RunConfig::poisoned(snapshot.batch(), Poison::First))?;
         let situation = format!("stopping at {poll} differs from running on");
         subject.expect_same(snapshot, &want, same_envs(snapshot), &situation)?;
     }
-    Ok(format!("{} match the full loop", counted(stops.len(), "early stop")))
+    let note = format!("{} match the full loop", counted(stops.len(), "early stop"));
+    Ok(Pass::new(note).with_count("early_stops", stops.len()))
 }

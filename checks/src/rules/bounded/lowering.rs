@@ -1,3 +1,5 @@
+//! Checks that a graph may skip the windows of a bounded loop.
+
 use scrutineer_host::device::{Lowering, Poison, Settings};
 use scrutineer_host::{Generation, Program};
 use scrutineer_sdk::Kind;
@@ -7,15 +9,16 @@ use crate::probes::compare::matches_baseline;
 use crate::probes::loops::{EarlyStop, early_stops};
 use crate::probes::refusal::is_host_driven;
 use crate::probes::replay::expect_live_replays;
-use crate::registry::{Check, Finding, Outcome, counted};
+use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::subject::config::RunConfig;
 use crate::subject::run::{baseline_of, program_on};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("bounded.lowering", run)
+    Check::with_evidence("bounded.lowering", run)
         .only_for(|plugin| plugin.kind != Kind::Component)
         .rule(
             "A graph that skips the windows of a bounded loop gives the bytes of one that runs \
@@ -34,36 +37,39 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When `bounded.absorbing` is, or the plugin is host-driven.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let stops = early_stops(subject)?;
     if is_host_driven(subject) {
         skip!("declared host-driven, so no graph records its loop");
     }
     for EarlyStop { snapshot, .. } in stops {
         let batch = snapshot.batch();
-        if !matches_baseline(
-            snapshot,
-            &*baseline_of(subject, RunConfig::poisoned(batch, Poison::First))?,
-        ) {
-            return Err(Finding::blocked_by(
-                "bounded.absorbing",
-                "the loop cannot be stopped early",
-            ));
+        let full_loop = baseline_of(subject, RunConfig::poisoned(batch, Poison::First))?;
+        if !matches_baseline(snapshot, &full_loop) {
+            let cause = "the loop cannot be stopped early";
+            return Err(Finding::blocked_by("bounded.absorbing", cause));
         }
-        let device = subject.devices.with(Settings {
-            blocking: false,
-            lowering: Some(Lowering::Conditional),
-            ..subject.devices.settings()
-        })?;
-        let (mut program, stream) = (program_on(subject, &device, batch)?, device.stream()?);
-        let graph = stream
-            .capture(|| program.enqueue(&stream, Generation::REPEAT))
-            .map_err(Finding::not_recorded)?;
-        let (other, replay) =
-            (further_batch(subject, batch.envs()), |_: &mut Program| stream.launch_graph(&graph));
-        expect_live_replays(subject, &mut program, [batch, &other], &[], replay).map_err(|it| {
-            it.reword_failure(|cause| format!("with conditional windows, {cause}"))
-        })?;
+        expect_conditional_replays(subject, batch)?;
     }
-    Ok(format!("{} with conditional windows", counted(stops.len(), "graph")))
+    let note = format!("{} with conditional windows", counted(stops.len(), "graph"));
+    Ok(Pass::new(note).with_count("graphs", stops.len()))
+}
+
+/// Records a graph with conditional windows for `batch`, and replays it across a reseed.
+fn expect_conditional_replays(subject: &Subject<'_>, batch: &Batch) -> Result<(), Finding> {
+    let device = subject.devices.with(Settings {
+        blocking: false,
+        lowering: Some(Lowering::Conditional),
+        ..subject.devices.settings()
+    })?;
+    let mut program = program_on(subject, &device, batch)?;
+    let stream = device.stream()?;
+    let graph = stream
+        .capture(|| program.enqueue(&stream, Generation::REPEAT))
+        .map_err(Finding::not_recorded)?;
+
+    let other = further_batch(subject, batch.envs());
+    let replay = |_: &mut Program| stream.launch_graph(&graph);
+    expect_live_replays(subject, &mut program, [batch, &other], &[], replay)
+        .map_err(|finding| finding.when("with conditional windows"))
 }

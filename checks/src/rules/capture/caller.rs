@@ -1,18 +1,19 @@
+//! Checks that hot code can be recorded into a caller's graph, and replayed.
+
 use scrutineer_host::{Generation, Program};
 
 use crate::probes::batches::usable_batches;
 use crate::probes::course::played;
 use crate::probes::refusal::{expect_capture_refused, is_host_driven};
 use crate::probes::replay::{expect_live_replays, expect_same_replays, record};
-use crate::registry::{Check, Outcome};
+use crate::registry::{Check, Judgement, Pass};
 use crate::rules::Units;
 use crate::subject::Subject;
-use crate::subject::batch::Batch;
 use crate::subject::course::script::{Move, Script};
 use crate::subject::run::{program_on, run_generation};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("capture.caller", run)
+    Check::with_evidence("capture.caller", run)
         .rule(
             "Hot code can be recorded into a caller's graph, whose replays equal running it, \
              before and after a reseed or a regeneration.",
@@ -32,41 +33,57 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     if is_host_driven(subject) {
         expect_capture_refused(subject)?;
-        return Ok("declared host-driven, and refused before any work".to_owned());
+        return Ok(Pass::new("declared host-driven, and refused before any work"));
     }
-    let batches = usable_batches(subject)?;
-    if subject.is_component() {
-        return of_component(subject, batches[0]);
-    }
-    for warm in [true, false] {
+    if subject.is_component() { run_component(subject) } else { run_program(subject) }
+}
+
+fn run_program(subject: &Subject<'_>) -> Judgement {
+    let [batch, other] = usable_batches(subject)?;
+    for is_warm in [true, false] {
         let device = subject.devices.late()?;
-        let mut program = program_on(subject, &device, batches[0])?;
-        if warm {
-            run_generation(subject, &mut program, batches[0], Generation::REPEAT)?;
+        let mut program = program_on(subject, &device, batch)?;
+        if is_warm {
+            run_generation(subject, &mut program, batch, Generation::REPEAT)?;
         }
         let stream = device.stream()?;
         let (graph, events) = record(&stream, || program.enqueue(&stream, Generation::REPEAT))?;
         let replay = |_: &mut Program| stream.launch_graph(&graph);
-        expect_live_replays(subject, &mut program, batches, &events, replay)?;
+        expect_live_replays(subject, &mut program, [batch, other], &events, replay)?;
     }
-    Ok("2 graphs replay across a reseed".to_owned())
+    Ok(Pass::new("2 graphs replay across a reseed").with_count("graphs", 2))
 }
 
-fn of_component(subject: &Subject<'_>, batch: &Batch) -> Outcome {
-    let (envs, steps) = (batch.envs(), subject.schedule.steps);
-    // Most replays skip the regeneration. The others select one env in three, another each time.
+fn run_component(subject: &Subject<'_>) -> Judgement {
+    let [batch, _] = usable_batches(subject)?;
+    let steps = subject.schedule.steps;
     let period = (steps / 4).max(2);
-    let mask = |step: usize| {
-        (0..envs).map(|env| step % period == period - 1 && env % 3 == step / period % 3).collect()
-    };
-    let script = (0..steps)
-        .fold(Script::start(), |script, step| script.then(Move::Cycle(mask(step), step)).look());
-    let want = played(subject, batch, script.clone())?;
-    for warm in [true, false] {
-        expect_same_replays(subject, &script, &want, warm)?;
+    let mut script = Script::start();
+    for step in 0..steps {
+        let mask = regenerated_envs(batch.envs(), step, period);
+        script = script.then(Move::Cycle(mask, step)).look();
     }
-    Ok(format!("2 graphs replay {steps} steps and {} regenerations", steps / period))
+
+    let want = played(subject, batch, script.clone())?;
+    for is_warm in [true, false] {
+        expect_same_replays(subject, &script, &want, is_warm)?;
+    }
+
+    let regenerations = steps / period;
+    let note = format!("2 graphs replay {steps} steps and {regenerations} regenerations");
+    Ok(Pass::new(note)
+        .with_count("graphs", 2)
+        .with_count("steps", steps)
+        .with_count("regenerations", regenerations))
+}
+
+/// The mask of a step's regeneration. The last step of each period selects one env in three,
+/// another each time. The other steps select none, so that their replays skip the regeneration.
+fn regenerated_envs(envs: usize, step: usize, period: usize) -> Vec<bool> {
+    let ends_period = step % period == period - 1;
+    let turn = step / period % 3;
+    (0..envs).map(|env| ends_period && env % 3 == turn).collect()
 }

@@ -1,11 +1,13 @@
+//! Checks that a component resets itself when its calls are replayed from graphs.
+
 use crate::probes::course::SelfReset;
 use crate::probes::replay::expect_same_replays;
-use crate::registry::{Check, Outcome};
+use crate::registry::{Check, Judgement, Pass};
 use crate::rules::{Units, is_component};
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("capture.self_reset", run)
+    Check::with_evidence("capture.self_reset", run)
         .only_for(is_component)
         .rule(
             "A component that resets itself also does so when its calls are replayed from graphs.",
@@ -24,10 +26,10 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     let SelfReset { script, want } = SelfReset::of(subject)?;
-    for warm in [true, false] {
-        expect_same_replays(subject, &script, &want, warm)?;
+    for is_warm in [true, false] {
+        expect_same_replays(subject, &script, &want, is_warm)?;
     }
-    Ok("2 replayed regenerations need no reset".to_owned())
+    Ok(Pass::new("2 replayed regenerations need no reset").with_count("regenerations", 2))
 }

@@ -1,10 +1,12 @@
+//! Checks that the same seeds give the same bytes.
+
 pub(super) mod process;
 pub(super) mod sources;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::difference_on_repeat;
 use crate::probes::episodes::past_an_end;
-use crate::registry::{Check, Outcome, SoakRole, SweepRole, counted};
+use crate::registry::{Check, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::effort::Effort;
@@ -16,7 +18,7 @@ const REPEATS: usize = 3;
 pub const NAME: &str = "determinism";
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new(NAME, |it: &Subject<'_>| past_an_end(it, 0, run))
+    Check::with_evidence(NAME, |subject: &Subject<'_>| past_an_end(subject, 0, run))
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Values)
         .rule("Instances with the same seeds, parameters and inputs give the same bytes.")
@@ -31,18 +33,19 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let (batches, repeats) = if subject.effort == Effort::Brief { (1, 1) } else { (2, REPEATS) };
-    for batch in usable_batches(subject)?.into_iter().take(batches) {
-        if let Some(difference) =
-            difference_on_repeat(subject, &*subject.baseline(batch)?, repeats)?
-        {
+fn run(subject: &Subject<'_>) -> Judgement {
+    let batches = usable_batches(subject)?;
+    let batches = &batches[..subject.effort.variety()];
+    let repeats = if subject.effort == Effort::Brief { 1 } else { REPEATS };
+    for batch in batches {
+        let baseline = subject.baseline(batch)?;
+        if let Some(difference) = difference_on_repeat(subject, &baseline, repeats)? {
             return Err(difference.headed("two instances with the same seeds differ"));
         }
     }
-    Ok(format!(
-        "{} agree on {}",
-        counted(REPEATS + 1, "instance"),
-        counted(2 * subject.envs(), "env")
-    ))
+
+    let instances = repeats + 1;
+    let envs = batches.len() * subject.envs();
+    let note = format!("{} agree on {}", counted(instances, "instance"), counted(envs, "env"));
+    Ok(Pass::new(note).with_count("instances", instances).with_count("envs", envs))
 }

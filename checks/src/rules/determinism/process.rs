@@ -1,16 +1,23 @@
+//! Checks that another thread, process or date gives the same bytes.
+
+use std::{panic, thread};
+
 use scrutineer_host::DeviceKind;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::{in_situation, matches_baseline, same_envs};
 use crate::probes::fingerprint::{difference_in_new_process, exact_isolation};
-use crate::registry::{Check, Outcome};
+use crate::registry::{Check, Finding, Outcome};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
+use crate::subject::config::Baseline;
+use crate::subject::snapshot::Snapshot;
 use crate::system::calls::Family;
 use crate::system::clock;
 
-const AHEAD: &str = "with the clock years ahead";
+const CLOCK_AHEAD: &str = "with the clock years ahead";
 
 pub(crate) fn check() -> Check<Units> {
     Check::new("determinism.process", run)
@@ -31,39 +38,52 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    let batch = &subject.batches()[0];
+    // This skips the check if no env is valid.
     usable_batches(subject)?;
-    let want = subject.baseline(batch)?;
-    let on_a_thread = |leap| {
-        let run = || clock::ahead(leap, || subject.generate(batch));
-        std::thread::scope(|scope| scope.spawn(run).join())
-            .unwrap_or_else(|it| std::panic::resume_unwind(it))
-    };
+    let want = subject.baseline(&subject.batches()[0])?;
     for leap in clock::LEAPS {
-        let got = in_situation(AHEAD, || on_a_thread(leap))?;
-        if !matches_baseline(&got, &want) {
-            let is_the_clock = matches_baseline(&on_a_thread(0)?, &want);
-            let situation = if is_the_clock { AHEAD } else { "on another thread" };
-            subject.expect_same(
-                &got,
-                &want,
-                same_envs(&got),
-                &format!("{situation}, it differs"),
-            )?;
-        }
+        expect_same_on_new_thread(subject, &want, leap)?;
     }
-    let clock = Family::Clock.require_live();
+
+    let clock_hook = Family::Clock.require_live();
     let Some(isolation) = exact_isolation(subject)? else {
-        return match clock {
-            Ok(()) => Ok("on other threads at later dates; no second process".to_owned()),
-            Err(reason) => skip!("the clock could not be moved: {reason}"),
-        };
+        if let Err(reason) = clock_hook {
+            skip!("the clock could not be moved: {reason}");
+        }
+        return Ok("on other threads at later dates; no second process".to_owned());
     };
     if let Some(difference) = difference_in_new_process(subject, isolation, clock::LEAPS[0])? {
         return Err(difference.when("in another process"));
     }
-    Ok(format!(
-        "in another process{}",
-        if clock.is_ok() { ", and at later dates" } else { "; the clock could not be moved" }
-    ))
+    if clock_hook.is_err() {
+        return Ok("in another process; the clock could not be moved".to_owned());
+    }
+    Ok("in another process, and at later dates".to_owned())
+}
+
+/// Compares `want` with a run on a new thread whose clock is `leap` seconds ahead.
+fn expect_same_on_new_thread(
+    subject: &Subject<'_>,
+    want: &Baseline,
+    leap: i64,
+) -> Result<(), Finding> {
+    let batch = want.snapshot.batch();
+    let got = in_situation(CLOCK_AHEAD, || generate_on_new_thread(subject, batch, leap))?;
+    if matches_baseline(&got, want) {
+        return Ok(());
+    }
+    // A run with the true date tells the clock from the thread.
+    let today = generate_on_new_thread(subject, batch, 0)?;
+    let cause = if matches_baseline(&today, want) { CLOCK_AHEAD } else { "on another thread" };
+    subject.expect_same(&got, want, same_envs(&got), &format!("{cause}, it differs"))
+}
+
+fn generate_on_new_thread(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    leap: i64,
+) -> Result<Snapshot, Finding> {
+    let generate = || clock::ahead(leap, || subject.generate(batch));
+    let joined = thread::scope(|scope| scope.spawn(generate).join());
+    joined.unwrap_or_else(|payload| panic::resume_unwind(payload))
 }

@@ -1,44 +1,51 @@
+//! Checks that a plugin does not draw from the C library's random generators.
+
 use scrutineer_host::DeviceKind;
 
 use crate::probes::episodes::{Episodes, past_an_end};
 use crate::probes::sightings::{sighted, watch_calls};
-use crate::registry::{Check, Outcome, SweepRole};
+use crate::registry::{Check, Finding, Judgement, Pass, SweepRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::system::calls::Family;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("determinism.sources", |it: &Subject<'_>| past_an_end(it, 0, run))
-        .once_on(DeviceKind::Cpu)
-        .in_sweep(SweepRole::Work)
-        .rule("The plugin does not use the C library's generators, which the whole process shares.")
-        .method(
-            "Watches a build and a run of each batch for `rand`, `random`, `drand48`, their kin \
+    Check::with_evidence("determinism.sources", |subject: &Subject<'_>| {
+        past_an_end(subject, 0, run)
+    })
+    .once_on(DeviceKind::Cpu)
+    .in_sweep(SweepRole::Work)
+    .rule("The plugin does not use the C library's generators, which the whole process shares.")
+    .method(
+        "Watches a build and a run of each batch for `rand`, `random`, `drand48`, their kin \
              and their seeding functions. An environment is also watched through the drive of \
              `env.episodes`.",
-        )
-        .cure(
-            "Keep a generator's state in the env, and start it from the env's seed. Even after \
+    )
+    .cure(
+        "Keep a generator's state in the env, and start it from the env's seed. Even after \
              `srand(seed)`, envs that run at once draw from one stream.",
-        )
-        .skipped("When calls into the C library cannot be seen.")
+    )
+    .skipped("When calls into the C library cannot be seen.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let run = || {
-        subject.batches()[..subject.effort.variety()]
-            .iter()
-            .try_for_each(|it| subject.generate(it).map(drop))
-    };
-    let drive = || {
-        if subject.declaration().is_environment {
-            Episodes::drive(subject).map(drop)
-        } else {
-            Ok(())
-        }
-    };
-    match watch_calls(subject, Family::Random, |_| true, || run().and(drive()))? {
-        seen if seen.is_empty() => Ok("no shared generator in 2 runs".to_owned()),
-        seen => Err(sighted("it calls", &seen)),
+fn run(subject: &Subject<'_>) -> Judgement {
+    let batches = &subject.batches()[..subject.effort.variety()];
+    let seen = watch_calls(subject, Family::Random, |_| true, || exercise(subject, batches))?;
+    if !seen.is_empty() {
+        return Err(sighted("it calls", &seen));
     }
+    let note = format!("no shared generator in {}", counted(batches.len(), "run"));
+    Ok(Pass::new(note).with_count("runs", batches.len()))
+}
+
+/// Builds and runs the subject for each batch, and takes an environment through its episodes.
+fn exercise(subject: &Subject<'_>, batches: &[Batch]) -> Result<(), Finding> {
+    for batch in batches {
+        subject.generate(batch)?;
+    }
+    if subject.declaration().is_environment {
+        Episodes::drive(subject)?;
+    }
+    Ok(())
 }

@@ -1,5 +1,7 @@
-use scrutineer_host::DeviceKind;
+//! Checks that the CPU and the GPU give the same output.
+
 use scrutineer_host::device::{Call, Event, Language};
+use scrutineer_host::{Device, DeviceKind};
 use scrutineer_sdk::Tolerance;
 
 use crate::probes::batches::usable_batches;
@@ -10,6 +12,7 @@ use crate::registry::{Check, Comparison, Finding, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::row::{Fault, Row};
 use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
 
@@ -36,74 +39,90 @@ fn run(gpu: &Subject<'_>) -> Judgement {
     if device.kind() != DeviceKind::Cuda {
         skip!("needs a GPU");
     }
-    let (cpu, batch) = (gpu.on_cpu(), &gpu.batches()[0]);
-    let (ran, events) = device.watch(|| Trial::new(gpu, &device, batch)?.play());
-    ran.and_then(|_| usable_batches(&cpu))?;
-    let tolerance = (gpu.declaration().float_atomics || events.iter().any(is_hand_written))
-        .then_some(gpu.declaration().tolerance);
-    let tolerance = tolerance.filter(|tolerance| *tolerance != Tolerance::default());
+    let tolerance = tolerance_on(gpu, &device)?;
+    let cpu = gpu.on_cpu();
+    // This skips the check if the plugin does not run on the CPU, or no env is valid.
+    usable_batches(&cpu)?;
 
-    let (mut envs, mut worst) = (0, None);
+    let mut envs = 0;
+    let mut closest = None;
     for batch in gpu.judged_batches() {
-        let (got, want) = (gpu.baseline(batch)?, cpu.baseline(batch)?);
+        let got = gpu.baseline(batch)?;
+        let want = cpu.baseline(batch)?;
         require_same_layouts(&got.snapshot, &want.snapshot)?;
-        for (frame, other) in got.snapshot.paired_frames(&want.snapshot) {
-            match agreement(gpu, frame, other, tolerance, &mut worst) {
-                Ok(()) => {}
-                Err(difference) => {
-                    require_repeatable(gpu, &got, REPEATS_BEFORE_BLAME)?;
-                    require_repeatable(&cpu, &want, REPEATS_BEFORE_BLAME)?;
-                    return Err(difference);
-                }
+        for (gpu_frame, cpu_frame) in got.snapshot.paired_frames(&want.snapshot) {
+            let agreed = expect_agreement(gpu, gpu_frame, cpu_frame, tolerance, &mut closest);
+            if let Err(difference) = agreed {
+                require_repeatable(gpu, &got, REPEATS_BEFORE_BLAME)?;
+                require_repeatable(&cpu, &want, REPEATS_BEFORE_BLAME)?;
+                return Err(difference);
             }
         }
         envs += want.snapshot.valid_envs().count();
     }
-    Ok(match tolerance {
-        None => Pass::new(format!("{}, bit for bit", counted(envs, "env"))),
-        Some(_) => {
-            let used = (100.0 * worst.map_or(0.0, |it: Comparison| it.margin)).ceil();
-            Pass::new(format!("{}, within {used:.0}% of the tolerance", counted(envs, "env")))
-                .with_comparison(worst)
-        }
-    })
+
+    let note = if tolerance.is_some() {
+        let percent = (100.0 * closest.map_or(0.0, |closest| closest.margin)).ceil();
+        format!("{}, within {percent:.0}% of the tolerance", counted(envs, "env"))
+    } else {
+        format!("{}, bit for bit", counted(envs, "env"))
+    };
+    Ok(Pass::new(note).with_count("envs", envs).with_comparison(closest))
 }
 
-/// Fails with the first difference beyond the tolerance, and else keeps the `worst` within it.
-fn agreement(
-    gpu: &Subject<'_>,
-    got: &Snapshot,
-    want: &Snapshot,
-    tolerance: Option<Tolerance>,
-    worst: &mut Option<Comparison>,
-) -> Result<(), Finding> {
-    for env in 0..got.batch().envs() {
-        for (ours, theirs) in got.specified(env).zip(want.specified(env)) {
-            let Gap { used, element } = widest_gap(ours, theirs, tolerance);
-            let closest = tolerance.and_then(|it| closest_call(ours, theirs, it));
-            *worst = Comparison::closest(closest.into_iter().chain(*worst));
-            if used > 1.0 {
-                let beyond =
-                    used.is_finite().then(|| format!(", {used:.2} times the tolerance apart"));
-                let (place, ours_is, theirs_is) =
-                    (ours.place(element), ours.value(element), theirs.value(element));
-                let fault = format!(
-                    "{place} is {ours_is} on the GPU and {theirs_is} on the CPU{}",
-                    beyond.unwrap_or_default()
-                );
-                let found = locate(gpu, got, env, ours.layout, ours.fault(element, fault));
-                return Err(found.with_comparison(closest.filter(|it| !it.holds())));
-            }
-        }
-    }
-    Ok(())
+/// The declared tolerance, if there is one and a run on `device` shows code that may need it.
+fn tolerance_on(gpu: &Subject<'_>, device: &Device) -> Result<Option<Tolerance>, Finding> {
+    let (played, events) = device.watch(|| Trial::new(gpu, device, &gpu.batches()[0])?.play());
+    played?;
+    let plugin = gpu.declaration();
+    let may_round_differently = plugin.float_atomics || events.iter().any(is_hand_written);
+    let is_declared = plugin.tolerance != Tolerance::default();
+    Ok((may_round_differently && is_declared).then_some(plugin.tolerance))
 }
 
 fn is_hand_written(event: &Event) -> bool {
     match &event.call {
         Call::LoadKernel(kernel) => {
-            kernel.cuda_source().is_some_and(|it| it.language != Language::Exact)
+            kernel.cuda_source().is_some_and(|source| source.language != Language::Exact)
         }
-        call => *call == Call::RawStream,
+        Call::RawStream => true,
+        _ => false,
     }
+}
+
+/// Fails with the first difference beyond the tolerance. It keeps in `closest` the comparison that
+/// uses the most of it.
+fn expect_agreement(
+    gpu: &Subject<'_>,
+    gpu_frame: &Snapshot,
+    cpu_frame: &Snapshot,
+    tolerance: Option<Tolerance>,
+    closest: &mut Option<Comparison>,
+) -> Result<(), Finding> {
+    for env in 0..gpu_frame.batch().envs() {
+        for (got, want) in gpu_frame.specified(env).zip(cpu_frame.specified(env)) {
+            let gap = widest_gap(got, want, tolerance);
+            let comparison = tolerance.and_then(|tolerance| closest_call(got, want, tolerance));
+            if !gap.is_tolerated() {
+                let finding = locate(gpu, gpu_frame, env, got.layout, describe(got, want, &gap));
+                let failed = comparison.filter(|comparison| !comparison.holds());
+                return Err(finding.with_comparison(failed));
+            }
+            *closest = Comparison::closest([comparison, *closest].into_iter().flatten());
+        }
+    }
+    Ok(())
+}
+
+fn describe(on_gpu: Row<'_>, on_cpu: Row<'_>, gap: &Gap) -> Fault {
+    let mut text = format!(
+        "{} is {} on the GPU and {} on the CPU",
+        on_gpu.place(gap.element),
+        on_gpu.value(gap.element),
+        on_cpu.value(gap.element)
+    );
+    if gap.used.is_finite() {
+        text += &format!(", {:.2} times the tolerance apart", gap.used);
+    }
+    on_gpu.fault(gap.element, text)
 }

@@ -1,10 +1,12 @@
+//! Checks that an environment's values are finite and within their ranges.
+
 use crate::probes::episodes::Episodes;
-use crate::registry::{Check, Outcome, SoakRole, SweepRole, counted};
+use crate::registry::{Check, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("env.bounds", run)
+    Check::with_evidence("env.bounds", run)
         .only_for(|plugin| plugin.is_environment)
         .in_soak(SoakRole::Judge)
         .in_sweep(SweepRole::Values)
@@ -22,10 +24,13 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let run = Episodes::of(subject)?;
-    if let Some(finding) = &run.bad_value {
+fn run(subject: &Subject<'_>) -> Judgement {
+    let episodes = Episodes::of(subject)?;
+    if let Some(finding) = &episodes.bad_value {
         return Err(finding.clone());
     }
-    Ok(format!("{} of {}", counted(run.steps, "step"), counted(subject.envs(), "env")))
+    let steps = episodes.steps;
+    let envs = subject.envs();
+    let note = format!("{} of {}", counted(steps, "step"), counted(envs, "env"));
+    Ok(Pass::new(note).with_count("steps", steps).with_count("envs", envs))
 }

@@ -1,11 +1,12 @@
+//! Checks that an environment's episodes end, and that new ones start.
+
 use crate::probes::episodes::Episodes;
-use crate::registry::{Check, Outcome, SoakRole, counted};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, counted};
 use crate::rules::Units;
-use crate::skip;
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("env.episodes", run)
+    Check::with_evidence("env.episodes", run)
         .only_for(|plugin| plugin.is_environment)
         .in_soak(SoakRole::Judge)
         .rule(
@@ -25,21 +26,25 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no env ends a second episode within those steps.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let run = Episodes::of(subject)?;
-    if let Some(finding) = &run.bad_episode {
+fn run(subject: &Subject<'_>) -> Judgement {
+    let episodes = Episodes::of(subject)?;
+    if let Some(finding) = &episodes.bad_episode {
         return Err(finding.clone());
     }
-    let lengths = run.lengths.iter().flatten();
-    let ended = format!(
-        "{} ended in {}",
-        counted(lengths.clone().count(), "episode"),
-        counted(run.steps, "step")
-    );
-    if !(0..subject.envs()).any(|env| run.has_restarted(env)) {
-        skip!(
-            "{ended}, and no env got through two: see that `terminal` is ever set, or allow more steps"
+    let steps = episodes.steps;
+    let ended = episodes.lengths.iter().flatten().count();
+    let summary = format!("{} ended in {}", counted(ended, "episode"), counted(steps, "step"));
+
+    if !(0..subject.envs()).any(|env| episodes.has_restarted(env)) {
+        let reason = format!(
+            "{summary}, and no env got through two: see that `terminal` is ever set, or allow \
+             more steps"
         );
+        return Err(Finding::Skip(reason).with_count("episodes", ended).with_count("steps", steps));
     }
-    Ok(format!("{ended}, the longest after {}", lengths.max().unwrap_or(&0)))
+    let longest = episodes.lengths.iter().flatten().copied().max().unwrap_or(0);
+    Ok(Pass::new(format!("{summary}, the longest after {longest}"))
+        .with_count("episodes", ended)
+        .with_count("steps", steps)
+        .with_count("longest_episode", longest))
 }

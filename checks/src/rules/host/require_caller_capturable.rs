@@ -1,3 +1,5 @@
+//! Checks that the host refuses to record a host-driven plugin.
+
 use scrutineer_host::Program;
 use scrutineer_sdk::Kind;
 
@@ -26,8 +28,11 @@ fn run(subject: &Subject<'_>) -> Outcome {
     if !is_host_driven(subject) {
         skip!("not host-driven");
     }
-    let builder = Program::builder(&subject.devices.late()?, subject.batches()[0].seeds());
-    let built = builder.unit(subject.unit().clone()).require_capturable().build();
+    let device = subject.devices.late()?;
+    let built = Program::builder(&device, subject.batches()[0].seeds())
+        .unit(subject.unit().clone())
+        .require_capturable()
+        .build();
     expect_refusal(subject, built.err(), "building it for a graph")?;
     expect_capture_refused(subject)?;
     Ok("refused at build and at capture".to_owned())

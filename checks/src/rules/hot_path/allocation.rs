@@ -1,11 +1,15 @@
+//! Checks that hot code allocates no device memory.
+
+use scrutineer_host::device::Event;
+
 use crate::probes::breach::Breach;
-use crate::probes::trace::Trace;
-use crate::registry::{Check, Outcome, SweepRole};
+use crate::probes::trace::{HotCall, Trace};
+use crate::registry::{Check, Finding, Judgement, Pass, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("hot_path.allocation", run)
+    Check::with_evidence("hot_path.allocation", run)
         .in_sweep(SweepRole::Work)
         .rule("Hot code does not allocate or free device memory or create a stream, even once.")
         .method("Watches the same calls as `hot_path.host_sync`, the instance's first among them.")
@@ -15,7 +19,12 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When the hot code enqueues no work.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    Trace::of(subject)?
-        .forbid("no allocation", |call, event| Breach::Allocation.in_event(event, call.stream))
+fn run(subject: &Subject<'_>) -> Judgement {
+    let trace = Trace::of(subject)?;
+    let note = trace.forbid("no allocation", find_breach)?;
+    Ok(Pass::new(note).with_count("calls", trace.calls.len()))
+}
+
+fn find_breach(call: &HotCall, event: &Event) -> Option<Finding> {
+    Breach::Allocation.in_event(event, call.stream)
 }

@@ -1,10 +1,12 @@
+//! Checks that hot code does not allocate on the heap in every call.
+
 use scrutineer_host::DeviceKind;
 use scrutineer_host::scope::Phase;
 
 use crate::probes::refusal::is_host_driven;
 use crate::probes::sightings::{require_seen_heap, sighted, watch_calls};
 use crate::probes::trace::Trace;
-use crate::registry::{Check, Outcome};
+use crate::registry::{Check, Judgement, Pass};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -14,7 +16,7 @@ use crate::system::calls::Family;
 const WARM_RUNS: usize = 3;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("hot_path.heap", run)
+    Check::with_evidence("hot_path.heap", run)
         .once_on(DeviceKind::Cpu)
         .rule(
             "Hot code, in any language, does not allocate on the heap in every call. Plain Rust \
@@ -34,28 +36,40 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     subject.devices.require_cpu()?;
     if is_host_driven(subject) {
         skip!("declared host-driven, so it may read back into the heap");
     }
     require_seen_heap(subject)?;
-    let is_strict = subject.declaration().heap_free;
-    let counts = match is_strict {
-        true => |phase| phase != Phase::Cold,
-        false => |phase| matches!(phase, Phase::Hot | Phase::Kernel),
-    };
+
+    let is_heap_free = subject.declaration().heap_free;
+    let is_watched = if is_heap_free { is_hot } else { is_hot_but_not_plain };
     let mut trial = Trial::new(subject, &subject.devices.blocking()?, &subject.batches()[0])?;
-    let runs = (0..=WARM_RUNS).map(|_| watch_calls(subject, Family::Heap, counts, || trial.play()));
-    let runs = runs.collect::<Result<Vec<_>, _>>()?;
-    if runs[1..].iter().all(|seen| !seen.is_empty()) {
+    let mut runs = Vec::new();
+    for _ in 0..=WARM_RUNS {
+        runs.push(watch_calls(subject, Family::Heap, is_watched, || trial.play())?);
+    }
+    let warm_runs = &runs[1..];
+    if warm_runs.iter().all(|allocations| !allocations.is_empty()) {
         return Err(sighted("every warm call allocates:", &runs[WARM_RUNS]));
     }
-    let exempt =
-        Trace::of(subject)?.kernels().into_iter().filter(|it| it.is_plain() && !is_strict).count();
-    let exempt = if exempt > 0 { "; plain code is exempt" } else { "" };
-    match runs.iter().flatten().next() {
-        Some(once) => Ok(format!("only a one-off `{}` in {}{exempt}", once.function, once.code)),
-        None => Ok(format!("no allocation in {} runs{exempt}", runs.len())),
+
+    let mut note = match runs.iter().flatten().next() {
+        Some(once) => format!("only a one-off `{}` in {}", once.function, once.code),
+        None => format!("no allocation in {} runs", runs.len()),
+    };
+    let has_plain_code = Trace::of(subject)?.kernels().iter().any(|kernel| kernel.is_plain());
+    if has_plain_code && !is_heap_free {
+        note += "; plain code is exempt";
     }
+    Ok(Pass::new(note).with_count("runs", runs.len()))
+}
+
+fn is_hot(phase: Phase) -> bool {
+    phase != Phase::Cold
+}
+
+fn is_hot_but_not_plain(phase: Phase) -> bool {
+    matches!(phase, Phase::Hot | Phase::Kernel)
 }

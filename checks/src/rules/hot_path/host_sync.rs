@@ -1,14 +1,16 @@
-use scrutineer_host::device::Call;
+//! Checks that hot code does not wait for the device or exchange data with it.
+
+use scrutineer_host::device::{Call, Event};
 
 use crate::probes::breach::Breach;
 use crate::probes::refusal::is_host_driven;
-use crate::probes::trace::Trace;
-use crate::registry::{Check, Outcome, SweepRole};
+use crate::probes::trace::{HotCall, Trace};
+use crate::registry::{Check, Finding, Judgement, Pass, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("hot_path.host_sync", run)
+    Check::with_evidence("hot_path.host_sync", run)
         .in_sweep(SweepRole::Work)
         .rule(
             "Hot code does not wait for the device, read from it or upload to it. A plugin that is \
@@ -24,14 +26,25 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When the hot code enqueues no work.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let is_host_driven = is_host_driven(subject);
-    let clean =
-        if is_host_driven { "only a host-driven plugin's waits" } else { "no wait or transfer" };
-    Trace::of(subject)?.forbid(clean, |call, event| {
-        let is_its_right = is_host_driven
-            && event.stream == Some(call.stream)
-            && !matches!(event.call, Call::Unseen(_));
-        Breach::HostSync.in_event(event, call.stream).filter(|_| !is_its_right)
-    })
+fn run(subject: &Subject<'_>) -> Judgement {
+    let trace = Trace::of(subject)?;
+    let note = if is_host_driven(subject) {
+        trace.forbid("only a host-driven plugin's waits", find_host_driven_breach)?
+    } else {
+        trace.forbid("no wait or transfer", find_breach)?
+    };
+    Ok(Pass::new(note).with_count("calls", trace.calls.len()))
+}
+
+fn find_breach(call: &HotCall, event: &Event) -> Option<Finding> {
+    Breach::HostSync.in_event(event, call.stream)
+}
+
+/// A host-driven plugin may wait and transfer, through the host and on the stream of the call.
+fn find_host_driven_breach(call: &HotCall, event: &Event) -> Option<Finding> {
+    let is_through_host = !matches!(event.call, Call::Unseen(_));
+    if is_through_host && event.stream == Some(call.stream) {
+        return None;
+    }
+    find_breach(call, event)
 }

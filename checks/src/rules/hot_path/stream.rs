@@ -1,11 +1,15 @@
+//! Checks that hot code uses only the stream of the call.
+
+use scrutineer_host::device::Event;
+
 use crate::probes::breach::Breach;
-use crate::probes::trace::Trace;
-use crate::registry::{Check, Outcome, SweepRole};
+use crate::probes::trace::{HotCall, Trace};
+use crate::registry::{Check, Finding, Judgement, Pass, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("hot_path.stream", run)
+    Check::with_evidence("hot_path.stream", run)
         .in_sweep(SweepRole::Work)
         .rule("Hot code enqueues all of its work on the stream of the call.")
         .method(
@@ -18,7 +22,12 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When the hot code enqueues no work.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    Trace::of(subject)?
-        .forbid("only the call's stream", |call, event| Breach::Stream.in_event(event, call.stream))
+fn run(subject: &Subject<'_>) -> Judgement {
+    let trace = Trace::of(subject)?;
+    let note = trace.forbid("only the call's stream", find_breach)?;
+    Ok(Pass::new(note).with_count("calls", trace.calls.len()))
+}
+
+fn find_breach(call: &HotCall, event: &Event) -> Option<Finding> {
+    Breach::Stream.in_event(event, call.stream)
 }

@@ -1,22 +1,28 @@
-use std::sync::Barrier;
+//! Checks that instances do not disturb each other.
 
-use scrutineer_host::Unit;
+use std::panic;
+use std::sync::{Arc, Barrier};
+use std::thread::{self, ScopedJoinHandle};
+
+use scrutineer_host::{Device, Unit};
 use scrutineer_sdk::Param;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::same_envs;
 use crate::probes::fingerprint::{difference_in_new_process, exact_isolation};
 use crate::probes::settings::another;
-use crate::registry::{Check, Finding, Outcome, counted};
+use crate::registry::{Check, Finding, FindingKind, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
+use crate::subject::config::Baseline;
 use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
 
+/// The envs that the larger instance has beyond those of the usual one.
 const MORE_ENVS: usize = 3;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("instances.isolated", run)
+    Check::with_evidence("instances.isolated", run)
         .rule("Instances with different settings and sizes do not disturb each other.")
         .method(
             "Runs two alone: the usual one, and a larger one with other parameters. Then builds \
@@ -31,90 +37,157 @@ pub(crate) fn check() -> Check<Units> {
         .skipped("When no env is valid.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let [batch, other] = usable_batches(subject)?;
-    let larger = other.clone().then(&batch.pick(0..MORE_ENVS.min(batch.envs())));
-    let (unit, changed) = with_other_settings(subject);
-    let variants = [subject.fresh(), subject.with_unit(unit)];
-    let alone = [subject.baseline(batch)?, variants[1].baseline(&larger)?];
-    let judge = |index: usize, got: Result<Snapshot, Finding>, situation: &str| {
-        let (got, which) = (
-            got.map_err(|it| it.when(situation))?,
-            ["the usual instance", "the larger one"][index],
-        );
-        variants[index].expect_same(
-            &got,
-            &alone[index],
-            same_envs(&got),
-            &format!("{situation}, {which} differs from itself alone"),
-        )
-    };
-    let build = |index: usize, device: &_| {
-        Trial::new(&variants[index], device, alone[index].snapshot.batch())
-    };
-
-    for (order, situation) in [
-        ([0, 1], "with a larger instance built after it"),
-        ([1, 0], "with a larger instance built first"),
-    ] {
-        let device = subject.devices.blocking()?;
-        let mut trials =
-            [(order[0], build(order[0], &device)?), (order[1], build(order[1], &device)?)];
-        for half in 0..2 {
-            for (index, trial) in &mut trials {
-                match trial.play_half(half) {
-                    Ok(_) if half == 0 => {}
-                    got => judge(
-                        *index,
-                        got.map(|it| it.expect("the second half has a result")),
-                        situation,
-                    )?,
-                }
-            }
-        }
-    }
-
-    let trials = [build(0, &subject.devices.blocking()?)?, build(1, &subject.devices.blocking()?)?];
-    let start = &Barrier::new(trials.len());
-    let outcomes = std::thread::scope(|scope| {
-        let threads = trials.map(|mut trial| scope.spawn(move || (start.wait(), trial.play()).1));
-        threads.map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)))
-    });
-    outcomes
-        .into_iter()
-        .enumerate()
-        .try_for_each(|(index, got)| judge(index, got, "on two threads at once"))?;
-    if let Some(isolation) = exact_isolation(subject)?.filter(|_| changed > 0)
-        && let Some(difference) = difference_in_new_process(&variants[1], isolation, 0)?
-        && difference_in_new_process(subject, isolation, 0)?.is_none()
-    {
-        return Err(difference.when(
-            "with other parameters, after the usual instance and not as the first of a process",
-        ));
-    }
-    Ok(format!("2 sizes, {} apart", counted(changed, "parameter")))
+/// The settings and the batch of one of the two instances, and what they give alone.
+struct Variant<'a> {
+    /// The instance's name in messages.
+    label: &'static str,
+    subject: Subject<'a>,
+    alone: Arc<Baseline>,
 }
 
-/// Changes each parameter that it can, and counts them.
-fn with_other_settings<'a>(subject: &Subject<'a>) -> (Unit<'a>, usize) {
-    let change = |unit: &Unit<'a>, names: &mut dyn Iterator<Item = (&Param, f64)>| {
-        let mut unit = unit.clone();
-        let changed = names
-            .filter_map(|(param, value)| unit.set_param(&param.name, another(param, value)?).ok())
-            .count();
-        subject
-            .with_unit(unit.clone())
-            .generate(&subject.batches()[0].pick([0]))
-            .ok()
-            .map(|_| (unit, changed))
+impl Variant<'_> {
+    fn build(&self, device: &Device) -> Result<Trial<'_>, Finding> {
+        Trial::new(&self.subject, device, self.alone.snapshot.batch())
+    }
+
+    /// Fails unless a play in `situation` gave what the variant gives alone.
+    fn judge(&self, played: Result<Snapshot, Finding>, situation: &str) -> Result<(), Finding> {
+        let got = played.map_err(|finding| finding.when(situation))?;
+        let heading = format!("{situation}, {} differs from itself alone", self.label);
+        self.subject.expect_same(&got, &self.alone, same_envs(&got), &heading)
+    }
+}
+
+fn run(subject: &Subject<'_>) -> Judgement {
+    let [batch, other] = usable_batches(subject)?;
+    let larger_batch = other.clone().then(&batch.pick(0..MORE_ENVS.min(batch.envs())));
+    let (unit, changed) = with_other_settings(subject)?;
+    let usual = Variant {
+        label: "the usual instance",
+        subject: subject.fresh(),
+        alone: subject.baseline(batch)?,
     };
+    let other_subject = subject.with_unit(unit);
+    let larger = Variant {
+        label: "the larger one",
+        alone: other_subject.baseline(&larger_batch)?,
+        subject: other_subject,
+    };
+
+    take_turns(subject, &usual, &larger, "with a larger instance built after it")?;
+    take_turns(subject, &larger, &usual, "with a larger instance built first")?;
+    run_at_once(subject, &usual, &larger)?;
+    if changed > 0 {
+        expect_same_in_new_process(subject, &larger.subject)?;
+    }
+    let note = format!("2 sizes, {} apart", counted(changed, "parameter"));
+    Ok(Pass::new(note).with_count("instances", 2).with_count("parameters", changed))
+}
+
+/// Builds both instances on one device, and then lets each make half of its play in turn.
+fn take_turns(
+    subject: &Subject<'_>,
+    first: &Variant<'_>,
+    second: &Variant<'_>,
+    situation: &str,
+) -> Result<(), Finding> {
+    let device = subject.devices.blocking()?;
+    let mut instances = [(first, first.build(&device)?), (second, second.build(&device)?)];
+    for (_, trial) in &mut instances {
+        trial.play_half(0).map_err(|finding| finding.when(situation))?;
+    }
+    for (variant, trial) in &mut instances {
+        let played = trial.play_half(1).transpose().expect("the second half has a result");
+        variant.judge(played, situation)?;
+    }
+    Ok(())
+}
+
+/// Plays both instances at the same time, each on a thread and a device of its own.
+fn run_at_once(
+    subject: &Subject<'_>,
+    usual: &Variant<'_>,
+    larger: &Variant<'_>,
+) -> Result<(), Finding> {
+    let usual_trial = usual.build(&subject.devices.blocking()?)?;
+    let larger_trial = larger.build(&subject.devices.blocking()?)?;
+    let start = Barrier::new(2);
+    let play = |mut trial: Trial<'_>| {
+        start.wait();
+        trial.play()
+    };
+    let [usual_played, larger_played] = thread::scope(|scope| {
+        let usual_thread = scope.spawn(|| play(usual_trial));
+        let larger_thread = scope.spawn(|| play(larger_trial));
+        [join(usual_thread), join(larger_thread)]
+    });
+    let situation = "on two threads at once";
+    usual.judge(usual_played, situation)?;
+    larger.judge(larger_played, situation)
+}
+
+fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Fails if `other` gives something else when no usual instance was in its process before it.
+fn expect_same_in_new_process(usual: &Subject<'_>, other: &Subject<'_>) -> Result<(), Finding> {
+    let Some(isolation) = exact_isolation(usual)? else { return Ok(()) };
+    let Some(difference) = difference_in_new_process(other, isolation, 0)? else { return Ok(()) };
+    // If the usual instance differs too, that is for `determinism.process` to report.
+    if difference_in_new_process(usual, isolation, 0)?.is_some() {
+        return Ok(());
+    }
+    let situation =
+        "with other parameters, after the usual instance and not as the first of a process";
+    Err(difference.when(situation))
+}
+
+/// The subject's unit with each parameter changed that can be, and the number of those.
+fn with_other_settings<'a>(subject: &Subject<'a>) -> Result<(Unit<'a>, usize), Finding> {
     let usual = subject.unit();
-    change(usual, &mut usual.params()).unwrap_or_else(|| {
-        usual.params().fold((usual.clone(), 0), |(unit, count), param| {
-            match change(&unit, &mut [param].into_iter()) {
-                Some((changed, more)) => (changed, count + more),
-                None => (unit, count),
-            }
-        })
-    })
+    let mut unit = usual.clone();
+    let mut changed = 0;
+    for (param, value) in usual.params() {
+        if change_param(&mut unit, param, value) {
+            changed += 1;
+        }
+    }
+    if is_usable(subject, &unit)? {
+        return Ok((unit, changed));
+    }
+
+    // The changes do not all go together, so each is kept only if it goes with those before.
+    let mut unit = usual.clone();
+    let mut changed = 0;
+    for (param, value) in usual.params() {
+        let mut candidate = unit.clone();
+        if change_param(&mut candidate, param, value) && is_usable(subject, &candidate)? {
+            unit = candidate;
+            changed += 1;
+        }
+    }
+    Ok((unit, changed))
+}
+
+/// Sets `param` to a legal value near `value`, and says whether there is one.
+fn change_param(unit: &mut Unit<'_>, param: &Param, value: f64) -> bool {
+    let Some(new_value) = another(param, value) else { return false };
+    unit.set_param(&param.name, new_value).is_ok()
+}
+
+/// Whether the subject runs with the settings of `unit`.
+fn is_usable<'a>(subject: &Subject<'a>, unit: &Unit<'a>) -> Result<bool, Finding> {
+    let one_env = subject.batches()[0].pick([0]);
+    match subject.with_unit(unit.clone()).generate(&one_env) {
+        Ok(_) => Ok(true),
+        Err(finding) if finding.is_refusal() || finding.is_skip() => Ok(false),
+        // A failure with other settings is for `params.sweep` to report.
+        Err(finding) if finding.is_failure() => Ok(false),
+        // A component's drive or source may suit only the usual settings.
+        Err(finding) if finding.kind == FindingKind::Unjudged && subject.is_component() => {
+            Ok(false)
+        }
+        Err(finding) => Err(finding),
+    }
 }

@@ -1,3 +1,5 @@
+//! Checks that a component does not read the data of an env that was rejected.
+
 use scrutineer_host::{ChannelLayout, OnInvalid};
 use scrutineer_sdk::Element;
 
@@ -6,17 +8,18 @@ use crate::probes::compare::{
     REPEATS_BEFORE_BLAME, find_difference, require_repeatable, same_envs,
 };
 use crate::probes::course::require_source;
-use crate::registry::{Check, Outcome, counted};
+use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::{Units, is_component};
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::subject::config::RunConfig;
 use crate::subject::course::player::Player;
 use crate::subject::course::source::SourceVariant;
 use crate::subject::run::{baseline_of, run_fresh};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("invalid.sentinel", run)
+    Check::with_evidence("invalid.sentinel", run)
         .only_for(is_component)
         .rule(
             "An env that the producer rejected gives the same result whether its data was kept or \
@@ -36,40 +39,44 @@ pub(crate) fn check() -> Check<Units> {
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
     require_source(subject)?;
-    if !subject
-        .upstream
-        .fixture
-        .recording
-        .layouts()
-        .any(|it| it.is_validity && it.element == bool::TYPE)
-    {
+    if !subject.upstream.fixture.recording.layouts().any(is_validity_flag) {
         skip!("its producer rejects no env");
     }
     let [batch, _] = usable_batches(subject)?;
-    let player = Player::blocking(subject, batch)?;
-    let result = player.result()?;
-    let is_owned =
-        |layout: &ChannelLayout| result.get(&layout.name).is_ok_and(|(_, it)| it.is_writable());
-    if !result.iter().any(|(layout, _)| is_owned(layout)) {
+    let owned = owned_fields(subject, batch)?;
+    if owned.is_empty() {
         skip!("all its fields are aliases");
     }
-    let config =
-        |on_invalid| RunConfig { source: SourceVariant::HalfInvalid(on_invalid), ..batch.into() };
-    let poisoned = baseline_of(subject, config(OnInvalid::Poison))
+
+    let poisoned = baseline_of(subject, half_rejected(batch, OnInvalid::Poison))
         .map_err(|finding| finding.when("with rejected envs poisoned"))?;
-    let kept = run_fresh(subject, &config(OnInvalid::Keep))?.with_channels(&is_owned);
-    if let Some(difference) = find_difference(
-        subject,
-        &kept,
-        &poisoned.snapshot.with_channels(&is_owned),
-        same_envs(&kept),
-    )? {
+    let kept = run_fresh(subject, &half_rejected(batch, OnInvalid::Keep))?;
+
+    let is_owned = |layout: &ChannelLayout| owned.contains(&layout.name);
+    let got = kept.with_channels(&is_owned);
+    let want = poisoned.snapshot.with_channels(&is_owned);
+    if let Some(difference) = find_difference(subject, &got, &want, same_envs(&got))? {
         require_repeatable(subject, &poisoned, REPEATS_BEFORE_BLAME)?;
-        return Err(
-            difference.headed("a rejected env that keeps its data differs from a poisoned one")
-        );
+        let heading = "a rejected env that keeps its data differs from a poisoned one";
+        return Err(difference.headed(heading));
     }
-    Ok(counted(batch.envs() - kept.valid_envs().count(), "rejected env"))
+    let rejected = batch.envs() - got.valid_envs().count();
+    Ok(Pass::new(counted(rejected, "rejected env")).with_count("envs", rejected))
+}
+
+fn is_validity_flag(layout: &ChannelLayout) -> bool {
+    layout.is_validity && layout.element == bool::TYPE
+}
+
+/// The names of the fields that the component writes itself, which leaves out its aliases.
+fn owned_fields(subject: &Subject<'_>, batch: &Batch) -> Result<Vec<String>, Finding> {
+    let player = Player::blocking(subject, batch)?;
+    let writable = player.result()?.iter().filter(|(_, buffer)| buffer.is_writable());
+    Ok(writable.map(|(layout, _)| layout.name.clone()).collect())
+}
+
+fn half_rejected(batch: &Batch, on_invalid: OnInvalid) -> RunConfig {
+    RunConfig { source: SourceVariant::HalfInvalid(on_invalid), ..batch.into() }
 }

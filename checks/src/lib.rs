@@ -50,7 +50,6 @@ pub mod internal {
     pub use crate::rules::determinism::NAME as DETERMINISM;
     pub use crate::rules::drift::{NAME as DRIFT, Recording, drift_check};
     pub use crate::rules::enqueuer::Enqueuers;
-    pub use crate::rules::load::abi::NAME as LOAD_ABI;
     pub use crate::soak::tally::{Idle, Tally};
     pub use crate::soak::{BatchFailure, BatchPass, SoakChecks};
     pub use crate::subject::course::fixture::Surroundings;

@@ -117,10 +117,7 @@ impl CheckResult {
 
     /// Adds the rule and the cure only if that rule was broken. After a crash they would mislead.
     pub(crate) fn with_advice_if_broken(self, about: &About) -> Self {
-        match self.kind {
-            Some(FindingKind::BrokeRule | FindingKind::TooLarge) => self.with_advice(about),
-            _ => self,
-        }
+        if self.kind.is_some_and(FindingKind::breaks_rule) { self.with_advice(about) } else { self }
     }
 
     /// Where the result was asked for, as in "suite.toml:12".

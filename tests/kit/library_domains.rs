@@ -61,3 +61,15 @@ fn a_built_in_with_default_wiring_is_generated_as_it_is_checked() {
     let generated = Workshop::new().cli("generate width.from_channel --envs 2 -o widths.svg");
     assert_eq!(generated.status, 0, "{generated:?}");
 }
+
+#[test]
+fn a_rust_library_s_domain_is_drawn_as_it_says() {
+    let project = Project::new("rings", "", include_str!("../fixtures/rings.rs"));
+    succeed(&mut project.cargo("build"));
+    let library = Project::target().join("debug").join(library_file("rings"));
+    let sheet = project.path("rings.svg");
+    let ran = Ran::of(command().arg("generate").arg(library).arg("--envs=3").arg("-o").arg(&sheet));
+    assert_eq!(ran.status, 0, "{ran:?}");
+    let bands = std::fs::read_to_string(sheet).unwrap().matches("evenodd").count();
+    assert_eq!(bands, 3);
+}

@@ -96,6 +96,11 @@ impl FindingKind {
         }
     }
 
+    /// Whether the subject broke the check's own rule, so that the check's cure applies.
+    pub fn breaks_rule(self) -> bool {
+        matches!(self, Self::BrokeRule | Self::TooLarge)
+    }
+
     /// Whether the subject's code did not run to its end, so that no rule was judged.
     pub fn is_accident(self) -> bool {
         matches!(self, Self::Failed | Self::Panicked | Self::Crashed | Self::TimedOut)
@@ -232,7 +237,7 @@ impl Finding {
 
     /// Whether it is a failure of a check's own rule, and no accident.
     pub(crate) fn broke_rule(&self) -> bool {
-        self.is_failure() && !self.kind.is_accident()
+        self.kind.breaks_rule()
     }
 
     /// Whether the subject itself declined its settings or its files.

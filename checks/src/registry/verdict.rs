@@ -116,11 +116,6 @@ impl Verdict {
         }
         self
     }
-
-    /// Whether the subject broke the check's own rule, so that its cure applies.
-    pub fn broke_rule(&self) -> bool {
-        matches!(self.kind, Some(FindingKind::BrokeRule | FindingKind::TooLarge))
-    }
 }
 
 impl Finding {

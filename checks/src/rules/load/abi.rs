@@ -3,11 +3,8 @@
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::Libraries;
 
-/// The name of the check `load.abi`.
-pub const NAME: &str = "load.abi";
-
 pub(crate) fn check() -> Check<Libraries> {
-    Check::with_evidence(NAME, run)
+    Check::with_evidence("load.abi", run)
         .rule(
             "A library opens, has the entry point and a supported ABI version, and its \
              declarations are well formed.",

@@ -45,6 +45,7 @@ pub mod testing;
 mod text;
 mod tools;
 
+#[allow(unreachable_pub, reason = "the built-ins are a cargo feature, so there may be none")]
 pub use builtins::*;
 #[cfg(feature = "harness")]
 pub use check::Harness;

@@ -21,7 +21,11 @@ mod domains;
 mod soak;
 pub mod testing;
 
-#[allow(unused_imports, reason = "each domain is a cargo feature, so there may be none")]
+#[allow(
+    unreachable_pub,
+    unused_imports,
+    reason = "each domain is a cargo feature, so there may be none"
+)]
 pub use domains::*;
 pub use gradient::{GradientAgreement, GradientCheck, GradientError};
 pub use probes::yields::Yield;

@@ -37,7 +37,7 @@ fn every_flag_of_check_reaches_the_repeat_line() {
     std::fs::copy(root().join("plugins/examples/suites/circle.csv"), workshop.path("circle.csv"))
         .unwrap();
     let words = "check progress --only construct --skip construct=why --require construct \
-                 --expect-failure construct --envs 3 --steps 5 --seed 7,70 --param generator.scale=2 \
+                 --expect-failure construct --envs 3 --steps 5 --seed 7,70 --param elevation.altitude=2 \
                  --input circle.csv --upstream external --port a=b --domain track --timeout 99 \
                  --quick --no-shrink";
     let report = workshop.cli(&format!("{words} --device cpu --format json")).report();

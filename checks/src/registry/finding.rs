@@ -118,7 +118,7 @@ impl FindingKind {
 /// finding.at.seed = Some(7);
 /// assert_eq!(finding.kind, FindingKind::BrokeRule);
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Finding {
@@ -137,6 +137,19 @@ pub struct Finding {
     /// The line of the check that made the finding. It tells two failures of one check apart when
     /// neither has a location.
     made_at: Box<str>,
+}
+
+/// The line that made a finding does not count, so a test can compare one with what it expects.
+impl PartialEq for Finding {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { kind, message, at, evidence, caused_by, upstream_kind, made_at: _ } = self;
+        *kind == other.kind
+            && *message == other.message
+            && *at == other.at
+            && *evidence == other.evidence
+            && *caused_by == other.caused_by
+            && *upstream_kind == other.upstream_kind
+    }
 }
 
 #[allow(non_snake_case, reason = "these read as the three statuses that a finding can have")]

@@ -2,6 +2,7 @@
 
 mod backends;
 mod broken_libraries;
+mod c_cases;
 mod command_line;
 mod components;
 mod correct_plugins;

@@ -33,6 +33,8 @@ pub struct About {
     pub rule: String,
     /// How the check finds out.
     pub method: String,
+    /// What the check must get to before it can pass.
+    pub reach: String,
     /// The usual cause of a failure, and what to do.
     pub cure: String,
     /// When there is nothing to exercise.
@@ -45,6 +47,7 @@ impl About {
         let sections = [
             ("Rule", self.rule.as_str()),
             ("Method", self.method.as_str()),
+            ("Reach", self.reach.as_str()),
             ("Cure", self.cure.as_str()),
             ("Skipped", self.skipped.as_str()),
         ];
@@ -134,6 +137,13 @@ impl<C: Contract> Check<C> {
     /// Says how the check finds out.
     pub fn method(mut self, text: impl Into<String>) -> Self {
         self.about.method = text.into();
+        self
+    }
+
+    /// Says what the check must get to before it can pass. A check that does not get there gives
+    /// [`Finding::fell_short`](super::Finding::fell_short).
+    pub fn reach(mut self, text: impl Into<String>) -> Self {
+        self.about.reach = text.into();
         self
     }
 

@@ -70,6 +70,8 @@ pub enum FindingKind {
     Upstream,
     /// A part of the run is missing, such as a shard or some seeds of a soak.
     Incomplete,
+    /// The check did not get as far as it promises, and the user had not asked for less.
+    FellShort,
     /// The subject could not be judged, for any other reason.
     Unjudged,
 
@@ -91,7 +93,7 @@ impl FindingKind {
             BrokeRule | Failed | Panicked | Crashed | TimedOut | TooLarge | UnexpectedPass => {
                 Status::Fail
             }
-            Refused | Blocked | Upstream | Incomplete | Unjudged => Status::Error,
+            Refused | Blocked | Upstream | Incomplete | FellShort | Unjudged => Status::Error,
             NothingToCheck | SkippedOnRequest | LeftOut | NotRun => Status::Skip,
         }
     }
@@ -189,6 +191,12 @@ impl Finding {
     /// Says that nothing can be judged because of `cause`, which the check called `check` is about.
     pub fn blocked_by(check: &str, cause: impl fmt::Display) -> Self {
         Self::new(FindingKind::Blocked, format!("{cause}: see `{check}`")).caused_by(check)
+    }
+
+    /// Says that the check did not get as far as it promises. The message says how far it got, and
+    /// what the user can do.
+    pub fn fell_short(message: impl Into<String>) -> Self {
+        Self::new(FindingKind::FellShort, message)
     }
 
     /// Sets where it happened.

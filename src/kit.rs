@@ -184,7 +184,8 @@ impl Kit {
         self
     }
 
-    /// Sets how long loading, or one check, may take: 60 seconds by default.
+    /// Sets how long one call into plugin code may take: 60 seconds by default. A check may take
+    /// any time for as long as it goes on from call to call, or from env to env.
     ///
     /// A loaded plugin that overruns fails that check. A linked one cannot be stopped, so the kit
     /// names the stuck code on standard error and ends the process with status 1.

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::Finding;
 use scrutineer_checks::internal::Surroundings;
+use scrutineer_checks::{Finding, FindingKind};
 
 use crate::options::{Batches, MIN_ENVS, Options, STEPS};
 
 const MAX_ATTEMPTS: usize = 48;
-/// A failure that took longer to find, as a hang does, is left as it is.
+/// A failure that took longer to find is left as it is.
 const MAX_COST: Duration = Duration::from_secs(5);
 const MAX_TOTAL_TIME: Duration = Duration::from_secs(20);
 /// How many of the batches with the smallest seeds are tried.
@@ -70,8 +70,7 @@ impl Shrinker<'_> {
         if failure.options.no_shrink || !failure.finding.is_failure() {
             return failure;
         }
-        let timeout = failure.options.timeout().unwrap_or(Duration::MAX);
-        if cost > MAX_COST.min(timeout / 2) {
+        if cost > MAX_COST || failure.finding.kind == FindingKind::TimedOut {
             return failure.unfinished();
         }
         let start = Instant::now();
@@ -176,8 +175,6 @@ fn with_fewer_steps(Failure { options, finding }: &Failure) -> Vec<Options> {
 
 #[cfg(test)]
 mod tests {
-    use scrutineer_checks::FindingKind;
-
     use super::*;
 
     /// A panic at `line` for the first seed of the batch that is at least `least_seed`.

@@ -125,11 +125,11 @@ declare_options! {
     )
     .method("in_domain");
 
-    /// The seconds that loading, or one check, may take: 60.
+    /// The seconds that one call into plugin code may take: 60.
     timeout: Option<f64> = Flag::new(
         "timeout",
         "SECONDS",
-        "The time that loading, one check or one batch may take [default: 60]",
+        "The time that one call into plugin code may take [default: 60]",
     );
 
     /// A file of [digests](crate::Digests) that the plugins must still match.

@@ -59,7 +59,7 @@ impl Child {
     }
 
     /// Waits for the process to end. Returns `None` if `gives_up` is true before it does.
-    pub(crate) fn wait(&mut self, gives_up: impl Fn() -> bool) -> Option<ExitStatus> {
+    pub(crate) fn wait(&mut self, mut gives_up: impl FnMut() -> bool) -> Option<ExitStatus> {
         let start = Instant::now();
         loop {
             match self.process.try_wait() {

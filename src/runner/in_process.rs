@@ -1,4 +1,4 @@
-//! Runs a job on a linked plugin, on the calling thread.
+//! Runs a job on a linked plugin, in this process.
 
 use std::time::{Duration, Instant};
 

@@ -19,14 +19,14 @@ use crate::options::Options;
 ///
 /// A job starts once, and then answers requests. It may be sent to a worker, so it and all that
 /// it exchanges are plain data.
-pub(crate) trait Job: Serialize + DeserializeOwned {
+pub(crate) trait Job: Serialize + DeserializeOwned + Sync {
     /// What a worker knows the job by.
     const NAME: &str;
     /// How a message calls what crashed or timed out during a request.
     const CULPRIT: &str = "the plugin";
 
-    type Request: Serialize + DeserializeOwned + PartialEq;
-    type Answer: Serialize + DeserializeOwned;
+    type Request: Serialize + DeserializeOwned + PartialEq + Send;
+    type Answer: Serialize + DeserializeOwned + Send;
 
     /// Sets the plugin up, and gives what answers the requests.
     fn start<'a>(&'a self, context: &'a Context<'a>) -> Result<Handler<'a, Self>, JobError>;
@@ -54,7 +54,7 @@ pub(crate) trait Session<J: Job> {
     /// Lets the next request start with nothing left of the earlier ones, as far as it can.
     fn restart(&mut self);
 
-    /// Sets the time for later requests, wherever one can be stopped without ending this process.
+    /// Sets the timeout for later requests, wherever one can be stopped without ending this process.
     fn set_timeout(&mut self, _timeout: Duration) {}
 
     /// Says that these requests will come, in this order. A second worker may begin them now.

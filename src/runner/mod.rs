@@ -11,13 +11,14 @@ mod job;
 mod library;
 mod parallel;
 mod setup;
+mod stall;
 mod watchdog;
 pub(crate) mod worker;
 
 use std::time::Duration;
 
 use scrutineer_checks::Finding;
-use scrutineer_host::{DeviceKind, declaration_of};
+use scrutineer_host::{DeviceKind, declaration_of, threads};
 use scrutineer_sdk::{Declaration, Plugin};
 
 use crate::error::Error;
@@ -61,7 +62,8 @@ impl<'a> Runner<'a> {
     /// Reads a linked plugin's declaration, which may be malformed.
     pub(crate) fn linked(plugin: Plugin<'a>, timeout: Duration) -> Result<Self, JobError> {
         let watchdog = Watchdog::start(timeout).map_err(Error::Worker)?;
-        match watchdog.watch("loading a plugin".to_owned(), || declaration_of(plugin)) {
+        let declare = || watchdog.watch("loading a plugin".to_owned(), || declaration_of(plugin));
+        match threads::with_large_stack(declare).map_err(Error::Worker)? {
             Ok(declaration) => Ok(Self { plugin: declaration, source: Source::Linked(plugin) }),
             Err(cause) => Err(Finding::Fail(cause.to_string()).into()),
         }
@@ -110,23 +112,27 @@ impl<'a> Runner<'a> {
     }
 
     /// Gives `body` a session in which it can put requests to `job`.
-    pub(crate) fn session<J: Job, T>(
+    pub(crate) fn session<J: Job, T: Send>(
         &self,
         job: &J,
         settings: JobSettings<'_>,
-        body: impl FnOnce(&mut dyn Session<J>) -> Result<T, Error>,
+        body: impl FnOnce(&mut dyn Session<J>) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
         self.accept(settings.extras)?;
         match &self.source {
             Source::Linked(plugin) => {
-                let context = Context {
-                    plugin: *plugin,
-                    extras: settings.extras.clone(),
-                    options: settings.options.clone(),
-                    device: settings.device,
-                    own_process: None,
+                let run = || {
+                    let context = Context {
+                        plugin: *plugin,
+                        extras: settings.extras.clone(),
+                        options: settings.options.clone(),
+                        device: settings.device,
+                        own_process: None,
+                    };
+                    plugin.lend(|| body(&mut InProcess::new(job, &context, &self.plugin.name)?))
                 };
-                plugin.lend(|| body(&mut InProcess::new(job, &context, &self.plugin.name)?))
+                // The caller may be a test, whose thread has a small stack.
+                threads::with_large_stack(run).map_err(Error::Worker)?
             }
             Source::Loaded(library) => {
                 let assignment = Assignment {

@@ -1,18 +1,18 @@
 //! Names linked plugin code that does not return.
 
-use std::fmt::Write as _;
 use std::io::{self, Write as _};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{process, thread};
 
 use parking_lot::{Condvar, Mutex};
-use scrutineer_host::scope::{self, Activity};
+use scrutineer_host::scope::{self, Activity, Progress};
 
+use super::stall::StallTimer;
 use crate::process::describe_timeout;
 use crate::text::printable;
 
-/// A thread that ends the process if the work that it watches takes too long.
+/// A thread that ends the process if the work that it watches stops making progress.
 pub(super) struct Watchdog {
     shared: Arc<Shared>,
     timeout: Duration,
@@ -21,6 +21,7 @@ pub(super) struct Watchdog {
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
+    progress: Progress,
     /// Wakes the thread when the watchdog is dropped.
     dropped: Condvar,
 }
@@ -28,14 +29,13 @@ struct Shared {
 #[derive(Default)]
 struct State {
     work: Option<Work>,
-    /// The plugin code that is running, in words.
-    activity: String,
+    activity: Activity,
     is_dropped: bool,
 }
 
 struct Work {
     description: String,
-    deadline: Instant,
+    timer: StallTimer,
 }
 
 impl Watchdog {
@@ -43,20 +43,17 @@ impl Watchdog {
         let shared = Arc::new(Shared::default());
         let for_thread = Arc::clone(&shared);
         let thread = thread::Builder::new().name("scrutineer watchdog".into());
-        thread.spawn(move || wait_for_deadlines(&for_thread, timeout))?;
+        thread.spawn(move || watch_until_dropped(&for_thread, timeout))?;
         Ok(Self { shared, timeout })
     }
 
     pub(super) fn watch<T>(&self, description: String, body: impl FnOnce() -> T) -> T {
-        let deadline = Instant::now() + self.timeout;
-        self.shared.state.lock().work = Some(Work { description, deadline });
+        let timer = StallTimer::start(self.timeout);
+        self.shared.state.lock().work = Some(Work { description, timer });
         let shared = Arc::clone(&self.shared);
-        let remember = move |activity: &Activity| {
-            let text = &mut shared.state.lock().activity;
-            text.clear();
-            let _ = write!(text, "{activity}");
-        };
-        let result = scope::listen(remember, body);
+        let remember = move |activity: &Activity| copy(activity, &mut shared.state.lock().activity);
+        let progress = Some(&self.shared.progress);
+        let result = Progress::counting(progress, || scope::listen(remember, body));
         self.shared.state.lock().work = None;
         result
     }
@@ -69,16 +66,27 @@ impl Drop for Watchdog {
     }
 }
 
-fn wait_for_deadlines(shared: &Shared, timeout: Duration) {
+/// From one env to the next no text changes, so none is copied.
+fn copy(from: &Activity, to: &mut Activity) {
+    if to.code != from.code {
+        to.code.clone_from(&from.code);
+    }
+    to.situation.clone_from(&from.situation);
+    to.env = from.env;
+    to.seed = from.seed;
+    to.is_spread = from.is_spread;
+}
+
+fn watch_until_dropped(shared: &Shared, timeout: Duration) {
     let mut state = shared.state.lock();
     while !state.is_dropped {
-        let now = Instant::now();
-        let wake = match &state.work {
-            Some(work) if work.deadline <= now => end_process(work, &state.activity, timeout),
-            Some(work) => work.deadline,
-            None => now + timeout,
-        };
-        shared.dropped.wait_until(&mut state, wake);
+        let State { work, activity, .. } = &mut *state;
+        if let Some(work) = work
+            && work.timer.has_run_out(shared.progress.read())
+        {
+            end_process(work, &activity.to_string(), timeout);
+        }
+        shared.dropped.wait_for(&mut state, StallTimer::interval(timeout));
     }
 }
 

@@ -52,6 +52,7 @@ mod stages;
 mod suite_mistakes;
 mod suites;
 mod support;
+mod timeouts;
 mod toolbox;
 mod viewers;
 mod with_nvrtc;

@@ -4,15 +4,16 @@ use std::ffi::{c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::{io, ptr};
 
-/// The size of a main thread's stack.
-const STACK_BYTES: usize = 8 << 20;
+use scrutineer_host::scope::Progress;
+use scrutineer_host::threads::STACK_BYTES;
 
 /// Runs `body` on a thread that `std` did not start, and waits for it.
 ///
 /// A test harness keeps what its threads print in memory, and so would any thread that `std`
 /// started for them. This one really writes.
 pub(crate) fn bare<T: Send>(body: impl FnOnce() -> T + Send) -> io::Result<T> {
-    let mut body = Some(body);
+    let progress = Progress::current();
+    let mut body = Some(|| Progress::counting(progress.as_ref(), body));
     let mut outcome = None;
     let status = run_on_pthread(&mut || {
         if let Some(body) = body.take() {

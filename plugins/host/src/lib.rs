@@ -42,6 +42,8 @@ mod program;
 pub mod scope;
 mod site;
 mod suggest;
+#[doc(hidden)]
+pub mod threads;
 
 pub use abi::{LoadedLibrary, load, load_library};
 pub use channel::{ChannelLayout, Count};

@@ -2,6 +2,8 @@
 //!
 //! Every entry into plugin code passes through here, and a call back into the host suspends it.
 
+mod progress;
+
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 
@@ -9,6 +11,8 @@ use scopeguard::{defer, guard};
 use serde::{Deserialize, Serialize};
 
 use crate::site::{Place, Site};
+pub(crate) use progress::EnvCalls;
+pub use progress::{Progress, Reading};
 
 /// The kinds of plugin code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,7 +200,7 @@ pub(crate) fn enter<T>(phase: Phase, code: &dyn ToCode, body: impl FnOnce() -> T
             activity.is_spread = false;
         })
     }
-    with_phase(Some(phase), body)
+    progress::during_call(|| with_phase(Some(phase), body))
 }
 
 /// Tells a listener which env the innermost code is about to work on.

@@ -7,7 +7,7 @@ use std::time::Instant;
 use scrutineer_checks::internal::{Fingerprint, FingerprintRequest, Isolation, ProcessState};
 use scrutineer_checks::{Finding, Subject};
 use scrutineer_host::device::Cuda;
-use scrutineer_host::scope;
+use scrutineer_host::scope::{self, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -50,15 +50,21 @@ impl Socket<'_> {
 
 /// Makes this process a worker that knows `jobs`, until the kit hangs up.
 pub(crate) fn serve(jobs: &[KnownJob]) -> io::Result<()> {
-    let (stream, breadcrumb) = platform::become_worker()?;
+    let progress = Progress::default();
+    let (stream, activity) = platform::become_worker(progress.clone())?;
     let socket = &mut Socket(BufReader::new(&stream));
-    scope::listen(breadcrumb::writer(breadcrumb), || match socket.receive()? {
+    let listener = breadcrumb::activity_writer(activity);
+    Progress::counting(Some(&progress), || scope::listen(listener, || obey(jobs, socket)))
+}
+
+fn obey(jobs: &[KnownJob], socket: &mut Socket<'_>) -> io::Result<()> {
+    match socket.receive()? {
         Order::List(source) => list(&source, socket),
         Order::Run { job_name, assignment } => {
             let job = jobs.iter().find(|job| job.name == job_name);
             run(job.ok_or(io::ErrorKind::Unsupported)?, *assignment, socket)
         }
-    })
+    }
 }
 
 /// Loads `source`, and tells the kit how that went. A failure is the end of the worker.

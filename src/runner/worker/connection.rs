@@ -6,10 +6,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use scrutineer_checks::{Finding, FindingKind};
-use scrutineer_host::scope::Activity;
+use scrutineer_host::scope::{Activity, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,9 +17,8 @@ use super::{breadcrumb, encode, platform};
 use crate::error::Error;
 use crate::process::{self, Child, Tail};
 use crate::runner::JobError;
+use crate::runner::stall::StallTimer;
 
-/// How often to look whether the worker is dead while a child of its own keeps the socket open.
-const POLL: Duration = Duration::from_millis(100);
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const STDERR_BYTES: usize = 400;
 const STDERR_LINES: usize = 3;
@@ -44,7 +43,7 @@ enum Silence {
 pub(super) enum Cause {
     /// The process ended by itself.
     Ended(ExitStatus),
-    /// The process was killed after this long.
+    /// The process was killed after this long without progress.
     TimedOut(Duration),
     /// Something other than a message came over the socket.
     Garbled,
@@ -65,8 +64,8 @@ impl Connection {
 
     fn try_spawn(timeout: Duration) -> io::Result<Self> {
         let (socket, workers_end) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(timeout.clamp(Duration::from_millis(1), POLL)))?;
-        let breadcrumb = tempfile::tempfile()?;
+        socket.set_read_timeout(Some(StallTimer::interval(timeout)))?;
+        let breadcrumb = breadcrumb::create()?;
         let mut command = platform::worker_command()?;
         command.stdin(OwnedFd::from(workers_end));
         command.stdout(breadcrumb.try_clone()?);
@@ -84,13 +83,13 @@ impl Connection {
         Ok(())
     }
 
-    /// Waits for the next message. A worker that gives none within `timeout` is killed.
+    /// Waits for the next message. A worker that makes no progress for `timeout` is killed.
     pub(super) fn receive<T: DeserializeOwned>(
         &mut self,
         timeout: Duration,
     ) -> Result<T, Box<Death>> {
-        let deadline = Instant::now() + timeout;
-        let silence = match self.read_message(deadline) {
+        let mut timer = StallTimer::start(timeout);
+        let silence = match self.read_message(&mut timer) {
             Ok(message) => return Ok(message),
             Err(silence) => silence,
         };
@@ -98,18 +97,20 @@ impl Connection {
             Silence::Garbled => Cause::Garbled,
             Silence::TimedOut => Cause::TimedOut(timeout),
             // The socket closes a moment before the status is there.
-            Silence::Closed => match self.child.wait(|| Instant::now() >= deadline) {
-                Some(status) => Cause::Ended(status),
-                None => Cause::TimedOut(timeout),
-            },
+            Silence::Closed => {
+                match self.child.wait(|| has_stalled(&self.breadcrumb, &mut timer)) {
+                    Some(status) => Cause::Ended(status),
+                    None => Cause::TimedOut(timeout),
+                }
+            }
         };
         // The breadcrumb is read last, so that no write to it can be under way.
         self.child.kill();
-        let activity = breadcrumb::read(&self.breadcrumb);
+        let activity = breadcrumb::read_activity(&self.breadcrumb);
         Err(Box::new(Death { cause, activity, stderr: self.stderr.text() }))
     }
 
-    fn read_message<T: DeserializeOwned>(&mut self, deadline: Instant) -> Result<T, Silence> {
+    fn read_message<T: DeserializeOwned>(&mut self, timer: &mut StallTimer) -> Result<T, Silence> {
         let mut line = Vec::new();
         loop {
             let room = (MAX_MESSAGE_BYTES - line.len()) as u64;
@@ -125,11 +126,18 @@ impl Connection {
             if has_ended {
                 return Err(Silence::Closed);
             }
-            if Instant::now() >= deadline {
+            if has_stalled(&self.breadcrumb, timer) {
                 return Err(Silence::TimedOut);
             }
         }
     }
+}
+
+/// Whether the worker that keeps `breadcrumb` has made no progress for too long.
+fn has_stalled(breadcrumb: &File, timer: &mut StallTimer) -> bool {
+    // This process may be a worker too. Its wait is no hang, since the timer puts an end to it.
+    Progress::note();
+    timer.has_run_out(breadcrumb::read_progress(breadcrumb))
 }
 
 impl Death {

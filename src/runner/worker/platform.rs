@@ -7,16 +7,20 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc;
-use std::{env, io, thread};
+use std::{env, io, ptr, slice, thread};
 
 use scrutineer_checks::Subject;
 use scrutineer_checks::internal::Isolation;
+use scrutineer_host::scope::Progress;
+use scrutineer_host::threads::STACK_BYTES;
 
-use super::OwnProcess;
+use super::{OwnProcess, breadcrumb};
 use crate::extension::Extension;
 
 /// The environment variable that makes this program a worker.
 pub(crate) const MARK: &str = "SCRUTINEER_WORKER";
+/// How often a worker writes down its progress.
+const PROGRESS_MILLIS: libc::c_int = 20;
 
 /// The command that starts this program again, as a worker.
 pub(super) fn worker_command() -> io::Result<Command> {
@@ -30,13 +34,14 @@ pub(super) fn worker_command() -> io::Result<Command> {
     Ok(command)
 }
 
-/// Sets this process up as a worker, and gives its socket and its breadcrumb file.
+/// Sets this process up as a worker that reports `progress`. Gives its socket, and the part of its
+/// breadcrumb file that holds the activity.
 ///
 /// They come as standard input and output, and are moved away from there so that no plugin
 /// reaches them.
-pub(super) fn become_worker() -> io::Result<(UnixStream, File)> {
+pub(super) fn become_worker(progress: Progress) -> io::Result<(UnixStream, &'static mut [u8])> {
     let socket = io::stdin().as_fd().try_clone_to_owned()?;
-    let breadcrumb = io::stdout().as_fd().try_clone_to_owned()?;
+    let breadcrumb = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let null = File::options().read(true).write(true).open("/dev/null")?;
     for standard in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
         // SAFETY: both descriptors are open, and nothing has read or written them yet.
@@ -48,8 +53,38 @@ pub(super) fn become_worker() -> io::Result<(UnixStream, File)> {
     // SAFETY: the call only reads the limit.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core_dumps) };
     keep_freed_memory();
-    end_with_the_kit(socket.try_clone()?)?;
-    Ok((socket.into(), breadcrumb.into()))
+    allow_large_stack();
+    let activity = map_activity(&breadcrumb)?;
+    let report = move || breadcrumb::write_progress(&breadcrumb, progress.read());
+    report_until_the_kit_ends(socket.try_clone()?, report)?;
+    Ok((socket.into(), activity))
+}
+
+fn map_activity(file: &File) -> io::Result<&'static mut [u8]> {
+    use breadcrumb::{BYTES, PROGRESS_BYTES};
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: it makes a new mapping, of a file that has this size.
+    let start = unsafe {
+        libc::mmap(ptr::null_mut(), BYTES, access, libc::MAP_SHARED, file.as_raw_fd(), 0)
+    };
+    if start == libc::MAP_FAILED {
+        return Err(io::Error::last_os_error());
+    }
+    let activity = start.cast::<u8>().wrapping_add(PROGRESS_BYTES);
+    // SAFETY: the mapping stays for ever, and nothing else writes this part of the file.
+    Ok(unsafe { slice::from_raw_parts_mut(activity, BYTES - PROGRESS_BYTES) })
+}
+
+/// Lets the main thread's stack grow as large as that of any other thread that runs plugin code.
+fn allow_large_stack() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls use only `limit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_STACK, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_cur.max(STACK_BYTES as libc::rlim_t).min(limit.rlim_max);
+            libc::setrlimit(libc::RLIMIT_STACK, &limit);
+        }
+    }
 }
 
 /// Checks allocate the same large buffers again and again, and fresh pages are slow.
@@ -63,9 +98,12 @@ fn keep_freed_memory() {
     }
 }
 
-/// Starts a thread that kills the worker and its children when the kit's end of the socket closes,
-/// as it does however the kit ends.
-fn end_with_the_kit(socket: OwnedFd) -> io::Result<()> {
+/// Starts a thread that calls `report` again and again. It kills the worker and its children when
+/// the kit's end of the socket closes, as it does however the kit ends.
+fn report_until_the_kit_ends(
+    socket: OwnedFd,
+    report: impl Fn() + Send + 'static,
+) -> io::Result<()> {
     let (ready, is_ready) = mpsc::channel();
     thread::Builder::new().spawn(move || {
         let mut hang_up =
@@ -73,13 +111,16 @@ fn end_with_the_kit(socket: OwnedFd) -> io::Result<()> {
         // SAFETY: it polls one open descriptor, and signals the group that the worker leads.
         unsafe {
             libc::poll(&mut hang_up, 1, 0);
+            report();
             let _ = ready.send(());
-            while libc::poll(&mut hang_up, 1, -1) < 0 {}
+            while libc::poll(&mut hang_up, 1, PROGRESS_MILLIS) <= 0 {
+                report();
+            }
             libc::killpg(libc::getpid(), libc::SIGKILL);
         }
     })?;
     // A library that hangs while it loads holds the loader's lock. The thread needs that lock to
-    // start and to make its first call of `poll`, so it does both before any library is loaded.
+    // start and to make its first calls, so it does both before any library is loaded.
     is_ready.recv().map_err(io::Error::other)
 }
 

@@ -4,10 +4,9 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use scrutineer_checks::{Finding, FindingKind};
-use scrutineer_host::scope::Activity;
 use scrutineer_sdk::Declaration;
 
-use super::connection::{Cause, Connection, Death};
+use super::connection::{Connection, Death};
 use super::{Assignment, Order, PluginSource, Reply};
 use crate::error::Error;
 use crate::runner::{Job, JobError, Session};
@@ -47,7 +46,7 @@ fn died_loading(death: Death) -> Finding {
 pub(in crate::runner) struct InWorker<'a, J: Job> {
     job: &'a J,
     assignment: Assignment,
-    /// The time for loading, and for starting the job.
+    /// The timeout for loading, and for starting the job.
     start_timeout: Duration,
     request_timeout: Duration,
     /// The worker that is ready for a request, or how the plugin kept it from starting.
@@ -125,12 +124,6 @@ impl<'a, J: Job> InWorker<'a, J> {
         self.last_duration = start.elapsed();
         let reply = received.map_err(|death| self.explain(*death, request))?;
         self.last_duration = reply.duration;
-        // The second worker's time runs from before anybody waits for it.
-        if reply.duration > self.request_timeout {
-            let cause = Cause::TimedOut(self.request_timeout);
-            let overrun = Death { cause, activity: Activity::default(), stderr: String::new() };
-            return Err(overrun.into_finding(J::CULPRIT));
-        }
         Ok(reply)
     }
 

@@ -32,7 +32,7 @@ pub(super) fn search(
     config: &KitConfig,
     runner: &Runner<'_>,
     seeds: &Seeds,
-    mut keep: impl FnMut(Covered) -> Result<bool, Error>,
+    mut keep: impl FnMut(Covered) -> Result<bool, Error> + Send,
 ) -> Result<(), Error> {
     let device: DeviceKind = config.options.devices[0];
     let timeout = config.options.timeout()?;

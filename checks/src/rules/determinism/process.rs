@@ -1,8 +1,6 @@
 //! Checks that another thread, process or date gives the same bytes.
 
-use std::{panic, thread};
-
-use scrutineer_host::DeviceKind;
+use scrutineer_host::{DeviceKind, threads};
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::{in_situation, matches_baseline, same_envs};
@@ -83,7 +81,5 @@ fn generate_on_new_thread(
     batch: &Batch,
     leap: i64,
 ) -> Result<Snapshot, Finding> {
-    let generate = || clock::ahead(leap, || subject.generate(batch));
-    let joined = thread::scope(|scope| scope.spawn(generate).join());
-    joined.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    threads::on_new_thread(|| clock::ahead(leap, || subject.generate(batch)))
 }

@@ -1,10 +1,9 @@
 //! Checks that instances do not disturb each other.
 
-use std::panic;
 use std::sync::{Arc, Barrier};
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 
-use scrutineer_host::{Device, Unit};
+use scrutineer_host::{Device, Unit, threads};
 use scrutineer_sdk::Param;
 
 use crate::probes::batches::usable_batches;
@@ -117,17 +116,13 @@ fn run_at_once(
         trial.play()
     };
     let [usual_played, larger_played] = thread::scope(|scope| {
-        let usual_thread = scope.spawn(|| play(usual_trial));
-        let larger_thread = scope.spawn(|| play(larger_trial));
-        [join(usual_thread), join(larger_thread)]
+        let usual_thread = threads::spawn(scope, || play(usual_trial));
+        let larger_thread = threads::spawn(scope, || play(larger_trial));
+        [threads::join(usual_thread), threads::join(larger_thread)]
     });
     let situation = "on two threads at once";
     usual.judge(usual_played, situation)?;
     larger.judge(larger_played, situation)
-}
-
-fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
 /// Fails if `other` gives something else when no usual instance was in its process before it.

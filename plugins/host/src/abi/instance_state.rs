@@ -15,7 +15,7 @@ use super::table::HOST;
 use super::{Looper, Provider, status};
 use crate::device::Kernel;
 use crate::id::unique_id;
-use crate::scope::{self, Method, Phase};
+use crate::scope::{self, EnvCalls, Method, Phase};
 use crate::{Buffer, Device, Error, Graph, Result, Stream};
 
 /// The live instances, by the id in their contexts.
@@ -132,7 +132,8 @@ impl InstanceState {
         let outer = RUNNING.replace(self.id);
         defer! { RUNNING.set(outer) }
         let code = Method { name, method, unit: Some(&self.unit) };
-        let outcome = scope::enter(phase, &code, body);
+        let outcome =
+            scope::enter(phase, &code, || EnvCalls::of_method(phase).make(self.envs, body));
         match self.failure.lock().take() {
             Some(failure) => Err(failure),
             None => outcome.map_err(|error| status::blame(&code, error)),

@@ -15,7 +15,7 @@ use crate::device::{
     Tracker,
 };
 use crate::error::require;
-use crate::scope::{self, Phase};
+use crate::scope::{self, EnvCalls, Phase};
 use crate::{Device, Error, Result, Site};
 
 const MAX_SLOTS: usize = 64;
@@ -151,13 +151,18 @@ impl CpuCode for RawCode {
         };
         let phase = if kernel.is_plain() { Phase::PlainKernel } else { Phase::Kernel };
         let status = scope::enter(phase, run.work, || {
-            for range in threads {
-                raw.first = range.start as u64;
-                raw.count = range.len() as u64;
-                // SAFETY: passed on from the caller.
-                if unsafe { entry(self.data, &raw) } != SCR_OK {
-                    // A kernel has no setting to refuse, so any other status is a failure.
-                    return SCR_FAILED;
+            let mut calls = EnvCalls::of_launch(run.shape.envs, run.shape.threads_per_env);
+            for mut left in threads {
+                while left.start < left.end {
+                    let range = calls.take_next(&mut left);
+                    let count = range.end - range.start;
+                    raw.first = range.start as u64;
+                    raw.count = count as u64;
+                    // SAFETY: passed on from the caller.
+                    if calls.make(count, || unsafe { entry(self.data, &raw) }) != SCR_OK {
+                        // A kernel has no setting to refuse, so any other status is a failure.
+                        return SCR_FAILED;
+                    }
                 }
             }
             SCR_OK

@@ -7,14 +7,15 @@ use std::{iter, slice};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
+use rayon::ThreadPool;
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use scrutineer_sdk::Element;
 
 use super::memory::{Locked, Views, with_bytes};
 use super::{Order, races, spread};
 use crate::device::{Arg, CpuRun, Launch, Op, SEEDS, Transfer, Work};
-use crate::{Result, scope};
+use crate::scope::Progress;
+use crate::{Result, scope, threads};
 
 /// There are more runs than cores, so that uneven envs still spread evenly.
 const RUNS_PER_CORE: usize = 8;
@@ -147,9 +148,11 @@ impl ReadyLaunch<'_> {
         let threads = self.launch.shape().threads();
         let Some(pool) = pool() else { return self.run(&mut iter::once(0..threads)) };
         let run_len = threads.div_ceil(pool.current_num_threads() * RUNS_PER_CORE);
+        let progress = Progress::current();
         let run_part = |index: usize| {
             let first = index * run_len;
-            self.run(&mut iter::once(first..threads.min(first + run_len)))
+            let mut part = iter::once(first..threads.min(first + run_len));
+            Progress::counting(progress.as_ref(), || self.run(&mut part))
         };
         let parts = (0..threads.div_ceil(run_len)).into_par_iter();
         pool.install(|| parts.map(run_part).reduce(|| Ok(()), Result::and))
@@ -179,6 +182,6 @@ fn seeds_of_plain_code<'l>(launch: &Launch, locked: &'l Locked<'_>) -> Option<&'
 /// task, which could want such a lock.
 pub(super) fn pool() -> Option<&'static ThreadPool> {
     static POOL: LazyLock<Option<ThreadPool>> =
-        LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
+        LazyLock::new(|| threads::pool_builder().build().ok());
     if rayon::current_thread_index().is_some() { None } else { POOL.as_ref() }
 }

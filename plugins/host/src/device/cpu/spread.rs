@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
-use std::{iter, panic, thread};
+use std::{iter, thread};
 
 use parking_lot::{Condvar, Mutex};
 use scopeguard::defer;
@@ -10,7 +10,7 @@ use scopeguard::defer;
 use super::Cpu;
 use super::execute::{ReadyLaunch, only};
 use crate::scope::{self, Phase};
-use crate::{Error, Result};
+use crate::{Error, Result, threads};
 
 /// Quicker code stays on one thread, where it does the same on every run whatever it shares.
 const MIN_SLOW_TIME: Duration = Duration::from_micros(500);
@@ -18,8 +18,6 @@ const MIN_SLOW_TIME: Duration = Duration::from_micros(500);
 const MIN_SLOW_ENVS: usize = 4;
 /// How often a listener is told which env is running.
 const REPORT_INTERVAL: Duration = Duration::from_millis(10);
-/// This is twice the stack of a main thread.
-const STACK_BYTES: usize = 16 << 20;
 
 /// Runs `envs` in their order until a quarter of them, and at least a few, prove slow. The rest
 /// then run side by side. A failure is that of the first env to have one.
@@ -81,13 +79,12 @@ struct FailedTurn {
 
 impl Spread<'_> {
     fn run(&self) -> Result<()> {
-        thread::scope(|threads| {
+        thread::scope(|pool| {
             // No worker can start on an env until all have been counted.
             let mut turns = self.turns.lock();
             let mut workers = Vec::new();
             for _ in 0..Cpu::cores().min(self.envs.len()) {
-                let builder = thread::Builder::new().stack_size(STACK_BYTES);
-                let Ok(worker) = builder.spawn_scoped(threads, || self.work()) else { break };
+                let Ok(worker) = threads::try_spawn(pool, || self.work()) else { break };
                 workers.push(worker);
             }
             if workers.is_empty() {
@@ -103,9 +100,7 @@ impl Spread<'_> {
             }
             drop(turns);
 
-            let failures = workers.into_iter().filter_map(|worker| {
-                worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
-            });
+            let failures = workers.into_iter().filter_map(threads::join);
             let first = failures.min_by_key(|failed| failed.turn.unwrap_or(usize::MAX));
             first.map_or(Ok(()), |failed| Err(failed.error))
         })

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::memory::{INLINE_ALLOCATIONS, Locked, Views};
 use crate::Result;
 use crate::device::{Buffer, CpuRun, Launch, Op, Work};
+use crate::scope::Progress;
 
 const MIN_TILE_ENVS: usize = 2;
 /// With this many, there are tiles left to share out when some are slower.
@@ -92,9 +93,11 @@ impl<'a> Tiled<'a> {
         let locked = Locked::new(self.steps.iter().flat_map(|step| step.work.op().buffers()))?;
         let views: PerLaunch<_> = self.steps.iter().map(|step| locked.views(step.launch)).collect();
         let tile_envs = self.tile_envs(pool);
+        let progress = Progress::current();
         let run_tile = |first: usize| {
+            let envs = first..self.envs.min(first + tile_envs);
             // SAFETY: the views stay locked, and each env is in one tile.
-            unsafe { self.run_envs(&views, first..self.envs.min(first + tile_envs)) }
+            Progress::counting(progress.as_ref(), || unsafe { self.run_envs(&views, envs) })
         };
         let firsts = (0..self.envs).into_par_iter().step_by(tile_envs);
         pool.install(|| firsts.map(run_tile).reduce(|| Ok(()), Result::and))

@@ -10,6 +10,7 @@ use super::locate::{self, SETTING};
 use super::nvrtc::{Failure, Nvrtc, Output};
 use super::ptx;
 use crate::device::{CudaSource, Language};
+use crate::scope::Progress;
 use crate::{Error, Result};
 
 const MAX_LOG_LINES: usize = 12;
@@ -106,6 +107,7 @@ impl Compiler {
         let nvrtc = load(&self.path)?;
         options.push(target_option(&nvrtc.architectures()?, architecture)?);
         let output = nvrtc.compile(&format!("{kernel}.cu"), &source.text, &options)?;
+        Progress::note();
         if let Some(entry) = entry {
             // A folder that cannot be written costs only time.
             let _ = entry.write(&output);

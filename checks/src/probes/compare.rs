@@ -7,10 +7,11 @@ use scrutineer_host::device::Value;
 use scrutineer_host::scope;
 
 use super::difference::{Difference, first_difference, first_difference_beyond};
-use super::locate::locate;
+use super::locate::{locate, locate_in};
 use crate::registry::{Finding, Picture};
 use crate::subject::Subject;
 use crate::subject::config::Baseline;
+use crate::subject::frame_digests::first_differing_channel;
 use crate::subject::row::is_path;
 use crate::subject::run::run_fresh;
 use crate::subject::snapshot::Snapshot;
@@ -74,6 +75,9 @@ pub(crate) fn find_difference(
 ) -> Result<Option<Finding>, Finding> {
     require_same_layouts(got, want)?;
     let pairs: Vec<_> = pairs.into_iter().collect();
+    if !got.has_all_frames() || !want.has_all_frames() {
+        return Ok(difference_of_digests(subject, got, want, &pairs));
+    }
     let envs_are_in_place = pairs.iter().all(|(ours, theirs)| ours == theirs);
     for (got, want) in got.paired_frames(want) {
         if envs_are_in_place && got.is_identical(want) {
@@ -84,6 +88,65 @@ pub(crate) fn find_difference(
         }
     }
     Ok(None)
+}
+
+/// Where the digests of two runs first differ.
+struct DigestDifference {
+    /// The moves that each run had made by then.
+    moves: [usize; 2],
+    /// The env of the run that is judged.
+    env: usize,
+    channel: usize,
+    differing_envs: usize,
+}
+
+fn first_digest_difference(
+    got: &Snapshot,
+    want: &Snapshot,
+    pairs: &[EnvPair],
+) -> Option<DigestDifference> {
+    let got = got.frame_digests();
+    let want = want.frame_digests();
+    let frames = got.frames().min(want.frames());
+    let last_frames = (got.frames() - frames..got.frames()).zip(want.frames() - frames..);
+    for (our_frame, their_frame) in last_frames {
+        let mut differing = pairs.iter().filter_map(|&(ours, theirs)| {
+            let our_digests = got.of_env(our_frame, ours);
+            let their_digests = want.of_env(their_frame, theirs);
+            Some((ours, first_differing_channel(our_digests, their_digests)?))
+        });
+        if let Some((env, channel)) = differing.next() {
+            let moves = [got.moves_before(our_frame), want.moves_before(their_frame)];
+            let differing_envs = 1 + differing.count();
+            return Some(DigestDifference { moves, env, channel, differing_envs });
+        }
+    }
+    None
+}
+
+/// A failure that says where the digests of two runs first differ. It has the values if both runs
+/// kept that frame.
+fn difference_of_digests(
+    subject: &Subject<'_>,
+    got: &Snapshot,
+    want: &Snapshot,
+    pairs: &[EnvPair],
+) -> Option<Finding> {
+    let found = first_digest_difference(got, want, pairs)?;
+    let [our_moves, their_moves] = found.moves;
+    if let Some(our_frame) = got.frame_after(our_moves)
+        && let Some(their_frame) = want.frame_after(their_moves)
+        && let Some(finding) = difference_in_frame(subject, our_frame, their_frame, pairs)
+    {
+        return Some(finding);
+    }
+    let layout = got.layouts().nth(found.channel).expect("each digest is that of a channel");
+    let remark = remark_on_count(found.differing_envs, pairs.len());
+    let fault = format!("`{}` differs{remark}", layout.name);
+    let history = got.moment().map(|moment| moment.history().up_to(our_moves));
+    let mut finding = locate_in(subject, got.batch(), history.as_ref(), found.env, layout, fault);
+    finding.lacks_values = true;
+    Some(finding)
 }
 
 fn difference_in_frame(
@@ -161,8 +224,14 @@ fn specified_bytes<'s>(frame: &'s Snapshot, env: usize, layout: &ChannelLayout) 
 /// Whether `got` is what the baseline gave. It tells stale seeds from other causes.
 pub(crate) fn matches_baseline(got: &Snapshot, baseline: &Baseline) -> bool {
     let want = &baseline.snapshot;
-    got.layouts().eq(want.layouts())
-        && got.paired_frames(want).all(|(got, want)| is_same_frame(got, want))
+    if !got.layouts().eq(want.layouts()) {
+        return false;
+    }
+    if got.has_all_frames() && want.has_all_frames() {
+        return got.paired_frames(want).all(|(got, want)| is_same_frame(got, want));
+    }
+    let pairs: Vec<_> = same_envs(got).collect();
+    first_digest_difference(got, want, &pairs).is_none()
 }
 
 fn is_same_frame(got: &Snapshot, want: &Snapshot) -> bool {

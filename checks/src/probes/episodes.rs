@@ -1,33 +1,42 @@
-//! Drives an environment until its episodes have ended, and sizes the checks' longer runs of one.
+//! Drives an environment until its episodes have ended.
 
 use std::mem;
+use std::sync::Arc;
 
 use scrutineer_host::ChannelLayout;
 use scrutineer_sdk::{Element, TERMINAL};
 
+use super::digests::with_digests;
 use super::locate::{first_bad_value, locate};
 use crate::registry::{Finding, Location, fail_at};
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
+use crate::subject::config::{Baseline, RunConfig};
 use crate::subject::course::player::Player;
+use crate::subject::course::recorder::Recorder;
 use crate::subject::course::script::Script;
 use crate::subject::effort::Effort;
 use crate::subject::snapshot::Snapshot;
 
+/// The greatest limit of an episode that a drive gets to, unless the user sets its steps.
+pub(crate) const MAX_LIMIT: usize = 1_000_000;
 /// The episodes that each env must end.
 const MIN_EPISODES: usize = 2;
-/// The most steps of an environment that declares a limit, unless the user sets them.
-const MAX_STEPS_WITH_LIMIT: usize = 10_000;
-/// The most steps of an environment that declares no limit, unless the user sets them.
-const MAX_STEPS_WITHOUT_LIMIT: usize = 1_000;
+/// The steps of an environment that declares no limit, if its episodes do not end sooner.
+const STEPS_WITHOUT_LIMIT: usize = 10_000;
+/// The least steps of a drive, since a fault need not show in the first short episodes.
+const MIN_STEPS: usize = 1_000;
+/// The most steps of a drive in a quick run.
+const QUICK_STEPS: usize = 256;
+/// A drive to a very high limit has only as many envs as take about so many steps together.
+const MAX_ENV_STEPS: usize = 1 << 19;
+const MIN_ENVS: usize = 2;
 /// So many ends in a row, after longer episodes, keep the drive going.
 const SUSPECT_ENDS: usize = 32;
 /// So many ends in a row, after longer episodes, are no chance.
 const STUCK_ENDS: usize = 256;
-const MAX_BYTES_AT_ONCE: usize = 16 << 20;
-/// The longest run that is repeated for comparing.
-const MAX_COMPARED_STEPS: usize = 2_048;
 
-/// What one long run of the first batch showed.
+/// What the drive showed. That is one long run of the first batch, with no reset from outside.
 pub(crate) struct Episodes {
     pub(crate) steps: usize,
     /// For each env, the length of each episode that ended.
@@ -36,63 +45,95 @@ pub(crate) struct Episodes {
     pub(crate) bad_value: Option<Finding>,
     /// The first episode that did not end, or did not start.
     pub(crate) bad_episode: Option<Finding>,
+    /// The run, for comparing with another.
+    pub(crate) baseline: Arc<Baseline>,
     /// For each env, the steps of the episode that it is in.
     running: Vec<usize>,
-    frame_bytes: usize,
 }
 
 impl Episodes {
-    /// The long run of the subject, which all of its checks share.
+    /// The drive of the subject, which all of its checks share.
     pub(crate) fn of<'s>(subject: &'s Subject<'_>) -> Result<&'s Self, Finding> {
         subject.cache.get_or_compute(|| Self::drive(subject))
     }
 
-    /// Makes a long run of the subject, whether or not one was made before.
+    /// Drives the subject, whether or not that was done before.
     pub(crate) fn drive(subject: &Subject<'_>) -> Result<Self, Finding> {
-        let batch = &subject.batches()[0];
-        let mut player = Player::blocking(subject, batch)?;
-        let start = player.play(&Script::start().look())?;
-        if !start.layouts().any(is_terminal_flag) {
+        let subject = &with_digests(subject);
+        let max_steps = max_steps(subject);
+        let min_steps = min_steps(subject).min(max_steps);
+        let batch = driven_batch(subject, min_steps);
+        let mut player = Player::blocking(subject, &batch)?;
+        let mut recorder = Recorder::new(subject.schedule.retention);
+        player.play_into(&Script::start().look(), &mut recorder, |_| Ok(()))?;
+        let start = recorder.latest().expect("the script reads a frame");
+        let mut run = Self::start(subject, start)?;
+
+        while run.steps < max_steps && run.bad_episode.is_none() {
+            if run.steps >= min_steps && run.valid_envs().all(|env| run.has_restarted(env)) {
+                break;
+            }
+            let end = (run.steps + subject.schedule.steps).min(max_steps);
+            let script = Script::default().steps(run.steps..end);
+            player.play_into(&script, &mut recorder, |frame| {
+                run.judge_step(subject, frame);
+                Ok(())
+            })?;
+        }
+        let script = Script::start().look().steps(0..run.steps);
+        let config = RunConfig { script: Some(script), ..(&batch).into() };
+        run.baseline = Arc::new(Baseline { config, snapshot: recorder.finish(&batch) });
+        Ok(run)
+    }
+
+    /// A drive that has read only `frame`, before any step.
+    fn start(subject: &Subject<'_>, frame: &Snapshot) -> Result<Self, Finding> {
+        if !frame.layouts().any(is_terminal_flag) {
             fail_at!(
                 Location::default().in_channel(TERMINAL),
                 "an environment needs one `bool` for each env as its field `{TERMINAL}`"
             );
         }
-        let mut run = Self {
+        let batch = frame.batch();
+        Ok(Self {
             steps: 0,
             lengths: vec![Vec::new(); batch.envs()],
             // There is no reward before the first step.
-            bad_value: first_bad_value(subject, &start, |layout| layout.name != "reward"),
+            bad_value: first_bad_value(subject, frame, |layout| layout.name != "reward"),
             bad_episode: None,
+            baseline: Arc::new(Baseline { config: batch.into(), snapshot: frame.clone() }),
             running: vec![0; batch.envs()],
-            frame_bytes: start.byte_len(),
-        };
+        })
+    }
 
-        let max_steps = max_steps(subject);
-        // A clock that is never started again shows only once the limit has passed.
-        let limit = subject.declaration().max_steps.unwrap_or(0) as usize;
-        let min_steps = 2 * limit + 2 * SUSPECT_ENDS;
-        while run.steps < max_steps && run.bad_episode.is_none() {
-            if run.steps >= min_steps && start.valid_envs().all(|env| run.has_restarted(env)) {
-                break;
-            }
-            let wanted = (run.steps / 4).max(subject.schedule.steps);
-            let more = wanted.min(run.frames_that_fit()).min(max_steps - run.steps);
-            let played = player.play(&Script::default().steps(run.steps..run.steps + more))?;
-            for frame in played.frames() {
-                run.judge_step(subject, frame);
-            }
-        }
-        Ok(run)
+    /// The number of envs that were driven. They are the first of the batch.
+    pub(crate) fn envs(&self) -> usize {
+        self.lengths.len()
+    }
+
+    pub(crate) fn valid_envs(&self) -> impl Iterator<Item = usize> {
+        self.baseline.snapshot.valid_envs()
+    }
+
+    /// The number of episodes that ended.
+    pub(crate) fn ended(&self) -> usize {
+        self.lengths.iter().map(Vec::len).sum()
+    }
+
+    /// The steps of an env's first episode, or of the whole drive if that did not end.
+    pub(crate) fn first_episode(&self, env: usize) -> usize {
+        self.lengths[env].first().copied().unwrap_or(self.steps)
+    }
+
+    /// The steps of the first episode of the env that has this seed, if one has.
+    pub(crate) fn first_episode_of_seed(&self, seed: u64) -> Option<usize> {
+        let seeds = self.baseline.config.batch.seeds();
+        Some(self.first_episode(seeds.iter().position(|&other| other == seed)?))
     }
 
     /// Whether an env has ended enough episodes, and is not stuck at an end.
     pub(crate) fn has_restarted(&self, env: usize) -> bool {
         self.lengths[env].len() >= MIN_EPISODES && self.odd_ends(env) < SUSPECT_ENDS
-    }
-
-    fn frames_that_fit(&self) -> usize {
-        (MAX_BYTES_AT_ONCE / self.frame_bytes).max(1)
     }
 
     /// The number of an env's last episodes that took one step each, unless that was usual before
@@ -158,49 +199,42 @@ fn is_terminal_flag(layout: &ChannelLayout) -> bool {
     layout.name == TERMINAL && layout.element == bool::TYPE && layout.row_len() == 1
 }
 
-/// The most steps of a long run.
+/// The declared limit of an episode, if a drive is to get there.
+pub(crate) fn reachable_limit(subject: &Subject<'_>) -> Option<usize> {
+    let limit = subject.declaration().max_steps? as usize;
+    (limit <= MAX_LIMIT || subject.schedule.max_steps.is_some()).then_some(limit)
+}
+
+/// The steps that a drive takes even if every env has ended its episodes.
+fn min_steps(subject: &Subject<'_>) -> usize {
+    // A clock that is never started again shows only once the limit has passed.
+    let past_two_limits = 2 * reachable_limit(subject).unwrap_or(0) + 2 * SUSPECT_ENDS;
+    // A soak finds rare faults by its many seeds.
+    if subject.effort == Effort::Soak { past_two_limits } else { past_two_limits.max(MIN_STEPS) }
+}
+
+/// The most steps of a drive.
 fn max_steps(subject: &Subject<'_>) -> usize {
     if subject.effort == Effort::Brief {
         return subject.schedule.steps;
     }
-    let default = match subject.declaration().max_steps {
-        Some(_) => MAX_STEPS_WITH_LIMIT,
-        None => MAX_STEPS_WITHOUT_LIMIT,
-    };
-    subject.schedule.max_steps.unwrap_or(default)
+    if let Some(steps) = subject.schedule.max_steps {
+        return steps;
+    }
+    if subject.effort == Effort::Quick {
+        return QUICK_STEPS;
+    }
+    STEPS_WITHOUT_LIMIT.max(min_steps(subject) + 2 * STUCK_ENDS)
 }
 
-/// For an environment, a number of steps that takes every env well past the end of an episode, and
-/// past step `min_step`. For any other plugin, the usual steps.
-pub(crate) fn steps_past_an_end(subject: &Subject<'_>, min_step: usize) -> usize {
-    let schedule = subject.schedule;
-    let keeps_its_steps = subject.effort == Effort::Brief || schedule.is_driven_alike;
-    if !subject.declaration().is_environment || keeps_its_steps {
-        return schedule.steps;
+/// The envs of a drive that takes at least `steps` steps. A soak drives all of its seeds.
+fn driven_batch(subject: &Subject<'_>, steps: usize) -> Batch {
+    let batch = &subject.batches()[0];
+    if subject.effort == Effort::Soak || steps <= STEPS_WITHOUT_LIMIT {
+        return batch.clone();
     }
-    let Ok(run) = Episodes::of(subject) else { return schedule.steps };
-    let first_ends = run.lengths.iter().filter_map(|lengths| lengths.first().copied());
-    let last_end = first_ends.fold(min_step, usize::max);
-    (last_end + last_end / 4 + 8)
-        .min(schedule.max_steps.unwrap_or(MAX_COMPARED_STEPS))
-        .min(run.frames_that_fit())
-        .max(schedule.steps)
-}
-
-/// Runs `check` on the subject, which for an environment then takes [`steps_past_an_end`].
-pub(crate) fn past_an_end<T>(
-    subject: &Subject<'_>,
-    min_step: usize,
-    check: impl FnOnce(&Subject<'_>) -> T,
-) -> T {
-    let steps = steps_past_an_end(subject, min_step);
-    if steps == subject.schedule.steps {
-        return check(subject);
-    }
-    let mut longer = subject.fresh();
-    longer.schedule.steps = steps;
-    longer.process = subject.process.clone();
-    check(&longer)
+    let envs = (MAX_ENV_STEPS / steps).max(MIN_ENVS);
+    batch.pick(0..envs.min(batch.envs()))
 }
 
 /// Runs `check` on a subject whose envs differ only in their seeds. An environment takes `steps`
@@ -214,7 +248,7 @@ pub(crate) fn by_seed_alone<T>(
         return check(subject);
     }
     let mut driven_alike = subject.fresh();
-    driven_alike.schedule.steps = steps;
+    driven_alike.schedule.set_steps(steps);
     driven_alike.schedule.is_driven_alike = true;
     check(&driven_alike)
 }

@@ -8,6 +8,8 @@ use scrutineer_host::device::{Call, Event, Op};
 use super::trace::{HotCall, Trace};
 use crate::registry::{Finding, Location};
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
+use crate::subject::course::history::{History, Moment};
 use crate::subject::row::{Fault, Row};
 use crate::subject::snapshot::Snapshot;
 
@@ -22,13 +24,24 @@ pub(crate) fn locate(
     channel: &ChannelLayout,
     fault: impl Into<Fault>,
 ) -> Finding {
+    locate_in(subject, frame.batch(), frame.moment().map(Moment::history), env, channel, fault)
+}
+
+/// The failure that [`locate`] gives for a frame of `batch` that was read after `history`.
+pub(super) fn locate_in(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    history: Option<&History>,
+    env: usize,
+    channel: &ChannelLayout,
+    fault: impl Into<Fault>,
+) -> Finding {
     let Fault { text, element } = fault.into();
     let writers = written_by(subject, channel);
-    let message = format!("in {}, {text}{writers}", subject.name_env(frame.batch(), env));
-    let at = writers.location().in_env(subject.locate_env(frame.batch(), env)).at_element(element);
+    let message = format!("in {}, {text}{writers}", subject.name_env(batch, env));
+    let at = writers.location().in_env(subject.locate_env(batch, env)).at_element(element);
     let finding = Finding::Fail(message).at(at);
-    let Some(moment) = frame.moment() else { return finding };
-    let history = moment.history();
+    let Some(history) = history else { return finding };
     history.add_to(finding.reword(|message| format!("{} {message}", history.when())))
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use scrutineer_host::device::Poison;
 
 use super::compare::{REPEATS_BEFORE_BLAME, require_repeatable, require_same_layouts};
+use super::digests::with_all_frames;
 use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::config::{Baseline, RunConfig};
@@ -21,6 +22,7 @@ pub(crate) struct Poisoned {
 
 /// What the checks of outputs judge: each generation, or each step, over both poisons.
 pub(crate) fn poisoned_frames(subject: &Subject<'_>) -> Result<Vec<Poisoned>, Finding> {
+    let subject = &with_all_frames(subject);
     let mut frames = Vec::new();
     for batch in subject.judged_batches() {
         let first = baseline_of(subject, RunConfig::poisoned(batch, Poison::First))?;

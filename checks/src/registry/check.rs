@@ -80,6 +80,12 @@ pub(crate) enum SweepRole {
 
 type Body<C> = dyn for<'a> Fn(&<C as Contract>::Subject<'a>) -> Judgement + Send + Sync;
 
+/// Runs a check's body, perhaps on variants of the subject or more than once.
+type Wrapper<C> = for<'a> fn(
+    &<C as Contract>::Subject<'a>,
+    &dyn for<'b> Fn(&<C as Contract>::Subject<'b>) -> Judgement,
+) -> Judgement;
+
 /// One rule of the contract `C`.
 pub struct Check<C: Contract> {
     about: About,
@@ -207,6 +213,12 @@ impl<C: Contract> Check<C> {
     pub(crate) fn lengthy(mut self) -> Self {
         self.tags.is_lengthy = true;
         self
+    }
+
+    /// Lets `wrapper` run the body.
+    pub(crate) fn wrapped(self, wrapper: Wrapper<C>) -> Self {
+        let Self { about, tags, body } = self;
+        Self { about, tags, body: Arc::new(move |subject| wrapper(subject, &*body)) }
     }
 
     /// The check's name.

@@ -136,6 +136,9 @@ pub struct Finding {
     pub caused_by: Option<String>,
     /// For [`FindingKind::Upstream`], what happened to the plugin that runs before the subject.
     pub upstream_kind: Option<FindingKind>,
+    /// Whether it is a difference of digests, whose values a second run can show.
+    #[serde(skip)]
+    pub(crate) lacks_values: bool,
     /// The line of the check that made the finding. It tells two failures of one check apart when
     /// neither has a location.
     made_at: Box<str>,
@@ -144,7 +147,7 @@ pub struct Finding {
 /// The line that made a finding does not count, so a test can compare one with what it expects.
 impl PartialEq for Finding {
     fn eq(&self, other: &Self) -> bool {
-        let Self { kind, message, at, evidence, caused_by, upstream_kind, made_at: _ } = self;
+        let Self { kind, message, at, evidence, caused_by, upstream_kind, .. } = self;
         *kind == other.kind
             && *message == other.message
             && *at == other.at
@@ -184,6 +187,7 @@ impl Finding {
             evidence: Box::default(),
             caused_by: None,
             upstream_kind: None,
+            lacks_values: false,
             made_at: std::panic::Location::caller().to_string().into(),
         }
     }

@@ -6,7 +6,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::probes::compare::require_repeatable;
-use crate::probes::episodes::{by_seed_alone, steps_past_an_end};
+use crate::probes::episodes::by_seed_alone;
+use crate::probes::long_runs::steps_past_an_end;
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::{Units, follows_its_seed};

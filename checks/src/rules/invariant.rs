@@ -6,13 +6,16 @@ use scrutineer_sdk::Kind;
 use scrutineer_sdk::abi::panic_message;
 
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_repeatable};
-use crate::probes::episodes::past_an_end;
+use crate::probes::digests::with_digests;
+use crate::probes::long_runs::steps_past_an_end;
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
-use crate::subject::course::script::Moment;
+use crate::subject::course::history::Moment;
+use crate::subject::course::player::Player;
+use crate::subject::course::recorder::Recorder;
 use crate::subject::effort::Effort;
 use crate::subject::sample::Sample;
 use crate::subject::snapshot::Snapshot;
@@ -33,29 +36,42 @@ impl Check<Units> {
         holds: impl Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync + 'static,
     ) -> Self {
         Self::with_evidence(name, move |subject: &Subject<'_>| {
-            past_an_end(subject, 0, |subject| run(subject, &holds))
+            run(&with_whole_episodes(subject), &holds)
         })
     }
+}
+
+/// The subject, which for an environment gets past the ends of its episodes before any reset.
+fn with_whole_episodes<'a>(subject: &Subject<'a>) -> Subject<'a> {
+    let mut variant = with_digests(subject);
+    if subject.declaration().is_environment && subject.schedule.undisturbed_steps.is_none() {
+        variant.schedule.set_undisturbed_steps(steps_past_an_end(subject, 0));
+        variant.forget_runs();
+    }
+    variant
 }
 
 fn run(subject: &Subject<'_>, holds: &Holds) -> Judgement {
     let on_all_cores = subject.fresh().on_all_cores();
     let mut valid = 0;
     for batch in batches(subject) {
-        let baseline = if batch.envs() == BATCH_ENVS && subject.effort != Effort::Soak {
-            on_all_cores.baseline(&batch)?
-        } else {
-            subject.baseline(&batch)?
+        let is_large = batch.envs() == BATCH_ENVS && subject.effort != Effort::Soak;
+        let judged = judge_batch(if is_large { &on_all_cores } else { subject }, &batch, holds);
+        let finding = match judged {
+            Ok(valid_envs) => {
+                valid += valid_envs;
+                continue;
+            }
+            Err(finding) => finding,
         };
-        valid += baseline.snapshot.valid_envs().count();
-        for env in 0..batch.envs() {
-            let Err(finding) = judge_env(subject, &baseline.snapshot, env, holds) else { continue };
-            // A failure of the env alone is the simpler one to repeat, so it comes first.
-            let alone = subject.baseline(&batch.pick([env]))?;
-            require_repeatable(subject, &alone, REPEATS_BEFORE_BLAME)?;
-            judge_env(subject, &alone.snapshot, 0, holds)?;
+        let Some(env) = finding.at.env.filter(|_| finding.broke_rule()) else {
             return Err(finding);
-        }
+        };
+        // A failure of the env alone is the simpler one to repeat, so it comes first.
+        let alone = batch.pick([env]);
+        require_repeatable(subject, &*subject.baseline(&alone)?, REPEATS_BEFORE_BLAME)?;
+        judge_batch(subject, &alone, holds)?;
+        return Err(finding);
     }
     if valid == 0 {
         skip!("no env is valid");
@@ -82,17 +98,21 @@ fn batches(subject: &Subject<'_>) -> Vec<Batch> {
     (0..seeds).step_by(BATCH_ENVS).map(|start| all.pick(start..start + BATCH_ENVS)).collect()
 }
 
-/// Judges one env in each frame in which it is valid.
-fn judge_env(
-    subject: &Subject<'_>,
-    snapshot: &Snapshot,
-    env: usize,
-    holds: &Holds,
-) -> Result<(), Finding> {
-    for frame in snapshot.frames().filter(|frame| frame.is_valid(env)) {
-        judge_sample(subject, frame.sample(env), holds)?;
+/// Judges each valid env in each frame, and gives the number of valid envs. A component's frames
+/// are judged as they are read, so that they need not be kept.
+fn judge_batch(subject: &Subject<'_>, batch: &Batch, holds: &Holds) -> Result<usize, Finding> {
+    let judge_frame = |frame: &Snapshot| {
+        frame.valid_envs().try_for_each(|env| judge_sample(subject, frame.sample(env), holds))
+    };
+    if !subject.is_component() {
+        let baseline = subject.baseline(batch)?;
+        judge_frame(&baseline.snapshot)?;
+        return Ok(baseline.snapshot.valid_envs().count());
     }
-    Ok(())
+    let mut player = Player::blocking(subject, batch)?;
+    let mut recorder = Recorder::new(subject.schedule.retention);
+    player.play_into(&player.usual_script(), &mut recorder, judge_frame)?;
+    Ok(recorder.finish(batch).valid_envs().count())
 }
 
 fn judge_sample(subject: &Subject<'_>, sample: Sample<'_>, holds: &Holds) -> Result<(), Finding> {

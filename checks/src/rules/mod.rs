@@ -134,6 +134,8 @@ mod stage {
 
 use scrutineer_sdk::{Declaration, Kind};
 
+use crate::probes::digests::on_digests;
+use crate::probes::long_runs::past_an_end;
 use crate::registry::{Contract, Finding, Registry};
 use crate::subject::Subject;
 
@@ -202,8 +204,8 @@ impl Units {
             bounded::absorbing::check(),
             bounded::lowering::check(),
             host::require_caller_capturable::check(),
-            kernel::order::check(),
-            kernel::races::check(),
+            kernel::order::check().wrapped(past_an_end),
+            kernel::races::check().wrapped(past_an_end),
             kernel::launch_limits::check(),
             kernel::compiles::check(),
             device::agreement::check(),
@@ -211,7 +213,7 @@ impl Units {
             batch_independence::sizes::check().lengthy(),
             params::sweep::check().lengthy(),
         ];
-        checks.into_iter().collect()
+        checks.into_iter().map(|check| check.wrapped(on_digests)).collect()
     }
 }
 

@@ -11,7 +11,8 @@ use scrutineer_host::{Device, DeviceKind, Generation, OnInvalid, Program};
 use serde::{Deserialize, Serialize};
 
 use crate::probes::compare::{find_difference, same_envs};
-use crate::probes::episodes::steps_past_an_end;
+use crate::probes::digests::with_digests;
+use crate::probes::long_runs::steps_past_an_end;
 use crate::probes::yields::Yield;
 use crate::registry::{Check, Finding, Registry, Selection, SoakRole};
 use crate::rules::{Units, construct, determinism, memory, output};
@@ -124,7 +125,11 @@ impl SoakChecks {
 
     /// Judges the first batch of a subject whose effort is that of a soak.
     pub fn check_batch(&self, mut subject: Subject<'_>) -> Result<BatchPass, BatchFailure> {
-        subject.schedule.steps = steps_past_an_end(&subject, 0);
+        if subject.declaration().is_environment {
+            subject = with_digests(&subject);
+            let steps = steps_past_an_end(&subject, 0);
+            subject.schedule.set_undisturbed_steps(steps);
+        }
         match self.judge(&subject) {
             Err(failure) if failure.finding.is_skip() => Ok(self.all_idle(&failure.finding)),
             judged => judged,

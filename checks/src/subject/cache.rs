@@ -1,13 +1,14 @@
 //! Keeps what several checks need, so that only the first of them makes it.
 
 use std::any::Any;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::registry::Finding;
 
-/// Holds one value of each type. It is a list that only grows, so it can lend out its values.
-#[derive(Default)]
-pub(crate) struct Cache(OnceLock<Box<Entry>>);
+/// Holds one value of each type. It is a list that only grows, so it can lend out its values. Its
+/// clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct Cache(Arc<OnceLock<Entry>>);
 
 struct Entry {
     value: Box<dyn Any + Send + Sync>,
@@ -17,7 +18,7 @@ struct Entry {
 impl Cache {
     /// The value of type `T`, which starts as that type's default.
     pub(crate) fn get_or_default<T: Default + Send + Sync + 'static>(&self) -> &T {
-        let new_entry = || Box::new(Entry { value: Box::new(T::default()), rest: Self::default() });
+        let new_entry = || Entry { value: Box::new(T::default()), rest: Self::default() };
         let mut list = self;
         loop {
             let entry = list.0.get_or_init(new_entry);

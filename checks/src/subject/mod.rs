@@ -1,13 +1,14 @@
 //! What a check is given: the plugin under test, and what it takes to run one.
 
 pub(crate) mod batch;
-mod cache;
+pub(crate) mod cache;
 pub(crate) mod config;
 pub(crate) mod course;
 pub(crate) mod devices;
 mod document;
 pub(crate) mod effort;
 pub(crate) mod events;
+pub(crate) mod frame_digests;
 pub(crate) mod naming;
 pub(crate) mod process;
 pub(crate) mod row;
@@ -28,7 +29,8 @@ use crate::system::state::FloatMode;
 use batch::Batch;
 use cache::Cache;
 use config::Baseline;
-use course::fixture::{ComponentFixture, Schedule, Surroundings};
+use course::fixture::{ComponentFixture, Surroundings};
+use course::schedule::Schedule;
 use devices::{Backends, Devices};
 use effort::Effort;
 use naming::EnvName;
@@ -255,10 +257,25 @@ impl<'a> Subject<'a> {
         self.with_unit(self.unit.clone())
     }
 
+    /// The subject once more, to be given another schedule. It shares the cache, the pipeline and
+    /// the second process.
+    pub(crate) fn twin(&self) -> Self {
+        let mut twin = self.fresh();
+        twin.upstream.pipeline.clone_from(&self.upstream.pipeline);
+        twin.process = self.process.clone();
+        twin.cache = self.cache.clone();
+        twin
+    }
+
+    /// Makes all runs again that other checks have made.
+    pub(crate) fn forget_runs(&mut self) {
+        self.cache = Cache::default();
+    }
+
     /// A variant with one batch, on which each check does its least.
     pub(crate) fn brief(&self, unit: Unit<'a>, batch: Batch) -> Self {
         let mut brief = self.variant(unit, [batch.clone(), batch]).with_effort(Effort::Brief);
-        brief.schedule.steps = BRIEF_STEPS;
+        brief.schedule.set_steps(BRIEF_STEPS);
         brief
     }
 
@@ -277,7 +294,7 @@ impl<'a> Subject<'a> {
     /// Replaces the batches, and forgets all that was computed for the old ones.
     pub(crate) fn set_batches(&mut self, batches: [Batch; 2]) {
         self.batches = with_regenerated(batches);
-        self.cache = Cache::default();
+        self.forget_runs();
     }
 
     /// The two batches, and the first as a regeneration leaves it, as far as the effort reaches.

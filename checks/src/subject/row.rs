@@ -140,6 +140,10 @@ impl<'a> Row<'a> {
         if let Some(document) = self.document() {
             return document.count_finite(layout.allows_non_finite);
         }
+        let elements = self.bytes.len() / layout.element.size();
+        if self.is_plainly_good() {
+            return Ok(elements);
+        }
         let must_be_finite = layout.element.scalar().is_float() && !layout.allows_non_finite;
         if must_be_finite && let Some(lane) = self.numbers().position(|value| !value.is_finite()) {
             return Err(self.bad_value(lane, ""));
@@ -149,7 +153,20 @@ impl<'a> Row<'a> {
         {
             return Err(self.bad_value(lane, &format!(", outside its range {range:?}")));
         }
-        Ok(self.bytes.len() / layout.element.size())
+        Ok(elements)
+    }
+
+    /// Whether every value is finite and within the range of every lane. It is a quick test, after
+    /// which most rows need no closer look.
+    fn is_plainly_good(&self) -> bool {
+        let scalar = self.layout.element.scalar();
+        let mut least = f64::from(f32::MIN);
+        let mut greatest = f64::from(f32::MAX);
+        if let Some([lows, highs]) = self.layout.range {
+            least = lows.lanes().fold(least, f64::max);
+            greatest = highs.lanes().fold(greatest, f64::min);
+        }
+        Value::all_within(scalar, self.bytes, least, greatest)
     }
 
     fn first_lane_outside(&self, [least, greatest]: [Value; 2]) -> Option<usize> {

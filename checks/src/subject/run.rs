@@ -10,6 +10,8 @@ use scrutineer_sdk::Kind;
 use super::Subject;
 use super::batch::Batch;
 use super::config::{Baseline, RunConfig};
+use super::course::recorder::MAX_KEPT_BYTES;
+use super::course::schedule::Retention;
 use super::naming::error_in_batch;
 use super::snapshot::Snapshot;
 use super::trial::Trial;
@@ -45,15 +47,22 @@ pub(crate) fn baseline_of(
     config: RunConfig,
 ) -> Result<Arc<Baseline>, Finding> {
     let shared: &SharedBaselines = subject.cache.get_or_default();
-    if let Some(known) = shared.lock().iter().find(|known| known.config == config) {
+    let needs_all_frames = subject.schedule.retention == Retention::AllFrames;
+    let suits = |known: &&Arc<Baseline>| {
+        known.config == config && (known.snapshot.has_all_frames() || !needs_all_frames)
+    };
+    if let Some(known) = shared.lock().iter().find(suits) {
         return Ok(Arc::clone(known));
     }
     let is_plain_run_of =
         |batch: &Batch| config == RunConfig { poison: config.poison, ..batch.into() };
     let is_shared = subject.judged_batches().iter().any(is_plain_run_of);
     let snapshot = run_fresh(subject, &config)?;
+    // Many large frames are cheaper to make again than to keep.
+    let is_too_large =
+        subject.is_component() && needs_all_frames && snapshot.run_byte_len() > MAX_KEPT_BYTES;
     let baseline = Arc::new(Baseline { config, snapshot });
-    if is_shared {
+    if is_shared && !is_too_large {
         shared.lock().push(Arc::clone(&baseline));
     }
     Ok(baseline)

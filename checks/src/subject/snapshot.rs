@@ -1,8 +1,8 @@
 //! A batch's channels, copied to the host.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::mem;
 use std::sync::Arc;
 
 use ndarray::ArrayD;
@@ -12,7 +12,8 @@ use scrutineer_sdk::Element;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::batch::Batch;
-use super::course::script::Moment;
+use super::course::history::Moment;
+use super::frame_digests::FrameDigests;
 use super::row::Row;
 use crate::registry::Finding;
 
@@ -26,6 +27,8 @@ pub struct Snapshot {
     moment: Option<Moment>,
     /// For a component, the results that were read before this one.
     earlier: Vec<Snapshot>,
+    /// The digests of all results, if `earlier` lacks some. Only built-in checks ask for such runs.
+    digests: Option<Arc<FrameDigests>>,
 }
 
 /// The rows of all envs in one channel.
@@ -76,7 +79,8 @@ impl Snapshot {
 
     /// A component's result after each step, this one last. For any other plugin, only this one.
     pub fn frames(&self) -> impl Iterator<Item = &Self> + Clone {
-        self.earlier.iter().chain([self])
+        assert!(self.has_all_frames(), "a check that reads frames must ask for all of them");
+        self.kept_frames()
     }
 }
 
@@ -90,15 +94,12 @@ impl Snapshot {
             documents: Documents::default(),
             moment: None,
             earlier: Vec::new(),
+            digests: None,
         }
     }
 
-    /// Copies the outputs again, with this as the frame before. What has not changed is shared.
-    pub(super) fn next_frame(
-        mut self,
-        outputs: &Outputs,
-        stream: &Stream,
-    ) -> Result<Self, Finding> {
+    /// Copies the outputs again. What has not changed since this frame is shared with it.
+    pub(super) fn next_frame(&self, outputs: &Outputs, stream: &Stream) -> Result<Self, Finding> {
         let mut channels = Vec::new();
         for (old, (_, buffer)) in self.channels.iter().zip(outputs.iter()) {
             let mut channel = old.clone();
@@ -110,9 +111,12 @@ impl Snapshot {
         }
         let batch = self.batch.clone();
         let documents = self.documents.clone();
-        let mut earlier = mem::take(&mut self.earlier);
-        earlier.push(self);
-        Ok(Self { batch, channels, documents, moment: None, earlier })
+        Ok(Self { batch, channels, documents, moment: None, earlier: Vec::new(), digests: None })
+    }
+
+    /// Makes this frame the last of a run.
+    pub(super) fn after(self, earlier: Vec<Self>, digests: Option<FrameDigests>) -> Self {
+        Self { earlier, digests: digests.map(Arc::new), ..self }
     }
 
     pub(super) fn with_moment(self, moment: Moment) -> Self {
@@ -129,6 +133,39 @@ impl Snapshot {
         self.earlier.get(index).unwrap_or(self)
     }
 
+    /// How many moves a component had made when its result was read.
+    pub(super) fn moves(&self) -> usize {
+        self.moment().map_or(0, |moment| moment.history().moves())
+    }
+
+    /// Whether no frame of the run was dropped for its digests.
+    pub(crate) fn has_all_frames(&self) -> bool {
+        self.digests.is_none()
+    }
+
+    fn kept_frames(&self) -> impl Iterator<Item = &Self> + Clone {
+        self.earlier.iter().chain([self])
+    }
+
+    /// The frame that was read after so many moves, if it was kept.
+    pub(crate) fn frame_after(&self, moves: usize) -> Option<&Self> {
+        self.kept_frames().find(|frame| frame.moves() == moves)
+    }
+
+    /// The digests of all frames of the run, whether they were kept or not.
+    pub(crate) fn frame_digests(&self) -> Cow<'_, FrameDigests> {
+        match &self.digests {
+            Some(digests) => Cow::Borrowed(digests),
+            None => Cow::Owned(FrameDigests::of(self, self.frames())),
+        }
+    }
+
+    /// The number of bytes that are kept of the whole run.
+    pub(crate) fn run_byte_len(&self) -> usize {
+        let in_frames: usize = self.kept_frames().map(Self::byte_len).sum();
+        in_frames + self.digests.as_ref().map_or(0, |digests| digests.byte_len())
+    }
+
     /// Pairs the last frames of two snapshots, as many as the shorter has.
     pub(crate) fn paired_frames<'a>(
         &'a self,
@@ -141,7 +178,9 @@ impl Snapshot {
 
     /// A copy with only the channels that `keep` picks.
     pub(crate) fn with_channels(&self, keep: &impl Fn(&ChannelLayout) -> bool) -> Self {
+        let is_kept: Vec<_> = self.layouts().map(keep).collect();
         Self {
+            digests: self.digests.as_ref().map(|digests| Arc::new(digests.with_channels(&is_kept))),
             batch: self.batch.clone(),
             channels: self
                 .channels
@@ -268,13 +307,21 @@ impl Snapshot {
     /// Users store these, so they must never change.
     pub(crate) fn parts(&self, env: usize) -> BTreeMap<String, u64> {
         let mut parts = BTreeMap::new();
-        for row in self.frames().flat_map(|frame| frame.specified(env)) {
-            for (name, digest) in named_digests(row) {
-                let chained = match parts.get(&name) {
-                    Some(&earlier) => xxh3_64_with_seed(&digest.to_le_bytes(), earlier),
-                    None => digest,
-                };
-                parts.insert(name, chained);
+        let mut add = |name: &str, digest: u64| match parts.get_mut(name) {
+            Some(earlier) => *earlier = xxh3_64_with_seed(&digest.to_le_bytes(), *earlier),
+            None => drop(parts.insert(name.to_owned(), digest)),
+        };
+        if let Some(digests) = &self.digests {
+            for frame in 0..digests.frames() {
+                for (layout, &digest) in self.layouts().zip(digests.of_env(frame, env)) {
+                    add(&layout.name, digest);
+                }
+            }
+        } else {
+            for row in self.frames().flat_map(|frame| frame.specified(env)) {
+                for (name, digest) in named_digests(row) {
+                    add(&name, digest);
+                }
             }
         }
         parts
@@ -286,10 +333,16 @@ impl Snapshot {
             return None;
         }
         let mut hasher = DefaultHasher::new();
+        if let Some(digests) = &self.digests {
+            for &digest in (0..digests.frames()).flat_map(|frame| digests.of_env(frame, env)) {
+                digest.hash(&mut hasher);
+            }
+            return Some(hasher.finish());
+        }
         for row in self.frames().flat_map(|frame| frame.specified(env)) {
             match row.document().and_then(|document| document.digest_without_seed()) {
                 Some(rest) => rest.hash(&mut hasher),
-                None => row.bytes.hash(&mut hasher),
+                None => xxh3_64(row.bytes).hash(&mut hasher),
             }
         }
         Some(hasher.finish())

@@ -7,20 +7,24 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::probes::batches::usable_batches;
-use crate::probes::episodes::past_an_end;
+use crate::probes::long_runs::{LongPair, note_long_run};
 use crate::registry::{Check, Finding, Judgement, Pass, SoakRole};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::config::Baseline;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("batch_independence", |subject: &Subject<'_>| past_an_end(subject, 0, run))
+    Check::with_evidence("batch_independence", run)
         .in_soak(SoakRole::Explainer)
         .rule("An env's output depends on neither its place in the batch nor the other envs.")
         .method(
             "Generates envs alone, then the batch shifted by one inside a larger one, reversed, \
              and shuffled. Inputs move with their seeds, and so do a component's source and \
-             resets.",
+             resets. A component's longest run is also repeated, reversed inside a larger batch.",
+        )
+        .reach(
+            "A valid env. For an environment, every step of the drive of `env.episodes`. For any \
+             other component, 1,024 steps.",
         )
         .cure(
             "Keep the env's index and the batch size out of its random stream and its arithmetic. \
@@ -55,7 +59,11 @@ fn run(subject: &Subject<'_>) -> Judgement {
     order.shuffle(&mut ChaCha8Rng::seed_from_u64(batch.seeds()[0]));
     expect_same_in_order(subject, &want, &order, "with the batch shuffled")?;
 
-    Ok(Pass::new("alone, shifted, reversed, shuffled").with_count("envs", envs))
+    let pass = Pass::new("alone, shifted, reversed, shuffled").with_count("envs", envs);
+    let Some((pair, long)) = LongPair::of(subject)? else { return Ok(pass) };
+    let situation = "reversed inside a larger batch";
+    long.expect_same(&pair.reordered, &pair.baseline, pair.env_pairs(), situation)?;
+    note_long_run(subject, pass, pair.envs(), pair.steps)
 }
 
 /// Generates the envs of `want` in another order, and compares each with itself.

@@ -4,6 +4,7 @@ use scrutineer_host::check_value;
 use scrutineer_sdk::Param;
 
 use crate::probes::batches::usable_batches;
+use crate::probes::digests::with_all_frames;
 use crate::probes::locate::{locate, written_by};
 use crate::registry::{Check, Finding, Judgement, Pass, fail_at};
 use crate::rules::{Units, is_component};
@@ -84,6 +85,7 @@ fn judge_capacity(
     param: &Param,
     capacity: f64,
 ) -> Result<bool, Finding> {
+    let subject = &with_all_frames(subject);
     let config = RunConfig { param: Some((param.name.clone(), capacity)), ..batch.into() };
     let small = baseline_of(subject, config)?;
     let usual = subject.baseline(batch)?;

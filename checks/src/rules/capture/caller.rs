@@ -4,6 +4,7 @@ use scrutineer_host::{Generation, Program};
 
 use crate::probes::batches::usable_batches;
 use crate::probes::course::played;
+use crate::probes::long_runs::past_an_end;
 use crate::probes::refusal::{expect_capture_refused, is_host_driven};
 use crate::probes::replay::{expect_live_replays, expect_same_replays, record};
 use crate::registry::{Check, Judgement, Pass};
@@ -13,7 +14,8 @@ use crate::subject::course::script::{Move, Script};
 use crate::subject::run::{program_on, run_generation};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("capture.caller", run)
+    Check::<Units>::with_evidence("capture.caller", run)
+        .wrapped(past_an_end)
         .rule(
             "Hot code can be recorded into a caller's graph, whose replays equal running it, \
              before and after a reseed or a regeneration.",
@@ -26,6 +28,7 @@ pub(crate) fn check() -> Check<Units> {
              component is recorded as a training loop has it: a masked regeneration under a \
              conditional node, and a step.",
         )
+        .reach("A valid env. For an environment, the end of an episode.")
         .cure(
             "Only enqueue work, on the context of each call. A replay runs no host code, so pass \
              seeds and dynamic parameters as buffers, not as values read from them.",
@@ -60,10 +63,15 @@ fn run_program(subject: &Subject<'_>) -> Judgement {
 fn run_component(subject: &Subject<'_>) -> Judgement {
     let [batch, _] = usable_batches(subject)?;
     let steps = subject.schedule.steps;
-    let period = (steps / 4).max(2);
+    // A long run gets past its ends before anything is regenerated.
+    let undisturbed = subject.schedule.undisturbed_steps.unwrap_or(0);
+    let period = ((steps - undisturbed) / 4).max(2);
     let mut script = Script::start();
     for step in 0..steps {
-        let mask = regenerated_envs(batch.envs(), step, period);
+        let mask = match step.checked_sub(undisturbed) {
+            Some(step) => regenerated_envs(batch.envs(), step, period),
+            None => vec![false; batch.envs()],
+        };
         script = script.then(Move::Cycle(mask, step)).look();
     }
 
@@ -72,7 +80,7 @@ fn run_component(subject: &Subject<'_>) -> Judgement {
         expect_same_replays(subject, &script, &want, is_warm)?;
     }
 
-    let regenerations = steps / period;
+    let regenerations = (steps - undisturbed) / period;
     let note = format!("2 graphs replay {steps} steps and {regenerations} regenerations");
     Ok(Pass::new(note)
         .with_count("graphs", 2)

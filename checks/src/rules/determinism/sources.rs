@@ -2,7 +2,7 @@
 
 use scrutineer_host::DeviceKind;
 
-use crate::probes::episodes::{Episodes, past_an_end};
+use crate::probes::episodes::Episodes;
 use crate::probes::sightings::{sighted, watch_calls};
 use crate::registry::{Check, Finding, Judgement, Pass, SweepRole, counted};
 use crate::rules::Units;
@@ -11,22 +11,20 @@ use crate::subject::batch::Batch;
 use crate::system::calls::Family;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("determinism.sources", |subject: &Subject<'_>| {
-        past_an_end(subject, 0, run)
-    })
-    .once_on(DeviceKind::Cpu)
-    .in_sweep(SweepRole::Work)
-    .rule("The plugin does not use the C library's generators, which the whole process shares.")
-    .method(
-        "Watches a build and a run of each batch for `rand`, `random`, `drand48`, their kin \
+    Check::with_evidence("determinism.sources", run)
+        .once_on(DeviceKind::Cpu)
+        .in_sweep(SweepRole::Work)
+        .rule("The plugin does not use the C library's generators, which the whole process shares.")
+        .method(
+            "Watches a build and a run of each batch for `rand`, `random`, `drand48`, their kin \
              and their seeding functions. An environment is also watched through the drive of \
              `env.episodes`.",
-    )
-    .cure(
-        "Keep a generator's state in the env, and start it from the env's seed. Even after \
+        )
+        .cure(
+            "Keep a generator's state in the env, and start it from the env's seed. Even after \
              `srand(seed)`, envs that run at once draw from one stream.",
-    )
-    .skipped("When calls into the C library cannot be seen.")
+        )
+        .skipped("When calls into the C library cannot be seen.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

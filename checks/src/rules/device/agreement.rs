@@ -7,6 +7,7 @@ use scrutineer_sdk::Tolerance;
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_repeatable, require_same_layouts};
 use crate::probes::difference::{Gap, closest_call, widest_gap};
+use crate::probes::digests::with_all_frames;
 use crate::probes::locate::locate;
 use crate::registry::{Check, Comparison, Finding, Judgement, Pass, counted};
 use crate::rules::Units;
@@ -40,6 +41,7 @@ fn run(gpu: &Subject<'_>) -> Judgement {
         skip!("needs a GPU");
     }
     let tolerance = tolerance_on(gpu, &device)?;
+    let gpu = &with_all_frames(gpu);
     let cpu = gpu.on_cpu();
     // This skips the check if the plugin does not run on the CPU, or no env is valid.
     usable_batches(&cpu)?;

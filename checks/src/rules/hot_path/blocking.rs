@@ -4,7 +4,7 @@ use scrutineer_host::DeviceKind;
 use scrutineer_host::device::{Call, Event};
 use scrutineer_host::scope::Phase;
 
-use crate::probes::episodes::past_an_end;
+use crate::probes::long_runs::past_an_end;
 use crate::probes::sightings::{sighted, watch_calls};
 use crate::probes::trace::{HotCall, Trace};
 use crate::registry::{Check, Finding, Judgement, Pass};
@@ -16,7 +16,8 @@ use crate::system::calls::{Family, Sighting};
 use crate::system::threads;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("hot_path.blocking", |subject: &Subject<'_>| past_an_end(subject, 0, run))
+    Check::<Units>::with_evidence("hot_path.blocking", run)
+        .wrapped(past_an_end)
         .rule(
             "Hot code does not sleep, open files, read, write or print, or register a kernel, \
              even in an instance's first call.",

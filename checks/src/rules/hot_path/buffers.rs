@@ -9,6 +9,7 @@ use crate::registry::{Check, Finding, Judgement, Pass};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::course::player::Player;
+use crate::subject::course::schedule::Schedule;
 use crate::subject::course::script::Script;
 use crate::subject::run::program_on;
 
@@ -66,7 +67,8 @@ fn run_component(subject: &Subject<'_>) -> Judgement {
         players.push(Player::new(subject, &device, &batch.into())?);
     }
 
-    let script = Script::usual(&subject.batches()[0], STEPS);
+    let schedule = Schedule { steps: STEPS, ..Schedule::default() };
+    let script = Script::usual(&subject.batches()[0], &schedule);
     let mut calls = Vec::new();
     let mut inputs = Vec::new();
     for player in &mut players {

@@ -7,6 +7,8 @@ use crate::probes::batches::{even_envs, odd_envs, usable_batches};
 use crate::probes::compare::selected;
 use crate::probes::course::played;
 use crate::probes::difference::first_difference;
+use crate::probes::long_runs::{long_variant, note_long_run};
+use crate::probes::restart::{Restart, Way};
 use crate::registry::{Check, Finding, Judgement, Pass, counted, fail_at};
 use crate::rules::Units;
 use crate::skip;
@@ -19,6 +21,7 @@ use crate::subject::snapshot::Snapshot;
 
 /// The masks select the even envs, the odd ones and none.
 const MASKS: usize = 3;
+const NOT_FRESH: &str = "regenerated envs differ from a fresh instance on their new source";
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("regenerate.masked", run)
@@ -31,7 +34,11 @@ pub(crate) fn check() -> Check<Units> {
              poisoned each time, so that rewriting an unselected env shows even if its value is \
              the same. A component is regenerated half way through its steps, under three masks: \
              selected envs must go on as in a fresh instance on their new source, and the others \
-             as if nothing had happened.",
+             as if nothing had happened. A stateful one is also regenerated after a long run.",
+        )
+        .reach(
+            "A valid env that a regeneration changes. After a regeneration, an environment's whole \
+             episode, or 1,024 steps of any other stateful component.",
         )
         .cure(
             "The host keeps the unselected envs. A selected env goes wrong when it depends on \
@@ -45,11 +52,31 @@ pub(crate) fn check() -> Check<Units> {
 fn run(subject: &Subject<'_>) -> Judgement {
     let changed =
         if subject.is_component() { judge_component(subject)? } else { judge_program(subject)? };
+    let restart = judge_long_run(subject)?;
     if changed == 0 {
         skip!("regenerating changed no env");
     }
     let note = format!("{} changed under {MASKS} masks", counted(changed, "env"));
-    Ok(Pass::new(note).with_count("envs", changed).with_count("masks", MASKS))
+    let pass = Pass::new(note).with_count("envs", changed).with_count("masks", MASKS);
+    match restart {
+        Some(restart) => note_long_run(subject, pass, restart.batch.envs(), restart.future),
+        None => Ok(pass),
+    }
+}
+
+/// Judges a stateful component that is regenerated after a long run, and gives that run.
+fn judge_long_run(subject: &Subject<'_>) -> Result<Option<Restart>, Finding> {
+    if !subject.declaration().stateful {
+        return Ok(None);
+    }
+    let Some(long) = long_variant(subject)? else { return Ok(None) };
+    let restart = if subject.declaration().is_environment {
+        Restart::at_first_end(subject, &long, 0)?
+    } else {
+        Restart::after_a_long_run(&long)
+    };
+    restart.expect_fresh(&long, Way::Regenerate, NOT_FRESH)?;
+    Ok(Some(restart))
 }
 
 /// Judges a generator or a stage, and gives the number of envs that regenerating changed.
@@ -131,8 +158,7 @@ fn judge_component(subject: &Subject<'_>) -> Result<usize, Finding> {
         let got = Player::blocking(subject, batch)?.play(&script)?;
         let situation = "envs that were not selected were disturbed";
         subject.expect_same(&got, &kept, selected(&mask, false), situation)?;
-        let situation = "regenerated envs differ from a fresh instance on their new source";
-        subject.expect_same(&got, &fresh, selected(&mask, true), situation)
+        subject.expect_same(&got, &fresh, selected(&mask, true), NOT_FRESH)
     };
     judge(Move::Regenerate, even_envs(envs))?;
     if subject.declaration().stateful {

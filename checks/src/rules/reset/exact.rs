@@ -3,7 +3,8 @@
 use crate::probes::batches::{even_envs, usable_batches};
 use crate::probes::compare::selected;
 use crate::probes::course::played;
-use crate::probes::episodes::past_an_end;
+use crate::probes::long_runs::{long_variant, note_long_run};
+use crate::probes::restart::{Restart, Way};
 use crate::probes::settings::another;
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::{Units, is_component};
@@ -14,6 +15,9 @@ use crate::subject::course::player::Player;
 use crate::subject::course::script::{Move, Script};
 
 const DISTURBED: &str = "envs that were not selected were disturbed";
+const NOT_FRESH: &str = "envs that were reset differ from a fresh instance";
+/// The steps for which a reset env is followed if its scratch still differs from a fresh one's.
+const STEPS_AFTER_A_TRACE: usize = 16_384;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("reset.exact", run)
@@ -25,7 +29,13 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Resets the even envs, only the last, and none half way through the steps, all near \
              their end, and some after a change of each dynamic parameter. The result is compared \
-             straight after the reset and at each later step.",
+             straight after the reset and at each later step. An environment is also reset just as \
+             an episode ends and in the middle of one, and any other component after 1,024 steps.",
+        )
+        .reach(
+            "An env whose history matters. After a reset, an environment's whole episode and its \
+             declared limit. For any other component 1,024 steps, or 16,384 if its scratch still \
+             differs from a fresh instance's.",
         )
         .cure(
             "In `reset`, write all state and every field that a step writes, for the selected \
@@ -37,12 +47,6 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
-    // A clock that a reset leaves running shows only at the limit of an episode.
-    let limit = subject.declaration().max_steps.unwrap_or(0) as usize;
-    past_an_end(subject, limit, judge)
-}
-
-fn judge(subject: &Subject<'_>) -> Judgement {
     if !subject.declaration().stateful {
         skip!("not declared stateful");
     }
@@ -62,12 +66,37 @@ fn judge(subject: &Subject<'_>) -> Judgement {
     }
 
     let restored = restored_half_way.max(restored_late);
+    let masks = half_way_masks.len() + late_masks.len();
+    let note = format!("{} restored under {masks} masks", counted(restored, "env"));
+    let mut pass = Pass::new(note).with_count("envs", restored).with_count("masks", masks);
+    if let Some(long) = long_variant(subject)? {
+        let longest = judge_long_runs(subject, &long)?;
+        pass = note_long_run(subject, pass, longest.batch.envs(), longest.future)?;
+    }
     if restored == 0 {
         skip!("no env's result depended on its history");
     }
-    let masks = half_way_masks.len() + late_masks.len();
-    let note = format!("{} restored under {masks} masks", counted(restored, "env"));
-    Ok(Pass::new(note).with_count("envs", restored).with_count("masks", masks))
+    Ok(pass)
+}
+
+/// Judges resets that have a long history or a long future, and gives the longest.
+fn judge_long_runs(subject: &Subject<'_>, long: &Subject<'_>) -> Result<Restart, Finding> {
+    if subject.declaration().is_environment {
+        let longest = Restart::at_first_end(subject, long, 0)?;
+        let shortest = Restart::at_first_end(subject, long, long.envs() - 1)?;
+        let half_way = Restart { history: longest.history.div_ceil(2), ..longest.clone() };
+        for restart in [&half_way, &longest, &shortest] {
+            restart.expect_fresh(long, Way::Reset, NOT_FRESH)?;
+        }
+        return Ok(longest);
+    }
+    let mut restart = Restart::after_a_long_run(long);
+    restart.expect_fresh(long, Way::Reset, NOT_FRESH)?;
+    if restart.leaves_a_trace(long)? {
+        restart.future = STEPS_AFTER_A_TRACE;
+        restart.expect_fresh(long, Way::Reset, NOT_FRESH)?;
+    }
+    Ok(restart)
 }
 
 /// Judges a reset before `step` under each of `masks`. Gives the number of envs to which a reset
@@ -86,8 +115,7 @@ fn reset_before(
         let script = finish(history.clone().then(Move::Reset(mask.clone())));
         let got = Player::blocking(subject, batch)?.play(&script)?;
         subject.expect_same(&got, &kept, selected(mask, false), DISTURBED)?;
-        let situation = "envs that were reset differ from a fresh instance";
-        subject.expect_same(&got, &fresh, selected(mask, true), situation)?;
+        subject.expect_same(&got, &fresh, selected(mask, true), NOT_FRESH)?;
     }
     let envs = 0..batch.envs();
     Ok(envs.filter(|&env| fresh.snapshot.digest(env) != kept.snapshot.digest(env)).count())

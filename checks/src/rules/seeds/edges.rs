@@ -7,7 +7,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::probes::batches::usable_batches;
-use crate::probes::episodes::{by_seed_alone, steps_past_an_end};
+use crate::probes::episodes::by_seed_alone;
+use crate::probes::long_runs::steps_past_an_end;
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
 use crate::registry::{Check, Finding, Judgement, Location, Pass};
 use crate::rules::sweep_checks::SweepChecks;

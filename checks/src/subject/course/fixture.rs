@@ -1,14 +1,12 @@
 //! What a component is checked on, and for how long.
 
-use std::collections::HashMap;
-use std::ops::Range;
-use std::sync::Arc;
-
 use parking_lot::Mutex;
 use scrutineer_host::{ChannelLayout, Course, Pipeline, Unit};
 use scrutineer_sdk::Kind;
 
 use super::drive::{Drive, DrivenEnv, Turn};
+use super::inputs::KnownInputs;
+use super::schedule::DEFAULT_STEPS;
 use crate::registry::Finding;
 use crate::subject::batch::Batch;
 use crate::subject::snapshot::Snapshot;
@@ -28,48 +26,7 @@ pub struct Surroundings<'a> {
 
 impl Surroundings<'_> {
     /// The steps of a run, unless others are chosen.
-    pub const DEFAULT_STEPS: usize = 32;
-}
-
-/// How a component is stepped.
-#[derive(Clone, Copy)]
-pub(crate) struct Schedule {
-    /// The steps of one run.
-    pub(crate) steps: usize,
-    /// The most steps that the user allows an environment.
-    pub(crate) max_steps: Option<usize>,
-    /// Whether all envs get the same inputs and no resets.
-    pub(crate) is_driven_alike: bool,
-}
-
-impl Default for Schedule {
-    fn default() -> Self {
-        Self { steps: Surroundings::DEFAULT_STEPS, max_steps: None, is_driven_alike: false }
-    }
-}
-
-impl Schedule {
-    /// The steps before a reset or a regeneration, and those after it.
-    pub(crate) fn halves(&self) -> [Range<usize>; 2] {
-        let middle = self.steps / 2;
-        [0..middle, middle..self.steps]
-    }
-
-    /// A step near the end of a run, with a few to follow.
-    pub(crate) fn late_step(&self) -> usize {
-        self.steps * 7 / 8
-    }
-}
-
-/// One env's row of each input.
-type InputRows = Arc<[Vec<u8>]>;
-
-/// All that an env's input rows depend on.
-#[derive(PartialEq, Eq, Hash)]
-struct InputKey {
-    turn: Turn,
-    /// The length of all rows together, since a parameter may resize the inputs.
-    elements: usize,
+    pub const DEFAULT_STEPS: usize = DEFAULT_STEPS;
 }
 
 /// A component's surroundings, with the producer's result in the producer's place.
@@ -79,8 +36,7 @@ pub(crate) struct ComponentFixture<'a> {
     /// The components that run beside the subject.
     pub(crate) components: Vec<Unit<'a>>,
     drives: Vec<Drive>,
-    /// The inputs so far, so that even a drive with random numbers of its own repeats itself.
-    known_inputs: Mutex<HashMap<InputKey, InputRows>>,
+    known_inputs: Mutex<KnownInputs>,
 }
 
 impl<'a> ComponentFixture<'a> {
@@ -103,23 +59,37 @@ impl<'a> ComponentFixture<'a> {
         batch.at_epoch(1).with_samples(samples)
     }
 
-    /// One env's row for each of the course's `inputs`.
-    pub(super) fn input_rows(
+    /// Appends one env's row of each of the course's `inputs` to the bytes of that input.
+    pub(super) fn append_rows(
         &self,
         turn: Turn,
         course: &Course,
         inputs: &[ChannelLayout],
-    ) -> Result<InputRows, Finding> {
-        let key = InputKey { turn, elements: inputs.iter().map(ChannelLayout::row_len).sum() };
-        if let Some(known) = self.known_inputs.lock().get(&key) {
-            return Ok(Arc::clone(known));
+        bytes_of_inputs: &mut [Vec<u8>],
+    ) -> Result<(), Finding> {
+        let len = inputs.iter().map(row_bytes).sum();
+        let mut append = |mut rows: &[u8]| {
+            for (layout, bytes) in inputs.iter().zip(&mut *bytes_of_inputs) {
+                let (row, rest) = rows.split_at(row_bytes(layout));
+                bytes.extend_from_slice(row);
+                rows = rest;
+            }
+        };
+        if let Some(known) = self.known_inputs.lock().get(turn, len) {
+            append(known);
+            return Ok(());
         }
         let mut env = DrivenEnv::new(turn, &self.recording, inputs);
         for drive in &self.drives {
             drive.call(&mut env)?;
         }
-        let rows: InputRows = env.into_rows(course)?.into();
-        self.known_inputs.lock().insert(key, Arc::clone(&rows));
-        Ok(rows)
+        let rows = env.into_rows(course)?.concat();
+        self.known_inputs.lock().insert(turn, &rows);
+        append(&rows);
+        Ok(())
     }
+}
+
+fn row_bytes(layout: &ChannelLayout) -> usize {
+    layout.row_len() * layout.element.size()
 }

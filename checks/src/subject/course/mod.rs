@@ -2,6 +2,10 @@
 
 pub(crate) mod drive;
 pub(crate) mod fixture;
+pub(crate) mod history;
+mod inputs;
 pub(crate) mod player;
+pub(crate) mod recorder;
+pub(crate) mod schedule;
 pub(crate) mod script;
 pub(crate) mod source;

@@ -1,7 +1,6 @@
 //! Takes one instance of a component through scripts.
 
 use std::mem::{Discriminant, discriminant};
-use std::sync::Arc;
 
 use scrutineer_host::device::Event;
 use scrutineer_host::{
@@ -11,7 +10,9 @@ use scrutineer_sdk::effective_seed;
 
 use super::drive::Turn;
 use super::fixture::ComponentFixture;
-use super::script::{History, Moment, Move, Script};
+use super::history::{History, Moment};
+use super::recorder::Recorder;
+use super::script::{Move, Script};
 use super::source::{Source, SourceVariant};
 use crate::registry::Finding;
 use crate::subject::Subject;
@@ -69,7 +70,7 @@ pub(crate) struct Player<'s> {
     has_valid_source: Vec<bool>,
     input_layouts: Vec<ChannelLayout>,
     input_buffers: Vec<Buffer>,
-    moves: Vec<Move>,
+    history: History,
     /// Changes all envs' rows of an input before a step.
     pub(crate) tamper: Option<Tamper<'s>>,
 }
@@ -124,7 +125,7 @@ impl<'s> Player<'s> {
             has_valid_source,
             input_layouts: Vec::new(),
             input_buffers: Vec::new(),
-            moves: Vec::new(),
+            history: History::default(),
             tamper: None,
         };
         player.bind_new_buffers()?;
@@ -146,8 +147,8 @@ impl<'s> Player<'s> {
     }
 
     /// The moves so far.
-    pub(crate) fn history(&self) -> History<'_> {
-        History(&self.moves)
+    pub(crate) fn history(&self) -> &History {
+        &self.history
     }
 
     /// Allocates a buffer for each input, and binds it in place of any earlier one.
@@ -163,8 +164,8 @@ impl<'s> Player<'s> {
     /// Sets each env's value of a dynamic parameter, for all of the next script.
     pub(crate) fn set_param(&mut self, name: &str, values: &[f64]) -> Result<(), Finding> {
         // Attaching ran with the old value, so the next `Start` must not be taken as done.
-        if self.moves.is_empty() {
-            self.moves.push(Move::Start);
+        if self.history.moves() == 0 {
+            self.history.push(&Move::Start);
         }
         Ok(self.course.set_param(self.name(), name, values)?)
     }
@@ -175,34 +176,44 @@ impl<'s> Player<'s> {
         if schedule.is_driven_alike {
             return Script::start().look().steps(0..schedule.steps);
         }
-        Script::usual(&self.batch, schedule.steps)
+        Script::usual(&self.batch, &schedule)
     }
 
     /// Makes the script's moves, and gives the frames that it reads.
-    pub(crate) fn play(&mut self, Script(lines): &Script) -> Result<Snapshot, Finding> {
-        let coming = lines.iter().map(|line| &line.action);
-        let all_moves: Arc<[Move]> = self.moves.iter().chain(coming).cloned().collect();
-        let mut latest: Option<Snapshot> = None;
-        for line in lines {
-            self.make(&line.action)?;
-            if !line.is_read {
-                continue;
-            }
-            let frame = match latest {
-                Some(earlier) => earlier.next_frame(self.result()?, &self.stream)?,
-                None => Snapshot::of(self.result()?, &self.stream, &self.batch)?,
-            };
-            latest = Some(frame.with_moment(self.moment(Arc::clone(&all_moves))?));
-        }
-        Ok(latest.unwrap_or_else(|| Snapshot::empty(&self.batch)))
+    pub(crate) fn play(&mut self, script: &Script) -> Result<Snapshot, Finding> {
+        let mut recorder = Recorder::new(self.subject.schedule.retention);
+        self.play_into(script, &mut recorder, |_| Ok(()))?;
+        Ok(recorder.finish(&self.batch))
     }
 
-    fn moment(&self, all_moves: Arc<[Move]>) -> Result<Moment, Finding> {
-        let has_just_stepped = self.moves.last().and_then(Move::step).is_some();
+    /// Makes the script's moves. Each frame that it reads goes to `judge`, and then to `recorder`.
+    pub(crate) fn play_into(
+        &mut self,
+        script: &Script,
+        recorder: &mut Recorder,
+        mut judge: impl FnMut(&Snapshot) -> Result<(), Finding>,
+    ) -> Result<(), Finding> {
+        for (action, is_read) in script.moves() {
+            self.make(&action)?;
+            if !is_read {
+                continue;
+            }
+            let frame = match recorder.latest() {
+                Some(latest) => latest.next_frame(self.result()?, &self.stream)?,
+                None => Snapshot::of(self.result()?, &self.stream, &self.batch)?,
+            };
+            let frame = frame.with_moment(self.moment()?);
+            judge(&frame)?;
+            recorder.push(frame);
+        }
+        Ok(())
+    }
+
+    fn moment(&self) -> Result<Moment, Finding> {
+        let has_just_stepped = self.history.ends_with_step();
         let is_stale = |buffer: &Buffer| !has_just_stepped && !buffer.is_writable();
         Ok(Moment {
-            moves: all_moves,
-            made: self.moves.len(),
+            history: self.history.clone(),
             has_valid_source: self.has_valid_source.clone(),
             stale_fields: self.result()?.iter().map(|(_, buffer)| is_stale(buffer)).collect(),
         })
@@ -224,11 +235,12 @@ impl<'s> Player<'s> {
     /// Records a graph for each kind of move in the script, which later moves replay. They are
     /// recorded on a new stream, that of a step first. Gives the subject's part of what was
     /// recorded.
-    pub(crate) fn record(&mut self, Script(lines): &Script) -> Result<Vec<Event>, Finding> {
+    pub(crate) fn record(&mut self, script: &Script) -> Result<Vec<Event>, Finding> {
         self.stream = self.stream.device().stream()?;
         let stream = self.stream.clone();
         let mut recorded = Vec::new();
-        for action in lines.iter().rev().map(|line| &line.action) {
+        for (action, _) in script.moves().rev() {
+            let action = &action;
             if *action == Move::Start || self.graph_for(action).is_some() {
                 continue;
             }
@@ -246,8 +258,8 @@ impl<'s> Player<'s> {
 
     /// Makes one move, and waits for it.
     pub(crate) fn make(&mut self, action: &Move) -> Result<(), Finding> {
-        self.moves.push(action.clone());
-        if self.moves == [Move::Start] {
+        self.history.push(action);
+        if *action == Move::Start && self.history.moves() == 1 {
             return Ok(());
         }
         self.prepare(action)?;
@@ -302,20 +314,16 @@ impl<'s> Player<'s> {
 
     fn upload_inputs(&self, step: usize) -> Result<(), Finding> {
         let fixture = &self.subject.upstream.fixture;
-        let mut rows_of_envs = Vec::with_capacity(self.batch.envs());
+        let mut bytes_of_inputs = vec![Vec::new(); self.input_buffers.len()];
         for env in 0..self.batch.envs() {
             let turn = self.turn(env, step);
-            rows_of_envs.push(fixture.input_rows(turn, &self.course, &self.input_layouts)?);
+            fixture.append_rows(turn, &self.course, &self.input_layouts, &mut bytes_of_inputs)?;
         }
-        for (input, buffer) in self.input_buffers.iter().enumerate() {
-            let mut bytes = Vec::with_capacity(buffer.byte_len());
-            for rows in &rows_of_envs {
-                bytes.extend_from_slice(&rows[input]);
-            }
+        for (input, mut bytes) in bytes_of_inputs.into_iter().enumerate() {
             if let Some(tamper) = &self.tamper {
                 tamper(&self.input_layouts[input], &mut bytes);
             }
-            self.course.stream().upload_bytes(buffer, &bytes)?;
+            self.course.stream().upload_bytes(&self.input_buffers[input], &bytes)?;
         }
         Ok(())
     }
@@ -327,6 +335,7 @@ impl<'s> Player<'s> {
         } else {
             effective_seed(self.batch.seeds()[env], epoch)
         };
+        let step = self.subject.schedule.input_period.map_or(step, |period| step % period);
         let sample = self.batch.samples()[env];
         Turn { step, seed, recorded_env: self.subject.upstream.fixture.recorded_env(sample, epoch) }
     }

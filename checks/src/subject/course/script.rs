@@ -1,13 +1,9 @@
-//! The calls that a component is taken through, and how a message lists them.
+//! The calls that a component is taken through.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use crate::registry::Finding;
+use super::schedule::Schedule;
 use crate::subject::batch::Batch;
-
-const MAX_ENVS_SHOWN: usize = 8;
-const MAX_CALLS_SHOWN: usize = 12;
 
 /// For each env, whether it is selected.
 type Mask = Vec<bool>;
@@ -47,17 +43,28 @@ impl Move {
     }
 }
 
-/// One move of a script.
+/// One move of a script, or several steps in a row.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Line {
-    pub(super) action: Move,
-    /// Whether the result is read after the move.
-    pub(super) is_read: bool,
+struct Line {
+    first: Move,
+    /// The number of its moves. Only steps have more than one.
+    len: usize,
+    /// Whether the result is read after each move.
+    is_read: bool,
+}
+
+impl Line {
+    fn move_at(&self, index: usize) -> Move {
+        match self.first {
+            Move::Step(step) => Move::Step(step + index),
+            _ => self.first.clone(),
+        }
+    }
 }
 
 /// A list of moves, after some of which the result is read.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Script(pub(super) Vec<Line>);
+pub(crate) struct Script(Vec<Line>);
 
 impl Script {
     /// A script that begins with [`Move::Start`]. The default one goes on from earlier moves.
@@ -67,159 +74,84 @@ impl Script {
 
     /// Steps with a reset and a regeneration among them. An env's seed decides whether it is
     /// selected, so that it has the same history in any batch.
-    pub(crate) fn usual(batch: &Batch, steps: usize) -> Self {
+    pub(crate) fn usual(batch: &Batch, schedule: &Schedule) -> Self {
         let reset = batch.seeds().iter().map(|seed| seed % 3 == 0).collect();
         let regenerated = batch.seeds().iter().map(|seed| seed % 2 == 1).collect();
-        let half = steps / 2;
-        let late = steps * 3 / 4;
+        let [before, after] = schedule.halves();
+        let late = after.start + after.len() / 2;
         Self::start()
-            .steps(0..half)
+            .steps(before)
             .then(Move::Reset(reset))
-            .steps(half..late)
+            .steps(after.start..late)
             .then(Move::Regenerate(regenerated))
-            .steps(late..steps)
+            .steps(late..after.end)
     }
 
     /// Adds a move, after which the result is not read.
     pub(crate) fn then(mut self, action: Move) -> Self {
-        self.0.push(Line { action, is_read: false });
+        self.0.push(Line { first: action, len: 1, is_read: false });
         self
     }
 
     /// Reads the result after the last move.
     pub(crate) fn look(mut self) -> Self {
-        if let Some(last) = self.0.last_mut() {
-            last.is_read = true;
-        }
+        let Some(mut last) = self.0.pop() else { return self };
+        let last_move = last.move_at(last.len - 1);
+        last.len -= 1;
+        self.push(last);
+        self.push(Line { first: last_move, len: 1, is_read: true });
         self
     }
 
     /// Adds steps, and reads the result after each.
-    pub(crate) fn steps(self, steps: Range<usize>) -> Self {
-        steps.fold(self, |script, step| script.then(Move::Step(step)).look())
+    pub(crate) fn steps(mut self, steps: Range<usize>) -> Self {
+        self.push(Line { first: Move::Step(steps.start), len: steps.len(), is_read: true });
+        self
     }
 
     /// Adds steps, after which the result is not read.
-    pub(crate) fn unseen(self, steps: Range<usize>) -> Self {
-        steps.fold(self, |script, step| script.then(Move::Step(step)))
+    pub(crate) fn unseen(mut self, steps: Range<usize>) -> Self {
+        self.push(Line { first: Move::Step(steps.start), len: steps.len(), is_read: false });
+        self
+    }
+
+    fn push(&mut self, line: Line) {
+        if line.len > 0 {
+            self.0.push(line);
+        }
+    }
+
+    /// Each move, and whether the result is read after it.
+    pub(super) fn moves(&self) -> impl DoubleEndedIterator<Item = (Move, bool)> {
+        self.0
+            .iter()
+            .flat_map(|line| (0..line.len).map(|index| (line.move_at(index), line.is_read)))
     }
 
     /// The first half of its moves, and the rest.
-    pub(crate) fn halves(mut self) -> [Self; 2] {
-        let rest = self.0.split_off(self.0.len() / 2);
-        [self, Self(rest)]
+    pub(crate) fn halves(&self) -> [Self; 2] {
+        let moves: usize = self.0.iter().map(|line| line.len).sum();
+        self.split_after(moves / 2)
     }
 
     /// What is left of a script once its first step has been made.
     pub(crate) fn after_step_0(&self) -> Self {
-        match self.0.iter().position(|line| line.action.step().is_some()) {
-            Some(first_step) => Self(self.0[first_step + 1..].to_vec()),
-            None => self.clone(),
+        let first_step = self.moves().position(|(action, _)| action.step().is_some());
+        let [_, rest] = self.split_after(first_step.map_or(0, |index| index + 1));
+        rest
+    }
+
+    /// Its first `moves` moves, and the rest.
+    fn split_after(&self, moves: usize) -> [Self; 2] {
+        let mut head = Self::default();
+        let mut rest = Self::default();
+        let mut left = moves;
+        for line in &self.0 {
+            let taken = line.len.min(left);
+            head.push(Line { len: taken, ..line.clone() });
+            rest.push(Line { first: line.move_at(taken), len: line.len - taken, ..*line });
+            left -= taken;
         }
-    }
-}
-
-/// When a frame was read.
-#[derive(Clone, Debug)]
-pub(crate) struct Moment {
-    /// All moves of the run, which its frames share.
-    pub(super) moves: Arc<[Move]>,
-    /// How many of the moves had been made.
-    pub(super) made: usize,
-    /// For each env, whether the producer accepted it.
-    pub(crate) has_valid_source: Vec<bool>,
-    /// For each field, whether it is an alias that no step has just brought up to date.
-    pub(super) stale_fields: Vec<bool>,
-}
-
-impl Moment {
-    /// Whether a field is an alias that no step has just brought up to date.
-    pub(crate) fn is_stale(&self, field: usize) -> bool {
-        self.stale_fields.get(field) == Some(&true)
-    }
-
-    /// The moves that led to it.
-    pub(crate) fn history(&self) -> History<'_> {
-        History(&self.moves[..self.made])
-    }
-}
-
-/// The moves that an instance has been taken through.
-#[derive(Clone, Copy)]
-pub(crate) struct History<'m>(pub(super) &'m [Move]);
-
-impl History<'_> {
-    fn last_step(self) -> Option<usize> {
-        self.0.iter().rev().find_map(Move::step)
-    }
-
-    /// Says when its end is, as in "at step 3".
-    pub(crate) fn when(self) -> String {
-        let ends_with_step = self.0.last().and_then(Move::step).is_some();
-        match self.last_step() {
-            Some(step) if ends_with_step => format!("at step {step}"),
-            Some(step) => format!("between step {step} and the next"),
-            None => "before any step".to_owned(),
-        }
-    }
-
-    /// Gives a finding the last step, and a failure a sentence that lists the calls.
-    pub(crate) fn add_to(self, finding: Finding) -> Finding {
-        finding
-            .reword_failure(|message| format!("{message}. Calls: {}", self.list_calls()))
-            .relocate(|at| at.at_step(self.last_step()))
-    }
-
-    /// Lists the calls, as in "attach, steps 0 to 15, reset of envs [0, 2], step 16".
-    fn list_calls(self) -> String {
-        let mut calls = Vec::new();
-        for run in self.0.chunk_by(is_next_step) {
-            if let Some(call) = describe_before_step(&run[0], calls.is_empty()) {
-                calls.push(call);
-            }
-            match run[0].step() {
-                Some(step) if run.len() == 1 => calls.push(format!("step {step}")),
-                Some(first) => calls.push(format!("steps {first} to {}", first + run.len() - 1)),
-                None => {}
-            }
-        }
-        let left_out = calls.len().saturating_sub(MAX_CALLS_SHOWN);
-        if left_out >= 2 {
-            calls.splice(1..=left_out, [format!("{left_out} more calls")]);
-        }
-        calls.join(", ")
-    }
-}
-
-/// Whether `next` does nothing but take the step after that of `previous`.
-fn is_next_step(previous: &Move, next: &Move) -> bool {
-    previous.step().is_some_and(|step| next.bare_step() == Some(step + 1))
-}
-
-/// Says what a move does apart from taking a step.
-fn describe_before_step(action: &Move, is_first: bool) -> Option<String> {
-    Some(match action {
-        Move::Step(_) => return None,
-        Move::Start if is_first => "attach".to_owned(),
-        Move::Start => "on_generate and reset of all envs".to_owned(),
-        Move::Set(name, value) => format!("set `{name}` to {value}"),
-        Move::Reset(mask) => format!("reset of {}", describe_mask(mask)),
-        Move::Regenerate(mask) | Move::Cycle(mask, _) => {
-            format!("regenerate {}", describe_mask(mask))
-        }
-        Move::RegenerateWithoutReset(mask) => {
-            format!("regenerate {} with no reset", describe_mask(mask))
-        }
-    })
-}
-
-fn describe_mask(mask: &[bool]) -> String {
-    let envs: Vec<_> = (0..mask.len()).filter(|&env| mask[env]).collect();
-    match envs.len() {
-        0 => "no env".to_owned(),
-        1 => format!("env {}", envs[0]),
-        count if count == mask.len() => "all envs".to_owned(),
-        2..=MAX_ENVS_SHOWN => format!("envs {envs:?}"),
-        count => format!("{count} envs from {:?} on", &envs[..MAX_ENVS_SHOWN]),
+        [head, rest]
     }
 }

@@ -99,6 +99,25 @@ impl Value {
         for_scalar!(scalar, T => bytemuck::pod_read_unaligned::<T>(bytes) as f64)
     }
 
+    /// Whether every lane in `bytes` lies from `least` to `greatest`, which NaN does not.
+    pub fn all_within(scalar: ScalarType, bytes: &[u8], least: f64, greatest: f64) -> bool {
+        for_scalar!(scalar, T => {
+            let least = least as T;
+            let greatest = greatest as T;
+            if !scalar.is_float() && least == T::MIN && greatest == T::MAX {
+                return true;
+            }
+            let lanes = bytes.as_chunks::<{ size_of::<T>() }>().0;
+            // With no early exit, the compiler can compare many lanes at once.
+            let mut is_within = true;
+            for lane in lanes {
+                let number = T::from_ne_bytes(*lane);
+                is_within &= (least <= number) & (number <= greatest);
+            }
+            is_within
+        })
+    }
+
     /// Writes out the element of this type that has these bytes, even an illegal `bool`.
     pub fn describe(element: ElementType, bytes: &[u8]) -> String {
         let scalar = element.scalar();

@@ -47,7 +47,8 @@ pub mod internal {
     pub use crate::probes::bisect::fewest_envs;
     pub use crate::probes::course::stepped;
     pub use crate::probes::fingerprint::fingerprint;
-    pub use crate::probes::upstream::{after_upstream, among, in_pipeline};
+    pub use crate::probes::upstream::{after_upstream, among, in_pipeline, on_batches};
+    pub use crate::probes::valid_seeds::with_valid_seeds;
     pub use crate::registry::{Coverage, Scorer, counted, expand_pattern};
     pub use crate::rules::Libraries;
     pub use crate::rules::construct::NAME as CONSTRUCT;

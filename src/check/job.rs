@@ -1,6 +1,9 @@
 //! The job that runs checks by name.
 
-use scrutineer_checks::Pass;
+use std::cell::OnceCell;
+
+use scrutineer_checks::internal::DRIFT;
+use scrutineer_checks::{Finding, Pass};
 use serde::{Deserialize, Serialize};
 
 use super::digests::Recordings;
@@ -23,11 +26,19 @@ impl Job for CheckJob {
     type Answer = Pass;
 
     fn start<'a>(&'a self, context: &'a Context<'a>) -> Result<Handler<'a, Self>, JobError> {
-        let subject = context.subject()?;
+        let given = context.subject()?;
+        // The search waits for a check, so that a crash in it is reported as that check's.
+        let searched = OnceCell::new();
         let registry = registry(&context.extras.extension, self.recordings.clone());
         Ok(Box::new(move |name| {
             let check = registry.get(&name).map_err(JobError::usage)?;
-            Ok(check.run(&subject)?)
+            // Stored digests were made with the inputs of the batches as they were given.
+            if name == DRIFT {
+                return Ok(check.run(&given)?);
+            }
+            let searched = searched.get_or_init(|| context.with_valid_seeds(&given));
+            let searched = searched.as_ref().map_err(Finding::clone)?;
+            Ok(check.run(searched.as_ref().unwrap_or(&given))?)
         }))
     }
 

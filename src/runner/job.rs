@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use scrutineer_checks::internal::Effort;
+use scrutineer_checks::internal::{Effort, on_batches, with_valid_seeds};
 use scrutineer_checks::{Finding, Subject};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Plugin;
@@ -132,11 +132,26 @@ impl<'a> Context<'a> {
 
     /// What the checks are given, as the options say.
     pub(crate) fn subject(&self) -> Result<Subject<'a>, JobError> {
-        let subject = self.subject_with(&self.extras, &self.options)?;
-        Ok(match &self.own_process {
+        let mut subject = self.subject_with(&self.extras, &self.options)?;
+        if let Some(batches) = self.own_process.as_ref().and_then(OwnProcess::batches) {
+            subject = on_batches(&subject, batches.clone())?;
+        }
+        Ok(self.hand_over(subject))
+    }
+
+    /// `subject` on batches that have valid envs, or `None` if its own have enough.
+    pub(crate) fn with_valid_seeds(
+        &self,
+        subject: &Subject<'a>,
+    ) -> Result<Option<Subject<'a>>, Finding> {
+        Ok(with_valid_seeds(subject)?.map(|searched| self.hand_over(searched)))
+    }
+
+    fn hand_over(&self, subject: Subject<'a>) -> Subject<'a> {
+        match &self.own_process {
             Some(own_process) => own_process.hand_over(subject),
             None => subject,
-        })
+        }
     }
 
     /// The plugin as a subject, with other extras and options than the job's own.

@@ -141,6 +141,7 @@ impl<'a> Runner<'a> {
                     options: settings.options.clone(),
                     device: settings.device,
                     on_one_thread: false,
+                    batches: None,
                 };
                 body(&mut InWorker::new(job, assignment)?)
             }

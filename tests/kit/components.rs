@@ -181,7 +181,10 @@ fn a_source_that_does_not_fit_is_an_error_that_says_what_to_give() {
             "reads `center` from its source, but there is no field",
         ),
         (kit().component(&stray), "`terrain`, which the kit does not know"),
-        (kit().param("width.half_width", 0.9).component(&Localizer), "its source has no valid env"),
+        (
+            kit().envs(2).param("width.half_width", 0.9).component(&Localizer),
+            "its source has no valid env",
+        ),
     ] {
         let report = report.unwrap();
         assert_eq!(with_status(&report, Status::Error), ["construct"]);

@@ -3,7 +3,8 @@
 use scrutineer_host::Generation;
 use scrutineer_host::device::Poison;
 
-use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, counted};
+use crate::probes::batches::no_valid_env;
+use crate::registry::{Check, Judgement, Pass, SoakRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::course::player::Player;
@@ -52,9 +53,7 @@ fn run_program(subject: &Subject<'_>) -> Judgement {
 fn run_component(subject: &Subject<'_>) -> Judgement {
     let source = &subject.upstream.fixture.recording;
     if source.valid_envs().next().is_none() {
-        let reason = "its source has no valid env, so nothing can be judged: use more envs, or \
-                      other seeds or parameters";
-        return Err(Finding::Error(reason.to_owned()));
+        return Err(no_valid_env(subject));
     }
     let mut fields = 0;
     for batch in subject.batches() {

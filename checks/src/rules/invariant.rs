@@ -5,12 +5,12 @@ use std::panic::{self, AssertUnwindSafe};
 use scrutineer_sdk::Kind;
 use scrutineer_sdk::abi::panic_message;
 
+use crate::probes::batches::no_valid_env;
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_repeatable};
 use crate::probes::digests::with_digests;
 use crate::probes::long_runs::steps_past_an_end;
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
-use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::course::history::Moment;
@@ -74,7 +74,7 @@ fn run(subject: &Subject<'_>, holds: &Holds) -> Judgement {
         return Err(finding);
     }
     if valid == 0 {
-        skip!("no env is valid");
+        return Err(no_valid_env(subject));
     }
     let mut note = format!("holds for {}", counted(valid, "valid env"));
     if subject.effort == Effort::Quick {
@@ -95,7 +95,9 @@ fn batches(subject: &Subject<'_>) -> Vec<Batch> {
     }
     let seeds = if plugin.kind == Kind::Generator { GENERATOR_SEEDS } else { ENVIRONMENT_SEEDS };
     let all = Batch::consecutive(first.seeds()[0], seeds);
-    (0..seeds).step_by(BATCH_ENVS).map(|start| all.pick(start..start + BATCH_ENVS)).collect()
+    let parts = (0..seeds).step_by(BATCH_ENVS).map(|start| all.pick(start..start + BATCH_ENVS));
+    // At a low yield, consecutive seeds may give few valid envs.
+    parts.chain(subject.searched_batches().into_iter().flatten().cloned()).collect()
 }
 
 /// Judges each valid env in each frame, and gives the number of valid envs. A component's frames

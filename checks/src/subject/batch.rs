@@ -1,11 +1,12 @@
 //! The seeds and input samples of a batch.
 
 use scrutineer_sdk::effective_seed;
+use serde::{Deserialize, Serialize};
 
 const MAX_SPACED_ENVS: usize = 8;
 
 /// What each env of a batch is given.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     seeds: Vec<u64>,
     samples: Vec<usize>,
@@ -46,6 +47,12 @@ impl Batch {
             picked.samples.push(self.samples[env]);
         }
         picked
+    }
+
+    /// Gives the env at `place` the seed and the sample that `env` has in `other`.
+    pub(crate) fn replace_env(&mut self, place: usize, other: &Self, env: usize) {
+        self.seeds[place] = other.seeds[env];
+        self.samples[place] = other.samples[env];
     }
 
     /// The batch with its envs in the opposite order.

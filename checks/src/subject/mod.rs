@@ -79,6 +79,8 @@ pub struct Subject<'a> {
     pub(crate) unit: Unit<'a>,
     /// The two batches, and the first as a regeneration leaves it.
     batches: [Batch; 3],
+    /// How many seeds were tried to give the batches valid envs, or 0 if they had enough.
+    pub(crate) searched_seeds: usize,
     pub(crate) devices: Devices<'a>,
     pub(crate) upstream: Upstream<'a>,
     pub(crate) schedule: Schedule,
@@ -94,6 +96,21 @@ pub(crate) struct Upstream<'a> {
     pub(crate) seeds: Arc<[u64]>,
     /// What a component runs on. It is empty for other plugins.
     pub(crate) fixture: Arc<ComponentFixture<'a>>,
+    /// What made the inputs or the source, so that it can make those of other seeds.
+    pub(crate) producer: Option<Producer<'a>>,
+}
+
+/// The plugins that make a stage's inputs or a component's source.
+#[derive(Clone)]
+pub(crate) enum Producer<'a> {
+    OfInputs(Vec<Unit<'a>>),
+    OfSource(Surroundings<'a>),
+}
+
+impl Upstream<'_> {
+    pub(crate) fn has_producer(&self) -> bool {
+        self.producer.is_some()
+    }
 }
 
 impl<'a> Subject<'a> {
@@ -113,6 +130,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The run's two batches. Each env has another seed, and input if there are any, in the second.
+    /// If the plugin rejects most seeds, the kit has put valid ones among them.
     pub fn batches(&self) -> &[Batch; 2] {
         self.batches.first_chunk().expect("there are three")
     }
@@ -187,11 +205,13 @@ impl<'a> Subject<'a> {
         Self {
             unit,
             batches: with_regenerated([first, second]),
+            searched_seeds: 0,
             devices: Devices::new(backends),
             upstream: Upstream {
                 pipeline: None,
                 seeds: Arc::default(),
                 fixture: Arc::new(fixture),
+                producer: None,
             },
             schedule: Schedule::default(),
             process: Process { first_float_mode: FloatMode::now(), isolation: None },
@@ -204,6 +224,12 @@ impl<'a> Subject<'a> {
     #[doc(hidden)]
     pub fn with_effort(self, effort: Effort) -> Self {
         Self { effort, ..self }
+    }
+
+    /// The two batches, if a search for valid seeds has chosen them.
+    #[doc(hidden)]
+    pub fn searched_batches(&self) -> Option<&[Batch; 2]> {
+        (self.searched_seeds > 0).then(|| self.batches())
     }
 
     /// Keeps all plugin code on the calling thread. Otherwise the large batches of slow plain code
@@ -234,11 +260,13 @@ impl<'a> Subject<'a> {
         Self {
             unit,
             batches: with_regenerated(batches),
+            searched_seeds: self.searched_seeds,
             devices: self.devices,
             upstream: Upstream {
                 pipeline: None,
                 seeds: Arc::clone(&self.upstream.seeds),
                 fixture: Arc::clone(&self.upstream.fixture),
+                producer: None,
             },
             schedule: self.schedule,
             process: Process { isolation: None, ..self.process },

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
 use scrutineer_checks::internal::{Fingerprint, FingerprintRequest, Isolation, ProcessState};
-use scrutineer_checks::{Finding, Subject};
+use scrutineer_checks::{Batch, Finding, Subject};
 use scrutineer_host::device::Cuda;
 use scrutineer_host::scope::{self, Progress};
 use serde::Serialize;
@@ -130,9 +130,15 @@ pub(in crate::runner) struct OwnProcess {
 }
 
 impl OwnProcess {
+    /// The batches that the process which started this one has searched for.
+    pub(in crate::runner) fn batches(&self) -> Option<&[Batch; 2]> {
+        self.assignment.batches.as_ref()
+    }
+
     /// Lets the checks of `subject` see what only a process of its own can show.
     pub(in crate::runner) fn hand_over<'a>(&self, subject: Subject<'a>) -> Subject<'a> {
-        let assignment = self.assignment.clone();
+        let batches = subject.searched_batches().or(self.batches()).cloned();
+        let assignment = Assignment { batches, ..self.assignment.clone() };
         let subject = if assignment.on_one_thread { subject.on_one_thread() } else { subject };
         let isolation = Isolation {
             before_loading: self.before_loading.clone(),

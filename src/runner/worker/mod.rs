@@ -20,6 +20,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use scrutineer_checks::Batch;
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +65,9 @@ pub(super) struct Assignment {
     pub(super) device: DeviceKind,
     /// Whether all plugin code must stay on one thread, so that a crash names its env.
     pub(super) on_one_thread: bool,
+    /// The batches that another process has searched for. To search again would run the plugin
+    /// before the job does.
+    pub(super) batches: Option<[Batch; 2]>,
 }
 
 /// The first message to a worker.

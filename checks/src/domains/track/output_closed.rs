@@ -4,10 +4,10 @@ use scrutineer_sdk::Vec2;
 use scrutineer_track::channels::RAW_XY;
 
 use super::{LOOP_DOMAINS, fills, real_elements};
+use crate::probes::batches::no_valid_env;
 use crate::probes::locate::locate;
 use crate::registry::{Check, Comparison, Finding, Judgement, Pass, SoakRole, counted};
 use crate::rules::Units;
-use crate::skip;
 use crate::subject::Subject;
 use crate::subject::snapshot::Snapshot;
 
@@ -25,7 +25,6 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method("Reads `raw.xy` in the valid envs of both batches and a regenerated one.")
         .cure("Sample the whole turn, and leave out only the repeat of the first point.")
-        .skipped("When no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
@@ -37,7 +36,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         }
     }
     let loops = gaps.len();
-    let Some(widest) = Comparison::closest(gaps) else { skip!("no env is valid") };
+    let Some(widest) = Comparison::closest(gaps) else { return Err(no_valid_env(subject)) };
     let percent = (100.0 * widest.margin).ceil();
     let note = format!("{}, within {percent:.0}% of the gap allowed", counted(loops, "loop"));
     Ok(Pass::new(note).with_count("loops", loops).with_comparison(Some(widest)))

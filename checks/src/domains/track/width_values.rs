@@ -3,10 +3,10 @@
 use scrutineer_track::channels::HALF_WIDTH;
 
 use super::{LOOP_DOMAINS, fills, real_elements, require_channel};
+use crate::probes::batches::no_valid_env;
 use crate::probes::locate::locate;
 use crate::registry::{Check, Judgement, Pass, counted};
 use crate::rules::Units;
-use crate::skip;
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
@@ -18,7 +18,7 @@ pub(crate) fn check() -> Check<Units> {
             "Clamp the half-width at 0. One that is merely too small is for the validity stage to \
              reject.",
         )
-        .skipped("When the stage follows the slot and writes no widths, or no env is valid.")
+        .skipped("When the stage follows the slot and writes no widths.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
@@ -37,7 +37,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         }
     }
     if seen.is_empty() {
-        skip!("no env is valid");
+        return Err(no_valid_env(subject));
     }
     seen.sort_by(f32::total_cmp);
     let points = seen.len();

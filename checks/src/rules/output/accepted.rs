@@ -12,7 +12,9 @@ use crate::subject::batch::Batch;
 use crate::subject::snapshot::Snapshot;
 
 /// So many more seeds are tried that a plugin with a low yield is not failed by chance.
-const MORE_SEEDS: usize = 256;
+const MORE_SEEDS: usize = 2048;
+/// Those seeds are run so many at a time.
+const PART_ENVS: usize = 256;
 /// Against none, this many valid envs are no chance at p < 1e-9.
 const MIN_VALID_WITH_NEUTRAL: usize = 30;
 
@@ -22,10 +24,11 @@ pub(crate) fn check() -> Check<Units> {
         .in_soak(SoakRole::Explainer)
         .rule("The plugin fits its domain's pipeline, which then accepts at least one env.")
         .method(
-            "Runs the pipeline on the first batch and, if it accepts nothing, on 256 more seeds. \
+            "Runs the pipeline on the first batch and, if it accepts nothing, on up to 2,048 more seeds. \
              If it still does not, the slot's neutral stage is tried in the plugin's place, at \
              any easier setting that the slot names.",
         )
+        .reach("One accepted env.")
         .cure(
             "Mend what the planner names, or see which rules rejected the envs. A loop that is far \
              too large is truncated, and one that crosses itself fails `turning` or `thickness`.",
@@ -50,16 +53,21 @@ fn run(subject: &Subject<'_>) -> Judgement {
     compare_with_neutral(subject, pipeline, &program, batch)
 }
 
-/// Runs the pipeline on the first batch, or on a larger one if it accepts no env of that.
+/// Runs the pipeline on the first batch, and then on further seeds until it accepts an env.
 fn run_until_accepted(
     subject: &Subject<'_>,
     pipeline: &Pipeline<'_>,
 ) -> Result<(Program, Snapshot), Finding> {
-    let (program, result) = subject.run_pipeline(pipeline, &subject.batches()[0])?;
-    if result.valid_envs().next().is_some() {
-        return Ok((program, result));
+    let (mut program, mut result) = subject.run_pipeline(pipeline, &subject.batches()[0])?;
+    let further = further_batch(subject, MORE_SEEDS);
+    for start in (0..MORE_SEEDS).step_by(PART_ENVS) {
+        if result.valid_envs().next().is_some() {
+            break;
+        }
+        let part = further.pick(start..start + PART_ENVS);
+        (program, result) = subject.run_pipeline(pipeline, &part)?;
     }
-    subject.run_pipeline(pipeline, &further_batch(subject, MORE_SEEDS))
+    Ok((program, result))
 }
 
 /// Decides whether it is the subject's fault that `program` accepted no env of `batch`.
@@ -136,6 +144,9 @@ fn accepts(pipeline: &Pipeline<'_>, valid: usize, envs: usize, settings: &str) -
 /// The failure of a program that accepts none of `envs` envs, with the rules that rejected them.
 fn accepts_none(program: &Program, envs: usize, remark: &str) -> Result<Finding, Finding> {
     let reasons = Yield::of(program)?.reasons();
-    let message = format!("the pipeline accepts none of {envs} envs{remark}{reasons}");
+    let earlier = MORE_SEEDS - envs;
+    let message = format!(
+        "after rejecting {earlier} others, the pipeline accepts none of {envs} envs{remark}{reasons}"
+    );
     Ok(Finding::Fail(message).with_count("envs", envs).with_count("valid_envs", 0))
 }

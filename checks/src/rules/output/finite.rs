@@ -2,6 +2,7 @@
 
 use scrutineer_host::ChannelLayout;
 
+use crate::probes::batches::no_valid_env;
 use crate::probes::locate::locate;
 use crate::probes::poison::{Poisoned, poisoned_frames};
 use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole, counted};
@@ -24,8 +25,12 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Generates both batches and a regenerated one, each over two poisons. A component is \
-             read after each step. An element that keeps both poisons was never written. If no \
-             env is valid, that is an error.",
+             read after each step. An element that keeps both poisons was never written.",
+        )
+        .reach(
+            "Valid envs, with elements to judge. If a batch has fewer than 2, the kit searches the \
+             seeds that follow, for all checks. It gives up after 1,024 rejected seeds in a row \
+             for each env of a batch, which is 8,192 by default.",
         )
         .cure(
             "Write the whole row on every call, and guard divisions and roots. To reject an env, \
@@ -44,15 +49,12 @@ fn run(subject: &Subject<'_>) -> Judgement {
         }
     }
     if valid_envs == 0 {
-        let envs = subject.judged_batches().len() * subject.envs();
-        let reason = format!(
-            "none of {envs} envs is valid, so no output could be judged: use more envs, or other \
-             seeds or parameters"
-        );
-        return Err(Finding::Error(reason).with_count("envs", envs).with_count("valid_envs", 0));
+        return Err(no_valid_env(subject));
     }
     if elements == 0 {
-        return Err(Finding::Error("every count is 0, so no output could be judged".to_owned()));
+        return Err(Finding::fell_short(format!(
+            "every count is 0, so no output could be judged: use other parameters or inputs"
+        )));
     }
 
     let noun = if subject.is_component() { "env step" } else { "valid env" };

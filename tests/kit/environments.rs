@@ -78,7 +78,7 @@ fn the_drive_goes_on_until_episodes_end_and_steps_bound_it() {
     for limit in [Some(300), None] {
         let ended = episodes(kit(), limit);
         assert_eq!(ended.status, Status::Pass);
-        assert!(ended.message.starts_with("16 episodes ended in "), "{}", ended.message);
+        assert!(ended.message.starts_with("24 episodes ended in 1024 steps"), "{}", ended.message);
         assert!(ended.message.ends_with("after 300"), "{}", ended.message);
     }
     let bounded = episodes(kit().steps(400), Some(300));

@@ -223,7 +223,7 @@ pub(crate) const RUST: &[Expectation] = &[
     fails("reset_keeps_the_old_items", "reset.exact", "envs that were reset differ from a fresh instance").also(&[&MASKED]),
     fails("never_sets_its_terminal_flag", "env.episodes", "episode 1 has not ended within its limit of 45 steps"),
     fails("clock_survives_an_episode", "env.episodes", "no episode has started since one ended at step 44"),
-    fails("streak_survives_a_reset", "reset.exact", "`reward` is 0.5, not 1.0"),
+    fails("streak_survives_a_reset", "reset.exact", "`reward` is 0.5, not 1.0").also(&[&MASKED]),
     fails("last_reward_is_out_of_range", "env.bounds", "at step 44 in env 0 (seed 11), `reward` is 10.0, outside its range"),
     fails("environment_ignores_its_seed", "diversity", "no env's output changed"),
     fails("environment_truncates_its_seed", "seeds.edges", "only in bit 32"),

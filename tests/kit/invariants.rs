@@ -72,7 +72,10 @@ fn an_environments_invariant_holds_at_every_step_through_an_episode() {
         .only("endless")
         .invariant("endless", |sample| Ok(!sample.array::<bool>("terminal")?[[]]));
     let report = kit.component(&puck()).unwrap();
-    assert_contains(&result(&report, "endless").message, "(seed 11) at step ");
+    let found = result(&report, "endless");
+    let place = format!("(seed {}) at step {}", found.at.seed.unwrap(), found.at.step.unwrap());
+    assert_contains(&found.message, &place);
+    assert_contains(&found.message, "does not hold in env 0");
     let library = Library::open(rust_library("example_plugins")).unwrap();
     assert!(matches!(kit.library(&library), Err(Error::NeedsLoader(_))));
 }

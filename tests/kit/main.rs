@@ -27,6 +27,7 @@ mod layers;
 mod lean;
 mod library_domains;
 mod linked_path;
+mod long_runs;
 mod low_yields;
 mod margins;
 mod mended_twins;

@@ -14,14 +14,14 @@ use crate::subject::course::script::{Move, Script};
 use crate::subject::events::own_events;
 
 /// How an env starts again.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Way {
     Reset,
     Regenerate,
 }
 
 /// A run in which all envs start again once.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Restart {
     pub(crate) batch: Batch,
     /// The steps before the envs start again.
@@ -58,7 +58,11 @@ impl Restart {
         way: Way,
         situation: &str,
     ) -> Result<(), Finding> {
-        let future = |script: Script| script.steps(self.history..self.history + self.future);
+        let future = |past: Script| {
+            // A reset must bring the result up to date at once.
+            let script = if way == Way::Reset { past.look() } else { past };
+            script.steps(self.history..self.history + self.future)
+        };
         let want = played(long, &self.fresh_batch(long, way), future(Script::start()))?;
         let got = Player::blocking(long, &self.batch)?.play(&future(self.past(way)))?;
         long.expect_same(&got, &want, same_envs(&got), situation)

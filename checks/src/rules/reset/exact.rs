@@ -3,7 +3,7 @@
 use crate::probes::batches::{even_envs, usable_batches};
 use crate::probes::compare::selected;
 use crate::probes::course::played;
-use crate::probes::long_runs::{long_variant, note_long_run};
+use crate::probes::long_runs::{finished_drive, long_variant, note_long_run};
 use crate::probes::restart::{Restart, Way};
 use crate::probes::settings::another;
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
@@ -30,7 +30,7 @@ pub(crate) fn check() -> Check<Units> {
             "Resets the even envs, only the last, and none half way through the steps, all near \
              their end, and some after a change of each dynamic parameter. The result is compared \
              straight after the reset and at each later step. An environment is also reset just as \
-             an episode ends and in the middle of one, and any other component after 1,024 steps.",
+             an episode ends and in the middle of the next, and any other component after 1,024 steps.",
         )
         .reach(
             "An env whose history matters. After a reset, an environment's whole episode and its \
@@ -84,8 +84,13 @@ fn judge_long_runs(subject: &Subject<'_>, long: &Subject<'_>) -> Result<Restart,
     if subject.declaration().is_environment {
         let longest = Restart::at_first_end(subject, long, 0)?;
         let shortest = Restart::at_first_end(subject, long, long.envs() - 1)?;
-        let half_way = Restart { history: longest.history.div_ceil(2), ..longest.clone() };
-        for restart in [&half_way, &longest, &shortest] {
+        // What a second episode leaves behind is unlike what the reset makes of the first seed.
+        let second_episode = longest.history + longest.history.div_ceil(2);
+        let history = second_episode.min(finished_drive(subject)?.steps);
+        let in_second_episode = Restart { history, ..longest.clone() };
+        let mut restarts = vec![&in_second_episode, &longest, &shortest];
+        restarts.dedup();
+        for restart in restarts {
             restart.expect_fresh(long, Way::Reset, NOT_FRESH)?;
         }
         return Ok(longest);

@@ -99,7 +99,7 @@ fn assert_fails_at(report: &Report, check: &str, step: usize) {
 fn the_last_frame_of_a_long_episode_is_compared_whether_or_not_a_limit_is_declared() {
     for (length, max_steps) in [(300, Some(300)), (2_500, None)] {
         let faulty = game(Mistake::SharedLastFrame, length, max_steps);
-        let report = only("determinism").skip("determinism.*", "").component(&faulty).unwrap();
+        let report = only("determinism").component(&faulty).unwrap();
         assert_fails_at(&report, "determinism", length as usize - 1);
     }
 }

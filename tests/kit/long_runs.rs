@@ -6,7 +6,7 @@ use scrutineer::sdk::prelude::*;
 use scrutineer::sdk::{Environment, Spaces, Transition};
 use scrutineer::{Check, FindingKind, Kit, Report, Status, Subject, from_env};
 
-use crate::support::{assert_contains, kit, part, result};
+use crate::support::{assert_contains, kit, mapping, part, result};
 
 /// The frames of a few dozen steps are too large to keep.
 const PIXELS: usize = 16 << 10;
@@ -182,4 +182,16 @@ fn scratch_that_a_reset_leaves_is_followed_until_it_shows() {
     let report = only("reset.exact").component(&ageing(5_000, true)).unwrap();
     report.assert_ok();
     assert_eq!(result(&report, "reset.exact").details["long_run_steps"], 1_024);
+}
+
+#[test]
+fn state_that_is_not_declared_is_seen_when_it_shows_only_late() {
+    let warms_up = part(Declaration::new("warms_up").cpu_only(), |b| {
+        let calls = AtomicU64::new(0);
+        let envs = b.envs() as u64;
+        mapping(b, move |seed| seed + u64::from(calls.fetch_add(1, Ordering::Relaxed) > 500 * envs))
+    });
+    let report = only("statelessness").component(&warms_up).unwrap();
+    let found = result(&report, "statelessness");
+    assert_eq!((found.status, found.at.step), (Status::Fail, Some(1_024)), "{report}");
 }

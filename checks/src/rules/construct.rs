@@ -23,6 +23,10 @@ pub(crate) fn check() -> Check<Units> {
              and is dropped. A component is attached, bound, stepped, reset and regenerated. \
              Unless this passes, the other checks are not run.",
         )
+        .reach(
+            "Both batches, and a regeneration. For a component, a valid source and all of its \
+             usual steps.",
+        )
         .cure("Mend the line that the message names. To decline a setting, return `Error::refuse`.")
 }
 

@@ -31,6 +31,7 @@ impl Enqueuers {
 fn check() -> Check<Enqueuers> {
     Check::with_evidence("capture.caller", run)
         .rule("The closure's work can be recorded into a caller's graph, and replayed.")
+        .reach("A graph that holds some work, and two replays of it.")
         .cure(
             "Enqueue only on the stream that is given. Do not wait, allocate, copy with the host \
              or call back into it.",

@@ -6,10 +6,12 @@ use crate::probes::batches::usable_batches;
 use crate::probes::compare::{
     REPEATS_BEFORE_BLAME, find_difference, matches_baseline, require_repeatable, same_envs,
 };
-use crate::registry::{Check, Judgement, Pass, counted};
+use crate::probes::long_runs::{COMPONENT_STEPS, long_variant, note_long_run};
+use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::subject::course::player::Player;
 use crate::subject::course::script::Script;
 use crate::subject::run::{reseed, run_generation};
@@ -28,6 +30,7 @@ pub(crate) fn check() -> Check<Units> {
              Each must equal what a fresh instance gives. Steps along a component's run must each \
              equal the first step of a fresh instance that is attached beside it.",
         )
+        .reach("A valid env. For a component, also a step that follows 1,024 others.")
         .cure(
             "Write scratch and outputs before reading or adding to them. Keep no counter or \
              random generator between calls, and read the seeds in a kernel, not during `build`. \
@@ -72,11 +75,26 @@ fn judge_component(subject: &Subject<'_>) -> Judgement {
         skip!("declared stateful: see `reset.exact`");
     }
     let [batch, _] = usable_batches(subject)?;
+    let steps = compared_steps(subject.schedule.steps);
+    expect_like_first_steps(subject, batch, &steps)?;
+    let note = format!("{} match fresh instances", counted(steps.len(), "step"));
+    let pass = Pass::new(note).with_count("steps", steps.len());
+
+    let Some(long) = long_variant(subject)? else { return Ok(pass) };
+    expect_like_first_steps(&long, &long.batches()[0], &[COMPONENT_STEPS])?;
+    note_long_run(subject, pass, long.envs(), COMPONENT_STEPS)
+}
+
+/// Fails unless each of `steps`, which must rise, equals the first step of a fresh instance.
+fn expect_like_first_steps(
+    subject: &Subject<'_>,
+    batch: &Batch,
+    steps: &[usize],
+) -> Result<(), Finding> {
     let mut player = Player::blocking(subject, batch)?;
     player.play(&Script::start())?;
-    let steps = compared_steps(subject.schedule.steps);
     let mut next_step = 0;
-    for &step in &steps {
+    for &step in steps {
         player.play(&Script::default().unseen(next_step..step))?;
         let [got, want] = player.step_beside_a_fresh_one(step)?;
         if let Some(difference) = find_difference(subject, &got, &want, same_envs(&got))? {
@@ -86,8 +104,7 @@ fn judge_component(subject: &Subject<'_>) -> Judgement {
         }
         next_step = step + 1;
     }
-    let note = format!("{} match fresh instances", counted(steps.len(), "step"));
-    Ok(Pass::new(note).with_count("steps", steps.len()))
+    Ok(())
 }
 
 /// Evenly spaced steps of a run of `steps` steps, with the last but without the first.

@@ -25,6 +25,7 @@ pub(crate) fn check() -> Check<Units> {
             "Records an instance. Replays it after changing each dynamic parameter, after \
              building and running an instance of four times the size, and after dropping that.",
         )
+        .reach("A valid env, each dynamic parameter that has another value, and a larger instance.")
         .cure(
             "Pass a dynamic parameter to kernels as its buffer, not as a value read from it. Do \
              not share a buffer between instances, or replace one that a graph may hold.",

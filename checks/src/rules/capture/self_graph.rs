@@ -28,6 +28,7 @@ pub(crate) fn check() -> Check<Units> {
             "Calls `Program::generate`, which records once and then replays, over poisoned \
              outputs.",
         )
+        .reach("A valid env, a reseed and two epochs.")
         .cure(
             "Mend any `hot_path` failure first. A replay runs no host code, so all that a call \
              does must be device work.",

@@ -16,6 +16,7 @@ pub(crate) fn check() -> Check<Units> {
             "Records a step, and then a regeneration with no reset, as two graphs: once after a \
              step, and once before any. Replays the calls of `regenerate.self_reset` from them.",
         )
+        .reach("An env whose history matters, and two regenerations.")
         .cure(
             "Compare the generations inside a kernel. A flag that `on_generate` sets on the host \
              is not there when a graph replays.",

@@ -28,6 +28,10 @@ pub(crate) fn check() -> Check<Units> {
             "Generates both batches and a regenerated one on each device, or compares a component \
              at every step. Any NaN equals any NaN.",
         )
+        .reach(
+            "A valid env on both devices, in both batches. For a component, all of its usual \
+             steps.",
+        )
         .cure(
             "Make the CUDA code and its twin compute the same thing. If they differ only by \
              rounding, declare a `tolerance`. Look also for a race, or a sum of floats by atomics.",

@@ -20,6 +20,7 @@ pub(crate) fn check() -> Check<Units> {
             "Builds the plugin with `require_capturable`, and without it tries to record a \
              generation.",
         )
+        .reach("One build of a program that requires a capturable plugin.")
         .cure("This is a fault of the host and not of the plugin. Please report it.")
         .skipped("When the plugin is not declared host-driven.")
 }

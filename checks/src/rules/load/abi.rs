@@ -15,6 +15,7 @@ pub(crate) fn check() -> Check<Libraries> {
              whatever checks are selected, and also for a linked plugin whose declaration is \
              malformed.",
         )
+        .reach("Every plugin that the library exports.")
         .cure(
             "Build a shared library that exports its plugins under distinct names, against this \
              version of the SDK or `scrutineer.h`, and link all that it uses.",

@@ -21,6 +21,7 @@ pub(crate) fn check() -> Check<Units> {
             "Regenerates the even envs and later all, once with a reset and once without. Each \
              later step must be the same.",
         )
+        .reach("An env whose history matters, and two regenerations.")
         .cure(
             "Keep the generation that each env last saw. At the start of a step, do all that \
              `reset` does where it differs.",

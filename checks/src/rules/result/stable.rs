@@ -24,6 +24,7 @@ pub(crate) fn check() -> Check<Units> {
             "Sees which fields each of several calls may write, and whose memory each alias is. \
              Then binds new input buffers half way through the steps.",
         )
+        .reach("Each hot method, and all of the usual steps.")
         .cure(
             "Write each field through the buffer that `output` gave, on every step. Do not swap \
              it with another, and take raw pointers to inputs in `bind`, not in `build`.",

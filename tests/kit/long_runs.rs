@@ -195,3 +195,23 @@ fn state_that_is_not_declared_is_seen_when_it_shows_only_late() {
     let found = result(&report, "statelessness");
     assert_eq!((found.status, found.at.step), (Status::Fail, Some(1_024)), "{report}");
 }
+
+#[test]
+fn work_that_only_every_hundredth_step_enqueues_is_seen() {
+    let tidies_up = part(Declaration::new("tidies_up").stateful().cpu_only(), |b| {
+        let total = b.output(Channel::<u32>::new("total"))?;
+        let add = b.per_env("add", |total: &mut u32| *total += 1)?;
+        let mut calls = 0;
+        Ok(Instance::new(move |ctx| {
+            calls += 1;
+            if calls % 100 == 0 {
+                ctx.fill(total, 0)?;
+            }
+            ctx.launch(add, Threads::per_env(1), (total,))
+        })
+        .with_reset(move |ctx, _| ctx.fill(total, 0)))
+    });
+    let report = only("hot_path.topology").component(&tidies_up).unwrap();
+    let message = &result(&report, "hot_path.topology").message;
+    assert_contains(message, "call 100 of `step` differs from the first");
+}

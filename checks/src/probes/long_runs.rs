@@ -41,7 +41,7 @@ pub(crate) fn finished_drive<'s>(subject: &'s Subject<'_>) -> Result<&'s Episode
 }
 
 /// Whether checks make long runs of the subject, which may be one of their own variants.
-fn makes_long_runs(subject: &Subject<'_>) -> bool {
+pub(super) fn makes_long_runs(subject: &Subject<'_>) -> bool {
     let schedule = subject.schedule;
     if !subject.is_component() || schedule.is_driven_alike || schedule.undisturbed_steps.is_some() {
         return false;

@@ -4,6 +4,7 @@ use scrutineer_host::device::{Call, Event, Kernel, Launch, Op};
 use scrutineer_host::{Device, Generation, Program, Stream};
 
 use super::batches::{even_envs, odd_envs};
+use super::long_runs::{COMPONENT_STEPS, makes_long_runs};
 use crate::registry::{Finding, Outcome, counted};
 use crate::skip;
 use crate::subject::Subject;
@@ -84,6 +85,10 @@ impl HotCall {
             ));
         }
         calls
+    }
+
+    fn asks(&self) -> impl Iterator<Item = &Call> {
+        self.events.iter().map(|event| &event.call)
     }
 
     /// The events that a graph would record.
@@ -244,7 +249,12 @@ fn calls_of_component(subject: &Subject<'_>) -> Result<Vec<HotCall>, Finding> {
     let batch = &subject.batches()[0];
     let device = subject.devices.blocking()?;
     let (player, events) = device.watch(|| call_each_method(subject, &device, batch));
-    let mut calls = HotCall::split(&player?, &events);
+    let mut player = player?;
+    let mut calls = HotCall::split(&player, &events);
+    if makes_long_runs(subject) {
+        let unusual = first_unusual_step(subject, &mut player, &calls);
+        calls.extend(unusual);
+    }
     if takes_raw_stream(&calls)
         && let Some(recorded) = recorded_cycle(subject, batch)?
     {
@@ -272,6 +282,29 @@ fn call_each_method<'s>(
         player.course.enqueue_backward(&player.stream, name)?;
     }
     Ok(player)
+}
+
+/// The first of many further steps that asks for something else than the last step in `calls` did.
+/// A step that fails is for the checks that make long runs to report.
+fn first_unusual_step(
+    subject: &Subject<'_>,
+    player: &mut Player<'_>,
+    calls: &[HotCall],
+) -> Option<HotCall> {
+    let earlier_steps = || calls.iter().filter(|call| call.method == "step");
+    let usual = earlier_steps().next_back()?;
+    let device = player.stream.device().clone();
+    for step in earlier_steps().count()..COMPONENT_STEPS {
+        // A user's drive may have inputs for only the usual steps.
+        let action = Move::Step(step % subject.schedule.steps);
+        let (made, events) = device.watch(|| player.make(&action));
+        made.ok()?;
+        let call = HotCall::split(player, &events).pop()?;
+        if !call.asks().eq(usual.asks()) {
+            return Some(HotCall { label: format!("call {} of `step`", step + 1), ..call });
+        }
+    }
+    None
 }
 
 /// Records a regeneration and a step of a component, unless they cannot be recorded.

@@ -34,6 +34,11 @@ fn every_spelling_gives_the_same_loop() {
         "sep=;\nx;y\n-0.5;2\n1500;0.25\n3;-4\n-0.5;2\n",
         "Exported,2024,12\nx,y\n-0.5,2\n1500,0.25\n3,-4\n",
         "x,y\n# metres\n-0.5,2\n1500,0.25\nx,y\n3,-4\n",
+        "name,x,y\nstart,-0.5,2\nmax,1500,0.25\nMax Corner,3,-4\n",
+        "name,x,y\na,-0.5,2\nb,1500,0.25\nc,3,-4\nTotal,1502.5,-1.75\n",
+        "a,-0.5,2\nb,1500,0.25\nc,3,-4\nTOTAL:,1502.5,-1.75\nMean,500,-0.6\n",
+        "x,y,note\n-0.5,2\n1500,0.25\n3,-4\n1502.5,-1.75,Grand total\n",
+        "x;y\n-0.5;2\n1500;0.25\n3;-4\nTotal length (m);3001\n",
         "# a \"quote\n# b,\"quote\n-0.5,2\n1500,0.25\n3,-4\n",
     ] {
         assert_eq!(read(text), want, "{text}");
@@ -61,7 +66,13 @@ fn a_wrong_or_ambiguous_file_is_refused_with_its_line() {
         ("0,5,5\n0,6,5\n1,7,6\n", ":1: the first column only rises"),
         ("1.0m,2.0m\n0,0\n1,1\n2,0\n", ":1: this is neither a header nor a point"),
         ("N/A,N/A\n0,0\n1,1\n2,0\n", ":1: this is neither a header nor a point"),
-        ("0,5400000.1\n1,5400000.3\n0,5400001.2\n", ": the loop lies so far from the origin"),
+        (
+            "5.97001,50.43701\n5.97002,50.43703\n5.97,50.43704\n",
+            ": the loop is so small and so far",
+        ),
+        ("id,x,y\n1,0,0\n2,1,1\n3,2,0\nYhteensä,3,1\n", ":5: the last row has `Yhteensä`"),
+        ("id,x,y\n1,0,0\n2,1,1\n3,2,0\n,3,1\n", ":5: the last row has nothing"),
+        ("name,x,y\na,0,0\nb,1,1\nTotal,1,1\nc,2,0\n", ":4: this row is a total"),
         ("0,0\n1,1e39\n2,0\n", ":2: column 2 is `1e39`"),
         ("0,0\n1,1\n2,0\nTotal,3\n", ":4: column 1 is `Total`"),
         ("x,y\n0,5,1,5\n2,5,3,5\n4,5,0,5\n", ":2: this row has 4 cells, not 2"),
@@ -71,6 +82,21 @@ fn a_wrong_or_ambiguous_file_is_refused_with_its_line() {
     ] {
         let error = read(text).expect_err(text);
         assert!(error.starts_with(cause), "{text:?} gave {error:?}");
+    }
+}
+
+#[test]
+fn only_a_loop_that_is_far_from_the_origin_is_moved() {
+    for (text, origin, second) in [
+        ("0,5400000.1\n1,5400000.35\n0,5400001.2\n", [0.0, 5_400_000.1], vec2(1.0, 0.25)),
+        ("-8e6,4e6\n-7999000,4e6\n-8e6,4001000\n", [-8e6, 4e6], vec2(1000.0, 0.0)),
+        ("2000,3000\n2100,3000\n2000,3100\n", [0.0; 2], vec2(2100.0, 3000.0)),
+        ("5e5,0\n0,5e5\n-5e5,0\n", [0.0; 2], vec2(0.0, 5e5)),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let circuit = Circuit::read(file.path()).unwrap();
+        assert_eq!((circuit.origin, circuit.points[1]), (origin, second), "{text}");
     }
 }
 

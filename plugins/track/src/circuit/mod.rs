@@ -5,7 +5,9 @@ mod columns;
 mod error;
 mod header;
 mod number;
+mod origin;
 mod row;
+mod summary;
 mod table;
 mod widths;
 
@@ -21,8 +23,6 @@ use error::Fault;
 use table::{MAX_POINTS, Table, too_many_points};
 
 pub(crate) const MIN_POINTS: usize = 3;
-/// How far rounding to `f32` may move a point, as a share of the mean distance between points.
-const MAX_ROUNDING: f64 = 0.02;
 const MAX_BYTES: u64 = 16 << 20;
 
 /// A closed loop, as read from a CSV file with a row for each point.
@@ -33,6 +33,9 @@ pub struct Circuit {
     pub points: Vec<Vec2>,
     /// Half the road's width at each point, if the file gives widths. All are positive.
     pub half_widths: Option<Vec<f32>>,
+    /// What to add to each point to get the file's coordinates. It is the file's first point if the
+    /// loop is far from the origin, as one on a map is, and else zero.
+    pub origin: [f64; 2],
 }
 
 impl Circuit {
@@ -45,6 +48,10 @@ impl Circuit {
     fn parse(text: &str) -> Result<Self, Fault> {
         let table = Table::parse(text)?;
         let position = columns::find_position(&table)?;
+        // A word in a column of coordinates is refused when that is read.
+        if position.x != 0 && position.y != 0 {
+            summary::require_last_point(&table.rows)?;
+        }
         let mut points = number::read_columns(&table, [position.x, position.y], &[])?;
         while points.len() > 1 && points.first() == points.last() {
             points.pop();
@@ -57,35 +64,15 @@ impl Circuit {
         if count > MAX_POINTS {
             return Err(too_many_points());
         }
-        require_precision(&points)?;
+        let origin = origin::move_near_origin(&mut points)?;
 
         let mut half_widths = widths::read(&table, position)?;
         if let Some(half_widths) = &mut half_widths {
             half_widths.truncate(count);
         }
         let points = points.iter().map(|&[x, y]| vec2(x as f32, y as f32)).collect();
-        Ok(Self { points, half_widths })
+        Ok(Self { points, half_widths, origin })
     }
-}
-
-/// Refuses map coordinates that are so large that an `f32` cannot tell neighbouring points apart.
-fn require_precision(points: &[[f64; 2]]) -> Result<(), Fault> {
-    let mut length = 0.0;
-    for (&[x, y], &[next_x, next_y]) in points.iter().zip(&points[1..]) {
-        length += (next_x - x).hypot(next_y - y);
-    }
-    let mut error = 0.0_f64;
-    for &value in points.as_flattened() {
-        let rounded = f64::from(value as f32);
-        error = error.max((value - rounded).abs());
-    }
-    if error > MAX_ROUNDING * length / points.len() as f64 {
-        return Err(Fault::whole_file(format!(
-            "the loop lies so far from the origin that `f32` would move a point by {error:.1e}: \
-             subtract an offset, and project any degrees to a plane"
-        )));
-    }
-    Ok(())
 }
 
 fn read_text(path: &Path) -> Result<String, Fault> {

@@ -4,6 +4,7 @@ use super::cell::{looks_numeric, stands_for_a_number};
 use super::error::Fault;
 use super::header::ColumnNames;
 use super::row::{Row, lines, split_rows};
+use super::summary::remove_summaries;
 
 pub(super) const MAX_POINTS: usize = 100_000;
 /// The lines that a file may have beyond its points: a title, a header and a repeated first point.
@@ -51,7 +52,8 @@ impl Table {
             return Err(Fault::at(rows[start].line, cause));
         }
 
-        let points = rows.split_off(start);
+        let mut points = rows.split_off(start);
+        remove_summaries(&mut points, header.is_some())?;
         let has_other_header = rows.last().is_some_and(|row| row.cells.len() == width);
         Ok(Self { header, has_other_header, rows: points })
     }

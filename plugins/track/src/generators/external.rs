@@ -14,6 +14,9 @@ use crate::polyline::{perimeter, real_count};
 const POINTS_INPUT: &str = "centerline.xy";
 const WIDTHS_INPUT: &str = "centerline.half_width";
 const COUNT_INPUT: &str = "centerline.count";
+const ORIGIN_INPUT: &str = "centerline.origin";
+/// The axes of an origin, which are those of the result's points.
+const AXES: usize = 3;
 /// A coarse polygon gets at least this many points, so that its corners are not cut off.
 const MIN_RESAMPLED_POINTS: f32 = 256.0;
 /// The spacing at which the thickness rule works best, in half-widths.
@@ -25,6 +28,9 @@ const SPACING_PER_WIDTH: f32 = 0.6;
 /// and optionally `centerline.half_width`, a row of `f32`. It reads them from [`Circuit`] files;
 /// without any it holds a few loops of its own. An env is valid if it has at least 3 points that
 /// fit its row, all are finite, and any half-widths are finite and positive.
+///
+/// Loops in map coordinates are moved to the origin. If any is, the result has `external.origin`:
+/// three `f64` for each env, which give the file's coordinates when they are added to a point.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct External;
 
@@ -68,6 +74,11 @@ fn copy_widths(thread: Thread, widths: &[f32], count: &i32, width: &mut f32) {
     *width = if thread.index < *count as usize { widths[thread.index] } else { f32::NAN };
 }
 
+#[kernel]
+fn copy_origin(thread: Thread, origin: &[f64], coordinate: &mut f64) {
+    *coordinate = origin[thread.index];
+}
+
 impl Generator for External {
     fn declare(&self) -> Declaration {
         Declaration::new("external")
@@ -84,6 +95,7 @@ impl Generator for External {
         let counts: Vec<_> = points.iter().map(|row| row.len() as i32).collect();
         rows.add(COUNT_INPUT, &[circuits.len()], &counts)?;
         add_padded_rows(rows, POINTS_INPUT, &points)?;
+        add_origins(rows, &circuits)?;
 
         let widths: Vec<_> =
             circuits.iter().filter_map(|circuit| circuit.half_widths.as_deref()).collect();
@@ -124,6 +136,13 @@ impl Generator for External {
             None
         };
 
+        let origin = if b.channel(ORIGIN_INPUT)?.is_some() {
+            let output = b.output(Channel::new("raw.external.origin").shape([AXES]).exported())?;
+            Some((b.kernel::<copy_origin>()?, b.input(ORIGIN_INPUT)?, output))
+        } else {
+            None
+        };
+
         let admit_kernel = b.kernel::<admit>()?;
         let points_kernel = b.kernel::<copy_points>()?;
         let widths_kernel = b.kernel::<copy_widths>()?;
@@ -135,9 +154,22 @@ impl Generator for External {
             if let Some(half_width) = half_width {
                 ctx.launch(widths_kernel, each_point, (widths, count, half_width))?;
             }
+            if let Some((kernel, input, output)) = origin {
+                ctx.launch(kernel, Threads::per_env(AXES), (input, output))?;
+            }
             Ok(())
         }))
     }
+}
+
+/// Adds where the loops are in their files, if any was moved.
+fn add_origins(rows: &mut InputRows, circuits: &[Circuit]) -> Result<()> {
+    let origins = circuits.iter().flat_map(|circuit| [circuit.origin[0], circuit.origin[1], 0.0]);
+    let origins: Vec<_> = origins.collect();
+    if origins.iter().all(|&coordinate| coordinate == 0.0) {
+        return Ok(());
+    }
+    rows.add(ORIGIN_INPUT, &[circuits.len(), AXES], &origins)
 }
 
 fn read_circuits(files: &[PathBuf]) -> Result<Vec<Circuit>> {
@@ -175,5 +207,5 @@ fn lobed_circuit(count: usize, lobes: f32, depth: f32) -> Circuit {
         points.push(vec2(math::cos(angle), math::sin(angle)) * radius);
         half_widths.push(0.08 + 0.02 * math::sin(angle));
     }
-    Circuit { points, half_widths: Some(half_widths) }
+    Circuit { points, half_widths: Some(half_widths), origin: [0.0; 2] }
 }

@@ -23,6 +23,24 @@ pub enum Error {
         /// Why not.
         cause: io::Error,
     },
+    /// An output is a file that the run reads.
+    #[error("the output would replace {}, which the run reads", path.display())]
+    ReplacesInput {
+        /// The output's path as it was given.
+        path: PathBuf,
+    },
+    /// An output is a file that holds something else than what would be written to it.
+    #[error(
+        "the output would replace {}, which is not {kind}: name another file, or delete this one \
+         first",
+        path.display()
+    )]
+    ReplacesOtherKind {
+        /// The output's path as it was given.
+        path: PathBuf,
+        /// What would be written, as in "a report".
+        kind: &'static str,
+    },
     /// A suite file has a mistake.
     #[error("{}:{line}:{column}: {cause}", path.display())]
     Suite {

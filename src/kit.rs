@@ -293,7 +293,7 @@ impl Kit {
     }
 
     /// Records a linked generator or environment, for 256 seeds from 0 on the CPU. The kit's
-    /// `envs`, `seed`, `device` and parameters change that.
+    /// `envs`, `seed`, `steps`, `device` and parameters change that.
     #[cfg(feature = "record")]
     pub fn record<'a, W: ?Sized>(&self, plugin: impl IntoPlugin<'a, W>) -> Result<Digests, Error> {
         record::record_linked(&self.config, plugin.into_plugin())

@@ -33,6 +33,7 @@ pub mod cli;
 mod error;
 mod extension;
 mod files;
+mod folder;
 mod kit;
 mod options;
 mod process;

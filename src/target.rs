@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::env::consts::DLL_EXTENSION;
 use std::ffi::OsStr;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use scrutineer_host::{Unknown, files_in};
+use scrutineer_host::Unknown;
 
 use crate::builtins::BUILTINS;
 use crate::error::Error;
+use crate::folder::Folder;
 
 /// A built-in plugin, or a library that may or may not load.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,20 +21,72 @@ pub enum Target {
     Library(PathBuf),
 }
 
-impl Target {
-    /// The targets that these words of a command line name: built-ins, libraries, and folders of
-    /// libraries. No words name every built-in. A target that is named twice is kept once.
-    pub fn resolve(words: &[impl AsRef<OsStr>]) -> Result<Vec<Self>, Error> {
+/// The targets that a command line names.
+#[derive(Default)]
+pub(crate) struct Resolved {
+    pub(crate) targets: Vec<Target>,
+    pub(crate) folders: Vec<PathBuf>,
+    /// The libraries in its folders that are no plugins.
+    pub(crate) left_out: Vec<PathBuf>,
+}
+
+impl Resolved {
+    pub(crate) fn of(words: &[impl AsRef<OsStr>]) -> Result<Self, Error> {
+        let mut resolved = Self::default();
         if words.is_empty() {
-            return Ok(BUILTINS.plugin_names().map(Self::Builtin).collect());
+            resolved.targets.extend(BUILTINS.plugin_names().map(Target::Builtin));
         }
-        let mut targets = Vec::new();
         for word in words {
-            targets.extend(Self::named(word.as_ref())?);
+            resolved.add(word.as_ref())?;
         }
         let mut seen = HashSet::new();
-        targets.retain(|target| seen.insert(target.canonical()));
-        Ok(targets)
+        resolved.targets.retain(|target| seen.insert(target.canonical()));
+        Ok(resolved)
+    }
+
+    /// A note that names the libraries that were left out, if any were.
+    pub(crate) fn note(&self) -> Option<String> {
+        if self.left_out.is_empty() {
+            return None;
+        }
+        let paths: Vec<_> = self.left_out.iter().map(|path| path.display().to_string()).collect();
+        Some(format!("these libraries hold no plugins, and were left out: {}", paths.join(", ")))
+    }
+
+    fn add(&mut self, word: &OsStr) -> Result<(), Error> {
+        if let Some(name) = BUILTINS.plugin_names().find(|name| **name == *word) {
+            self.targets.push(Target::Builtin(name));
+            return Ok(());
+        }
+        let path = Path::new(word);
+        let has_library_extension = path.extension() == Some(DLL_EXTENSION.as_ref());
+        let is_bare_name = path.file_name() == Some(word) && !has_library_extension;
+        match path.metadata() {
+            Ok(found) if found.is_dir() => {
+                let folder = Folder::read(path)?;
+                self.targets.extend(folder.libraries.into_iter().map(Target::Library));
+                self.folders.push(path.to_owned());
+                self.left_out.extend(folder.left_out);
+            }
+            Ok(_) => self.targets.push(Target::Library(path.to_owned())),
+            Err(_) if is_bare_name => {
+                let word = word.to_string_lossy();
+                return Err(Unknown::new("file or built-in", &word, BUILTINS.plugin_names()).into());
+            }
+            Err(cause) => return Err(Error::path(path)(cause)),
+        }
+        Ok(())
+    }
+}
+
+impl Target {
+    /// The targets that these words of a command line name: built-ins, libraries, and folders. No
+    /// words name every built-in. A target that is named twice is kept once.
+    ///
+    /// A folder stands for the libraries at any depth in it, without those that its plugins only
+    /// depend on.
+    pub fn resolve(words: &[impl AsRef<OsStr>]) -> Result<Vec<Self>, Error> {
+        Ok(Resolved::of(words)?.targets)
     }
 
     /// The library's path. A built-in has none.
@@ -51,31 +103,5 @@ impl Target {
             Some(Ok(path)) => Self::Library(path),
             _ => self.clone(),
         }
-    }
-
-    fn named(word: &OsStr) -> Result<Vec<Self>, Error> {
-        if let Some(name) = BUILTINS.plugin_names().find(|name| **name == *word) {
-            return Ok(vec![Self::Builtin(name)]);
-        }
-        let path = Path::new(word);
-        let has_library_extension = path.extension() == Some(DLL_EXTENSION.as_ref());
-        let is_bare_name = path.file_name() == Some(word) && !has_library_extension;
-        match path.metadata() {
-            Ok(found) if found.is_dir() => Self::in_folder(path).map_err(Error::path(path)),
-            Ok(_) => Ok(vec![Self::Library(path.to_owned())]),
-            Err(_) if is_bare_name => {
-                let word = word.to_string_lossy();
-                Err(Unknown::new("file or built-in", &word, BUILTINS.plugin_names()).into())
-            }
-            Err(cause) => Err(Error::path(path)(cause)),
-        }
-    }
-
-    fn in_folder(folder: &Path) -> io::Result<Vec<Self>> {
-        let libraries = files_in(folder, DLL_EXTENSION)?;
-        if libraries.is_empty() {
-            return Err(io::Error::other(format!("the folder has no .{DLL_EXTENSION} files")));
-        }
-        Ok(libraries.into_iter().map(Self::Library).collect())
     }
 }

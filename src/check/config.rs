@@ -1,6 +1,7 @@
 //! All that a `Kit` has been told.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use scrutineer_host::DeviceKind;
@@ -19,6 +20,8 @@ type PlanListener = dyn Fn(usize) + Send + Sync;
 pub struct KitConfig {
     pub(crate) options: Options,
     pub(crate) extras: Extras<'static>,
+    /// The folders that the targets were found in, if the user named any.
+    pub(crate) target_folders: Vec<PathBuf>,
     pub(crate) on_result: Option<Arc<ResultListener>>,
     pub(crate) on_plan: Option<Arc<PlanListener>>,
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use scrutineer_checks::internal::{Recording, counted};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::files::{self, Destination, known_format};
+use crate::files::{self, Destination, FileKind, known_format};
 
 /// The version of the file.
 const FORMAT: u32 = 1;
@@ -26,15 +26,39 @@ pub struct Digests {
     #[serde(deserialize_with = "known_format::<_, FORMAT>")]
     format: u32,
     subjects: Recordings,
+    /// The path of the library that each plugin came from, if it came from one. Version 0.1 saved
+    /// none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    libraries: BTreeMap<String, PathBuf>,
 }
 
 impl Digests {
-    pub(crate) fn new(subjects: Recordings) -> Self {
-        Self { format: FORMAT, subjects }
+    pub(crate) const FILE_KIND: FileKind =
+        FileKind { name: "a file of digests", matches: |path| Self::open(path).is_ok() };
+
+    pub(crate) fn empty() -> Self {
+        Self { format: FORMAT, subjects: BTreeMap::new(), libraries: BTreeMap::new() }
     }
 
-    pub(super) fn into_recordings(self) -> Recordings {
-        self.subjects
+    /// Adds a plugin's recording, in place of any that it had.
+    pub(crate) fn insert(&mut self, plugin: &str, recording: Recording, library: Option<&Path>) {
+        self.subjects.insert(plugin.to_owned(), recording);
+        // JSON cannot hold a path that is not UTF-8.
+        match library.filter(|path| path.to_str().is_some()) {
+            Some(path) => {
+                let path = path.strip_prefix(".").unwrap_or(path);
+                self.libraries.insert(plugin.to_owned(), path.to_owned())
+            }
+            None => self.libraries.remove(plugin),
+        };
+    }
+
+    pub(crate) fn recordings(&self) -> &Recordings {
+        &self.subjects
+    }
+
+    pub(super) fn library_of(&self, plugin: &str) -> Option<&Path> {
+        self.libraries.get(plugin).map(PathBuf::as_path)
     }
 
     /// Reads a file of at most 64 MiB.
@@ -42,7 +66,9 @@ impl Digests {
         let path = path.as_ref();
         let unusable = |cause: String| {
             let path = path.display();
-            Error::usage(format!("cannot read the digests in {path}: {cause}. Record them again"))
+            Error::usage(format!(
+                "cannot read the digests in {path}: {cause}. Record them again, into a new file"
+            ))
         };
         let text = files::read_text(path, MAX_MIB)?;
         let digests: Self =
@@ -51,13 +77,27 @@ impl Digests {
             if recording.seeds() == 0 {
                 return Err(unusable(format!("`{name}` has no seeds")));
             }
+            if recording.steps() == Some(0) {
+                return Err(unusable(format!("`{name}` has no steps")));
+            }
         }
         Ok(digests)
     }
 
-    /// Writes the digests as JSON. An old file stays whole until the new one is.
+    /// Writes the digests as JSON. If the file already holds digests, those of other plugins are
+    /// kept. A file that holds anything else is not replaced.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        Destination::prepare(path.as_ref(), &[])?.write(&self.to_json()?)
+        let destination = Destination::prepare(path.as_ref(), Self::FILE_KIND, &[])?;
+        // Tests that run at once may each save a plugin to the same file.
+        let _lock = destination.lock_folder();
+        let mut all = match destination.earlier_file() {
+            Some(file) => Self::open(file)?,
+            None => Self::empty(),
+        };
+        for (name, recording) in &self.subjects {
+            all.insert(name, recording.clone(), self.library_of(name));
+        }
+        destination.write(&all.to_json()?)
     }
 
     /// The text of the file.

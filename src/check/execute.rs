@@ -69,7 +69,7 @@ impl CheckPlan<'_> {
 
     /// The part of the digests that is about one plugin, so that a worker is sent no more.
     fn recordings_of(&self, plugin: &str) -> Option<Recordings> {
-        let all = self.checks.recordings.as_ref()?;
+        let all = self.checks.digests.as_ref()?.recordings();
         let own = all.iter().filter(|(name, _)| *name == plugin);
         Some(own.map(|(name, recording)| (name.clone(), recording.clone())).collect())
     }

@@ -7,6 +7,7 @@ mod execute;
 #[cfg(feature = "harness")]
 mod harness;
 mod job;
+mod missed;
 mod plan;
 mod selected;
 mod shrink;

@@ -42,16 +42,14 @@ pub(crate) struct SelectedChecks {
     /// The patterns that the user requires, as they were given.
     required_patterns: Vec<String>,
     /// What the file of digests holds, if the options name one.
-    pub(super) recordings: Option<Recordings>,
+    pub(super) digests: Option<Digests>,
 }
 
 impl SelectedChecks {
     pub(crate) fn new(config: &KitConfig) -> Result<Self, Error> {
-        let recordings = match &config.options.against {
-            Some(path) => Some(Digests::open(path)?.into_recordings()),
-            None => None,
-        };
-        let registry = registry(&config.extras.extension, recordings.clone());
+        let digests = config.options.against.as_ref().map(Digests::open).transpose()?;
+        let recordings = digests.as_ref().map(|digests| digests.recordings().clone());
+        let registry = registry(&config.extras.extension, recordings);
         let of_libraries = Libraries::registry();
         let mut names = Vec::new();
         for About { name, .. } in of_libraries.entries().chain(registry.entries()) {
@@ -62,7 +60,7 @@ impl SelectedChecks {
         }
         let selection = config.options.checks.resolve(&names)?;
         let required_patterns = config.options.checks.require.clone();
-        Ok(Self { registry, of_libraries, selection, required_patterns, recordings })
+        Ok(Self { registry, of_libraries, selection, required_patterns, digests })
     }
 
     /// Refuses a run in which no check would run, since it must not be green.

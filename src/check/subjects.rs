@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use scrutineer_checks::internal::Scorer;
+use scrutineer_checks::internal::{DRIFT, Scorer};
 use scrutineer_checks::{Finding, Selection};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::{Declaration, Kind, Plugin};
 
+use super::missed::Missed;
 use super::{Case, CheckPlan, KitConfig};
 use crate::error::Error;
 use crate::options::{Options, Origin};
@@ -25,13 +26,18 @@ enum Item<'a> {
     /// A linked plugin whose declaration cannot be read.
     Malformed(Finding),
     Plugin(Box<Runner<'a>>),
+    /// A recorded plugin that cannot be compared with its digests.
+    Missed {
+        name: String,
+        finding: Finding,
+    },
 }
 
 impl Item<'_> {
     fn plugin(&self) -> Option<&Declaration> {
         match self {
             Self::Plugin(runner) => Some(runner.plugin()),
-            Self::Library { .. } | Self::Malformed(_) => None,
+            Self::Library { .. } | Self::Malformed(_) | Self::Missed { .. } => None,
         }
     }
 
@@ -93,10 +99,25 @@ fn check_loadings(plan: &CheckPlan<'_>, loadings: &[Loading]) -> Result<Report, 
             }
         }
     }
+    let missed = missed_recordings(plan, &items);
+    let note = missed.note();
+    items.extend(missed.faults.into_iter().map(|(name, finding)| Item::Missed { name, finding }));
     let shard = deal_out(plan, items)?;
     let jobs = plan.config.options.jobs;
     let results = in_parallel(jobs, &shard.items, |item| check_item(plan, item))?;
-    shard.report(results, plan.devices.note.clone())
+    Ok(shard.report(results, plan.devices.note.clone())?.with_notes(note))
+}
+
+fn missed_recordings(plan: &CheckPlan<'_>, items: &[Item<'_>]) -> Missed {
+    // A library that does not load has failed already, and may hold any plugin.
+    if !items.iter().all(Item::has_loaded) {
+        return Missed::default();
+    }
+    let runners = items.iter().filter_map(|item| match item {
+        Item::Plugin(runner) => Some(&**runner),
+        _ => None,
+    });
+    Missed::of(plan, &runners.collect::<Vec<_>>())
 }
 
 /// Holds the options against the plugins, and keeps the items that this run is to judge.
@@ -131,6 +152,11 @@ fn check_item(plan: &CheckPlan<'_>, item: &Item<'_>) -> Result<Vec<CheckResult>,
         Item::Plugin(runner) => plan.check_plugin(runner),
         Item::Library { path, loaded } => {
             Ok(check_loading(plan, &path.display().to_string(), Origin::Library(path), loaded))
+        }
+        Item::Missed { name, finding } => {
+            let result = CheckResult::of(name, DRIFT, Err(finding.clone()));
+            plan.config.announce_result(&result);
+            Ok(vec![result])
         }
         Item::Malformed(finding) => {
             let origin = Origin::Linked(Kind::Generator);

@@ -4,8 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::marker::PhantomData;
 
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser, ValueParser};
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
+use super::pipes::PipeCopies;
 use crate::options::{Commands, Flag, OptionValue, Options, Syntax};
 
 pub(super) const PATTERNS_HELP: &str =
@@ -19,6 +21,8 @@ pub(super) trait FlagGroup {
 /// The options that a command of the group `G` was given.
 pub(super) struct Flags<G> {
     pub(super) options: Options,
+    /// The options name these in place of the pipes that were given.
+    _copies: PipeCopies,
     group: PhantomData<G>,
 }
 
@@ -39,19 +43,21 @@ impl<G: FlagGroup> clap::Args for Flags<G> {
 
 impl<G: FlagGroup> clap::FromArgMatches for Flags<G> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut flags = Self { options: Options::default(), group: PhantomData };
-        flags.update_from_arg_matches(matches)?;
-        Ok(flags)
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for (flag, value) in self.options.each_mut() {
+        let mut options = Options::default();
+        for (flag, value) in options.each_mut() {
             if flag.commands <= G::COMMANDS {
                 for word in words_given(matches, flag) {
                     read(flag, value, &word).expect("the flag's parser has tried the word");
                 }
             }
         }
+        let copies = PipeCopies::of(options.inputs.iter_mut().chain(&mut options.against));
+        let copies = copies.map_err(|error| clap::Error::raw(ErrorKind::Io, error))?;
+        Ok(Self { options, _copies: copies, group: PhantomData })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
         Ok(())
     }
 }

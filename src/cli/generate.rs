@@ -9,7 +9,7 @@ use super::flags::{FlagGroup, Flags, help};
 use super::{Verdict, output};
 use crate::files::Destination;
 use crate::options::Commands;
-use crate::{BatchFile, BatchFormat, Error, Kit, Target, printable};
+use crate::{BatchFile, BatchFormat, Error, Kit, Target};
 
 /// Run a plugin through its pipeline, and save the batch
 #[derive(clap::Args)]
@@ -41,10 +41,10 @@ impl Generate {
         let on_invalid = if self.poison { OnInvalid::Poison } else { OnInvalid::Keep };
         let inputs = output::files_read(&targets, &self.flags.options);
         let kit = Kit::from(self.flags.options);
-        let generated = Destination::prepare(&self.output, &inputs)?.replace(|draft| {
-            kit.generate(target, &BatchFile { path: draft.to_owned(), format, on_invalid })
-        })?;
-        output::print(&printable(&format!("{}: {generated}\n", self.output.display())))?;
+        let destination = Destination::prepare(&self.output, format.file_kind(), &inputs)?;
+        let file = BatchFile { path: self.output, format, on_invalid };
+        let generated = kit.generate(target, &file)?;
+        output::print_saved(&destination, &file.path, generated)?;
         Ok(Verdict::Held)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Format, Report};
+use crate::report::WHOLE_REPORT;
+use crate::{Error, Format, Report, files};
 
 use super::Verdict;
 use super::output::Output;
@@ -25,7 +26,8 @@ impl Merge {
                 path.display()
             )));
         }
-        self.output.report(&self.reports, || Report::merge(&self.reports))
+        let inputs = files_read(&self.reports);
+        self.output.report_of_kind(WHOLE_REPORT, &inputs, || Report::merge(&self.reports))
     }
 
     /// Whether a report that is written to `output` would be read by this merge, if it ran again.
@@ -37,6 +39,11 @@ impl Merge {
         let mut merged_paths = self.reports.iter().filter_map(|path| path.canonicalize().ok());
         merged_paths.any(|merged| folder.starts_with(merged))
     }
+}
+
+/// The files that a merge of `paths` reads.
+pub(super) fn files_read(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().flat_map(|path| files::walk([path], &["json"])).flatten().collect()
 }
 
 fn canonical_parent(path: &Path) -> Option<PathBuf> {

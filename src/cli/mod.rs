@@ -1,6 +1,7 @@
 //! The `scrutineer` command, with one file for each subcommand.
 
 mod check;
+mod earlier;
 mod explain;
 mod flags;
 mod generate;
@@ -8,19 +9,21 @@ mod list;
 mod merge;
 mod new;
 mod output;
+mod pipes;
 mod progress;
 mod record;
 mod scan;
 mod soak;
 mod test;
 
-use std::io::{self, Write};
+use std::env;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
-use crate::{Error, printable};
+use crate::Error;
+use earlier::EarlierReports;
 use flags::with_one_seed_and_device;
 
 const EXIT_HELD: u8 = 0;
@@ -75,15 +78,31 @@ impl From<bool> for Verdict {
 
 /// Runs the command that this program's arguments give.
 pub fn main() -> ExitCode {
-    ExitCode::from(match Command::parse().run() {
+    let words: Vec<_> = env::args_os().skip(1).collect();
+    let earlier_reports = EarlierReports::named_in(&words);
+    let command = Command::try_parse().unwrap_or_else(|mistake| {
+        // A request for help is an error to the parser too.
+        if mistake.use_stderr() {
+            earlier_reports.supersede("the command line has a mistake");
+        }
+        mistake.exit()
+    });
+    ExitCode::from(match command.run() {
         Ok(Verdict::Held) => EXIT_HELD,
         Ok(Verdict::Failed) => EXIT_FAILED,
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {}", printable(&error.to_string()));
-            let is_fault_of_plugin = matches!(error, Error::Generate { .. });
-            if is_fault_of_plugin { EXIT_FAILED } else { EXIT_COULD_NOT_RUN }
-        }
+        Err(error) => end_with_error(&error, earlier_reports),
     })
+}
+
+/// Gives the exit status.
+fn end_with_error(error: &Error, mut earlier_reports: EarlierReports) -> u8 {
+    output::print_error(error);
+    if let Error::ReplacesInput { path } = error {
+        earlier_reports.add_input(path.clone());
+    }
+    earlier_reports.supersede(&error.to_string());
+    let is_fault_of_plugin = matches!(error, Error::Generate { .. });
+    if is_fault_of_plugin { EXIT_FAILED } else { EXIT_COULD_NOT_RUN }
 }
 
 impl Command {

@@ -7,7 +7,7 @@ use super::flags::{FlagGroup, Flags, help};
 use super::{Verdict, output};
 use crate::files::Destination;
 use crate::options::Commands;
-use crate::{Error, Kit, Target, printable};
+use crate::{Digests, Error, Kit, Options, Target};
 
 /// Save a digest of what each seed gives, for `check --against`
 #[derive(clap::Args)]
@@ -16,9 +16,12 @@ pub(super) struct Record {
     /// Built-ins by name, libraries, or folders of libraries
     #[arg(value_name = "TARGET", required = true)]
     targets: Vec<OsString>,
-    /// Where to save the digests
+    /// Where to save the digests; those of other plugins in the file are kept
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
+    /// Steps of an environment to record [default: enough for whole episodes]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    steps: Option<usize>,
     #[command(flatten)]
     flags: Flags<Self>,
 }
@@ -31,10 +34,11 @@ impl Record {
     pub(super) fn run(self) -> Result<Verdict, Error> {
         let targets = Target::resolve(&self.targets)?;
         let inputs = output::files_read(&targets, &self.flags.options);
-        let destination = Destination::prepare(&self.output, &inputs)?;
-        let digests = Kit::from(self.flags.options).record_targets(&targets)?;
-        destination.write(&digests.to_json()?)?;
-        output::print(&printable(&format!("{}: {digests}\n", self.output.display())))?;
+        let destination = Destination::prepare(&self.output, Digests::FILE_KIND, &inputs)?;
+        let options = Options { steps: self.steps, ..self.flags.options };
+        let digests = Kit::from(options).record_targets(&targets)?;
+        digests.save(&self.output)?;
+        output::print_saved(&destination, &self.output, digests)?;
         Ok(Verdict::Held)
     }
 }

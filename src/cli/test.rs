@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use super::flags::{FlagGroup, Flags, PATTERNS_HELP};
-use super::output::{Output, files_read};
+use super::output::{Output, files_in_folders, files_read};
+use super::pipes::PipeCopies;
 use super::{Verdict, progress};
+use crate::folder::is_library;
 use crate::options::Commands;
-use crate::{Error, Kit, Suites};
+use crate::{Error, Kit, Suites, Target};
 
 /// Run suite files: their subjects' checks and inline tests
 #[derive(clap::Args)]
@@ -28,11 +30,21 @@ impl FlagGroup for Test {
 }
 
 impl Test {
-    pub(super) fn run(self) -> Result<Verdict, Error> {
-        let mut inputs = Suites::files(&self.paths)?;
-        inputs.extend(files_read(&[], &self.flags.options));
+    pub(super) fn run(mut self) -> Result<Verdict, Error> {
+        let _copies = PipeCopies::of(&mut self.paths)?;
+        let inputs = self.files_read()?;
         let kit = Kit::from(self.flags.options);
         let run_suites = |kit| Suites::new(kit).run(&self.paths);
         self.output.report(&inputs, || progress::of_checks(kit, run_suites))
+    }
+
+    fn files_read(&self) -> Result<Vec<PathBuf>, Error> {
+        let options = &self.flags.options;
+        let mut files = Suites::files(&self.paths)?;
+        files.extend(files_read(&[], options));
+        let libraries = files.iter().filter(|file| is_library(file));
+        let libraries: Vec<_> = libraries.cloned().map(Target::Library).collect();
+        files.extend(files_in_folders(&files, &libraries, options));
+        Ok(files)
     }
 }

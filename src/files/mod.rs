@@ -1,9 +1,10 @@
 //! Finds, reads and replaces the files that users give.
 
 mod destination;
-#[cfg(any(feature = "reports", feature = "scan", feature = "suites"))]
+mod draft;
 mod walk;
 
+use std::env;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -12,9 +13,9 @@ use std::time::UNIX_EPOCH;
 use serde::{Deserialize, Deserializer};
 
 use crate::error::Error;
-pub(crate) use destination::Destination;
-#[cfg(any(feature = "reports", feature = "scan", feature = "suites"))]
-pub(crate) use walk::walk;
+pub(crate) use destination::{Destination, FileKind};
+pub(crate) use draft::Draft;
+pub(crate) use walk::{matching, walk};
 
 /// Reads a file's bytes, unless it has more than `max_mib` MiB.
 pub(crate) fn read(path: &Path, max_mib: u64) -> Result<Vec<u8>, Error> {
@@ -46,6 +47,14 @@ pub(crate) fn read_text(path: &Path, max_mib: u64) -> Result<String, Error> {
         Some(rest) => Ok(rest.to_owned()),
         None => Ok(text),
     }
+}
+
+/// The error for a temporary file that cannot be made.
+pub(crate) fn in_temporary_folder(cause: io::Error) -> Error {
+    // The full error names the file, which would mean nothing to the user.
+    let cause = cause.kind();
+    let advice = format!("{cause}: set TMPDIR to a folder for temporary files");
+    Error::Path { path: env::temp_dir(), cause: io::Error::new(cause, advice) }
 }
 
 /// A file's size and time, which tell one build from another more quickly than a digest does.

@@ -29,30 +29,37 @@ pub(crate) fn walk(
 }
 
 fn in_folder(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Error> {
+    let files = matching(folder, &|path| has_extension(path, extensions));
+    if files.is_empty() {
+        let cause = format!("the folder has no .{} files", extensions.join(" or ."));
+        return Err(Error::path(folder)(io::Error::other(cause)));
+    }
+    Ok(files)
+}
+
+/// The visible files at any depth in `folder` that are wanted, in sorted order. A pipe or a device
+/// is no file, and reading one might never end.
+pub(crate) fn matching(folder: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut files = Vec::new();
     let entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
     for entry in entries.into_iter().filter_entry(is_visible) {
         match entry {
             Ok(entry) => {
-                if !entry.file_type().is_dir() && has_extension(entry.path(), extensions) {
+                if entry.file_type().is_file() && is_wanted(entry.path()) {
                     files.push(entry.into_path());
                 }
             }
             // A path that cannot be used is kept, so that reading it says what is wrong.
             Err(error) => {
                 if let Some(path) = error.path()
-                    && (path.is_dir() || has_extension(path, extensions))
+                    && (path.is_dir() || is_wanted(path))
                 {
                     files.push(path.to_owned());
                 }
             }
         }
     }
-    if files.is_empty() {
-        let cause = format!("the folder has no .{} files", extensions.join(" or ."));
-        return Err(Error::path(folder)(io::Error::other(cause)));
-    }
-    Ok(files)
+    files
 }
 
 fn is_visible(entry: &DirEntry) -> bool {

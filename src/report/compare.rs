@@ -1,5 +1,6 @@
 //! A comparison from an ordinary test, which keeps its margin for reports.
 
+use std::any::{type_name, type_name_of_val};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::panic::Location;
@@ -11,6 +12,8 @@ use super::{CheckResult, Report, SweepPoint, test_name};
 
 /// The tolerance of a comparison or an inline test that sets none.
 pub(crate) const DEFAULT_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 1e-6 };
+/// The same for an integer.
+pub(crate) const INTEGER_TOLERANCE: Tolerance = Tolerance { absolute: 0.0, relative: 0.0 };
 
 /// Compares two numbers as an inline test would. Like any other result, it is kept for a report
 /// when `SCRUTINEER_REPORTS` names a folder.
@@ -37,14 +40,16 @@ pub struct Compare {
 }
 
 impl Compare {
-    /// Starts a comparison with a relative tolerance of 1e-6 and no absolute one. NaN never passes.
+    /// Starts a comparison with a relative tolerance of 1e-6 and no absolute one. If `got` is an
+    /// integer, it starts with neither. NaN never passes.
     #[track_caller]
     pub fn new(name: impl Into<String>, got: impl Into<f64>, want: impl Into<f64>) -> Self {
+        let tolerance = if is_integer(&got) { INTEGER_TOLERANCE } else { DEFAULT_TOLERANCE };
         Self {
             name: name.into(),
             got: got.into(),
             want: want.into(),
-            tolerance: DEFAULT_TOLERANCE,
+            tolerance,
             evidence: BTreeMap::new(),
             sweep: None,
             caller: Location::caller(),
@@ -111,6 +116,19 @@ impl Compare {
             panic!("`{}`: {}", failure.check, failure.message);
         }
     }
+}
+
+/// A `TypeId` would need a bound that callers' own generic functions may lack.
+fn is_integer(number: &impl Into<f64>) -> bool {
+    let integers = [
+        type_name::<i8>(),
+        type_name::<u8>(),
+        type_name::<i16>(),
+        type_name::<u16>(),
+        type_name::<i32>(),
+        type_name::<u32>(),
+    ];
+    integers.contains(&type_name_of_val(number))
 }
 
 fn is_valid_bound(bound: f64) -> bool {

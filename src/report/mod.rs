@@ -13,6 +13,7 @@ mod latex;
 mod markdown;
 #[cfg(feature = "reports")]
 mod merge;
+mod recognize;
 mod result;
 mod shard;
 mod summary;
@@ -33,8 +34,9 @@ use crate::error::Error;
 use crate::files::{self, Destination, known_format};
 pub(crate) use collect::test_name;
 pub use compare::Compare;
-pub(crate) use compare::DEFAULT_TOLERANCE;
+pub(crate) use compare::{DEFAULT_TOLERANCE, INTEGER_TOLERANCE};
 pub use format::Format;
+pub(crate) use recognize::{REPORT, WHOLE_REPORT};
 pub use result::{CheckResult, SweepPoint};
 pub(crate) use shard::ShardPlan;
 use shard::ShardRecord;
@@ -121,12 +123,12 @@ impl Report {
         })
     }
 
-    /// Writes the report in the format of the path's extension. An old file stays whole until the
-    /// new one is.
+    /// Writes the report in the format of the path's extension. An old report stays whole until the
+    /// new one is, and a file that holds anything else is not replaced.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
         let format = Format::of(path)?;
-        Destination::prepare(path, &[])?.write(&self.render(format))
+        Destination::prepare(path, REPORT, &[])?.write(&self.render(format))
     }
 
     /// Adds a table to the overview of every format, for what only the caller knows, such as a
@@ -151,6 +153,12 @@ impl Report {
             Err(panic) => panic_message(&*panic).to_owned(),
         };
         self.notes.push(format!("the overview `{title}` failed: {cause}"));
+        self
+    }
+
+    /// Adds remarks on the run as a whole.
+    pub(crate) fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
         self
     }
 

@@ -1,7 +1,5 @@
 //! Records a digest of what each seed gives, for the check `drift`.
 
-use std::collections::BTreeMap;
-
 use scrutineer_checks::Batch;
 use scrutineer_checks::internal::Recording;
 use scrutineer_sdk::Plugin;
@@ -63,6 +61,7 @@ fn record(config: &KitConfig, mut runners: Vec<Runner<'_>>) -> Result<Digests, E
         ));
     }
     options.validate_for(&runners.iter().map(Runner::plugin).collect::<Vec<_>>())?;
+    Options { steps: options.steps, ..Options::default() }.validate()?;
     devices::choose(&options.devices)?;
     let seeds = options.envs.unwrap_or(DEFAULT_SEEDS);
     if !(1..=MAX_SEEDS).contains(&seeds) {
@@ -71,16 +70,17 @@ fn record(config: &KitConfig, mut runners: Vec<Runner<'_>>) -> Result<Digests, E
     let (first_seed, device) = options.single_seed_and_device("a recording")?;
     let job = RecordJob { first_seed, seeds };
 
-    let mut recordings = BTreeMap::new();
+    let mut digests = Digests::empty();
     for runner in &runners {
         let name = &runner.plugin().name;
         // Here `envs` counts the seeds, and the job chooses its own batches.
         let options = Options { envs: None, ..options.for_plugin(runner.plugin()) };
         let recording = runner.ask_once(&job, config.job_settings(&options, device), ());
         let recording = recording.map_err(|error| error.into_error(Error::generate(name)))?;
-        if recordings.insert(name.clone(), recording).is_some() {
+        if digests.recordings().contains_key(name) {
             return Err(Error::usage(format!("two plugins are named `{name}`: record them apart")));
         }
+        digests.insert(name, recording, runner.origin().library());
     }
-    Ok(Digests::new(recordings))
+    Ok(digests)
 }

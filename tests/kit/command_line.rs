@@ -112,7 +112,7 @@ fn a_bare_file_name_is_a_file_of_the_working_directory() {
 }
 
 #[test]
-fn output_goes_to_a_file_that_a_failed_run_leaves_alone() {
+fn output_goes_to_a_file_that_a_failed_run_does_not_leave_green() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("report.json");
     let run = |target: &str| {
@@ -122,7 +122,7 @@ fn output_goes_to_a_file_that_a_failed_run_leaves_alone() {
     let written = fs::read_to_string(&file).unwrap();
     serde_json::from_str::<Report>(&written).unwrap().assert_ok();
     assert_eq!(run("absent").status, 2);
-    assert_eq!(fs::read_to_string(&file).unwrap(), written);
+    assert!(!Report::open(&file).unwrap().is_ok());
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use scrutineer::sdk::prelude::*;
-use scrutineer::{CheckResult, Digests, Error, Library, Status, from_fn};
+use scrutineer::sdk::{Environment, Spaces, Transition};
+use scrutineer::{CheckResult, Digests, Error, Library, Status, from_env, from_fn};
 use scrutineer_examples::{Erosion, Terrain};
 
 use crate::functions::{Config, generate};
@@ -142,4 +143,94 @@ fn stored_function() -> impl Generator {
         })
     };
     from_fn(value).named("function")
+}
+
+/// An environment whose episodes take `length` steps, and end with this reward.
+struct Countdown {
+    length: u32,
+    reward: f32,
+    steps: u32,
+}
+
+impl Environment for Countdown {
+    type Observation = u64;
+    type Action = u8;
+
+    fn reset(&mut self, seed: u64, observation: &mut [u64]) {
+        self.steps = 0;
+        observation[0] = seed;
+    }
+
+    fn step(&mut self, _: &mut [u8], _: &mut [u64]) -> Transition {
+        self.steps += 1;
+        let terminal = self.steps == self.length;
+        Transition { reward: if terminal { self.reward } else { 0.0 }, terminal }
+    }
+}
+
+fn countdown(length: u32, reward: f32, max_steps: Option<u32>) -> impl Component {
+    let spaces = Spaces {
+        observation: Channel::new("code"),
+        action: Channel::new("key").within(0, 1),
+        rewards: 0.0..=9.0,
+        max_steps,
+    };
+    from_env(spaces, move || Countdown { length, reward, steps: 0 })
+}
+
+#[test]
+fn drift_follows_whole_episodes_unless_the_user_sets_the_steps() {
+    let workshop = Workshop::new();
+    let path = workshop.path("d.json");
+    let check = |plugin: &dyn Component| {
+        let report = kit().against(&path).only("drift").component(plugin).unwrap();
+        result(&report, "drift").clone()
+    };
+    for limit in [None, Some(1500)] {
+        kit().envs(3).record(&countdown(1500, 1.0, limit)).unwrap().save(&path).unwrap();
+        assert_eq!(check(&countdown(1500, 1.0, limit)).status, Status::Pass);
+        assert_contains(&check(&countdown(1500, 2.0, limit)).message, "They differ in `reward`");
+    }
+    kit().envs(3).steps(40).record(&countdown(1500, 1.0, None)).unwrap().save(&path).unwrap();
+    assert_eq!(check(&countdown(1500, 2.0, None)).message, "3 seeds as recorded, over 40 steps");
+    assert_contains(&workshop.cli("record polar --steps 0 -o d.json").stderr, "steps, not 0");
+}
+
+#[test]
+fn a_recorded_plugin_that_is_gone_is_an_error_but_one_that_is_not_asked_for_is_not() {
+    let workshop = Workshop::new();
+    let scatter = fs::read(workshop.scatter()).unwrap();
+    let grid = fs::read(workshop.grid()).unwrap();
+    for folder in ["old", "new", "fewer"] {
+        workshop.write(&format!("{folder}/a.so"), &scatter);
+    }
+    workshop.write("old/more/b.so", &grid);
+    workshop.write("new/more/b.so", &grid);
+    assert_eq!(workshop.cli("record old polar --envs 2 --steps 8 -o d.json").status, 0);
+    let errors = |targets: &str| {
+        let words = format!("check {targets} --against d.json --only drift --format json");
+        let report = workshop.cli(&words).report();
+        report.failures().map(|failure| failure.subject.clone()).collect::<Vec<_>>()
+    };
+    for targets in ["old", "new", "old/a.so", "fewer/a.so", "polar", "fewer --subject scatter"] {
+        assert_eq!(errors(targets), [""; 0], "{targets}");
+    }
+    let subset = workshop.cli("check polar --against d.json --only drift");
+    assert_contains(&subset.stdout, "the digests also hold `grid`, `scatter`");
+
+    assert_eq!(errors("fewer"), ["grid"]);
+    fs::remove_file(workshop.path("old/more/b.so")).unwrap();
+    assert_eq!(errors("old/a.so"), ["grid"]);
+
+    // Now the digests say that both plugins came from one library.
+    let text = fs::read_to_string(workshop.path("d.json")).unwrap();
+    workshop.write("d.json", text.replace("old/more/b.so", "old/a.so"));
+    assert_eq!(errors("new/a.so"), ["grid"]);
+
+    workshop.write("d.json", text.replace(r#""cpu""#, r#""cuda""#));
+    let mut check = command();
+    check.current_dir(workshop.path("")).env("CUDA_VISIBLE_DEVICES", "");
+    let ran = Ran::of(check.args("check polar --against d.json --only drift,construct".split(' ')));
+    assert_eq!(ran.status, 1);
+    assert_contains(&ran.stdout, "was recorded on cuda");
 }

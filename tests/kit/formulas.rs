@@ -161,9 +161,11 @@ fn the_published_tolerance_cases_agree() {
     let resolutions = cases("tolerance_resolution.values.json");
     for case in &resolutions {
         let of_subject = format!("checks = false\n{}", tolerance_at(case, "model"));
-        let of_test = tolerance_at(case, "test");
-        let assertion =
-            format!("channel = 'rows', expected = 0, {}", tolerance_at(case, "assertion"));
+        let of_test = format!("seeds = [3]\n{}", tolerance_at(case, "test"));
+        let assertion = format!(
+            "channel = 'grid', at = [0, 0], expected = 0, {}",
+            tolerance_at(case, "assertion")
+        );
         let text = suite("ramp", &of_test, &[&assertion]).replace("checks = false", &of_subject);
         let report = run(&Workshop::new(), &text).unwrap();
         let used = result(&report, "test.t.0").comparison.unwrap();

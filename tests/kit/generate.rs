@@ -87,6 +87,35 @@ fn widths_come_from_columns_that_are_named_so_unless_the_user_sets_them() {
 }
 
 #[test]
+fn a_circuit_in_map_coordinates_gives_the_track_that_it_gives_at_the_origin() {
+    const ORIGIN: [f64; 3] = [712_345.678, 5_591_234.567, 0.0];
+    let folder = tempfile::tempdir().unwrap();
+    for (name, [east, north, _]) in [("a.csv", [0.0; 3]), ("b.csv", ORIGIN)] {
+        let row = |point: u32| {
+            let (sin, cos) = (f64::from(point) * std::f64::consts::TAU / 300.0).sin_cos();
+            format!("{:.3},{:.3},12\n", east + 400.0 * (cos - 1.0), north + 250.0 * sin)
+        };
+        let rows: String = (0..300).map(row).collect();
+        fs::write(folder.path().join(name), format!("easting,northing,width\n{rows}")).unwrap();
+    }
+    assert_eq!(
+        generate(&folder, "external --input . -o a.npz").stdout,
+        "a.npz: 2 of 2 envs valid\n"
+    );
+    let file = folder.path().join("a.npz");
+    assert_eq!(
+        array::<f64>(&file, "external.origin"),
+        ndarray::arr2(&[[0.0; 3], ORIGIN]).into_dyn()
+    );
+    let center = array::<f32>(&file, "center").mapv(f32::to_bits);
+    let tracks: Vec<_> = center.outer_iter().collect();
+    assert_eq!(tracks[0], tracks[1]);
+
+    let check = cli(["check", "external", "--input", folder.path().to_str().unwrap()]);
+    assert_eq!(check.status, 0, "{}", check.stdout);
+}
+
+#[test]
 fn a_library_plugin_with_no_domain_saves_its_channels() {
     let folder = tempfile::tempdir().unwrap();
     fs::copy(rust_library("example_plugins"), folder.path().join("lib.so")).unwrap();
@@ -102,7 +131,8 @@ fn a_library_plugin_with_no_domain_saves_its_channels() {
 #[test]
 fn a_failure_leaves_the_old_file_alone() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("a.svg"), "old").unwrap();
+    assert_eq!(generate(&folder, "polar --envs 1 -o a.svg").status, 0);
+    let old = fs::read_to_string(folder.path().join("a.svg")).unwrap();
     fs::copy(rust_library("scrutineer_defects"), folder.path().join("lib.so")).unwrap();
     for (words, code, wanted) in [
         ("bezier -o a.png", 2, "must end in .npz or .svg"),
@@ -118,7 +148,7 @@ fn a_failure_leaves_the_old_file_alone() {
         assert_contains(&ran.stderr, wanted);
         assert_eq!(ran.status, code, "{words}");
     }
-    assert_eq!(fs::read_to_string(folder.path().join("a.svg")).unwrap(), "old");
+    assert_eq!(fs::read_to_string(folder.path().join("a.svg")).unwrap(), old);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
 }
 

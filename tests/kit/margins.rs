@@ -131,3 +131,10 @@ fn results_are_collected_from_threads_and_processes_only_when_asked_for() {
     let unwritable = run(&["margins::collected_comparison"], "file/below");
     assert_contains(&String::from_utf8_lossy(&unwritable.stderr), "for SCRUTINEER_REPORTS");
 }
+
+#[test]
+fn a_comparison_of_integers_is_exact_unless_it_is_given_a_tolerance() {
+    assert!(!Compare::new("count", 123_456_789_u32, 123_456_700).report().is_ok());
+    Compare::new("count", 123_456_789, 123_456_700).rel(1e-6).assert_ok();
+    Compare::new("mass", 123_456_789.0, 123_456_700).assert_ok();
+}

@@ -353,3 +353,43 @@ fn no_selection_in_a_file_drops_a_required_check_or_a_test_unasked() {
         assert_contains(&workshop.cli(words).stderr, "which the run reads");
     }
 }
+
+#[test]
+fn integers_are_compared_exactly_unless_a_tolerance_is_set() {
+    let workshop = Workshop::new();
+    let narrow = Sketch(Declaration::new("narrow"), |b: &mut Builder| mapping(b, |_| 123_456_789));
+    let wide = Sketch(Declaration::new("wide"), |b: &mut Builder| mapping(b, |seed| !seed));
+    let real = Sketch(Declaration::new("real"), |b: &mut Builder| mapping(b, |_| 123_456_789.0));
+    let listed = from_fn(|seed| [i64::MIN + 1, seed as i64, 3]).named("listed");
+    workshop.write("same.json", "[-9223372036854775807, 0, 3.0]");
+    workshop.write("other.json", "[-9223372036854775806, 0, 3]");
+    for (subject, keys, status) in [
+        ("narrow", "expected = 123456789", Status::Pass),
+        ("narrow", "expected = '0.1 * 1234567890'", Status::Pass),
+        ("narrow", "expected = 123456700", Status::Fail),
+        ("narrow", "expected = 123456789.5", Status::Fail),
+        ("narrow", "reduce = 'max', expected = 123456788.0", Status::Fail),
+        ("narrow", "expected = 123456700, tolerance.rel = 1e-6", Status::Pass),
+        ("narrow", "expected = 123456787, tolerance.abs = 2", Status::Pass),
+        ("narrow", "expected = 123456786, tolerance.abs = 2", Status::Fail),
+        ("real", "expected = 123456700", Status::Pass),
+        ("wide", "expected = '18446744073709551615'", Status::Pass),
+        ("wide", "expected = '2^64 - 1 - seed'", Status::Pass),
+        ("wide", "expected = '18446744073709551614'", Status::Fail),
+        ("listed", "reduce = 'min', expected = -9223372036854775807", Status::Pass),
+        ("listed", "at = [0], expected = -9223372036854775806", Status::Fail),
+        ("listed", "reduce = 'linf_error', reference.file = 'same.json'", Status::Pass),
+        ("listed", "reduce = 'linf_error', reference.file = 'other.json'", Status::Fail),
+        ("listed", "reduce = 'l2_error', reference.file = 'other.json'", Status::Fail),
+    ] {
+        let assertion = format!("channel = 'value', {keys}");
+        let path = workshop.write("s.toml", suite(subject, "", &[&assertion]));
+        let suites = Suites::new(kit()).plugin(&narrow).plugin(&wide).plugin(&real).plugin(&listed);
+        let report = suites.run([path]).unwrap();
+        let found = result(&report, "test.t.0");
+        assert_eq!(found.status, status, "{keys}: {}", found.message);
+        if subject == "wide" {
+            assert_contains(&found.message, "is 18446744073709551615, ");
+        }
+    }
+}

@@ -6,7 +6,8 @@ use scrutineer_host::{DeviceKind, format_value};
 use scrutineer_sdk::Declaration;
 use serde::{Deserialize, Serialize};
 
-use crate::probes::episodes::by_seed_alone;
+use crate::probes::digests::with_digests;
+use crate::probes::episodes::{Episodes, by_seed_alone};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::skip;
@@ -19,8 +20,10 @@ use crate::subject::snapshot::differing_parts;
 pub const NAME: &str = "drift";
 
 const MAX_ENVS: usize = 64;
-/// The steps of an environment. Stored digests depend on it.
-const STEPS: usize = 128;
+/// The least steps of an environment, since a change need not show in its first short episodes.
+const MIN_STEPS: usize = 1_000;
+/// The steps of an environment whose recording does not say, as those of version 0.1 do not.
+const UNSTATED_STEPS: usize = 128;
 
 /// For each seed, the digest of each channel or field in hexadecimal.
 type Digests = BTreeMap<u64, BTreeMap<String, String>>;
@@ -32,6 +35,9 @@ pub struct Recording {
     device: DeviceKind,
     /// The parameters that were not at their defaults.
     params: BTreeMap<String, String>,
+    /// The steps that an environment was taken through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    steps: Option<usize>,
     seeds: Digests,
 }
 
@@ -43,20 +49,47 @@ impl Recording {
 
     /// Runs `seeds` twice, since what does not repeat itself cannot be held to a recording.
     pub fn of(subject: &Subject<'_>, seeds: &[u64]) -> Result<Self, Finding> {
-        let seeds = repeatable_digests(subject, seeds)?;
+        let steps = steps_to_record(subject)?;
+        let seeds = repeatable_digests(subject, seeds, steps)?;
         let mut params = BTreeMap::new();
         for (param, value) in subject.unit().params() {
             if value != param.default {
                 params.insert(param.name.clone(), format_value(param, value));
             }
         }
-        Ok(Self { device: subject.devices.kind()?, params, seeds })
+        Ok(Self { device: subject.devices.kind()?, params, steps, seeds })
     }
 
     /// The number of its seeds.
     pub fn seeds(&self) -> usize {
         self.seeds.len()
     }
+
+    /// The steps that an environment was taken through, if the recording says.
+    pub fn steps(&self) -> Option<usize> {
+        self.steps
+    }
+
+    /// The device that it was made on.
+    pub fn device(&self) -> DeviceKind {
+        self.device
+    }
+}
+
+/// For an environment, the steps that the user has set, or else enough for whole episodes.
+fn steps_to_record(subject: &Subject<'_>) -> Result<Option<usize>, Finding> {
+    if !subject.is_component() {
+        return Ok(None);
+    }
+    if let Some(steps) = subject.schedule.max_steps {
+        return Ok(Some(steps));
+    }
+    // The length of an episode depends on the actions, so the drive has those of a recording.
+    let drive = by_seed_alone(subject, subject.schedule.steps, Episodes::drive)?;
+    let longest_of = |env: usize| drive.lengths[env].iter().copied().max().unwrap_or(drive.steps);
+    let longest = (0..drive.envs()).map(longest_of).max().unwrap_or(0);
+    // Other seeds may have longer episodes, and the start of the next episode counts too.
+    Ok(Some((2 * longest).min(drive.steps).max(MIN_STEPS)))
 }
 
 /// The check `drift`, which holds each plugin to the recording under its name.
@@ -65,6 +98,10 @@ pub fn drift_check(recordings: BTreeMap<String, Recording>) -> Check<Units> {
         .only_for(follows_its_seed)
         .rule("Each recorded seed still gives what it gave.")
         .method("Runs the recorded seeds with the recorded parameters, and compares digests.")
+        .reach(
+            "Every recorded seed, and for an environment every recorded step. A recorded plugin \
+             that is gone from its library, or whose library is gone, is an error.",
+        )
         .cure(
             "Look at what has changed since, dependencies included. If the change is meant, \
              record again.",
@@ -82,7 +119,7 @@ fn run(subject: &Subject<'_>, recordings: &BTreeMap<String, Recording>) -> Judge
     }
     let subject = with_recorded_params(subject, recording)?;
     let seeds: Vec<u64> = recording.seeds.keys().copied().collect();
-    let current = digests(&subject, &seeds)?;
+    let current = digests(&subject, &seeds, recording.steps)?;
 
     let mut drifted = Vec::new();
     let mut parts = BTreeSet::new();
@@ -93,11 +130,10 @@ fn run(subject: &Subject<'_>, recordings: &BTreeMap<String, Recording>) -> Judge
         }
     }
     let Some(&first) = drifted.first() else {
-        let note = format!("{} as recorded", counted(seeds.len(), "seed"));
-        return Ok(Pass::new(note).with_count("seeds", seeds.len()));
+        return Ok(pass(&subject, recording));
     };
     // A seed that does not repeat itself is for `determinism` to report.
-    repeatable_digests(&subject, &[first])?;
+    repeatable_digests(&subject, &[first], recording.steps)?;
 
     let parts: Vec<_> = parts.into_iter().collect();
     let message = format!(
@@ -112,6 +148,17 @@ fn run(subject: &Subject<'_>, recordings: &BTreeMap<String, Recording>) -> Judge
         .at(Location { seed: Some(first), channel, ..Location::default() })
         .with_count("seeds", seeds.len())
         .with_count("drifted_seeds", drifted.len()))
+}
+
+fn pass(subject: &Subject<'_>, recording: &Recording) -> Pass {
+    let seeds = recording.seeds();
+    let note = format!("{} as recorded", counted(seeds, "seed"));
+    if !subject.is_component() {
+        return Pass::new(note).with_count("seeds", seeds);
+    }
+    let steps = recording.steps.unwrap_or(UNSTATED_STEPS);
+    let note = format!("{note}, over {}", counted(steps, "step"));
+    Pass::new(note).with_count("seeds", seeds).with_count("steps", steps)
 }
 
 /// A variant of the subject that has the recorded parameters, and the defaults of all others.
@@ -131,9 +178,13 @@ fn with_recorded_params<'a>(
 }
 
 /// The digests of `seeds`, or an error if a second run gives others.
-fn repeatable_digests(subject: &Subject<'_>, seeds: &[u64]) -> Result<Digests, Finding> {
-    let first = digests(subject, seeds)?;
-    let again = digests(subject, seeds)?;
+fn repeatable_digests(
+    subject: &Subject<'_>,
+    seeds: &[u64],
+    steps: Option<usize>,
+) -> Result<Digests, Finding> {
+    let first = digests(subject, seeds, steps)?;
+    let again = digests(subject, seeds, steps)?;
     if let Some(&seed) = first.keys().find(|seed| first[seed] != again[seed]) {
         let cause = format!("seed {seed} does not give the same output twice");
         let at = Location { seed: Some(seed), ..Location::default() };
@@ -142,9 +193,10 @@ fn repeatable_digests(subject: &Subject<'_>, seeds: &[u64]) -> Result<Digests, F
     Ok(first)
 }
 
-fn digests(subject: &Subject<'_>, seeds: &[u64]) -> Result<Digests, Finding> {
+fn digests(subject: &Subject<'_>, seeds: &[u64], steps: Option<usize>) -> Result<Digests, Finding> {
     let max_envs = if subject.effort == Effort::Quick { subject.envs() } else { MAX_ENVS };
-    by_seed_alone(subject, STEPS, |subject| {
+    by_seed_alone(subject, steps.unwrap_or(UNSTATED_STEPS), |subject| {
+        let subject = with_digests(subject);
         let mut digests = Digests::new();
         for seeds in seeds.chunks(max_envs) {
             // The seed picks the input too, so that a digest does not depend on the batch.

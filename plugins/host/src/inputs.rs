@@ -90,7 +90,9 @@ pub fn files_in(folder: &Path, extension: &str) -> std::io::Result<Vec<PathBuf>>
         let path = entry.path();
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         let matches = path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension));
-        if matches && !is_hidden && !path.is_dir() {
+        // Reading a pipe might never end. A broken link is kept, so that reading it says so.
+        let is_file = path.is_file() || !path.exists();
+        if matches && !is_hidden && is_file {
             files.push(path);
         }
     }

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 
 use super::{breadcrumb, encode, platform};
 use crate::error::Error;
+use crate::files;
 use crate::process::{self, Child, Tail};
 use crate::runner::JobError;
 use crate::runner::stall::StallTimer;
@@ -59,13 +60,13 @@ pub(super) struct Death {
 
 impl Connection {
     pub(super) fn spawn(timeout: Duration) -> Result<Self, Error> {
-        Self::try_spawn(timeout).map_err(Error::Worker)
+        let breadcrumb = breadcrumb::create().map_err(files::in_temporary_folder)?;
+        Self::try_spawn(timeout, breadcrumb).map_err(Error::Worker)
     }
 
-    fn try_spawn(timeout: Duration) -> io::Result<Self> {
+    fn try_spawn(timeout: Duration, breadcrumb: File) -> io::Result<Self> {
         let (socket, workers_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(StallTimer::interval(timeout)))?;
-        let breadcrumb = breadcrumb::create()?;
         let mut command = platform::worker_command()?;
         command.stdin(OwnedFd::from(workers_end));
         command.stdout(breadcrumb.try_clone()?);

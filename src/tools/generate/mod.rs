@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::check::KitConfig;
 use crate::error::Error;
+use crate::files::{Destination, FileKind};
 use crate::options::{MAX_ENVS, Options};
 use crate::runner::{Context, Handler, Job, JobError, Library, Runner, Setup};
 use crate::target::Target;
@@ -31,10 +32,19 @@ pub enum BatchFormat {
     Svg,
 }
 
+impl BatchFormat {
+    pub(crate) fn file_kind(self) -> FileKind {
+        match self {
+            Self::Npz => FileKind { name: "a saved batch", matches: npz::is_saved_batch },
+            Self::Svg => FileKind { name: "a contact sheet", matches: sheet::is_sheet },
+        }
+    }
+}
+
 /// Where and how [`Kit::generate`](crate::Kit::generate) saves a batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BatchFile {
-    /// The file, which is replaced.
+    /// The file. It may hold an earlier batch, which is replaced, but nothing else.
     pub path: PathBuf,
     /// The file's format.
     pub format: BatchFormat,
@@ -97,12 +107,18 @@ pub(crate) fn generate(
     file: &BatchFile,
 ) -> Result<Generated, Error> {
     let options = &config.options;
+    let destination = Destination::prepare(&file.path, file.format.file_kind(), &options.inputs)?;
     let library = Library::of(target, options.timeout()?)?;
     let runner = Runner::one_of(&library, &options.subjects)?;
     let (first_seed, device) = options.single_seed_and_device("a batch")?;
-    let job = GenerateJob { file: file.clone(), first_seed };
+    let draft = destination.draft()?;
+    let path = draft.share().map_err(Error::path(&file.path))?;
+    let job = GenerateJob { file: BatchFile { path, ..file.clone() }, first_seed };
     let generated = runner.ask_once(&job, config.job_settings(options, device), ());
-    generated.map_err(|error| error.into_error(Error::generate(&runner.plugin().name)))
+    let name = &runner.plugin().name;
+    let generated = generated.map_err(|error| error.into_error(Error::generate(name)))?;
+    destination.replace_with(&draft)?;
+    Ok(generated)
 }
 
 /// Generates one batch, and writes its file.

@@ -6,12 +6,19 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use ndarray::ArrayView1;
-use ndarray_npy::NpzWriter;
+use ndarray_npy::{NpzReader, NpzWriter};
 use scrutineer_host::Program;
 use scrutineer_sdk::ScalarType;
 
 /// The name of the array of seeds. A channel with this name takes its place.
 const SEEDS: &str = "seed";
+
+/// Whether a file is an archive of arrays with seeds among them, as every saved batch is.
+pub(super) fn is_saved_batch(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    let names = NpzReader::new(file).and_then(|mut npz| npz.names());
+    names.is_ok_and(|names| names.iter().any(|name| name == SEEDS))
+}
 
 pub(super) fn write(program: &Program, seeds: &[u64], path: &Path) -> Result<(), Box<dyn Error>> {
     let mut npz = NpzWriter::new(BufWriter::new(File::create(path)?));

@@ -1,6 +1,8 @@
 //! Draws the envs of a batch side by side, as their domain says.
 
 use std::error::Error;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use ndarray::{ArrayD, Axis};
@@ -20,6 +22,7 @@ const CAPTION_HEIGHT: f32 = 18.0;
 const MAX_CAPTION_LETTERS: usize = 34;
 /// The sheet has about this many columns for each row.
 const ASPECT: f32 = 1.5;
+const SHEET_START: &str = r#"<svg font-family="sans-serif" font-size="11" height=""#;
 
 struct Colours {
     ink: &'static str,
@@ -32,6 +35,13 @@ const START_COLOUR: &str = "#1565c0";
 
 /// One env's middle line and its two sides, seen from above.
 type Lines = [Vec<Vec2>; 3];
+
+/// Whether a file starts as [`blank_sheet`] makes it, which other drawings do not.
+pub(super) fn is_sheet(path: &Path) -> bool {
+    let mut start = [0; SHEET_START.len()];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == SHEET_START.as_bytes()
+}
 
 pub(super) fn write(
     program: &Program,

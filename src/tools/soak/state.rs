@@ -17,7 +17,7 @@ use super::covered::{Covered, Seeds};
 use super::plan::SoakPlan;
 use crate::builtins::BUILTINS;
 use crate::error::Error;
-use crate::files::{self, Destination, known_format};
+use crate::files::{self, Destination, FileKind, known_format};
 use crate::options::Options;
 
 /// The version of `soak.json`, and of what tasks write.
@@ -200,5 +200,7 @@ impl Store {
 /// Replaces the file at `path` with `value` as JSON.
 pub(super) fn save(path: &Path, value: &impl Serialize) -> Result<(), Error> {
     let json = serde_json::to_string(value).map_err(Error::usage)?;
-    Destination::prepare(path, &[])?.write(&json)
+    // The soak names these files itself, and has read any that were there before it.
+    let own_file = FileKind { name: "a soak's own file", matches: |_| true };
+    Destination::prepare(path, own_file, &[])?.write(&json)
 }

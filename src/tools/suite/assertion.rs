@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::f64::consts::{E, PI};
+use std::fmt;
 use std::ops::Range;
 
 use scrutineer_checks::{Comparison, Picture};
@@ -10,14 +11,16 @@ use scrutineer_sdk::Tolerance;
 use toml::Spanned;
 
 use super::formula::{Formula, max_or_nan, min_or_nan};
+use super::number::{Number, integers, reals};
 use super::numbers::Numbers;
 use super::observe::{Field, Observation};
-use super::schema::{Assertion, Reduction, Source};
+use super::schema::{Assertion, Reduction, Source, Tolerances};
+use crate::report::{DEFAULT_TOLERANCE, INTEGER_TOLERANCE};
 
 /// An assertion, with all that it needs.
 pub(super) struct Claim<'a> {
     pub(super) assertion: &'a Assertion,
-    pub(super) tolerance: Tolerance,
+    pub(super) tolerances: Tolerances,
     /// The assertion's reference, if that is a file.
     pub(super) file: Option<&'a Numbers>,
 }
@@ -34,8 +37,25 @@ pub(super) struct Judged {
 struct Reading {
     env: usize,
     comparison: Comparison,
-    values: Vec<f64>,
-    reference: Vec<f64>,
+    /// The two sides of the comparison with every digit, if they are integers.
+    integers: Option<(i128, i128)>,
+    values: Vec<Number>,
+    reference: Vec<Number>,
+}
+
+impl fmt::Display for Reading {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Comparison { abs, rel, .. } = self.comparison;
+        // An `f64` would show two large integers that differ as the same.
+        let is_large = |integer: i128| integer.unsigned_abs() >> f64::MANTISSA_DIGITS != 0;
+        match self.integers.filter(|&(got, want)| is_large(got) || is_large(want)) {
+            Some((got, want)) if !self.comparison.holds() => {
+                write!(f, "{got}, not {want} (abs {abs:?}, rel {rel:?})")
+            }
+            Some((got, want)) if got == want => write!(f, "{got}, expected {want}"),
+            _ => self.comparison.fmt(f),
+        }
+    }
 }
 
 impl Claim<'_> {
@@ -56,7 +76,7 @@ impl Claim<'_> {
             .expect("a test has an env");
 
         let seed = seen.seeds[worst.env];
-        let mut message = format!("{} is {}, for seed {seed}", self.quantity(), worst.comparison);
+        let mut message = format!("{} is {worst}, for seed {seed}", self.quantity());
         if readings.len() > 1 {
             message += &format!(", the worst of {}", readings.len());
         }
@@ -94,7 +114,7 @@ impl Claim<'_> {
     fn read(&self, seen: &Observation, env: usize, field: &Numbers) -> Result<Reading, String> {
         let Assertion { step, at, reduce, expected, .. } = self.assertion;
         let scope = Scope::new(seen.seeds[env], *step, &seen.params);
-        let values = field.values();
+        let values = field.elements();
         let reference = self.reference(&scope, &field.shape)?;
         let got = match reduce {
             Some(reduce) => reduce.apply(&values, &reference)?,
@@ -102,14 +122,20 @@ impl Claim<'_> {
         };
         let want = match formula_of(expected.as_ref()) {
             Some(formula) => scope.tabulate(formula, &[])?[0],
-            None => 0.0,
+            None => Number::integer(0),
         };
-        let comparison = Comparison::new(got, want, self.tolerance);
-        Ok(Reading { env, comparison, values, reference })
+        let default = if got.integer.is_some() { INTEGER_TOLERANCE } else { DEFAULT_TOLERANCE };
+        let tolerance = self.tolerances.or(default);
+        let integers = got.integer.zip(want.meant_integer());
+        let comparison = match integers {
+            Some((got, want)) => compare_integers(got, want, tolerance),
+            None => Comparison::new(got.real, want.real, tolerance),
+        };
+        Ok(Reading { env, comparison, integers, values, reference })
     }
 
     /// Returns the reference at each element of `shape`, or nothing if the assertion has none.
-    fn reference(&self, scope: &Scope<'_>, shape: &[usize]) -> Result<Vec<f64>, String> {
+    fn reference(&self, scope: &Scope<'_>, shape: &[usize]) -> Result<Vec<Number>, String> {
         if let Some(formula) = formula_of(self.assertion.reference.as_ref()) {
             return scope.tabulate(formula, shape);
         }
@@ -120,14 +146,18 @@ impl Claim<'_> {
                 file.shape
             ));
         }
-        Ok(file.values())
+        Ok(file.elements())
     }
 
     fn picture(&self, readings: &[Reading], worst: &Reading, field: &Field) -> Picture {
         let channel = self.assertion.channel.get_ref();
         if field.is_points {
             let lanes = field.numbers.shape[1];
-            return Picture::overlay(channel, lanes, [&worst.values, &worst.reference]);
+            return Picture::overlay(
+                channel,
+                lanes,
+                [&reals(&worst.values), &reals(&worst.reference)],
+            );
         }
         let rows = readings.iter().map(|reading| (reading.env, self.differences(reading)));
         Picture::map(channel, rows)
@@ -137,14 +167,23 @@ impl Claim<'_> {
     fn differences(&self, reading: &Reading) -> Vec<bool> {
         // An L2 error is relative to the size of the whole reference.
         let size = if self.assertion.reduce == Some(Reduction::L2Error) {
-            norm(reading.reference.iter().copied()) / (reading.values.len() as f64).sqrt()
+            norm(&reading.reference) / (reading.values.len() as f64).sqrt()
         } else {
             1.0
         };
-        let allowed = size * (reading.comparison.want.abs() + self.tolerance.absolute);
-        let is_within = |error: f64| error <= allowed;
-        errors(&reading.values, &reading.reference).map(|error| !is_within(error)).collect()
+        let allowed = size * (reading.comparison.want.abs() + reading.comparison.abs);
+        let is_within = |error: &Number| error.real <= allowed;
+        errors(&reading.values, &reading.reference).iter().map(|error| !is_within(error)).collect()
     }
+}
+
+/// The margin comes from the exact distance, which rounding both sides to `f64` could hide.
+fn compare_integers(got: i128, want: i128, tolerance: Tolerance) -> Comparison {
+    let mut comparison = Comparison::new(got as f64, want as f64, tolerance);
+    if got != want {
+        comparison.margin = got.abs_diff(want) as f64 / comparison.allowed();
+    }
+    comparison
 }
 
 fn formula_of(source: Option<&Spanned<Source>>) -> Option<&Formula> {
@@ -155,14 +194,14 @@ fn formula_of(source: Option<&Spanned<Source>>) -> Option<&Formula> {
 }
 
 /// Returns the distance of each value from its reference.
-fn errors(values: &[f64], reference: &[f64]) -> impl Iterator<Item = f64> {
-    values.iter().zip(reference).map(|(got, want)| (got - want).abs())
+fn errors(values: &[Number], reference: &[Number]) -> Vec<Number> {
+    values.iter().zip(reference).map(|(got, &want)| got.distance_from(want)).collect()
 }
 
 /// Returns the Euclidean norm, or NaN if any value is NaN.
-fn norm(values: impl Iterator<Item = f64>) -> f64 {
+fn norm(values: &[Number]) -> f64 {
     let mut norm = 0.0_f64;
-    for value in values {
+    for value in reals(values) {
         // `hypot` would make infinity of NaN beside an infinity.
         if value.is_nan() {
             return f64::NAN;
@@ -184,27 +223,49 @@ impl Reduction {
         }
     }
 
-    fn apply(self, values: &[f64], reference: &[f64]) -> Result<f64, String> {
+    fn apply(self, values: &[Number], reference: &[Number]) -> Result<Number, String> {
         if values.is_empty() {
             return Err("the channel has no elements to reduce".to_owned());
         }
         match self {
-            Self::Mean | Self::Integral => Ok(values.iter().sum::<f64>() / values.len() as f64),
-            Self::Min => Ok(values.iter().copied().fold(f64::INFINITY, min_or_nan)),
-            Self::Max => Ok(values.iter().copied().fold(f64::NEG_INFINITY, max_or_nan)),
-            Self::LinfError => Ok(errors(values, reference).fold(0.0, max_or_nan)),
-            Self::L2Error => l2_error(values, reference),
+            Self::Mean | Self::Integral => Ok(mean(values)),
+            Self::Min => Ok(least(values)),
+            Self::Max => Ok(greatest(values)),
+            Self::LinfError => Ok(greatest(&errors(values, reference))),
+            Self::L2Error => l2_error(values, reference).map(Number::real),
         }
     }
 }
 
-fn l2_error(values: &[f64], reference: &[f64]) -> Result<f64, String> {
-    let size = norm(reference.iter().copied());
+/// The mean of several integers is a fraction as a rule, so it is compared as one.
+fn mean(values: &[Number]) -> Number {
+    match values {
+        [only] => *only,
+        _ => Number::real(reals(values).iter().sum::<f64>() / values.len() as f64),
+    }
+}
+
+fn least(values: &[Number]) -> Number {
+    match integers(values).and_then(|integers| integers.into_iter().min()) {
+        Some(least) => Number::integer(least),
+        None => Number::real(reals(values).into_iter().fold(f64::INFINITY, min_or_nan)),
+    }
+}
+
+fn greatest(values: &[Number]) -> Number {
+    match integers(values).and_then(|integers| integers.into_iter().max()) {
+        Some(greatest) => Number::integer(greatest),
+        None => Number::real(reals(values).into_iter().fold(f64::NEG_INFINITY, max_or_nan)),
+    }
+}
+
+fn l2_error(values: &[Number], reference: &[Number]) -> Result<f64, String> {
+    let size = norm(reference);
     if size == 0.0 {
         let cause = "an L2 error is relative, and the reference is 0 everywhere: use `linf_error`";
         return Err(cause.to_owned());
     }
-    Ok(norm(errors(values, reference)) / size)
+    Ok(norm(&errors(values, reference)) / size)
 }
 
 /// Returns the row-major position of the element nearest to `at`, taking the lower in a tie. `at`
@@ -249,7 +310,7 @@ const AXES: [AxisNames; 4] = [
 /// What a name in a formula stands for.
 #[derive(Clone, Copy)]
 enum Variable {
-    Fixed(f64),
+    Fixed(Number),
     /// The element's index along an axis.
     Index {
         axis: usize,
@@ -265,27 +326,31 @@ enum Variable {
 }
 
 impl Variable {
-    fn value(self, index: &ndarray::IxDyn, shape: &[usize]) -> f64 {
+    fn value(self, index: &ndarray::IxDyn, shape: &[usize]) -> Number {
         match self {
             Self::Fixed(value) => value,
-            Self::Index { axis } => index[axis] as f64,
-            Self::Length { axis } => shape[axis] as f64,
-            Self::Middle { axis } => (index[axis] as f64 + 0.5) / shape[axis] as f64,
+            Self::Index { axis } => Number::integer(index[axis] as i128),
+            Self::Length { axis } => Number::integer(shape[axis] as i128),
+            Self::Middle { axis } => Number::real((index[axis] as f64 + 0.5) / shape[axis] as f64),
         }
     }
 }
 
 /// The values that a formula may use in one env.
 struct Scope<'a> {
-    constants: BTreeMap<&'static str, f64>,
+    constants: BTreeMap<&'static str, Number>,
     params: &'a BTreeMap<String, f64>,
 }
 
 impl<'a> Scope<'a> {
     fn new(seed: u64, step: Option<usize>, params: &'a BTreeMap<String, f64>) -> Self {
-        let mut constants = BTreeMap::from([("pi", PI), ("e", E), ("seed", seed as f64)]);
+        let mut constants = BTreeMap::from([
+            ("pi", Number::real(PI)),
+            ("e", Number::real(E)),
+            ("seed", Number::integer(seed.into())),
+        ]);
         if let Some(step) = step {
-            constants.insert("step", step as f64);
+            constants.insert("step", Number::integer(step as i128));
         }
         Self { constants, params }
     }
@@ -312,7 +377,7 @@ impl<'a> Scope<'a> {
             (Some(_), Some(_)) => Err(format!(
                 "`{name}` is both a parameter and a name of formulas: write `param.{name}` for the first"
             )),
-            (None, Some(&value)) => Ok(Variable::Fixed(value)),
+            (None, Some(&value)) => Ok(Variable::Fixed(Number::whole_if_possible(value))),
             (Some(&(_, variable)), None) => Ok(variable),
             (None, None) => {
                 let built_ins = built_ins.iter().map(|&(known, _)| known);
@@ -323,14 +388,14 @@ impl<'a> Scope<'a> {
     }
 
     /// Returns the formula's value at each element of `shape`.
-    fn tabulate(&self, formula: &Formula, shape: &[usize]) -> Result<Vec<f64>, String> {
+    fn tabulate(&self, formula: &Formula, shape: &[usize]) -> Result<Vec<Number>, String> {
         let mut variables = Vec::new();
         for name in &formula.variables {
             variables.push(self.find(name, shape.len())?);
         }
         let mut table = Vec::new();
         for index in ndarray::indices(shape) {
-            let values: Vec<f64> =
+            let values: Vec<Number> =
                 variables.iter().map(|variable| variable.value(&index, shape)).collect();
             table.push(formula.evaluate(&values));
         }

@@ -2,15 +2,18 @@
 
 use scrutineer_host::Unknown;
 
+use super::number::Number;
+
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 64;
 
+/// An operation has a second function for integers, which gives `None` if its result is not one.
 #[derive(Clone, Copy, Debug)]
 enum Op {
-    Number(f64),
+    Number(Number),
     Variable(usize),
-    Unary(fn(f64) -> f64),
-    Binary(fn(f64, f64) -> f64),
+    Unary(fn(f64) -> f64, fn(i128) -> Option<i128>),
+    Binary(fn(f64, f64) -> f64, fn(i128, i128) -> Option<i128>),
 }
 
 /// Returns the smaller number. Unlike `f64::min`, it does not drop NaN.
@@ -28,23 +31,41 @@ fn power_or_nan(base: f64, exponent: f64) -> f64 {
     if base.is_nan() || exponent.is_nan() { f64::NAN } else { base.powf(exponent) }
 }
 
+fn integer_power(base: i128, exponent: i128) -> Option<i128> {
+    base.checked_pow(exponent.try_into().ok()?)
+}
+
+fn integer_quotient(dividend: i128, divisor: i128) -> Option<i128> {
+    (dividend.checked_rem(divisor)? == 0).then(|| dividend / divisor)
+}
+
 const FUNCTIONS: &[(&str, Op)] = &[
-    ("abs", Op::Unary(f64::abs)),
-    ("acos", Op::Unary(f64::acos)),
-    ("asin", Op::Unary(f64::asin)),
-    ("atan", Op::Unary(f64::atan)),
-    ("atan2", Op::Binary(f64::atan2)),
-    ("ceil", Op::Unary(f64::ceil)),
-    ("cos", Op::Unary(f64::cos)),
-    ("exp", Op::Unary(f64::exp)),
-    ("floor", Op::Unary(f64::floor)),
-    ("ln", Op::Unary(f64::ln)),
-    ("max", Op::Binary(max_or_nan)),
-    ("min", Op::Binary(min_or_nan)),
-    ("sin", Op::Unary(f64::sin)),
-    ("sqrt", Op::Unary(f64::sqrt)),
-    ("tan", Op::Unary(f64::tan)),
-    ("tanh", Op::Unary(f64::tanh)),
+    ("abs", Op::Unary(f64::abs, i128::checked_abs)),
+    ("acos", Op::Unary(f64::acos, |_| None)),
+    ("asin", Op::Unary(f64::asin, |_| None)),
+    ("atan", Op::Unary(f64::atan, |_| None)),
+    ("atan2", Op::Binary(f64::atan2, |_, _| None)),
+    ("ceil", Op::Unary(f64::ceil, Some)),
+    ("cos", Op::Unary(f64::cos, |_| None)),
+    ("exp", Op::Unary(f64::exp, |_| None)),
+    ("floor", Op::Unary(f64::floor, Some)),
+    ("ln", Op::Unary(f64::ln, |_| None)),
+    ("max", Op::Binary(max_or_nan, |a, b| Some(a.max(b)))),
+    ("min", Op::Binary(min_or_nan, |a, b| Some(a.min(b)))),
+    ("sin", Op::Unary(f64::sin, |_| None)),
+    ("sqrt", Op::Unary(f64::sqrt, |_| None)),
+    ("tan", Op::Unary(f64::tan, |_| None)),
+    ("tanh", Op::Unary(f64::tanh, |_| None)),
+];
+
+const SUM_OPERATORS: &[Operator] = &[
+    ('+', Op::Binary(|a, b| a + b, i128::checked_add)),
+    ('-', Op::Binary(|a, b| a - b, i128::checked_sub)),
+];
+const PRODUCT_OPERATORS: &[Operator] = &[
+    ('*', Op::Binary(|a, b| a * b, i128::checked_mul)),
+    ('/', Op::Binary(|a, b| a / b, integer_quotient)),
+    ('%', Op::Binary(f64::rem_euclid, i128::checked_rem_euclid)),
 ];
 
 /// A formula in postfix order.
@@ -55,7 +76,7 @@ pub(super) struct Formula {
 }
 
 impl Formula {
-    pub(super) fn of(number: f64) -> Self {
+    pub(super) fn of(number: Number) -> Self {
         Self { ops: vec![Op::Number(number)], variables: Vec::new() }
     }
 
@@ -73,17 +94,23 @@ impl Formula {
     }
 
     /// Computes the formula, given a value for each of its `variables`.
-    pub(super) fn evaluate(&self, values: &[f64]) -> f64 {
-        let mut stack = Vec::new();
+    pub(super) fn evaluate(&self, values: &[Number]) -> Number {
+        let mut stack: Vec<Number> = Vec::new();
         for op in &self.ops {
             let mut take = || stack.pop().expect("the parser put each operand first");
             let value = match *op {
                 Op::Number(number) => number,
                 Op::Variable(index) => values[index],
-                Op::Unary(function) => function(take()),
-                Op::Binary(function) => {
+                Op::Unary(of_real, of_integer) => {
+                    let Number { real, integer } = take();
+                    Number { real: of_real(real), integer: integer.and_then(of_integer) }
+                }
+                Op::Binary(of_reals, of_integers) => {
                     let right = take();
-                    function(take(), right)
+                    let left = take();
+                    let integers = left.integer.zip(right.integer);
+                    let integer = integers.and_then(|(left, right)| of_integers(left, right));
+                    Number { real: of_reals(left.real, right.real), integer }
                 }
             };
             stack.push(value);
@@ -100,7 +127,7 @@ struct Parser<'a> {
 }
 
 type Parsed = Result<(), String>;
-type Operator = (char, fn(f64, f64) -> f64);
+type Operator = (char, Op);
 
 impl<'a> Parser<'a> {
     /// Consumes `sign` if it comes next, and tells whether it did.
@@ -123,22 +150,19 @@ impl<'a> Parser<'a> {
     /// Parses operands that are joined by `operators`, which group from the left.
     fn chain(&mut self, operand: fn(&mut Self) -> Parsed, operators: &[Operator]) -> Parsed {
         operand(self)?;
-        while let Some(&(_, function)) = operators.iter().find(|(sign, _)| self.takes(*sign)) {
+        while let Some(&(_, op)) = operators.iter().find(|(sign, _)| self.takes(*sign)) {
             operand(self)?;
-            self.formula.ops.push(Op::Binary(function));
+            self.formula.ops.push(op);
         }
         Ok(())
     }
 
     fn sum(&mut self) -> Parsed {
-        self.chain(Self::product, &[('+', |a, b| a + b), ('-', |a, b| a - b)])
+        self.chain(Self::product, SUM_OPERATORS)
     }
 
     fn product(&mut self) -> Parsed {
-        self.chain(
-            Self::signed,
-            &[('*', |a, b| a * b), ('/', |a, b| a / b), ('%', f64::rem_euclid)],
-        )
+        self.chain(Self::signed, PRODUCT_OPERATORS)
     }
 
     /// A sign binds less tightly than a power, so `-x^2` is `-(x^2)`.
@@ -149,14 +173,14 @@ impl<'a> Parser<'a> {
         }
         if self.takes('-') {
             self.signed()?;
-            self.formula.ops.push(Op::Unary(|value| -value));
+            self.formula.ops.push(Op::Unary(|value| -value, i128::checked_neg));
         } else if self.takes('+') {
             self.signed()?;
         } else {
             self.atom()?;
             if self.takes('^') {
                 self.signed()?;
-                self.formula.ops.push(Op::Binary(power_or_nan));
+                self.formula.ops.push(Op::Binary(power_or_nan, integer_power));
             }
         }
         self.depth -= 1;
@@ -174,7 +198,7 @@ impl<'a> Parser<'a> {
             return Err("expected a number, a name or `(`".to_owned());
         }
         let op = if starts_as_number(word) {
-            Op::Number(word.parse().map_err(|_| format!("`{word}` is no number"))?)
+            Op::Number(parse_number(word).ok_or_else(|| format!("`{word}` is no number"))?)
         } else if rest.trim_start().starts_with('(') {
             return self.call(word, rest);
         } else {
@@ -195,12 +219,19 @@ impl<'a> Parser<'a> {
         self.rest = rest;
         self.expect('(')?;
         self.sum()?;
-        if let Op::Binary(_) = op {
+        if let Op::Binary(..) = op {
             self.expect(',')?;
             self.sum()?;
         }
         self.formula.ops.push(op);
         self.expect(')')
+    }
+}
+
+fn parse_number(word: &str) -> Option<Number> {
+    match word.parse() {
+        Ok(integer) => Some(Number::integer(integer)),
+        Err(_) => word.parse().ok().map(Number::whole_if_possible),
     }
 }
 

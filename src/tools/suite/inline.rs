@@ -104,8 +104,8 @@ impl InlineTest<'_> {
         let fields = fields.map_err(|cause| self.mistake(assertion.channel.span(), cause))?;
         let file = self.read_reference(assertion)?;
         let tolerances = [assertion.tolerance, self.test.tolerance, self.entry.subject.tolerance];
-        let tolerance = Tolerances::resolve(tolerances);
-        let claim = Claim { assertion, tolerance, file: file.as_ref() };
+        let tolerances = Tolerances::first_of(tolerances);
+        let claim = Claim { assertion, tolerances, file: file.as_ref() };
         let judged = claim.judge(observation, fields);
         let judged = judged.map_err(|cause| self.mistake(spanned.span(), cause))?;
 

@@ -6,6 +6,7 @@ mod entry;
 mod formula;
 mod inline;
 mod mistakes;
+mod number;
 mod numbers;
 mod observe;
 mod patterns;

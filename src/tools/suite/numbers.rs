@@ -9,31 +9,58 @@ use ndarray_npy::{ReadNpyError, ReadNpyExt};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
+use super::number::{Number, reals};
 use crate::{Error, files};
 
 const MAX_FILE_MIB: u64 = 64;
 
-/// A row-major array. It holds the bits of its numbers, so that NaN survives JSON.
+/// A row-major array.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Numbers {
     pub(super) shape: Vec<usize>,
-    bits: Vec<u64>,
+    elements: Vec<Stored>,
 }
 
-impl From<ArrayD<f64>> for Numbers {
-    fn from(array: ArrayD<f64>) -> Self {
-        let bits = array.iter().copied().map(f64::to_bits).collect();
-        Self { shape: array.shape().to_vec(), bits }
-    }
+/// An element as it is sent to and from a worker.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+enum Stored {
+    /// The bits of an `f64`, so that NaN survives JSON.
+    #[serde(rename = "r")]
+    Real(u64),
+    #[serde(rename = "i")]
+    Integer(i128),
 }
 
 impl Numbers {
+    pub(super) fn of_reals<T: Copy + Into<f64>>(array: ArrayD<T>) -> Self {
+        let elements = array.iter().map(|&real| Stored::Real(real.into().to_bits())).collect();
+        Self { shape: array.shape().to_vec(), elements }
+    }
+
+    pub(super) fn of_integers<T: Copy + Into<i128>>(array: ArrayD<T>) -> Self {
+        let elements = array.iter().map(|&integer| Stored::Integer(integer.into())).collect();
+        Self { shape: array.shape().to_vec(), elements }
+    }
+
+    fn single(element: Stored) -> Self {
+        Self { shape: Vec::new(), elements: vec![element] }
+    }
+
+    pub(super) fn elements(&self) -> Vec<Number> {
+        let number = |stored: &Stored| match *stored {
+            Stored::Real(bits) => Number::real(f64::from_bits(bits)),
+            Stored::Integer(integer) => Number::integer(integer),
+        };
+        self.elements.iter().map(number).collect()
+    }
+
+    /// The nearest `f64` to each element.
     pub(super) fn values(&self) -> Vec<f64> {
-        self.bits.iter().copied().map(f64::from_bits).collect()
+        reals(&self.elements())
     }
 
     pub(super) fn len(&self) -> usize {
-        self.bits.len()
+        self.elements.len()
     }
 
     /// Reads an `.npy` file, or else nested lists in JSON.
@@ -54,24 +81,24 @@ impl Numbers {
 
     fn from_npy(bytes: &[u8]) -> Result<Self, String> {
         require_promised_data(bytes)?;
-        let array = read_npy_as_f64(bytes).map_err(|error| error.to_string())?;
-        Ok(array.into())
+        read_npy(bytes).map_err(|error| error.to_string())
     }
 }
 
 /// Reads an array of any element type, by trying each type in turn.
-fn read_npy_as_f64(bytes: &[u8]) -> Result<ArrayD<f64>, ReadNpyError> {
+fn read_npy(bytes: &[u8]) -> Result<Numbers, ReadNpyError> {
     macro_rules! return_if_of_type {
-        ($($type:ty),+) => {$(
+        ($convert:path: $($type:ty),+) => {$(
             match ArrayD::<$type>::read_npy(bytes) {
-                Ok(array) => return Ok(array.mapv(|element| element as f64)),
+                Ok(array) => return Ok($convert(array)),
                 Err(ReadNpyError::WrongDescriptor(_)) => {}
                 Err(error) => return Err(error),
             }
         )+};
     }
-    return_if_of_type!(f64, f32, i64, i32, i16, i8, u64, u32, u16, u8);
-    Ok(ArrayD::<bool>::read_npy(bytes)?.mapv(f64::from))
+    return_if_of_type!(Numbers::of_reals: f64, f32);
+    return_if_of_type!(Numbers::of_integers: i64, i32, i16, i8, u64, u32, u16, u8);
+    ArrayD::<bool>::read_npy(bytes).map(Numbers::of_integers)
 }
 
 /// Refuses an `.npy` file that is too short for its shape, since the reader allocates all that a
@@ -105,23 +132,27 @@ impl<'de> Visitor<'de> for NestedVisitor {
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Numbers, E> {
-        Ok(Numbers { shape: Vec::new(), bits: vec![number.to_bits()] })
+        Ok(Numbers::single(Stored::Real(number.to_bits())))
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Numbers, E> {
-        self.visit_f64(number as f64)
+        self.visit_i128(number.into())
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Numbers, E> {
-        self.visit_f64(number as f64)
+        self.visit_i128(number.into())
+    }
+
+    fn visit_i128<E>(self, number: i128) -> Result<Numbers, E> {
+        Ok(Numbers::single(Stored::Integer(number)))
     }
 
     fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Numbers, E> {
-        self.visit_f64(flag.into())
+        self.visit_i128(flag.into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Numbers, A::Error> {
-        let mut all = Numbers { shape: vec![0], bits: Vec::new() };
+        let mut all = Numbers { shape: vec![0], elements: Vec::new() };
         while let Some(Nested(item)) = items.next_element()? {
             if all.shape[0] == 0 {
                 all.shape.extend(&item.shape);
@@ -134,7 +165,7 @@ impl<'de> Visitor<'de> for NestedVisitor {
                 )));
             }
             all.shape[0] += 1;
-            all.bits.extend(item.bits);
+            all.elements.extend(item.elements);
         }
         Ok(all)
     }

@@ -6,12 +6,13 @@ use std::slice;
 use std::sync::Arc;
 
 use scrutineer_checks::internal::stepped;
-use scrutineer_checks::{Batch, Drive, Finding, Snapshot};
+use scrutineer_checks::{Batch, Drive, Finding, Sample, Snapshot};
 use scrutineer_host::device::Value;
 use scrutineer_host::{Error as HostError, OnInvalid, Unit, Unknown};
-use scrutineer_sdk::{Element, ElementType, Kind};
+use scrutineer_sdk::{Element, ElementType, Kind, ScalarType};
 use serde::{Deserialize, Serialize};
 
+use super::number::integers;
 use super::numbers::{Nested, Numbers};
 use crate::options::{MIN_ENVS, Options};
 use crate::runner::{Context, Extras, Handler, Job, JobError, Setup};
@@ -233,7 +234,34 @@ fn give_array(unit: &mut Unit<'_>, array: &InputArray) -> Result<(), HostError> 
             return Err(HostError::Invalid(cause));
         }
     };
-    unit.set_input_bytes(name, element, shape, &Value::encode(element, &numbers.values())?)
+    let bytes = match encode_wide_integers(element, numbers) {
+        Some(bytes) => bytes,
+        None => Value::encode(element, &numbers.values())?,
+    };
+    unit.set_input_bytes(name, element, shape, &bytes)
+}
+
+/// The bytes of integers that an `f64` would round, if the numbers fit such a type.
+fn encode_wide_integers(element: ElementType, numbers: &Numbers) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for integer in integers(&numbers.elements())? {
+        bytes.extend(match element.scalar() {
+            ScalarType::U64 => u64::try_from(integer).ok()?.to_ne_bytes(),
+            ScalarType::I64 => i64::try_from(integer).ok()?.to_ne_bytes(),
+            _ => return None,
+        });
+    }
+    Some(bytes)
+}
+
+fn read_array(sample: Sample<'_>, name: &str, scalar: ScalarType) -> Result<Numbers, Finding> {
+    Ok(match scalar {
+        ScalarType::F32 | ScalarType::F64 => Numbers::of_reals(sample.numbers(name)?),
+        ScalarType::U64 => Numbers::of_integers(sample.array::<u64>(name)?),
+        ScalarType::I64 => Numbers::of_integers(sample.array::<i64>(name)?),
+        // An `f64` holds every narrower integer.
+        _ => Numbers::of_integers(sample.numbers(name)?.mapv(|number| number as i64)),
+    })
 }
 
 /// Reads one env's channel from the first of the snapshots that has it.
@@ -245,7 +273,7 @@ fn read_field(snapshots: &[Snapshot], name: &str, env: usize) -> Result<Field, S
         let numbers = if layout.is_document {
             sample.part(name).map(|Nested(numbers)| numbers)
         } else {
-            sample.numbers(name).map(Numbers::from)
+            read_array(sample, name, layout.element.scalar())
         };
         let numbers = numbers.map_err(|finding| finding.message)?;
         let is_points = layout.shape.len() == 1 && layout.element.lanes() > 1;

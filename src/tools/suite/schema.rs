@@ -10,10 +10,10 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::formula::Formula;
+use super::number::Number;
 use super::numbers::Nested;
 use crate::files::known_format;
 use crate::options::{Options, TextValue, read_texts};
-use crate::report::DEFAULT_TOLERANCE;
 
 /// The version of the file.
 const FORMAT: u32 = 1;
@@ -136,15 +136,19 @@ pub(super) struct Tolerances {
 
 impl Tolerances {
     /// Each bound comes from the first of `levels` that has it.
-    pub(super) fn resolve(levels: [Self; 3]) -> Tolerance {
-        let mut tolerance = DEFAULT_TOLERANCE;
-        if let Some(Bound(absolute)) = levels.iter().find_map(|level| level.abs) {
-            tolerance.absolute = absolute;
+    pub(super) fn first_of(levels: [Self; 3]) -> Self {
+        Self {
+            abs: levels.iter().find_map(|level| level.abs),
+            rel: levels.iter().find_map(|level| level.rel),
         }
-        if let Some(Bound(relative)) = levels.iter().find_map(|level| level.rel) {
-            tolerance.relative = relative;
+    }
+
+    /// Takes the bounds that are not set from `default`.
+    pub(super) fn or(self, default: Tolerance) -> Tolerance {
+        Tolerance {
+            absolute: self.abs.map_or(default.absolute, |Bound(bound)| bound),
+            relative: self.rel.map_or(default.relative, |Bound(bound)| bound),
         }
-        tolerance
     }
 }
 
@@ -200,11 +204,19 @@ impl<'de> Visitor<'de> for SourceVisitor {
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Source, E> {
-        Ok(Source::Formula(Formula::of(number)))
+        Ok(Source::Formula(Formula::of(Number::whole_if_possible(number))))
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Source, E> {
-        self.visit_f64(number as f64)
+        self.visit_i128(number.into())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Source, E> {
+        self.visit_i128(number.into())
+    }
+
+    fn visit_i128<E>(self, number: i128) -> Result<Source, E> {
+        Ok(Source::Formula(Formula::of(Number::integer(number))))
     }
 
     fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Source, E> {

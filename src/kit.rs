@@ -166,7 +166,8 @@ impl Kit {
         self
     }
 
-    /// Expects the check with this exact name to fail. If it passes, that is a failure.
+    /// Expects the check with this exact name to fail. If it passes, that is a failure. So is a
+    /// crash, a hang or a panic.
     pub fn expect_failure(mut self, check: impl Into<String>, reason: impl Into<String>) -> Self {
         self.config.options.checks.expect_failure.insert(check.into(), reason.into());
         self

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use scrutineer_checks::internal::{Coverage, DRIFT, Scorer};
-use scrutineer_checks::{Check, Finding, Units, Verdict};
+use scrutineer_checks::{Check, Finding, FindingKind, Units, Verdict};
 use scrutineer_host::DeviceKind;
 
 use super::digests::Recordings;
-use super::shrink::{Failure, Shrinker};
+use super::shrink::{Failure, Shrinker, TimeBudget};
 use super::{CheckJob, CheckPlan};
 use crate::error::Error;
 use crate::options::{Options, Origin, Repeat};
@@ -48,17 +48,20 @@ impl<'a> Case<'a> {
 }
 
 impl CheckPlan<'_> {
-    /// Checks one plugin on each device, and adds an error if nothing was exercised.
+    /// Checks one plugin on each device, and adds an error if nothing was exercised or the
+    /// plugin was rebuilt meanwhile.
     pub(crate) fn check_plugin(&self, runner: &Runner<'_>) -> Result<Vec<CheckResult>, Error> {
         let options = self.config.options.for_plugin(runner.plugin());
         let job = CheckJob { recordings: self.recordings_of(&runner.plugin().name) };
         let mut results = Vec::new();
         let mut coverage = Coverage::default();
+        let shrink_time = &TimeBudget::default();
         for &device in &self.devices.kinds {
-            let run = DeviceRun { plan: self, runner, job: &job, options: &options, device };
+            let run =
+                DeviceRun { plan: self, runner, job: &job, options: &options, device, shrink_time };
             coverage += run.run(&mut results)?;
         }
-        if let Some(verdict) = coverage.verdict() {
+        for verdict in coverage.verdict().into_iter().chain(rebuild_verdict(runner)) {
             let last_device = *self.devices.kinds.last().expect("a run has a device");
             let result = Case::of(runner, last_device).result(verdict);
             self.config.announce_result(&result);
@@ -75,6 +78,18 @@ impl CheckPlan<'_> {
     }
 }
 
+/// An `error`, if the plugin's checks did not all run on one build.
+fn rebuild_verdict(runner: &Runner<'_>) -> Option<Verdict> {
+    let build = runner.build();
+    let path = &build.replaced_file()?.path;
+    let message = format!(
+        "{path} has been replaced since the library was opened, so no one build was judged: run \
+         the checks again"
+    );
+    let finding = Finding::new(FindingKind::Incomplete, message);
+    Some(Verdict::new(CheckResult::COMPLETENESS, Err(finding)))
+}
+
 /// The checks of one plugin on one device.
 struct DeviceRun<'a> {
     plan: &'a CheckPlan<'a>,
@@ -83,6 +98,7 @@ struct DeviceRun<'a> {
     /// The options for this plugin alone.
     options: &'a Options,
     device: DeviceKind,
+    shrink_time: &'a TimeBudget,
 }
 
 impl DeviceRun<'_> {
@@ -147,18 +163,24 @@ impl DeviceRun<'_> {
     fn shrink(&self, check: &Check<Units>, finding: Finding, cost: Duration) -> Failure {
         let config = self.plan.config;
         let failure = Failure { options: self.options.clone(), finding };
-        if self.plan.checks.selection.expect_failure.contains_key(check.name()) {
+        let expects_failure = self.plan.checks.selection.expect_failure.contains_key(check.name());
+        if expects_failure && Verdict::can_expect(failure.finding.kind) {
             return failure;
         }
-        let run_again = |options: &Options| {
+        let run_again = |options: &Options, deadline| {
             let settings = config.job_settings(options, self.device);
-            match self.runner.ask_once(self.job, settings, check.name().to_owned()) {
-                Err(JobError::Plugin(finding)) => Some(finding),
+            let answer = self.runner.session(self.job, settings, |session| {
+                session.give_up_at(deadline);
+                Ok(session.ask(check.name().to_owned()))
+            });
+            match answer {
+                Ok(Err(JobError::Plugin(finding))) => Some(finding),
                 _ => None,
             }
         };
         let keeps_setup = config.repeat_needs_kit(check.name());
-        Shrinker { run_again: &run_again, keeps_setup }.shrink(failure, cost)
+        let shrinker = Shrinker { run_again: &run_again, keeps_setup };
+        self.shrink_time.spend(|deadline| shrinker.shrink(failure, cost, deadline))
     }
 
     /// `options` are those that gave the verdict.

@@ -7,9 +7,9 @@ use scrutineer_checks::Status;
 use scrutineer_checks::internal::{CONSTRUCT, Coverage};
 use scrutineer_sdk::{IntoPlugin, Plugin};
 
-use super::{CheckPlan, KitConfig};
+use super::{CheckPlan, KitConfig, with_notice_if_long};
 use crate::error::Error;
-use crate::report::Report;
+use crate::report::{Narrowing, Report};
 use crate::runner::{Library, Runner};
 use crate::text::printable;
 
@@ -63,7 +63,8 @@ impl Harness {
         if tests.is_empty() {
             return Err(Error::usage("nothing is selected: the harness has no tests"));
         }
-        Ok(libtest_mimic::run(&Arguments::from_args(), tests).exit_code())
+        let run_tests = || libtest_mimic::run(&Arguments::from_args(), tests);
+        Ok(with_notice_if_long(options, run_tests).exit_code())
     }
 }
 
@@ -78,17 +79,25 @@ fn test_of(plan: &CheckPlan<'_>, runner: &Runner<'static>, check: &str) -> Trial
     }
     let runner = runner.clone();
     let check = check.to_owned();
-    Trial::ignorable_test(name, move || run_test(&config, &runner, &check))
+    let narrowing = Narrowing::of_checks(&plan.config.options, runner.plugin());
+    Trial::ignorable_test(name, move || run_test(&config, &runner, &check, narrowing))
 }
 
-/// `config` selects only `check`.
-fn run_test(config: &KitConfig, runner: &Runner<'_>, check: &str) -> Result<Completion, Failed> {
+/// `config` selects only `check`, and `narrowing` is that of the whole harness.
+fn run_test(
+    config: &KitConfig,
+    runner: &Runner<'_>,
+    check: &str,
+    narrowing: Narrowing,
+) -> Result<Completion, Failed> {
     let mut results = CheckPlan::new(config)?.check_plugin(runner)?;
     // One check may rightly be skipped, but a plugin that cannot even be built must not be green.
     if check != CONSTRUCT {
         results.retain(|result| result.check != Coverage::CHECK);
     }
-    let report = Report::new(results, Vec::new()).collected();
+    let mut report = Report::new(results, Vec::new());
+    runner.describe_in(&mut report, narrowing);
+    let report = report.collected();
     if !report.is_ok() {
         return Err(report.to_string().into());
     }

@@ -8,6 +8,7 @@ mod execute;
 mod harness;
 mod job;
 mod missed;
+mod notice;
 mod plan;
 mod selected;
 mod shrink;
@@ -20,6 +21,7 @@ pub(crate) use execute::Case;
 #[cfg(feature = "harness")]
 pub use harness::Harness;
 pub(crate) use job::CheckJob;
+pub(crate) use notice::with_notice_if_long;
 pub(crate) use plan::CheckPlan;
 pub use selected::catalogue;
 pub(crate) use selected::{SelectedChecks, registry};

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use scrutineer_checks::internal::Surroundings;
 use scrutineer_checks::{Finding, FindingKind};
 
@@ -10,7 +11,8 @@ use crate::options::{Batches, MIN_ENVS, Options, STEPS};
 const MAX_ATTEMPTS: usize = 48;
 /// A failure that took longer to find is left as it is.
 const MAX_COST: Duration = Duration::from_secs(5);
-const MAX_TOTAL_TIME: Duration = Duration::from_secs(20);
+const MAX_TIME_FOR_CHECK: Duration = Duration::from_secs(20);
+const MAX_TIME_FOR_PLUGIN: Duration = Duration::from_secs(60);
 /// How many of the batches with the smallest seeds are tried.
 const EARLY_BATCHES: u64 = 3;
 
@@ -53,9 +55,28 @@ impl Failure {
     }
 }
 
+/// The time that shrinking has taken for one plugin. It decides how small a failure gets, and never
+/// whether there is one.
+#[derive(Default)]
+pub(super) struct TimeBudget {
+    spent: Mutex<Duration>,
+}
+
+impl TimeBudget {
+    /// Calls `shrink` with the deadline for one failure.
+    pub(super) fn spend<T>(&self, shrink: impl FnOnce(Instant) -> T) -> T {
+        let left = MAX_TIME_FOR_PLUGIN.saturating_sub(*self.spent.lock());
+        let start = Instant::now();
+        let result = shrink(start + left.min(MAX_TIME_FOR_CHECK));
+        *self.spent.lock() += start.elapsed();
+        result
+    }
+}
+
 pub(super) struct Shrinker<'a> {
-    /// Runs the check on a fresh subject, and gives its finding if it has one.
-    pub(super) run_again: &'a dyn Fn(&Options) -> Option<Finding>,
+    /// Runs the check on a fresh subject, and gives its finding if it has one. A run is cut short
+    /// at the deadline, since one that passes may take far longer than one that fails.
+    pub(super) run_again: &'a dyn Fn(&Options, Instant) -> Option<Finding>,
     /// Whether the parameters and input files must stay. A repeat line that starts from the user's
     /// `Kit` cannot take them away.
     pub(super) keeps_setup: bool,
@@ -66,25 +87,34 @@ impl Shrinker<'_> {
     /// again, as its repeat does, gives the same result.
     ///
     /// `cost` is how long the check took to fail.
-    pub(super) fn shrink(&self, mut failure: Failure, cost: Duration) -> Failure {
+    pub(super) fn shrink(
+        &self,
+        mut failure: Failure,
+        cost: Duration,
+        deadline: Instant,
+    ) -> Failure {
         if failure.options.no_shrink || !failure.finding.is_failure() {
             return failure;
         }
         if cost > MAX_COST || failure.finding.kind == FindingKind::TimedOut {
             return failure.unfinished();
         }
-        let start = Instant::now();
         let mut tried = Vec::new();
         'rounds: while tried.len() < MAX_ATTEMPTS {
             for options in self.candidates(&failure) {
                 if tried.contains(&options) {
                     continue;
                 }
-                if start.elapsed() > MAX_TOTAL_TIME {
+                if Instant::now() >= deadline {
                     break 'rounds;
                 }
                 tried.push(options.clone());
-                if let Some(smaller) = self.attempt(options, &failure) {
+                let smaller = self.attempt(options, &failure, deadline);
+                // What a run gave that was cut short is not what its repeat would give.
+                if Instant::now() >= deadline {
+                    break 'rounds;
+                }
+                if let Some(smaller) = smaller {
                     failure = smaller;
                     continue 'rounds;
                 }
@@ -95,8 +125,8 @@ impl Shrinker<'_> {
     }
 
     /// Gives what `options` lead to, if that is a smaller form of `failure`.
-    fn attempt(&self, options: Options, failure: &Failure) -> Option<Failure> {
-        let finding = (self.run_again)(&options)?;
+    fn attempt(&self, options: Options, failure: &Failure, deadline: Instant) -> Option<Failure> {
+        let finding = (self.run_again)(&options, deadline)?;
         let found = Failure { options, finding };
         let is_smaller_form =
             found.finding.is_like(&failure.finding) && found.size() < failure.size();
@@ -189,8 +219,12 @@ mod tests {
 
     fn shrink(run_again: &dyn Fn(&Options) -> Option<Finding>, options: Options) -> Failure {
         let finding = run_again(&options).expect("it fails to begin with");
-        Shrinker { run_again, keeps_setup: false }
-            .shrink(Failure { options, finding }, Duration::ZERO)
+        let shrinker = Shrinker { run_again: &|options, _| run_again(options), keeps_setup: false };
+        shrinker.shrink(Failure { options, finding }, Duration::ZERO, far_off())
+    }
+
+    fn far_off() -> Instant {
+        Instant::now() + Duration::from_secs(3600)
     }
 
     #[test]
@@ -222,8 +256,23 @@ mod tests {
     fn a_costly_failure_is_left_as_it_is_and_says_so() {
         let options = Options::default();
         let finding = panic_from(0, 1, &options).unwrap();
-        let shrinker = Shrinker { run_again: &|_| panic!("it must not run"), keeps_setup: false };
-        let left = shrinker.shrink(Failure { options, finding }, 2 * MAX_COST);
+        let shrinker =
+            Shrinker { run_again: &|_, _| panic!("it must not run"), keeps_setup: false };
+        let left = shrinker.shrink(Failure { options, finding }, 2 * MAX_COST, far_off());
         assert!(left.options.no_shrink);
+    }
+
+    #[test]
+    fn what_a_run_gives_after_the_deadline_is_not_taken() {
+        let options = Options::default();
+        let finding = panic_from(0, 1, &options).unwrap();
+        let overrun = |options: &Options, deadline: Instant| {
+            std::thread::sleep(deadline.saturating_duration_since(Instant::now()));
+            panic_from(0, 1, options)
+        };
+        let shrinker = Shrinker { run_again: &overrun, keeps_setup: false };
+        let deadline = Instant::now() + Duration::from_millis(50);
+        let left = shrinker.shrink(Failure { options, finding }, Duration::ZERO, deadline);
+        assert_eq!(left.options, Options { no_shrink: true, ..Options::default() });
     }
 }

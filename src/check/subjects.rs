@@ -9,10 +9,10 @@ use scrutineer_host::DeviceKind;
 use scrutineer_sdk::{Declaration, Kind, Plugin};
 
 use super::missed::Missed;
-use super::{Case, CheckPlan, KitConfig};
+use super::{Case, CheckPlan, KitConfig, with_notice_if_long};
 use crate::error::Error;
 use crate::options::{Options, Origin};
-use crate::report::{CheckResult, Report, ShardPlan};
+use crate::report::{CheckResult, Narrowing, Report, ShardPlan};
 use crate::runner::{Library, Loading, Runner, in_parallel};
 use crate::target::Target;
 
@@ -33,12 +33,16 @@ enum Item<'a> {
     },
 }
 
-impl Item<'_> {
-    fn plugin(&self) -> Option<&Declaration> {
+impl<'a> Item<'a> {
+    fn runner(&self) -> Option<&Runner<'a>> {
         match self {
-            Self::Plugin(runner) => Some(runner.plugin()),
+            Self::Plugin(runner) => Some(runner),
             Self::Library { .. } | Self::Malformed(_) | Self::Missed { .. } => None,
         }
+    }
+
+    fn plugin(&self) -> Option<&Declaration> {
+        self.runner().map(Runner::plugin)
     }
 
     fn has_loaded(&self) -> bool {
@@ -54,10 +58,9 @@ pub(crate) fn check_linked(config: &KitConfig, plugin: Plugin<'_>) -> Result<Rep
         Ok(runner) => Item::Plugin(Box::new(runner)),
         Err(error) => Item::Malformed(error.into_finding()?),
     };
-    let shard = deal_out(&plan, vec![item])?;
-    let results = shard.items.iter().map(|item| check_item(&plan, item));
-    let results = results.collect::<Result<_, _>>()?;
-    shard.report(results, plan.devices.note.clone())
+    check_items(&plan, vec![item], |items| {
+        items.iter().map(|item| check_item(&plan, item)).collect()
+    })
 }
 
 /// Checks each plugin of a library that is open.
@@ -102,10 +105,30 @@ fn check_loadings(plan: &CheckPlan<'_>, loadings: &[Loading]) -> Result<Report, 
     let missed = missed_recordings(plan, &items);
     let note = missed.note();
     items.extend(missed.faults.into_iter().map(|(name, finding)| Item::Missed { name, finding }));
-    let shard = deal_out(plan, items)?;
     let jobs = plan.config.options.jobs;
-    let results = in_parallel(jobs, &shard.items, |item| check_item(plan, item))?;
-    Ok(shard.report(results, plan.devices.note.clone())?.with_notes(note))
+    let report =
+        check_items(plan, items, |items| in_parallel(jobs, items, |item| check_item(plan, item)))?;
+    Ok(report.with_notes(note))
+}
+
+/// Has `check_each` give a list of results for each of the `items` that falls to this run.
+fn check_items<'a>(
+    plan: &CheckPlan<'_>,
+    items: Vec<Item<'a>>,
+    check_each: impl FnOnce(&[Item<'a>]) -> Result<Vec<Vec<CheckResult>>, Error>,
+) -> Result<Report, Error> {
+    let options = &plan.config.options;
+    // A shard describes the plugins of the other shards too, so that a merge can compare builds.
+    let runners = items.iter().filter_map(Item::runner);
+    let runners: Vec<_> =
+        runners.filter(|runner| options.selects(&runner.plugin().name)).cloned().collect();
+    let shard = deal_out(plan, items)?;
+    let results = with_notice_if_long(options, || check_each(&shard.items))?;
+    let mut report = shard.report(results, plan.devices.note.clone())?;
+    for runner in runners {
+        runner.describe_in(&mut report, Narrowing::of_checks(options, runner.plugin()));
+    }
+    Ok(report)
 }
 
 fn missed_recordings(plan: &CheckPlan<'_>, items: &[Item<'_>]) -> Missed {
@@ -113,11 +136,8 @@ fn missed_recordings(plan: &CheckPlan<'_>, items: &[Item<'_>]) -> Missed {
     if !items.iter().all(Item::has_loaded) {
         return Missed::default();
     }
-    let runners = items.iter().filter_map(|item| match item {
-        Item::Plugin(runner) => Some(&**runner),
-        _ => None,
-    });
-    Missed::of(plan, &runners.collect::<Vec<_>>())
+    let runners: Vec<_> = items.iter().filter_map(Item::runner).collect();
+    Missed::of(plan, &runners)
 }
 
 /// Holds the options against the plugins, and keeps the items that this run is to judge.

@@ -29,6 +29,7 @@ fn property(name: &str, value: &str) -> Property {
 
 fn report_properties(report: &Report) -> Vec<Property> {
     let mut properties: Vec<_> = report.remarks().map(|note| property("note", &note)).collect();
+    properties.extend(report.narrowed_by().map(|causes| property("narrowed by", &causes)));
     for section in &report.overview {
         for (key, value) in &section.rows {
             properties.push(property(&format!("{}: {key}", section.title), value));

@@ -22,7 +22,9 @@ const MAX_PARAGRAPH_LETTERS: usize = 4000;
 const MAX_WORD_LETTERS: usize = 12;
 
 pub(super) fn render(report: &Report) -> String {
-    let mut parts = vec![format!("{START}\\textbf{{{}}}", report.verdict())];
+    // Two hyphens in a row would be set as a dash.
+    let verdict = report.verdict().replace("--", "-{}-");
+    let mut parts = vec![format!("{START}\\textbf{{{verdict}}}")];
     for note in report.remarks() {
         parts.push(format!("Note: {}", paragraph(&note)));
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::shard::ShardRecord;
-use super::{CheckResult, Report, Section};
+use super::{Builds, CheckResult, Narrowing, Report, Section};
 use crate::error::Error;
 use crate::files;
 use crate::options::Shard;
@@ -17,8 +17,8 @@ impl Report {
     /// Joins JSON reports, and those in folders. The shards of a run give what it would have given
     /// whole, in any order.
     ///
-    /// A shard that is missing, repeated, cut short or of another run is an `error` named
-    /// `completeness`. Only a path that does not exist is an [`Error`].
+    /// A shard that is missing, repeated, cut short, or of another run or build is an `error`
+    /// named `completeness`. Only a path that does not exist is an [`Error`].
     pub fn merge(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
         let mut merge = Merge::default();
         for path in files::walk(paths, &["json"])? {
@@ -41,6 +41,8 @@ struct Merge {
     seen: BTreeMap<u64, PathBuf>,
     notes: Vec<String>,
     overview: Vec<Section>,
+    narrowed: Narrowing,
+    builds: Builds,
     /// Says what is missing or wrong, a sentence for each.
     holes: Vec<String>,
 }
@@ -51,6 +53,8 @@ struct ShardedRun {
     first: ShardRecord,
     /// The file of each shard, by its index.
     files: BTreeMap<usize, PathBuf>,
+    /// The builds that each shard has judged, by its index.
+    builds: BTreeMap<usize, Builds>,
     /// The results of each item, by its index in the whole run.
     items: BTreeMap<usize, Vec<CheckResult>>,
 }
@@ -63,8 +67,10 @@ impl Merge {
                 self.overview.push(section);
             }
         }
+        self.narrowed += report.narrowed;
+        self.builds += report.builds.clone();
         match report.shard {
-            Some(record) => self.add_shard(path, &record, report.results),
+            Some(record) => self.add_shard(path, &record, report.builds, report.results),
             None => self.add_whole(path, report.results),
         }
     }
@@ -82,7 +88,13 @@ impl Merge {
         }
     }
 
-    fn add_shard(&mut self, path: PathBuf, record: &ShardRecord, results: Vec<CheckResult>) {
+    fn add_shard(
+        &mut self,
+        path: PathBuf,
+        record: &ShardRecord,
+        builds: Builds,
+        results: Vec<CheckResult>,
+    ) {
         let index = self.index_of_run(record);
         let run = &mut self.sharded_runs[index];
         let shard = record.shard;
@@ -91,6 +103,13 @@ impl Merge {
             let first = first.display();
             self.holes.push(format!("shard {shard} is repeated: in {first} and in {name}"));
             return;
+        }
+        if let Some((other, file)) = run.other_build(&builds) {
+            self.holes.push(format!(
+                "{name} and {} are mismatched: they judged different builds of `{file}`. Run every \
+                 shard on one build",
+                other.display()
+            ));
         }
         let items = shard.indices(record.total_items);
         let promised = record.result_counts.iter().copied().fold(0, usize::saturating_add);
@@ -107,6 +126,7 @@ impl Merge {
         // An edited shard may hold more than it lists, and no result may be lost.
         self.unsharded.extend(results);
         run.files.insert(shard.index, path);
+        run.builds.insert(shard.index, builds);
     }
 
     /// Finds the run that a shard belongs to, or adds it.
@@ -118,6 +138,7 @@ impl Merge {
         self.sharded_runs.push(ShardedRun {
             first,
             files: BTreeMap::new(),
+            builds: BTreeMap::new(),
             items: BTreeMap::new(),
         });
         self.sharded_runs.len() - 1
@@ -141,7 +162,8 @@ impl Merge {
             self.holes.push("no shard holds a result".to_owned());
         }
         results.extend(self.holes.into_iter().map(|hole| CheckResult::incomplete("merge", hole)));
-        Report { overview: self.overview, ..Report::new(results, self.notes) }
+        let Self { overview, narrowed, builds, .. } = self;
+        Report { overview, narrowed, builds, ..Report::new(results, self.notes) }
     }
 }
 
@@ -150,6 +172,13 @@ impl ShardedRun {
         self.first.run_digest == record.run_digest
             && self.first.shard.count == record.shard.count
             && self.first.total_items == record.total_items
+    }
+
+    /// Finds a shard that has judged another build. Gives its report, and the file that differs.
+    fn other_build<'r>(&'r self, builds: &'r Builds) -> Option<(&'r Path, &'r str)> {
+        self.builds.iter().find_map(|(index, judged)| {
+            Some((self.files[index].as_path(), judged.difference(builds)?))
+        })
     }
 
     /// Says which shards are missing, if any are.

@@ -1,5 +1,6 @@
 //! The results of a run.
 
+mod build;
 mod collect;
 mod compare;
 mod format;
@@ -13,6 +14,7 @@ mod latex;
 mod markdown;
 #[cfg(feature = "reports")]
 mod merge;
+mod narrowing;
 mod recognize;
 mod result;
 mod shard;
@@ -32,10 +34,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::files::{self, Destination, known_format};
+use build::Builds;
+pub(crate) use build::{Build, CodeFile};
 pub(crate) use collect::test_name;
 pub use compare::Compare;
 pub(crate) use compare::{DEFAULT_TOLERANCE, INTEGER_TOLERANCE};
 pub use format::Format;
+pub(crate) use narrowing::Narrowing;
 pub(crate) use recognize::{REPORT, WHOLE_REPORT};
 pub use result::{CheckResult, SweepPoint};
 pub(crate) use shard::ShardPlan;
@@ -60,6 +65,10 @@ pub struct Report {
     overview: Vec<Section>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     shard: Option<ShardRecord>,
+    #[serde(default, skip_serializing_if = "Narrowing::is_none")]
+    narrowed: Narrowing,
+    #[serde(default, skip_serializing_if = "Builds::is_empty")]
+    builds: Builds,
 }
 
 /// A table that the user has added to the overview.
@@ -85,7 +94,28 @@ impl Report {
         notes.extend(quick_note(&results));
         let mut seen = BTreeSet::new();
         notes.retain(|note| seen.insert(note.clone()));
-        Self { format: FORMAT, results, notes, overview: Vec::new(), shard: None }
+        Self {
+            format: FORMAT,
+            results,
+            notes,
+            overview: Vec::new(),
+            shard: None,
+            narrowed: Narrowing::default(),
+            builds: Builds::default(),
+        }
+    }
+
+    /// Says how the run of one plugin was narrowed, and which build of it was judged. A linked
+    /// plugin has no `library`.
+    pub(crate) fn add_plugin(
+        &mut self,
+        narrowing: Narrowing,
+        library: Option<&Path>,
+        build: Build,
+    ) {
+        self.narrowed += narrowing;
+        let library = library.unwrap_or(Build::PROGRAM.as_ref());
+        self.builds.add(library.display().to_string(), build);
     }
 
     /// The notes that do not follow from the results, and so hold for a report made of this one.
@@ -197,7 +227,8 @@ impl Report {
     /// The part of the report that is about one subject.
     pub fn of(&self, subject: &str) -> Self {
         let results = self.iter().filter(|result| result.subject == subject);
-        Self::new(results.cloned().collect(), self.given_notes())
+        let part = Self::new(results.cloned().collect(), self.given_notes());
+        Self { narrowed: self.narrowed.clone(), builds: self.builds.clone(), ..part }
     }
 
     /// The report for a terminal. [`Display`](fmt::Display) gives it without colour.

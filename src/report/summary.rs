@@ -97,7 +97,7 @@ impl Report {
         Tightest { rows, caption }
     }
 
-    /// Sums the report up in one line, such as "ok: 3 passed, 0 failed, 1 skipped".
+    /// Sums the report up in one line, such as "ok: 3 passed, 0 failed, 1 skipped; narrowed by --quick".
     pub(super) fn verdict(&self) -> String {
         let count = |status| self.iter().filter(|result| result.status == status).count();
         let mut verdict = format!(
@@ -112,7 +112,15 @@ impl Report {
                 verdict += &format!(", {}", counted(count(status), noun));
             }
         }
+        if let Some(causes) = self.narrowed_by() {
+            verdict += &format!("; narrowed by {causes}");
+        }
         verdict
+    }
+
+    /// Names what made the run do less than it does by default, if anything did.
+    pub(super) fn narrowed_by(&self) -> Option<String> {
+        self.narrowed.describe(self.shard.as_ref().map(|record| record.shard))
     }
 
     /// Returns the report's notes, after one that says so if the report is only a shard.

@@ -87,6 +87,10 @@ impl<J: Job> Session<J> for InProcess<'_, J> {
         self.last_duration
     }
 
+    fn give_up_at(&mut self, deadline: Instant) {
+        self.watchdog.cancel_at(deadline);
+    }
+
     fn restart(&mut self) {
         // What the job has kept may hold plugin code and device memory.
         if let Some(started) = self.started.take() {

@@ -1,7 +1,7 @@
 //! What a job is, and what it is given.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use scrutineer_checks::internal::{Effort, on_batches, with_valid_seeds};
 use scrutineer_checks::{Finding, Subject};
@@ -56,6 +56,9 @@ pub(crate) trait Session<J: Job> {
 
     /// Sets the timeout for later requests, wherever one can be stopped without ending this process.
     fn set_timeout(&mut self, _timeout: Duration) {}
+
+    /// Cuts short a request that is still running at `deadline`. Its answer then means nothing.
+    fn give_up_at(&mut self, deadline: Instant);
 
     /// Says that these requests will come, in this order. A second worker may begin them now.
     fn announce(&mut self, _requests: Vec<J::Request>) {}

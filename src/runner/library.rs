@@ -13,6 +13,7 @@ use crate::builtins::BUILTINS;
 use crate::error::Error;
 use crate::files;
 use crate::options::Options;
+use crate::report::Build;
 use crate::target::Target;
 
 /// A library whose plugins can be checked. Its code runs only in worker processes, never in this
@@ -23,6 +24,8 @@ pub struct Library {
     path: Option<PathBuf>,
     source: PluginSource,
     plugins: Arc<[Declaration]>,
+    /// The files that were loaded when it was opened.
+    build: Build,
 }
 
 /// A library, or why the file is none.
@@ -69,8 +72,8 @@ impl Library {
         let absolute = path::absolute(&path).map_err(Error::path(&path))?;
         let source = PluginSource::File { path: absolute.into(), stamp: None };
         Ok(match worker::list_plugins(&source, timeout) {
-            Ok(plugins) => {
-                Loading::Loaded(Self { path: Some(path), source, plugins: plugins.into() })
+            Ok((plugins, build)) => {
+                Loading::Loaded(Self { path: Some(path), source, plugins: plugins.into(), build })
             }
             Err(error) => Loading::Failed { path, finding: error.into_finding()? },
         })
@@ -80,7 +83,12 @@ impl Library {
         let Some(plugin) = BUILTINS.plugin(name) else {
             return Err(Unknown::new("built-in", name, BUILTINS.plugin_names()).into());
         };
-        Ok(Self { path: None, source: PluginSource::Builtins, plugins: [plugin.declare()].into() })
+        Ok(Self {
+            path: None,
+            source: PluginSource::Builtins,
+            plugins: [plugin.declare()].into(),
+            build: Build::default(),
+        })
     }
 
     /// Makes every later worker refuse the file if it is no longer the one that is there now.
@@ -89,6 +97,10 @@ impl Library {
             *stamp = Some(files::stamp(path.as_ref())?);
         }
         Ok(self)
+    }
+
+    pub(super) fn build(&self) -> &Build {
+        &self.build
     }
 
     pub(super) fn source(&self) -> &PluginSource {

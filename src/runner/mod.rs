@@ -4,6 +4,7 @@
 //! knows whether a plugin is linked or loaded, and so only it knows workers, the watchdog and the
 //! GPU lock.
 
+pub(crate) mod build;
 pub(crate) mod devices;
 mod fingerprint;
 mod in_process;
@@ -23,6 +24,8 @@ use scrutineer_sdk::{Declaration, Plugin};
 
 use crate::error::Error;
 use crate::options::{Options, Origin};
+use crate::report::{Build, Narrowing, Report};
+use build::BuildLog;
 pub(crate) use fingerprint::FingerprintJob;
 use in_process::InProcess;
 pub(crate) use in_process::with_gpu_lock;
@@ -46,7 +49,7 @@ enum Source<'a> {
     /// The plugin runs in this process.
     Linked(Plugin<'a>),
     /// The plugin is one of this library's, and runs in workers.
-    Loaded(Library),
+    Loaded(Library, BuildLog),
 }
 
 /// How a job is to set its plugin up.
@@ -71,17 +74,17 @@ impl<'a> Runner<'a> {
 
     /// A runner for each plugin of `library`.
     pub(crate) fn all_of(library: &Library) -> Vec<Self> {
-        let runner = |plugin: &Declaration| Self {
-            plugin: plugin.clone(),
-            source: Source::Loaded(library.clone()),
-        };
-        library.plugins().iter().map(runner).collect()
+        library.plugins().iter().map(|plugin| Self::loaded(library, plugin)).collect()
     }
 
     /// A runner for the plugin that `subjects` names or, with no name, for the library's only one.
     pub(crate) fn one_of(library: &Library, subjects: &[String]) -> Result<Self, Error> {
-        let plugin = library.only_plugin(subjects)?.clone();
-        Ok(Self { plugin, source: Source::Loaded(library.clone()) })
+        Ok(Self::loaded(library, library.only_plugin(subjects)?))
+    }
+
+    fn loaded(library: &Library, plugin: &Declaration) -> Self {
+        let log = BuildLog::starting_from(library.build().clone());
+        Self { plugin: plugin.clone(), source: Source::Loaded(library.clone(), log) }
     }
 
     pub(crate) fn plugin(&self) -> &Declaration {
@@ -91,15 +94,28 @@ impl<'a> Runner<'a> {
     pub(crate) fn origin(&self) -> Origin<'_> {
         match &self.source {
             Source::Linked(_) => Origin::Linked(self.plugin.kind),
-            Source::Loaded(library) => library.path().map_or(Origin::Builtin, Origin::InLibrary),
+            Source::Loaded(library, _) => library.path().map_or(Origin::Builtin, Origin::InLibrary),
         }
+    }
+
+    /// The files of the plugin's code, as far as its jobs have loaded them.
+    pub(crate) fn build(&self) -> Build {
+        match &self.source {
+            Source::Linked(_) => build::of_this_process(),
+            Source::Loaded(_, log) => log.read(),
+        }
+    }
+
+    /// Tells `report` which build its run has judged, and how that run was narrowed.
+    pub(crate) fn describe_in(&self, report: &mut Report, narrowing: Narrowing) {
+        report.add_plugin(narrowing, self.origin().library(), self.build());
     }
 
     /// Refuses what could not reach the plugin, since a worker gets only the options.
     pub(crate) fn accept(&self, extras: &Extras<'_>) -> Result<(), Error> {
         match self.source {
             Source::Linked(_) => Ok(()),
-            Source::Loaded(_) => extras.require_none(),
+            Source::Loaded(..) => extras.require_none(),
         }
     }
 
@@ -107,7 +123,7 @@ impl<'a> Runner<'a> {
     pub(crate) fn require_pinned_build(&self) -> Result<(), Error> {
         match &self.source {
             Source::Linked(_) => Ok(()),
-            Source::Loaded(library) => library.source().require_pinned_build(),
+            Source::Loaded(library, _) => library.source().require_pinned_build(),
         }
     }
 
@@ -134,7 +150,7 @@ impl<'a> Runner<'a> {
                 // The caller may be a test, whose thread has a small stack.
                 threads::with_large_stack(run).map_err(Error::Worker)?
             }
-            Source::Loaded(library) => {
+            Source::Loaded(library, log) => {
                 let assignment = Assignment {
                     source: library.source().clone(),
                     plugin: self.plugin.name.clone(),
@@ -143,7 +159,7 @@ impl<'a> Runner<'a> {
                     on_one_thread: false,
                     batches: None,
                 };
-                body(&mut InWorker::new(job, assignment)?)
+                body(&mut InWorker::new(job, assignment)?.logging_to(log.clone()))
             }
         }
     }

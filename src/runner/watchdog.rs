@@ -2,7 +2,7 @@
 
 use std::io::{self, Write as _};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use parking_lot::{Condvar, Mutex};
@@ -30,6 +30,7 @@ struct Shared {
 struct State {
     work: Option<Work>,
     activity: Activity,
+    cancel_at: Option<Instant>,
     is_dropped: bool,
 }
 
@@ -45,6 +46,11 @@ impl Watchdog {
         let thread = thread::Builder::new().name("scrutineer watchdog".into());
         thread.spawn(move || watch_until_dropped(&for_thread, timeout))?;
         Ok(Self { shared, timeout })
+    }
+
+    /// Makes every launch after `deadline` fail, so that the work ends soon.
+    pub(super) fn cancel_at(&self, deadline: Instant) {
+        self.shared.state.lock().cancel_at = Some(deadline);
     }
 
     pub(super) fn watch<T>(&self, description: String, body: impl FnOnce() -> T) -> T {
@@ -80,6 +86,9 @@ fn copy(from: &Activity, to: &mut Activity) {
 fn watch_until_dropped(shared: &Shared, timeout: Duration) {
     let mut state = shared.state.lock();
     while !state.is_dropped {
+        if state.cancel_at.is_some_and(|deadline| Instant::now() >= deadline) {
+            shared.progress.cancel();
+        }
         let State { work, activity, .. } = &mut *state;
         if let Some(work) = work
             && work.timer.has_run_out(shared.progress.read())

@@ -208,7 +208,7 @@ fn a_flood_of_output_does_not_reach_the_report() {
         let options = ["--format=json", "--skip=hot_path.blocking"];
         let ran = Ran::of(command().arg("check").arg(flooding).args(options));
         assert_eq!(ran.status, 0, "{ran:?}");
-        assert_eq!(ran.stderr, "");
+        assert!(ran.complaints().is_empty(), "{ran:?}");
         ran.report().assert_ok();
     }
 }

@@ -12,7 +12,7 @@ use crate::support::*;
 fn with_no_target_every_built_in_is_checked() {
     let ran = cli(["check"]);
     assert_eq!(ran.status, 0, "{ran:?}");
-    assert_eq!(ran.stderr, "");
+    assert!(ran.complaints().is_empty(), "{ran:?}");
     for wanted in ["external on cpu", "polar on cpu", "\nok: "] {
         assert_contains(&ran.stdout, wanted);
     }

@@ -2,6 +2,7 @@
 
 mod backends;
 mod broken_libraries;
+mod builds;
 mod c_cases;
 mod command_line;
 mod components;
@@ -32,6 +33,7 @@ mod long_runs;
 mod low_yields;
 mod margins;
 mod mended_twins;
+mod narrowing;
 mod new_projects;
 mod no_false_alarms;
 mod on_slurm;

@@ -57,7 +57,8 @@ fn a_terminal_gets_a_bar_and_a_pipe_nothing() {
     // The command holds the screen open, which would keep the read below from ending.
     drop(check);
 
-    assert_eq!(workshop.cli(words).stderr, "");
+    let piped = workshop.cli(words);
+    assert!(piped.complaints().is_empty(), "{piped:?}");
 
     let mut shown = Vec::new();
     // A terminal reports the end of its input as an error.

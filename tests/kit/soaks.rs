@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use scrutineer::checks::{SoakRole, Units};
 use scrutineer::host::{Device, Generation, OnInvalid, Pipeline, Program, Unit};
 use scrutineer::sdk::prelude::*;
-use scrutineer::{DeviceKind, Kit, Report, Soak, Status, Target, from_fn};
+use scrutineer::{DeviceKind, FindingKind, Kit, Report, Soak, Status, Target, from_fn};
 use scrutineer_defects::{Defect, Needs};
 
 use crate::support::*;
@@ -374,4 +374,49 @@ fn bad_usage_is_refused_and_leaves_nothing() {
     }
     // The one file left is the header that every workshop starts with.
     assert_eq!(std::fs::read_dir(workshop.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_soak_with_no_check_that_applies_is_refused() {
+    let workshop = Workshop::new();
+    workshop.scatter();
+    let ran = workshop.cli("soak libscatter.so --seeds 100 --only output.closed");
+    assert_eq!(ran.status, 2);
+    assert_contains(&ran.stderr, "no selected check applies to `scatter`");
+}
+
+#[test]
+fn a_soak_in_which_hardly_any_env_is_valid_falls_short() {
+    let yield_at_one_in = |period: u64| {
+        let plugin = sketch(move |b| {
+            let args = (
+                b.seeds()?,
+                b.output(Channel::new("value"))?,
+                b.output(Channel::new("valid").validity())?,
+            );
+            let draw =
+                b.per_env("draw", move |seed: &u64, value: &mut u64, valid: &mut bool| {
+                    *value = *seed;
+                    *valid = seed.is_multiple_of(period);
+                })?;
+            Ok(Instance::new(move |ctx| ctx.launch(draw, Threads::per_env(1), args)))
+        });
+        let report = Kit::new().soak(&plugin, &Soak::new(2_000)).unwrap();
+        result(&report, "yield").kind
+    };
+    assert_eq!(yield_at_one_in(20), None);
+    assert_eq!(yield_at_one_in(500), Some(FindingKind::FellShort));
+}
+
+#[test]
+fn the_end_of_an_episode_is_compared_for_every_seed() {
+    let workshop = Workshop::new();
+    for seed in 30..36 {
+        let define = format!("RARE_SEED={seed}");
+        workshop.compile("tests/fixtures/rare_end.c", "rare_end", &[&define]);
+        let words = "librare_end.so --seeds 48 --max-failures 1";
+        let report = Ran::of(&mut soak(&workshop, words)).report();
+        assert_eq!(result(&report, "determinism").status, Status::Fail, "{report}");
+        assert_eq!(report.notes(), [format!("`rare_end` failed at these seeds: {seed}")]);
+    }
 }

@@ -187,6 +187,11 @@ impl Ran {
         ran
     }
 
+    /// The lines of standard error, without the notice that a busy machine may get of a long run.
+    pub(crate) fn complaints(&self) -> Vec<&str> {
+        self.stderr.lines().filter(|line| !line.contains("this run will take a while")).collect()
+    }
+
     pub(crate) fn report(&self) -> Report {
         serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:?}"))
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use scrutineer::checks::Batch;
 use scrutineer::testing::{FreshProcess, ProcessError};
-use scrutineer::{Check, Finding, FindingKind, Library, Subject, from_fn};
+use scrutineer::{Check, DeviceKind, Finding, FindingKind, Kit, Library, Status, Subject, from_fn};
 
 use crate::support::*;
 
@@ -128,4 +128,31 @@ fn linked_code_has_a_large_stack_on_every_thread() {
     });
     let kit = kit().only("determinism.*").only("instances.isolated").only("hot_path.blocking");
     kit.generator(&large_locals).unwrap().assert_ok();
+}
+
+#[test]
+fn a_crash_a_hang_or_a_panic_is_no_expected_failure() {
+    let kit = kit().only("construct").expect_failure("construct", "known").timeout(TIMEOUT);
+    let workshop = Workshop::new();
+    for accident in ["PER_ENV=_exit(3)", "PER_ENV=pause()"] {
+        let report = kit.library(&c_generator(&workshop, &[accident, "AGAIN=0"])).unwrap();
+        assert_eq!(result(&report, "construct").status, Status::Fail, "{report}");
+    }
+    let report = kit.generator(&from_fn(|_| -> u8 { panic!("no room") })).unwrap();
+    assert_eq!(result(&report, "construct").status, Status::Fail, "{report}");
+}
+
+#[test]
+fn shrinking_gives_up_on_a_run_that_would_not_end() {
+    let fails_or_goes_on = Check::new("endless", |subject: &Subject| -> Result<String, Finding> {
+        while subject.batches()[0].seeds().len() < 8 {
+            subject.generate(&Batch::consecutive(0, 1))?;
+        }
+        Err(Finding::Fail("only with all envs".to_owned()))
+    });
+    let kit = Kit::new().device(DeviceKind::Cpu).check(fails_or_goes_on).only("endless");
+    let report = kit.generator(&from_fn(slow)).unwrap();
+    let failure = result(&report, "endless");
+    assert_eq!(failure.message, "only with all envs");
+    assert_eq!(failure.repeat.as_deref(), Some(r#"kit.only("endless").generator(&plugin)"#));
 }

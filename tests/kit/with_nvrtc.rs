@@ -19,14 +19,14 @@ fn compile_polar(command: &mut Command) -> CheckResult {
 }
 
 #[test]
-fn without_a_usable_nvrtc_the_check_is_a_skip_that_says_why() {
+fn a_setting_that_names_no_usable_nvrtc_is_an_error_that_says_why() {
     let workshop = Workshop::new();
     let missing = compile_polar(command().env("SCRUTINEER_NVRTC", workshop.path("")));
-    assert_eq!(missing.status, Status::Skip);
+    assert_eq!(missing.status, Status::Error);
     assert_contains(&missing.message, "which SCRUTINEER_NVRTC names");
 
     let wrong_library = compile_polar(command().env("SCRUTINEER_NVRTC", workshop.scatter()));
-    assert_eq!(wrong_library.status, Status::Skip);
+    assert_eq!(wrong_library.status, Status::Error);
     assert_contains(&wrong_library.message, "does not work");
 }
 

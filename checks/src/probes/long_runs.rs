@@ -19,7 +19,7 @@ use crate::subject::run::run_fresh;
 use crate::subject::snapshot::Snapshot;
 
 /// The steps of a long run of a component that is no environment.
-pub(crate) const COMPONENT_STEPS: usize = 1_024;
+pub const COMPONENT_STEPS: usize = 1_024;
 /// The steps that a long run takes into the episode after an end.
 const STEPS_AFTER_AN_END: usize = 16;
 /// A long run has as many envs as take about so many steps together.

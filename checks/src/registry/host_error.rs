@@ -38,7 +38,7 @@ fn kind_of(error: &Error) -> FindingKind {
     match error {
         Error::Unsupported(_) => FindingKind::NothingToCheck,
         Error::Refused(_) => FindingKind::Refused,
-        Error::Absent(_) | Error::DeviceLost(_) => FindingKind::Unjudged,
+        Error::Absent(_) | Error::BadSetting(_) | Error::DeviceLost(_) => FindingKind::Unjudged,
         Error::Plugin { .. } if error.is_panic() => FindingKind::Panicked,
         Error::Plugin { .. } => FindingKind::Failed,
         _ if error.is_too_large() => FindingKind::TooLarge,

@@ -91,13 +91,25 @@ impl Verdict {
         }
     }
 
-    /// Turns a failure into an expected one, and a pass into a failure.
+    /// Whether a failure of this kind can be an expected one. After a crash, a hang or a panic no
+    /// rule was judged, so those cannot.
+    #[doc(hidden)]
+    pub fn can_expect(kind: FindingKind) -> bool {
+        !matches!(kind, FindingKind::Crashed | FindingKind::TimedOut | FindingKind::Panicked)
+    }
+
+    /// Turns a failure into an expected one, and a pass into a failure. A crash, a hang or a panic
+    /// stays a failure.
     pub fn expecting_failure(mut self, reason: &str) -> Self {
         match self.status {
             Status::Pass => {
                 self.status = Status::Fail;
                 self.kind = Some(FindingKind::UnexpectedPass);
                 self.message = with_reason("passed, but was expected to fail", reason);
+            }
+            Status::Fail if !self.kind.is_none_or(Self::can_expect) => {
+                let heading = "a crash, a hang or a panic cannot be expected, so mend or skip it";
+                self.message = format!("{heading}; {}", self.message);
             }
             Status::Fail => {
                 self.status = Status::Xfail;

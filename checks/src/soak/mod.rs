@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::probes::compare::{find_difference, same_envs};
 use crate::probes::digests::with_digests;
+use crate::probes::episodes::Episodes;
 use crate::probes::long_runs::steps_past_an_end;
 use crate::probes::yields::Yield;
 use crate::registry::{Check, Finding, Registry, Selection, SoakRole};
@@ -124,13 +125,9 @@ impl SoakChecks {
     }
 
     /// Judges the first batch of a subject whose effort is that of a soak.
-    pub fn check_batch(&self, mut subject: Subject<'_>) -> Result<BatchPass, BatchFailure> {
-        if subject.declaration().is_environment {
-            subject = with_digests(&subject);
-            let steps = steps_past_an_end(&subject, 0);
-            subject.schedule.set_undisturbed_steps(steps);
-        }
-        match self.judge(&subject) {
+    pub fn check_batch(&self, subject: Subject<'_>) -> Result<BatchPass, BatchFailure> {
+        let subject = with_whole_episodes(subject).map_err(BatchFailure::from);
+        match subject.and_then(|subject| self.judge(&subject)) {
             Err(failure) if failure.finding.is_skip() => Ok(self.all_idle(&failure.finding)),
             judged => judged,
         }
@@ -232,6 +229,19 @@ impl SoakChecks {
             None
         }
     }
+}
+
+/// The subject, whose runs take every env of an environment past an end before any is reset.
+fn with_whole_episodes(subject: Subject<'_>) -> Result<Subject<'_>, Finding> {
+    if !subject.declaration().is_environment {
+        return Ok(subject);
+    }
+    let mut variant = with_digests(&subject);
+    // If the drive fails, it is unknown where the episodes end.
+    Episodes::of(&variant)?;
+    let steps = steps_past_an_end(&variant, 0);
+    variant.schedule.set_undisturbed_steps(steps);
+    Ok(variant)
 }
 
 /// Runs the subject's whole pipeline on the batch, and counts the envs that it accepts.

@@ -1,6 +1,7 @@
 //! Defines functions of the C library in the program itself, so that every caller comes here first.
 
 mod heap;
+mod loader;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};

@@ -16,6 +16,7 @@ pub(crate) mod clock;
 ))]
 mod hooks;
 pub(crate) mod ledger;
+pub(crate) mod libraries;
 pub(crate) mod pages;
 pub(crate) mod stack;
 pub(crate) mod state;
@@ -39,6 +40,11 @@ mod hooks {
         };
         Err(reason.to_owned())
     }
+}
+
+/// Whether the checks can see the calls that plugin code makes into the C library.
+pub fn are_hooks_live() -> bool {
+    [calls::Family::Heap, calls::Family::Clock].iter().all(|family| family.require_live().is_ok())
 }
 
 /// Sets a thread-local `variable` to `value` while `body` runs.

@@ -128,6 +128,9 @@ pub enum Error {
     /// There is no CUDA device, or no compiler for it.
     #[error("{0}")]
     Absent(String),
+    /// An environment variable names something that cannot be used.
+    #[error("{0}")]
+    BadSetting(String),
     /// CUDA code does not compile, or does not fit the kernel that it is given for.
     #[error("kernel `{kernel}` {problem}")]
     Compile {

@@ -215,7 +215,7 @@ pub(crate) fn working_on(env: usize, seed: Option<u64>, is_spread: bool) {
 }
 
 /// Runs host code on behalf of a plugin.
-pub(crate) fn suspend<T>(code: impl FnOnce() -> T) -> T {
+pub fn suspend<T>(code: impl FnOnce() -> T) -> T {
     with_phase(None, code)
 }
 

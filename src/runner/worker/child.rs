@@ -1,17 +1,23 @@
 //! The worker's own side.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use scrutineer_checks::internal::{Fingerprint, FingerprintRequest, Isolation, ProcessState};
+use scrutineer_checks::internal::{
+    Fingerprint, FingerprintRequest, Isolation, ProcessState, loaded_libraries,
+};
 use scrutineer_checks::{Batch, Finding, Subject};
 use scrutineer_host::device::Cuda;
 use scrutineer_host::scope::{self, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Assignment, InWorker, Order, PluginSource, Reply, breadcrumb, platform, send};
+use super::{
+    Assignment, InWorker, Listing, Order, PluginSource, Reply, breadcrumb, platform, send,
+};
 use crate::builtins::BUILTINS;
 use crate::extension::Extension;
 use crate::runner::{Context, Extras, FingerprintJob, Job, JobError, Session};
@@ -79,8 +85,14 @@ fn load(source: &PluginSource, socket: &Socket<'_>) -> io::Result<Extension<'sta
 
 fn list(source: &PluginSource, socket: &Socket<'_>) -> io::Result<()> {
     let library = load(source, socket)?;
-    let declarations: Vec<_> = library.plugins.iter().map(|plugin| plugin.declare()).collect();
-    socket.send(&declarations)
+    let plugins = library.plugins.iter().map(|plugin| plugin.declare()).collect();
+    socket.send(&Listing { plugins, libraries: new_libraries(&mut HashSet::new()) })
+}
+
+/// The paths of the loaded libraries that are not `known`. They are known from now on.
+fn new_libraries(known: &mut HashSet<OsString>) -> Vec<OsString> {
+    let paths = loaded_libraries().into_iter().map(OsString::from);
+    paths.filter(|path| known.insert(path.clone())).collect()
 }
 
 fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::Result<()> {
@@ -113,12 +125,14 @@ fn serve_job<J: Job>(json: &str, context: &Context<'_>, socket: &mut Socket<'_>)
     let started = job.start(context);
     socket.send(&started.as_ref().map(|_| ()))?;
     let Ok(handler) = started else { return Ok(()) };
+    let mut known_libraries = HashSet::new();
     loop {
         let request = socket.receive()?;
         let start = Instant::now();
         let answer = handler(request);
         let duration = start.elapsed();
-        socket.send(&Reply { answer, duration, has_lost_gpu: Cuda::is_lost() })?;
+        let new_libraries = new_libraries(&mut known_libraries);
+        socket.send(&Reply { answer, duration, has_lost_gpu: Cuda::is_lost(), new_libraries })?;
     }
 }
 

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use scrutineer_checks::{Finding, FindingKind};
 use scrutineer_host::scope::{Activity, Progress};
@@ -30,6 +30,8 @@ pub(super) struct Connection {
     socket: BufReader<UnixStream>,
     breadcrumb: File,
     stderr: Tail,
+    /// The time at which a wait ends even if the worker is making progress.
+    deadline: Option<Instant>,
 }
 
 /// Why no message came.
@@ -73,7 +75,11 @@ impl Connection {
         command.stderr(Stdio::piped());
         let mut child = Child::spawn(&mut command)?;
         let stderr = child.follow_stderr(STDERR_BYTES)?;
-        Ok(Self { child, socket: BufReader::new(socket), breadcrumb, stderr })
+        Ok(Self { child, socket: BufReader::new(socket), breadcrumb, stderr, deadline: None })
+    }
+
+    pub(super) fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.deadline = deadline;
     }
 
     /// Sends a message. If the worker is dead, the next [`receive`](Self::receive) says so.
@@ -127,7 +133,8 @@ impl Connection {
             if has_ended {
                 return Err(Silence::Closed);
             }
-            if has_stalled(&self.breadcrumb, timer) {
+            let is_overdue = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            if is_overdue || has_stalled(&self.breadcrumb, timer) {
                 return Err(Silence::TimedOut);
             }
         }

@@ -5,7 +5,7 @@
 //!
 //! | The kit sends | The worker answers |
 //! |---|---|
-//! | [`Order::List`] | Whether the library loaded, and then its declarations |
+//! | [`Order::List`] | Whether the library loaded, and then its [`Listing`] |
 //! | [`Order::Run`], and then the job | Whether the library loaded, and then whether the job started |
 //! | Any number of requests | A [`Reply`] to each |
 
@@ -22,15 +22,18 @@ use std::time::Duration;
 
 use scrutineer_checks::Batch;
 use scrutineer_host::DeviceKind;
+use scrutineer_sdk::Declaration;
 use serde::{Deserialize, Serialize};
 
-use super::JobError;
+use super::{JobError, build};
 use crate::error::Error;
 use crate::files;
 use crate::options::Options;
+use crate::report::Build;
 pub(super) use child::OwnProcess;
 pub(crate) use child::{KnownJob, serve};
 pub(crate) use platform::MARK;
+pub(super) use platform::own_program;
 pub(super) use session::{InWorker, list_plugins};
 
 /// Where a worker finds its plugins.
@@ -45,6 +48,14 @@ pub(crate) enum PluginSource {
 }
 
 impl PluginSource {
+    /// The build of a worker that has `loaded` these libraries. The built-ins have none.
+    fn build(&self, loaded: &[OsString]) -> Build {
+        match self {
+            Self::Builtins => Build::default(),
+            Self::File { path, .. } => build::of_library(path.as_ref(), loaded),
+        }
+    }
+
     /// Fails if the file is pinned, and has been replaced since.
     pub(crate) fn require_pinned_build(&self) -> Result<(), Error> {
         if let Self::File { path, stamp: Some(pinned) } = self
@@ -77,6 +88,14 @@ enum Order {
     Run { job_name: String, assignment: Box<Assignment> },
 }
 
+/// What a worker finds in a library.
+#[derive(Serialize, Deserialize)]
+struct Listing {
+    plugins: Vec<Declaration>,
+    /// The paths of the libraries that the worker has loaded.
+    libraries: Vec<OsString>,
+}
+
 /// What a worker says to a request.
 #[derive(Serialize, Deserialize)]
 struct Reply<T> {
@@ -85,6 +104,8 @@ struct Reply<T> {
     duration: Duration,
     /// Whether a fault has left the process unable to use its GPU.
     has_lost_gpu: bool,
+    /// The paths of the libraries that the worker has loaded since its last reply.
+    new_libraries: Vec<OsString>,
 }
 
 fn encode(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {

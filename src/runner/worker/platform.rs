@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
 use std::{env, io, ptr, slice, thread};
@@ -22,12 +22,14 @@ pub(crate) const MARK: &str = "SCRUTINEER_WORKER";
 /// How often a worker writes down its progress.
 const PROGRESS_MILLIS: libc::c_int = 20;
 
+/// A path that leads to this program, on Linux even after a rebuild has replaced its file.
+pub(in crate::runner) fn own_program() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
+}
+
 /// The command that starts this program again, as a worker.
 pub(super) fn worker_command() -> io::Result<Command> {
-    // The link still leads to this program after a rebuild has replaced its file.
-    let program =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
-    let mut command = Command::new(program);
+    let mut command = Command::new(own_program()?);
     // If the program were not diverted, a test harness would reject the argument and not run its
     // tests again.
     command.arg0("scrutineer-worker").arg("--scrutineer-worker").env(MARK, "1");

@@ -7,19 +7,22 @@ use scrutineer_checks::{Finding, FindingKind};
 use scrutineer_sdk::Declaration;
 
 use super::connection::{Connection, Death};
-use super::{Assignment, Order, PluginSource, Reply};
+use super::{Assignment, Listing, Order, PluginSource, Reply};
 use crate::error::Error;
+use crate::report::Build;
+use crate::runner::build::BuildLog;
 use crate::runner::{Job, JobError, Session};
 
-/// Has a worker load `source`, and gives what its plugins declare.
+/// Has a worker load `source`, and gives what its plugins declare, and its build.
 pub(in crate::runner) fn list_plugins(
     source: &PluginSource,
     timeout: Duration,
-) -> Result<Vec<Declaration>, JobError> {
+) -> Result<(Vec<Declaration>, Build), JobError> {
     let mut worker = Connection::spawn(timeout)?;
     worker.send(&Order::List(source.clone()))?;
     wait_for_loading(&mut worker, timeout, FindingKind::BrokeRule)?;
-    Ok(worker.receive(timeout).map_err(|death| died_loading(*death))?)
+    let listing: Listing = worker.receive(timeout).map_err(|death| died_loading(*death))?;
+    Ok((listing.plugins, source.build(&listing.libraries)))
 }
 
 /// A library that the worker refuses gives a finding of this `kind`.
@@ -53,6 +56,10 @@ pub(in crate::runner) struct InWorker<'a, J: Job> {
     worker: Option<Result<Connection, Finding>>,
     second: Option<SecondWorker<J>>,
     last_duration: Duration,
+    /// Where to note the files that workers load, if anybody wants to know.
+    build_log: Option<BuildLog>,
+    /// The time at which a request is given up, if there is one.
+    deadline: Option<Instant>,
 }
 
 /// A worker that has been sent requests before they are asked.
@@ -73,7 +80,13 @@ impl<'a, J: Job> InWorker<'a, J> {
             worker: None,
             second: None,
             last_duration: Duration::ZERO,
+            build_log: None,
+            deadline: None,
         })
+    }
+
+    pub(in crate::runner) fn logging_to(self, build_log: BuildLog) -> Self {
+        Self { build_log: Some(build_log), ..self }
     }
 
     /// Starts a worker and sends it the job, without waiting for it.
@@ -120,10 +133,16 @@ impl<'a, J: Job> InWorker<'a, J> {
         request: J::Request,
     ) -> Result<Reply<J::Answer>, Finding> {
         let start = Instant::now();
+        worker.set_deadline(self.deadline);
         let received = worker.receive::<Reply<J::Answer>>(self.request_timeout);
         self.last_duration = start.elapsed();
         let reply = received.map_err(|death| self.explain(*death, request))?;
         self.last_duration = reply.duration;
+        if let Some(log) = &self.build_log
+            && !reply.new_libraries.is_empty()
+        {
+            log.add(self.assignment.source.build(&reply.new_libraries));
+        }
         Ok(reply)
     }
 
@@ -137,6 +156,7 @@ impl<'a, J: Job> InWorker<'a, J> {
         }
         let assignment = Assignment { on_one_thread: true, ..self.assignment.clone() };
         let Ok(mut session) = Self::new(self.job, assignment) else { return finding };
+        session.deadline = self.deadline;
         match session.ask(request) {
             Err(JobError::Plugin(exact)) if exact.kind == FindingKind::Crashed => exact,
             _ => finding,
@@ -181,6 +201,10 @@ impl<J: Job> Session<J> for InWorker<'_, J> {
 
     fn set_timeout(&mut self, timeout: Duration) {
         self.request_timeout = timeout;
+    }
+
+    fn give_up_at(&mut self, deadline: Instant) {
+        self.deadline = Some(deadline);
     }
 
     /// If the second worker fails to start, the first gets these requests like any others.

@@ -196,9 +196,10 @@ fn require_each_upstream_placed(setup: &Setup<'_>, options: &Options) -> Result<
 fn blame(error: HostError) -> JobError {
     match error.root() {
         cause @ HostError::OutOfMemory { .. } => JobError::usage(cause),
-        HostError::Absent(_) | HostError::Refused(_) | HostError::Unsupported(_) => {
-            JobError::usage(error)
-        }
+        HostError::Absent(_)
+        | HostError::BadSetting(_)
+        | HostError::Refused(_)
+        | HostError::Unsupported(_) => JobError::usage(error),
         _ => JobError::Plugin(error.into()),
     }
 }

@@ -7,7 +7,8 @@ use rangemap::RangeSet;
 use scrutineer_checks::internal::Tally;
 use serde::{Deserialize, Serialize};
 
-use crate::CheckResult;
+use crate::report::{Build, CheckResult};
+use crate::runner::build::is_outdated;
 
 pub(super) type Seeds = RangeSet<u64>;
 
@@ -20,6 +21,9 @@ pub(super) struct Covered {
     pub(super) tried: Seeds,
     pub(super) tally: Tally,
     pub(super) failures: BTreeMap<u64, Vec<CheckResult>>,
+    /// The files of code that ran these seeds.
+    #[serde(default)]
+    pub(super) build: Build,
 }
 
 impl AddAssign for Covered {
@@ -27,6 +31,7 @@ impl AddAssign for Covered {
         self.tried.extend(other.tried);
         self.tally += other.tally;
         self.failures.extend(other.failures);
+        self.build += other.build;
     }
 }
 
@@ -36,6 +41,16 @@ impl Covered {
         self.tried.insert(last..last + 1);
         self.failures.insert(seed, results);
         self
+    }
+
+    /// The name of a file of code that is no longer the one that ran these seeds. `present` has the
+    /// files that the plugin has loaded this time, which need not be all.
+    pub(super) fn rebuilt_file(&self, present: &Build) -> Option<&str> {
+        // The loader may find a library in another folder this time.
+        let found_elsewhere = self.build.difference(present);
+        found_elsewhere.or_else(|| {
+            self.build.files().find(|file| is_outdated(file)).map(|file| file.name.as_str())
+        })
     }
 
     /// Returns the `seeds` that must still be tried to know the lowest `max_failures` failures.

@@ -7,13 +7,14 @@ use scrutineer_checks::internal::counted;
 use scrutineer_checks::{Check, Selection, SoakRole};
 use scrutineer_host::DeviceKind;
 use scrutineer_host::device::Cpu;
+use scrutineer_sdk::Declaration;
 
 use super::covered::{self, Covered, Seeds};
 use super::{Progress, Soak};
 use crate::check::{KitConfig, registry};
 use crate::error::Error;
 use crate::options::{MAX_ENVS, Options};
-use crate::report::ShardPlan;
+use crate::report::{Narrowing, ShardPlan};
 use crate::runner::Runner;
 
 const MAX_TASKS: usize = 1000;
@@ -27,6 +28,7 @@ pub(super) struct SoakPlan<'a> {
     pub(super) runner: Runner<'a>,
     /// The selection of checks in the user's own patterns.
     pub(super) given_selection: Selection,
+    pub(super) narrowing: Narrowing,
     pub(super) soak: &'a Soak,
     /// The seeds of this shard.
     pub(super) seeds: Range<u64>,
@@ -59,7 +61,7 @@ impl<'a> SoakPlan<'a> {
         let all_seeds = seed_range(first_seed, soak.seeds, shards)?;
 
         let mut options = given.for_plugin(plugin);
-        options.checks = select_checks(config)?;
+        options.checks = select_checks(config, plugin)?;
         options.devices = vec![device];
         options.seeds.clear();
         options.subjects.clear();
@@ -70,6 +72,7 @@ impl<'a> SoakPlan<'a> {
         Ok(Self {
             config: config.with_options(options),
             given_selection: given.checks.clone(),
+            narrowing: Narrowing::of_soak(given, plugin),
             soak,
             seeds: own_seeds.first().cloned().expect("each shard has a seed"),
             shard,
@@ -150,7 +153,7 @@ fn seed_range(first: u64, count: u64, shards: usize) -> Result<Range<u64>, Error
 }
 
 /// Resolves the user's patterns among the checks that a soak makes of every batch.
-fn select_checks(config: &KitConfig) -> Result<Selection, Error> {
+fn select_checks(config: &KitConfig, plugin: &Declaration) -> Result<Selection, Error> {
     let registry = registry(&config.extras.extension, None);
     let of_soak = registry
         .iter()
@@ -159,6 +162,14 @@ fn select_checks(config: &KitConfig) -> Result<Selection, Error> {
     let mut selection = config.options.checks.resolve(&names)?;
     if !names.iter().any(|name| selection.runs(name)) {
         return Err(Error::usage("nothing is selected: every check of a soak is skipped"));
+    }
+    let runs_on_plugin =
+        |check: &Check<_>| selection.runs(check.name()) && check.applies_to(plugin);
+    if !registry.iter().filter(|check| names.contains(&check.name())).any(runs_on_plugin) {
+        let name = &plugin.name;
+        return Err(Error::usage(format!(
+            "nothing is selected: no selected check applies to `{name}`"
+        )));
     }
     let reported = names.into_iter().filter(|name| selection.reports(name));
     selection.only = reported.map(str::to_owned).collect();

@@ -11,6 +11,10 @@ use crate::check::{Case, SelectedChecks};
 use crate::error::Error;
 use crate::report::{CheckResult, Report};
 
+/// A soak falls short if fewer envs than this are valid, and also less than one in [`RARE`].
+const ENOUGH_VALID: u64 = 1_000;
+const RARE: u64 = 100;
+
 /// `holes` has a sentence for each part of the seeds that is missing.
 pub(super) fn report(
     plan: &SoakPlan<'_>,
@@ -35,6 +39,7 @@ pub(super) fn report(
     }
 
     let mut report = plan.shard.report(vec![results], failing_seeds_note(plan, covered))?;
+    report.add_plugin(plan.narrowing.clone(), case.origin.library(), covered.build.clone());
     let rejected = &covered.tally.yielded.rejected;
     if !rejected.is_empty() {
         let seeds = all_seeds(plan);
@@ -96,7 +101,11 @@ fn look_up(tally: &Tally, check: &str) -> Judgement {
     })
 }
 
-fn completeness(plan: &SoakPlan<'_>, covered: &Covered, holes: Vec<String>) -> Vec<Judgement> {
+fn completeness(plan: &SoakPlan<'_>, covered: &Covered, mut holes: Vec<String>) -> Vec<Judgement> {
+    // Each task compares only with the build that was known when it was submitted.
+    if let Some(file) = covered.build.replaced_file() {
+        holes.push(format!("the tasks ran two builds of {}: start the soak again", file.path));
+    }
     if !holes.is_empty() {
         let incomplete = |hole| Err(Finding::new(FindingKind::Incomplete, hole));
         return holes.into_iter().map(incomplete).collect();
@@ -122,7 +131,14 @@ fn yield_result(case: Case<'_>, yielded: &Yield) -> Option<CheckResult> {
     // It is rounded down, so that 100% means all.
     let percent = (1e4 * valid as f64 / envs as f64).floor() / 100.0;
     let message = format!("{valid} of {envs} envs are valid ({percent}%){}", yielded.reasons());
-    let judgement = if valid == 0 { Err(Finding::Error(message)) } else { Ok(Pass::new(message)) };
+    let judgement = if valid < ENOUGH_VALID && valid * RARE < envs {
+        Err(Finding::fell_short(format!(
+            "{message}. That is too few to judge by: set parameters that make more envs valid, or \
+             soak until {ENOUGH_VALID} are"
+        )))
+    } else {
+        Ok(Pass::new(message))
+    };
     let mut result = case.result(Verdict::new("yield", judgement));
     result.details.insert("envs".to_owned(), envs);
     result.details.insert("valid".to_owned(), valid);

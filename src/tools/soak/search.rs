@@ -14,28 +14,38 @@ use super::diagnose::Diagnoser;
 use crate::check::KitConfig;
 use crate::error::Error;
 use crate::options::MIN_ENVS;
-use crate::report::CheckResult;
+use crate::report::{Build, CheckResult};
 use crate::runner::{Runner, Session};
 
 const FIRST_ENVS: u64 = 16;
 const MAX_ENVS: u64 = 4096;
 const MAX_COMPONENT_ENVS: u64 = 256;
 const MAX_BATCH_BYTES: usize = 16 << 20;
-/// A batch grows only while it is this many times quicker than the timeout.
+/// A batch grows only while it is this many times quicker than the timeout, so that little work is
+/// lost to a kill or a hang.
 const HEADROOM: u32 = 32;
 const MIN_TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// Tries `seeds`, and passes what each batch has covered to `keep` until that wants no more.
 ///
-/// `config` must be that of a [`SoakPlan`](super::plan::SoakPlan).
+/// `config` must be that of a [`SoakPlan`](super::plan::SoakPlan), and `begun_with` is the build
+/// that the soak has seen so far.
 pub(super) fn search(
     config: &KitConfig,
     runner: &Runner<'_>,
+    begun_with: &Build,
     seeds: &Seeds,
     mut keep: impl FnMut(Covered) -> Result<bool, Error> + Send,
 ) -> Result<(), Error> {
     let device: DeviceKind = config.options.devices[0];
     let timeout = config.options.timeout()?;
+    let mut keep_if_same_build = |covered: Covered| {
+        let build = runner.build();
+        if build.replaced_file().is_some() || build.difference(begun_with).is_some() {
+            return Err(Error::LibraryChanged);
+        }
+        keep(Covered { build, ..covered })
+    };
     runner.session(&SoakJob, config.job_settings(&config.options, device), |session| {
         let mut search = SeedSearch {
             session,
@@ -45,7 +55,7 @@ pub(super) fn search(
             limit_after_hang: timeout,
         };
         for range in seeds.iter() {
-            let wants_more = search.try_range(range.clone(), &mut keep)?;
+            let wants_more = search.try_range(range.clone(), &mut keep_if_same_build)?;
             if !wants_more {
                 break;
             }
@@ -95,7 +105,7 @@ struct FailedBatch {
     job_first_seed: u64,
     failure: BatchFailure,
     has_hung: bool,
-    /// The time that each part of the batch gets.
+    /// The timeout for each part of the batch.
     time_limit: Duration,
 }
 
@@ -104,8 +114,8 @@ struct SeedSearch<'s> {
     diagnoser: Diagnoser<'s>,
     timeout: Duration,
     size: BatchSize,
-    /// The time that a part of a batch that has hung gets. To wait out the whole timeout for each
-    /// part would take too long.
+    /// The timeout for a part of a batch that has hung. To wait out the whole timeout for each part
+    /// would take too long.
     limit_after_hang: Duration,
 }
 

@@ -19,6 +19,7 @@ use crate::builtins::BUILTINS;
 use crate::error::Error;
 use crate::files::{self, Destination, FileKind, known_format};
 use crate::options::Options;
+use crate::report::Build;
 
 /// The version of `soak.json`, and of what tasks write.
 pub(super) const FORMAT: u32 = 1;
@@ -154,8 +155,8 @@ pub(super) struct Store {
 }
 
 impl Store {
-    /// Opens the folder, which must be empty or hold the soak with this identity.
-    pub(super) fn open(folder: &Path, identity: Identity) -> Result<Self, Error> {
+    /// Opens the folder, which must be empty or hold the soak with this identity and `build`.
+    pub(super) fn open(folder: &Path, identity: Identity, build: Build) -> Result<Self, Error> {
         let name = folder.display();
         fs::create_dir_all(folder).map_err(Error::path(folder))?;
         let lock = File::create(folder.join(LOCK_FILE)).map_err(Error::path(folder))?;
@@ -167,13 +168,20 @@ impl Store {
         if let Some(stored) = &stored
             && let Some(what) = stored.identity.difference(&identity)
         {
-            return Err(Error::usage(format!(
-                "{name} holds a soak with {what}: delete it to start again, or keep this one's \
-                 state elsewhere"
-            )));
+            return Err(holds_another_soak(folder, what));
         }
         let new = State { format: FORMAT, identity, covered: Covered::default(), submitted: None };
-        Ok(Self { folder: folder.to_owned(), state: stored.unwrap_or(new), _lock: lock })
+        let mut store =
+            Self { folder: folder.to_owned(), state: stored.unwrap_or(new), _lock: lock };
+        store.require_build(&build)?;
+        store.state.covered.build += build;
+        Ok(store)
+    }
+
+    /// Fails if a file of code has been rebuilt since it ran any of the soak's seeds.
+    pub(super) fn require_build(&self, present: &Build) -> Result<(), Error> {
+        let Some(name) = self.state.covered.rebuilt_file(present) else { return Ok(()) };
+        Err(holds_another_soak(&self.folder, &format!("another build of `{name}`")))
     }
 
     /// Makes the folder in which a backend may keep files.
@@ -195,6 +203,14 @@ impl Store {
     pub(super) fn save(&self) -> Result<(), Error> {
         save(&self.folder.join(STATE_FILE), &self.state)
     }
+}
+
+/// `what` says how that soak differs, as in "other seeds".
+fn holds_another_soak(folder: &Path, what: &str) -> Error {
+    Error::usage(format!(
+        "{} holds a soak with {what}: delete it to start again, or keep this one's state elsewhere",
+        folder.display()
+    ))
 }
 
 /// Replaces the file at `path` with `value` as JSON.

@@ -48,10 +48,16 @@ pub(crate) fn soak_on_backend(
         }
     };
     let build = state::digest(library.path())?;
-    let store = Store::open(folder, Identity::of(&plan, library.plugins(), build.clone())?)?;
+    let store = Store::open(
+        folder,
+        Identity::of(&plan, library.plugins(), build.clone())?,
+        plan.runner.build(),
+    )?;
     let mut submitter = Submitter { plan: &plan, store, resumable: resumable.as_deref() };
     // An earlier run may have left tasks behind.
     submitter.gather()?;
+    // Those tasks may have opened a library that has been rebuilt since.
+    submitter.store.require_build(&plan.runner.build())?;
     let holes = submitter.submit(&*backend, &build).and_then(|()| submitter.gather());
 
     let store = submitter.store;
@@ -127,9 +133,10 @@ impl Submitter<'_> {
         if parts.is_empty() {
             return Ok(());
         }
+        let files = &self.store.state.covered.build;
         let mut tasks = Vec::new();
         for seeds in &parts {
-            tasks.push(TaskOrder::new(self.plan, build, seeds).to_task()?);
+            tasks.push(TaskOrder::new(self.plan, build, files, seeds).to_task()?);
         }
         let handle = backend.submit(&tasks, &self.store.runs_folder()?)?;
         self.store.state.submitted = Some(Submitted { handle: handle.clone(), parts });

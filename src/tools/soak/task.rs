@@ -17,6 +17,7 @@ use crate::error::Error;
 use crate::files::known_format;
 use crate::options::Options;
 use crate::process::OUTPUT;
+use crate::report::Build;
 use crate::runner::{Library, Runner, devices};
 use crate::target::Target;
 use crate::text::printable;
@@ -33,6 +34,9 @@ pub(super) struct TaskOrder {
     library: Option<PathBuf>,
     /// The library's digest.
     build: String,
+    /// The files of code that the soak has seen so far.
+    #[serde(default)]
+    files: Build,
     plugin: String,
     options: Options,
     seeds: Seeds,
@@ -58,10 +62,11 @@ impl Checkpoint {
 }
 
 impl TaskOrder {
-    pub(super) fn new(plan: &SoakPlan<'_>, build: &str, seeds: &Seeds) -> Self {
+    pub(super) fn new(plan: &SoakPlan<'_>, build: &str, files: &Build, seeds: &Seeds) -> Self {
         Self {
             library: plan.runner.origin().library().map(Path::to_owned),
             build: build.to_owned(),
+            files: files.clone(),
             plugin: plan.plugin_name().to_owned(),
             options: plan.config.options.clone(),
             seeds: seeds.clone(),
@@ -85,7 +90,7 @@ impl TaskOrder {
         let mut checkpoint = Checkpoint::parse(&fs::read(checkpoint_path).unwrap_or_default());
         let remaining = checkpoint.covered.remaining(&self.seeds, self.max_failures);
         let mut last_save = Instant::now();
-        let searched = search(&config, &runner, &remaining, |more| {
+        let searched = search(&config, &runner, &self.files, &remaining, |more| {
             let is_save_due = last_save.elapsed() >= SAVE_INTERVAL || !more.failures.is_empty();
             checkpoint.covered += more;
             if is_save_due {

@@ -35,9 +35,12 @@ pub(crate) fn soak_on_threads(
 
     let record = Record::open(&plan)?;
     let parts = plan.parts(&record.covered, plan.local_jobs());
+    let build = record.covered.build.clone();
     let record = Mutex::new(record);
     let searched = in_parallel(Some(plan.local_jobs()), &parts, |seeds| {
-        search(&plan.config, &plan.runner, seeds, |more| record.lock().add(&plan, seeds, more))
+        search(&plan.config, &plan.runner, &build, seeds, |more| {
+            record.lock().add(&plan, seeds, more)
+        })
     });
     let mut record = record.into_inner();
     // What was done is saved even if a thread has failed.
@@ -60,7 +63,7 @@ impl Record {
             Self { covered: Covered::default(), store: None, last_save: Instant::now() };
         if let Some(folder) = &plan.soak.state {
             let build = files::stamp(&env::current_exe().map_err(Error::Worker)?)?;
-            let store = Store::open(folder, Identity::of(plan, &[], build)?)?;
+            let store = Store::open(folder, Identity::of(plan, &[], build)?, plan.runner.build())?;
             record.covered = store.state.covered.clone();
             record.store = Some(store);
         }

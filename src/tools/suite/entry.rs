@@ -11,7 +11,7 @@ use super::schema::{Subject, Test};
 use crate::check::{CheckPlan, KitConfig};
 use crate::error::Error;
 use crate::options::Options;
-use crate::report::CheckResult;
+use crate::report::{CheckResult, Narrowing};
 use crate::runner::{Runner, devices};
 
 /// The name of the result that says that a suite, or one subject of it, could not be run.
@@ -69,6 +69,12 @@ impl<'a> Entry<'a> {
         };
         mistakes::find(&entry)?;
         Ok(entry)
+    }
+
+    /// How the caller's and the file's options narrow the entry's checks and tests.
+    pub(super) fn narrowing(&self) -> Narrowing {
+        let options = self.callers_options.clone().or(&self.document.options(self.subject));
+        Narrowing::of_checks(&options, self.runner.plugin())
     }
 
     /// About how many results the entry gives.

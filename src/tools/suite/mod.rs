@@ -21,7 +21,7 @@ use scrutineer_host::Unknown;
 use scrutineer_sdk::{IntoPlugin, Plugin};
 
 use crate::builtins::BUILTINS;
-use crate::check::{CheckPlan, KitConfig};
+use crate::check::{CheckPlan, KitConfig, with_notice_if_long};
 use crate::error::Error;
 use crate::files;
 use crate::options::Options;
@@ -242,12 +242,22 @@ impl<'a> Suites<'a> {
             .map(Item::entry)
             .map(|entry| Some((entry?.runner.plugin().clone(), entry?.config.options.clone())))
             .collect();
+        // A shard describes the plugins of the other shards too, so that a merge can compare builds.
+        let plugins: Vec<_> = items
+            .iter()
+            .filter_map(Item::entry)
+            .map(|entry| (entry.runner.clone(), entry.narrowing()))
+            .collect();
         let shard = ShardPlan::new(options, items, (devices.kinds, paths, texts, subjects));
 
         let entries = shard.items.iter().filter_map(Item::entry);
         self.config.announce_plan(|| entries.map(Entry::result_count).sum());
-        let results = in_parallel(options.jobs, &shard.items, Item::run)?;
-        shard.report(results, note).map(Report::collected)
+        let run_each = || in_parallel(options.jobs, &shard.items, Item::run);
+        let mut report = shard.report(with_notice_if_long(options, run_each)?, note)?;
+        for (runner, narrowing) in plugins {
+            runner.describe_in(&mut report, narrowing);
+        }
+        Ok(report.collected())
     }
 }
 

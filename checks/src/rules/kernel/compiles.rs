@@ -25,8 +25,8 @@ pub(crate) fn check() -> Check<Units> {
              pointer for each buffer and the exact type of each value.",
         )
         .skipped(
-            "When NVRTC is not found, no kernel has CUDA code, or the plugin is declared \
-             CPU-only.",
+            "When no kernel has CUDA code, the plugin is declared CPU-only, or NVRTC is not found \
+             and `SCRUTINEER_NVRTC` is not set.",
         )
 }
 
@@ -62,6 +62,7 @@ fn compile_each_kernel(events: &[Event]) -> Result<usize, Finding> {
         match Cuda::compile(kernel) {
             Ok(()) => compiled.push(source),
             Err(Error::Absent(reason)) => skip!("{reason}"),
+            Err(error @ Error::BadSetting(_)) => return Err(error.into()),
             Err(error) => fail_at!(Location::of_event(event), "as registered at {site}, {error}"),
         }
     }

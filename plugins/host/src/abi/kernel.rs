@@ -150,9 +150,14 @@ impl CpuCode for RawCode {
             tracker: tracker.as_ref().map_or(ptr::null(), ptr::from_ref),
         };
         let phase = if kernel.is_plain() { Phase::PlainKernel } else { Phase::Kernel };
+        let mut is_cancelled = false;
         let status = scope::enter(phase, run.work, || {
             let mut calls = EnvCalls::of_launch(run.shape.envs, run.shape.threads_per_env);
             for mut left in threads {
+                is_cancelled = calls.is_cancelled();
+                if is_cancelled {
+                    break;
+                }
                 while left.start < left.end {
                     let range = calls.take_next(&mut left);
                     let count = range.end - range.start;
@@ -167,6 +172,7 @@ impl CpuCode for RawCode {
             }
             SCR_OK
         });
+        require!(!is_cancelled, "the run was given up");
         status::outcome(status).map_err(|error| status::blame(run.work, error))
     }
 

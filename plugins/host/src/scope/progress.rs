@@ -34,6 +34,7 @@ struct Shared {
     /// The extra time of the calls that are running.
     extra_nanos: AtomicU64,
     has_run_small_batch: AtomicBool,
+    is_cancelled: AtomicBool,
     cold: Pace,
     hot: Pace,
     kernels: Pace,
@@ -82,6 +83,11 @@ impl Progress {
     pub fn read(&self) -> Reading {
         let extra_time = Duration::from_nanos(self.0.extra_nanos.load(Relaxed));
         Reading { steps: self.0.steps.load(Relaxed), extra_time }
+    }
+
+    /// Makes the work's kernels fail from now on, since nobody wants its result.
+    pub fn cancel(&self) {
+        self.0.is_cancelled.store(true, Relaxed);
     }
 
     fn step(&self) {
@@ -162,6 +168,11 @@ impl EnvCalls {
     fn new(phase: Phase, threads_per_env: usize) -> Self {
         let watched = Progress::current().map(|progress| (progress, suspend(Instant::now)));
         Self { watched, phase, threads_per_env: threads_per_env.max(1), threads_done: 0 }
+    }
+
+    /// Whether no more calls are wanted.
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.watched.as_ref().is_some_and(|(progress, _)| progress.0.is_cancelled.load(Relaxed))
     }
 
     /// Takes from `threads` those of the next call. That is all of them, unless it is still unknown

@@ -28,13 +28,15 @@ pub(super) struct Compiler {
 }
 
 fn not_found(which: &str) -> Error {
-    let place = std::env::var(SETTING).ok().filter(|path| !path.is_empty());
-    Error::Absent(match place {
-        Some(path) => format!("NVRTC{which} is not at {path}, which {SETTING} names"),
-        None => format!(
+    match locate::path_variable(SETTING) {
+        Some(path) => Error::BadSetting(format!(
+            "NVRTC{which} is not at {}, which {SETTING} names: correct or unset it",
+            path.display()
+        )),
+        None => Error::Absent(format!(
             "NVRTC{which} was not found: install the CUDA toolkit or pip's nvidia-cuda-nvrtc, or set {SETTING}"
-        ),
-    })
+        )),
+    }
 }
 
 impl Compiler {
@@ -83,8 +85,13 @@ impl Compiler {
                 problem: format!("does not compile:\n{}", excerpt(&log)),
             },
             Failure::Unusable(cause) => {
-                let path = self.path.display();
-                Error::Absent(format!("the NVRTC at {path} does not work: {cause}"))
+                let problem = format!("the NVRTC at {} does not work", self.path.display());
+                match locate::path_variable(SETTING) {
+                    Some(_) => {
+                        Error::BadSetting(format!("{problem}, and {SETTING} names it: {cause}"))
+                    }
+                    None => Error::Absent(format!("{problem}: {cause}")),
+                }
             }
         }
     }

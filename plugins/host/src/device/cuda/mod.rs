@@ -61,7 +61,8 @@ impl Cuda {
     }
 
     /// Compiles a kernel's CUDA code and checks that its entry fits the kernel, with no GPU. If
-    /// NVRTC is not found, the error is [`Error::Absent`].
+    /// NVRTC is not found, the error is [`Error::Absent`], or [`Error::BadSetting`] if
+    /// `SCRUTINEER_NVRTC` is set.
     pub fn compile(kernel: &Kernel) -> Result<()> {
         let Some(source) = kernel.cuda_source() else { return Ok(()) };
         let compiled =

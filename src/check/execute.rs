@@ -7,6 +7,7 @@ use scrutineer_checks::{Check, Finding, FindingKind, Units, Verdict};
 use scrutineer_host::DeviceKind;
 
 use super::digests::Recordings;
+use super::missed::why_not_compared;
 use super::shrink::{Failure, Shrinker, TimeBudget};
 use super::{CheckJob, CheckPlan};
 use crate::error::Error;
@@ -61,7 +62,13 @@ impl CheckPlan<'_> {
                 DeviceRun { plan: self, runner, job: &job, options: &options, device, shrink_time };
             coverage += run.run(&mut results)?;
         }
-        for verdict in coverage.verdict().into_iter().chain(rebuild_verdict(runner)) {
+        let not_compared = why_not_compared(self, runner).map(Finding::fell_short);
+        if not_compared.is_some() {
+            results.retain(|result| result.check != DRIFT);
+        }
+        let drift_verdict = not_compared.map(|finding| Verdict::new(DRIFT, Err(finding)));
+        let of_whole_plugin = [drift_verdict, coverage.verdict(), rebuild_verdict(runner)];
+        for verdict in of_whole_plugin.into_iter().flatten() {
             let last_device = *self.devices.kinds.last().expect("a run has a device");
             let result = Case::of(runner, last_device).result(verdict);
             self.config.announce_result(&result);

@@ -14,8 +14,8 @@ use crate::runner::Runner;
 /// The recordings that a run leaves out.
 #[derive(Default)]
 pub(super) struct Missed {
-    /// The plugins that the run should have compared, each with why it cannot.
-    pub(super) faults: Vec<(String, Finding)>,
+    /// The plugins that are gone, each with a finding that says from where.
+    pub(super) gone: Vec<(String, Finding)>,
     /// The plugins that may just not have been asked for.
     others: Vec<String>,
 }
@@ -28,18 +28,15 @@ impl Missed {
         if !plan.checks.selection.runs(DRIFT) {
             return missed;
         }
-        let options = &plan.config.options;
-        for (name, recording) in digests.recordings() {
-            let runner = runners.iter().find(|runner| runner.plugin().name == *name);
-            let fault = match runner {
-                _ if !options.selects(name) => None,
-                Some(runner) => why_not_compared(plan, runner, recording),
-                None => why_gone(name, digests, runners, &plan.config.target_folders),
-            };
-            match fault {
-                Some(cause) => missed.faults.push((name.clone(), Finding::fell_short(cause))),
-                None if runner.is_none() => missed.others.push(name.clone()),
-                None => {}
+        for name in digests.recordings().keys() {
+            if runners.iter().any(|runner| runner.plugin().name == *name) {
+                continue;
+            }
+            match why_gone(name, digests, runners, &plan.config.target_folders) {
+                Some(cause) if plan.config.options.selects(name) => {
+                    missed.gone.push((name.clone(), Finding::fell_short(cause)));
+                }
+                _ => missed.others.push(name.clone()),
             }
         }
         missed
@@ -54,12 +51,12 @@ impl Missed {
 }
 
 /// Why a plugin of the run is not compared on any device, unless the user has chosen that.
-fn why_not_compared(
-    plan: &CheckPlan<'_>,
-    runner: &Runner<'_>,
-    recording: &Recording,
-) -> Option<String> {
+pub(super) fn why_not_compared(plan: &CheckPlan<'_>, runner: &Runner<'_>) -> Option<String> {
     let name = &runner.plugin().name;
+    let recording = plan.checks.digests.as_ref()?.recordings().get(name)?;
+    if !plan.checks.selection.runs(DRIFT) {
+        return None;
+    }
     let device = recording.device();
     if !Recording::suits(runner.plugin()) {
         return Some(format!(

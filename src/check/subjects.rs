@@ -26,7 +26,7 @@ enum Item<'a> {
     /// A linked plugin whose declaration cannot be read.
     Malformed(Finding),
     Plugin(Box<Runner<'a>>),
-    /// A recorded plugin that cannot be compared with its digests.
+    /// A recorded plugin that is gone.
     Missed {
         name: String,
         finding: Finding,
@@ -104,7 +104,7 @@ fn check_loadings(plan: &CheckPlan<'_>, loadings: &[Loading]) -> Result<Report, 
     }
     let missed = missed_recordings(plan, &items);
     let note = missed.note();
-    items.extend(missed.faults.into_iter().map(|(name, finding)| Item::Missed { name, finding }));
+    items.extend(missed.gone.into_iter().map(|(name, finding)| Item::Missed { name, finding }));
     let jobs = plan.config.options.jobs;
     let report =
         check_items(plan, items, |items| in_parallel(jobs, items, |item| check_item(plan, item)))?;

@@ -228,9 +228,14 @@ fn a_recorded_plugin_that_is_gone_is_an_error_but_one_that_is_not_asked_for_is_n
     assert_eq!(errors("new/a.so"), ["grid"]);
 
     workshop.write("d.json", text.replace(r#""cpu""#, r#""cuda""#));
-    let mut check = command();
-    check.current_dir(workshop.path("")).env("CUDA_VISIBLE_DEVICES", "");
-    let ran = Ran::of(check.args("check polar --against d.json --only drift,construct".split(' ')));
-    assert_eq!(ran.status, 1);
-    assert_contains(&ran.stdout, "was recorded on cuda");
+    workshop.write("s.toml", "format = 1\n[[subject]]\nname = 'polar'\n");
+    for run in ["check polar", "test s.toml"] {
+        let mut check = command();
+        check.current_dir(workshop.path("")).env("CUDA_VISIBLE_DEVICES", "");
+        check.args(format!("{run} --against d.json --only drift,construct").split(' '));
+        let ran = Ran::of(&mut check);
+        assert_eq!(ran.status, 1);
+        assert_contains(&ran.stdout, "was recorded on cuda");
+        assert_eq!(Ran::of(check.arg("--device=cpu")).status, 0);
+    }
 }

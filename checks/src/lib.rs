@@ -46,7 +46,7 @@ pub use subject::snapshot::Snapshot;
 pub mod internal {
     pub use crate::probes::bisect::fewest_envs;
     pub use crate::probes::course::stepped;
-    pub use crate::probes::fingerprint::fingerprint;
+    pub use crate::probes::fingerprint::fingerprints;
     pub use crate::probes::long_runs::COMPONENT_STEPS;
     pub use crate::probes::upstream::{after_upstream, among, in_pipeline, on_batches};
     pub use crate::probes::valid_seeds::with_valid_seeds;
@@ -64,5 +64,5 @@ pub mod internal {
     pub use crate::subject::process::{Fingerprint, FingerprintRequest, Isolation};
     pub use crate::system::are_hooks_live;
     pub use crate::system::libraries::loaded_libraries;
-    pub use crate::system::state::ProcessState;
+    pub use crate::system::loading::{LoadingEffects, Variation};
 }

@@ -1,11 +1,11 @@
 //! The job with which one worker learns what a subject gives in another process.
 
-use scrutineer_checks::internal::{Fingerprint, FingerprintRequest, fingerprint};
+use scrutineer_checks::internal::{Fingerprint, FingerprintRequest, fingerprints};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Handler, Job, JobError};
 
-/// Runs the first batch, and gives its digests.
+/// Runs some instances, and gives their digests.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FingerprintJob(pub(super) FingerprintRequest);
 
@@ -13,14 +13,14 @@ impl Job for FingerprintJob {
     const NAME: &str = "fingerprint";
 
     type Request = ();
-    type Answer = Fingerprint;
+    type Answer = Vec<Fingerprint>;
 
     fn start<'a>(&'a self, context: &'a Context<'a>) -> Result<Handler<'a, Self>, JobError> {
         let subject = context.subject()?;
-        Ok(Box::new(move |()| Ok(fingerprint(&subject, &self.0)?)))
+        Ok(Box::new(move |()| Ok(fingerprints(&subject, &self.0)?)))
     }
 
     fn describe(&self, (): &()) -> String {
-        "the first batch".to_owned()
+        "a run in a new process".to_owned()
     }
 }

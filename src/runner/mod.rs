@@ -158,6 +158,7 @@ impl<'a> Runner<'a> {
                     device: settings.device,
                     on_one_thread: false,
                     batches: None,
+                    variation: None,
                 };
                 body(&mut InWorker::new(job, assignment)?.logging_to(log.clone()))
             }

@@ -23,10 +23,14 @@ pub(crate) fn watch_calls<T>(
     let (outcome, mut sightings) = calls::watch(family, counts, body);
     outcome?;
     if !subject.upstream.fixture.components.is_empty() {
-        let name = subject.unit().name();
-        sightings.retain(|sighting| sighting.code.unit.as_deref() == Some(name));
+        sightings.retain(|sighting| is_by_subject(subject, sighting));
     }
     Ok(sightings)
+}
+
+/// Whether the call is known to be the subject's, and not that of a plugin around it.
+pub(crate) fn is_by_subject(subject: &Subject<'_>, sighting: &Sighting) -> bool {
+    sighting.code.unit.as_deref() == Some(subject.unit().name())
 }
 
 /// Skips the check unless the subject's use of the heap can be seen.

@@ -25,7 +25,6 @@ use scrutineer_sdk::{Declaration, Kind};
 
 use crate::registry::{Finding, Location};
 use crate::skip;
-use crate::system::state::FloatMode;
 use batch::Batch;
 use cache::Cache;
 use config::Baseline;
@@ -214,7 +213,7 @@ impl<'a> Subject<'a> {
                 producer: None,
             },
             schedule: Schedule::default(),
-            process: Process { first_float_mode: FloatMode::now(), isolation: None },
+            process: Process::before_first_build(),
             effort: Effort::Full,
             cache: Cache::default(),
         }
@@ -269,7 +268,7 @@ impl<'a> Subject<'a> {
                 producer: None,
             },
             schedule: self.schedule,
-            process: Process { isolation: None, ..self.process },
+            process: Process { isolation: None, ..self.process.clone() },
             effort: self.effort,
             cache: Cache::default(),
         }
@@ -304,6 +303,7 @@ impl<'a> Subject<'a> {
     pub(crate) fn brief(&self, unit: Unit<'a>, batch: Batch) -> Self {
         let mut brief = self.variant(unit, [batch.clone(), batch]).with_effort(Effort::Brief);
         brief.schedule.set_steps(BRIEF_STEPS);
+        brief.process = Process::now();
         brief
     }
 

@@ -4,30 +4,47 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use scrutineer_host::Unit;
 use serde::{Deserialize, Serialize};
 
+use super::batch::Batch;
+use super::course::schedule::Schedule;
 use super::snapshot::Snapshot;
 use crate::registry::Finding;
-use crate::system::state::{FloatMode, ProcessState};
+use crate::system::calls;
+use crate::system::loading::{LoadingEffects, Variation};
+use crate::system::state::ProcessState;
 
 /// The process that a subject is in.
 #[derive(Clone)]
 pub(crate) struct Process {
-    /// The floating-point mode before the plugin was first built.
-    pub(crate) first_float_mode: FloatMode,
+    /// The state before the subject was first built.
+    pub(crate) first_state: Arc<ProcessState>,
     /// It is set if the subject has the process to itself.
     pub(crate) isolation: Option<Arc<Isolation>>,
 }
 
-type RunInNewProcess = dyn Fn(&FingerprintRequest) -> Result<Fingerprint, Finding> + Send + Sync;
+impl Process {
+    /// The process of a plugin that has not been built yet.
+    pub(super) fn before_first_build() -> Self {
+        calls::forget_state_changes();
+        Self::now()
+    }
+
+    /// The process as it is now, with no isolation.
+    pub(super) fn now() -> Self {
+        Self { first_state: Arc::new(ProcessState::now()), isolation: None }
+    }
+}
+
+type RunInNewProcess =
+    dyn Fn(&FingerprintRequest) -> Result<Vec<Fingerprint>, Finding> + Send + Sync;
 
 /// What a worker process lets the checks see.
 pub struct Isolation {
-    /// The process before the subject's library was opened.
-    pub before_loading: ProcessState,
-    /// The process just after the subject's library was opened.
-    pub after_loading: ProcessState,
-    /// Starts a new process with the same subject, and gives its fingerprint there.
+    /// What opening the subject's library did to the process.
+    pub loading: LoadingEffects,
+    /// Starts a new process with the same subject, and gives its fingerprints there.
     pub run_in_new_process: Box<RunInNewProcess>,
 }
 
@@ -37,13 +54,34 @@ impl fmt::Debug for Isolation {
     }
 }
 
-/// How a second process runs the first batch.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// What a new process is to run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FingerprintRequest {
+    /// What sets the process apart, from before its library is loaded.
+    pub variation: Option<Variation>,
+    /// An instance that runs first, and lives until the others have run.
+    pub(crate) predecessor: Option<Instance>,
+    /// The instances whose fingerprints are wanted.
+    pub(crate) instances: Vec<Instance>,
+}
+
+/// All that another process needs to build and run one instance of the subject.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Instance {
     /// The name and the value of each parameter.
     pub(crate) params: Vec<(String, f64)>,
-    /// The seconds by which the clock is ahead.
-    pub(crate) leap: i64,
+    pub(crate) batch: Batch,
+    pub(crate) schedule: Schedule,
+}
+
+impl Instance {
+    pub(crate) fn new(unit: &Unit<'_>, batch: &Batch, schedule: Schedule) -> Self {
+        Self {
+            params: unit.params().map(|(param, value)| (param.name.clone(), value)).collect(),
+            batch: batch.clone(),
+            schedule,
+        }
+    }
 }
 
 /// For each env, a digest of each channel.

@@ -1,13 +1,9 @@
 //! Defines functions of the C library in the program itself, so that every caller comes here first.
 
-mod heap;
-mod loader;
-
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::calls::{self, Family};
-use super::clock;
 
 /// A function that is forwarded to the next library that defines it.
 struct Hook {
@@ -29,7 +25,8 @@ impl Hook {
         if !known.is_null() {
             return known;
         }
-        let found = calls::unwatched(|| next_definition(self.name));
+        let found = calls::unwatched(|| current_version(self.name));
+        let found = if found.is_null() { not_implemented as *mut c_void } else { found };
         self.next.store(found, Relaxed);
         found
     }
@@ -41,19 +38,60 @@ fn next_definition(name: &CStr) -> *mut c_void {
     unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }
 }
 
+/// As [`next_definition`]. Before glibc 2.36, that gives the oldest version of a function, and the
+/// oldest condition variables have another layout.
+fn current_version(name: &CStr) -> *mut c_void {
+    if name != c"pthread_cond_timedwait" {
+        return next_definition(name);
+    }
+    // SAFETY: both names are terminated.
+    unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.3.2".as_ptr()) }
+}
+
+/// Stands in for a function that this version of the C library lacks.
+extern "C" fn not_implemented() -> isize {
+    set_errno(libc::ENOSYS);
+    -1
+}
+
+fn errno() -> c_int {
+    // SAFETY: the address is that of this thread's `errno`.
+    unsafe { libc::__errno_location().read() }
+}
+
+fn set_errno(value: c_int) {
+    // SAFETY: the address is that of this thread's `errno`.
+    unsafe { libc::__errno_location().write(value) }
+}
+
+/// Declares a [`Hook`] for each name, in a module of that name, and a function that looks all up.
+macro_rules! declare_hooks {
+    ($($name:ident)+) => {
+        $(mod $name {
+            use crate::system::hooks::Hook;
+            pub(super) static HOOK: Hook = Hook::new(concat!(stringify!($name), "\0"));
+        })+
+
+        pub(super) fn look_up() {
+            $($name::HOOK.next();)+
+        }
+    };
+}
+
 /// Defines functions that note each call and pass it on.
 ///
 /// Stable Rust cannot define a variadic function, so one body serves every signature: it saves the
 /// registers that hold arguments, tells of the call, and jumps to the real function.
 macro_rules! forward {
-    ($($family:ident: $($name:ident)+;)+) => {$($(
+    ($($family:expr => $($name:ident)+;)+) => {
+        declare_hooks!($($($name)+)+);
+        $($(
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
+        pub(super) unsafe extern "C" fn $name() {
             extern "C" fn announce() -> *mut c_void {
-                static HOOK: Hook = Hook::new(concat!(stringify!($name), "\0"));
-                calls::note(Family::$family, stringify!($name));
-                HOOK.next()
+                calls::note($family, stringify!($name));
+                $name::HOOK.next()
             }
             std::arch::naked_asm!(
                 ".cfi_startproc",
@@ -73,70 +111,89 @@ macro_rules! forward {
     )+)+};
 }
 
-// The C library's own calls do not come here, so its stdio needs hooks beside those of `write`.
-forward! {
-    Random: rand srand random srandom initstate setstate drand48 lrand48 mrand48 srand48 seed48;
-    Blocking: sleep usleep nanosleep clock_nanosleep poll select system popen dlopen
-        open open64 __open_2 __open64_2 openat openat64 creat fopen fopen64 freopen opendir
-        read __read_chk pread pread64 readv write pwrite pwrite64 writev fsync connect send recv
-        printf __printf_chk fprintf __fprintf_chk vprintf vfprintf __vfprintf_chk dprintf perror
-        puts fputs putc fputc putchar fwrite fflush fread fgets fgetc getc getline;
-    State: setenv unsetenv putenv clearenv setlocale chdir fchdir signal __sysv_signal sigaction;
+/// One call of a function that takes at most six integers or pointers, and gives one or nothing.
+#[derive(Clone, Copy)]
+struct Call {
+    function: &'static str,
+    hook: &'static Hook,
+    /// Those past the function's own hold anything.
+    args: [usize; 6],
 }
 
-/// Only the calendar moves. A deadline on a monotonic clock that had leapt would never come.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn clock_gettime(id: libc::clockid_t, now: *mut libc::timespec) -> c_int {
-    static HOOK: Hook = Hook::new("clock_gettime\0");
-    type Real = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
-    // SAFETY: the C library defines the function with this type.
-    let real = unsafe { std::mem::transmute::<*mut c_void, Real>(HOOK.next()) };
-    // SAFETY: the arguments are the caller's.
-    let status = unsafe { real(id, now) };
-    let is_calendar = matches!(id, libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE);
-    if status == 0 && is_calendar {
-        // SAFETY: the call succeeded, so it has filled `now`.
-        unsafe { (*now).tv_sec += clock::leap() };
+impl Call {
+    /// Makes the call. Of a result that is an `int`, only the low half counts.
+    ///
+    /// # Safety
+    /// The arguments must suit the function.
+    unsafe fn pass_on(self) -> usize {
+        // A thread that is cancelled unwinds. A variadic call also suits a function that is not.
+        type Real = unsafe extern "C-unwind" fn(usize, ...) -> usize;
+        let [a, b, c, d, e, f] = self.args;
+        // SAFETY: on this platform all such functions are called alike.
+        unsafe { std::mem::transmute::<*mut c_void, Real>(self.hook.next())(a, b, c, d, e, f) }
     }
-    status
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn gettimeofday(now: *mut libc::timeval, zone: *mut c_void) -> c_int {
-    static HOOK: Hook = Hook::new("gettimeofday\0");
-    type Real = unsafe extern "C" fn(*mut libc::timeval, *mut c_void) -> c_int;
-    // SAFETY: the C library defines the function with this type.
-    let real = unsafe { std::mem::transmute::<*mut c_void, Real>(HOOK.next()) };
-    // SAFETY: the arguments are the caller's.
-    let status = unsafe { real(now, zone) };
-    // SAFETY: the caller gives null, or a place for the time.
-    if let Some(now) = unsafe { now.as_mut() } {
-        now.tv_sec += clock::leap();
-    }
-    status
+/// Defines functions that hand each [`Call`] to a wrapper, which passes it on.
+///
+/// Each is only a jump, so that the compiler never sees two types for one name.
+macro_rules! wrap {
+    ($($wrapper:expr => $($name:ident)+;)+) => {
+        declare_hooks!($($($name)+)+);
+        $($(
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        pub(super) unsafe extern "C" fn $name() {
+            unsafe extern "C-unwind" fn enter(
+                a: usize, b: usize, c: usize, d: usize, e: usize, f: usize,
+            ) -> usize {
+                let args = [a, b, c, d, e, f];
+                let call = Call { function: stringify!($name), hook: &$name::HOOK, args };
+                // SAFETY: the wrapper is that of this function, and the arguments are the caller's.
+                unsafe { $wrapper(call) }
+            }
+            std::arch::naked_asm!("jmp {enter}", enter = sym enter)
+        }
+    )+)+};
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn time(out: *mut libc::time_t) -> libc::time_t {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes only `now`.
-    unsafe { clock_gettime(libc::CLOCK_REALTIME_COARSE, &mut now) };
-    if !out.is_null() {
-        // SAFETY: the caller gives a place for the time.
-        unsafe { out.write(now.tv_sec) };
-    }
-    now.tv_sec
+// These come after the macros that they use.
+mod descriptors;
+mod dispatch;
+mod heap;
+mod loader;
+mod locale;
+mod mappings;
+mod noted;
+mod syscalls;
+mod threads;
+mod time;
+
+pub(super) use dispatch::dispatching;
+
+/// Looks up all functions now. A library holds the loader's lock while it loads, so a lookup on a
+/// thread that it waits for would never end.
+pub(super) fn look_up_all() {
+    descriptors::look_up();
+    locale::look_up();
+    mappings::look_up();
+    noted::look_up();
+    threads::look_up();
+    time::look_up();
 }
 
 /// Fails unless the calls of `family` reach the hooks. A linker option can hide the hooks from
 /// libraries, and a tool such as Valgrind replaces those of the heap.
 pub(super) fn require_live(family: Family) -> Result<(), String> {
+    mappings::find_out_whose_they_are();
     let (name, hook) = match family {
         Family::Heap => (c"malloc", heap::malloc as *mut c_void),
-        Family::Random => (c"rand", rand as *mut c_void),
-        Family::Blocking => (c"fprintf", fprintf as *mut c_void),
-        Family::State => (c"setenv", setenv as *mut c_void),
-        Family::Clock => (c"time", time as *mut c_void),
+        Family::Random => (c"rand", noted::rand as *mut c_void),
+        Family::Blocking | Family::SystemCall => (c"fprintf", noted::fprintf as *mut c_void),
+        Family::Mapping => (c"mmap", mappings::mmap as *mut c_void),
+        Family::Threading => (c"pthread_create", threads::pthread_create as *mut c_void),
+        Family::State(_) => (c"setenv", noted::setenv as *mut c_void),
+        Family::Clock => (c"time", time::time as *mut c_void),
     };
     // SAFETY: the name is terminated.
     let seen_by_libraries = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };

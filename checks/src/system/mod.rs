@@ -7,6 +7,8 @@ use scopeguard::defer;
 
 pub(crate) mod calls;
 pub(crate) mod clock;
+mod floats;
+pub(crate) mod handles;
 #[cfg(all(
     any(feature = "hooks", not(feature = "no-hooks")),
     target_os = "linux",
@@ -17,6 +19,7 @@ pub(crate) mod clock;
 mod hooks;
 pub(crate) mod ledger;
 pub(crate) mod libraries;
+pub(crate) mod loading;
 pub(crate) mod pages;
 pub(crate) mod stack;
 pub(crate) mod state;
@@ -39,6 +42,12 @@ mod hooks {
             "calls into the C library are seen only on x86-64 Linux with a shared glibc"
         };
         Err(reason.to_owned())
+    }
+
+    pub(super) fn look_up_all() {}
+
+    pub(super) fn dispatching<T>(body: impl FnOnce() -> T) -> (T, bool) {
+        (body(), false)
     }
 }
 

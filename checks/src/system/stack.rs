@@ -90,8 +90,13 @@ impl Stack {
 
     /// Whether any frame is in the system's loader.
     pub(super) fn is_in_the_loader(&self) -> bool {
+        self.passes_through("/ld-linux")
+    }
+
+    /// Whether any frame is in a library whose path holds `name`.
+    pub(super) fn passes_through(&self, name: &str) -> bool {
         let mut frames = self.0.iter().filter_map(|&address| Frame::at(address));
-        frames.any(|frame| frame.file.to_string_lossy().contains("/ld-linux"))
+        frames.any(|frame| frame.file.to_string_lossy().contains(name))
     }
 
     /// The places of the frames outside the system's libraries, innermost first.

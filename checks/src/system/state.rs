@@ -1,111 +1,134 @@
-//! The state that all code in a process shares.
+//! The state that all code in a process, or on one thread, shares.
+
+mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString, OsString, c_int};
-use std::hint::black_box;
 use std::path::PathBuf;
 use std::{env, ptr};
 
+use super::floats::FloatMode;
+use settings::Setting;
+
 const SIGNALS: std::ops::Range<i32> = 1..65;
 
-/// How this thread's arithmetic behaves.
+/// One part of the state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct FloatMode {
-    flushes_results: bool,
-    flushes_operands: bool,
-    /// Three sums that tell the rounding modes apart.
-    rounding: [u32; 3],
+pub(crate) enum Aspect {
+    Floats,
+    Environment,
+    Locale,
+    ThreadLocale,
+    Directory,
+    Handlers,
+    SignalMask,
+    Timers,
+    Umask,
+    Limits,
+    Streams,
+    Scheduling,
 }
 
-impl FloatMode {
-    /// Measures the mode of this thread.
-    pub(crate) fn now() -> Self {
-        let sum = |one: f32, other: f32| black_box(black_box(one) + black_box(other)).to_bits();
-        let min_normal = f32::MIN_POSITIVE;
-        let min_subnormal = f32::from_bits(1);
-        let tiny = f32::EPSILON / 8.0;
-        Self {
-            flushes_results: sum(1.5 * min_normal, -min_normal) == 0,
-            flushes_operands: sum(min_normal, min_subnormal) == min_normal.to_bits(),
-            rounding: [sum(1.0, tiny), sum(1.0, -tiny), sum(-1.0, -tiny)],
-        }
+impl Aspect {
+    /// Whether only the thread itself can change it.
+    pub(crate) fn is_of_one_thread(self) -> bool {
+        matches!(self, Self::Floats | Self::ThreadLocale | Self::SignalMask)
     }
 
-    /// What was done since `before`, as in "turned flush-to-zero on".
-    pub(crate) fn changes_since(self, before: Self) -> Vec<String> {
-        let on_or_off = |is_on: bool| if is_on { "on" } else { "off" };
-        let mut changes = Vec::new();
-        if self.flushes_results != before.flushes_results {
-            changes.push(format!("turned flush-to-zero {}", on_or_off(self.flushes_results)));
-        }
-        if self.flushes_operands != before.flushes_operands {
-            changes.push(format!("turned denormals-are-zero {}", on_or_off(self.flushes_operands)));
-        }
-        if self.rounding != before.rounding {
-            changes.push("changed the rounding mode".to_owned());
-        }
-        changes
+    /// Whether other programs change it too, as `renice` and `taskset` do.
+    pub(crate) fn changes_from_outside(self) -> bool {
+        self == Self::Scheduling
     }
 }
 
-/// Room for a `fenv_t` of any platform.
-type FloatEnvironment = [u128; 8];
-
-unsafe extern "C" {
-    fn fegetenv(environment: *mut FloatEnvironment) -> c_int;
-    fn fesetenv(environment: *const FloatEnvironment) -> c_int;
+/// One difference between two states.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Change {
+    pub(crate) aspect: Aspect,
+    /// What was done, as in "set the environment variable `LANG`". Values are left out, since they
+    /// may be secret.
+    pub(crate) deed: String,
 }
 
-/// The floating-point mode, environment, locale, working directory and signal handlers at one time.
+/// What the check `process.state` watches of a process and of the calling thread, at one time.
 #[derive(Clone)]
-pub struct ProcessState {
+pub(crate) struct ProcessState {
     float_mode: FloatMode,
-    float_environment: FloatEnvironment,
     environment: BTreeMap<OsString, OsString>,
     locale: CString,
     directory: Option<PathBuf>,
     handlers: Vec<libc::sigaction>,
+    settings: Vec<Setting>,
 }
 
 impl ProcessState {
-    /// Reads the current state of the process.
-    pub fn now() -> Self {
+    /// Reads the current state.
+    pub(crate) fn now() -> Self {
         Self {
-            float_environment: current_float_environment(),
             float_mode: FloatMode::now(),
             environment: env::vars_os().collect(),
             locale: current_locale(),
             directory: env::current_dir().ok(),
             handlers: SIGNALS.map(current_handler).collect(),
+            settings: Setting::all(),
         }
     }
 
-    /// What was done since `before`, as in "set the environment variable `LANG`". Values are left
-    /// out, since they may be secret.
-    pub(crate) fn changes_since(&self, before: &Self) -> Vec<String> {
-        let mut changes = self.float_mode.changes_since(before.float_mode);
+    /// What was done since `before`.
+    pub(crate) fn changes_since(&self, before: &Self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        let mut add = |aspect, deed: &str| changes.push(Change { aspect, deed: deed.to_owned() });
+        for deed in self.float_mode.changes_since(&before.float_mode) {
+            add(Aspect::Floats, &deed);
+        }
         for name in self.differing_variables(before) {
             let verb = if self.environment.contains_key(name) { "set" } else { "removed" };
-            changes.push(format!("{verb} the environment variable `{}`", name.display()));
+            let deed = format!("{verb} the environment variable `{}`", name.display());
+            add(Aspect::Environment, &deed);
         }
         if self.locale != before.locale {
-            changes.push("changed the locale".to_owned());
+            add(Aspect::Locale, "changed the locale");
         }
         if self.directory != before.directory {
-            changes.push("changed the working directory".to_owned());
+            add(Aspect::Directory, "changed the working directory");
         }
         for (signal, _) in self.differing_handlers(before) {
-            changes.push(format!("changed the handler of signal {signal}"));
+            add(Aspect::Handlers, &format!("changed the handler of signal {signal}"));
+        }
+        for setting in self.differing_settings(before) {
+            add(setting.aspect(), &format!("changed {setting}"));
         }
         changes
     }
 
-    /// Sets back what differs in `now`, and touches nothing else.
-    pub(crate) fn restore(&self, now: &Self) {
-        if self.float_mode != now.float_mode {
-            // SAFETY: the value came from `fegetenv`.
-            unsafe { fesetenv(&self.float_environment) };
+    /// Sets back the `aspect` if it differs in `now`, as far as the system allows.
+    pub(crate) fn restore(&self, aspect: Aspect, now: &Self) {
+        match aspect {
+            Aspect::Floats => self.float_mode.restore(),
+            Aspect::Environment => self.restore_environment(now),
+            Aspect::Locale => {
+                // SAFETY: other code has just set the locale, for which no other thread may be
+                // using it.
+                unsafe { libc::setlocale(libc::LC_ALL, self.locale.as_ptr()) };
+            }
+            Aspect::Directory => {
+                // The directory may have been removed.
+                let _ = self.directory.as_ref().map(env::set_current_dir);
+            }
+            Aspect::Handlers => {
+                for (signal, action) in self.differing_handlers(now) {
+                    // SAFETY: the signal had this action before.
+                    unsafe { libc::sigaction(signal, action, ptr::null_mut()) };
+                }
+            }
+            _ => {
+                let differing = self.differing_settings(now);
+                differing.filter(|setting| setting.aspect() == aspect).for_each(Setting::restore);
+            }
         }
+    }
+
+    fn restore_environment(&self, now: &Self) {
         for name in self.differing_variables(now) {
             // SAFETY: other code has just written this variable, for which no other thread may be
             // using the environment.
@@ -115,21 +138,6 @@ impl ProcessState {
                     None => env::remove_var(name),
                 }
             }
-        }
-        if self.locale != now.locale {
-            // SAFETY: other code has just set the locale, for which no other thread may be using
-            // it.
-            unsafe { libc::setlocale(libc::LC_ALL, self.locale.as_ptr()) };
-        }
-        for (signal, action) in self.differing_handlers(now) {
-            // SAFETY: the signal had this action before.
-            unsafe { libc::sigaction(signal, action, ptr::null_mut()) };
-        }
-        if self.directory != now.directory
-            && let Some(directory) = &self.directory
-        {
-            // The directory may have been removed.
-            let _ = env::set_current_dir(directory);
         }
     }
 
@@ -150,13 +158,12 @@ impl ProcessState {
         }
         differing
     }
-}
 
-fn current_float_environment() -> FloatEnvironment {
-    let mut environment = FloatEnvironment::default();
-    // SAFETY: there is room for a `fenv_t`.
-    unsafe { fegetenv(&mut environment) };
-    environment
+    /// The settings of `self` that differ in `other`.
+    fn differing_settings<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = &'s Setting> {
+        let pairs = self.settings.iter().zip(&other.settings);
+        pairs.filter(|(ours, theirs)| ours.differs_from(theirs)).map(|(ours, _)| ours)
+    }
 }
 
 fn current_locale() -> CString {
@@ -175,10 +182,4 @@ fn current_handler(signal: c_int) -> libc::sigaction {
     // SAFETY: with a null action the call only asks.
     unsafe { libc::sigaction(signal, ptr::null(), &mut action) };
     action
-}
-
-impl std::fmt::Debug for ProcessState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("ProcessState").finish_non_exhaustive()
-    }
 }

@@ -7,10 +7,11 @@ use crate::system::state::ProcessState;
 /// Guarded code takes turns, so that no guard sees the changes of another guard's code.
 static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
 
-/// Runs `body` and sets back what it changed of the [process's state](ProcessState), even after a
-/// panic. Gives the changes in words.
+/// Runs `body` and sets back what it changed of the state that `process.state` watches, even after
+/// a panic. Gives the changes in words.
 ///
 /// Guarded code takes turns, but a change that an unguarded test makes meanwhile is set back too.
+/// The standard streams and the thread's processors are not set back.
 ///
 /// ```
 /// # use scrutineer_checks::testing::*;
@@ -27,8 +28,10 @@ pub fn restore_process_state<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
     let result = {
         let _restore = scopeguard::guard((), |()| {
             let now = ProcessState::now();
-            changes = now.changes_since(&before);
-            before.restore(&now);
+            for change in now.changes_since(&before) {
+                before.restore(change.aspect, &now);
+                changes.push(change.deed);
+            }
         });
         body()
     };

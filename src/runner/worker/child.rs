@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
 use scrutineer_checks::internal::{
-    Fingerprint, FingerprintRequest, Isolation, ProcessState, loaded_libraries,
+    Fingerprint, FingerprintRequest, Isolation, LoadingEffects, loaded_libraries,
 };
 use scrutineer_checks::{Batch, Finding, Subject};
 use scrutineer_host::device::Cuda;
@@ -84,7 +84,8 @@ fn load(source: &PluginSource, socket: &Socket<'_>) -> io::Result<Extension<'sta
 }
 
 fn list(source: &PluginSource, socket: &Socket<'_>) -> io::Result<()> {
-    let library = load(source, socket)?;
+    let (library, _) = LoadingEffects::of(None, || load(source, socket));
+    let library = library?;
     let plugins = library.plugins.iter().map(|plugin| plugin.declare()).collect();
     socket.send(&Listing { plugins, libraries: new_libraries(&mut HashSet::new()) })
 }
@@ -98,9 +99,9 @@ fn new_libraries(known: &mut HashSet<OsString>) -> Vec<OsString> {
 fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::Result<()> {
     // The job is read first, so that the kit is never kept sending while a library hangs.
     let job_json = socket.receive_line()?;
-    let before_loading = ProcessState::now();
-    let library = load(&assignment.source, socket)?;
-    let after_loading = ProcessState::now();
+    let (library, loading) =
+        LoadingEffects::of(assignment.variation, || load(&assignment.source, socket));
+    let library = library?;
 
     let plugin = match assignment.source {
         PluginSource::Builtins => BUILTINS.plugin(&assignment.plugin),
@@ -115,7 +116,7 @@ fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::R
         extras: Extras { extension: library, arrays: Vec::new() },
         options: assignment.options.clone(),
         device: assignment.device,
-        own_process: Some(OwnProcess { before_loading, after_loading, assignment }),
+        own_process: Some(OwnProcess { loading, assignment }),
     };
     (job.serve)(&job_json, &context, socket)
 }
@@ -138,8 +139,7 @@ fn serve_job<J: Job>(json: &str, context: &Context<'_>, socket: &mut Socket<'_>)
 
 /// Says that this process is a worker, which one plugin has to itself. Only a worker makes one.
 pub(in crate::runner) struct OwnProcess {
-    before_loading: ProcessState,
-    after_loading: ProcessState,
+    loading: LoadingEffects,
     assignment: Assignment,
 }
 
@@ -155,8 +155,7 @@ impl OwnProcess {
         let assignment = Assignment { batches, ..self.assignment.clone() };
         let subject = if assignment.on_one_thread { subject.on_one_thread() } else { subject };
         let isolation = Isolation {
-            before_loading: self.before_loading.clone(),
-            after_loading: self.after_loading.clone(),
+            loading: self.loading.clone(),
             run_in_new_process: Box::new(move |request| {
                 run_in_new_process(&assignment, request).map_err(JobError::into_any_finding)
             }),
@@ -168,7 +167,8 @@ impl OwnProcess {
 fn run_in_new_process(
     assignment: &Assignment,
     request: &FingerprintRequest,
-) -> Result<Fingerprint, JobError> {
+) -> Result<Vec<Fingerprint>, JobError> {
     let job = FingerprintJob(request.clone());
-    InWorker::new(&job, assignment.clone())?.ask(())
+    let assignment = Assignment { variation: request.variation, ..assignment.clone() };
+    InWorker::new(&job, assignment)?.ask(())
 }

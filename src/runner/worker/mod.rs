@@ -21,6 +21,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use scrutineer_checks::Batch;
+use scrutineer_checks::internal::Variation;
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 use serde::{Deserialize, Serialize};
@@ -79,6 +80,8 @@ pub(super) struct Assignment {
     /// The batches that another process has searched for. To search again would run the plugin
     /// before the job does.
     pub(super) batches: Option<[Batch; 2]>,
+    /// What sets the worker apart from others, if it is to be compared with them.
+    pub(super) variation: Option<Variation>,
 }
 
 /// The first message to a worker.

@@ -33,6 +33,8 @@ pub(super) fn worker_command() -> io::Result<Command> {
     // If the program were not diverted, a test harness would reject the argument and not run its
     // tests again.
     command.arg0("scrutineer-worker").arg("--scrutineer-worker").env(MARK, "1");
+    // A plugin that adopts the user's locale then leaves "C", whatever the user's is.
+    command.env("LC_ALL", "C.UTF-8");
     Ok(command)
 }
 

@@ -1,85 +1,223 @@
 //! Checks that another thread, process or date gives the same bytes.
 
+use std::sync::Arc;
+
 use scrutineer_host::{DeviceKind, threads};
 
 use crate::probes::batches::usable_batches;
-use crate::probes::compare::{in_situation, matches_baseline, same_envs};
-use crate::probes::fingerprint::{difference_in_new_process, exact_isolation};
-use crate::registry::{Check, Finding, Outcome};
-use crate::rules::Units;
+use crate::probes::compare::{
+    REPEATS_BEFORE_BLAME, find_difference, in_situation, matches_baseline, require_repeatable,
+    same_envs,
+};
+use crate::probes::fingerprint::{
+    Reference, difference_in_new_process, exact_isolation, variation,
+};
+use crate::probes::long_runs::{long_variant, note_long_run};
+use crate::probes::new_processes::{NewProcesses, PROCESSES};
+use crate::registry::{Check, Finding, Judgement, Pass, counted};
+use crate::rules::{Units, follows_its_seed};
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::config::Baseline;
+use crate::subject::effort::Effort;
+use crate::subject::process::Isolation;
 use crate::subject::snapshot::Snapshot;
 use crate::system::calls::Family;
-use crate::system::clock;
+use crate::system::clock::{self, LEAPS};
 
 const CLOCK_AHEAD: &str = "with the clock years ahead";
+/// The seeds that code takes for "none given", as each integer type has them.
+const EDGE_SEEDS: [u64; 7] = [0, 1, i32::MAX as u64, 1 << 31, u32::MAX as u64, 1 << 63, u64::MAX];
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("determinism.process", run)
+    Check::with_evidence("determinism.process", run)
         .once_on(DeviceKind::Cpu)
         .rule("Another thread or process, years later, gives the same bytes.")
         .method(
-            "Runs a batch on three fresh threads, each with the calendar moved far ahead for the \
-             plugin's code. A loaded plugin is also run in a second process.",
+            "Runs a batch on fresh threads, each with the calendar moved far ahead for the \
+             plugin's code. So it does with 0, -1 and other seeds at the edges of types, and with \
+             a component's long run. A loaded plugin repeats all of these in a second process, and \
+             one run in 12 more, each with a date and addresses of its own.",
+        )
+        .reach(
+            "A valid env and the edge seeds, on 3 threads and in 13 processes, or on 12 threads if \
+             the plugin is linked. For an environment, past the end of an episode.",
         )
         .cure(
             "Take nothing from the clock, a process or thread id, an address, or a `static` that \
-             was filled from one of those. Put deadlines on the monotonic clock.",
+             was filled from one of those. Sort what comes out of a hash table. Treat 0 and -1 as \
+             seeds like any other.",
         )
         .skipped(
-            "When no env is valid, or the plugin is linked and calls into the C library cannot be \
+            "When the plugin is linked and calls into the C library cannot be \
              seen.",
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    // This skips the check if no env is valid.
-    usable_batches(subject)?;
-    let want = subject.baseline(&subject.batches()[0])?;
-    for leap in clock::LEAPS {
-        expect_same_on_new_thread(subject, &want, leap)?;
+/// One run in this process, which others must repeat.
+struct Run<'s> {
+    subject: &'s Subject<'s>,
+    want: Arc<Baseline>,
+    /// Whether `determinism` makes such a run too, and so reports it if it never repeats.
+    is_judged_by_determinism: bool,
+}
+
+fn run(subject: &Subject<'_>) -> Judgement {
+    let [batch, _] = usable_batches(subject)?;
+    let isolation = exact_isolation(subject)?;
+    let usual = Run::new(subject, batch)?;
+    // With no new process, threads must show a salt that is drawn for each thread.
+    let has_many_threads = isolation.is_none() && subject.effort == Effort::Full;
+    let thread_count = if has_many_threads { PROCESSES } else { LEAPS.len() };
+    for &leap in LEAPS.iter().cycle().take(thread_count) {
+        usual.expect_same_on_new_thread(leap)?;
     }
 
-    let clock_hook = Family::Clock.require_live();
-    let Some(isolation) = exact_isolation(subject)? else {
-        if let Err(reason) = clock_hook {
-            skip!("the clock could not be moved: {reason}");
+    let long = long_variant(subject);
+    let edges = match &long {
+        // An environment may turn to its seed again at the end of an episode.
+        Ok(Some(long)) if subject.declaration().is_environment => {
+            Run::at_edges(long, &usual.want.snapshot)
         }
-        return Ok("on other threads at later dates; no second process".to_owned());
+        _ => Run::at_edges(subject, &usual.want.snapshot),
     };
-    if let Some(difference) = difference_in_new_process(subject, isolation, clock::LEAPS[0])? {
-        return Err(difference.when("in another process"));
+    let mut runs = vec![usual];
+    let mut edge_seeds = 0;
+    // What keeps a run from being made is reported only if the others agree.
+    let mut obstacle = None;
+    match edges {
+        Ok(edges) => {
+            edge_seeds = edges.as_ref().map_or(0, |edges| edges.batch().envs());
+            runs.extend(edges);
+        }
+        Err(finding) => obstacle = Some(finding),
     }
-    if clock_hook.is_err() {
-        return Ok("in another process; the clock could not be moved".to_owned());
+    if let Ok(Some(long)) = &long {
+        runs.push(Run::new(long, &long.batches()[0])?);
     }
-    Ok("in another process, and at later dates".to_owned())
+    for run in &runs[1..] {
+        run.expect_same_on_new_thread(LEAPS[0])?;
+    }
+    let processes = match isolation {
+        Some(isolation) => expect_same_in_new_processes(subject, isolation, &runs)?,
+        None => 0,
+    };
+    if let Some(obstacle) = obstacle {
+        return Err(obstacle);
+    }
+
+    let pass = Pass::new(note(thread_count, processes, edge_seeds)?)
+        .with_count("threads", thread_count)
+        .with_count("processes", processes)
+        .with_count("edge_seeds", edge_seeds);
+    match &long {
+        Ok(Some(long)) => note_long_run(subject, pass, long.envs(), long.schedule.steps),
+        Ok(None) => Ok(pass),
+        Err(finding) => Err(finding.clone()),
+    }
 }
 
-/// Compares `want` with a run on a new thread whose clock is `leap` seconds ahead.
-fn expect_same_on_new_thread(
-    subject: &Subject<'_>,
-    want: &Baseline,
-    leap: i64,
-) -> Result<(), Finding> {
-    let batch = want.snapshot.batch();
-    let got = in_situation(CLOCK_AHEAD, || generate_on_new_thread(subject, batch, leap))?;
-    if matches_baseline(&got, want) {
-        return Ok(());
+fn note(threads: usize, processes: usize, edge_seeds: usize) -> Result<String, Finding> {
+    let mut note = format!("on {}", counted(threads, "thread"));
+    match processes {
+        0 => {}
+        1 => note += " and in another process",
+        _ => note += &format!(" and in {processes} processes"),
     }
-    // A run with the true date tells the clock from the thread.
-    let today = generate_on_new_thread(subject, batch, 0)?;
-    let cause = if matches_baseline(&today, want) { CLOCK_AHEAD } else { "on another thread" };
-    subject.expect_same(&got, want, same_envs(&got), &format!("{cause}, it differs"))
+    if edge_seeds > 0 {
+        note += &format!(", with {}", counted(edge_seeds, "edge seed"));
+    }
+    note += match (Family::Clock.require_live(), processes) {
+        (Err(reason), 0) => skip!("the clock could not be moved: {reason}"),
+        (Err(_), _) => "; the clock could not be moved",
+        (Ok(()), 0) => ", at later dates; no second process",
+        (Ok(()), _) => ", at later dates",
+    };
+    Ok(note)
 }
 
-fn generate_on_new_thread(
+/// Gives the number of processes that agreed.
+fn expect_same_in_new_processes(
     subject: &Subject<'_>,
-    batch: &Batch,
-    leap: i64,
-) -> Result<Snapshot, Finding> {
-    threads::on_new_thread(|| clock::ahead(leap, || subject.generate(batch)))
+    isolation: &Isolation,
+    runs: &[Run<'_>],
+) -> Result<usize, Finding> {
+    let references: Vec<_> =
+        runs.iter().map(|run| Reference::new(run.subject, &run.want.snapshot)).collect();
+    let found = difference_in_new_process(isolation, variation(subject, 0)?, &references)?;
+    if let Some((index, difference)) = found {
+        return Err(runs[index].blame(difference.when("in another process")));
+    }
+    if subject.effort != Effort::Full {
+        return Ok(1);
+    }
+    match NewProcesses::of(subject, isolation)? {
+        NewProcesses::Agree { processes, .. } => Ok(1 + processes),
+        NewProcesses::Differ(difference) => Err(difference.clone()),
+        // That is for `instances.isolated` to report.
+        NewProcesses::DifferAfterAnother(_) => Ok(1 + PROCESSES),
+    }
+}
+
+impl<'s> Run<'s> {
+    fn new(subject: &'s Subject<'s>, batch: &Batch) -> Result<Self, Finding> {
+        Ok(Self { subject, want: subject.baseline(batch)?, is_judged_by_determinism: true })
+    }
+
+    /// A run of the edge seeds, each with the input of an env that is valid in `usual`. There is
+    /// none if the plugin takes no seeds, or refuses the batch.
+    fn at_edges(subject: &'s Subject<'s>, usual: &Snapshot) -> Result<Option<Self>, Finding> {
+        let plugin = subject.declaration();
+        if !plugin.seeded {
+            return Ok(None);
+        }
+        let greatest = u64::MAX >> (u64::BITS - plugin.seed_bits);
+        let mut seeds = EDGE_SEEDS.map(|seed| seed & greatest).to_vec();
+        seeds.sort_unstable();
+        seeds.dedup();
+        let sample = usual.batch().samples()[usual.valid_envs().next().unwrap_or(0)];
+        let batch = Batch::new(seeds.clone()).with_samples(vec![sample; seeds.len()]);
+        match subject.baseline(&batch) {
+            Ok(want) => Ok(Some(Self { subject, want, is_judged_by_determinism: false })),
+            Err(finding) if finding.is_refusal() => Ok(None),
+            Err(finding) if finding.is_failure() && follows_its_seed(plugin) => {
+                Err(Finding::blocked_by("seeds.edges", "it does not run with the edge seeds"))
+            }
+            Err(finding) => Err(finding.when("with the edge seeds")),
+        }
+    }
+
+    fn batch(&self) -> &Batch {
+        self.want.snapshot.batch()
+    }
+
+    /// Compares it with a run on a new thread whose clock is `leap` seconds ahead.
+    fn expect_same_on_new_thread(&self, leap: i64) -> Result<(), Finding> {
+        let got = in_situation(CLOCK_AHEAD, || self.on_new_thread(leap))?;
+        let Some(difference) =
+            find_difference(self.subject, &got, &self.want.snapshot, same_envs(&got))?
+        else {
+            return Ok(());
+        };
+        // A run with the true date tells the clock from the thread.
+        let today = self.on_new_thread(0)?;
+        let is_clock = matches_baseline(&today, &self.want);
+        let cause = if is_clock { CLOCK_AHEAD } else { "on another thread" };
+        Err(self.blame(difference.headed(format_args!("{cause}, it differs"))))
+    }
+
+    fn on_new_thread(&self, leap: i64) -> Result<Snapshot, Finding> {
+        threads::on_new_thread(|| clock::ahead(leap, || self.subject.generate(self.batch())))
+    }
+
+    /// Gives `difference`, unless the run never repeats and `determinism` says so.
+    fn blame(&self, difference: Finding) -> Finding {
+        if !self.is_judged_by_determinism {
+            return difference;
+        }
+        require_repeatable(self.subject, &self.want, REPEATS_BEFORE_BLAME)
+            .err()
+            .unwrap_or(difference)
+    }
 }

@@ -13,6 +13,7 @@ pub(crate) fn check() -> Check<Units> {
         .in_sweep(SweepRole::Work)
         .rule("Hot code does not allocate or free device memory or create a stream, even once.")
         .method("Watches the same calls as `hot_path.host_sync`, the instance's first among them.")
+        .reach("The calls that `hot_path.host_sync` watches.")
         .cure(
             "Take the memory from `scratch` during `build`, at the largest size that a call needs.",
         )

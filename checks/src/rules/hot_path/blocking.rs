@@ -5,31 +5,38 @@ use scrutineer_host::device::{Call, Event};
 use scrutineer_host::scope::Phase;
 
 use crate::probes::long_runs::past_an_end;
-use crate::probes::sightings::{sighted, watch_calls};
+use crate::probes::sightings::{require_seen_heap, sighted, watch_calls};
 use crate::probes::trace::{HotCall, Trace};
 use crate::registry::{Check, Finding, Judgement, Pass};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::trial::Trial;
-use crate::system::calls::{Family, Sighting};
+use crate::system::calls::{self, Family, Sighting};
 use crate::system::threads;
+
+/// The libraries that start threads again whenever the size of a team changes.
+const THREAD_POOLS: [&str; 4] = ["/libgomp", "/libomp", "/libiomp", "/libtbb"];
 
 pub(crate) fn check() -> Check<Units> {
     Check::<Units>::with_evidence("hot_path.blocking", run)
         .wrapped(past_an_end)
         .rule(
-            "Hot code does not sleep, open files, read, write or print, or register a kernel, \
-             even in an instance's first call.",
+            "Hot code does not sleep, use files, print or register a kernel, even in an \
+             instance's first call. After its first run, it does not start a thread, map memory, \
+             or wait until a timeout.",
         )
         .method(
             "Looks for kernels among the calls that `hot_path.host_sync` watches. On the CPU it \
-             then watches the C library, on the calling thread, while a fresh instance runs. What \
-             a process does only once is over by then.",
+             then watches the C library, on the calling thread, while a fresh instance runs. A \
+             worker also watches every system call of that thread, and allows only those of \
+             allocators, locks and thread pools, and those that ask for a number. What a process \
+             does only once is over by then.",
         )
+        .reach("A run of each batch. For an environment, also a run past the end of an episode.")
         .cure(
-            "Load files and register kernels in `build`, and report through an output instead of \
-             printing.",
+            "Load files, register kernels, start threads and map memory in `build`. Report through \
+             an output instead of printing.",
         )
         .skipped("When the hot code enqueues no work, or calls into the C library cannot be seen.")
 }
@@ -41,13 +48,17 @@ fn run(subject: &Subject<'_>) -> Judgement {
     if subject.devices.kind()? != DeviceKind::Cpu {
         return Ok(Pass::new(note).with_count("calls", trace.calls.len()));
     }
+    let mut saw_system_calls = true;
     for batch in subject.batches() {
-        let seen = blocking_calls(subject, batch)?;
-        if !seen.is_empty() {
-            return Err(sighted("it calls", &seen));
-        }
+        saw_system_calls &= judge_on_suitable_thread(subject, batch)?.has_system_calls;
     }
-    Ok(Pass::new("no sleep, I/O or new kernel").with_count("calls", trace.calls.len()))
+    let seen = match (saw_system_calls, &subject.process.isolation) {
+        (true, _) => "among its system calls",
+        (false, None) => "in the C library; linked, so system calls are not watched",
+        (false, Some(_)) => "in the C library; system calls cannot be watched here",
+    };
+    let pass = Pass::new(format!("no sleep, I/O or new kernel {seen}"));
+    Ok(pass.with_count("calls", trace.calls.len()).with_count("runs", subject.batches().len()))
 }
 
 fn find_new_kernel(_: &HotCall, event: &Event) -> Option<Finding> {
@@ -57,17 +68,65 @@ fn find_new_kernel(_: &HotCall, event: &Event) -> Option<Finding> {
     }
 }
 
-/// The blocking functions of the C library that a fresh instance's hot code calls.
-fn blocking_calls(subject: &Subject<'_>, batch: &Batch) -> Result<Vec<Sighting>, Finding> {
+fn judge_on_suitable_thread(subject: &Subject<'_>, batch: &Batch) -> Result<Watched, Finding> {
     let mut trial = Trial::new(subject, &subject.devices.blocking()?, batch)?;
-    let is_hot = |phase| phase != Phase::Cold;
-    let mut watch = || watch_calls(subject, Family::Blocking, is_hot, || trial.play());
+    let mut judge = || judge_instance(subject, &mut trial);
     // A worker has no test harness, and names the code that it dies in only on its own thread.
     if subject.process.isolation.is_some() {
-        return watch();
+        return judge();
     }
-    match threads::bare(watch) {
-        Ok(seen) => seen,
+    match threads::bare(judge) {
+        Ok(watched) => watched,
         Err(error) => Err(Finding::Error(format!("no thread: {error}"))),
+    }
+}
+
+/// Fails if a fresh instance's hot code blocks. Otherwise gives what was seen of its first run.
+fn judge_instance(subject: &Subject<'_>, trial: &mut Trial<'_>) -> Result<Watched, Finding> {
+    let first = Watched::play(subject, trial)?;
+    // A function's name says more than the system call that it makes.
+    for family in [Family::Blocking, Family::SystemCall] {
+        let calls = first.of(family);
+        if !calls.is_empty() {
+            return Err(sighted("it calls", &calls));
+        }
+    }
+
+    // The first run may start a pool of threads, or map a block that it keeps.
+    let mut suspects = first.of(Family::Threading);
+    suspects.retain(|call| !THREAD_POOLS.iter().any(|pool| call.passes_through(pool)));
+    let mappings = first.of(Family::Mapping);
+    // An allocator of the plugin's own maps its memory too, which is a matter of the heap.
+    if !mappings.is_empty() && require_seen_heap(subject).is_ok() {
+        suspects.extend(mappings);
+    }
+    if !suspects.is_empty() {
+        let second = Watched::play(subject, trial)?;
+        suspects.retain(|call| second.calls.iter().any(|again| again.function == call.function));
+    }
+    if !suspects.is_empty() {
+        return Err(sighted("run after run, it calls", &suspects));
+    }
+    Ok(first)
+}
+
+/// The calls that may block, of the hot code in one run.
+struct Watched {
+    calls: Vec<Sighting>,
+    /// Whether the system calls themselves were seen.
+    has_system_calls: bool,
+}
+
+impl Watched {
+    fn play(subject: &Subject<'_>, trial: &mut Trial<'_>) -> Result<Self, Finding> {
+        let is_hot = |phase| phase != Phase::Cold;
+        let (calls, has_system_calls) = calls::with_system_calls(|| {
+            watch_calls(subject, Family::Blocking, is_hot, || trial.play())
+        });
+        Ok(Self { calls: calls?, has_system_calls })
+    }
+
+    fn of(&self, family: Family) -> Vec<Sighting> {
+        self.calls.iter().filter(|call| call.family == family).cloned().collect()
     }
 }

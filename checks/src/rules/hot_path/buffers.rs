@@ -27,6 +27,7 @@ pub(crate) fn check() -> Check<Units> {
             "Builds two instances side by side, and sees who allocated each buffer that either \
              uses.",
         )
+        .reach("A call of each hot method, on each of two instances.")
         .cure(
             "Allocate in each `build`. A buffer kept in a `static` or in the plugin value is \
              shared by instances that run at once, and may be on another device. `on_generate` \

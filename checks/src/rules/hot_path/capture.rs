@@ -13,6 +13,7 @@ pub(crate) fn check() -> Check<Units> {
         .in_sweep(SweepRole::Work)
         .rule("Hot code does not record or launch a graph.")
         .method("Watches the same calls as `hot_path.host_sync`.")
+        .reach("The calls that `hot_path.host_sync` watches.")
         .cure(
             "Enqueue the kernels themselves. The host records the graph, and CUDA cannot record \
              the launch of one graph into another.",

@@ -26,6 +26,7 @@ pub(crate) fn check() -> Check<Units> {
             "Watches `malloc` and its kin on the calling thread, in the first and three more runs \
              of one instance. An allocation that some warm run does without is only noted.",
         )
+        .reach("Four runs of one instance, with the heap in view.")
         .cure(
             "Allocate during `build`, and use `scratch` in kernels. Look for a `Vec`, a `Box`, \
              formatting or logging.",

@@ -22,6 +22,7 @@ pub(crate) fn check() -> Check<Units> {
              method, its first among them. Calls from any thread count. If the plugin takes the \
              raw CUDA stream, one more call is recorded and the nodes of its graph are inspected.",
         )
+        .reach("An instance's first call of each hot method, and a later one.")
         .cure("Branch on the data inside a kernel, launch a fixed size, and upload during `build`.")
         .skipped("When the hot code enqueues no work.")
 }

@@ -15,6 +15,7 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Watches the same calls as `hot_path.host_sync`, whose stream changes between calls.",
         )
+        .reach("The calls that `hot_path.host_sync` watches.")
         .cure(
             "Launch through the context that each call is given, not a stream that was kept or \
              created.",

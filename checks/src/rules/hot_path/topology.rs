@@ -18,6 +18,7 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Compares the calls that `hot_path.host_sync` watches with the first of each method.",
         )
+        .reach("At least two calls of each hot method, on one instance.")
         .cure(
             "A graph replays one call for ever. Keep what changes in device memory, and do not \
              swap buffers between calls or do set-up work on the first.",

@@ -3,17 +3,19 @@
 use std::sync::{Arc, Barrier};
 use std::thread;
 
-use scrutineer_host::{Device, Unit, threads};
+use scrutineer_host::{Device, DeviceKind, Unit, threads};
 use scrutineer_sdk::Param;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::same_envs;
-use crate::probes::fingerprint::{difference_in_new_process, exact_isolation};
+use crate::probes::fingerprint::{Reference, difference_in_new_process, exact_isolation};
+use crate::probes::new_processes::NewProcesses;
 use crate::probes::settings::another;
 use crate::registry::{Check, Finding, FindingKind, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::config::Baseline;
+use crate::subject::effort::Effort;
 use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
 
@@ -27,11 +29,13 @@ pub(crate) fn check() -> Check<Units> {
             "Runs two alone: the usual one, and a larger one with other parameters. Then builds \
              both before running either: in each order, taking turns, and on two threads at once. \
              Each must give what it gave alone. A loaded plugin's other parameters are also tried \
-             as the first of a process.",
+             as the first of a process. In further processes the usual instance follows one that \
+             differs in a single parameter, in its size, or in its seeds and inputs.",
         )
         .cure(
             "Keep settings and state in the instance. A `static`, or a cell in the plugin value, \
-             is shared by them all.",
+             is shared by them all. The key of a shared cache must hold all that its entry \
+             depends on.",
         )
         .skipped("When no env is valid.")
 }
@@ -76,11 +80,13 @@ fn run(subject: &Subject<'_>) -> Judgement {
     take_turns(subject, &usual, &larger, "with a larger instance built after it")?;
     take_turns(subject, &larger, &usual, "with a larger instance built first")?;
     run_at_once(subject, &usual, &larger)?;
-    if changed > 0 {
-        expect_same_in_new_process(subject, &larger.subject)?;
+    let predecessors = expect_same_as_first_of_process(subject, (changed > 0).then_some(&larger))?;
+    let mut note = format!("2 sizes, {} apart", counted(changed, "parameter"));
+    if predecessors > 0 {
+        note += &format!("; in new processes, after {}", counted(predecessors, "other instance"));
     }
-    let note = format!("2 sizes, {} apart", counted(changed, "parameter"));
-    Ok(Pass::new(note).with_count("instances", 2).with_count("parameters", changed))
+    let pass = Pass::new(note).with_count("instances", 2).with_count("parameters", changed);
+    Ok(pass.with_count("predecessors", predecessors))
 }
 
 /// Builds both instances on one device, and then lets each make half of its play in turn.
@@ -125,17 +131,33 @@ fn run_at_once(
     larger.judge(larger_played, situation)
 }
 
-/// Fails if `other` gives something else when no usual instance was in its process before it.
-fn expect_same_in_new_process(usual: &Subject<'_>, other: &Subject<'_>) -> Result<(), Finding> {
-    let Some(isolation) = exact_isolation(usual)? else { return Ok(()) };
-    let Some(difference) = difference_in_new_process(other, isolation, 0)? else { return Ok(()) };
-    // If the usual instance differs too, that is for `determinism.process` to report.
-    if difference_in_new_process(usual, isolation, 0)?.is_some() {
-        return Ok(());
+/// Fails if an instance gives something else after another one than as the first of a process.
+/// `other` has other parameters. Gives the number of other instances that were tried first.
+fn expect_same_as_first_of_process(
+    usual: &Subject<'_>,
+    other: Option<&Variant<'_>>,
+) -> Result<usize, Finding> {
+    let Some(isolation) = exact_isolation(usual)? else { return Ok(0) };
+    if let Some(other) = other {
+        let reference = Reference::new(&other.subject, &other.alone.snapshot);
+        // If any new process differs, that is for `determinism.process` to report.
+        if let Some((_, difference)) = difference_in_new_process(isolation, None, &[reference])?
+            && !matches!(NewProcesses::of(usual, isolation)?, NewProcesses::Differ(_))
+        {
+            let situation =
+                "with other parameters, after the usual instance and not as the first of a process";
+            return Err(difference.when(situation));
+        }
     }
-    let situation =
-        "with other parameters, after the usual instance and not as the first of a process";
-    Err(difference.when(situation))
+    // A process takes long to start on a GPU.
+    if usual.effort != Effort::Full || usual.devices.kind()? != DeviceKind::Cpu {
+        return Ok(0);
+    }
+    match NewProcesses::of(usual, isolation)? {
+        NewProcesses::Agree { predecessors, .. } => Ok(*predecessors),
+        NewProcesses::Differ(_) => Ok(0),
+        NewProcesses::DifferAfterAnother(difference) => Err(difference.clone()),
+    }
 }
 
 /// The subject's unit with each parameter changed that can be, and the number of those.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use scrutineer_host::device::Event;
 use scrutineer_host::{Device, DeviceKind};
 
+use crate::probes::leftovers::require_handles_back;
 use crate::probes::sightings::{locate_code, require_seen_heap};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::Units;
@@ -50,6 +51,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         return Ok(pass("device memory"));
     }
 
+    require_handles_back(subject)?;
     match require_seen_heap(subject) {
         Ok(()) => {}
         Err(finding) if finding.is_skip() => {

@@ -2,77 +2,186 @@
 
 use scrutineer_host::DeviceKind;
 
-use crate::fail;
+use crate::probes::long_runs::finished_drive;
 use crate::probes::sightings::sighted;
-use crate::registry::{Check, Outcome};
+use crate::registry::{Check, Finding, Judgement, Pass, SweepRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
-use crate::subject::process::Isolation;
-use crate::system::calls;
-use crate::system::state::{FloatMode, ProcessState};
+use crate::subject::effort::Effort;
+use crate::subject::trial::Trial;
+use crate::system::calls::{self, Family, Sighting};
+use crate::system::state::{Aspect, Change, ProcessState};
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new("process.state", run)
+    Check::with_evidence("process.state", run)
         .once_on(DeviceKind::Cpu)
+        .in_sweep(SweepRole::Work)
         .rule(
-            "Loading, building and running leave the floating-point mode, environment, locale, \
-             working directory and signal handlers as they were.",
+            "Loading, building, running and dropping leave the settings of the process as they \
+             were: the floating-point mode and traps, environment, locale, working directory, \
+             signal handlers and mask, timers, umask, resource limits, standard streams, priority \
+             and processors.",
         )
         .method(
-            "A worker compares its state before loading, after loading and after a run. A linked \
-             plugin shares its process with other tests, so only its thread's floating-point mode \
-             is compared.",
+            "Compares the state after a build, each half of a run and the drop. A worker also \
+             compares it after loading, and its environment names a locale other than \"C\". A \
+             linked plugin shares its process with other tests, so a change to the whole process \
+             counts only if the plugin has called a function that makes it.",
         )
+        .reach("One life of an instance. For an environment, also the drive of `env.episodes`.")
         .cure(
-            "Leave these to the program, or set them back before you return. `-ffast-math` on the \
-             line that links a library turns flush-to-zero on.",
+            "Leave these to the program, or set them back before each call returns. `-ffast-math` \
+             on the line that links a library turns flush-to-zero on. To read numbers in the \
+             \"C\" locale, use `uselocale` or `strtod_l`.",
         )
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
-    let is_cpu = subject.devices.kind()? == DeviceKind::Cpu;
-    match &subject.process.isolation {
-        None => judge_linked(subject),
-        Some(isolation) if is_cpu => judge_in_worker(subject, isolation, &isolation.after_loading),
-        // A GPU's driver may have changed the process as it started, so that does not count.
-        Some(isolation) => judge_in_worker(subject, isolation, &ProcessState::now()),
+fn run(subject: &Subject<'_>) -> Judgement {
+    if subject.effort == Effort::Brief {
+        return judge_setting(subject);
+    }
+    let mut watch = Watch::new(subject)?;
+    let has_run = watch.follow_a_life();
+    let steps = has_run.and_then(|()| watch.follow_the_drive());
+    // A change may be why the plugin failed.
+    watch.expect_no_change()?;
+    let steps = steps?;
+
+    let mut note = match (&subject.process.isolation, Family::State(Aspect::Locale).require_live())
+    {
+        (Some(_), _) => "unchanged by loading, building, running and dropping",
+        (None, Ok(())) => "unchanged by building, running and dropping; linked, so no loading",
+        (None, Err(_)) => "linked and with no hooks, so only its thread's state",
+    }
+    .to_owned();
+    if steps > 0 {
+        note += &format!("; a drive of {}", counted(steps, "step"));
+    }
+    Ok(Pass::new(note).with_count("comparisons", watch.comparisons).with_count("steps", steps))
+}
+
+/// Judges one setting of a sweep. What it changes is set back, or the usual setting would be blamed.
+fn judge_setting(subject: &Subject<'_>) -> Judgement {
+    subject.baseline(&subject.batches()[0])?;
+    let mut watch = Watch::new(subject)?;
+    watch.compare();
+    let now = ProcessState::now();
+    for change in &watch.by_running {
+        watch.before.restore(change.aspect, &now);
+    }
+    watch.expect_no_change()?;
+    Ok(Pass::new("unchanged"))
+}
+
+/// Collects the changes that are the subject's.
+struct Watch<'s> {
+    subject: &'s Subject<'s>,
+    before: ProcessState,
+    by_running: Vec<Change>,
+    comparisons: usize,
+}
+
+impl<'s> Watch<'s> {
+    fn new(subject: &'s Subject<'s>) -> Result<Self, Finding> {
+        let is_cpu = subject.devices.kind()? == DeviceKind::Cpu;
+        let before = match &subject.process.isolation {
+            None => ProcessState::clone(&subject.process.first_state),
+            Some(isolation) if is_cpu => ProcessState::clone(&isolation.loading.state_after),
+            // A GPU's driver may have changed the process as it started, so that does not count.
+            Some(_) => ProcessState::now(),
+        };
+        Ok(Self { subject, before, by_running: Vec::new(), comparisons: 0 })
+    }
+
+    /// The program runs between any two calls, so what only the drop sets back counts too.
+    fn follow_a_life(&mut self) -> Result<(), Finding> {
+        let subject = self.subject;
+        let mut trial = Trial::new(subject, &subject.devices.blocking()?, &subject.batches()[0])?;
+        self.compare();
+        for half in 0..2 {
+            trial.play_half(half)?;
+            self.compare();
+        }
+        if !trial.gradients()?.is_empty() {
+            trial.backward()?;
+            self.compare();
+        }
+        drop(trial);
+        self.compare();
+        Ok(())
+    }
+
+    /// Gives the steps of an environment's drive, and 0 for any other plugin.
+    fn follow_the_drive(&mut self) -> Result<usize, Finding> {
+        if !self.subject.declaration().is_environment {
+            return Ok(0);
+        }
+        let drive = finished_drive(self.subject);
+        self.compare();
+        Ok(drive?.steps)
+    }
+
+    fn compare(&mut self) {
+        self.comparisons += 1;
+        for change in ProcessState::now().changes_since(&self.before) {
+            if self.is_by_subject(change.aspect) && !self.by_running.contains(&change) {
+                self.by_running.push(change);
+            }
+        }
+    }
+
+    /// Whether nothing but the subject can have changed `aspect`, or it has made a call that does.
+    fn is_by_subject(&self, aspect: Aspect) -> bool {
+        let is_alone = self.subject.process.isolation.is_some() || aspect.is_of_one_thread();
+        (is_alone && !aspect.changes_from_outside()) || !calls_that_change(aspect).is_empty()
+    }
+
+    fn by_loading(&self) -> Vec<Change> {
+        let changes = self.subject.process.isolation.iter().flat_map(|own| &own.loading.changes);
+        changes.filter(|change| self.is_by_subject(change.aspect)).cloned().collect()
+    }
+
+    fn expect_no_change(&self) -> Result<(), Finding> {
+        let by_loading = self.by_loading();
+        let mut clauses = Vec::new();
+        let mut sightings = Vec::new();
+        for (cause, changes) in
+            [("loading", &by_loading), ("building or running", &self.by_running)]
+        {
+            if !changes.is_empty() {
+                let deeds: Vec<_> = changes.iter().map(|change| change.deed.as_str()).collect();
+                clauses.push(format!("{cause} it {}", deeds.join(" and ")));
+            }
+        }
+        for sighting in calls::state_changes() {
+            let mut changes = by_loading.iter().chain(&self.by_running);
+            if changes.any(|change| sighting.family == Family::State(change.aspect)) {
+                sightings.push(sighting);
+            }
+        }
+        let changes = clauses.join("; ");
+        match (clauses.is_empty(), sightings.is_empty()) {
+            (true, _) => expect_locale_was_saved(),
+            (false, true) => Err(Finding::Fail(changes)),
+            (false, false) => Err(sighted(&format!("{changes}. It calls"), &sightings)),
+        }
     }
 }
 
-/// Judges a subject that shares its process with other tests.
-fn judge_linked(subject: &Subject<'_>) -> Outcome {
-    subject.generate(&subject.batches()[0])?;
-    let changes = FloatMode::now().changes_since(subject.process.first_float_mode);
-    if !changes.is_empty() {
-        fail!("building or running it {}", changes.join(" and "));
+/// Fails if the plugin set the locale and never asked for it. That changes nothing here if it is
+/// "C", but it does in a program that has chosen another.
+fn expect_locale_was_saved() -> Result<(), Finding> {
+    let mut calls = calls_that_change(Aspect::Locale);
+    // C++ keeps the earlier locale itself.
+    calls.retain(|call| !call.passes_through("/libstdc++") && !call.passes_through("/libc++"));
+    if calls.is_empty() || calls::has_asked_for_locale() {
+        return Ok(());
     }
-    Ok("linked, so only the floating-point mode".to_owned())
+    Err(sighted("it sets the locale without asking for it, so it cannot set it back:", &calls))
 }
 
-/// Judges a subject that has its process to itself.
-fn judge_in_worker(
-    subject: &Subject<'_>,
-    isolation: &Isolation,
-    before_running: &ProcessState,
-) -> Outcome {
-    subject.generate(&subject.batches()[0])?;
-    let by_running = ProcessState::now().changes_since(before_running);
-    let by_loading = isolation.after_loading.changes_since(&isolation.before_loading);
-
-    let mut clauses = Vec::new();
-    if !by_loading.is_empty() {
-        clauses.push(format!("loading it {}", by_loading.join(" and ")));
-    }
-    if !by_running.is_empty() {
-        clauses.push(format!("building or running it {}", by_running.join(" and ")));
-    }
-    if clauses.is_empty() {
-        return Ok("unchanged by loading and running".to_owned());
-    }
-    let changes = clauses.join("; ");
-    let sightings = calls::state_changes();
-    if sightings.is_empty() {
-        fail!("{changes}");
-    }
-    Err(sighted(&format!("{changes}. It calls"), &sightings))
+fn calls_that_change(aspect: Aspect) -> Vec<Sighting> {
+    let mut calls = calls::state_changes();
+    calls.retain(|call| call.family == Family::State(aspect));
+    calls
 }

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// The steps of a run, unless others are chosen.
 pub(super) const DEFAULT_STEPS: usize = 32;
 
 /// How a component is stepped.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Schedule {
     /// The steps of one run.
     pub(crate) steps: usize,
@@ -22,7 +24,7 @@ pub(crate) struct Schedule {
 }
 
 /// What a run keeps of the frames that it reads.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Retention {
     AllFrames,
     /// A run whose frames take too much memory keeps their digests, and few of the frames.

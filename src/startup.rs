@@ -4,8 +4,8 @@
 use std::{env, io, panic};
 
 use crate::check::CheckJob;
-use crate::runner::FingerprintJob;
 use crate::runner::worker::{self, KnownJob};
+use crate::runner::{FingerprintJob, HeapJob};
 
 #[used]
 #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
@@ -27,6 +27,7 @@ fn known_jobs() -> Vec<KnownJob> {
     vec![
         KnownJob::of::<CheckJob>(),
         KnownJob::of::<FingerprintJob>(),
+        KnownJob::of::<HeapJob>(),
         #[cfg(feature = "generate")]
         KnownJob::of::<crate::tools::generate::GenerateJob>(),
         #[cfg(feature = "record")]

@@ -47,6 +47,7 @@ pub mod internal {
     pub use crate::probes::bisect::fewest_envs;
     pub use crate::probes::course::stepped;
     pub use crate::probes::fingerprint::fingerprints;
+    pub use crate::probes::heap::run::{heap_run, prepare_heap_run};
     pub use crate::probes::long_runs::COMPONENT_STEPS;
     pub use crate::probes::upstream::{after_upstream, among, in_pipeline, on_batches};
     pub use crate::probes::valid_seeds::with_valid_seeds;
@@ -56,11 +57,13 @@ pub mod internal {
     pub use crate::rules::determinism::NAME as DETERMINISM;
     pub use crate::rules::drift::{NAME as DRIFT, Recording, drift_check};
     pub use crate::rules::enqueuer::Enqueuers;
+    pub use crate::rules::memory::background::{run_over_watched_heap, watch_heap_of_worker};
     pub use crate::soak::tally::{Idle, Tally};
     pub use crate::soak::{BatchFailure, BatchPass, SoakChecks};
     pub use crate::subject::course::fixture::Surroundings;
     pub use crate::subject::devices::{Backends, checking_cpu};
     pub use crate::subject::effort::Effort;
+    pub use crate::subject::heap_run::{HeapReport, HeapRequest};
     pub use crate::subject::process::{Fingerprint, FingerprintRequest, Isolation};
     pub use crate::system::are_hooks_live;
     pub use crate::system::libraries::loaded_libraries;

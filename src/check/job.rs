@@ -2,8 +2,9 @@
 
 use std::cell::OnceCell;
 
-use scrutineer_checks::internal::DRIFT;
+use scrutineer_checks::internal::{DRIFT, run_over_watched_heap, watch_heap_of_worker};
 use scrutineer_checks::{Finding, Pass};
+use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
 use super::digests::Recordings;
@@ -25,6 +26,10 @@ impl Job for CheckJob {
     type Request = String;
     type Answer = Pass;
 
+    fn prepare_worker(&self, device: DeviceKind) {
+        watch_heap_of_worker(device);
+    }
+
     fn start<'a>(&'a self, context: &'a Context<'a>) -> Result<Handler<'a, Self>, JobError> {
         let given = context.subject()?;
         // The search waits for a check, so that a crash in it is reported as that check's.
@@ -34,11 +39,11 @@ impl Job for CheckJob {
             let check = registry.get(&name).map_err(JobError::usage)?;
             // Stored digests were made with the inputs of the batches as they were given.
             if name == DRIFT {
-                return Ok(check.run(&given)?);
+                return Ok(run_over_watched_heap(check, &given)?);
             }
             let searched = searched.get_or_init(|| context.with_valid_seeds(&given));
             let searched = searched.as_ref().map_err(Finding::clone)?;
-            Ok(check.run(searched.as_ref().unwrap_or(&given))?)
+            Ok(run_over_watched_heap(check, searched.as_ref().unwrap_or(&given))?)
         }))
     }
 

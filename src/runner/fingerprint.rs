@@ -1,6 +1,9 @@
 //! The job with which one worker learns what a subject gives in another process.
 
-use scrutineer_checks::internal::{Fingerprint, FingerprintRequest, fingerprints};
+use scrutineer_checks::internal::{
+    Fingerprint, FingerprintRequest, fingerprints, watch_heap_of_worker,
+};
+use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Handler, Job, JobError};
@@ -14,6 +17,10 @@ impl Job for FingerprintJob {
 
     type Request = ();
     type Answer = Vec<Fingerprint>;
+
+    fn prepare_worker(&self, device: DeviceKind) {
+        watch_heap_of_worker(device);
+    }
 
     fn start<'a>(&'a self, context: &'a Context<'a>) -> Result<Handler<'a, Self>, JobError> {
         let subject = context.subject()?;

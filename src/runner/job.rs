@@ -28,6 +28,9 @@ pub(crate) trait Job: Serialize + DeserializeOwned + Sync {
     type Request: Serialize + DeserializeOwned + PartialEq + Send;
     type Answer: Serialize + DeserializeOwned + Send;
 
+    /// Runs in a worker before the plugin's library is loaded.
+    fn prepare_worker(&self, _device: DeviceKind) {}
+
     /// Sets the plugin up, and gives what answers the requests.
     fn start<'a>(&'a self, context: &'a Context<'a>) -> Result<Handler<'a, Self>, JobError>;
 

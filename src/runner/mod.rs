@@ -7,6 +7,7 @@
 pub(crate) mod build;
 pub(crate) mod devices;
 mod fingerprint;
+mod heap;
 mod in_process;
 mod job;
 mod library;
@@ -27,6 +28,7 @@ use crate::options::{Options, Origin};
 use crate::report::{Build, Narrowing, Report};
 use build::BuildLog;
 pub(crate) use fingerprint::FingerprintJob;
+pub(crate) use heap::HeapJob;
 use in_process::InProcess;
 pub(crate) use in_process::with_gpu_lock;
 pub(crate) use job::{Context, Handler, Job, JobError, Session};

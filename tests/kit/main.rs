@@ -23,6 +23,7 @@ mod functions;
 mod generate;
 mod generated;
 mod gradients;
+mod heap;
 mod invariants;
 mod kernel_subset;
 mod layers;

@@ -9,6 +9,7 @@ pub(crate) mod difference;
 pub(crate) mod digests;
 pub(crate) mod episodes;
 pub(crate) mod fingerprint;
+pub(crate) mod heap;
 pub(crate) mod leftovers;
 pub(crate) mod locate;
 pub(crate) mod long_runs;

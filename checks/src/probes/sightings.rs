@@ -42,13 +42,17 @@ pub(crate) fn require_seen_heap(subject: &Subject<'_>) -> Result<(), Finding> {
     // A thread's first call into a library allocates whatever the library does.
     build()?;
     let seen = watch_calls(subject, Family::Heap, |phase| phase == Phase::Cold, build);
-    let events = Trace::of(subject)?.calls.iter().flat_map(|call| &call.events);
-    let mut sites = events.filter_map(|event| event.site.as_ref());
-    let is_rust = sites.any(|site| site.file.ends_with(".rs"));
-    if seen?.is_empty() && is_rust {
+    if seen?.is_empty() && is_written_in_rust(subject)? {
         skip!("its allocator does not use `malloc`, so its heap cannot be seen");
     }
     Ok(())
+}
+
+/// Whether the subject's calls to the device come from Rust source.
+pub(crate) fn is_written_in_rust(subject: &Subject<'_>) -> Result<bool, Finding> {
+    let events = Trace::of(subject)?.calls.iter().flat_map(|call| &call.events);
+    let mut sites = events.filter_map(|event| event.site.as_ref());
+    Ok(sites.any(|site| site.file.ends_with(".rs")))
 }
 
 /// A failure whose message is `lead` and then the first few sightings, each with its line. It is

@@ -75,6 +75,7 @@ pub(crate) mod load {
 }
 
 pub(crate) mod memory {
+    pub(crate) mod background;
     pub(crate) mod bounds;
     pub(crate) mod leaks;
     pub(crate) mod uninitialized;

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::probes::compare::{find_difference, same_envs};
 use crate::probes::digests::with_digests;
 use crate::probes::episodes::Episodes;
+use crate::probes::heap::with_poisoned_heap;
 use crate::probes::long_runs::steps_past_an_end;
 use crate::probes::yields::Yield;
 use crate::registry::{Check, Finding, Registry, Selection, SoakRole};
@@ -213,10 +214,14 @@ impl SoakChecks {
         let batch = &subject.batches()[0];
         let batch = if is_reversed { &batch.reversed() } else { batch };
 
-        let mut trial = Trial::new(subject, &device, batch)?;
-        let snapshot = trial.play()?;
-        pass.note_memory(device.allocated() + device.documents().byte_len());
-        trial.close()?;
+        let mut live = || {
+            let mut trial = Trial::new(subject, &device, batch)?;
+            let snapshot = trial.play()?;
+            pass.note_memory(device.allocated() + device.documents().byte_len());
+            trial.close().map(|()| snapshot)
+        };
+        let poisons_heap = audited && self.selection.runs(memory::uninitialized::NAME);
+        let snapshot = if poisons_heap { with_poisoned_heap(subject, live)? } else { live()? };
         Ok(if is_reversed { snapshot.reversed() } else { snapshot })
     }
 

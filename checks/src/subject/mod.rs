@@ -9,6 +9,7 @@ mod document;
 pub(crate) mod effort;
 pub(crate) mod events;
 pub(crate) mod frame_digests;
+pub(crate) mod heap_run;
 pub(crate) mod naming;
 pub(crate) mod process;
 pub(crate) mod row;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
 use super::course::schedule::Schedule;
+use super::heap_run::{HeapReport, HeapRequest};
 use super::snapshot::Snapshot;
 use crate::registry::Finding;
 use crate::system::calls;
@@ -39,6 +40,7 @@ impl Process {
 
 type RunInNewProcess =
     dyn Fn(&FingerprintRequest) -> Result<Vec<Fingerprint>, Finding> + Send + Sync;
+type WatchHeapInNewProcess = dyn Fn(&HeapRequest) -> Result<HeapReport, Finding> + Send + Sync;
 
 /// What a worker process lets the checks see.
 pub struct Isolation {
@@ -46,6 +48,8 @@ pub struct Isolation {
     pub loading: LoadingEffects,
     /// Starts a new process with the same subject, and gives its fingerprints there.
     pub run_in_new_process: Box<RunInNewProcess>,
+    /// Starts a new process with the same subject, and watches its heap from the start.
+    pub watch_heap_in_new_process: Box<WatchHeapInNewProcess>,
 }
 
 impl fmt::Debug for Isolation {

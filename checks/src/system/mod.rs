@@ -5,10 +5,12 @@ use std::thread::LocalKey;
 
 use scopeguard::defer;
 
+mod address_filter;
 pub(crate) mod calls;
 pub(crate) mod clock;
 mod floats;
 pub(crate) mod handles;
+pub(crate) mod heap;
 #[cfg(all(
     any(feature = "hooks", not(feature = "no-hooks")),
     target_os = "linux",
@@ -20,6 +22,8 @@ mod hooks;
 pub(crate) mod ledger;
 pub(crate) mod libraries;
 pub(crate) mod loading;
+pub(crate) mod origin;
+pub(crate) mod other_threads;
 pub(crate) mod pages;
 pub(crate) mod stack;
 pub(crate) mod state;

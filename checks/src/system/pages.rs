@@ -5,21 +5,22 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use scrutineer_host::Site;
 use scrutineer_host::device::{Cpu, Order, Storage};
 use scrutineer_host::scope::{self, Code};
+use serde::{Deserialize, Serialize};
 
 use super::stack::Stack;
 
 /// The size of a guard, which is a whole number of pages on any system.
-const GUARD_BYTES: usize = 64 << 10;
+pub(super) const GUARD_BYTES: usize = 64 << 10;
 const FAULTS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
-const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+pub(super) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
 /// Which end of each buffer touches its guard. The other lies somewhere within a page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Edge {
     Start,
     End,
@@ -90,6 +91,9 @@ impl Watch {
 
 /// The handler only tries this lock. Unlike other mutexes, the standard one never allocates.
 static WATCH: Mutex<Option<Watch>> = Mutex::new(None);
+
+/// Opens the guard at an address, if it is one of those that last as long as the process.
+static OPEN_LASTING_GUARD: OnceLock<fn(usize) -> bool> = OnceLock::new();
 
 fn lock_watch() -> MutexGuard<'static, Option<Watch>> {
     WATCH.lock().unwrap_or_else(PoisonError::into_inner)
@@ -170,7 +174,7 @@ fn allocate(len: usize, edge: Edge) -> Option<Box<dyn Storage>> {
 /// atomics and the system calls `futex`, `mprotect` and `sigaction`. The handler never waits for
 /// [`WATCH`]: a fault while that is held ends the process.
 ///
-/// For the first fault in a guard it does two things that are not async-signal-safe:
+/// For a fault in a guard it may do two things that are not async-signal-safe:
 /// - It copies the name of the running code to the heap, so the faulting thread must not hold a
 ///   lock of the allocator.
 /// - It walks the stack into room that was set aside, so that thread must not hold a lock of the
@@ -181,7 +185,8 @@ fn allocate(len: usize, edge: Edge) -> Option<Box<dyn Storage>> {
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: the handler is installed with `SA_SIGINFO`, so `info` describes the fault.
     let address = unsafe { (*info).si_addr() }.addr();
-    if !open_guard_at(address) {
+    let open_lasting_guard = || OPEN_LASTING_GUARD.get().is_some_and(|open| open(address));
+    if !open_guard_at(address) && !open_lasting_guard() {
         // SAFETY: the default action runs no code of this process.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
@@ -206,6 +211,17 @@ fn install_handler(signal: c_int) -> libc::sigaction {
     // SAFETY: the handler has the signature that `SA_SIGINFO` asks for.
     unsafe { libc::sigaction(signal, &action, &mut previous) };
     previous
+}
+
+/// Has `open_guard` look at the address of each fault from now on. Unless it says that it has opened
+/// a guard there, the fault ends the process.
+pub(super) fn handle_faults_for_good(open_guard: fn(usize) -> bool) {
+    OPEN_LASTING_GUARD.get_or_init(|| open_guard);
+    // This makes the unwinder set itself up outside the handler.
+    Stack::here();
+    for signal in FAULTS {
+        install_handler(signal);
+    }
 }
 
 /// Gives `body` a CPU whose buffers lie between guards, and returns the first stray access.

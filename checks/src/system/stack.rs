@@ -13,7 +13,7 @@ use scrutineer_host::Site;
 const MAX_FRAMES: usize = 64;
 /// Parts of the paths and symbols of code that is not the user's: the system's libraries, the
 /// standard library, other crates, the SDK and the hooks.
-const SUPPORT_MARKS: [&str; 13] = [
+const SUPPORT_MARKS: [&str; 14] = [
     "/libc.so",
     "/ld-linux",
     "/libstdc++",
@@ -24,6 +24,7 @@ const SUPPORT_MARKS: [&str; 13] = [
     "/usr/include/",
     "/registry/src/",
     "plugins/sdk/src/",
+    "scrutineer.h",
     "checks/src/system/",
     "scrutineer_sdk",
     "scrutineer_checks",

@@ -1648,6 +1648,10 @@ typedef struct ScrEnv {
 
 /* The rest, down to the three macros at the end, is private. */
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 /* The bytes of the margin around each buffer, and the mark that fills it to show a stray write. */
 enum { SCR_ENV_MARGIN = 32, SCR_ENV_MARK = 0xA5 };
 /* The order of the kernels' arguments. The input is the action of a step, or the mask of a reset. */
@@ -1657,8 +1661,8 @@ enum { SCR_ENV_OBSERVATION, SCR_ENV_REWARD, SCR_ENV_TERMINAL, SCR_ENV_INPUT, SCR
 typedef struct ScrEnvSeat {
   void *env;
   ScrEnvIo io;
-  /* The memory of the four buffers of `io`, with a margin of marks around each. */
-  uint8_t *marked;
+  /* The heap block of each of the four buffers of `io`, with its margins. */
+  uint8_t *blocks[4];
   uint64_t seed;
 } ScrEnvSeat;
 
@@ -1668,6 +1672,8 @@ typedef struct ScrEnvs {
   ScrSite site;
   ScrEnvSeat *seats;
   size_t count;
+  /* `SCR_ENV_MARGIN`, or 0 where the allocator guards each block itself. */
+  size_t margin;
   ScrBuffer buffers[5];
   uint64_t step, reset;
 } ScrEnvs;
@@ -1710,7 +1716,8 @@ static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t s
 }
 
 /* Whether the margins on both sides of a buffer are untouched. */
-static inline bool scr_is_marked(const void *buffer, size_t bytes) {
+static inline bool scr_is_marked(const ScrEnvs *envs, const void *buffer, size_t bytes) {
+  if (!envs->margin) return true;
   const uint8_t *before = (const uint8_t *)buffer - SCR_ENV_MARGIN, *after = (const uint8_t *)buffer + bytes;
   unsigned changed = 0;
   for (size_t k = 0; k < SCR_ENV_MARGIN; k++) changed |= (before[k] ^ SCR_ENV_MARK) | (after[k] ^ SCR_ENV_MARK);
@@ -1721,11 +1728,11 @@ static inline bool scr_is_marked(const void *buffer, size_t bytes) {
 static inline ScrStatus scr_env_publish(const ScrEnvs *envs, const ScrRun *run, uint64_t i) {
   const ScrEnvSeat *seat = &envs->seats[i];
   size_t bytes = scr_space_bytes(envs->env->observations);
-  if (!scr_is_marked(seat->io.observations, bytes))
+  if (!scr_is_marked(envs, seat->io.observations, bytes))
     return scr_fail(run->host, "wrote outside its observations: check their `len` and type");
-  if (!scr_is_marked(seat->io.actions, scr_space_bytes(envs->env->actions)))
+  if (!scr_is_marked(envs, seat->io.actions, scr_space_bytes(envs->env->actions)))
     return scr_fail(run->host, "wrote outside its actions: check their `len` and type");
-  if (!scr_is_marked(seat->io.reward, sizeof(float)) || !scr_is_marked(seat->io.terminal, 1))
+  if (!scr_is_marked(envs, seat->io.reward, sizeof(float)) || !scr_is_marked(envs, seat->io.terminal, 1))
     return scr_fail(run->host, "wrote outside its one float of reward or its one byte of flag");
   memcpy((uint8_t *)run->args[SCR_ENV_OBSERVATION].data + i * bytes, seat->io.observations, bytes);
   *SCR_ROW(float, run, SCR_ENV_REWARD, i) = *seat->io.reward;
@@ -1783,24 +1790,39 @@ static inline ScrStatus scr_env_drop(void *state, const ScrContext *ctx) {
   (void)ctx;
   for (ScrEnvSeat *seat = envs->seats; seat && seat < envs->seats + envs->count; seat++) {
     if (seat->env && envs->env->close) envs->env->close(seat->env);
-    free(seat->marked);
+    for (size_t i = 0; i < SCR_LEN(seat->blocks); i++) free(seat->blocks[i]);
   }
   free(envs->seats), free(envs);
   return SCR_OK;
 }
 
+/* Whether the allocator sees an access outside a block, as the kit's does in its checks of memory.
+ * Such a one has no byte to spare. Margins would hide from it a read just outside a buffer. */
+static inline bool scr_heap_is_guarded(void) {
+#ifdef __GLIBC__
+  void *empty = malloc(0);
+  const bool is_exact = empty && malloc_usable_size(empty) == 0;
+  free(empty);
+  return is_exact;
+#else
+  return false;
+#endif
+}
+
 /* Allocates the buffers of one env and calls `init`. Returns whether both succeeded. */
-static inline bool scr_env_seat(const ScrEnv *env, ScrEnvSeat *seat) {
+static inline bool scr_env_seat(const ScrEnvs *envs, ScrEnvSeat *seat) {
+  const ScrEnv *env = envs->env;
   const size_t bytes[] = {scr_space_bytes(env->observations), scr_space_bytes(env->actions), sizeof(float), 1};
-  size_t starts[5] = {SCR_ENV_MARGIN};
-  for (size_t i = 0; i < 4; i++) starts[i + 1] = starts[i] + (bytes[i] / SCR_ENV_MARGIN + 2) * SCR_ENV_MARGIN;
-  uint8_t *marked = seat->marked = (uint8_t *)malloc(starts[4]);
-  if (!marked) return false;
-  memset(marked, SCR_ENV_MARK, starts[4]);
-  seat->io.observations = memset(marked + starts[0], 0, bytes[0]);
-  seat->io.actions = memset(marked + starts[1], 0, bytes[1]);
-  seat->io.reward = (float *)memset(marked + starts[2], 0, bytes[2]);
-  seat->io.terminal = (uint8_t *)memset(marked + starts[3], 0, bytes[3]);
+  void *buffers[SCR_LEN(bytes)];
+  for (size_t i = 0; i < SCR_LEN(bytes); i++) {
+    const size_t with_margins = bytes[i] + 2 * envs->margin;
+    seat->blocks[i] = (uint8_t *)malloc(with_margins);
+    if (!seat->blocks[i]) return false;
+    memset(seat->blocks[i], SCR_ENV_MARK, with_margins);
+    buffers[i] = memset(seat->blocks[i] + envs->margin, 0, bytes[i]);
+  }
+  seat->io.observations = buffers[0], seat->io.actions = buffers[1];
+  seat->io.reward = (float *)buffers[2], seat->io.terminal = (uint8_t *)buffers[3];
   return (seat->env = env->init(&seat->io)) != NULL;
 }
 
@@ -1854,9 +1876,10 @@ static inline ScrStatus scr_env_build(const void *factory, const ScrContext *ctx
   ScrEnvs *envs = (ScrEnvs *)calloc(1, sizeof *envs);
   if (!envs) return scr_fail(ctx->host, "out of memory");
   envs->env = env, envs->site = plugin->site, envs->count = ctx->envs;
+  envs->margin = scr_heap_is_guarded() ? 0 : SCR_ENV_MARGIN;
   envs->seats = (ScrEnvSeat *)calloc(envs->count, sizeof *envs->seats);
   bool is_ready = envs->seats && scr_env_declare(envs, ctx);
-  for (size_t i = 0; is_ready && i < envs->count; i++) is_ready = scr_env_seat(env, &envs->seats[i]);
+  for (size_t i = 0; is_ready && i < envs->count; i++) is_ready = scr_env_seat(envs, &envs->seats[i]);
   if (!is_ready) {
     scr_env_drop(envs, ctx);
     return scr_fail(ctx->host, "`init` returned null, or memory ran out");

@@ -7,9 +7,11 @@ use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
 use scrutineer_checks::internal::{
-    Fingerprint, FingerprintRequest, Isolation, LoadingEffects, loaded_libraries,
+    Fingerprint, FingerprintRequest, HeapReport, HeapRequest, Isolation, LoadingEffects,
+    loaded_libraries, watch_heap_of_worker,
 };
 use scrutineer_checks::{Batch, Finding, Subject};
+use scrutineer_host::DeviceKind;
 use scrutineer_host::device::Cuda;
 use scrutineer_host::scope::{self, Progress};
 use serde::Serialize;
@@ -20,18 +22,20 @@ use super::{
 };
 use crate::builtins::BUILTINS;
 use crate::extension::Extension;
-use crate::runner::{Context, Extras, FingerprintJob, Job, JobError, Session};
+use crate::runner::{Context, Extras, FingerprintJob, HeapJob, Job, JobError, Session};
 
 /// A job that a worker can be asked for by name.
 pub(crate) struct KnownJob {
     name: &'static str,
+    /// Takes the job as JSON, and does what it needs done before a library is loaded.
+    prepare: fn(&str, DeviceKind) -> io::Result<()>,
     /// Takes the job as JSON, and answers its requests.
     serve: fn(&str, &Context<'_>, &mut Socket<'_>) -> io::Result<()>,
 }
 
 impl KnownJob {
     pub(crate) fn of<J: Job>() -> Self {
-        Self { name: J::NAME, serve: serve_job::<J> }
+        Self { name: J::NAME, prepare: prepare_job::<J>, serve: serve_job::<J> }
     }
 }
 
@@ -84,6 +88,8 @@ fn load(source: &PluginSource, socket: &Socket<'_>) -> io::Result<Extension<'sta
 }
 
 fn list(source: &PluginSource, socket: &Socket<'_>) -> io::Result<()> {
+    // A stray write while it loads is for `memory.bounds` to report, with its line.
+    watch_heap_of_worker(DeviceKind::Cpu);
     let (library, _) = LoadingEffects::of(None, || load(source, socket));
     let library = library?;
     let plugins = library.plugins.iter().map(|plugin| plugin.declare()).collect();
@@ -99,6 +105,7 @@ fn new_libraries(known: &mut HashSet<OsString>) -> Vec<OsString> {
 fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::Result<()> {
     // The job is read first, so that the kit is never kept sending while a library hangs.
     let job_json = socket.receive_line()?;
+    (job.prepare)(&job_json, assignment.device)?;
     let (library, loading) =
         LoadingEffects::of(assignment.variation, || load(&assignment.source, socket));
     let library = library?;
@@ -119,6 +126,12 @@ fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::R
         own_process: Some(OwnProcess { loading, assignment }),
     };
     (job.serve)(&job_json, &context, socket)
+}
+
+fn prepare_job<J: Job>(json: &str, device: DeviceKind) -> io::Result<()> {
+    let job: J = serde_json::from_str(json)?;
+    job.prepare_worker(device);
+    Ok(())
 }
 
 fn serve_job<J: Job>(json: &str, context: &Context<'_>, socket: &mut Socket<'_>) -> io::Result<()> {
@@ -154,10 +167,15 @@ impl OwnProcess {
         let batches = subject.searched_batches().or(self.batches()).cloned();
         let assignment = Assignment { batches, ..self.assignment.clone() };
         let subject = if assignment.on_one_thread { subject.on_one_thread() } else { subject };
+        let heap_assignment = assignment.clone();
         let isolation = Isolation {
             loading: self.loading.clone(),
             run_in_new_process: Box::new(move |request| {
                 run_in_new_process(&assignment, request).map_err(JobError::into_any_finding)
+            }),
+            watch_heap_in_new_process: Box::new(move |request| {
+                watch_heap_in_new_process(&heap_assignment, request)
+                    .map_err(JobError::into_any_finding)
             }),
         };
         platform::isolate(self, subject, isolation)
@@ -171,4 +189,11 @@ fn run_in_new_process(
     let job = FingerprintJob(request.clone());
     let assignment = Assignment { variation: request.variation, ..assignment.clone() };
     InWorker::new(&job, assignment)?.ask(())
+}
+
+fn watch_heap_in_new_process(
+    assignment: &Assignment,
+    request: &HeapRequest,
+) -> Result<HeapReport, JobError> {
+    InWorker::new(&HeapJob(request.clone()), assignment.clone())?.ask(())
 }

@@ -1,12 +1,13 @@
-//! The check `memory.bounds`: no kernel reaches outside its buffers.
+//! The check `memory.bounds`: no code reaches outside its buffers or its heap blocks.
 
 use scrutineer_host::device::{Event, Settings};
 use scrutineer_host::{Device, DeviceKind};
 
 use crate::probes::compare::same_envs;
+use crate::probes::heap;
 use crate::probes::sightings::locate_code;
 use crate::probes::trace::Trace;
-use crate::registry::{Check, Finding, Outcome, SoakRole, SweepRole};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -19,27 +20,41 @@ use crate::system::pages::{self, Edge, Stray};
 pub(crate) const NAME: &str = "memory.bounds";
 
 pub(crate) fn check() -> Check<Units> {
-    Check::new(NAME, run)
+    Check::with_evidence(NAME, run)
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Work)
         .rule(
             "No kernel reads or writes outside a buffer, writes one that it may only read, or \
-             uses one that was freed.",
+             uses one that was freed. No code reaches outside a block of the plugin's own heap, \
+             uses a freed block, or frees one twice.",
         )
         .method(
             "Runs a batch, and envs alone, looking at each launch's buffers and the marked memory \
              around them before and after it. The marks differ from the usual ones, so a read of \
              them changes the result. In a worker, on the CPU, each buffer is also put against a \
-             guard page, first at its end and then at its start.",
+             guard page, first at its end and then at its start. Heap blocks get marks too, and \
+             freed ones are overwritten and held back. A loaded plugin is run so in new processes, \
+             where its blocks also have guard pages. One instance is recorded, and replayed once \
+             larger ones have been built.",
+        )
+        .reach(
+            "Every launch of a batch. On the heap, two batches, and 256 more seeds unless the \
+             plugin is in Rust. For a component, a long run instead: past an end if it is an \
+             environment. For a loaded plugin, also the blocks that it makes once for a process or \
+             on its own threads.",
         )
         .cure(
             "Index only within the rows that the kernel is given, and write only to outputs and \
-             scratch: look for a bound that is one off.",
+             scratch: look for a bound that is one off. On the heap, also look for a pointer that \
+             outlives a `free`, a `realloc` or the growth of a vector, as one in a graph may. An \
+             environment's observations and actions are heap blocks, so check their `len` and type.",
         )
         .skipped("When the hot code enqueues no work.")
 }
 
-fn run(subject: &Subject<'_>) -> Outcome {
+fn run(subject: &Subject<'_>) -> Judgement {
+    // A misuse of the heap may crash the runs that follow, which would not name the block.
+    heap::require_in_bounds(subject)?;
     let trace = Trace::of(subject)?;
     trace.require_work()?;
     let batch = &subject.batches()[0];
@@ -69,7 +84,7 @@ fn run(subject: &Subject<'_>) -> Outcome {
     } else {
         "between marks; no guard pages"
     };
-    Ok(note.to_owned())
+    heap::note_heap(subject, Pass::new(note))
 }
 
 /// Gives `judge` some envs of `batch`, each as a batch of one. In a larger batch, only the first

@@ -4,10 +4,13 @@ use scrutineer_host::device::{Poison, Settings, Unwritten};
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::same_envs;
+use crate::probes::heap;
 use crate::probes::locate::given_to;
+use crate::probes::long_runs::long_variant;
 use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::subject::config::Baseline;
 use crate::subject::trial::Trial;
 
@@ -21,22 +24,43 @@ pub(crate) fn check() -> Check<Units> {
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Work)
         .rule(
-            "The result does not depend on what scratch and outputs held when they were \
-             allocated.",
+            "The result does not depend on what scratch, outputs and the plugin's own heap blocks \
+             held when they were allocated.",
         )
         .method(
             "Fills all such memory with each of two poisons before the build, and compares with \
-             zeros. Then poisons one buffer at a time, to name it.",
+             zeros. Then poisons one buffer at a time, to name it. Heap blocks are poisoned as \
+             they are allocated or grown, and the one that matters is found by bisection. Copying \
+             unset bytes is no fault, since only results are compared.",
+        )
+        .reach(
+            "A valid env over both poisons. On the heap, two batches, and 256 more seeds unless \
+             the plugin is in Rust. For a component, a long run instead: past an end if it is an \
+             environment. For a loaded plugin, also the blocks that it makes once for a process or \
+             on its own threads.",
         )
         .cure(
             "Fresh memory is often zero by luck. Write each element before reading it or adding \
-             to it, and give a component's state its first value in `reset`.",
+             to it, and give a component's state its first value in `reset`. On the heap, use \
+             `calloc` or `new T()`, and clear what `realloc` adds.",
         )
-        .skipped("When no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
     let [batch, _] = usable_batches(subject)?;
+    heap::require_no_unset_read(subject)?;
+    let pass = require_poisons_unread(subject, batch)?;
+    // An environment keeps its state on the heap, so only other components have more to show.
+    if !subject.declaration().is_environment
+        && let Some(long) = long_variant(subject)?
+    {
+        require_poisons_unread(&long, &long.batches()[0])?;
+    }
+    heap::note_heap(subject, pass)
+}
+
+/// Fails if the result for `batch` depends on what the device's buffers held at first.
+fn require_poisons_unread(subject: &Subject<'_>, batch: &Batch) -> Judgement {
     let want = subject.baseline(batch)?;
     let poisons = &POISONS[..subject.effort.variety()];
     for &poison in poisons {

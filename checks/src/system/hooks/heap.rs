@@ -2,7 +2,7 @@
 //!
 //! All of them go to the allocator that the program would have without the hooks: a preloaded one,
 //! or else the C library's. So do that allocator's own entry points, such as `operator new`, and no
-//! block can reach another allocator's `free`.
+//! block can reach another allocator's `free`. Only a [watch](crate::system::heap) comes between.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
@@ -13,7 +13,8 @@ use std::sync::OnceLock;
 use scrutineer_host::scope;
 
 use crate::system::calls::{self, Family};
-use crate::system::{ledger, with_value};
+use crate::system::heap::allocator::{self as watched, Wanted};
+use crate::system::{ledger, other_threads, with_value};
 
 /// The size of a page on x86-64 Linux.
 const PAGE_BYTES: usize = 4096;
@@ -82,7 +83,7 @@ unsafe fn next_function<F>(name: &CStr) -> F {
 /// Notes that `function` has made `block`, if plugin code called it.
 #[inline(always)]
 fn note_allocation(function: &'static str, block: *mut c_void, size: usize) {
-    if scope::current().is_some() {
+    if other_threads::is_in_plugin() {
         calls::note(Family::Heap, function);
         ledger::add(block.addr(), size);
     }
@@ -99,8 +100,11 @@ fn out_of_memory() -> *mut c_void {
 #[inline(always)]
 fn allocate_aligned(function: &'static str, alignment: usize, size: usize) -> *mut c_void {
     let Some(allocator) = Allocator::get() else { return out_of_memory() };
-    // SAFETY: `memalign` rounds up or refuses an alignment that it cannot use.
-    let block = unsafe { (allocator.memalign)(alignment, size) };
+    let block = match watched::allocate(size, Wanted::Aligned(alignment)) {
+        Some(block) => block,
+        // SAFETY: `memalign` rounds up or refuses an alignment that it cannot use.
+        None => unsafe { (allocator.memalign)(alignment, size) },
+    };
     note_allocation(function, block, size);
     block
 }
@@ -113,8 +117,17 @@ fn allocate_aligned(function: &'static str, alignment: usize, size: usize) -> *m
 unsafe fn resize(function: &'static str, block: *mut c_void, size: usize) -> *mut c_void {
     let Some(allocator) = Allocator::get() else { return out_of_memory() };
     ledger::remove(block.addr());
-    // SAFETY: the caller vouches for the block.
-    let resized = unsafe { (allocator.realloc)(block, size) };
+    let resized_by_watch = if block.is_null() {
+        watched::allocate(size, Wanted::Any)
+    } else {
+        // SAFETY: any size may be asked for.
+        watched::resize(block, size, || unsafe { (allocator.malloc)(size) })
+    };
+    let resized = match resized_by_watch {
+        Some(resized) => resized,
+        // SAFETY: the caller vouches for the block.
+        None => unsafe { (allocator.realloc)(block, size) },
+    };
     note_allocation(function, resized, size);
     resized
 }
@@ -122,8 +135,11 @@ unsafe fn resize(function: &'static str, block: *mut c_void, size: usize) -> *mu
 #[unsafe(no_mangle)]
 pub(super) unsafe extern "C" fn malloc(size: usize) -> *mut c_void {
     let Some(allocator) = Allocator::get() else { return out_of_memory() };
-    // SAFETY: any size may be asked for.
-    let block = unsafe { (allocator.malloc)(size) };
+    let block = match watched::allocate(size, Wanted::Any) {
+        Some(block) => block,
+        // SAFETY: any size may be asked for.
+        None => unsafe { (allocator.malloc)(size) },
+    };
     note_allocation("malloc", block, size);
     block
 }
@@ -131,9 +147,13 @@ pub(super) unsafe extern "C" fn malloc(size: usize) -> *mut c_void {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
     let Some(allocator) = Allocator::get() else { return out_of_memory() };
-    // SAFETY: any count and size may be asked for.
-    let block = unsafe { (allocator.calloc)(count, size) };
-    note_allocation("calloc", block, count.wrapping_mul(size));
+    let Some(total) = count.checked_mul(size) else { return out_of_memory() };
+    let block = match watched::allocate(total, Wanted::Zeros) {
+        Some(block) => block,
+        // SAFETY: any count and size may be asked for.
+        None => unsafe { (allocator.calloc)(count, size) },
+    };
+    note_allocation("calloc", block, total);
     block
 }
 
@@ -189,15 +209,17 @@ unsafe extern "C" fn posix_memalign(out: *mut *mut c_void, alignment: usize, siz
 unsafe extern "C" fn free(block: *mut c_void) {
     let Some(allocator) = Allocator::get() else { return };
     ledger::remove(block.addr());
-    // SAFETY: the caller gives null or a live block.
-    unsafe { (allocator.free)(block) }
+    if watched::free(block).is_none() {
+        // SAFETY: the caller gives null or a live block.
+        unsafe { (allocator.free)(block) }
+    }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn malloc_usable_size(block: *mut c_void) -> usize {
     let Some(allocator) = Allocator::get() else { return 0 };
     // SAFETY: the caller gives null or a live block.
-    unsafe { (allocator.usable_size)(block) }
+    watched::size_of(block).unwrap_or_else(|| unsafe { (allocator.usable_size)(block) })
 }
 
 /// Whether a call of `malloc` is noted. It is not where a tool such as Valgrind replaces the hook.

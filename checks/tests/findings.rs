@@ -145,11 +145,15 @@ fn a_later_drive_offers_only_what_is_still_unwritten() {
 fn a_sweep_counts_a_refusal_and_passes_any_other_error_on() {
     let refusing = on_points(&Follower::RefusesTwoSlots, vec![pushing(usize::MAX)]);
     let skip = run("params.sweep", &refusing).unwrap_err();
-    let expected = Finding::Skip("of its settings, 1 were refused and 0 too large".to_owned())
+    let expected = Finding::Skip("no setting ran; 1 refused".to_owned())
         .with_count("parameters", 1)
         .with_count("settings", 0)
         .with_count("refused", 1)
-        .with_count("too_large", 0);
+        .with_count("too_large", 0)
+        .with_count("pairs", 0)
+        .with_count("unsupported", 0)
+        .with_count("without_valid_env", 0)
+        .with_count("short_of_bound", 0);
     assert_eq!(skip, expected);
 
     // The drive writes one slot, which does not fit two.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use scrutineer::checks::Units;
-use scrutineer::{CheckResult, DeviceKind, Kit, Report, Status, Target, catalogue};
+use scrutineer::{CheckResult, DeviceKind, FindingKind, Kit, Report, Status, Target, catalogue};
 use scrutineer_defects::Needs;
 use walkdir::WalkDir;
 
@@ -225,8 +225,10 @@ fn instances_with_other_channels_are_not_compared() {
 #[test]
 fn a_plugin_that_rejects_every_env_is_not_green() {
     let report = linked(ALL_REJECTED);
-    assert_eq!(with_status(report, Status::Error), ["output.finite"]);
-    assert_eq!(result(report, "determinism").status, Status::Skip);
+    assert_eq!(result(report, "output.finite").kind, Some(FindingKind::FellShort));
+    let determinism = result(report, "determinism");
+    assert_eq!(determinism.kind, Some(FindingKind::FellShort));
+    assert_eq!(determinism.caused_by.as_deref(), Some("output.finite"));
     assert!(!report.is_ok());
 }
 

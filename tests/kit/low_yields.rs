@@ -13,12 +13,17 @@ fn is_accepted(seed: u64, one_in: u64) -> bool {
 
 /// Accepts one seed in `one_in`, and gives it the `level` that `draw` makes of it.
 fn picky(one_in: u64, draw: fn(u64) -> f32) -> impl Generator {
+    keeping_bits(u64::MAX, one_in, draw)
+}
+
+/// Like [`picky`], but it sees only the bits of the seed that `mask` has.
+fn keeping_bits(mask: u64, one_in: u64, draw: fn(u64) -> f32) -> impl Generator {
     Sketch(Declaration::new("picky"), move |b: &mut Builder| {
         let valid = b.output(Channel::<bool>::new("valid").validity())?;
         let args = (b.seeds()?, valid, b.output(Channel::new("level"))?);
         let pick = b.per_env("pick", move |seed: &u64, valid: &mut bool, level: &mut f32| {
-            *valid = is_accepted(*seed, one_in);
-            *level = if *valid { draw(*seed) } else { 0.0 };
+            *valid = is_accepted(seed & mask, one_in);
+            *level = if *valid { draw(seed & mask) } else { 0.0 };
         })?;
         Ok(Instance::new(move |ctx| ctx.launch(pick, Threads::per_env(1), args)))
     })
@@ -93,7 +98,7 @@ fn assert_passes(report: &Report, checks: &[&str]) {
 fn a_correct_generator_passes_the_main_checks_at_any_yield() {
     for one_in in [3, 20, 100, 1000] {
         let report = kit().generator(&picky(one_in, uniform)).unwrap();
-        let checks = ["determinism", "statelessness", "regenerate.masked"];
+        let checks = ["determinism", "statelessness", "regenerate.masked", "seeds.edges"];
         assert_passes(&report, &checks);
     }
 }
@@ -114,6 +119,13 @@ fn valid_envs_are_found_after_a_regeneration_too() {
     let plugin = picky(200, breaks_on_large_seeds);
     let report = kit().only("output.finite").generator(&plugin).unwrap();
     assert_eq!(result(&report, "output.finite").status, Status::Fail, "{report}");
+}
+
+#[test]
+fn a_lost_bit_of_the_seed_is_found_at_a_low_yield() {
+    let cast = keeping_bits(u32::MAX.into(), 100, uniform);
+    let report = kit().only("seeds.edges").generator(&cast).unwrap();
+    assert_contains(&result(&report, "seeds.edges").message, "only in bit 32");
 }
 
 #[test]

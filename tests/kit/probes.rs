@@ -64,7 +64,7 @@ fn a_one_off_allocation_is_noted() {
 }
 
 #[test]
-fn refused_and_oversized_settings_are_counted_and_large_envs_limit_the_sizes() {
+fn refused_and_oversized_settings_are_counted_and_large_envs_get_every_seed() {
     let declaration = Declaration::new("wide").param(Param::int("len", 4).range(0, 1 << 30));
     let wide = Sketch(declaration, |b: &mut Builder| {
         let len: usize = b.param("len")?;
@@ -75,28 +75,38 @@ fn refused_and_oversized_settings_are_counted_and_large_envs_limit_the_sizes() {
         mapping(b, |seed| seed)
     });
     let report = kit().generator(&wide).unwrap();
-    assert_result(&report, "params.sweep", Status::Pass, "1 setting; 1 refused, 2 too large");
+    assert_result(
+        &report,
+        "params.sweep",
+        Status::Pass,
+        "2 settings; 1 refused; only as far as `len=16384`",
+    );
 
     let check = "batch_independence.sizes";
     let report_for = |len: usize| kit().only(check).param("len", len).generator(&wide).unwrap();
-    assert_result(&report_for(1 << 20), check, Status::Pass, "up to 257 envs; more would take");
-    assert_result(&report_for(1 << 25), check, Status::Skip, "33 envs would take too much");
+    assert_result(&report_for(1 << 20), check, Status::Pass, "1025 seeds; up to 4096 envs");
+    assert_result(&report_for(1 << 25), check, Status::Pass, "1025 seeds; up to 1024 envs");
 }
 
 #[test]
-fn a_large_batch_that_is_refused_is_not_planned() {
+fn a_plugin_that_refuses_large_batches_gets_the_largest_that_it_takes() {
     let modest = sketch(|b| {
         if b.envs() > 4096 { Err(Error::refuse("at most 4,096")) } else { mapping(b, |seed| seed) }
     });
     let report = kit().generator(&modest).unwrap();
-    assert_result(&report, "kernel.launch_limits", Status::Skip, "65536 envs are refused");
+    assert_result(&report, "kernel.launch_limits", Status::Pass, "for 4096 envs; more are refused");
 
     let tiny = sketch(|b| {
         if b.envs() > 100 { Err(Error::refuse("at most 100")) } else { mapping(b, |seed| seed) }
     });
     let report = kit().generator(&tiny).unwrap();
     report.assert_ok();
-    assert_result(&report, "batch_independence.sizes", Status::Pass, "up to 33 envs");
+    assert_result(
+        &report,
+        "batch_independence.sizes",
+        Status::Pass,
+        "up to 100 envs, as more are refused",
+    );
 }
 
 #[test]
@@ -214,7 +224,12 @@ fn a_count_of_iterations_may_go_up_to_the_greatest_integer() {
         mapping(b, move |seed| (0..rounds).fold(seed, |state, _| Rng::new(state).next_u64()))
     });
     let report = kit().only("params.sweep").generator(&patient).unwrap();
-    assert_result(&report, "params.sweep", Status::Pass, "2 settings; 0 refused, 1 too large");
+    assert_result(
+        &report,
+        "params.sweep",
+        Status::Pass,
+        "3 settings; only as far as `rounds=16384`",
+    );
 }
 
 #[test]
@@ -238,5 +253,5 @@ fn a_batch_past_the_hosts_own_limit_on_threads_is_no_fault_of_the_plugin() {
         .param("side", 240)
         .generator(&scrutineer_examples::Terrain)
         .unwrap();
-    assert_result(&report, "kernel.launch_limits", Status::Pass, "for 65536 envs");
+    assert_result(&report, "kernel.launch_limits", Status::Pass, "for 74565 envs");
 }

@@ -35,7 +35,7 @@ fn only_slow_code_leaves_the_calling_thread() {
             seed
         });
         let report = sizes_kit().generator(&function).unwrap();
-        assert_eq!(result(&report, SIZES).message, "up to 1025 envs");
+        assert_eq!(result(&report, SIZES).message, "1025 seeds; up to 131136 envs");
         let used_several_threads = threads.lock().unwrap().len() > 1;
         assert_eq!(used_several_threads, is_slow && has_several_cores());
     }

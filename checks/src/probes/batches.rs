@@ -1,11 +1,14 @@
 //! Chooses batches and envs for a check.
 
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
 use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::effort::Effort;
 use crate::subject::snapshot::Snapshot;
-use crate::subject::trial::Trial;
 
 /// The most memory that a batch takes, if the kit chooses its size.
 pub(crate) const MAX_BATCH_BYTES: usize = 128 << 20;
@@ -19,7 +22,8 @@ pub(crate) fn usable_batches<'s>(subject: &'s Subject<'_>) -> Result<[&'s Batch;
     let valid_in_first = subject.baseline(first)?.snapshot.valid_envs().count();
     let valid_in_second = subject.baseline(second)?.snapshot.valid_envs().count();
     if valid_in_first == 0 && valid_in_second == 0 {
-        return Err(no_valid_env(subject));
+        let cause = if subject.is_component() { "construct" } else { "output.finite" };
+        return Err(no_valid_env(subject).caused_by(cause));
     }
     Ok(if valid_in_first < valid_in_second { [second, first] } else { [first, second] })
 }
@@ -47,7 +51,7 @@ pub(crate) fn for_each_part(
     mut visit: impl FnMut(&Snapshot),
 ) -> Result<(), Finding> {
     let usual = subject.baseline(&subject.batches()[0])?;
-    let usual_bytes: usize = usual.snapshot.frames().map(Snapshot::byte_len).sum();
+    let usual_bytes = usual.snapshot.run_byte_len();
     let bytes_per_env = COPIES_OF_A_RESULT * usual_bytes.div_ceil(subject.envs());
     let mut part_envs = (MAX_BATCH_BYTES / bytes_per_env.max(1)).max(1);
 
@@ -77,11 +81,11 @@ pub(crate) fn further_batch(subject: &Subject<'_>, envs: usize) -> Batch {
     Batch::consecutive(subject.batches()[1].seeds()[0], envs).at_epoch(1)
 }
 
-/// The device memory that an instance for `batch` takes.
-pub(crate) fn footprint(subject: &Subject<'_>, batch: &Batch) -> Result<usize, Finding> {
-    let device = subject.devices.blocking()?;
-    let _instance = Trial::new(subject, &device, batch)?;
-    Ok(device.allocated())
+/// The envs of `batch`, in an order that its first seed decides.
+pub(crate) fn shuffled_envs(batch: &Batch) -> Vec<usize> {
+    let mut order: Vec<_> = (0..batch.envs()).collect();
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(batch.seeds()[0]));
+    order
 }
 
 /// A mask that selects the even envs.

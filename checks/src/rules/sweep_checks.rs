@@ -1,7 +1,8 @@
 //! Holds a variant of the subject to the rules of other checks.
 
-use super::{Units, determinism};
-use crate::registry::{Check, Finding, SweepRole};
+use super::{Units, determinism, memory};
+use crate::probes::trace::Trace;
+use crate::registry::{Check, Finding, FindingKind, SweepRole};
 use crate::subject::Subject;
 
 /// The checks that are cheap on a [brief](Subject::brief) variant.
@@ -21,6 +22,18 @@ impl<'s> SweepChecks<'s> {
         Self::with_roles(usual, &[SweepRole::Values, SweepRole::Work])
     }
 
+    /// The checks of the outputs of variants of `usual` and of their bounds, which take few runs.
+    pub(crate) fn of_outputs(usual: &'s Subject<'s>) -> Self {
+        let mut few = Self::of_values_and_work(usual);
+        // A tracked kernel checks its own bounds.
+        let are_all_tracked = Trace::of(usual)
+            .is_ok_and(|trace| trace.kernels().iter().all(|kernel| kernel.is_tracked()));
+        few.checks.retain(|check| {
+            check.needs_poison() || (check.name() == memory::bounds::NAME && !are_all_tracked)
+        });
+        few
+    }
+
     fn with_roles(usual: &'s Subject<'s>, roles: &[SweepRole]) -> Self {
         let registry = Units::registry();
         let mut checks = Vec::new();
@@ -33,6 +46,11 @@ impl<'s> SweepChecks<'s> {
         Self { usual, checks }
     }
 
+    /// Whether the usual subject breaks one of the rules.
+    pub(crate) fn is_any_broken(&self) -> bool {
+        self.checks.iter().any(|check| failure_of(check, self.usual).is_some())
+    }
+
     /// Says how `variant` breaks a rule, if it does. A rule that the usual subject breaks too has a
     /// finding of its own, and is not tried again.
     pub(crate) fn first_broken(&mut self, variant: &Subject<'_>) -> Option<Finding> {
@@ -43,7 +61,9 @@ impl<'s> SweepChecks<'s> {
                 Some(_) if failure_of(check, self.usual).is_some() => {
                     drop(self.checks.remove(index))
                 }
-                Some(accident) if accident.kind.is_accident() => return Some(accident),
+                Some(finding) if finding.kind.is_accident() || !finding.is_failure() => {
+                    return Some(finding);
+                }
                 Some(finding) => {
                     let name = check.name();
                     return Some(finding.headed(format_args!("`{name}` fails")).caused_by(name));
@@ -54,6 +74,8 @@ impl<'s> SweepChecks<'s> {
     }
 }
 
+/// How the check fails, or how a fault that another check is about keeps it from judging.
 fn failure_of(check: &Check<Units>, subject: &Subject<'_>) -> Option<Finding> {
-    check.run(subject).err().filter(Finding::is_failure)
+    let is_fault = |finding: &Finding| finding.is_failure() || finding.kind == FindingKind::Blocked;
+    check.run(subject).err().filter(is_fault)
 }

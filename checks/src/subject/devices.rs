@@ -86,8 +86,13 @@ impl<'a> Devices<'a> {
 
     /// The CPU, running each launch's threads in `order`. On another device, the check is skipped.
     pub(crate) fn ordered(&self, order: Order) -> Result<Device, Finding> {
+        self.ordered_with(order, self.settings())
+    }
+
+    /// An [ordered](Self::ordered) CPU with these settings.
+    pub(crate) fn ordered_with(&self, order: Order, settings: Settings) -> Result<Device, Finding> {
         self.require_cpu()?;
-        Ok(Device::new(self.cpu(order), self.settings()))
+        Ok(Device::new(self.cpu(order), settings))
     }
 
     pub(crate) fn kind(&self) -> Result<DeviceKind, Finding> {

@@ -1,8 +1,7 @@
-//! Moves the calendar ahead for plugin code, and times a thread.
+//! Moves the calendar ahead for plugin code.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use scrutineer_host::scope;
 
@@ -56,23 +55,6 @@ pub(super) fn leap_within(deadline: i64, true_now: impl FnOnce() -> i64) -> i64 
     // A deadline may have passed already.
     let earliest = true_now() - seconds(1, 0, 0, 0);
     leaps.iter().copied().rfind(|leap| deadline >= earliest + leap).unwrap_or(0)
-}
-
-/// How long `body` keeps this thread busy, which other load on the machine does not change. Time in
-/// which it waits, as for a GPU or for threads of its own, counts an eighth.
-pub(crate) fn effort<T>(body: impl FnOnce() -> T) -> (T, Duration) {
-    let busy_before = thread_cpu_time();
-    let start = Instant::now();
-    let result = body();
-    let busy = thread_cpu_time().saturating_sub(busy_before);
-    (result, busy.max(start.elapsed() / 8))
-}
-
-fn thread_cpu_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes only `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 #[test]

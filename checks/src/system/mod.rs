@@ -25,6 +25,7 @@ pub(crate) mod loading;
 pub(crate) mod origin;
 pub(crate) mod other_threads;
 pub(crate) mod pages;
+pub(crate) mod sparse_memory;
 pub(crate) mod stack;
 pub(crate) mod state;
 pub(crate) mod threads;

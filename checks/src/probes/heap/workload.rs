@@ -1,6 +1,7 @@
 //! Chooses what is run while the heap is watched.
 
-use crate::probes::batches::{footprint, further_batch, is_too_many};
+use crate::probes::batches::{further_batch, is_too_many};
+use crate::probes::footprint::device_bytes;
 use crate::probes::long_runs::{long_variant, note_long_run};
 use crate::probes::sightings::is_written_in_rust;
 use crate::registry::{Finding, Judgement, Pass};
@@ -20,10 +21,10 @@ pub(crate) fn further_batches(subject: &Subject<'_>) -> Result<Vec<Batch>, Findi
         return Ok(Vec::new());
     }
     let usual = &subject.batches()[0];
-    let bytes_per_env = footprint(subject, usual)?.div_ceil(usual.envs()).max(1);
+    let bytes_per_env = device_bytes(subject, usual)?.div_ceil(usual.envs()).max(1);
     let further = further_batch(subject, FURTHER_SEEDS);
     let envs = (FURTHER_BYTES / bytes_per_env).max(usual.envs()).min(FURTHER_SEEDS);
-    let envs = match footprint(subject, &further.pick(0..envs)) {
+    let envs = match device_bytes(subject, &further.pick(0..envs)) {
         Ok(_) => envs,
         Err(finding) if is_too_many(&finding) => usual.envs(),
         Err(finding) => return Err(finding),

@@ -30,7 +30,6 @@ pub(crate) fn check() -> Check<Units> {
             "Keep the env's index and the batch size out of its random stream and its arithmetic. \
              Read no other env's row, and take no statistic over the batch.",
         )
-        .skipped("When no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

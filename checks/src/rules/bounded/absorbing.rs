@@ -23,11 +23,12 @@ pub(crate) fn check() -> Check<Units> {
              at 0. If no loop stops early, it tries 64 more seeds. Every other check runs loops to \
              their bound.",
         )
+        .reach("A batch with a valid env on which the loop stops early.")
         .cure(
             "Have every kernel of the loop leave an env alone once it is not active, and set the \
              flags before the first check of each generation.",
         )
-        .skipped("When the plugin runs no bounded loop, it never stops early, or no env is valid.")
+        .skipped("When the plugin runs no bounded loop, or it never stops early.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

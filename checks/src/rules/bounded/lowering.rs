@@ -29,6 +29,7 @@ pub(crate) fn check() -> Check<Units> {
              graph with conditional windows, and replays it into poisoned outputs before and after \
              a reseed. `capture.caller` does the same with the loop unrolled.",
         )
+        .reach("A graph for each batch on which the loop stops early.")
         .cure(
             "While a graph is recorded, the body's host code runs for every iteration, whatever \
              the device will skip. Let no later launch depend on what it leaves behind, such as \

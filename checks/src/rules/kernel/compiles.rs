@@ -20,6 +20,7 @@ pub(crate) fn check() -> Check<Units> {
              compares the number and sizes of the entry's parameters with the kernel's. It needs \
              no GPU; without one, PTX is checked for its entry alone.",
         )
+        .reach("Every piece of CUDA code that a build and a call register.")
         .cure(
             "Mend the code that the log names. Declare the entry `extern \"C\" __global__`, with a \
              pointer for each buffer and the exact type of each value.",

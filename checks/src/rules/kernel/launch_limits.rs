@@ -3,7 +3,7 @@
 use scrutineer_host::device::{Call, Event};
 use scrutineer_host::{DeviceKind, Error};
 
-use crate::probes::bisect::narrow_failure;
+use crate::probes::bisect::{fewest_envs, narrow_failure};
 use crate::probes::planning::{DryRun, dry_run};
 use crate::probes::refusal::is_host_driven;
 use crate::probes::trace::launches;
@@ -30,6 +30,9 @@ pub(crate) fn check() -> Check<Units> {
             "Builds for 65,536 and for 131,073 envs on a device that holds no memory and runs \
              nothing, and looks at each launch. A failure is narrowed to the fewest envs.",
         )
+        .reach(
+            "131,073 envs, or else the largest batch that the plugin takes and a GPU could hold.",
+        )
         .cure(
             "Let the host choose the grid and the block. A block has at most 1,024 threads, and a \
              grid's second and third sides at most 65,535.",
@@ -44,28 +47,43 @@ fn run(subject: &Subject<'_>) -> Judgement {
     if is_host_driven(subject) {
         skip!("declared host-driven, so its launches depend on data");
     }
-    let mut planned_envs = subject.envs();
-    let mut planned_launches = None;
-    for envs in [subject.envs(), LARGE_BATCH, LARGER_BATCH] {
-        match plan(subject, envs) {
-            Ok(Some(launches)) => {
-                planned_envs = envs;
-                planned_launches = Some(launches);
+    let Some(mut shapes) = plan(subject, subject.envs())? else {
+        return Err(Finding::blocked_by("construct", "not even the usual batch can be planned"));
+    };
+    let mut envs = subject.envs();
+    let mut remark = "";
+    for larger in [LARGE_BATCH, LARGER_BATCH] {
+        match plan(subject, larger) {
+            Ok(Some(launches)) => (envs, shapes) = (larger, launches),
+            Ok(None) => {
+                envs = largest_possible(subject, envs, larger)?;
+                remark = "; more are refused, or fit on no GPU";
+                break;
             }
-            Ok(None) => break,
-            Err(finding) => return Err(with_fewest_envs(subject, planned_envs, envs, finding)),
+            Err(finding) => return Err(with_fewest_envs(subject, envs, larger, finding)),
         }
     }
-    match planned_launches {
-        Some(0) => skip!("it launches no kernel"),
-        Some(shapes) if planned_envs >= LARGE_BATCH => {
-            let note = format!("{} for {planned_envs} envs", counted(shapes, "shape"));
-            Ok(Pass::new(note).with_count("shapes", shapes).with_count("envs", planned_envs))
-        }
-        _ => {
-            let reason = format!("{LARGE_BATCH} envs are refused, or fit on no GPU");
-            Err(Finding::Skip(reason).with_count("envs", LARGE_BATCH))
-        }
+    if shapes == 0 {
+        skip!("it launches no kernel");
+    }
+    let note = format!("{} for {envs} envs{remark}", counted(shapes, "shape"));
+    Ok(Pass::new(note).with_count("shapes", shapes).with_count("envs", envs))
+}
+
+/// Bisects to the largest batch that there can be, and judges each size on the way.
+fn largest_possible(
+    subject: &Subject<'_>,
+    possible: usize,
+    impossible: usize,
+) -> Result<usize, Finding> {
+    let obstacle = |envs| match plan(subject, envs) {
+        Ok(Some(_)) => None,
+        Ok(None) => Some(Ok(())),
+        Err(finding) => Some(Err(finding)),
+    };
+    match fewest_envs(possible, impossible, Ok(()), obstacle) {
+        (envs, Ok(())) => Ok(envs - 1),
+        (envs, Err(finding)) => Err(with_fewest_envs(subject, envs - 1, envs, finding)),
     }
 }
 

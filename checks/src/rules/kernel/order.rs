@@ -17,17 +17,20 @@ pub(crate) fn check() -> Check<Units> {
     Check::new("kernel.order", run)
         .once_on(DeviceKind::Cpu)
         .in_soak(SoakRole::Explainer)
-        .rule("The result does not depend on the order in which the threads of a launch run.")
+        .rule("The result depends neither on the order in which the threads of a launch run, nor on \
+             how many of them one call of the kernel is given.")
         .method(
-            "Runs every launch's threads backwards and in two shuffles, and compares with \
-             forwards. A component's state shows in its later steps.",
+            "Runs every launch's threads backwards, in two shuffles, all in one call and three to \
+             a call, and compares with forwards. A component's state shows in its later steps.",
         )
+        .reach("Valid envs in each of those orders.")
         .cure(
-            "Sum floats in one thread, in a fixed order, and give each thread its own slots. If \
-             an atomic sum must stay, declare `float_atomics` and a `tolerance`.",
+            "Sum floats in one thread, in a fixed order, and give each thread its own slots. Carry \
+             nothing, such as a random stream, from one env of a call to the next. If an atomic sum \
+             must stay, declare `float_atomics` and a `tolerance`.",
         )
         .skipped(
-            "When no env is valid, or the run has no CPU device. With `float_atomics` declared, a \
+            "When the run has no CPU device. With `float_atomics` declared, a \
              result within the tolerance is a skip.",
         )
 }
@@ -40,10 +43,13 @@ fn run(subject: &Subject<'_>) -> Outcome {
     for batch in [first, second] {
         expect_same_in_order(subject, batch, Order::Shuffled(batch.seeds()[0]), "shuffled")?;
     }
+    // The host cuts a launch into runs by the batch size and the number of cores.
+    expect_same_in_order(subject, first, Order::InRunsOf(usize::MAX), "all in one call")?;
+    expect_same_in_order(subject, second, Order::InRunsOf(3), "three to a call")?;
     if subject.declaration().float_atomics {
         skip!("declared float atomics, and within its tolerance");
     }
-    Ok("forwards, backwards and shuffled".to_owned())
+    Ok("forwards, backwards, shuffled, and in runs".to_owned())
 }
 
 /// Fails unless `batch` gives its baseline when threads run in `order`.

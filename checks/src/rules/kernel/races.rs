@@ -23,6 +23,7 @@ pub(crate) fn check() -> Check<Units> {
             "Follows every access to a `Whole` argument, in both batches. The other kinds of \
              argument cannot race.",
         )
+        .reach("Every launch of a tracked kernel, in both batches.")
         .cure(
             "Give each thread its own elements, use an atomic, or split the work into two \
              launches. To append, take a slot with `atomic_add`, and sort the list in a later \

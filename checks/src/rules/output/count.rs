@@ -22,6 +22,7 @@ pub(crate) fn check() -> Check<Units> {
              env's is at least its least value.",
         )
         .method("Reads the counts in the batches of `output.finite`.")
+        .reach("The counts of every env of those batches, valid or not.")
         .cure("Clamp the count to the channel's capacity, and write it for rejected envs too.")
         .skipped("When no channel declares a count.")
 }

@@ -17,6 +17,7 @@ pub(crate) fn check() -> Check<Units> {
         .in_sweep(SweepRole::Values)
         .rule("In every env, the slots past a channel's count hold its declared padding.")
         .method("Reads those slots in the batches of `output.finite`. Any NaN equals any NaN.")
+        .reach("Every slot past a count in those batches, in valid and rejected envs.")
         .cure(
             "Write the padding on every call, for rejected envs too: the last generation may have \
              had a higher count.",

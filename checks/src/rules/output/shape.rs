@@ -22,6 +22,7 @@ pub(crate) fn check() -> Check<Units> {
             "Compares the channels of instances with other seeds and another size, then reads the \
              flags in the batches of `output.finite`.",
         )
+        .reach("Every channel, in every env of the batches.")
         .cure(
             "Size channels from static parameters alone, and declare a count for data of varying \
              length. Write the validity flag on every path.",

@@ -28,6 +28,7 @@ pub(crate) fn check() -> Check<Units> {
              env at each end, and then envs alone. Each buffer that the plugin writes lies \
              between marked rows.",
         )
+        .reach("Every channel of a whole batch.")
         .cure(
             "Index only within the rows that the kernel is given: look for a bound that is one \
              off.",

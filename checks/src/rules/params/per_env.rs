@@ -31,11 +31,12 @@ pub(crate) fn check() -> Check<Units> {
              env must equal that of an instance built with its value for all envs. If nearby \
              values have no effect, the bounds are tried.",
         )
+        .reach("Valid envs, and two values of each parameter that give different outputs.")
         .cure(
             "Take the parameter's buffer as a `&T` kernel argument. Do not index it with a fixed \
              env, write to it, or keep a copy of it from `build` or an earlier call.",
         )
-        .skipped("When there is no dynamic parameter, none has any effect, or no env is valid.")
+        .skipped("When there is no dynamic parameter, or none has any effect.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

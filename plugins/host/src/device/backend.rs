@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Buffer, DeviceKind, Kernel, Unseen, Work};
@@ -25,6 +26,12 @@ pub trait Backend: Any + Send + Sync {
     /// Prepares a kernel that is being registered, and gives what launches will need of it.
     fn load(&self, _kernel: &Kernel) -> Result<Option<Handle>> {
         Ok(None)
+    }
+
+    /// The envs that it works on in a batch of `envs`, unless that is all of them.
+    #[doc(hidden)]
+    fn running_envs(&self, _envs: usize) -> Option<&[Range<usize>]> {
+        None
     }
 }
 

@@ -24,6 +24,7 @@ mod value;
 mod work;
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -170,8 +171,15 @@ impl Device {
         &self.shared.documents
     }
 
-    pub(crate) fn is_planning(&self) -> bool {
-        self.shared.settings.planning
+    /// The envs of a batch of `envs` for which data must be prepared.
+    pub(crate) fn running_envs(&self, envs: usize) -> Vec<Range<usize>> {
+        if self.shared.settings.planning {
+            return Vec::new();
+        }
+        match self.shared.backend.running_envs(envs) {
+            Some(ranges) => ranges.to_vec(),
+            None => std::iter::once(0..envs).collect(),
+        }
     }
 
     /// Allocates `rows` zeroed rows of `row_len` elements.

@@ -1,5 +1,7 @@
 //! What the host provides to a plugin while it builds.
 
+use std::ops::Range;
+
 use scrutineer_sdk::{CaptureClass, Declaration, ElementType, Kind, Param};
 
 use super::course::Bindings;
@@ -27,16 +29,15 @@ impl Latch {
         element: ElementType,
         envs: usize,
         row_len: usize,
-        bytes: impl FnOnce() -> Result<Vec<u8>>,
+        bytes_of: impl Fn(Range<usize>) -> Result<Vec<u8>>,
     ) -> Result<Self> {
         let device = stream.device();
         let live = device.alloc(name, element, envs, row_len)?;
         let in_effect = device.alloc(name, element, envs, row_len)?;
         let latch = Self { live, in_effect };
-        if device.is_planning() {
-            return Ok(latch);
+        for envs in device.running_envs(envs) {
+            stream.upload_bytes(&latch.live.view(envs.clone())?, &bytes_of(envs)?)?;
         }
-        stream.upload_bytes(&latch.live, &bytes()?)?;
         stream.copy(&latch.in_effect, &latch.live, None)?;
         stream.synchronize()?;
         Ok(latch)
@@ -45,8 +46,8 @@ impl Latch {
     /// The latch of a dynamic parameter, with `value` for every env.
     fn of_param(stream: &Stream, param: &Param, value: f64, envs: usize) -> Result<Self> {
         let element = params::dynamic_element(param);
-        Self::new(stream, &param.name, element, envs, 1, || {
-            params::encode(param, &vec![value; envs])
+        Self::new(stream, &param.name, element, envs, 1, |envs| {
+            params::encode(param, &vec![value; envs.len()])
         })
     }
 
@@ -189,7 +190,7 @@ impl Assembly {
             vacant => {
                 let input = &self.inputs[index];
                 let layout = &input.layout;
-                let rows = || Ok(input.rows(&self.samples));
+                let rows = |envs: Range<usize>| Ok(input.rows(&self.samples[envs]));
                 let latch = Latch::new(
                     &self.stream,
                     &layout.name,

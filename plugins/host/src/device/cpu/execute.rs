@@ -1,7 +1,7 @@
 //! Runs one step of work on CPU memory.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::{iter, slice};
 
 use rand::SeedableRng;
@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use scrutineer_sdk::Element;
 
 use super::memory::{Locked, Views, with_bytes};
+use super::sparse::RunningEnvs;
 use super::{Order, races, spread};
 use crate::device::{Arg, CpuRun, Launch, Op, SEEDS, Transfer, Work};
 use crate::scope::Progress;
@@ -20,9 +21,23 @@ use crate::{Result, scope, threads};
 /// There are more runs than cores, so that uneven envs still spread evenly.
 const RUNS_PER_CORE: usize = 8;
 
-/// Runs `work`. Without an `order`, the threads of a launch run in parallel.
-pub(super) fn run(work: &Work, order: Option<Order>, spreads: bool) -> Result<()> {
+/// How a CPU runs its work.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Mode {
+    /// Without an order, the threads of a launch run in parallel.
+    pub(super) order: Option<Order>,
+    pub(super) spreads: bool,
+    /// The envs that run, unless all do.
+    pub(super) running: Option<Arc<RunningEnvs>>,
+}
+
+pub(super) fn run(work: &Work, mode: &Mode) -> Result<()> {
     work.require_live()?;
+    if let Some(running) = &mode.running
+        && running.run_by_rows(work)?
+    {
+        return Ok(());
+    }
     match work.op() {
         Op::Fill(buffer, value) => with_bytes(buffer, |bytes| fill(bytes, value.bytes())),
         Op::Copy(transfer) => {
@@ -34,9 +49,11 @@ pub(super) fn run(work: &Work, order: Option<Order>, spreads: bool) -> Result<()
             let views = &locked.views(launch);
             let seeds = seeds_of_plain_code(launch, &locked);
             let ready = ReadyLaunch { work, launch, views, seeds };
-            match order {
-                Some(order) => ready.run_in_order(order, spreads),
-                None => ready.run_in_parallel(),
+            let envs = mode.running.as_ref().and_then(|running| running.among(launch.shape().envs));
+            match (envs, mode.order) {
+                (Some(envs), _) => ready.run_envs(envs),
+                (None, Some(order)) => ready.run_in_order(order, mode.spreads),
+                (None, None) => ready.run_in_parallel(),
             }
         }
     }
@@ -103,6 +120,14 @@ impl ReadyLaunch<'_> {
         unsafe { self.launch.kernel().run(run, threads) }
     }
 
+    /// Runs the threads of only these `envs`, of which no two overlap.
+    fn run_envs(&self, envs: &[Range<usize>]) -> Result<()> {
+        let shape = self.launch.shape();
+        let first_thread = |env: usize| (env * shape.threads_per_env).min(shape.threads());
+        let runs = envs.iter().map(|envs| first_thread(envs.start)..first_thread(envs.end));
+        self.run(&mut runs.filter(|threads| !threads.is_empty()))
+    }
+
     fn run_in_order(&self, order: Order, spreads: bool) -> Result<()> {
         let shape = self.launch.shape();
         let threads = shape.threads();
@@ -125,6 +150,11 @@ impl ReadyLaunch<'_> {
             Order::EnvsBackwards => {
                 let firsts = (0..threads).step_by(shape.threads_per_env).rev();
                 self.run(&mut firsts.map(|first| first..threads.min(first + shape.threads_per_env)))
+            }
+            Order::InRunsOf(len) => {
+                let len = len.clamp(1, threads);
+                let firsts = (0..threads).step_by(len);
+                self.run(&mut firsts.map(|first| first..threads.min(first + len)))
             }
             Order::Shuffled(seed) => {
                 let mut shuffled: Vec<_> = (0..threads).collect();

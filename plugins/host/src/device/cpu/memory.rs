@@ -15,12 +15,16 @@ use crate::{Error, Result};
 ///
 /// # Safety
 /// Both methods must always give the same bytes, aligned to 16 or to the greatest power of two that
-/// divides their number.
+/// divides their number. If [`starts_zeroed`](Self::starts_zeroed) says so, they must start as zeros.
 pub unsafe trait Storage: Send + Sync {
     /// The bytes, to read.
     fn bytes(&self) -> &[u8];
     /// The bytes, to write.
     fn bytes_mut(&mut self) -> &mut [u8];
+    /// Whether the bytes start as zeros, so that the device need not touch them.
+    fn starts_zeroed(&self) -> bool {
+        false
+    }
 }
 
 // SAFETY: the words are aligned to 16.
@@ -42,7 +46,9 @@ pub(super) fn on_the_heap(bytes: usize) -> Option<Box<dyn Storage>> {
 
 /// Clears memory from a user's allocator. A kernel could take any other byte for a `bool`.
 pub(super) fn zeroed(mut storage: Box<dyn Storage>) -> Box<dyn Storage> {
-    bytemuck::fill_zeroes(storage.bytes_mut());
+    if !storage.starts_zeroed() {
+        bytemuck::fill_zeroes(storage.bytes_mut());
+    }
     storage
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use scopeguard::defer;
 
+use super::execute::{self, Mode};
+use super::memory;
 use super::tiles::Tiled;
-use super::{Order, execute, memory};
 use crate::device::{Buffer, Handle, Queue, Unseen, Work};
 use crate::error::require;
 use crate::{Error, Result};
@@ -29,8 +30,7 @@ impl Node {
 }
 
 pub(super) struct CpuQueue {
-    order: Option<Order>,
-    spreads: bool,
+    mode: Mode,
     state: Mutex<State>,
 }
 
@@ -42,8 +42,8 @@ struct State {
 }
 
 impl CpuQueue {
-    pub(super) fn new(order: Option<Order>, spreads: bool) -> Self {
-        Self { order, spreads, state: Mutex::default() }
+    pub(super) fn new(mode: Mode) -> Self {
+        Self { mode, state: Mutex::default() }
     }
 
     fn push(&self, node: Node) -> Result<()> {
@@ -65,7 +65,7 @@ impl CpuQueue {
     }
 
     fn run_all(&self, mut nodes: &[Node]) -> Result<()> {
-        let pool = if self.order.is_none() { execute::pool() } else { None };
+        let pool = if self.mode.order.is_none() { execute::pool() } else { None };
         while let Some(first) = nodes.first() {
             if let Some(pool) = pool
                 && let Some(tiled) = Tiled::leading(nodes.iter().map_while(Node::as_work), pool)
@@ -82,7 +82,7 @@ impl CpuQueue {
 
     fn run(&self, node: &Node) -> Result<()> {
         match node {
-            Node::Work(work) => execute::run(work, self.order, self.spreads),
+            Node::Work(work) => execute::run(work, &self.mode),
             Node::Upload(to, bytes) => memory::write(to, bytes),
             Node::Graph(nodes) => self.run_all(nodes),
             Node::Conditional(flag, body) => {

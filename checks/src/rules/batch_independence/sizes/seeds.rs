@@ -1,71 +1,92 @@
-//! Checks that an env's output is the same in much larger batches.
+//! Runs many consecutive seeds, in as few batches as fit in memory.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 use scrutineer_host::device::Order;
 use scrutineer_host::{Device, DeviceKind};
 
-use crate::probes::batches::{footprint, usable_batches};
+use super::screen::suspect_env;
+use crate::probes::batches::{is_too_many, shuffled_envs};
 use crate::probes::bisect::narrow_failure;
 use crate::probes::compare::{
     REPEATS_BEFORE_BLAME, difference_on_repeat, matches_baseline, same_envs,
 };
 use crate::probes::locate::first_bad_value;
-use crate::registry::{Check, Finding, FindingKind, Judgement, Pass, counted};
+use crate::registry::{Finding, FindingKind, counted};
+use crate::rules::determinism;
 use crate::rules::output::finite;
-use crate::rules::{Units, determinism};
-use crate::skip;
+use crate::rules::sweep_checks::SweepChecks;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::config::Baseline;
 use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
 
-/// One past a warp, a block and the largest block.
-const SIZES: [usize; 3] = [33, 257, 1025];
-const MAX_BYTES: usize = 512 << 20;
-const MAX_TIME: Duration = Duration::from_secs(10);
+/// One past the largest block.
+pub(super) const SEEDS: usize = 1025;
+/// One past a warp.
+const SMALL_BATCH: usize = 33;
 
-pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("batch_independence.sizes", run)
-        .rule("An env's bytes are the same in a batch of any size.")
-        .method(
-            "Runs 1, 33, 257 and 1,025 envs, each batch starting with the one before. The largest \
-             is also shuffled, with its threads reversed on the CPU. A failure is narrowed to the \
-             fewest envs. So many seeds also show rare breaches of `determinism` and \
-             `output.finite`. A size is left out if it needs over 512 MiB or seems to need over \
-             10 seconds.",
-        )
-        .cure(
-            "Look for a fixed table or a narrow index of envs, a launch that suits only small \
-             batches, or a rare seed that writes past its row.",
-        )
-        .skipped("When no env is valid, or 33 envs are already too many.")
+/// What the seeds came to.
+pub(super) struct Seen {
+    pub(super) valid_envs: Batch,
+    /// The envs of the largest batch.
+    pub(super) largest_part: usize,
 }
 
-fn run(subject: &Subject<'_>) -> Judgement {
-    subject.effort.require_large_batches()?;
-    let [batch, _] = usable_batches(subject)?;
-    let brief = subject.brief(subject.unit().clone(), batch.pick([0])).on_all_cores();
-
-    let largest = grow(subject, &brief)?;
-    let envs = largest.snapshot.batch().envs();
-    if envs == 1 {
-        skip!("{} envs would take too much memory or time, or are refused", SIZES[0]);
+/// Runs all the seeds from that of `brief`, in parts of at most `envs_that_fit`. Each part is
+/// compared with a smaller batch and with itself rearranged.
+pub(super) fn run_all(
+    subject: &Subject<'_>,
+    brief: &Subject<'_>,
+    envs_that_fit: usize,
+) -> Result<Seen, Finding> {
+    let all = batch_of(brief, SEEDS);
+    let mut part_envs = envs_that_fit.max(2);
+    let mut seen = Seen { valid_envs: Batch::new([]), largest_part: 0 };
+    let mut done = 0;
+    while done < SEEDS {
+        let envs = part_envs.min(SEEDS - done);
+        let part = brief.brief(brief.unit().clone(), all.pick([done]));
+        let baseline = match run_part(subject, &part, envs, done == 0) {
+            Err(finding) if is_too_many(&finding) && envs > 1 => {
+                part_envs = envs / 2;
+                continue;
+            }
+            ran => ran?,
+        };
+        if let Some(env) = suspect_env(&part, &baseline.snapshot)? {
+            judge_suspect(subject, &part, &baseline, env)?;
+        }
+        let snapshot = &baseline.snapshot;
+        expect_good_values(subject, snapshot)?;
+        seen.valid_envs = seen.valid_envs.then(&snapshot.batch().pick(snapshot.valid_envs()));
+        seen.largest_part = seen.largest_part.max(envs);
+        done += envs;
     }
-    expect_same_rearranged(&brief, &largest)
-        .map_err(|finding| explain(subject, &brief, envs, finding))?;
-    expect_good_values(subject, &largest.snapshot)?;
+    Ok(seen)
+}
 
-    let mut note = format!("up to {}", counted(envs, "env"));
-    if SIZES.last() != Some(&envs) {
-        note += "; more would take too much, or are refused";
+/// Finds out which rule `env` of `part` breaks. It is no failure here if another check has it.
+fn judge_suspect(
+    subject: &Subject<'_>,
+    brief: &Subject<'_>,
+    part: &Baseline,
+    env: usize,
+) -> Result<(), Finding> {
+    let batch = part.snapshot.batch();
+    expect_same_rearranged(brief, part)
+        .map_err(|finding| explain(subject, brief, batch.envs(), finding))?;
+    // If even the usual seeds have bad outputs, the suspect is one more of them.
+    if SweepChecks::of_outputs(subject).is_any_broken() {
+        return Ok(());
     }
-    Ok(Pass::new(note).with_count("envs", envs))
+    let alone = brief.brief(brief.unit().clone(), batch.pick([env]));
+    if let Some(finding) = SweepChecks::of_values_and_work(subject).first_broken(&alone) {
+        return Err(finding.when(format_args!("with {} alone", brief.name_env(batch, env))));
+    }
+    // What differs by chance may have been the same since.
+    unrepeatable(subject, brief, batch.envs()).map_or(Ok(()), Err)
 }
 
 /// A batch of `envs` envs whose seeds and samples count up from those of the subject's first env.
@@ -75,27 +96,23 @@ fn batch_of(brief: &Subject<'_>, envs: usize) -> Batch {
     Batch::consecutive(start.seeds()[0], envs).with_samples(first_sample..first_sample + envs)
 }
 
-/// Compares each size with the one before, and gives the largest that could be run.
-fn grow(subject: &Subject<'_>, brief: &Subject<'_>) -> Result<Arc<Baseline>, Finding> {
-    let bytes_of_two = footprint(brief, &batch_of(brief, 2))?;
-    let bytes_of_one = footprint(brief, &batch_of(brief, 1))?;
+/// Runs `envs` envs. The first part grows to that size, and each size is compared with the last.
+fn run_part(
+    subject: &Subject<'_>,
+    brief: &Subject<'_>,
+    envs: usize,
+    is_first: bool,
+) -> Result<Arc<Baseline>, Finding> {
+    let explained = |envs, finding| {
+        if is_too_many(&finding) { finding } else { explain(subject, brief, envs, finding) }
+    };
+    if !is_first {
+        return brief.baseline(&batch_of(brief, envs)).map_err(|finding| explained(envs, finding));
+    }
     let mut largest = brief.baseline(&batch_of(brief, 1))?;
-    let bytes_per_env = bytes_of_two.saturating_sub(bytes_of_one).max(largest.snapshot.byte_len());
-    let mut time_per_env = Duration::ZERO;
-
-    for envs in SIZES {
-        // The largest size is run twice.
-        let expected_time = time_per_env * 2 * envs as u32;
-        if bytes_per_env.saturating_mul(envs) > MAX_BYTES || expected_time > MAX_TIME {
-            break;
-        }
-        let start = Instant::now();
-        largest = match run_larger(brief, envs, &largest) {
-            Ok(larger) => larger,
-            Err(finding) if finding.is_refusal() => break,
-            Err(finding) => return Err(explain(subject, brief, envs, finding)),
-        };
-        time_per_env = start.elapsed() / envs as u32;
+    let small = (SMALL_BATCH < envs).then_some(SMALL_BATCH);
+    for size in small.into_iter().chain([envs]) {
+        largest = run_larger(brief, size, &largest).map_err(|finding| explained(size, finding))?;
     }
     Ok(largest)
 }
@@ -136,8 +153,7 @@ fn expect_same_shuffled(
     situation: &str,
 ) -> Result<(), Finding> {
     let batch = want.snapshot.batch();
-    let mut order: Vec<_> = (0..batch.envs()).collect();
-    order.shuffle(&mut ChaCha8Rng::seed_from_u64(batch.seeds()[0]));
+    let order = shuffled_envs(batch);
     let shuffled = batch.pick(order.iter().copied());
     let got = Trial::new(brief, device, &shuffled)?.play()?;
     brief.expect_same(&got, want, order.into_iter().enumerate(), situation)

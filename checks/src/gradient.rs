@@ -84,7 +84,7 @@ pub enum GradientError {
     Shape(Vec<usize>, Vec<usize>),
 }
 
-fn place(index: &Option<Vec<usize>>) -> String {
+pub(crate) fn place(index: &Option<Vec<usize>>) -> String {
     match index.as_deref() {
         None => " along a random direction".to_owned(),
         Some([]) => String::new(),
@@ -238,7 +238,7 @@ fn moves_of_finite_elements(at: &[f64]) -> Vec<Move> {
 }
 
 /// The index, in an array of `shape`, of the element at a row-major `position`.
-fn index_in(shape: &[usize], position: usize) -> Option<Vec<usize>> {
+pub(crate) fn index_in(shape: &[usize], position: usize) -> Option<Vec<usize>> {
     let index = ndarray::indices(shape).into_iter().nth(position)?;
     Some(index.into_dimension().slice().to_vec())
 }

@@ -141,6 +141,7 @@ pub(crate) const RUST: &[Expectation] = &[
     fails("width_dips_below_zero", "width.values", "` is -"),
     fails("width_under_the_floor", "output.accepted", "`w_floor` rejects 256"),
     fails("width_is_nan_in_places", "width.values", "is NaN").also(&[&["output.finite"]]),
+    fails("width_looks_past_the_count", "input.padding", "with other values past `cl.count` in `cl.xy`"),
     fails("skips_the_envs_that_pass", "output.finite", "`valid.fail` is never written").also(&[&STALE]),
     fails("clears_earlier_fail_bits", "validity.bits", "a mask of 0x55545555 became"),
     fails("sets_a_built_in_fail_bit", "validity.bits", "a mask of 0x0 became 0x10001"),

@@ -45,6 +45,7 @@ fn checks_of_other_kinds_and_domains_are_left_out_unless_required() {
         [
             "diversity",
             "gradient.finite_difference",
+            "input.padding",
             "nan.contained",
             "seeds.edges",
             "seeds.overlap",

@@ -1,13 +1,29 @@
-//! Tries to record a host-driven plugin into a graph, which the host must refuse.
+//! Tells a refusal from any other error, and tries what the host must refuse.
 
 use scrutineer_host::device::Call;
-use scrutineer_host::{Error, Generation};
+use scrutineer_host::{Error, Generation, SourceProblem};
 use scrutineer_sdk::CaptureClass;
 
 use crate::fail;
 use crate::registry::{Finding, Location, fail_at};
 use crate::subject::Subject;
 use crate::subject::run::program_on;
+
+/// Whether the host or the plugin itself declined an open path, and did not merely fail on it.
+pub(crate) fn refuses_open_path(error: &Error) -> bool {
+    matches!(
+        error.root(),
+        Error::Refused(_) | Error::Source { problem: SourceProblem::OpenPath { .. }, .. }
+    )
+}
+
+/// Whether the host declined a component because its source lacks `field`.
+pub(crate) fn refuses_for_lack_of(field: &str, error: &Error) -> bool {
+    let Error::Source { problem: SourceProblem::Unwired { port }, .. } = error else {
+        return false;
+    };
+    port == field
+}
 
 /// Whether the subject declares that no graph can record it.
 pub(crate) fn is_host_driven(subject: &Subject<'_>) -> bool {

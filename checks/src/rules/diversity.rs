@@ -1,267 +1,200 @@
-//! Checks that an env's output follows its seed.
+//! Checks that an env's output follows its seed, and that seeds give many different outputs.
 
-use std::collections::HashMap;
-
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-
-use crate::probes::compare::require_repeatable;
+use crate::probes::collisions::{judge_collisions, too_many_collisions, with_rate};
 use crate::probes::episodes::by_seed_alone;
 use crate::probes::long_runs::steps_past_an_end;
+use crate::probes::repeats::{Repeats, Rerun};
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
+use crate::probes::survey::{SURVEY_SEEDS, Survey};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::skip;
 use crate::subject::Subject;
-use crate::subject::batch::Batch;
-use crate::subject::snapshot::Snapshot;
+use crate::subject::effort::Effort;
 
-/// Batches of unrelated seeds.
-const ROUNDS: usize = 96;
-/// Batches that go on from the first one's seeds.
-const NEARBY_ROUNDS: usize = 32;
-/// Evidence this unlikely fails nothing, but is too much to call a pass.
-const DOUBTFUL_CHANCE: f64 = 1e-4;
-const MAX_SUSPECTS: usize = 8;
-/// The envs whose rates are pooled or compared, which bounds the correction for many tests.
-const MAX_CONTROLS: usize = 64;
-/// With more collisions than one in this many, distinct outputs would show little.
-const MIN_PAIRS_PER_COLLISION: usize = 20;
+/// Outputs are large if they differ from each other in so many values.
+const MIN_DIFFERING_VALUES: usize = 16;
+/// An environment's start must also differ in one of so many values. Fewer are a sprite that moved.
+const MAX_VALUES_PER_DIFFERENCE: usize = 8;
+/// One or two repeats may be chance, and so many more seeds then decide.
+const MORE_SEEDS: usize = 3 * SURVEY_SEEDS;
 
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("diversity", run_by_seed_alone)
+    Check::with_evidence("diversity", run)
         .only_for(follows_its_seed)
-        .rule("An env's output changes with its seed, and differs from that of the other envs.")
+        .rule(
+            "An env's output changes with its seed, and differs from that of the other envs. Large \
+             outputs do not repeat, unless their number is declared.",
+        )
         .method(
-            "Looks for equal outputs within each batch and between the two. If there are any, it \
-             measures how often unrelated seeds collide, and fails only output that never \
-             changes, or envs or nearby seeds that collide more often at p < 1e-9.",
+            "Looks for equal outputs within each batch and between the two, and fails envs or \
+             nearby seeds that collide more often than unrelated seeds do, at p < 1e-9. Then \
+             counts the distinct outputs of 1,025 seeds, apart from any id or name that only \
+             follows the seed. Repeats fail if the outputs differ from each other in 16 values or \
+             more, and for an environment only if its first episodes repeat too. A declared number \
+             fails if there are more outputs, or at most half as many as it should give.",
+        )
+        .reach(
+            "1,025 seeds, and more at a low yield, until 256 are valid. A quick run has only the \
+             two batches.",
         )
         .cure(
             "Start each env's random stream from all of its own seed. If the plugin is meant to \
-             ignore seeds, declare it `unseeded`.",
+             ignore seeds, declare it `unseeded`. If it picks from a fixed set, declare \
+             `distinct_outputs`.",
         )
         .skipped(
-            "When the plugin is declared unseeded, fewer than 2 envs are valid, or over 5% of \
+            "When the plugin is declared unseeded, or its outputs are small and over 5% of \
              unrelated seeds collide.",
         )
-}
-
-/// Each env's output as a hash, if the env is valid.
-type Digests = Vec<Option<u64>>;
-
-/// Two envs of one batch whose outputs are equal.
-struct EqualEnvs<'b> {
-    batch: &'b Batch,
-    one: usize,
-    other: usize,
-}
-
-fn run_by_seed_alone(subject: &Subject<'_>) -> Judgement {
-    by_seed_alone(subject, steps_past_an_end(subject, 0), run)
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
     if !subject.declaration().seeded {
         skip!("declared unseeded");
     }
-    let [first, second] = subject.batches();
-    let first_run = subject.baseline(first)?;
-    let second_run = subject.baseline(&with_first_inputs(subject, second))?;
-    let outputs = [digests(&first_run.snapshot), digests(&second_run.snapshot)];
-    let valid = outputs.iter().flatten().flatten().count();
-    if valid < 2 {
-        skip!("fewer than 2 envs are valid");
+    let collisions = by_seed_alone(subject, steps_past_an_end(subject, 0), judge_collisions)?;
+    let mut pass = if subject.effort == Effort::Full {
+        judge_survey(subject)?
+    } else {
+        let note = format!("{} of a quick run", counted(collisions.valid_envs, "valid env"));
+        Pass::new(note).with_count("envs", collisions.valid_envs)
+    };
+    if subject.declaration().distinct_outputs.is_none()
+        && let Some(rate) = collisions.too_frequent()
+    {
+        let reason = format!("too little entropy: {rate} pairs of unrelated seeds collide");
+        return Err(with_rate(Finding::Skip(reason), rate));
     }
-    require_repeatable(subject, &first_run, 1)?;
-    require_repeatable(subject, &second_run, 1)?;
+    if let Some(rate) = collisions.unrelated {
+        pass = pass.with_count("collisions", rate.hits).with_count("pairs", rate.trials);
+    }
+    Ok(pass)
+}
 
-    let unchanged = unchanged_envs(&outputs[0], &outputs[1]);
-    let mut equal = equal_envs(first, &outputs[0]);
-    equal.extend(equal_envs(second, &outputs[1]));
-    equal.truncate(MAX_SUSPECTS);
-    if unchanged.is_empty() && equal.is_empty() {
-        let note = format!("{}, all distinct", counted(valid, "valid env"));
-        return Ok(Pass::new(note).with_count("envs", valid));
+fn judge_survey(subject: &Subject<'_>) -> Judgement {
+    let survey = Survey::of(subject)?;
+    let repeats = Repeats::of(survey);
+    if repeats.envs < 2 {
+        return Err(Finding::fell_short(format!(
+            "only {} of {} consecutive seeds are valid: use parameters that accept more",
+            repeats.envs,
+            survey.envs.len()
+        )));
     }
-
-    // Some outputs collide. Unrelated seeds show how often that happens by chance.
-    let random = Rounds::random(subject)?;
-    if random.0.iter().chain(&outputs).all(|round| *round == outputs[0]) {
-        let seeds = ROUNDS + outputs.len();
-        let message = format!("no env's output changed over {seeds} seeds each");
-        return Err(Finding::Fail(message).with_count("seeds", seeds));
+    judge_constant_output(subject, survey, &repeats)?;
+    if !subject.is_component() {
+        judge_neighbours(survey)?;
     }
-    for pair in &equal {
-        judge_equal_envs(subject, &random, pair)?;
-    }
-    // With inputs, one sample may rightly leave less to the seed than another.
-    if subject.unit().samples() <= 1 {
-        for env in unchanged {
-            judge_unchanged_env(&random, env)?;
+    match subject.declaration().distinct_outputs {
+        Some(declared) => judge_declared_number(subject, survey, &repeats, declared)?,
+        None if repeats.may_be_from_a_small_set() => {
+            let mut longer = survey.clone();
+            longer.extend(subject, MORE_SEEDS)?;
+            judge_repeats(subject, &longer, &Repeats::of(&longer))?;
         }
+        None => judge_repeats(subject, survey, &repeats)?,
     }
-    judge_nearby_seeds(subject, &random, &outputs)
+    Ok(Pass::new(summary(subject, survey, &repeats))
+        .with_count("envs", repeats.envs)
+        .with_count("distinct_outputs", repeats.distinct()))
 }
 
-/// Only the seeds may change, or other inputs would pass for diversity.
-fn with_first_inputs(subject: &Subject<'_>, batch: &Batch) -> Batch {
-    batch.with_samples(subject.batches()[0].samples().iter().copied())
-}
-
-fn digests(snapshot: &Snapshot) -> Digests {
-    (0..snapshot.batch().envs()).map(|env| snapshot.digest(env)).collect()
-}
-
-/// The first few valid envs that give the same output in both batches.
-fn unchanged_envs(first: &Digests, second: &Digests) -> Vec<usize> {
-    (0..first.len())
-        .filter(|&env| first[env].is_some() && first[env] == second[env])
-        .take(MAX_SUSPECTS)
-        .collect()
-}
-
-/// Pairs each valid env with the last one before it that has the same output.
-fn equal_envs<'b>(batch: &'b Batch, outputs: &Digests) -> Vec<EqualEnvs<'b>> {
-    let mut last_env_with = HashMap::new();
-    let mut pairs = Vec::new();
-    for (env, output) in outputs.iter().enumerate() {
-        let Some(output) = output else { continue };
-        if let Some(earlier) = last_env_with.insert(output, env) {
-            pairs.push(EqualEnvs { batch, one: earlier, other: env });
-        }
-    }
-    pairs
-}
-
-/// Fails if two envs are equal more often than unrelated seeds are.
-fn judge_equal_envs(
+/// Fails if nothing but the labels changes with the seed.
+fn judge_constant_output(
     subject: &Subject<'_>,
-    random: &Rounds,
-    &EqualEnvs { batch, one, other }: &EqualEnvs<'_>,
+    survey: &Survey,
+    repeats: &Repeats,
 ) -> Result<(), Finding> {
-    let rate = collisions(random.0.iter().map(|round| (round[one], round[other])));
-    let control = [random.rate_in(one), random.rate_in(other)].into_iter().sum();
-    if !is_significant(rate, control) {
+    if repeats.distinct() > 1 || survey.labels.is_empty() {
+        return Ok(());
+    }
+    if !Rerun::of(subject, survey, repeats)?.is_repeated {
+        return Ok(());
+    }
+    let message =
+        format!("no env's output changed over {} seeds{}", repeats.envs, apart_from_labels(survey));
+    Err(failure(message, survey, repeats))
+}
+
+/// Fails if neighbouring seeds give equal outputs more often than seeds that are far apart.
+fn judge_neighbours(survey: &Survey) -> Result<(), Finding> {
+    let digest = |env: usize| survey.envs[env].as_ref().map(|env| env.digest);
+    let rate_at = |lag| -> Rate {
+        survey.pairs(lag).into_iter().map(|[one, other]| digest(one) == digest(other)).collect()
+    };
+    let near = rate_at(1);
+    let far = rate_at(survey.envs.len() / 2);
+    if near.hits == 0 || near.chance_given(far) >= SIGNIFICANCE {
+        return Ok(());
+    }
+    let start = survey.seed(0);
+    let message = format!(
+        "{near} pairs of neighbouring seeds from {start} give equal outputs, but {far} pairs that \
+         are far apart{}",
+        apart_from_labels(survey)
+    );
+    let at = Location { seed: Some(start), ..Location::default() };
+    Err(too_many_collisions(message, near, far).at(at))
+}
+
+fn judge_declared_number(
+    subject: &Subject<'_>,
+    survey: &Survey,
+    repeats: &Repeats,
+    declared: u64,
+) -> Result<(), Finding> {
+    let outputs = declared as f64;
+    // So many are seen on average, if all are equally likely.
+    let expected = (-outputs * (-(repeats.envs as f64) / outputs).exp_m1()).round() as usize;
+    let distinct = repeats.distinct();
+    if distinct as u64 <= declared && 2 * distinct > expected {
         return Ok(());
     }
     let message = format!(
-        "{} and {} are identical, and so were these two envs in {rate} more batches, while \
-         {control} pairs of unrelated seeds collide",
-        subject.name_env(batch, one),
-        subject.name_env(batch, other)
+        "it declares `distinct_outputs` as {declared}, but gives {}",
+        summary(subject, survey, repeats)
     );
-    Err(too_many_collisions(message, rate, control).at(subject.locate_env(batch, one)))
+    Err(failure(message, survey, repeats))
 }
 
-/// Fails if `env` keeps its output more often than some other env does.
-fn judge_unchanged_env(random: &Rounds, env: usize) -> Result<(), Finding> {
-    let rate = random.rate_in(env);
-    for (other, control) in random.rates().enumerate() {
-        if is_significant(rate, control) {
-            let message = format!(
-                "env {env} kept its output over {rate} changes of seed, and env {other} over \
-                 {control}"
-            );
-            let at = Location { env: Some(env), ..Location::default() };
-            return Err(too_many_collisions(message, rate, control).at(at));
-        }
+/// Fails if large outputs repeat as those of a small set do.
+fn judge_repeats(subject: &Subject<'_>, survey: &Survey, repeats: &Repeats) -> Result<(), Finding> {
+    if !repeats.are_from_a_small_set() {
+        return Ok(());
     }
-    Ok(())
+    let Rerun { seeds: [one, other], is_repeated, values, differing_values } =
+        Rerun::of(subject, survey, repeats)?;
+    let is_large = differing_values >= MIN_DIFFERING_VALUES
+        && (!subject.is_component() || differing_values * MAX_VALUES_PER_DIFFERENCE >= values);
+    if !is_large || !is_repeated {
+        return Ok(());
+    }
+    let message = format!(
+        "it gives only {}. Seeds {one} and {other} give the same. If that is meant, declare their \
+         number as `distinct_outputs`",
+        summary(subject, survey, repeats)
+    );
+    Err(failure(message, survey, repeats))
 }
 
-/// Fails if seeds near those of `outputs` collide more often than unrelated seeds do.
-fn judge_nearby_seeds(subject: &Subject<'_>, random: &Rounds, outputs: &[Digests]) -> Judgement {
-    let unrelated: Rate = random.rates().sum();
-    if unrelated.hits * MIN_PAIRS_PER_COLLISION >= unrelated.trials {
-        let reason = format!("too little entropy: {unrelated} pairs of unrelated seeds collide");
-        return Err(with_rate(Finding::Skip(reason), unrelated));
-    }
-
-    let nearby: Rate = Rounds::nearby(subject, outputs)?.rates().sum();
-    let adjacent_envs = outputs.iter().flat_map(|round| round.chunks_exact(2));
-    let neighbours = collisions(adjacent_envs.map(|pair| (pair[0], pair[1])));
-    for rate in [nearby, neighbours] {
-        if is_significant(rate, unrelated) {
-            let start = subject.batches()[0].seeds()[0];
-            let message = format!(
-                "{rate} pairs of seeds near {start} give equal outputs, but {unrelated} pairs of \
-                 random 64-bit seeds"
-            );
-            let at = Location { seed: Some(start), ..Location::default() };
-            return Err(too_many_collisions(message, rate, unrelated).at(at));
-        }
-    }
-    if neighbours.chance_given(unrelated) < DOUBTFUL_CHANCE {
-        let reason = format!(
-            "{neighbours} pairs of neighbours collide, which is odd but no proof: try more envs"
-        );
-        return Err(with_rate(Finding::Skip(reason), neighbours));
-    }
-    Ok(Pass::new(format!("collides by chance: {unrelated} pairs"))
-        .with_count("collisions", unrelated.hits)
-        .with_count("pairs", unrelated.trials))
+/// Words such as "8 distinct outputs for 1025 seeds".
+fn summary(subject: &Subject<'_>, survey: &Survey, repeats: &Repeats) -> String {
+    let noun = if subject.is_component() { "distinct start" } else { "distinct output" };
+    let distinct = counted(repeats.distinct(), noun);
+    format!("{distinct} for {} valid seeds{}", repeats.envs, apart_from_labels(survey))
 }
 
-/// How often the two outputs of a pair are equal, among the pairs in which both are valid.
-fn collisions(pairs: impl Iterator<Item = (Option<u64>, Option<u64>)>) -> Rate {
-    pairs.filter_map(|(one, other)| Some(one? == other?)).collect()
+fn apart_from_labels(survey: &Survey) -> String {
+    if survey.labels.is_empty() {
+        return String::new();
+    }
+    format!(", not counting the seed's label in {}", survey.label_names.join(" and "))
 }
 
-/// Whether `rate` is above `control` by more than chance, allowing for all the tests that are made.
-fn is_significant(rate: Rate, control: Rate) -> bool {
-    let tests = 2 * MAX_SUSPECTS * MAX_CONTROLS;
-    rate.chance_given(control) * (tests as f64) < SIGNIFICANCE
-}
-
-fn too_many_collisions(message: String, rate: Rate, control: Rate) -> Finding {
-    with_rate(Finding::Fail(message), rate)
-        .with_count("control_collisions", control.hits)
-        .with_count("control_pairs", control.trials)
-}
-
-fn with_rate(finding: Finding, rate: Rate) -> Finding {
-    finding.with_count("collisions", rate.hits).with_count("pairs", rate.trials)
-}
-
-/// The outputs of several batches, each of consecutive seeds.
-struct Rounds(Vec<Digests>);
-
-impl Rounds {
-    /// Batches that start at random 64-bit seeds.
-    fn random(subject: &Subject<'_>) -> Result<Self, Finding> {
-        let mut rng = ChaCha8Rng::seed_from_u64(subject.batches()[0].seeds()[0]);
-        let mut rounds = Self(Vec::new());
-        for _ in 0..ROUNDS {
-            rounds.add(subject, rng.next_u64())?;
-        }
-        Ok(rounds)
-    }
-
-    /// The subject's own `outputs`, and then batches that go on from the first one's seeds.
-    fn nearby(subject: &Subject<'_>, outputs: &[Digests]) -> Result<Self, Finding> {
-        let start = subject.batches()[0].seeds()[0];
-        let mut rounds = Self(outputs.to_vec());
-        for round in 1..=NEARBY_ROUNDS {
-            rounds.add(subject, start.wrapping_add((round * subject.envs()) as u64))?;
-        }
-        Ok(rounds)
-    }
-
-    fn add(&mut self, subject: &Subject<'_>, first_seed: u64) -> Result<(), Finding> {
-        let batch = with_first_inputs(subject, &Batch::consecutive(first_seed, subject.envs()));
-        self.0.push(digests(&subject.generate(&batch)?));
-        Ok(())
-    }
-
-    /// How often one env gives the same output in two rounds.
-    fn rate_in(&self, env: usize) -> Rate {
-        collisions(self.0.chunks_exact(2).map(|pair| (pair[0][env], pair[1][env])))
-    }
-
-    /// The [rate](Self::rate_in) of each env that serves as a control.
-    fn rates(&self) -> impl Iterator<Item = Rate> {
-        let envs = self.0[0].len().min(MAX_CONTROLS);
-        (0..envs).map(|env| self.rate_in(env))
-    }
+fn failure(message: String, survey: &Survey, repeats: &Repeats) -> Finding {
+    Finding::Fail(message)
+        .at(Location { seed: Some(survey.seed(0)), ..Location::default() })
+        .with_count("seeds", repeats.envs)
+        .with_count("distinct_outputs", repeats.distinct())
 }

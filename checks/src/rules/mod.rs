@@ -55,6 +55,10 @@ mod hot_path {
     pub(crate) mod topology;
 }
 
+mod input {
+    pub(crate) mod padding;
+}
+
 mod instances {
     pub(crate) mod isolated;
 }
@@ -186,6 +190,7 @@ impl Units {
             invalid::sentinel::check(),
             capacity::clamp::check(),
             source::view::check(),
+            input::padding::check(),
             nan::contained::check(),
             memory::bounds::check(),
             memory::uninitialized::check(),

@@ -1,8 +1,8 @@
 //! The check `topology`: a component runs on an open path only if it declares that it can.
 
-use scrutineer_host::{Error, SourceProblem};
-
 use crate::probes::course::require_source;
+use crate::probes::fields::produced_fields_read;
+use crate::probes::refusal::refuses_open_path;
 use crate::registry::{Check, Finding, Outcome};
 use crate::rules::{Units, is_component};
 use crate::skip;
@@ -25,6 +25,7 @@ pub(crate) fn check() -> Check<Units> {
              and takes it through its steps. Whether it then uses the edge that is not there is \
              for a test of your own.",
         )
+        .reach("A run on an open path, or a refusal of one. Any other error is no refusal.")
         .cure(
             "Ask `ChannelInfo::is_open`, and leave out the edge from the last point to the first. \
              Or drop `any_topology`.",
@@ -37,10 +38,11 @@ fn run(subject: &Subject<'_>) -> Outcome {
     let batch = &subject.batches()[0];
     let takes_open_paths = subject.declaration().reads.any_topology;
     let player = Player::blocking(subject, batch)?;
-    let Some(path) = first_path_read(&player)? else {
+    let Some(path) = produced_fields_read(&player)?.into_iter().find(is_path) else {
         skip!("it reads no row of points of the producer's");
     };
 
+    let path = path.name;
     let open = RunConfig { source: SourceVariant::Open, ..batch.into() };
     let attached = Player::attach(subject, &subject.devices.blocking()?, &open).map(drop);
     match attached {
@@ -61,24 +63,6 @@ fn run(subject: &Subject<'_>) -> Outcome {
         skip!("it asks about `{path}`, but does not read it");
     }
     Ok(format!("runs with `{path}` open"))
-}
-
-/// The name of the first row of points that the player's component reads from the producer.
-fn first_path_read(player: &Player<'_>) -> Result<Option<String>, Finding> {
-    let source = player.course.source_of(player.name())?;
-    for port in player.course.ports_of(player.name())? {
-        // The source may lack a port that is optional.
-        let Ok((layout, buffer)) = source.get(port) else { continue };
-        let is_produced = player.produced().iter().any(|(_, produced)| produced == buffer);
-        if is_path(layout) && is_produced {
-            return Ok(Some(layout.name.clone()));
-        }
-    }
-    Ok(None)
-}
-
-fn refuses_open_path(error: &Error) -> bool {
-    matches!(error.root(), Error::Source { problem: SourceProblem::OpenPath { .. }, .. })
 }
 
 /// The finding for a subject that did not run with the channel `path` open, because of `cause`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ciborium::Value;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::row::Fault;
 use crate::registry::ElementIndex;
@@ -12,6 +12,8 @@ use crate::registry::ElementIndex;
 const MAX_LETTERS: usize = 60;
 /// A map with more entries is taken for a table, and not for a struct.
 const MAX_FIELDS: usize = 64;
+/// A longer text is taken for an array, such as a map that is drawn in letters.
+const MAX_NAME_BYTES: usize = 63;
 
 /// A step from a value to a part of it.
 #[derive(Clone, Copy)]
@@ -27,6 +29,48 @@ enum Indices {
     Shown,
     /// As in `entities[].x`.
     Hidden,
+}
+
+/// A plain value of a document. A long text gives one for each of its bytes.
+pub(crate) struct Leaf {
+    /// A hash of its path.
+    pub(crate) key: u64,
+    /// A hash of its path without the indices.
+    pub(crate) series: u64,
+    pub(crate) value: Plain,
+}
+
+/// The value of a leaf. A flag is an integer, and anything else that is no number is a text.
+#[derive(Clone, Copy)]
+pub(crate) enum Plain {
+    Integer(i128),
+    Float(f64),
+    Text { digest: u64, last_number: Option<u64> },
+}
+
+impl Plain {
+    fn of(value: &Value) -> Self {
+        match value {
+            Value::Integer(integer) => Self::Integer((*integer).into()),
+            Value::Bool(flag) => Self::Integer((*flag).into()),
+            Value::Float(float) => Self::Float(*float),
+            _ => {
+                let text = value.as_text().unwrap_or_default();
+                let mut numbers = text.split(|letter: char| !letter.is_ascii_digit());
+                let last_number = numbers.rfind(|digits| !digits.is_empty());
+                let last_number = last_number.and_then(|digits| digits.parse().ok());
+                Self::Text { digest: digest(value), last_number }
+            }
+        }
+    }
+
+    fn bits(self) -> u64 {
+        match self {
+            Self::Integer(integer) => integer as u64,
+            Self::Float(float) => float.to_bits(),
+            Self::Text { digest, .. } => digest,
+        }
+    }
 }
 
 /// The result of a `from_fn` for one env.
@@ -70,6 +114,34 @@ impl<'a> Document<'a> {
             series.entry(self.write_path(path, Indices::Hidden)).or_default().push(digest(leaf));
         });
         series
+    }
+
+    /// Its plain values in order.
+    pub(crate) fn leaves(&self) -> Vec<Leaf> {
+        let mut leaves = Vec::new();
+        visit_leaves(&self.root, &mut Vec::new(), &mut |path, value| {
+            add_leaves(path, value, &mut leaves);
+        });
+        leaves
+    }
+
+    /// The path of the leaf that has this key.
+    pub(crate) fn path_of(&self, key: u64) -> Option<String> {
+        let mut found = None;
+        visit_leaves(&self.root, &mut Vec::new(), &mut |path, value| {
+            let mut leaves = Vec::new();
+            add_leaves(path, value, &mut leaves);
+            if leaves.iter().any(|leaf| leaf.key == key) {
+                found = Some(self.write_path(path, Indices::Shown));
+            }
+        });
+        found
+    }
+
+    /// A digest of all its leaves but those with these keys.
+    pub(crate) fn digest_without(&self, keys: &[u64]) -> u64 {
+        let others = self.leaves().into_iter().filter(|leaf| !keys.contains(&leaf.key));
+        others.fold(0, |digest, leaf| chain(chain(digest, leaf.key), leaf.value.bits()))
     }
 
     /// The name and the digest of each field, if it has a few fields that all have names.
@@ -131,6 +203,36 @@ impl<'a> Document<'a> {
             None => format!("{}{text}", self.channel),
         }
     }
+}
+
+/// Adds the leaves of the plain value at `path`.
+fn add_leaves(path: &[Step<'_>], value: &Value, leaves: &mut Vec<Leaf>) {
+    let mut key = 0;
+    let mut series = 0;
+    for step in path {
+        let number = match step {
+            Step::Index(index) => *index as u64,
+            Step::Key(Value::Text(name)) => xxh3_64(name.as_bytes()),
+            Step::Key(other) => digest(other),
+        };
+        key = chain(key, number);
+        if matches!(step, Step::Key(Value::Text(_))) {
+            series = chain(series, number);
+        }
+    }
+    let bytes = match value {
+        Value::Text(text) if text.len() > MAX_NAME_BYTES => text.as_bytes(),
+        Value::Bytes(bytes) => bytes,
+        _ => return leaves.push(Leaf { key, series, value: Plain::of(value) }),
+    };
+    for (index, &byte) in (0..).zip(bytes) {
+        leaves.push(Leaf { key: chain(key, index), series, value: Plain::Integer(byte.into()) });
+    }
+}
+
+/// A hash of `number` and of the hash of what came before it.
+fn chain(earlier: u64, number: u64) -> u64 {
+    xxh3_64_with_seed(&number.to_le_bytes(), earlier)
 }
 
 fn is_identifier(key: &str) -> bool {

@@ -5,7 +5,7 @@ pub(crate) mod cache;
 pub(crate) mod config;
 pub(crate) mod course;
 pub(crate) mod devices;
-mod document;
+pub(crate) mod document;
 pub(crate) mod effort;
 pub(crate) mod events;
 pub(crate) mod frame_digests;

@@ -85,6 +85,12 @@ impl<'a> Row<'a> {
         Document::parse(&self.layout.name, &cbor)
     }
 
+    /// Whether the row stands for an `Err`, by which a function rejects its seed.
+    pub(crate) fn is_error(&self) -> bool {
+        let number = self.bytes.try_into().map(u64::from_ne_bytes);
+        self.layout.is_document && number.is_ok_and(|number| self.documents.is_error(number))
+    }
+
     /// The first `elements` elements.
     pub(crate) fn head(&self, elements: usize) -> Self {
         Self { bytes: &self.bytes[..elements * self.layout.element.size()], ..*self }

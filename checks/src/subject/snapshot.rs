@@ -250,10 +250,12 @@ impl Snapshot {
 
     /// Whether neither the plugin nor its source rejected the env.
     pub(crate) fn is_valid(&self, env: usize) -> bool {
-        self.is_accepted(env) && self.moment().is_none_or(|moment| moment.has_valid_source[env])
+        self.is_accepted(env)
+            && !self.rows(env).any(|row| row.is_error())
+            && self.moment().is_none_or(|moment| moment.has_valid_source[env])
     }
 
-    /// Whether the plugin itself did not reject the env.
+    /// Whether the plugin's validity flag, if it has one, is set for the env.
     fn is_accepted(&self, env: usize) -> bool {
         self.rows(env).all(|row| !row.layout.is_validity || row.number() != 0.0)
     }

@@ -16,6 +16,7 @@ pub(crate) const DEFECTS: &[Defect] = &[
     defect!(Stage, width_dips_below_zero).declaring(width_slot),
     defect!(Stage, width_under_the_floor).declaring(width_slot),
     defect!(Stage, width_is_nan_in_places).declaring(width_slot),
+    defect!(Stage, width_looks_past_the_count).declaring(width_slot),
     defect!(Stage, skips_the_envs_that_pass).declaring(validity_slot),
     defect!(Stage, clears_earlier_fail_bits).declaring(validity_slot),
     defect!(Stage, sets_a_built_in_fail_bit).declaring(validity_slot),
@@ -128,6 +129,22 @@ impl Wave {
 fn blends_with_its_last_output(b: &mut Builder, faulty: bool) -> Result<Instance> {
     let old_weight = if faulty { 0.5 } else { 0.0 };
     Wave { base: 0.0, height: 0.1, old_weight }.build(b, Z)
+}
+
+/// Narrows the road where the next point lies to the west. `min` hides that it may be padding.
+#[kernel]
+fn narrow_westwards(thread: Thread, faulty: bool, count: &i32, points: &[Vec2], width: &mut f32) {
+    let end = if faulty { points.len() } else { (*count as usize).max(1) };
+    let step = points[(thread.index + 1) % end].x - points[thread.index].x;
+    let narrowed = 0.04 + 0.01 * math::min(step, 0.0);
+    *width = if thread.index < *count as usize { narrowed } else { f32::NAN };
+}
+
+fn width_looks_past_the_count(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    let points = Points::centerline(b)?;
+    let widths = b.output(points.channel(HALF_WIDTH))?;
+    let narrow = b.kernel::<narrow_westwards>()?;
+    Ok(one_launch(narrow, points.threads(), (faulty, points.count, points.xy, widths)))
 }
 
 fn width_dips_below_zero(b: &mut Builder, faulty: bool) -> Result<Instance> {

@@ -208,6 +208,12 @@ pub enum SourceProblem {
         /// The field that the port leads to, and those that there are.
         unknown: Box<Unknown>,
     },
+    /// A unit reads a port that the user has wired to no channel.
+    #[error("reads the port `{port}`, which leads nowhere")]
+    Unwired {
+        /// The port.
+        port: String,
+    },
     /// A read fails for another reason, such as a wrong element type.
     #[error("{0}")]
     Other(String),

@@ -1150,6 +1150,10 @@ typedef struct ScrPlugin {
    * The most steps in an environment's episode; 0 for no limit.
    */
   uint32_t max_steps;
+  /**
+   * How many different outputs all seeds give, if they are few enough to repeat; 0 if not.
+   */
+  uint64_t distinct_outputs;
 } ScrPlugin;
 
 /**
@@ -1644,6 +1648,8 @@ typedef struct ScrEnv {
   void (*step)(void *env);
   /** Frees one env. May be null. */
   void (*close)(void *env);
+  /** How many different start states all seeds give, if they are few enough to repeat; 0 if not. */
+  uint64_t distinct_outputs;
 } ScrEnv;
 
 /* The rest, down to the three macros at the end, is private. */
@@ -1895,6 +1901,7 @@ static inline void scr_env_plugin(ScrEnvPlugin *out, const char *name, const Scr
   plugin->size = sizeof *plugin, plugin->kind = SCR_COMPONENT, plugin->name = name;
   plugin->flags = SCR_ENVIRONMENT | SCR_STATEFUL | SCR_NO_CUDA | (env->unseeded ? SCR_UNSEEDED : 0);
   plugin->max_steps = env->max_steps, plugin->seed_bits = env->seed_bits;
+  plugin->distinct_outputs = env->distinct_outputs;
   plugin->factory = out, plugin->build = scr_env_build;
 }
 

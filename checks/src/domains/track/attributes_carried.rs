@@ -31,8 +31,9 @@ pub(crate) fn check() -> Check<Units> {
             "Runs the pipeline on both batches. A linear value must lie within the env's own \
              range, an angle between -π and π, and any other must be one of the env's own.",
         )
+        .reach("Each exported attribute in the valid envs of both batches.")
         .cure("Write a finite value at every real point. A NaN spreads to the points beside it.")
-        .skipped("When the generator exports no attribute, or no env is valid.")
+        .skipped("When the generator exports no attribute.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

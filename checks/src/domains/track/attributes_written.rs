@@ -20,8 +20,9 @@ pub(crate) fn check() -> Check<Units> {
             "Takes as an attribute each channel that is as long as the generator's points, and \
              reads it in the batches of `output.finite`.",
         )
+        .reach("Each attribute of a valid env, over both poisons.")
         .cure("Launch over as many points for the attribute as for the positions, on every call.")
-        .skipped("When the generator has no attributes, or no env is valid.")
+        .skipped("When the generator has no attributes.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -24,6 +24,7 @@ pub(crate) fn check() -> Check<Units> {
              the first is not 0, and at most 3 times its median step, or 1.5 times its longest.",
         )
         .method("Reads `raw.xy` in the valid envs of both batches and a regenerated one.")
+        .reach("The loop of each valid env, of which there must be one.")
         .cure("Sample the whole turn, and leave out only the repeat of the first point.")
 }
 

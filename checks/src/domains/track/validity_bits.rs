@@ -27,6 +27,7 @@ pub(crate) fn check() -> Check<Units> {
             "Runs the stage alone over both poisons, on masks of no bits and of alternating ones. \
              A stage that starts the mask must set only its own. Then runs the pipeline.",
         )
+        .reach("Each of the other bits set and clear, and a run of the pipeline.")
         .cure(
             "Take a bit from `fail_bit`, and write the incoming mask OR that bit, also for envs \
              that pass.",

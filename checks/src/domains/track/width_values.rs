@@ -14,6 +14,7 @@ pub(crate) fn check() -> Check<Units> {
         .only_for(|plugin| fills(plugin, LOOP_DOMAINS, "width"))
         .rule("A width stage's half-widths are finite and not negative.")
         .method("Reads the real points of `cl.half_width` in both batches and a regenerated one.")
+        .reach("Each real point of the valid envs, of which there must be one.")
         .cure(
             "Clamp the half-width at 0. One that is merely too small is for the validity stage to \
              reject.",

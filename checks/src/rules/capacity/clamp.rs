@@ -31,6 +31,7 @@ pub(crate) fn check() -> Check<Units> {
              env must equal itself run alone, no buffer may be overrun, and a field `truncated` \
              must be set for an env that had more with the usual capacity.",
         )
+        .reach("For each capacity, an env that it cuts short, or else its least legal value.")
         .cure(
             "Clamp each count to the row's length before writing, and set `truncated` where that \
              took something away.",

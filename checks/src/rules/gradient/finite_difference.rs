@@ -1,57 +1,60 @@
-//! Checks a backward pass against finite differences.
+//! Checks a backward pass against finite differences, and at special points.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use scrutineer_host::device::{Event, Value};
-use scrutineer_host::{Buffer, ChannelLayout, Gradients};
-use scrutineer_sdk::{ElementType, Kind, ScalarType};
+use scrutineer_host::Gradients;
+use scrutineer_sdk::Kind;
 
-use crate::gradient::{GradientAgreement, GradientCheck, GradientError};
+use crate::gradient::{GradientAgreement, GradientError, index_in, place};
+use crate::probes::backward::{Gradient, Point, Position, Variable};
 use crate::probes::batches::usable_batches;
-use crate::registry::{
-    Check, Comparison, ElementIndex, Finding, FindingKind, Judgement, Location, Pass, counted,
-};
+use crate::probes::compare::in_situation;
+use crate::probes::special_points::{SpecialPoint, special_points};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
-use crate::subject::batch::Batch;
-use crate::subject::config::RunConfig;
-use crate::subject::course::player::Player;
-use crate::subject::course::script::{Move, Script};
 use crate::subject::row::shape_with_lanes;
-use crate::subject::run::unit_for;
-use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
 use crate::{fail, skip};
 
-const MAX_ENVS: usize = 2;
-const MAX_ELEMENTS: usize = 16;
+/// So many envs are probed, and more only while a gradient is not confirmed.
+const MIN_ENVS: usize = 2;
+const MAX_ENVS: usize = 8;
 /// The step of a component that is differentiated.
 const STEP: usize = 2;
+/// How far a point beside a special one lies from it, as a share of a variable's usual size.
+const NEARBY: f64 = 0.01;
+/// So many pairs of opposite points must agree before a special point is taken to be smooth.
+const NEARBY_PAIRS: u64 = 16;
+/// A slope stands out if it differs from those nearby by this share of the steepest of them.
+const MIN_GAP_IN_SLOPES: f64 = 0.05;
+/// It must also differ by so many times as much as those differ from each other.
+const MIN_GAP_IN_SPREADS: f64 = 4.0;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("gradient.finite_difference", run)
         .only_for(|plugin| plugin.kind != Kind::Generator)
         .rule(
             "A backward pass gives the gradient of its generation or step, in each input and \
-             parameter that it has one for.",
+             parameter that it has one for. The gradient is finite wherever the outputs are.",
         )
         .method(
             "Takes as the loss a random weighting of the outputs, for two envs. Probes up to 16 \
              elements of each input and one random direction, by central differences whose own \
              error sets the tolerance. They are as fine as the plugin's floats allow. A probe at \
-             a kink does not count.",
+             a kink does not count. Then tries special points: 0, 1, bounds, midpoints, equal \
+             inputs and a component's first step. At a kink, any finite gradient passes.",
         )
+        .reach("A confirmed gradient for each input and parameter, and every special point.")
         .cure(
             "Look for a dropped term or a wrong sign, and write each gradient whole instead of \
-             adding to it. Channels of `f64` are held to that precision, so compute them in it. \
-             If 0 everywhere is right, declare `allow_zero_gradient`.",
+             adding to it. Guard each division by a length. Channels of `f64` are held to that \
+             precision, so compute them in it. If 0 everywhere is right, declare \
+             `allow_zero_gradient`.",
         )
-        .skipped(
-            "When it asks for no gradient, no env is valid, or for one input no probe is sharp \
-             enough to judge by.",
-        )
+        .skipped("When it asks for no gradient.")
 }
 
 /// What the probes have shown so far.
@@ -67,42 +70,79 @@ struct Tally {
     broken_runs: BTreeMap<String, Finding>,
 }
 
-/// An input or a parameter that has a gradient.
-#[derive(Clone, Copy)]
-struct Variable<'l> {
-    layout: &'l ChannelLayout,
-    is_param: bool,
+impl Tally {
+    /// A variable that no env has confirmed.
+    fn unconfirmed(&self) -> Option<&String> {
+        self.inconclusive.difference(&self.confirmed).next()
+    }
+
+    /// Compares each gradient at `point` with finite differences.
+    fn add(&mut self, point: &mut Point<'_>) -> Result<(), Finding> {
+        for gradient in point.gradients()? {
+            let name = gradient.variable.name().to_owned();
+            self.has_nonzero_gradient |= gradient.slopes.iter().any(|&slope| slope != 0.0);
+            let probed = point.probe(&gradient);
+            if let Some(finding) = probed.broken_run {
+                self.broken_runs.entry(name.clone()).or_insert(finding);
+            }
+            match probed.agreement {
+                Ok(agreement) => {
+                    self.agreement.add(agreement);
+                    self.confirmed.insert(name);
+                }
+                Err(GradientError::Inconclusive) => {
+                    self.inconclusive.insert(name);
+                }
+                Err(error) => return Err(point.wrong_gradient(&gradient.variable, &error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a finding unless each gradient was confirmed.
+    fn require_confirmed(&self) -> Result<(), Finding> {
+        let Some(name) = self.unconfirmed() else { return Ok(()) };
+        if let Some(finding) = self.broken_runs.get(name) {
+            return Err(finding.clone());
+        }
+        let message = format!(
+            "for `{name}`, no finite difference was sharp enough to judge by: give inputs at \
+             which it is smooth, or compute in `f64`"
+        );
+        Err(Finding::fell_short(message).at(Location::default().in_channel(name)))
+    }
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
     require_backward_pass(subject)?;
     let [batch, _] = usable_batches(subject)?;
-    let mut tally = Tally::default();
-    for env in subject.baseline(batch)?.snapshot.valid_envs().take(MAX_ENVS) {
-        let mut point = Point::new(subject, batch, env)?;
-        let Gradients { inputs, params, .. } = point.trial.gradients()?;
-        for (layout, gradient) in inputs.iter() {
-            point.judge(Variable { layout, is_param: false }, gradient, &mut tally)?;
-        }
-        for (layout, gradient) in params.iter() {
-            point.judge(Variable { layout, is_param: true }, gradient, &mut tally)?;
-        }
-    }
+    let valid_envs: Vec<_> = subject.baseline(batch)?.snapshot.valid_envs().collect();
+    let usual_position = |env| Position { subject, batch, env, step: STEP, moved: Vec::new() };
 
+    let mut tally = Tally::default();
+    for (probed_envs, &env) in valid_envs.iter().enumerate().take(MAX_ENVS) {
+        if probed_envs >= MIN_ENVS && tally.unconfirmed().is_none() {
+            break;
+        }
+        tally.add(&mut usual_position(env).reach()?)?;
+    }
     if !tally.has_nonzero_gradient && !subject.declaration().zero_gradient {
         fail!("every gradient is 0");
     }
-    if let Some(name) = tally.inconclusive.difference(&tally.confirmed).next() {
-        if let Some(finding) = tally.broken_runs.remove(name) {
-            return Err(finding);
-        }
-        let reason = format!("for `{name}`, {}", GradientError::Inconclusive);
-        return Err(Finding::Skip(reason).at(Location::default().in_channel(name)));
-    }
+    let special = judge_special_points(usual_position(valid_envs[0]))?;
+    tally.require_confirmed()?;
+
     let GradientAgreement { probes, closest } = tally.agreement;
     let percent = (100.0 * closest.map_or(0.0, |closest| closest.margin)).ceil();
-    let note = format!("{}, within {percent:.0}% of the tolerance", counted(probes, "probe"));
-    Ok(Pass::new(note).with_count("probes", probes).with_comparison(closest))
+    let note = format!(
+        "{}, within {percent:.0}% of the tolerance, and {}",
+        counted(probes, "probe"),
+        counted(special, "special point")
+    );
+    Ok(Pass::new(note)
+        .with_count("probes", probes)
+        .with_count("special_points", special)
+        .with_comparison(closest))
 }
 
 /// Skips the check if the subject asks for no gradient, and fails if it asks for only one side's.
@@ -120,251 +160,114 @@ fn require_backward_pass(subject: &Subject<'_>) -> Result<(), Finding> {
     Ok(())
 }
 
-/// One env of a batch at which the gradient is taken, after its backward pass.
-struct Point<'s> {
-    subject: &'s Subject<'s>,
-    batch: &'s Batch,
-    env: usize,
-    /// The env is the second of this instance's two, so that the pass needs its offsets.
-    trial: Trial<'s>,
-    loss: Loss,
+/// Judges the special points that are made from `usual`, and counts those with finite outputs.
+fn judge_special_points(usual: Position<'_>) -> Result<usize, Finding> {
+    let variables = usual.clone().reach()?.variables()?;
+    let mut judged = 0;
+    for special in special_points(&usual, &variables) {
+        let surroundings = Surroundings { center: &special.position, usual: &variables };
+        let is_judged = in_situation(&special.situation, || judge(&special, &surroundings))?;
+        judged += usize::from(is_judged);
+    }
+    Ok(judged)
 }
 
-impl<'s> Point<'s> {
-    fn new(subject: &'s Subject<'s>, batch: &'s Batch, env: usize) -> Result<Self, Finding> {
-        let neighbour = (env + 1) % batch.envs();
-        let (mut trial, _) = run_forward(subject, &batch.pick([neighbour, env]), None)?;
-        let (_, alone) = run_forward(subject, &batch.pick([env]), None)?;
-        let loss = Loss::new(&trial.gradients()?, &alone, batch.seeds()[env]);
-        loss.upload(&trial)?;
-        trial.backward()?;
-        // A second pass shows one that adds to what was there.
-        trial.backward()?;
-        Ok(Self { subject, batch, env, trial, loss })
-    }
-
-    /// Compares the gradient of one variable with finite differences.
-    fn judge(
-        &mut self,
-        variable: Variable<'_>,
-        gradient: &Buffer,
-        tally: &mut Tally,
-    ) -> Result<(), Finding> {
-        let layout = variable.layout;
-        let values = self.values_of(variable)?;
-        let gradient = second_row(&self.trial, gradient)?;
-        tally.has_nonzero_gradient |= gradient.iter().any(|&slope| slope != 0.0);
-
-        let mut terms = |values: &[f64]| match self.terms_with(Change { variable, values }) {
-            Ok(terms) => terms,
-            Err(finding) => {
-                // A probe may leave the variable's range, which the host or the plugin declines.
-                let is_declined = finding.is_refusal() || finding.kind == FindingKind::BrokeRule;
-                if !is_declined {
-                    tally.broken_runs.entry(layout.name.clone()).or_insert(finding);
-                }
-                None
+/// Judges the gradients at one special point, and says whether the plugin has a result there.
+fn judge(special: &SpecialPoint<'_>, surroundings: &Surroundings<'_, '_>) -> Result<bool, Finding> {
+    let Some(mut point) = reach_if_defined(special.position.clone()) else { return Ok(false) };
+    for gradient in point.gradients()? {
+        let Gradient { variable, slopes } = &gradient;
+        if let Some(lane) = variable.finite_lanes().find(|&lane| !slopes[lane].is_finite()) {
+            // An input with no range may never get to the edge of a function such as a root.
+            if !special.is_declared_legal && surroundings.pair(0).is_none() {
+                return Ok(false);
             }
-        };
-        let epsilon = self.loss.epsilon.max(epsilon_of(layout.element));
-        let check = GradientCheck::new().elements(MAX_ELEMENTS).allow_zero();
-        let shape = shape_with_lanes(layout);
-        match check.compare_terms(&mut terms, &shape, &values, &gradient, epsilon) {
-            Ok(agreement) => {
-                tally.agreement.add(agreement);
-                tally.confirmed.insert(layout.name.clone());
-            }
-            Err(GradientError::Inconclusive) => {
-                tally.inconclusive.insert(layout.name.clone());
-            }
-            Err(error) => return Err(self.wrong_gradient(layout, &error)),
+            let index = index_in(&shape_with_lanes(&variable.layout), lane);
+            let fault = format!(
+                "the gradient{} is {}, though the outputs are finite",
+                place(&index),
+                slopes[lane]
+            );
+            return Err(point.failure(variable, index.as_deref(), fault));
         }
-        Ok(())
-    }
-
-    fn values_of(&self, variable: Variable<'_>) -> Result<Vec<f64>, Finding> {
-        let name = &variable.layout.name;
-        if variable.is_param {
-            return second_row(&self.trial, &self.trial.param_in_effect(name)?);
-        }
-        let inputs = self.trial.inputs()?;
-        let (_, buffer) = inputs.get(name)?;
-        second_row(&self.trial, buffer)
-    }
-
-    /// The terms of the loss after `change`, or `None` if that makes the env invalid.
-    fn terms_with(&self, change: Change<'_>) -> Result<Option<Vec<f64>>, Finding> {
-        let name = &change.variable.layout.name;
-        let (_, result) = run_forward(self.subject, &self.batch.pick([self.env]), Some(change))
-            .map_err(|finding| finding.when(format_args!("with `{name}` moved by a probe")))?;
-        Ok(result.is_valid(0).then(|| self.loss.terms(&result)))
-    }
-
-    /// The failure for a wrong gradient of the variable that `layout` describes.
-    fn wrong_gradient(&mut self, layout: &ChannelLayout, error: &GradientError) -> Finding {
-        let name = &layout.name;
-        let env = self.subject.name_env(self.batch, self.env);
-        let mut message = format!("in {env}, for `{name}`, {error}");
-        let mut at = self.subject.locate_env(self.batch, self.env).in_channel(name);
-        if self.subject.is_component() {
-            at = at.at_step(Some(STEP));
-        }
-        if let Some(writer) = self.last_writer(name) {
-            message += &format!(". It is the work of {writer}");
-            at = at.blaming(&writer);
-        }
-        let GradientError::Differs { index, got, want, tolerance } = error else {
-            return Finding::Fail(message).at(at);
-        };
-        if let Some(index) = index
-            && !layout.shape.is_empty()
+        // Finite differences take many runs, and miss a kink at which several elements tie.
+        if surroundings.stands_out(&gradient)?
+            && let Err(error @ GradientError::Differs { .. }) = point.probe(&gradient).agreement
         {
-            // Any further axis is that of the element's lanes.
-            let axes = index[..layout.shape.len()].to_vec();
-            at = at.at_element(Some(ElementIndex::Axes(axes)));
-        }
-        let comparison = Comparison::within(*got, *want, *tolerance);
-        Finding::Fail(message).at(at).with_comparison(Some(comparison))
-    }
-
-    /// The last call of a backward pass that uses the gradient of the variable `name`.
-    fn last_writer(&mut self, name: &str) -> Option<Event> {
-        let device = self.trial.stream().device().clone();
-        let (_, events) = device.watch(|| self.trial.backward());
-        let label = format!("gradient of {name}");
-        let uses_gradient =
-            |event: &Event| event.call.buffers().iter().any(|buffer| buffer.label() == label);
-        events.into_iter().rfind(uses_gradient)
-    }
-}
-
-/// Other values for one variable.
-#[derive(Clone, Copy)]
-struct Change<'c> {
-    variable: Variable<'c>,
-    values: &'c [f64],
-}
-
-/// Runs a fresh instance up to where the gradient is taken, and gives it with its result.
-fn run_forward<'s>(
-    subject: &'s Subject<'s>,
-    batch: &Batch,
-    change: Option<Change<'_>>,
-) -> Result<(Trial<'s>, Snapshot), Finding> {
-    let mut param = None;
-    let mut input = None;
-    if let Some(Change { variable, values }) = change {
-        let name = variable.layout.name.clone();
-        if variable.is_param {
-            param = Some((name, values[0]));
-        } else {
-            input = Some((name, values.to_vec()));
+            return Err(point.wrong_gradient(variable, &error));
         }
     }
-    let edit_input = move |layout: &ChannelLayout, row: &mut [u8]| {
-        if let Some((name, values)) = &input
-            && *name == layout.name
-        {
-            write_lanes(layout.element, values, row);
-        }
-    };
+    Ok(true)
+}
 
-    if subject.is_component() {
-        // The change applies only to the last of a few steps.
-        let mut before = Script::start().unseen(0..STEP);
-        if let Some((name, value)) = param {
-            before = before.then(Move::Set(name, value));
-        }
-        let mut player = Player::blocking(subject, batch)?;
-        player.play(&before)?;
-        player.tamper = Some(Box::new(edit_input));
-        let result = player.play(&Script::default().steps(STEP..STEP + 1))?;
-        return Ok((Trial::Course(Box::new(player)), result));
+/// The point at `position`, unless the plugin gives no finite result there.
+fn reach_if_defined(position: Position<'_>) -> Option<Point<'_>> {
+    position.reach().ok().filter(|point| point.is_defined)
+}
+
+/// The points beside a special one.
+struct Surroundings<'p, 's> {
+    center: &'p Position<'s>,
+    /// The variables at their usual values, which give the scale.
+    usual: &'p [Variable],
+}
+
+impl<'s> Surroundings<'_, 's> {
+    /// Two points on opposite sides of the center, if the plugin has a result at both.
+    fn pair(&self, number: u64) -> Option<[Point<'s>; 2]> {
+        Some([self.beside(number, 1.0)?, self.beside(number, -1.0)?])
     }
 
-    let mut unit = unit_for(subject, &RunConfig { param, ..batch.into() })?;
-    unit.edit_inputs(batch.samples(), |_, layout, row| edit_input(layout, row))?;
-    // The edited unit has one sample for each env, in order.
-    let program = subject.with_unit(unit).program(&batch.with_samples(0..batch.envs()))?;
-    let mut trial = Trial::of_program(subject, program, batch);
-    let result = trial.play()?;
-    Ok((trial, result))
-}
+    fn beside(&self, number: u64, side: f64) -> Option<Point<'s>> {
+        let mut rng = ChaCha8Rng::seed_from_u64(number);
+        let mut position = self.center.clone();
+        for variable in &mut position.moved {
+            let reach = side * NEARBY * self.usual_size(variable);
+            *variable = variable.map(|_, value| value + reach * rng.random_range(-1.0..1.0));
+        }
+        reach_if_defined(position)
+    }
 
-/// A random weighting of the outputs that have a gradient.
-struct Loss {
-    /// Each output's name, and a weight for each lane. One that is not real or not finite has 0.
-    weights: Vec<(String, Vec<f64>)>,
-    /// The precision of the coarsest output.
-    epsilon: f64,
-}
+    fn usual_size(&self, moved: &Variable) -> f64 {
+        let usual = self.usual.iter().find(|usual| usual.name() == moved.name()).unwrap_or(moved);
+        let size = usual.finite_lanes().map(|lane| usual.values[lane].abs()).fold(0.0, f64::max);
+        if size > 0.0 { size } else { 1.0 }
+    }
 
-impl Loss {
-    fn new(gradients: &Gradients, result: &Snapshot, seed: u64) -> Self {
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let mut loss = Self { weights: Vec::new(), epsilon: 0.0 };
-        for (layout, _) in gradients.outputs.iter() {
-            let mut weights = vec![0.0; layout.row_len() * layout.element.lanes()];
-            for (weight, value) in weights.iter_mut().zip(real_lanes(result, &layout.name)) {
-                let magnitude = rng.random_range(0.5_f32..1.5);
-                let sign = if rng.random() { 1.0 } else { -1.0 };
-                if value.is_finite() {
-                    *weight = f64::from(magnitude * sign);
-                }
+    /// Whether the gradients all around the center agree with each other, but not with `gradient`.
+    /// Around a kink they do not agree.
+    fn stands_out(&self, gradient: &Gradient) -> Result<bool, Finding> {
+        let name = gradient.variable.name();
+        if self.center.moved.iter().all(|moved| moved.name() != name) {
+            return Ok(false);
+        }
+        let mut nearby = Vec::new();
+        for number in 0..NEARBY_PAIRS {
+            let Some(pair) = self.pair(number) else { return Ok(false) };
+            for mut point in pair {
+                let gradients = point.gradients()?.into_iter();
+                nearby.extend(gradients.filter(|other| other.variable.name() == name));
             }
-            loss.weights.push((layout.name.clone(), weights));
-            loss.epsilon = loss.epsilon.max(epsilon_of(layout.element));
-        }
-        loss
-    }
-
-    /// Gives the weights to the backward pass, as the gradient in the second env's outputs.
-    fn upload(&self, trial: &Trial<'_>) -> Result<(), Finding> {
-        let outputs = trial.gradients()?.outputs;
-        for ((layout, buffer), (_, weights)) in outputs.iter().zip(&self.weights) {
-            let mut bytes = vec![0; buffer.byte_len()];
-            write_lanes(layout.element, weights, &mut bytes[buffer.byte_len() / 2..]);
-            trial.stream().upload_bytes(buffer, &bytes)?;
-        }
-        Ok(())
-    }
-
-    /// The terms whose sum is the loss of the first env of `result`.
-    fn terms(&self, result: &Snapshot) -> Vec<f64> {
-        let mut terms = Vec::new();
-        for (name, weights) in &self.weights {
-            for (&weight, value) in weights.iter().zip(real_lanes(result, name)) {
-                // A lane with no weight may hold NaN.
-                terms.push(if weight == 0.0 { 0.0 } else { weight * value });
+            if !is_outlier(gradient, &nearby) {
+                return Ok(false);
             }
         }
-        terms
+        Ok(true)
     }
 }
 
-fn epsilon_of(element: ElementType) -> f64 {
-    if element.scalar() == ScalarType::F64 { f64::EPSILON } else { f32::EPSILON.into() }
-}
-
-/// The lanes of the first env's real elements in a channel.
-fn real_lanes(result: &Snapshot, channel: &str) -> Vec<f64> {
-    let Some(row) = result.rows(0).find(|row| row.layout.name == channel) else {
-        return Vec::new();
-    };
-    let len = result.real_len(row.layout, 0).unwrap_or(0);
-    row.head(len).numbers().collect()
-}
-
-/// The lanes of the second env in a buffer of two.
-fn second_row(trial: &Trial<'_>, buffer: &Buffer) -> Result<Vec<f64>, Finding> {
-    let bytes = trial.stream().read_bytes(buffer)?;
-    let scalar = buffer.element().scalar();
-    let lanes = bytes[bytes.len() / 2..].chunks(scalar.size());
-    Ok(lanes.map(|lane| Value::number(scalar, lane)).collect())
-}
-
-fn write_lanes(element: ElementType, values: &[f64], bytes: &mut [u8]) {
-    for (to, lanes) in bytes.chunks_mut(element.size()).zip(values.chunks(element.lanes())) {
-        to.copy_from_slice(Value::from_lanes(element, lanes.iter().copied()).bytes());
+/// Whether a slope of `gradient` is far from those of `others`, compared with how much they vary.
+fn is_outlier(gradient: &Gradient, others: &[Gradient]) -> bool {
+    let mut gap = 0.0_f64;
+    let mut spread = 0.0_f64;
+    let mut steepest = 0.0_f64;
+    for lane in gradient.variable.finite_lanes() {
+        let slopes = others.iter().map(|other| other.slopes[lane]);
+        let least = slopes.clone().fold(f64::INFINITY, f64::min);
+        let greatest = slopes.fold(f64::NEG_INFINITY, f64::max);
+        gap = gap.max(least - gradient.slopes[lane]).max(gradient.slopes[lane] - greatest);
+        spread = spread.max(greatest - least);
+        steepest = steepest.max(least.abs()).max(greatest.abs());
     }
+    gap > MIN_GAP_IN_SPREADS * spread + MIN_GAP_IN_SLOPES * steepest
 }

@@ -8,7 +8,8 @@ use crate::probes::compare::{
     REPEATS_BEFORE_BLAME, find_difference, require_repeatable, same_envs,
 };
 use crate::probes::course::require_source;
-use crate::registry::{Check, Finding, Judgement, Pass, counted};
+use crate::probes::fields::owned_fields;
+use crate::registry::{Check, Judgement, Pass, counted};
 use crate::rules::{Units, is_component};
 use crate::skip;
 use crate::subject::Subject;
@@ -29,6 +30,7 @@ pub(crate) fn check() -> Check<Units> {
             "Rejects half of the envs, once keeping their data and once poisoning it as the \
              commit does, and compares the component's own fields at each step.",
         )
+        .reach("Every step, with rejected envs among the batch.")
         .cure(
             "Declare the validity flag and read it first. For a rejected env write fixed values, \
              and leave its data alone.",
@@ -45,7 +47,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         skip!("its producer rejects no env");
     }
     let [batch, _] = usable_batches(subject)?;
-    let owned = owned_fields(subject, batch)?;
+    let owned = owned_fields(&Player::blocking(subject, batch)?)?;
     if owned.is_empty() {
         skip!("all its fields are aliases");
     }
@@ -68,13 +70,6 @@ fn run(subject: &Subject<'_>) -> Judgement {
 
 fn is_validity_flag(layout: &ChannelLayout) -> bool {
     layout.is_validity && layout.element == bool::TYPE
-}
-
-/// The names of the fields that the component writes itself, which leaves out its aliases.
-fn owned_fields(subject: &Subject<'_>, batch: &Batch) -> Result<Vec<String>, Finding> {
-    let player = Player::blocking(subject, batch)?;
-    let writable = player.result()?.iter().filter(|(_, buffer)| buffer.is_writable());
-    Ok(writable.map(|(layout, _)| layout.name.clone()).collect())
 }
 
 fn half_rejected(batch: &Batch, on_invalid: OnInvalid) -> RunConfig {

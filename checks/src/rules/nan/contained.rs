@@ -35,11 +35,12 @@ pub(crate) fn check() -> Check<Units> {
              usual. So must that env, once its inputs are clean again and a component has been \
              reset.",
         )
+        .reach("NaN and both infinities in a valid env, and that env's recovery.")
         .cure(
             "Keep flags and statistics for each env, and guard an index that comes from a float. \
              In a reset, assign the state: NaN times 0 is NaN.",
         )
-        .skipped("When it has no input of floats, or no env is valid.")
+        .skipped("When it has no input of floats.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {

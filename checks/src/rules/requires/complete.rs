@@ -1,7 +1,6 @@
 //! The check `requires.complete`: a component declares each field that it reads.
 
-use scrutineer_host::Error;
-
+use crate::probes::refusal::refuses_for_lack_of;
 use crate::registry::{Check, Finding, FindingKind, Judgement, Location, Pass, fail_at};
 use crate::rules::{Units, is_component};
 use crate::skip;
@@ -24,6 +23,7 @@ pub(crate) fn check() -> Check<Units> {
              takes each declared field away in turn: without a required one the component must be \
              refused, and without an optional one it must run.",
         )
+        .reach("A refusal that names each required field, and a run without each optional one.")
         .cure(
             "List each field under `requires`, or under `optional` and ask `Builder::channel` \
              whether it is there.",
@@ -79,8 +79,7 @@ fn expect_refused_without(
 ) -> Result<(), Finding> {
     let device = subject.devices.blocking()?;
     match Player::attach(subject, &device, &without(batch, field)) {
-        // With the field it was attached, so a source that it cannot read is one that lacks it.
-        Err(AttachError::Subject(Error::Source { .. })) => Ok(()),
+        Err(AttachError::Subject(error)) if refuses_for_lack_of(field, &error) => Ok(()),
         Err(other) => Err(other.into_finding(subject, batch)),
         Ok(_) => {
             let at = Location::default().in_channel(field);

@@ -6,9 +6,13 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use scrutineer_host::ChannelLayout;
 
+use crate::probes::batches::for_each_part;
+use crate::probes::correlation::{Correlation, RankedSurvey};
+use crate::probes::digests::with_all_frames;
 use crate::probes::episodes::by_seed_alone;
 use crate::probes::locate::written_by;
 use crate::probes::statistics::{SIGNIFICANCE, chance_of_wins};
+use crate::probes::survey::{MIN_PAIRS, Survey};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::skip;
@@ -26,6 +30,8 @@ const ENVS_PER_TRIAL: usize = 3;
 const MAX_SEED_BITS: u32 = 31;
 /// A shorter array is not judged.
 const MIN_VALUES: usize = 4;
+/// Only the start of a longer array is compared, which bounds the memory.
+const MAX_VALUES: usize = 1 << 14;
 const MAX_SHIFT: usize = 8;
 
 const MEASURES: [Measure; 2] = [
@@ -43,27 +49,77 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Compares each array of a seed with that of the next seed and with that of an \
              unrelated one: under small shifts, and as a bag of values. If neighbours seem \
-             closer, 64 more trials decide at p < 1e-9.",
+             closer, 64 more trials decide at p < 1e-9. Then ranks up to 64 values of each of 1,025 \
+             consecutive seeds, and the steps between them, and correlates every two in seeds up \
+             to 6 apart. Independent seeds fail that in fewer than one run in 1e9. A value that \
+             follows a pattern over all seeds, as a copy of the seed does, is left out.",
         )
+        .reach("1,025 seeds, and more at a low yield, until 80 pairs of neighbours are valid.")
         .cure(
-            "Do not draw element `k` from `seed + k`. Give each element a stream of its own with \
-             `Rng::new(seed).fork(k)`.",
+            "Do not draw element `k` from `seed + k`. Nor may the seed be the position in one \
+             stream. Start from `Rng::new(seed)`, and give each element a stream of its own with \
+             `fork(k)`.",
         )
         .skipped(
-            "When the plugin is declared unseeded, or no valid env has an array of 4 values that \
-             changes with the seed.",
+            "When the plugin is declared unseeded, no value changes with the seed, or fewer than 64 \
+             of 32,800 seeds are valid together with the next.",
         )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
-    by_seed_alone(subject, 0, judge)
-}
-
-fn judge(subject: &Subject<'_>) -> Judgement {
     if !subject.declaration().seeded {
         skip!("declared unseeded");
     }
     subject.effort.require_large_batches()?;
+    let survey = Survey::of(subject)?;
+    let arrays = by_seed_alone(subject, 0, judge_arrays)?;
+    if let Some(correlation) = RankedSurvey::of(survey).find_correlation() {
+        return Err(correlated(subject, survey, correlation)?);
+    }
+
+    let seeds = survey.envs.len();
+    let pairs = survey.pairs(1).len();
+    let values = survey.columns.len();
+    if arrays == 0 && values == 0 {
+        skip!("no value of a valid env changes with the seed");
+    }
+    if pairs < MIN_PAIRS {
+        skip!("only {pairs} of {seeds} seeds are valid together with the next");
+    }
+    let note = format!(
+        "{} and {} in {pairs} pairs of neighbouring seeds",
+        counted(arrays, "array"),
+        counted(values, "value")
+    );
+    Ok(Pass::new(note)
+        .with_count("arrays", arrays)
+        .with_count("values", values)
+        .with_count("seeds", seeds)
+        .with_count("pairs", pairs))
+}
+
+/// The failure for two places that go together in neighbouring seeds.
+fn correlated(
+    subject: &Subject<'_>,
+    survey: &Survey,
+    Correlation { earlier, later, channel, lag, strength, pairs }: Correlation,
+) -> Result<Finding, Finding> {
+    let baseline = subject.baseline(&subject.batches()[0])?;
+    let layout = baseline.snapshot.layouts().nth(channel).expect("all runs have the same channels");
+    let writers = written_by(subject, layout);
+    let seed = survey.seed(0);
+    let message = format!(
+        "{later} of seed s + {lag} follows {earlier} of seed s: their ranks have a correlation of \
+         {strength:.2} over {pairs} pairs of seeds from {seed}{writers}"
+    );
+    Ok(Finding::Fail(message)
+        .at(Location { seed: Some(seed), ..writers.location() })
+        .with_count("lag", lag)
+        .with_count("pairs", pairs))
+}
+
+/// Fails if neighbours share the values of an array, and counts the arrays that change with the seed.
+fn judge_arrays(subject: &Subject<'_>) -> Result<usize, Finding> {
     let mut rng = ChaCha8Rng::seed_from_u64(subject.batches()[0].seeds()[0]);
     let screening = Trials::generate(subject, &mut rng, SCREENING_TRIALS)?;
     let channels = screening.channel_of_each_array();
@@ -91,11 +147,7 @@ fn judge(subject: &Subject<'_>) -> Judgement {
             varying_arrays += 1;
         }
     }
-    if varying_arrays == 0 {
-        skip!("no array of a valid env changes with the seed");
-    }
-    let note = format!("{} of neighbouring seeds", counted(varying_arrays, "array"));
-    Ok(Pass::new(note).with_count("arrays", varying_arrays))
+    Ok(varying_arrays)
 }
 
 /// The failure for the array called `name`, whose neighbours are close by `measure`.
@@ -135,7 +187,8 @@ struct Array {
 
 /// What the envs of some trials gave.
 struct Trials {
-    snapshot: Snapshot,
+    batch: Batch,
+    layouts: Vec<ChannelLayout>,
     /// For each env, its arrays by name.
     arrays: Vec<BTreeMap<String, Array>>,
 }
@@ -182,16 +235,20 @@ impl Trials {
             seeds.extend([seed, seed + 1, unrelated]);
         }
         let envs = seeds.len();
-        let snapshot = subject.generate(&Batch::new(seeds).with_samples(vec![0; envs]))?;
-        let arrays = (0..envs).map(|env| arrays_of_env(&snapshot, env)).collect();
-        Ok(Self { snapshot, arrays })
+        let batch = Batch::new(seeds).with_samples(vec![0; envs]);
+        let mut layouts = Vec::new();
+        let mut arrays = Vec::new();
+        for_each_part(&with_all_frames(subject), &batch, |part| {
+            layouts = part.layouts().cloned().collect();
+            arrays.extend((0..part.batch().envs()).map(|env| arrays_of_env(part, env)));
+        })?;
+        Ok(Self { batch, layouts, arrays })
     }
 
     /// The name of each array that any env has, with the channel that holds it.
     fn channel_of_each_array(&self) -> BTreeMap<&str, &ChannelLayout> {
-        let layouts: Vec<_> = self.snapshot.layouts().collect();
         let arrays = self.arrays.iter().flatten();
-        arrays.map(|(name, array)| (name.as_str(), layouts[array.channel])).collect()
+        arrays.map(|(name, array)| (name.as_str(), &self.layouts[array.channel])).collect()
     }
 
     /// The trials in which all three envs have the array called `name`.
@@ -199,7 +256,7 @@ impl Trials {
         let first_envs = (0..self.arrays.len()).step_by(ENVS_PER_TRIAL);
         first_envs.filter_map(move |env| {
             Some(ArrayTrial {
-                seed: self.snapshot.batch().seeds()[env],
+                seed: self.batch.seeds()[env],
                 own: self.arrays[env].get(name)?,
                 next: self.arrays[env + 1].get(name)?,
                 unrelated: self.arrays[env + 2].get(name)?,
@@ -245,11 +302,12 @@ fn arrays_of_env(snapshot: &Snapshot, env: usize) -> BTreeMap<String, Array> {
 fn arrays_in_row(channel: usize, row: Row<'_>) -> Vec<(String, Array)> {
     let mut arrays = Vec::new();
     if let Some(document) = row.document() {
-        for (name, values) in document.series() {
+        for (name, mut values) in document.series() {
+            values.truncate(MAX_VALUES);
             arrays.push((name, Array { channel, values, strides: Vec::new() }));
         }
     } else {
-        let values = row.lanes().map(bits_of_lane).collect();
+        let values = row.lanes().take(MAX_VALUES).map(bits_of_lane).collect();
         let array = Array { channel, values, strides: strides(row.layout) };
         arrays.push((row.layout.name.clone(), array));
     }

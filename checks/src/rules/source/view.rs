@@ -27,6 +27,7 @@ pub(crate) fn check() -> Check<Units> {
              steps must equal those on a batch of its own, and no byte of the source or around it \
              may change.",
         )
+        .reach("Every step on a view, before a regeneration and after one.")
         .cure(
             "Write only to outputs and scratch, and index only within the env's own row: look for \
              a bound that is one off.",

@@ -24,11 +24,11 @@ pub(crate) fn check() -> Check<Units> {
             "Runs the stage and compares its inputs with what they were. Then runs it again on the \
              same inputs over each of two poisons.",
         )
+        .reach("A run over each poison, with a valid env.")
         .cure(
             "Write results only to outputs and scratch, and write every slot, padding included, \
              before reading it.",
         )
-        .skipped("When no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -1,5 +1,7 @@
 //! A producer that plays the recording back, perhaps with a change.
 
+use std::sync::Arc;
+
 use scrutineer_host::device::{Poison, Value};
 use scrutineer_host::{Device, OnInvalid, Outputs, Program, Stream};
 
@@ -22,6 +24,8 @@ pub(crate) enum SourceVariant {
     Without(String),
     /// The source is the middle of a poisoned batch with an extra env at each end.
     InView,
+    /// These are the bytes of each channel, for all envs and at every epoch.
+    Given(Arc<[Vec<u8>]>),
 }
 
 /// The buffers through which a recording reaches a course.
@@ -32,6 +36,8 @@ pub(super) struct Source {
     pub(super) larger: Option<Outputs>,
     /// For each env, whether the variant makes it invalid.
     rejected: Vec<bool>,
+    /// The bytes that the variant puts in the place of the recording.
+    given: Option<Arc<[Vec<u8>]>>,
 }
 
 impl Source {
@@ -69,7 +75,11 @@ impl Source {
             producer.set_outputs(outputs.view(1..envs + 1)?)?;
             larger = Some(outputs);
         }
-        Ok((Self { staged, larger, rejected }, producer))
+        let given = match variant {
+            SourceVariant::Given(bytes) => Some(Arc::clone(bytes)),
+            _ => None,
+        };
+        Ok((Self { staged, larger, rejected, given }, producer))
     }
 
     /// Stages these envs of the recording, and says which are valid.
@@ -84,6 +94,10 @@ impl Source {
             validity.push(!is_rejected && recording.is_valid(env));
         }
         for (channel, (layout, buffer)) in self.staged.iter().enumerate() {
+            if let Some(given) = &self.given {
+                stream.upload_bytes(buffer, &given[channel])?;
+                continue;
+            }
             let mut bytes = Vec::with_capacity(buffer.byte_len());
             for (&env, &is_valid) in envs.iter().zip(&validity) {
                 match recording.rows(env).nth(channel) {

@@ -50,6 +50,7 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
     declaration.kind = kind;
     declaration.seed_bits = if raw.seed_bits == 0 { u64::BITS } else { raw.seed_bits };
     declaration.max_steps = (raw.max_steps > 0).then_some(raw.max_steps);
+    declaration = declaration.distinct_outputs(raw.distinct_outputs);
     declaration = with_flags(declaration, raw.flags);
     require!(declaration.runs_on_cpu || declaration.runs_on_cuda, "it runs on no device");
 

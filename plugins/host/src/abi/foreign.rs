@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ffi::{CString, c_char, c_void};
+use std::mem::offset_of;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,9 +18,13 @@ use super::instance_state::InstanceState;
 use super::raw_instance::RawInstance;
 use super::table::HOST;
 use super::{Provider, Running, declaration, read, status};
+use crate::error::require;
 use crate::inputs::Input;
 use crate::scope::{self, Method, Phase};
 use crate::{Error, Result, Stream};
+
+/// The size of an `ScrPlugin` that ends before `distinct_outputs`, as the first of ABI version 1 did.
+const MIN_PLUGIN_SIZE: usize = offset_of!(ScrPlugin, distinct_outputs);
 
 /// A plugin that is called through the C ABI, such as one from [`load`](super::load).
 #[derive(Clone)]
@@ -39,9 +44,11 @@ impl<'a> Foreign<'a> {
     /// # Safety
     /// `raw` must be null or a plugin that keeps the rules of the ABI for `'a`.
     pub(super) unsafe fn from_raw(raw: *const ScrPlugin) -> Result<Self> {
-        // SAFETY: passed on from the caller.
+        require!(!raw.is_null(), "the ScrPlugin is null");
+        // SAFETY: passed on from the caller. The size comes first, and zero is a value of every field.
         unsafe {
-            let raw = read::sized(raw, "ScrPlugin")?;
+            let size = raw.cast::<usize>().read_unaligned();
+            let raw = read::grown(raw, size, MIN_PLUGIN_SIZE, "ScrPlugin")?;
             Ok(Self { raw, declaration: Arc::new(declaration::plugin(&raw)?), _linked: None })
         }
     }

@@ -1,7 +1,7 @@
 //! Opens a plugin library in this process.
 
 use std::error::Error as _;
-use std::mem::{self, ManuallyDrop, offset_of};
+use std::mem::{ManuallyDrop, offset_of};
 use std::path::Path;
 use std::ptr;
 
@@ -120,16 +120,8 @@ unsafe fn copy_library(raw: *const ScrLibrary) -> Result<ScrLibrary> {
     // SAFETY: every library of a known version has a `size`.
     let size =
         unsafe { raw.byte_add(offset_of!(ScrLibrary, size)).cast::<usize>().read_unaligned() };
-    if size != MIN_LIBRARY_SIZE {
-        read::require_size::<ScrLibrary>(size, "ScrLibrary")?;
-    }
-    let known_bytes = size.min(size_of::<ScrLibrary>());
-    // SAFETY: zero is a value of every field, and both structs have at least `known_bytes`.
-    unsafe {
-        let mut library: ScrLibrary = mem::zeroed();
-        ptr::copy_nonoverlapping(raw.cast::<u8>(), (&raw mut library).cast(), known_bytes);
-        Ok(library)
-    }
+    // SAFETY: passed on from the caller, and zero is a value of every field.
+    unsafe { read::grown(raw, size, MIN_LIBRARY_SIZE, "ScrLibrary") }
 }
 
 /// # Safety

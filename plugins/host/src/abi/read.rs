@@ -1,7 +1,7 @@
 //! Reads what a plugin points to, checking all that can be checked.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::{ptr, slice};
+use std::{mem, ptr, slice};
 
 use scrutineer_sdk::ElementType;
 use scrutineer_sdk::abi::{ScrNames, ScrSite, ScrType};
@@ -28,7 +28,30 @@ pub(super) unsafe fn sized<T: Copy>(raw: *const T, what: &str) -> Result<T> {
     }
 }
 
-pub(super) fn require_size<T>(size: usize, what: &str) -> Result<()> {
+/// Copies the fields of a struct that its `size` covers, and leaves the others zero. The struct had
+/// `first_size` bytes before it grew.
+///
+/// # Safety
+/// `raw` must point to at least `size` bytes, and zero must be a value of every field of `T`.
+pub(super) unsafe fn grown<T: Copy>(
+    raw: *const T,
+    size: usize,
+    first_size: usize,
+    what: &str,
+) -> Result<T> {
+    if size != first_size {
+        require_size::<T>(size, what)?;
+    }
+    // SAFETY: passed on from the caller, and no more is copied than either struct has.
+    unsafe {
+        let mut copy: T = mem::zeroed();
+        let known_bytes = size.min(size_of::<T>());
+        ptr::copy_nonoverlapping(raw.cast::<u8>(), (&raw mut copy).cast(), known_bytes);
+        Ok(copy)
+    }
+}
+
+fn require_size<T>(size: usize, what: &str) -> Result<()> {
     require!(
         (size_of::<T>()..=MAX_STRUCT).contains(&size),
         "the {what} gives its `size` as {size}: set it to sizeof({what}), which is {}",

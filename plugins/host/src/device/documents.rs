@@ -6,6 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
+/// The start of a map of one entry whose key is `Err`, as CBOR.
+const ERROR_HEAD: &[u8] = b"\xA1\x63Err";
+
 /// The documents that plugins have made on one device. They are kept as long as this or a clone.
 #[derive(Clone, Debug, Default)]
 pub struct Documents(Arc<Mutex<HashMap<u64, Arc<[u8]>>>>);
@@ -14,6 +17,11 @@ impl Documents {
     /// The CBOR that `number` stands for.
     pub fn get(&self, number: u64) -> Option<Arc<[u8]>> {
         self.0.lock().get(&number).cloned()
+    }
+
+    /// Whether `number` stands for an `Err`, by which a function rejects its seed.
+    pub fn is_error(&self, number: u64) -> bool {
+        self.get(number).is_some_and(|bytes| bytes.starts_with(ERROR_HEAD))
     }
 
     /// The size of all the documents together.

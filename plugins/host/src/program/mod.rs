@@ -130,13 +130,22 @@ impl Program {
         &self.plan.fail_bits
     }
 
-    /// Whether each env is valid, as all are that have no validity channel.
+    /// Whether each env is valid. An env is rejected by a validity flag of 0, or by a document that
+    /// is an `Err`.
     pub fn validity(&self) -> Result<Vec<bool>> {
-        let Some((_, flags)) = self.outputs.validity() else {
-            return Ok(vec![true; self.envs()]);
-        };
-        let bytes = self.stream.read_bytes(flags)?;
-        Ok(bytes.chunks(flags.row_bytes()).map(|flag| flag.iter().any(|&byte| byte != 0)).collect())
+        let mut validity = vec![true; self.envs()];
+        if let Some((_, flags)) = self.outputs.validity() {
+            let bytes = self.stream.read_bytes(flags)?;
+            let is_set = |flag: &[u8]| flag.iter().any(|&byte| byte != 0);
+            validity = bytes.chunks(flags.row_bytes()).map(is_set).collect();
+        }
+        let documents = self.stream.device().documents();
+        for (_, buffer) in self.outputs.iter().filter(|(layout, _)| layout.is_document) {
+            for (is_valid, number) in validity.iter_mut().zip(self.stream.read(buffer)?) {
+                *is_valid &= !documents.is_error(number);
+            }
+        }
+        Ok(validity)
     }
 
     /// Each env's fail mask: the domain's first diagnostic field of one `u32`, or else 0.

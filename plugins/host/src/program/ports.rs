@@ -85,7 +85,7 @@ impl Assembly {
     /// Says why there is nothing to read at `port`, which leads to `channel`.
     fn why_missing(&self, port: &str, channel: &str) -> SourceProblem {
         if channel.is_empty() {
-            return SourceProblem::Other(format!("reads the port `{port}`, which leads nowhere"));
+            return SourceProblem::Unwired { port: port.to_owned() };
         }
         let known = self.readable().into_iter().map(|layout| &layout.name);
         if self.declaration.kind == Kind::Component {

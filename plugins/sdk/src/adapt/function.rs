@@ -20,7 +20,7 @@ pub struct Function<F> {
 /// Makes a generator of any function of a seed whose result can be serialised. It may borrow.
 ///
 /// The result is the channel `value`, and a finding names a place in it by its path. The order of a
-/// map or a `HashSet` is no part of it.
+/// map or a `HashSet` is no part of it. An `Err` rejects its seed.
 #[track_caller]
 pub fn from_fn<T: Serialize, F: Fn(u64) -> T + Sync>(function: F) -> Adapted<Function<F>> {
     let channel = Channel { flags: SCR_DOCUMENT, ..Channel::new("value") };

@@ -49,6 +49,11 @@ impl<C> Adapted<C> {
         self.declaring(|declaration| declaration.seed_bits(bits))
     }
 
+    /// Says that all seeds together give only so many different results, or start states.
+    pub fn distinct_outputs(self, count: u64) -> Self {
+        self.declaring(|declaration| declaration.distinct_outputs(count))
+    }
+
     /// Changes anything else in its declaration, as in `declaring(Declaration::unseeded)`.
     pub fn declaring(self, change: impl FnOnce(Declaration) -> Declaration) -> Self {
         Self { declaration: change(self.declaration), ..self }

@@ -53,6 +53,8 @@ pub struct Declaration {
     pub is_environment: bool,
     /// The most steps in an environment's episode, if there is a limit.
     pub max_steps: Option<u32>,
+    /// How many [different outputs](Self::distinct_outputs) all seeds give, if that is declared.
+    pub distinct_outputs: Option<u64>,
 }
 
 /// The kinds of plugin.
@@ -156,6 +158,7 @@ impl Declaration {
             zero_gradient: false,
             is_environment: false,
             max_steps: None,
+            distinct_outputs: None,
         }
     }
 
@@ -211,6 +214,14 @@ impl Declaration {
     /// those.
     pub fn seed_bits(mut self, bits: u32) -> Self {
         self.seed_bits = bits;
+        self
+    }
+
+    /// Declares that all seeds together give only `count` different outputs, as when a seed picks
+    /// one of some handmade levels. An environment's are its start states. As in the ABI, 0 declares
+    /// no number.
+    pub fn distinct_outputs(mut self, count: u64) -> Self {
+        self.distinct_outputs = (count > 0).then_some(count);
         self
     }
 

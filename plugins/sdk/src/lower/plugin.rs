@@ -63,6 +63,7 @@ impl<'a> Lowered<'a> {
             optional: arena.keep_names(&reads.optional)?,
             seed_bits: declaration.seed_bits,
             max_steps: declaration.max_steps.unwrap_or(0),
+            distinct_outputs: declaration.distinct_outputs.unwrap_or(0),
         };
         Ok(Self { raw, _factory: factory, _arena: arena })
     }

@@ -151,6 +151,8 @@ pub struct ScrPlugin {
     pub seed_bits: u32,
     /// The most steps in an environment's episode; 0 for no limit.
     pub max_steps: u32,
+    /// How many different outputs all seeds give, if they are few enough to repeat; 0 if not.
+    pub distinct_outputs: u64,
 }
 
 /// What `scrutineer_entry` returns. It and all that it points to live as long as the process.

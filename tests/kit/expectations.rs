@@ -112,7 +112,7 @@ pub(crate) const RUST: &[Expectation] = &[
     fails("flag_of_the_next_env", "params.per_env", "with `mirrored` set per env"),
     fails("one_option_leaves_scratch_unwritten", "params.sweep", "with `layered=true`, `memory.uninitialized` fails: with `layer`"),
     fails("reads_back_to_log", "hot_path.host_sync", "the readback of `values`").also(&[&CAPTURE, &["hot_path.heap"]]),
-    fails("waits_between_launches", "hot_path.host_sync", "the wait for the device").also(&[&CAPTURE, &["hot_path.heap"]]),
+    fails("waits_between_launches", "hot_path.host_sync", "the wait for the device").also(&[&CAPTURE, &["hot_path.heap", "hot_path.blocking"]]),
     fails("uploads_every_call", "hot_path.host_sync", "the upload to `offsets`").also(&[&CAPTURE]),
     fails("allocates_every_call", "hot_path.allocation", "the allocation of `temporary`").also(&[&CAPTURE, &["hot_path.topology", "hot_path.heap"]]),
     fails("allocates_on_first_call", "hot_path.allocation", "in the first call").also(&[&CAPTURE]),

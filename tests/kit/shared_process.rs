@@ -131,6 +131,12 @@ fn each_way_to_block_in_hot_code_is_named() {
 }
 
 #[test]
+fn an_environment_is_watched_for_many_short_episodes() {
+    let now_and_then = r#"IN_HOT=if (++s->descriptor == 12) puts("12 episodes")"#;
+    assert_fails("hot_path.blocking", &["ENVIRONMENT", now_and_then], "`puts` at");
+}
+
+#[test]
 fn a_system_call_is_seen_whatever_makes_it() {
     let note = assert_passes("hot_path.blocking", &[]);
     // Before Linux 5.11, and under an emulator, the note must admit that.
@@ -200,7 +206,10 @@ fn a_timed_wait_ends_although_the_clock_is_ahead() {
         syscall(SYS_futex, &s->descriptor, 9 | 256, 0, soon(), NULL, -1)";
     let at_load = "AT_LOAD=clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, soon(), NULL)";
     let note = assert_passes("determinism.process", &[waits, at_load]);
-    assert_contains(&note, "in 13 processes, with 7 edge seeds");
+    assert_contains(&note, "in 13 processes, with 8 edge seeds");
+
+    let hands_it_on = "IN_BUILD=pthread_create(&s->thread, NULL, polls, (void *)soon()), pthread_join(s->thread, NULL)";
+    assert_passes("determinism.process", &[hands_it_on]);
 }
 
 #[test]

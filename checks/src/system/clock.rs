@@ -21,9 +21,12 @@ static HAS_LEAPT: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static LEAP: Cell<i64> = const { Cell::new(0) };
+    /// The leap of the plugin code that started this thread, so that both agree on a deadline.
+    static INHERITED_LEAP: Cell<i64> = const { Cell::new(0) };
 }
 
-/// Runs `body` with the calendar ahead for plugin code on this thread, by 0 or one of [`LEAPS`].
+/// Runs `body` with the calendar ahead for plugin code on this thread and on those that it
+/// starts. `seconds` is 0 or one of [`LEAPS`].
 pub(crate) fn ahead<T>(seconds: i64, body: impl FnOnce() -> T) -> T {
     HAS_LEAPT.store(true, Relaxed);
     super::with_value(&LEAP, seconds, body)
@@ -37,9 +40,18 @@ pub(super) fn move_process_ahead(index: usize) {
 
 /// The seconds to add to a calendar time that this thread reads.
 pub(super) fn leap() -> i64 {
+    thread_leap() + PROCESS_LEAP.load(Relaxed)
+}
+
+/// The part of the leap that other threads do not have.
+pub(super) fn thread_leap() -> i64 {
     let is_in_plugin = scope::current().is_some();
-    let of_thread = if is_in_plugin { LEAP.get() } else { 0 };
-    of_thread + PROCESS_LEAP.load(Relaxed)
+    INHERITED_LEAP.get() + if is_in_plugin { LEAP.get() } else { 0 }
+}
+
+/// Gives a new thread the [`thread_leap`] of the one that started it.
+pub(super) fn inherit(leap: i64) {
+    INHERITED_LEAP.set(leap);
 }
 
 /// The leap that is part of a `deadline` in seconds, or 0. The system waits by the true calendar.

@@ -28,7 +28,8 @@ use crate::system::clock::{self, LEAPS};
 
 const CLOCK_AHEAD: &str = "with the clock years ahead";
 /// The seeds that code takes for "none given", as each integer type has them.
-const EDGE_SEEDS: [u64; 7] = [0, 1, i32::MAX as u64, 1 << 31, u32::MAX as u64, 1 << 63, u64::MAX];
+const EDGE_SEEDS: [u64; 8] =
+    [0, 1, i32::MAX as u64, 1 << 31, u32::MAX as u64, i64::MAX as u64, 1 << 63, u64::MAX];
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("determinism.process", run)

@@ -4,13 +4,14 @@ use scrutineer_host::DeviceKind;
 use scrutineer_host::device::{Call, Event};
 use scrutineer_host::scope::Phase;
 
-use crate::probes::long_runs::past_an_end;
+use crate::probes::long_runs::{COMPONENT_STEPS, long_variant, note_long_run};
 use crate::probes::sightings::{require_seen_heap, sighted, watch_calls};
 use crate::probes::trace::{HotCall, Trace};
 use crate::registry::{Check, Finding, Judgement, Pass};
 use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
+use crate::subject::effort::Effort;
 use crate::subject::trial::Trial;
 use crate::system::calls::{self, Family, Sighting};
 use crate::system::threads;
@@ -19,8 +20,7 @@ use crate::system::threads;
 const THREAD_POOLS: [&str; 4] = ["/libgomp", "/libomp", "/libiomp", "/libtbb"];
 
 pub(crate) fn check() -> Check<Units> {
-    Check::<Units>::with_evidence("hot_path.blocking", run)
-        .wrapped(past_an_end)
+    Check::with_evidence("hot_path.blocking", run)
         .rule(
             "Hot code does not sleep, use files, print or register a kernel, even in an \
              instance's first call. After its first run, it does not start a thread, map memory, \
@@ -33,7 +33,8 @@ pub(crate) fn check() -> Check<Units> {
              allocators, locks and thread pools, and those that ask for a number. What a process \
              does only once is over by then.",
         )
-        .reach("A run of each batch. For an environment, also a run past the end of an episode.")
+        .reach("A run of each batch. For a component, also one of at least 1,024 steps, which takes an \
+             environment past the end of an episode.")
         .cure(
             "Load files, register kernels, start threads and map memory in `build`. Report through \
              an output instead of printing.",
@@ -58,7 +59,21 @@ fn run(subject: &Subject<'_>) -> Judgement {
         (false, Some(_)) => "in the C library; system calls cannot be watched here",
     };
     let pass = Pass::new(format!("no sleep, I/O or new kernel {seen}"));
-    Ok(pass.with_count("calls", trace.calls.len()).with_count("runs", subject.batches().len()))
+    let pass =
+        pass.with_count("calls", trace.calls.len()).with_count("runs", subject.batches().len());
+    judge_long_run(subject, pass)
+}
+
+fn judge_long_run(subject: &Subject<'_>, pass: Pass) -> Judgement {
+    let Some(mut long) = long_variant(subject)? else { return Ok(pass) };
+    // An environment with short episodes may still log only now and then.
+    let is_narrowed = subject.effort != Effort::Full || subject.schedule.max_steps.is_some();
+    if !is_narrowed && long.schedule.steps < COMPONENT_STEPS {
+        long.schedule.set_undisturbed_steps(COMPONENT_STEPS);
+        long.set_batches(long.batches().each_ref().map(|batch| batch.pick([0, batch.envs() - 1])));
+    }
+    judge_on_suitable_thread(&long, &long.batches()[0])?;
+    note_long_run(subject, pass, long.envs(), long.schedule.steps)
 }
 
 fn find_new_kernel(_: &HotCall, event: &Event) -> Option<Finding> {

@@ -2,7 +2,7 @@
 
 use scrutineer_host::DeviceKind;
 
-use crate::probes::long_runs::finished_drive;
+use crate::probes::long_runs::{LongPair, finished_drive};
 use crate::probes::sightings::sighted;
 use crate::registry::{Check, Finding, Judgement, Pass, SweepRole, counted};
 use crate::rules::Units;
@@ -28,7 +28,7 @@ pub(crate) fn check() -> Check<Units> {
              linked plugin shares its process with other tests, so a change to the whole process \
              counts only if the plugin has called a function that makes it.",
         )
-        .reach("One life of an instance. For an environment, also the drive of `env.episodes`.")
+        .reach("One life of an instance. For a component, also its longest run.")
         .cure(
             "Leave these to the program, or set them back before each call returns. `-ffast-math` \
              on the line that links a library turns flush-to-zero on. To read numbers in the \
@@ -42,7 +42,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
     }
     let mut watch = Watch::new(subject)?;
     let has_run = watch.follow_a_life();
-    let steps = has_run.and_then(|()| watch.follow_the_drive());
+    let steps = has_run.and_then(|()| watch.follow_a_long_run());
     // A change may be why the plugin failed.
     watch.expect_no_change()?;
     let steps = steps?;
@@ -55,7 +55,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
     }
     .to_owned();
     if steps > 0 {
-        note += &format!("; a drive of {}", counted(steps, "step"));
+        note += &format!("; a run of {}", counted(steps, "step"));
     }
     Ok(Pass::new(note).with_count("comparisons", watch.comparisons).with_count("steps", steps))
 }
@@ -111,14 +111,15 @@ impl<'s> Watch<'s> {
         Ok(())
     }
 
-    /// Gives the steps of an environment's drive, and 0 for any other plugin.
-    fn follow_the_drive(&mut self) -> Result<usize, Finding> {
-        if !self.subject.declaration().is_environment {
-            return Ok(0);
-        }
-        let drive = finished_drive(self.subject);
+    /// Makes the longest run of a component, which other checks share. Gives its steps, or 0.
+    fn follow_a_long_run(&mut self) -> Result<usize, Finding> {
+        let steps = if self.subject.declaration().is_environment {
+            finished_drive(self.subject).map(|drive| drive.steps)
+        } else {
+            LongPair::of(self.subject).map(|long| long.map_or(0, |(pair, _)| pair.steps))
+        };
         self.compare();
-        Ok(drive?.steps)
+        steps
     }
 
     fn compare(&mut self) {

@@ -7,6 +7,7 @@ use std::{mem, ptr};
 
 use super::{Call, dispatch, time};
 use crate::system::calls::{self, Family};
+use crate::system::clock;
 use crate::system::handles::{self, Thread};
 
 wrap! {
@@ -28,6 +29,7 @@ type Routine = unsafe extern "C-unwind" fn(usize) -> usize;
 /// What a thread that is followed starts with.
 struct Start {
     thread: Arc<Thread>,
+    leap: i64,
     routine: Routine,
     argument: usize,
 }
@@ -56,7 +58,8 @@ unsafe fn starts_c11_thread(call: Call) -> usize {
 /// and its argument are at `routine_index`.
 unsafe fn start(mut call: Call, routine_index: usize, is_detached: bool) -> usize {
     calls::note(Family::Threading, call.function);
-    if !handles::is_following() {
+    let leap = clock::thread_leap();
+    if !handles::is_following() && leap == 0 {
         // SAFETY: passed on from the caller.
         return dispatch::suspended(|| unsafe { call.pass_on() });
     }
@@ -66,8 +69,12 @@ unsafe fn start(mut call: Call, routine_index: usize, is_detached: bool) -> usiz
     handles::add_thread(call.function, &thread);
     // SAFETY: both kinds of routine take one pointer, and give their result in one register.
     let routine = unsafe { mem::transmute::<usize, Routine>(call.args[routine_index]) };
-    let start =
-        Start { thread: Arc::clone(&thread), routine, argument: call.args[routine_index + 1] };
+    let start = Start {
+        thread: Arc::clone(&thread),
+        leap,
+        routine,
+        argument: call.args[routine_index + 1],
+    };
     let start = Box::into_raw(calls::unwatched(|| Box::new(start)));
     call.args[routine_index] = run_followed as *const () as usize;
     call.args[routine_index + 1] = start.expose_provenance();
@@ -92,7 +99,8 @@ unsafe fn start(mut call: Call, routine_index: usize, is_detached: bool) -> usiz
 unsafe extern "C-unwind" fn run_followed(start: usize) -> usize {
     // SAFETY: passed on from the caller.
     let start = unsafe { Box::<Start>::from_raw(ptr::with_exposed_provenance_mut(start)) };
-    let Start { routine, argument, .. } = *start;
+    let Start { leap, routine, argument, .. } = *start;
+    clock::inherit(leap);
     // SAFETY: the calls only ask.
     unsafe {
         start.thread.handle.store(libc::pthread_self() as usize, SeqCst);

@@ -22,8 +22,13 @@ fn generated(plugin: &dyn Generator) -> Program {
 }
 
 /// The checks whose messages say what a linked plugin hides from them.
-const WORDED_DIFFERENTLY_WHEN_LINKED: [&str; 3] =
-    ["process.state", "determinism.process", "memory.bounds"];
+const WORDED_DIFFERENTLY_WHEN_LINKED: [&str; 5] = [
+    "process.state",
+    "determinism.process",
+    "instances.isolated",
+    "memory.bounds",
+    "hot_path.blocking",
+];
 
 /// The part of a result that must not depend on whether its plugin is linked or loaded.
 #[derive(Debug, PartialEq)]

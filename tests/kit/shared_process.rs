@@ -63,6 +63,8 @@ fn a_setting_counts_between_calls_at_an_episodes_end_and_under_any_parameter() {
     assert_fails("process.state", &until_the_drop, "changed the rounding mode");
     assert_fails("process.state", &["ENVIRONMENT", "IN_HOT=umask(0123)"], "changed the umask");
     assert_fails("params.sweep", &["IN_BUILD=if (style == 3) umask(0123)"], "`style=3`");
+    let adopts_the_locale = r#"IN_BUILD=if (style == 3) setlocale(LC_ALL, "")"#;
+    assert_fails("params.sweep", &[adopts_the_locale], "changed the locale");
 }
 
 #[test]
@@ -227,8 +229,11 @@ fn a_cache_whose_key_omits_a_setting_is_named() {
 
     let first_size = "IN_BUILD=if (!kept[0]) kept[0] = ctx->envs; s->salt = style ? 0 : kept[0]";
     assert_fails("instances.isolated", &[first_size], "with one more env");
-    let first_seed = "IN_HOT=if (!kept[0]) kept[0] = seed; seed ^= kept[0]";
-    assert_fails("instances.isolated", &[first_seed], "with other seeds and inputs");
+    let first_seed = [
+        "IN_BUILD=s->descriptor = style",
+        "IN_HOT=if (!kept[0]) kept[0] = seed; if (!s->descriptor) seed ^= kept[0]",
+    ];
+    assert_fails("instances.isolated", &first_seed, "with other seeds and inputs");
 }
 
 #[test]

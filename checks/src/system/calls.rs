@@ -132,6 +132,11 @@ pub(crate) fn forget_state_changes() {
     }
 }
 
+/// Forgets the calls that have changed `aspect`, which has been set back.
+pub(crate) fn forget_changes_of(aspect: Aspect) {
+    STATE_CHANGES.with_borrow_mut(|seen| seen.retain(|call| call.family != Family::State(aspect)));
+}
+
 /// In a worker, the calls of the C library's generators since it started, on any thread.
 pub(crate) fn shared_draws() -> Vec<Sighting> {
     SHARED_DRAWS.lock().clone()

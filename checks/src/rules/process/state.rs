@@ -65,12 +65,13 @@ fn judge_setting(subject: &Subject<'_>) -> Judgement {
     subject.baseline(&subject.batches()[0])?;
     let mut watch = Watch::new(subject)?;
     watch.compare();
+    let verdict = watch.expect_no_change();
     let now = ProcessState::now();
     for change in &watch.by_running {
         watch.before.restore(change.aspect, &now);
+        calls::forget_changes_of(change.aspect);
     }
-    watch.expect_no_change()?;
-    Ok(Pass::new("unchanged"))
+    verdict.map(|()| Pass::new("unchanged"))
 }
 
 /// Collects the changes that are the subject's.

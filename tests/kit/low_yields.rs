@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use scrutineer::sdk::prelude::*;
-use scrutineer::{DeviceKind, FindingKind, Kit, Report, Status};
+use scrutineer::{DeviceKind, FindingKind, Kit, Library, Report, Status};
 
 use crate::support::*;
 
@@ -154,4 +154,49 @@ fn a_component_gets_valid_sources() {
     assert_passes(&correct, &["determinism", "output.finite", "invalid.sentinel"]);
     let faulty = kit.only("output.finite").component(&Gauge(|_| f32::NAN)).unwrap();
     assert_eq!(result(&faulty, "output.finite").status, Status::Fail, "{faulty}");
+}
+
+#[test]
+fn a_search_changes_no_input_of_stored_digests() {
+    let workshop = Workshop::new();
+    let path = workshop.path("digests.json");
+    let declaration = Declaration::new("glance").requires(&["level"]).environment(Some(1));
+    let glance = part(declaration, |b: &mut Builder| {
+        let terminal = b.output(Channel::new("terminal"))?;
+        let args = (b.read::<f32>("level")?, b.output(Channel::new("seen"))?, terminal);
+        let look = b.per_env("look", |level: &f32, seen: &mut f32, terminal: &mut bool| {
+            *seen = *level;
+            *terminal = true;
+        })?;
+        let instance = Instance::new(move |ctx| ctx.launch(look, Threads::per_env(1), args));
+        Ok(instance.with_reset(|_, _| Ok(())))
+    });
+    let kit = after_picky(8);
+    kit.record(&glance).unwrap().save(&path).unwrap();
+    let report = kit.against(path).only("drift").component(&glance).unwrap();
+    assert_passes(&report, &["drift"]);
+}
+
+#[test]
+fn a_second_process_gets_the_same_valid_envs() {
+    let source = r#"
+        use scrutineer_sdk::{from_fn, prelude::Rng};
+
+        fn level(seed: u64, salt: u32) -> Result<u64, &'static str> {
+            let mut rng = Rng::new(seed);
+            if rng.next_u64() % 200 > 0 { return Err("no room") }
+            Ok(rng.next_u64() ^ u64::from(salt))
+        }
+        fn sound(seed: u64) -> Result<u64, &'static str> { level(seed, 0) }
+        fn salted(seed: u64) -> Result<u64, &'static str> { level(seed, std::process::id()) }
+        scrutineer_sdk::export!(from_fn(sound), from_fn(salted));
+    "#;
+    let project = Project::new("picky", r#"scrutineer-sdk.features = ["serde"]"#, source);
+    succeed(&mut project.cargo("build"));
+    let path = Project::target().join("debug").join(library_file("picky"));
+    let library = Library::open(path).unwrap();
+    let report = kit().only("determinism.process").library(&library).unwrap();
+    for (subject, status) in [("sound", Status::Pass), ("salted", Status::Fail)] {
+        assert_eq!(result(&report.of(subject), "determinism.process").status, status, "{report}");
+    }
 }

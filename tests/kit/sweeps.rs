@@ -107,6 +107,11 @@ fn a_generator_that_is_stuck_at_an_edge_fails() {
 }
 
 #[test]
+fn the_bits_of_one_hash_may_all_be_zero() {
+    assert_is(&run("seeds.edges", &scrutineer_examples::Bits), Status::Pass, "0, the greatest");
+}
+
+#[test]
 fn a_flat_level_that_other_seeds_give_too_is_no_fault() {
     let sometimes_flat = from_fn(|seed: u64| {
         let mut rng = Rng::new(seed);

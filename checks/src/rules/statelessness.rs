@@ -36,7 +36,7 @@ pub(crate) fn check() -> Check<Units> {
              random generator between calls, and read the seeds in a kernel, not during `build`. \
              Declare a component that needs state `stateful`.",
         )
-        .skipped("When a component is declared stateful, or no env is valid.")
+        .skipped("When a component is declared stateful.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

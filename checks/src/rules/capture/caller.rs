@@ -33,7 +33,6 @@ pub(crate) fn check() -> Check<Units> {
             "Only enqueue work, on the context of each call. A replay runs no host code, so pass \
              seeds and dynamic parameters as buffers, not as values read from them.",
         )
-        .skipped("When no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

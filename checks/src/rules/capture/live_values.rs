@@ -30,7 +30,7 @@ pub(crate) fn check() -> Check<Units> {
             "Pass a dynamic parameter to kernels as its buffer, not as a value read from it. Do \
              not share a buffer between instances, or replace one that a graph may hold.",
         )
-        .skipped("When the plugin is declared host-driven, or no env is valid.")
+        .skipped("When the plugin is declared host-driven.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -33,7 +33,7 @@ pub(crate) fn check() -> Check<Units> {
             "Mend any `hot_path` failure first. A replay runs no host code, so all that a call \
              does must be device work.",
         )
-        .skipped("When the plugin is declared host-driven, or no env is valid.")
+        .skipped("When the plugin is declared host-driven.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -37,7 +37,6 @@ pub(crate) fn check() -> Check<Units> {
             "Draw every random number from the env's seed: not from a global generator, a clock, \
              an address or the order of a `HashMap`.",
         )
-        .skipped("When no env is valid.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

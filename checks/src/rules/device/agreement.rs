@@ -36,7 +36,7 @@ pub(crate) fn check() -> Check<Units> {
             "Make the CUDA code and its twin compute the same thing. If they differ only by \
              rounding, declare a `tolerance`. Look also for a race, or a sum of floats by atomics.",
         )
-        .skipped("When the run has no GPU, the plugin runs on only one device, or no env is valid.")
+        .skipped("When the run has no GPU, or the plugin runs on only one device.")
 }
 
 fn run(gpu: &Subject<'_>) -> Judgement {
@@ -47,7 +47,7 @@ fn run(gpu: &Subject<'_>) -> Judgement {
     let tolerance = tolerance_on(gpu, &device)?;
     let gpu = &with_all_frames(gpu);
     let cpu = gpu.on_cpu();
-    // This skips the check if the plugin does not run on the CPU, or no env is valid.
+    // This skips the check if the plugin does not run on the CPU.
     usable_batches(&cpu)?;
 
     let mut envs = 0;

@@ -37,7 +37,6 @@ pub(crate) fn check() -> Check<Units> {
              is shared by them all. The key of a shared cache must hold all that its entry \
              depends on.",
         )
-        .skipped("When no env is valid.")
 }
 
 /// The settings and the batch of one of the two instances, and what they give alone.

@@ -46,7 +46,7 @@ pub(crate) fn check() -> Check<Units> {
              component, refresh all that is derived from the source in `on_generate`, and change \
              only selected envs there and in `reset`.",
         )
-        .skipped("When no env is valid, or no selected env changed.")
+        .skipped("When no selected env changed.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -15,7 +15,7 @@ use crate::rules::Units;
 use crate::subject::Subject;
 use judge::{Depth, Judge, Tried};
 use pairs::Pairs;
-use setting::{Change, extremes, towards};
+use setting::{Change, extremes, half_way, towards};
 use tally::Tally;
 
 const COMBINATIONS: [Pick; 6] =
@@ -190,7 +190,11 @@ impl Sweep<'_> {
     ) -> Result<(Change<'p>, Tried), Finding> {
         loop {
             let tried = self.judge.judge(&[change], depth)?;
-            match towards(change.param, change.value, usual) {
+            let nearer = match depth {
+                Depth::All => towards(change.param, change.value, usual),
+                Depth::Outputs => half_way(change.param, change.value, usual),
+            };
+            match nearer {
                 Some(nearer) if tried == Tried::TooLarge => change.value = nearer,
                 _ => {
                     self.tally.add(&[change], tried);

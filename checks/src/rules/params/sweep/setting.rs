@@ -59,11 +59,20 @@ pub(super) fn towards(param: &Param, value: f64, usual: f64) -> Option<f64> {
     } else {
         usual + (value - usual) / 8.0
     };
+    legal_between(param, middle, [value, usual])
+}
+
+/// A legal number half way between `value` and `usual`.
+pub(super) fn half_way(param: &Param, value: f64, usual: f64) -> Option<f64> {
+    legal_between(param, value.midpoint(usual), [value, usual])
+}
+
+/// The value of `param` that is nearest to `middle`, if that is legal and is neither of the `ends`.
+fn legal_between(param: &Param, middle: f64, ends: [f64; 2]) -> Option<f64> {
     let middle = match param.kind {
         ParamKind::Int => middle.round(),
         ParamKind::Float => f64::from(middle as f32),
         ParamKind::Flag | ParamKind::Choice(_) => return None,
     };
-    let is_between = middle != value && middle != usual;
-    (is_between && check_value(param, middle).is_ok()).then_some(middle)
+    (!ends.contains(&middle) && check_value(param, middle).is_ok()).then_some(middle)
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::space::{SeedSpace, at_seed};
 use crate::probes::batches::for_each_part;
+use crate::probes::digests::with_all_frames;
 use crate::registry::{Finding, counted};
 use crate::subject::Subject;
 use crate::subject::snapshot::Snapshot;
@@ -46,8 +47,22 @@ struct Suspect {
     variety: Variety,
 }
 
+impl Suspect {
+    /// The distinct values that every other seed must give for this one to be stuck.
+    ///
+    /// An array may rightly be cut from the 64 bits of one hash, which are all 0 for some seed. So
+    /// the others must hold more than that, or have no two values alike.
+    fn required_variety(&self) -> usize {
+        let len = self.variety.len;
+        let beyond_one_hash = (64.0 / len as f64).exp2().floor() as usize + 1;
+        let most = len.min(MIN_RATIO * MAX_STUCK_VALUES);
+        beyond_one_hash.min(most).max(MIN_RATIO * self.variety.distinct.len())
+    }
+}
+
 /// Fails if an array of an env of `at_edges` hardly varies, while that of every other seed does.
 pub(super) fn expect_none_stuck(at_edges: &Subject<'_>, space: SeedSpace) -> Result<(), Finding> {
+    let at_edges = &with_all_frames(at_edges);
     let edges = at_edges.baseline(&at_edges.batches()[0])?;
     let mut suspects = suspects_in(&edges.snapshot);
     let mut seeds = 2..;
@@ -62,7 +77,7 @@ pub(super) fn expect_none_stuck(at_edges: &Subject<'_>, space: SeedSpace) -> Res
                 let arrays = varieties(part, env);
                 suspects.retain(|suspect| {
                     let distinct = arrays.get(&suspect.array).map_or(0, |one| one.distinct.len());
-                    distinct >= MIN_RATIO * suspect.variety.distinct.len()
+                    distinct >= suspect.required_variety()
                 });
             }
         })?;
@@ -105,14 +120,15 @@ fn varieties(snapshot: &Snapshot, env: usize) -> BTreeMap<String, Variety> {
     arrays
 }
 
-fn stuck(Suspect { seed, array, variety }: &Suspect, valid: usize) -> Finding {
+fn stuck(suspect: &Suspect, valid: usize) -> Finding {
+    let Suspect { seed, array, variety } = suspect;
     let distinct = variety.distinct.len();
     let message = format!(
         "for seed {seed}, `{array}` has only {} among {}, but at least {} for each of {valid} \
          other seeds: its random generator is stuck",
         counted(distinct, "distinct value"),
         variety.len,
-        MIN_RATIO * distinct
+        suspect.required_variety()
     );
     Finding::Fail(message).at(at_seed(*seed)).with_count("seeds", valid)
 }

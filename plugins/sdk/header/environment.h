@@ -55,10 +55,6 @@ typedef struct ScrEnv {
 
 /* The rest, down to the three macros at the end, is private. */
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 /* The bytes of the margin around each buffer, and the mark that fills it to show a stray write. */
 enum { SCR_ENV_MARGIN = 32, SCR_ENV_MARK = 0xA5 };
 /* The order of the kernels' arguments. The input is the action of a step, or the mask of a reset. */
@@ -79,7 +75,7 @@ typedef struct ScrEnvs {
   ScrSite site;
   ScrEnvSeat *seats;
   size_t count;
-  /* `SCR_ENV_MARGIN`, or 0 where the allocator guards each block itself. */
+  /* `SCR_ENV_MARGIN`, or 0 where the kit guards each block itself. */
   size_t margin;
   ScrBuffer buffers[5];
   uint64_t step, reset;
@@ -203,18 +199,17 @@ static inline ScrStatus scr_env_drop(void *state, const ScrContext *ctx) {
   return SCR_OK;
 }
 
-/* Whether the allocator sees an access outside a block, as the kit's does in its checks of memory.
- * Such a one has no byte to spare. Margins would hide from it a read just outside a buffer. */
-static inline bool scr_heap_is_guarded(void) {
+/* Whether the kit guards each heap block itself, as it does in its checks of memory. Margins would
+ * then hide a read just outside a buffer. The kit answers for an option that the C library ignores. */
 #ifdef __GLIBC__
-  void *empty = malloc(0);
-  const bool is_exact = empty && malloc_usable_size(empty) == 0;
-  free(empty);
-  return is_exact;
-#else
-  return false;
-#endif
+extern int scr_mallopt(int option, int value) __asm__("mallopt");
+static inline bool scr_heap_is_guarded(void) {
+  enum { SCR_IS_HEAP_GUARDED = 0x534352 };
+  return scr_mallopt(SCR_IS_HEAP_GUARDED, 0) == SCR_IS_HEAP_GUARDED;
 }
+#else
+static inline bool scr_heap_is_guarded(void) { return false; }
+#endif
 
 /* Allocates the buffers of one env and calls `init`. Returns whether both succeeded. */
 static inline bool scr_env_seat(const ScrEnvs *envs, ScrEnvSeat *seat) {

@@ -102,6 +102,11 @@ fn take_ticket(table: &mut Table, id: usize, shape: Shape, spare: usize) -> Opti
     })
 }
 
+/// Whether each block that this thread's plugin code makes is watched, however many there are.
+pub(in crate::system) fn watches_every_block() -> bool {
+    with_table(|table| table.watch(current_watch()).is_some_and(|watch| !watch.plan.is_background))
+}
+
 /// The size of a watched block. It is exact, since the byte after it is a mark.
 #[inline(always)]
 pub(in crate::system) fn size_of(block: *mut c_void) -> Option<usize> {

@@ -61,10 +61,7 @@ impl Watch {
 
     /// The number of a new block of `size` bytes, unless that is left to the allocator.
     pub(super) fn admit(&mut self, size: usize) -> Option<usize> {
-        // `scrutineer.h` measures an empty block to learn whether it can leave its margins out. It
-        // must not under a watch that may stop.
-        let is_beyond_background = size == 0 || size > MAX_BACKGROUND_BYTES;
-        if self.is_spent() || (self.plan.is_background && is_beyond_background) {
+        if self.is_spent() || (self.plan.is_background && size > MAX_BACKGROUND_BYTES) {
             return None;
         }
         self.bytes_made = self.bytes_made.saturating_add(size);

@@ -69,5 +69,6 @@ mod support;
 mod sweeps;
 mod timeouts;
 mod toolbox;
+mod topology;
 mod viewers;
 mod with_nvrtc;

@@ -20,6 +20,10 @@ const NEAR_LAGS: Range<usize> = 1..33;
 const FAR_LAGS: Range<usize> = 256..320;
 /// Seeds are split into so many classes by their low bits.
 const SEED_CLASSES: usize = 8;
+/// With a stronger correlation, one value all but decides the other.
+const FIXED_CORRELATION: f64 = 0.9;
+/// The correlations of even and of odd seeds differ by less than this, if it is only by chance.
+const MAX_PARITY_GAP: f64 = 0.3;
 /// So many standard deviations are never significant, so the slow exact test is left out.
 const MIN_DEVIATIONS: f64 = 6.0;
 /// Far seeds that agree by so many standard deviations show a pattern.
@@ -86,6 +90,8 @@ impl<'s> RankedSurvey<'s> {
                 if table.deviations() < own_pattern + MIN_DEVIATIONS_BEYOND_A_PATTERN
                     || far.strength(earlier).max(far.strength(later)) > PATTERN_DEVIATIONS
                     || !self.holds_in_each_class(earlier, later, lag, table)
+                    || self.follows_lowest_bit(earlier)
+                    || self.follows_lowest_bit(later)
                 {
                     continue;
                 }
@@ -110,20 +116,38 @@ impl<'s> RankedSurvey<'s> {
     /// Whether a correlation is there whatever the low bits of the seed, as that of a shared stream
     /// is. That of a linear generator depends on them.
     fn holds_in_each_class(&self, earlier: usize, later: usize, lag: usize, table: Table) -> bool {
-        let is_valid = |env: usize| self.survey.envs[env].is_some();
-        let sign = table.correlation().signum();
-        (0..SEED_CLASSES).all(|class| {
+        let overall = table.correlation();
+        let mut in_classes = self.by_class([earlier, later], lag, SEED_CLASSES);
+        in_classes.all(|in_class| in_class * overall.signum() > 0.5 * overall.abs())
+    }
+
+    /// Whether the lowest bit of a seed changes a place in a fixed way, as it does in xorshift. The
+    /// place then follows itself from even seeds to odd ones, but not alike from odd to even.
+    fn follows_lowest_bit(&self, place: usize) -> bool {
+        let by_parity: Vec<_> = self.by_class([place, place], 1, 2).collect();
+        let [one, other] = by_parity[..] else { return false };
+        one.abs().max(other.abs()) > FIXED_CORRELATION || (one - other).abs() > MAX_PARITY_GAP
+    }
+
+    /// The correlation of two places at `lag`, in each class of seeds that has enough valid pairs.
+    fn by_class(
+        &self,
+        places: [usize; 2],
+        lag: usize,
+        classes: usize,
+    ) -> impl Iterator<Item = f64> {
+        (0..classes).filter_map(move |class| {
+            let is_valid = |env: usize| self.survey.envs[env].is_some();
             // Adding the lag leaves the bits below its lowest one as they are.
-            let is_in_class = |env: &usize| (env >> lag.trailing_zeros()) % SEED_CLASSES == class;
-            let envs = (0..self.survey.envs.len() - lag).filter(is_in_class);
-            let pairs: Vec<_> = envs
-                .filter(|&env| is_valid(env) && is_valid(env + lag))
+            let is_in_class = |env: usize| (env >> lag.trailing_zeros()) % classes == class;
+            let pairs: Vec<_> = (0..self.survey.envs.len() - lag)
+                .filter(|&env| is_in_class(env) && is_valid(env) && is_valid(env + lag))
                 .map(|env| [env, env + lag])
                 .collect();
-            let earlier = Bits::of(&self.ranks[earlier], &pairs, 0);
-            let later = Bits::of(&self.ranks[later], &pairs, 1);
-            let in_class = Table::of(&earlier, &later, pairs.len()).correlation();
-            pairs.len() < MIN_PAIRS || sign * in_class > 0.5 * table.correlation().abs()
+            let [earlier, later] =
+                [0, 1].map(|side| Bits::of(&self.ranks[places[side]], &pairs, side));
+            let table = Table::of(&earlier, &later, pairs.len());
+            (pairs.len() >= MIN_PAIRS).then(|| table.correlation())
         })
     }
 

@@ -28,7 +28,7 @@ const SLOPE_TOLERANCE: f64 = 0.01;
 
 /// The labels in the first frame of the pilot's envs. An environment's label must also differ for
 /// each seed, since a start that is chosen by `seed % 4` is part of its state.
-pub(crate) fn find_labels<'p>(pilot: &'p Pilot, is_environment: bool) -> Vec<&'p Trace> {
+pub(crate) fn find_labels(pilot: &Pilot, is_environment: bool) -> Vec<&Trace> {
     let traces = || pilot.traces.iter().filter(|trace| trace.frame == 0);
     if pilot.seeds.len() < MIN_ENVS {
         return Vec::new();

@@ -41,7 +41,7 @@ pub(crate) fn check() -> Check<Units> {
             "Stop before `count`, and wrap an index at `count` and not at the row's length. \
              `fminf`, `min` and comparisons all swallow NaN.",
         )
-        .skipped("When it reads no counted channel of an earlier stage or of the producer.")
+        .skipped("When it reads no counted channel of a generator or a stage.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
@@ -55,7 +55,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         }
     }
     if channels_by_count.is_empty() {
-        skip!("it reads no counted channel");
+        skip!("it reads no counted channel of a generator or a stage");
     }
 
     let subject = &with_all_frames(subject);

@@ -67,6 +67,8 @@ pub fn heap_run(subject: &Subject<'_>, request: &HeapRequest) -> HeapReport {
     if request.plan.is_tight {
         heap::watch_process(&request.plan);
     }
+    // Loading a large library may have used up the guard pages of the common sizes.
+    heap::renew_guards();
     let results = play(subject, request);
     report(results, heap::seen_in_process())
 }

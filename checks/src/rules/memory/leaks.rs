@@ -99,14 +99,15 @@ fn judge_growth(subject: &Subject<'_>, pass: Pass) -> Judgement {
 
 fn require_device_memory_back(subject: &Subject<'_>, batch: &Batch) -> Result<(), Finding> {
     let brief = subject.brief(subject.unit().clone(), batch.clone());
-    let mut life = Life::of(&brief, batch)?;
-    for _ in 1..LIVES {
-        if !life.leaks_device_memory() {
+    let mut lives = Vec::new();
+    for _ in 0..LIVES {
+        lives.push(Life::of(&brief, batch)?);
+        // A later instance may free what an earlier one has left.
+        if !lives.iter().all(Life::leaks_device_memory) {
             return Ok(());
         }
-        life = Life::of(&brief, batch)?;
     }
-    if life.leaks_device_memory() { Err(device_leak(&life)) } else { Ok(()) }
+    Err(device_leak(&lives[0]))
 }
 
 /// A seed may take a path of its own through hot code. Gives the number of seeds that were run.

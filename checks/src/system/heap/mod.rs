@@ -23,6 +23,7 @@ use super::{calls, pages, with_value};
 pub(crate) use fault::{BlockFacts, Fault, Misuse, Seen};
 pub(crate) use plan::{Fills, Plan};
 use table::with_table;
+use watch::Watch;
 
 const NO_WATCH: usize = 0;
 
@@ -60,6 +61,11 @@ pub(crate) fn watch_process(plan: &Plan) {
         let earlier = PROCESS_WATCH.swap(table.open(plan.clone()), Relaxed);
         table.close(earlier);
     });
+}
+
+/// Gives the blocks that come next as many guard pages as the first ones had.
+pub(crate) fn renew_guards() {
+    with_table(|table| table.watch(PROCESS_WATCH.load(Relaxed)).map(Watch::renew_guards));
 }
 
 /// All that the watch of the process has seen so far.

@@ -8,9 +8,9 @@ use super::plan::Plan;
 use crate::system::pages::Edge;
 
 /// Each guarded block takes two of the 65,530 mappings that a process may have.
-const MAX_GUARDED: usize = 8192;
+const MAX_GUARDED: usize = 16_384;
 /// Blocks of one size mostly come from one line, which must not use up all the guards.
-const MAX_GUARDED_OF_ONE_SIZE: usize = 64;
+const MAX_GUARDED_OF_ONE_SIZE: usize = 32;
 
 /// What a watch in the background makes before it leaves the rest to the allocator.
 const MAX_BACKGROUND_BLOCKS: usize = 1 << 16;
@@ -79,6 +79,11 @@ impl Watch {
         *of_this_size += 1;
         self.seen.guarded += 1;
         Some(edge)
+    }
+
+    /// Lets blocks of each size have guard pages again.
+    pub(super) fn renew_guards(&mut self) {
+        self.guarded_by_size.clear();
     }
 
     pub(super) fn note(&mut self, fault: Fault) {

@@ -31,15 +31,15 @@ pub(crate) struct Restart {
 }
 
 impl Restart {
-    /// For one env of an environment's long variant, a restart just as its first episode ends.
+    /// For an environment's long variant, a restart just as the first episode of `env` ends.
     pub(crate) fn at_first_end(
         subject: &Subject<'_>,
         long: &Subject<'_>,
         env: usize,
     ) -> Result<Self, Finding> {
         let drive = finished_drive(subject)?;
-        let batch = long.batches()[0].pick([env]);
-        let history = drive.first_episode_of_seed(batch.seeds()[0]).unwrap_or(drive.steps);
+        let batch = long.batches()[0].clone();
+        let history = drive.first_episode_of_seed(batch.seeds()[env]).unwrap_or(drive.steps);
         // A clock that is left running shows only at the limit of an episode.
         let limit = reachable_limit(subject).unwrap_or(0).min(drive.steps);
         Ok(Self { batch, history, future: long.schedule.steps.max(limit) })

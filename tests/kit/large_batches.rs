@@ -66,7 +66,8 @@ fn an_unsigned_offset_that_wraps_in_scratch_fails_within_the_limit_on_envs() {
 #[kernel]
 fn draw_by_tile(thread: Thread, tile: u64, seeds: &Whole<u64>, values: &Whole<f32>) {
     let tile = tile as usize;
-    if thread.env % tile == 0 {
+    let place_in_tile = thread.env % tile;
+    if place_in_tile == 0 {
         for env in thread.env..(thread.env + tile).min(values.len()) {
             values.set(env, Rng::new(seeds.get(env)).uniform());
         }

@@ -56,11 +56,12 @@ pub(crate) fn allocate(len: usize) -> Option<Box<dyn Storage>> {
 pub(crate) fn allocate_guarded(len: usize) -> Option<Box<dyn Storage>> {
     let sparse = map(len)?;
     let guard_len = margin_before(len)?;
-    // SAFETY: the guard is the start of the new mapping, and holds none of the buffer's bytes.
-    if guard_len > 0
-        && unsafe { libc::mprotect(sparse.mapping.cast(), guard_len, libc::PROT_NONE) } != 0
-    {
-        return None;
+    if guard_len > 0 {
+        // SAFETY: the guard is the start of the new mapping, and holds none of the buffer's bytes.
+        let status = unsafe { libc::mprotect(sparse.mapping.cast(), guard_len, libc::PROT_NONE) };
+        if status != 0 {
+            return None;
+        }
     }
     Some(Box::new(sparse))
 }

@@ -52,9 +52,9 @@ fn run(subject: &Subject<'_>) -> Judgement {
         return Err(no_valid_env(subject));
     }
     if elements == 0 {
-        return Err(Finding::fell_short(format!(
-            "every count is 0, so no output could be judged: use other parameters or inputs"
-        )));
+        return Err(Finding::fell_short(
+            "every count is 0, so no output could be judged: use other parameters or inputs",
+        ));
     }
 
     let noun = if subject.is_component() { "env step" } else { "valid env" };

@@ -57,6 +57,7 @@ pub(super) fn become_worker(progress: Progress) -> io::Result<(UnixStream, &'sta
     // SAFETY: the call only reads the limit.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core_dumps) };
     keep_freed_memory();
+    use_large_pages();
     allow_large_stack();
     let activity = map_activity(&breadcrumb)?;
     let report = move || breadcrumb::write_progress(&breadcrumb, progress.read());
@@ -99,6 +100,20 @@ fn keep_freed_memory() {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 512 << 20);
         libc::mallopt(libc::M_TOP_PAD, 32 << 20);
+    }
+}
+
+/// A worker is soon over, so much of its time goes to first touches of its heap. Large pages need
+/// far fewer.
+fn use_large_pages() {
+    #[cfg(target_os = "linux")]
+    {
+        const LARGE_PAGE: usize = 2 << 20;
+        // Freeing this block leaves the heap grown, with its top where the block was.
+        let block = std::hint::black_box(Vec::<u8>::with_capacity(8 * LARGE_PAGE));
+        let start = block.as_ptr().addr().next_multiple_of(LARGE_PAGE);
+        // SAFETY: the range is within the block, and the advice changes no contents.
+        unsafe { libc::madvise(start as *mut libc::c_void, 7 * LARGE_PAGE, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -18,7 +18,6 @@ use super::instance_state::InstanceState;
 use super::raw_instance::RawInstance;
 use super::table::HOST;
 use super::{Provider, Running, declaration, read, status};
-use crate::error::require;
 use crate::inputs::Input;
 use crate::scope::{self, Method, Phase};
 use crate::{Error, Result, Stream};
@@ -44,11 +43,9 @@ impl<'a> Foreign<'a> {
     /// # Safety
     /// `raw` must be null or a plugin that keeps the rules of the ABI for `'a`.
     pub(super) unsafe fn from_raw(raw: *const ScrPlugin) -> Result<Self> {
-        require!(!raw.is_null(), "the ScrPlugin is null");
-        // SAFETY: passed on from the caller. The size comes first, and zero is a value of every field.
+        // SAFETY: passed on from the caller, and zero is a value of every field.
         unsafe {
-            let size = raw.cast::<usize>().read_unaligned();
-            let raw = read::grown(raw, size, MIN_PLUGIN_SIZE, "ScrPlugin")?;
+            let raw = read::sized_since(raw, MIN_PLUGIN_SIZE, "ScrPlugin")?;
             Ok(Self { raw, declaration: Arc::new(declaration::plugin(&raw)?), _linked: None })
         }
     }

@@ -1,6 +1,7 @@
 //! Reads a kernel from the ABI, and calls its code for the CPU.
 
 use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
 use std::ops::Range;
 use std::ptr;
 
@@ -11,14 +12,16 @@ use super::declaration::require_flags;
 use super::table::HOST;
 use super::{read, status};
 use crate::device::{
-    Access, CpuCode, CpuRun, CudaSource, Kernel, KernelInfo, Language, Slot, Touch, TouchKind,
-    Tracker,
+    Access, CpuCode, CpuRun, CudaSource, Kernel, KernelInfo, Language, LazyCudaSource, Slot, Touch,
+    TouchKind, Tracker,
 };
 use crate::error::require;
 use crate::scope::{self, EnvCalls, Phase};
 use crate::{Device, Error, Result, Site};
 
 const MAX_SLOTS: usize = 64;
+/// The size of an `ScrKernel` that ends before `make_cuda_source`, as the first of ABI version 1 did.
+const MIN_KERNEL_SIZE: usize = offset_of!(ScrKernel, make_cuda_source);
 
 impl Kernel {
     /// Registers the `#[kernel]` function `K`.
@@ -39,8 +42,8 @@ pub(super) unsafe fn register_kernel(
     raw: *const ScrKernel,
     unit: Option<&str>,
 ) -> Result<Kernel> {
-    // SAFETY: passed on from the caller.
-    let raw = unsafe { read::sized(raw, "ScrKernel") }?;
+    // SAFETY: passed on from the caller, and zero is a value of every field.
+    let raw = unsafe { read::sized_since(raw, MIN_KERNEL_SIZE, "ScrKernel") }?;
     // SAFETY: passed on from the caller.
     let info = unsafe {
         KernelInfo {
@@ -65,7 +68,7 @@ pub(super) unsafe fn register_kernel(
 
 /// # Safety
 /// The strings of `raw` must be null or terminated.
-unsafe fn cuda_source(raw: &ScrKernel) -> Result<Option<CudaSource>> {
+unsafe fn cuda_source(raw: &ScrKernel) -> Result<Option<LazyCudaSource>> {
     let language = match raw.cuda_language {
         0 => return Ok(None),
         SCR_CUDA_C => Language::C,
@@ -76,10 +79,16 @@ unsafe fn cuda_source(raw: &ScrKernel) -> Result<Option<CudaSource>> {
     // SAFETY: passed on from the caller.
     let entry = unsafe { read::name(raw.cuda_entry, "CUDA entry") }?;
     // SAFETY: passed on from the caller.
-    let Some(text) = (unsafe { read::text(raw.cuda_source) }) else {
-        return Err(Error::Invalid(format!("the `cuda_source` of `{entry}` is null")));
+    let given = unsafe { read::text(raw.cuda_source) };
+    let make = raw.make_cuda_source;
+    require!(given.is_some() || make.is_some(), "the `cuda_source` of `{entry}` is null");
+    let source = move || {
+        // SAFETY: the ABI lets any thread call it, and a library is never unloaded.
+        let made = || unsafe { read::text(make?()) };
+        let text = given.or_else(made).unwrap_or_default();
+        CudaSource { language, text: text.into(), entry: entry.into() }
     };
-    Ok(Some(CudaSource { language, text: text.into(), entry: entry.into() }))
+    Ok(Some(LazyCudaSource::new(Box::new(source))))
 }
 
 /// # Safety

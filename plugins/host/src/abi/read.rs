@@ -28,6 +28,20 @@ pub(super) unsafe fn sized<T: Copy>(raw: *const T, what: &str) -> Result<T> {
     }
 }
 
+/// Copies a struct that starts with its `size`, and that had `first_size` bytes before it grew.
+///
+/// # Safety
+/// `raw` must be null or point to a struct of its `size`. Zero must be a value of every field of `T`.
+pub(super) unsafe fn sized_since<T: Copy>(
+    raw: *const T,
+    first_size: usize,
+    what: &str,
+) -> Result<T> {
+    require!(!raw.is_null(), "the {what} is null");
+    // SAFETY: passed on from the caller. The size comes first.
+    unsafe { grown(raw, raw.cast::<usize>().read_unaligned(), first_size, what) }
+}
+
 /// Copies the fields of a struct that its `size` covers, and leaves the others zero. The struct had
 /// `first_size` bytes before it grew.
 ///

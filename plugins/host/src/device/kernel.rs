@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::RwLock;
 use scrutineer_sdk::abi::ScrView;
@@ -32,8 +32,11 @@ pub(crate) struct KernelInfo {
     pub(crate) slots: Vec<Slot>,
     pub(crate) is_tracked: bool,
     pub(crate) is_plain: bool,
-    pub(crate) cuda: Option<CudaSource>,
+    pub(crate) cuda: Option<LazyCudaSource>,
 }
+
+/// Code for CUDA that is made when it is first needed.
+pub(crate) type LazyCudaSource = LazyLock<CudaSource, Box<dyn FnOnce() -> CudaSource + Send>>;
 
 /// A kernel's code for CUDA.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -128,7 +131,7 @@ impl Kernel {
 
     /// The kernel's code for CUDA, if it has any.
     pub fn cuda_source(&self) -> Option<&CudaSource> {
-        self.0.info.cuda.as_ref()
+        self.0.info.cuda.as_deref()
     }
 
     /// For backends: what [`Backend::load`](super::Backend::load) gave.

@@ -39,7 +39,7 @@ pub use cpu::{Cpu, Order, Storage};
 pub use cuda::Cuda;
 pub use documents::Documents;
 pub use event::{Call, Event, Unseen};
-pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, Touch, TouchKind, Tracker};
+pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, LazyCudaSource, Touch, TouchKind, Tracker};
 pub use kernel::{CudaSource, Kernel, Language};
 pub use launch::{Access, Arg, Launch, Shape, Slot};
 pub(crate) use poison::Purpose;

@@ -9,7 +9,7 @@ use super::handle::{check_buffer, check_id, check_status};
 use super::{Context, Handle, Loop};
 use crate::data::Element;
 use crate::error::Result;
-use crate::ffi::{c_string, guard};
+use crate::ffi::{c_string, guard, has_fail_with};
 use crate::kernel::{Args, Kernel, Registration, Threads};
 use crate::raw::{SCR_DEVICE_CUDA, ScrBuffer, ScrContext, ScrLaunch, ScrLoop, ScrSite, ScrStatus};
 
@@ -21,7 +21,10 @@ type LoopBody<'a> = &'a mut dyn FnMut(&Context, usize) -> Result<()>;
 impl Handle {
     /// Registers a kernel, whose arguments must be `A`.
     #[track_caller]
-    pub(crate) fn kernel<A>(&self, registration: Registration) -> Result<Kernel<A>> {
+    pub(crate) fn kernel<A>(&self, mut registration: Registration) -> Result<Kernel<A>> {
+        if !has_fail_with(self.host()) {
+            registration.make_cuda_source_now();
+        }
         let site = ScrSite::caller();
         let id = registration.hand_over(|raw| {
             // SAFETY: see the module's note.

@@ -50,8 +50,7 @@ fn report_message(host: &ScrHost, message: &str) {
 }
 
 fn report_failure(host: &ScrHost, failure: &Failure) {
-    let has_fail_with = host.size > offset_of!(ScrHost, fail_with);
-    if !has_fail_with {
+    if !has_fail_with(host) {
         return report_message(host, &failure.to_string());
     }
     let message = terminated(&failure.message);
@@ -119,4 +118,9 @@ pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
         return literal;
     }
     payload.downcast_ref::<String>().map_or("no message", String::as_str)
+}
+
+/// Whether `host` has the function `fail_with`, which the first hosts of ABI version 1 lack.
+pub(crate) fn has_fail_with(host: &ScrHost) -> bool {
+    host.size > offset_of!(ScrHost, fail_with)
 }

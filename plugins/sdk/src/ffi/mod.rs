@@ -5,4 +5,4 @@ mod gate;
 
 pub(crate) use arena::{Arena, c_string};
 pub use gate::panic_message;
-pub(crate) use gate::{catch, guard, guard_kernel};
+pub(crate) use gate::{catch, guard, guard_kernel, has_fail_with};

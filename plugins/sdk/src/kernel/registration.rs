@@ -1,7 +1,7 @@
 //! Lowers a kernel to the ABI.
 
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::ptr;
 
 use super::program::ENTRY;
@@ -24,7 +24,7 @@ impl Registration {
         kernel.set_cpu_body::<K::Signature, _>(K::call);
         kernel.raw.flags = SCR_TRACKED;
         kernel.raw.cuda_language = SCR_CUDA_EXACT;
-        kernel.raw.cuda_source = K::cuda_source().as_ptr();
+        kernel.raw.make_cuda_source = Some(make_cuda_source::<K>);
         kernel.raw.cuda_entry = kernel.arena.keep(ENTRY)?;
         Ok(kernel)
     }
@@ -78,6 +78,7 @@ impl Registration {
             cuda_source: ptr::null(),
             cuda_entry: ptr::null(),
             flags: SCR_TRACKED | SCR_PLAIN,
+            make_cuda_source: None,
         };
         Ok(Self { raw, arena })
     }
@@ -90,6 +91,14 @@ impl Registration {
         self.raw.data = Box::into_raw(Box::new(body)).cast();
         self.raw.run = Some(run::<S, F>);
         self.raw.drop = Some(drop_body::<F>);
+    }
+
+    /// Makes the CUDA code at once, for a host that cannot ask for it later.
+    pub(crate) fn make_cuda_source_now(&mut self) {
+        if let Some(make) = self.raw.make_cuda_source.take() {
+            // SAFETY: it is `make_cuda_source`, which is safe.
+            self.raw.cuda_source = unsafe { make() };
+        }
     }
 
     /// Passes the kernel to `register`, which owns its data if it succeeds.
@@ -110,6 +119,11 @@ impl Drop for Registration {
             unsafe { drop(self.raw.data, ptr::null()) };
         }
     }
+}
+
+/// Translating takes time, and most runs on the CPU never need the result.
+extern "C" fn make_cuda_source<K: KernelFn>() -> *const c_char {
+    K::cuda_source().as_ptr()
 }
 
 unsafe extern "C" fn run<S, F>(data: *const c_void, run: *const ScrRun) -> ScrStatus

@@ -99,6 +99,9 @@ pub struct ScrKernel {
     pub cuda_entry: *const c_char,
     /// Any of `SCR_TRACKED` and `SCR_PLAIN`.
     pub flags: u32,
+    /// If `cuda_source` is null, gives that code once it is needed, on any thread. The code must
+    /// live as long as the process. Use it only if the host has `fail_with`.
+    pub make_cuda_source: Option<unsafe extern "C" fn() -> *const c_char>,
 }
 
 /// The optional last parameter of a CUDA entry. The entry may declare just its first fields, or all

@@ -2,9 +2,10 @@
 
 use std::cell::OnceCell;
 
-use scrutineer_checks::internal::{DRIFT, run_over_watched_heap, watch_heap_of_worker};
+use scrutineer_checks::internal::{CONSTRUCT, DRIFT, run_over_watched_heap, watch_heap_of_worker};
 use scrutineer_checks::{Finding, Pass};
 use scrutineer_host::DeviceKind;
+use scrutineer_sdk::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::digests::Recordings;
@@ -38,7 +39,11 @@ impl Job for CheckJob {
         Ok(Box::new(move |name| {
             let check = registry.get(&name).map_err(JobError::usage)?;
             // Stored digests were made with the inputs of the batches as they were given.
-            if name == DRIFT {
+            let needs_given_batches = name == DRIFT;
+            // A search builds instances, and `construct` is about the first of the process. For a
+            // component it runs only the source.
+            let comes_first = name == CONSTRUCT && given.declaration().kind != Kind::Component;
+            if needs_given_batches || comes_first {
                 return Ok(run_over_watched_heap(check, &given)?);
             }
             let searched = searched.get_or_init(|| context.with_valid_seeds(&given));

@@ -22,11 +22,12 @@ fn generated(plugin: &dyn Generator) -> Program {
 }
 
 /// The checks whose messages say what a linked plugin hides from them.
-const WORDED_DIFFERENTLY_WHEN_LINKED: [&str; 5] = [
+const WORDED_DIFFERENTLY_WHEN_LINKED: [&str; 6] = [
     "process.state",
     "determinism.process",
     "instances.isolated",
     "memory.bounds",
+    "memory.uninitialized",
     "hot_path.blocking",
 ];
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hint::black_box;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
@@ -137,9 +138,9 @@ fn allocate_until(is_over: &AtomicBool) {
 }
 
 /// Runs `check` for each of `count` base seeds, beside a thread that allocates.
-fn at_seeds(count: u64, check: impl Fn(Kit) + Sync) {
+fn at_seeds(indices: Range<u64>, check: impl Fn(Kit) + Sync) {
     let check_each_seed = || {
-        for index in 0..count {
+        for index in indices {
             check(kit().seed(base_seed(index)));
         }
     };
@@ -204,12 +205,12 @@ fn assert_targets_pass(kit: Kit, targets: &[Target]) {
 
 #[test]
 fn awkward_plugins_pass_at_a_few_seeds() {
-    at_seeds(4, awkward_plugins);
+    at_seeds(0..4, awkward_plugins);
 }
 
 #[test]
 fn mended_twins_pass_at_a_few_seeds() {
-    at_seeds(2, mended_twins);
+    at_seeds(0..2, mended_twins);
 }
 
 #[test]
@@ -217,16 +218,17 @@ fn the_c_examples_pass_at_a_few_seeds() {
     let workshop = Workshop::new();
     let paths = [workshop.scatter(), workshop.battery(), workshop.grid()];
     let libraries = paths.map(|path| Library::open(path).unwrap());
-    at_seeds(3, |kit| {
+    at_seeds(0..3, |kit| {
         for library in &libraries {
             kit.library(library).unwrap().assert_ok();
         }
     });
 }
 
-/// How many base seeds the long tests try.
-fn many_seeds() -> u64 {
-    std::env::var("SCRUTINEER_SEEDS").map_or(200, |count| count.parse().unwrap())
+/// The base seeds that the long tests try, by their indices. Two variables pick a part of them.
+fn many_seeds() -> Range<u64> {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    number("SCRUTINEER_FIRST_SEED", 0)..number("SCRUTINEER_SEEDS", 200)
 }
 
 #[test]

@@ -40,9 +40,15 @@ impl Restart {
         let drive = finished_drive(subject)?;
         let batch = long.batches()[0].clone();
         let history = drive.first_episode_of_seed(batch.seeds()[env]).unwrap_or(drive.steps);
-        // A clock that is left running shows only at the limit of an episode.
-        let limit = reachable_limit(subject).unwrap_or(0).min(drive.steps);
-        Ok(Self { batch, history, future: long.schedule.steps.max(limit) })
+        let mut future = long.schedule.steps;
+        // If episodes end early, a clock that is left running shows only as it gets to the limit. It
+        // may not count every step.
+        if let Some(limit) = reachable_limit(subject)
+            && history < limit
+        {
+            future = future.max((2 * limit).min(drive.steps));
+        }
+        Ok(Self { batch, history, future })
     }
 
     /// For the long variant of a component that is no environment, a restart after a long run.

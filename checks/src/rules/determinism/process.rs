@@ -84,6 +84,10 @@ fn run(subject: &Subject<'_>) -> Judgement {
         _ => Run::at_edges(subject, &usual.want.snapshot),
     };
     let mut runs = vec![usual];
+    // It comes before the edge seeds, so that a run which never repeats is left to `determinism`.
+    if let Ok(Some(long)) = &long {
+        runs.push(Run::new(long, &long.batches()[0])?);
+    }
     let mut edge_seeds = 0;
     // What keeps a run from being made is reported only if the others agree.
     let mut obstacle = None;
@@ -93,9 +97,6 @@ fn run(subject: &Subject<'_>) -> Judgement {
             runs.extend(edges);
         }
         Err(finding) => obstacle = Some(finding),
-    }
-    if let Ok(Some(long)) = &long {
-        runs.push(Run::new(long, &long.batches()[0])?);
     }
     for run in &runs[1..] {
         run.expect_same_on_new_thread(LEAPS[0])?;

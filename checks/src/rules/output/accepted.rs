@@ -24,9 +24,9 @@ pub(crate) fn check() -> Check<Units> {
         .in_soak(SoakRole::Explainer)
         .rule("The plugin fits its domain's pipeline, which then accepts at least one env.")
         .method(
-            "Runs the pipeline on the first batch and, if it accepts nothing, on up to 2,048 more seeds. \
-             If it still does not, the slot's neutral stage is tried in the plugin's place, at \
-             any easier setting that the slot names.",
+            "Runs the pipeline on the first batch and, if it accepts nothing, on up to 2,048 more \
+             seeds. If it still does not, the slot's neutral stage is tried in the plugin's place, \
+             at any easier setting that the slot names.",
         )
         .reach("One accepted env.")
         .cure(

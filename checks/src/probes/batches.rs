@@ -11,7 +11,7 @@ use crate::subject::effort::Effort;
 use crate::subject::snapshot::Snapshot;
 
 /// The most memory that a batch takes, if the kit chooses its size.
-pub(crate) const MAX_BATCH_BYTES: usize = 128 << 20;
+pub(crate) const MAX_BATCH_BYTES: usize = 64 << 20;
 /// A batch is held by the plugin, by the host's outputs and by a snapshot, and has some scratch.
 const COPIES_OF_A_RESULT: usize = 4;
 

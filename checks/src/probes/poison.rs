@@ -8,6 +8,7 @@ use super::compare::{REPEATS_BEFORE_BLAME, require_repeatable, require_same_layo
 use super::digests::with_all_frames;
 use crate::registry::Finding;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
 use crate::subject::config::{Baseline, RunConfig};
 use crate::subject::row::Row;
 use crate::subject::run::baseline_of;
@@ -20,19 +21,25 @@ pub(crate) struct Poisoned {
     frame: usize,
 }
 
-/// What the checks of outputs judge: each generation, or each step, over both poisons.
-pub(crate) fn poisoned_frames(subject: &Subject<'_>) -> Result<Vec<Poisoned>, Finding> {
+/// What the checks of outputs judge: each generation, or each step, over both poisons. A batch is
+/// run only when its turn comes, so that one batch's frames are in memory at a time.
+pub(crate) fn poisoned_frames(
+    subject: &Subject<'_>,
+) -> impl Iterator<Item = Result<Poisoned, Finding>> {
+    subject.judged_batches().iter().flat_map(|batch| match frames_of(subject, batch) {
+        Ok(frames) => frames.into_iter().map(Ok).collect(),
+        Err(finding) => vec![Err(finding)],
+    })
+}
+
+fn frames_of(subject: &Subject<'_>, batch: &Batch) -> Result<Vec<Poisoned>, Finding> {
     let subject = &with_all_frames(subject);
-    let mut frames = Vec::new();
-    for batch in subject.judged_batches() {
-        let first = baseline_of(subject, RunConfig::poisoned(batch, Poison::First))?;
-        let second = baseline_of(subject, RunConfig::poisoned(batch, Poison::Second))?;
-        require_same_layouts(&first.snapshot, &second.snapshot)?;
-        for frame in 0..first.snapshot.frames().count() {
-            frames.push(Poisoned { first: Arc::clone(&first), second: Arc::clone(&second), frame });
-        }
-    }
-    Ok(frames)
+    let first = baseline_of(subject, RunConfig::poisoned(batch, Poison::First))?;
+    let second = baseline_of(subject, RunConfig::poisoned(batch, Poison::Second))?;
+    require_same_layouts(&first.snapshot, &second.snapshot)?;
+    let poisoned =
+        |frame| Poisoned { first: Arc::clone(&first), second: Arc::clone(&second), frame };
+    Ok((0..first.snapshot.frames().count()).map(poisoned).collect())
 }
 
 impl Poisoned {

@@ -554,6 +554,11 @@ typedef struct ScrKernel {
    * Any of `SCR_TRACKED` and `SCR_PLAIN`.
    */
   uint32_t flags;
+  /**
+   * If `cuda_source` is null, gives that code once it is needed, on any thread. The code must
+   * live as long as the process. Use it only if the host has `fail_with`.
+   */
+  const char *(*make_cuda_source)(void);
 } ScrKernel;
 
 /**

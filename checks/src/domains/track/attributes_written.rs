@@ -27,7 +27,8 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Judgement {
     let mut values = 0;
-    for poisoned in poisoned_frames(subject)? {
+    for poisoned in poisoned_frames(subject) {
+        let poisoned = poisoned?;
         let snapshot = poisoned.snapshot();
         let Some(points) = snapshot.layouts().find(|layout| is_position(layout)) else { break };
         let is_attribute =

@@ -29,7 +29,8 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Judgement {
     let mut counts = Vec::new();
-    for poisoned in poisoned_frames(subject)? {
+    for poisoned in poisoned_frames(subject) {
+        let poisoned = poisoned?;
         for env in 0..subject.envs() {
             for layout in poisoned.snapshot().layouts() {
                 if let Some(count) = judge_count(subject, &poisoned, env, layout)? {

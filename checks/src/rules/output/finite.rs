@@ -42,7 +42,8 @@ fn run(subject: &Subject<'_>) -> Judgement {
     // An env of a component counts once for each step.
     let mut valid_envs = 0;
     let mut elements = 0;
-    for poisoned in poisoned_frames(subject)? {
+    for poisoned in poisoned_frames(subject) {
+        let poisoned = poisoned?;
         for env in (0..subject.envs()).filter(|&env| poisoned.is_valid(env)) {
             valid_envs += 1;
             elements += judge_env(subject, &poisoned, env)?;

@@ -28,7 +28,8 @@ pub(crate) fn check() -> Check<Units> {
 fn run(subject: &Subject<'_>) -> Judgement {
     let mut declares_padding = false;
     let mut slots = 0;
-    for poisoned in poisoned_frames(subject)? {
+    for poisoned in poisoned_frames(subject) {
+        let poisoned = poisoned?;
         for env in 0..subject.envs() {
             for row in poisoned.snapshot().rows(env) {
                 if let Some(padding) = &row.layout.padding {

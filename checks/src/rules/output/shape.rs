@@ -36,7 +36,8 @@ fn run(subject: &Subject<'_>) -> Judgement {
     expect_same_layouts(&usual, &layouts_for(subject, second)?, "other seeds")?;
     expect_same_layouts(&usual, &layouts_for(subject, &larger)?, "one more env")?;
 
-    for poisoned in poisoned_frames(subject)? {
+    for poisoned in poisoned_frames(subject) {
+        let poisoned = poisoned?;
         for env in 0..subject.envs() {
             for row in poisoned.snapshot().specified(env) {
                 if let Some(fault) = bad_flag(subject, &poisoned, env, row)? {

@@ -25,10 +25,10 @@ pub(crate) fn check() -> Check<Units> {
              work. A failure is narrowed to the fewest envs.",
         )
         .reach(
-            "All 1,025 seeds, in parts if they take over 128 MiB. Every size that the plugin does \
+            "All 1,025 seeds, in parts if they take over 64 MiB. Every size that the plugin does \
              not refuse, and whose buffers fit in 128 GiB. If all envs must run, as on a GPU, \
              the sizes end at 4,096 or at 512 MiB. An environment with a heap for each env ends at \
-             4,096 or at 128 MiB.",
+             4,096 or at 64 MiB.",
         )
         .cure(
             "Look for a fixed table or a narrow index of envs, an offset in 32 bits, a launch \

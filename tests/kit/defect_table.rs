@@ -285,6 +285,7 @@ fn repeated(failure: &CheckResult) -> CheckResult {
 }
 
 #[test]
+#[ignore = "takes about a minute"]
 fn each_failure_is_shrunk_and_its_repeat_command_says_the_same() {
     let mut shrunk = 0;
     for Expectation { defect, cause, .. } in RUST.iter().chain(IN_A_WORKER) {

@@ -268,7 +268,7 @@ const C_ENVIRONMENTS: &[Expectation] = &[
     fails("ends_with_rand", "determinism.sources", "it calls `rand`").also(&[&["determinism"]]),
     fails("writes_past_its_observations", "construct", "wrote outside its observations"),
     fails("flag_is_an_int", "construct", "its one byte of flag"),
-    fails("reset_keeps_the_clock", "env.episodes", "no episode has started since").also(&[&["reset.exact"]]),
+    fails("reset_keeps_the_clock", "env.episodes", "no episode has started since").also(&[&["reset.exact"], &MASKED]),
 ];
 
 #[rustfmt::skip]

@@ -215,3 +215,10 @@ fn work_that_only_every_hundredth_step_enqueues_is_seen() {
     let message = &result(&report, "hot_path.topology").message;
     assert_contains(message, "call 100 of `step` differs from the first");
 }
+
+#[test]
+fn every_check_states_its_reach() {
+    for about in scrutineer::catalogue() {
+        assert!(!about.reach.is_empty(), "`{}` states no reach", about.name);
+    }
+}

@@ -79,7 +79,7 @@ fn a_long_linked_run_names_quick_on_standard_error() {
     const IS_CHILD: &str = "SCRUTINEER_TEST_IS_SLOW";
     if env::var_os(IS_CHILD).is_some() {
         let slow = from_fn(|seed| {
-            thread::sleep(Duration::from_secs(1));
+            thread::sleep(Duration::from_millis(200));
             seed
         });
         return kit().only("construct").generator(&slow).unwrap().assert_ok();

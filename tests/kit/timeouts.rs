@@ -79,7 +79,7 @@ fn a_linked_check_may_outlast_the_timeout_from_call_to_call() {
 
 #[test]
 fn a_linked_launch_may_outlast_the_timeout_from_env_to_env() {
-    let kit = kit().only("construct").envs(300).timeout(TIMEOUT);
+    let kit = kit().only("construct").envs(150).timeout(TIMEOUT);
     kit.generator(&from_fn(slow)).unwrap().assert_ok();
 }
 

@@ -32,6 +32,10 @@ pub(crate) fn check() -> Check<Units> {
              as the first of a process. In further processes the usual instance follows one that \
              differs in a single parameter, in its size, or in its seeds and inputs.",
         )
+        .reach(
+            "A valid env, two sizes and each parameter that has another value. For a loaded \
+             environment, the new processes get past the end of an episode.",
+        )
         .cure(
             "Keep settings and state in the instance. A `static`, or a cell in the plugin value, \
              is shared by them all. The key of a shared cache must hold all that its entry \

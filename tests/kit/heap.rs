@@ -130,7 +130,7 @@ fn linked_rust_that_reads_spare_capacity_fails() {
 fn linked_rust_that_reads_past_a_vector_fails() {
     const LINE: u32 = line!() + 2;
     let report = linked(|seed| {
-        let weights = vec![1_u64; 4];
+        let weights = std::hint::black_box(vec![1_u64; 4]);
         // SAFETY: none. It is the fault under test.
         seed ^ unsafe { black_box(weights.as_ptr()).wrapping_add(4).read_volatile() }
     });

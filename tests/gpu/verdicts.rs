@@ -32,7 +32,10 @@ fn assert_alike_on_both(report: &Report) {
         let name = &on_cpu.check;
         let runs_on_gpu =
             registry.get(name).is_ok_and(|check| check.belongs_on(DeviceKind::Cuda, &devices));
-        if runs_on_gpu {
+        // A driver starts threads of its own, so only the CPU shows that hot code does.
+        let is_for_the_cpu =
+            on_cpu.subject == "waits_between_launches" && name == "hot_path.blocking";
+        if runs_on_gpu && !is_for_the_cpu {
             assert_eq!(on_gpu(report, name).status, on_cpu.status, "{name}:\n{report}");
         }
     }

@@ -6,7 +6,8 @@ use std::{fmt, fs, mem, ptr};
 use super::{Aspect, SIGNALS};
 use crate::system::handles::FileId;
 
-const LIMITS: [(c_int, &str); 8] = [
+/// The limit of the stack is not among them, since NVRTC raises that whenever it compiles.
+const LIMITS: [(c_int, &str); 7] = [
     (libc::RLIMIT_AS as c_int, "RLIMIT_AS"),
     (libc::RLIMIT_CORE as c_int, "RLIMIT_CORE"),
     (libc::RLIMIT_CPU as c_int, "RLIMIT_CPU"),
@@ -14,7 +15,6 @@ const LIMITS: [(c_int, &str); 8] = [
     (libc::RLIMIT_FSIZE as c_int, "RLIMIT_FSIZE"),
     (libc::RLIMIT_NOFILE as c_int, "RLIMIT_NOFILE"),
     (libc::RLIMIT_NPROC as c_int, "RLIMIT_NPROC"),
-    (libc::RLIMIT_STACK as c_int, "RLIMIT_STACK"),
 ];
 const STREAMS: [(c_int, &str); 3] = [(0, "input"), (1, "output"), (2, "error")];
 const TIMERS: [c_int; 3] = [libc::ITIMER_REAL, libc::ITIMER_VIRTUAL, libc::ITIMER_PROF];

@@ -24,6 +24,14 @@ fn on_gpu<'a>(report: &'a Report, check: &str) -> &'a CheckResult {
         .unwrap_or_else(|| panic!("no result for {check} in\n{report}"))
 }
 
+/// Defects, each with a check that sees it only on the CPU. A driver starts threads of its own, and
+/// a GPU cannot run only a few envs of a huge batch.
+const SEEN_ONLY_ON_THE_CPU: [(&str, &str); 3] = [
+    ("waits_between_launches", "hot_path.blocking"),
+    ("envs_along_the_second_axis", "batch_independence.sizes"),
+    ("fixed_grid", "batch_independence.sizes"),
+];
+
 #[track_caller]
 fn assert_alike_on_both(report: &Report) {
     let registry = Units::registry();
@@ -32,9 +40,7 @@ fn assert_alike_on_both(report: &Report) {
         let name = &on_cpu.check;
         let runs_on_gpu =
             registry.get(name).is_ok_and(|check| check.belongs_on(DeviceKind::Cuda, &devices));
-        // A driver starts threads of its own, so only the CPU shows that hot code does.
-        let is_for_the_cpu =
-            on_cpu.subject == "waits_between_launches" && name == "hot_path.blocking";
+        let is_for_the_cpu = SEEN_ONLY_ON_THE_CPU.contains(&(&on_cpu.subject, name));
         if runs_on_gpu && !is_for_the_cpu {
             assert_eq!(on_gpu(report, name).status, on_cpu.status, "{name}:\n{report}");
         }

@@ -136,7 +136,7 @@ impl DeviceRun<'_> {
         let selection = &self.plan.checks.selection;
         let running = checks.iter().filter(|check| selection.runs(check.name()));
         let (lengthy, others): (Vec<&&Check<Units>>, Vec<_>) =
-            running.partition(|check| check.is_lengthy());
+            running.partition(|check| check.goes_with_lengthy(self.runner.plugin()));
         if self.device == DeviceKind::Cpu && !lengthy.is_empty() && !others.is_empty() {
             session.announce(lengthy.iter().map(|check| check.name().to_owned()).collect());
         }

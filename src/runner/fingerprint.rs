@@ -14,6 +14,7 @@ pub(crate) struct FingerprintJob(pub(super) FingerprintRequest);
 
 impl Job for FingerprintJob {
     const NAME: &str = "fingerprint";
+    const NEEDS_ISOLATION: bool = false;
 
     type Request = ();
     type Answer = Vec<Fingerprint>;

@@ -12,6 +12,7 @@ pub(crate) struct HeapJob(pub(super) HeapRequest);
 
 impl Job for HeapJob {
     const NAME: &str = "heap";
+    const NEEDS_ISOLATION: bool = false;
 
     type Request = ();
     type Answer = HeapReport;

@@ -24,6 +24,8 @@ pub(crate) trait Job: Serialize + DeserializeOwned + Sync {
     const NAME: &str;
     /// How a message calls what crashed or timed out during a request.
     const CULPRIT: &str = "the plugin";
+    /// Whether its checks judge the worker itself, and may start others.
+    const NEEDS_ISOLATION: bool = true;
 
     type Request: Serialize + DeserializeOwned + PartialEq + Send;
     type Answer: Serialize + DeserializeOwned + Send;

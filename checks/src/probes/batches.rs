@@ -48,7 +48,7 @@ pub(crate) fn no_valid_env(subject: &Subject<'_>) -> Finding {
 pub(crate) fn for_each_part(
     subject: &Subject<'_>,
     batch: &Batch,
-    mut visit: impl FnMut(&Snapshot),
+    mut visit: impl FnMut(Snapshot),
 ) -> Result<(), Finding> {
     let usual = subject.baseline(&subject.batches()[0])?;
     let usual_bytes = usual.snapshot.run_byte_len();
@@ -61,7 +61,7 @@ pub(crate) fn for_each_part(
         let part = batch.pick(start..batch.envs().min(start + part_envs));
         match spread.generate(&part) {
             Ok(snapshot) => {
-                visit(&snapshot);
+                visit(snapshot);
                 start += part.envs();
             }
             Err(finding) if is_too_many(&finding) && part.envs() > 1 => part_envs = part.envs() / 2,

@@ -55,17 +55,18 @@ pub(super) fn makes_long_runs(subject: &Subject<'_>) -> bool {
     }
 }
 
-/// For an environment, a number of steps that takes every env past the end of an episode, and past
-/// step `min_step`. For any other plugin, the usual steps.
-pub(crate) fn steps_past_an_end(subject: &Subject<'_>, min_step: usize) -> usize {
+/// For an environment, a number of steps that takes every env past the end of an episode. For any
+/// other plugin, the usual steps.
+pub(crate) fn steps_past_an_end(subject: &Subject<'_>) -> usize {
     let schedule = subject.schedule;
     let keeps_its_steps = subject.effort == Effort::Brief || schedule.is_driven_alike;
     if !subject.declaration().is_environment || keeps_its_steps {
         return schedule.steps;
     }
+    // `env.episodes` reports a drive that fails, so the run is not green.
     let Ok(drive) = Episodes::of(subject) else { return schedule.steps };
     let first_ends = drive.valid_envs().map(|env| drive.first_episode(env));
-    let last_end = first_ends.fold(min_step, usize::max);
+    let last_end = first_ends.max().unwrap_or(0);
     (last_end + STEPS_AFTER_AN_END).min(drive.steps).max(schedule.steps)
 }
 
@@ -81,7 +82,7 @@ pub(crate) fn long_variant<'a>(subject: &Subject<'a>) -> Result<Option<Subject<'
     let [first, second] = subject.batches();
     let (steps, batch) = if subject.declaration().is_environment {
         let drive = finished_drive(subject)?;
-        let steps = steps_past_an_end(subject, 0);
+        let steps = steps_past_an_end(subject);
         let mut envs: Vec<_> = drive.valid_envs().collect();
         envs.sort_by_key(|&env| std::cmp::Reverse(drive.first_episode(env)));
         (steps, first.pick(few_of(&envs, steps)))
@@ -121,11 +122,8 @@ pub(crate) fn past_an_end(
         return Ok(pass);
     }
     let Some(long) = long_variant(subject)? else { return Ok(pass) };
-    match check(&long) {
-        Ok(_) => note_long_run(subject, pass, long.envs(), long.schedule.steps),
-        Err(finding) if finding.is_skip() => Ok(pass),
-        Err(finding) => Err(finding),
-    }
+    check(&long)?;
+    note_long_run(subject, pass, long.envs(), long.schedule.steps)
 }
 
 /// Adds to a pass that so many envs were also followed for so many steps.

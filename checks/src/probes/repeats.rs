@@ -93,7 +93,7 @@ impl Rerun {
     ) -> Result<Self, Finding> {
         let batch = survey.batch(repeats.pairs());
         let (start, is_repeated) = if subject.is_component() {
-            let steps = steps_past_an_end(subject, 0);
+            let steps = steps_past_an_end(subject);
             by_seed_alone(subject, steps, |subject| play_first_episodes(subject, survey, &batch))?
         } else {
             (generate_again(subject, survey, &batch)?, true)

@@ -1,5 +1,6 @@
 //! Compares an env that starts again after a long history with a fresh one, over a long future.
 
+use scrutineer_host::Error;
 use scrutineer_host::device::{Call, Event};
 
 use super::compare::same_envs;
@@ -111,7 +112,10 @@ impl Restart {
             let Call::Work(op) = call else { continue };
             for (buffer, _) in op.buffers().filter(|&(_, is_written)| is_written) {
                 // A buffer that the step has freed again holds no state.
-                contents.extend(stream.read_bytes(buffer).ok());
+                match stream.read_bytes(buffer) {
+                    Err(Error::UseAfterFree { .. }) => {}
+                    bytes => contents.push(bytes?),
+                }
             }
         }
         Ok(contents)

@@ -1,5 +1,7 @@
 //! Runs many consecutive seeds once, and keeps little of each.
 
+use std::sync::{Arc, OnceLock};
+
 use super::batches::{for_each_part, usable_batches};
 use super::digests::with_all_frames;
 use super::episodes::by_seed_alone;
@@ -9,9 +11,10 @@ use super::places::{Place, datum_of_lane, datum_of_leaf, real_part};
 use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
+use crate::subject::config::Baseline;
 use crate::subject::snapshot::Snapshot;
 
-/// The seeds of a survey, unless too few of them are valid.
+/// The seeds of a survey, unless too few of them are valid. It is one past the largest block.
 pub(crate) const SURVEY_SEEDS: usize = 1025;
 /// With fewer pairs of valid neighbours, not even equal values are proof of anything.
 pub(crate) const MIN_PAIRS: usize = 64;
@@ -19,6 +22,8 @@ pub(crate) const MIN_PAIRS: usize = 64;
 const WANTED_ENVS: usize = 256;
 const WANTED_PAIRS: usize = 80;
 const MAX_SEEDS: usize = 32 * SURVEY_SEEDS;
+/// A run of up to this size is kept for other checks.
+const MAX_KEPT_BYTES: usize = 16 << 20;
 /// The steps that an environment takes.
 const STEPS: usize = 4;
 
@@ -35,6 +40,25 @@ pub(crate) struct Survey {
     pub(crate) columns: Vec<Column>,
     /// For each seed, what it gave if it is valid.
     pub(crate) envs: Vec<Option<Surveyed>>,
+}
+
+/// The run of a survey's first seeds, if they were one batch.
+#[derive(Default)]
+struct WholeRun(OnceLock<Arc<Baseline>>);
+
+fn keep_if_whole(subject: &Subject<'_>, part: Snapshot) {
+    // With no inputs to choose from, its seeds are all that tell one batch from another.
+    let has_only_seeds = !subject.is_component() && subject.unit().samples() <= 1;
+    if has_only_seeds && part.batch().envs() == SURVEY_SEEDS && part.byte_len() <= MAX_KEPT_BYTES {
+        let baseline = Baseline { config: part.batch().into(), snapshot: part };
+        let _ = subject.cache.get_or_default::<WholeRun>().0.set(Arc::new(baseline));
+    }
+}
+
+/// What a survey's instance gave for `batch`, if one has run just those seeds.
+pub(crate) fn surveyed_run(subject: &Subject<'_>, batch: &Batch) -> Option<Arc<Baseline>> {
+    let run = subject.cache.get_or_default::<WholeRun>().0.get()?;
+    (run.config.batch.seeds() == batch.seeds()).then(|| Arc::clone(run))
 }
 
 /// What one valid env gave.
@@ -83,7 +107,10 @@ impl Survey {
         let all_seeds = 1_usize.checked_shl(subject.declaration().seed_bits).unwrap_or(usize::MAX);
         let batch = self.batch(self.envs.len()..all_seeds.min(self.envs.len() + seeds));
         let ran = by_seed_alone(subject, STEPS, |subject| {
-            for_each_part(&with_all_frames(subject), &batch, |part| self.add(subject, part))
+            for_each_part(&with_all_frames(subject), &batch, |part| {
+                self.add(subject, &part);
+                keep_if_whole(subject, part);
+            })
         });
         // The usual batches ran, so this is a fault of a rare seed or of a large batch.
         ran.map_err(|finding| {

@@ -5,8 +5,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use scrutineer_host::DeviceKind;
-use scrutineer_sdk::Declaration;
 use scrutineer_sdk::abi::panic_message;
+use scrutineer_sdk::{Declaration, Kind};
 use serde::Serialize;
 
 use super::{Judgement, Outcome, Pass};
@@ -99,6 +99,7 @@ struct Tags {
     is_prerequisite: bool,
     runs_subject: bool,
     is_lengthy: bool,
+    makes_survey: bool,
     needs_poison: bool,
     only_device: Option<DeviceKind>,
     soak_role: Option<SoakRole>,
@@ -125,6 +126,7 @@ impl<C: Contract> Check<C> {
             is_prerequisite: false,
             runs_subject: true,
             is_lengthy: false,
+            makes_survey: false,
             needs_poison: false,
             only_device: None,
             soak_role: None,
@@ -215,6 +217,12 @@ impl<C: Contract> Check<C> {
         self
     }
 
+    /// Says that the check runs the consecutive seeds that a lengthy one needs too.
+    pub(crate) fn surveying(mut self) -> Self {
+        self.tags.makes_survey = true;
+        self
+    }
+
     /// Lets `wrapper` run the body.
     pub(crate) fn wrapped(self, wrapper: Wrapper<C>) -> Self {
         let Self { about, tags, body } = self;
@@ -250,6 +258,13 @@ impl<C: Contract> Check<C> {
     #[doc(hidden)]
     pub fn is_lengthy(&self) -> bool {
         self.tags.is_lengthy
+    }
+
+    /// Whether the check of `plugin` is best run by the worker that has the lengthy ones.
+    #[doc(hidden)]
+    pub fn goes_with_lengthy(&self, plugin: &Declaration) -> bool {
+        // The checks of a component share its long runs, and not its survey.
+        self.is_lengthy() || (self.tags.makes_survey && plugin.kind != Kind::Component)
     }
 
     /// The check's part in a soak, if it has one.

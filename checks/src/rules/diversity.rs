@@ -53,7 +53,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
     if !subject.declaration().seeded {
         skip!("declared unseeded");
     }
-    let collisions = by_seed_alone(subject, steps_past_an_end(subject, 0), judge_collisions)?;
+    let collisions = by_seed_alone(subject, steps_past_an_end(subject), judge_collisions)?;
     let mut pass = if subject.effort == Effort::Full {
         judge_survey(subject)?
     } else {

@@ -45,7 +45,7 @@ impl Check<Units> {
 fn with_whole_episodes<'a>(subject: &Subject<'a>) -> Subject<'a> {
     let mut variant = with_digests(subject);
     if subject.declaration().is_environment && subject.schedule.undisturbed_steps.is_none() {
-        variant.schedule.set_undisturbed_steps(steps_past_an_end(subject, 0));
+        variant.schedule.set_undisturbed_steps(steps_past_an_end(subject));
         variant.forget_runs();
     }
     variant

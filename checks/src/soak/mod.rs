@@ -244,7 +244,7 @@ fn with_whole_episodes(subject: Subject<'_>) -> Result<Subject<'_>, Finding> {
     let mut variant = with_digests(&subject);
     // If the drive fails, it is unknown where the episodes end.
     Episodes::of(&variant)?;
-    let steps = steps_past_an_end(&variant, 0);
+    let steps = steps_past_an_end(&variant);
     variant.schedule.set_undisturbed_steps(steps);
     Ok(variant)
 }

@@ -1,12 +1,10 @@
 //! A run of the subject with its heap watched, as one process asks it of another.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::Subject;
 use super::batch::Batch;
-use super::snapshot::Snapshot;
+use super::process::Fingerprint;
 use crate::registry::{Finding, Location};
 use crate::system::heap::Plan;
 
@@ -82,19 +80,12 @@ pub(crate) struct DescribedBlock {
     pub(crate) at: Location,
 }
 
-/// For each env of a run, a digest of each channel.
-pub(crate) type Digests = Vec<BTreeMap<String, u64>>;
-
-pub(crate) fn digests_of(snapshot: &Snapshot) -> Digests {
-    (0..snapshot.batch().envs()).map(|env| snapshot.parts(env)).collect()
-}
-
 /// What the instances of a run gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Results {
-    pub(crate) legs: Vec<Digests>,
+    pub(crate) legs: Vec<Fingerprint>,
     /// What the first leg gave beside larger instances, if it ran there.
-    pub(crate) beside_neighbours: Option<Digests>,
+    pub(crate) beside_neighbours: Option<Fingerprint>,
 }
 
 impl Results {
@@ -102,7 +93,7 @@ impl Results {
     pub(crate) fn paired<'r>(
         &'r self,
         other: &'r Self,
-    ) -> impl Iterator<Item = (usize, (&'r Digests, &'r Digests))> {
+    ) -> impl Iterator<Item = (usize, (&'r Fingerprint, &'r Fingerprint))> {
         let theirs = other.beside_neighbours.as_ref().unwrap_or(&other.legs[0]);
         let beside_neighbours = self.beside_neighbours.as_ref().map(|ours| (0, (ours, theirs)));
         self.legs.iter().zip(&other.legs).enumerate().chain(beside_neighbours)

@@ -14,6 +14,22 @@ use super::{calls, clock, floats};
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Variation(pub(crate) usize);
 
+/// Readies this process for the one library that it is for.
+pub fn prepare_for_library(variation: Option<Variation>) {
+    calls::prepare_worker();
+    if let Some(variation) = variation {
+        variation.apply();
+    }
+}
+
+/// Runs `load`, which opens that library.
+pub fn load_without_traps<T>(load: impl FnOnce() -> T) -> T {
+    let library = load();
+    // Traps would crash the kit's own arithmetic, and so fail checks that are not about them.
+    floats::turn_traps_off();
+    library
+}
+
 impl Variation {
     fn apply(self) {
         let Self(index) = self;
@@ -38,18 +54,12 @@ pub struct LoadingEffects {
 }
 
 impl LoadingEffects {
-    /// Runs `load`, which opens the one library that this process is for.
-    pub fn of<T>(variation: Option<Variation>, load: impl FnOnce() -> T) -> (T, Self) {
-        calls::prepare_worker();
-        if let Some(variation) = variation {
-            variation.apply();
-        }
+    /// As [`load_without_traps`], and notes what changes meanwhile.
+    pub fn of<T>(load: impl FnOnce() -> T) -> (T, Self) {
         let before = ProcessState::now();
-        let library = load();
-        let changes = ProcessState::now().changes_since(&before);
-        // Traps would crash the kit's own arithmetic, and so fail checks that are not about them.
-        floats::turn_traps_off();
-        (library, Self { changes, state_after: Arc::new(ProcessState::now()) })
+        let (library, after) = load_without_traps(|| (load(), ProcessState::now()));
+        let changes = after.changes_since(&before);
+        (library, Self { changes, state_after: Arc::new(after.with_present_float_mode()) })
     }
 }
 

@@ -74,6 +74,11 @@ impl ProcessState {
         }
     }
 
+    /// The state with the thread's present mode for floats.
+    pub(crate) fn with_present_float_mode(self) -> Self {
+        Self { float_mode: FloatMode::now(), ..self }
+    }
+
     /// What was done since `before`.
     pub(crate) fn changes_since(&self, before: &Self) -> Vec<Change> {
         let mut changes = Vec::new();

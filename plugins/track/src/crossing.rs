@@ -53,16 +53,30 @@ pub(crate) fn crosses_itself(points: &[Vec2], boxes: &mut [[f32; 4]]) -> bool {
         let previous_run = run.saturating_sub(1);
         let can_skip_nearest = goes_one_way(points, previous_run * EDGES_PER_RUN, end);
         let runs_to_test = if can_skip_nearest { previous_run } else { run + 1 };
+        // Most runs meet no other, which a loop without branches finds out fastest.
+        let mut meetings = 0;
+        for &earlier_box in &boxes[..runs_to_test] {
+            meetings += boxes_meet(earlier_box, low, high) as u32;
+        }
+        if meetings == 0 {
+            continue;
+        }
         for earlier in 0..runs_to_test {
-            let [left, bottom, right, top] = boxes[earlier];
-            let boxes_meet =
-                (left <= high.x) & (low.x <= right) & (bottom <= high.y) & (low.y <= top);
-            if boxes_meet && runs_cross(points, first, end, earlier * EDGES_PER_RUN) {
+            let is_near = boxes_meet(boxes[earlier], low, high);
+            if is_near && runs_cross(points, first, end, earlier * EDGES_PER_RUN) {
                 return true;
             }
         }
     }
     false
+}
+
+/// Whether a box meets the one whose corners are `low` and `high`.
+#[device]
+#[inline]
+fn boxes_meet(sides: [f32; 4], low: Vec2, high: Vec2) -> bool {
+    let [left, bottom, right, top] = sides;
+    (left <= high.x) & (low.x <= right) & (bottom <= high.y) & (low.y <= top)
 }
 
 /// Whether each of the edges `first..end` leads further along their chord, so that no two can meet.

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use scrutineer_checks::internal::{
     Fingerprint, FingerprintRequest, HeapReport, HeapRequest, Isolation, LoadingEffects,
-    loaded_libraries, watch_heap_of_worker,
+    load_without_traps, loaded_libraries, prepare_for_library, watch_heap_of_worker,
 };
 use scrutineer_checks::{Batch, Finding, Subject};
 use scrutineer_host::DeviceKind;
@@ -27,6 +27,7 @@ use crate::runner::{Context, Extras, FingerprintJob, HeapJob, Job, JobError, Ses
 /// A job that a worker can be asked for by name.
 pub(crate) struct KnownJob {
     name: &'static str,
+    needs_isolation: bool,
     /// Takes the job as JSON, and does what it needs done before a library is loaded.
     prepare: fn(&str, DeviceKind) -> io::Result<()>,
     /// Takes the job as JSON, and answers its requests.
@@ -35,7 +36,12 @@ pub(crate) struct KnownJob {
 
 impl KnownJob {
     pub(crate) fn of<J: Job>() -> Self {
-        Self { name: J::NAME, prepare: prepare_job::<J>, serve: serve_job::<J> }
+        Self {
+            name: J::NAME,
+            needs_isolation: J::NEEDS_ISOLATION,
+            prepare: prepare_job::<J>,
+            serve: serve_job::<J>,
+        }
     }
 }
 
@@ -90,8 +96,8 @@ fn load(source: &PluginSource, socket: &Socket<'_>) -> io::Result<Extension<'sta
 fn list(source: &PluginSource, socket: &Socket<'_>) -> io::Result<()> {
     // A stray write while it loads is for `memory.bounds` to report, with its line.
     watch_heap_of_worker(DeviceKind::Cpu);
-    let (library, _) = LoadingEffects::of(None, || load(source, socket));
-    let library = library?;
+    prepare_for_library(None);
+    let library = load_without_traps(|| load(source, socket))?;
     let plugins = library.plugins.iter().map(|plugin| plugin.declare()).collect();
     socket.send(&Listing { plugins, libraries: new_libraries(&mut HashSet::new()) })
 }
@@ -106,8 +112,14 @@ fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::R
     // The job is read first, so that the kit is never kept sending while a library hangs.
     let job_json = socket.receive_line()?;
     (job.prepare)(&job_json, assignment.device)?;
-    let (library, loading) =
-        LoadingEffects::of(assignment.variation, || load(&assignment.source, socket));
+    prepare_for_library(assignment.variation);
+    let load_source = || load(&assignment.source, socket);
+    let (library, loading) = if job.needs_isolation {
+        let (library, loading) = LoadingEffects::of(load_source);
+        (library, Some(loading))
+    } else {
+        (load_without_traps(load_source), None)
+    };
     let library = library?;
 
     let plugin = match assignment.source {
@@ -152,7 +164,8 @@ fn serve_job<J: Job>(json: &str, context: &Context<'_>, socket: &mut Socket<'_>)
 
 /// Says that this process is a worker, which one plugin has to itself. Only a worker makes one.
 pub(in crate::runner) struct OwnProcess {
-    loading: LoadingEffects,
+    /// This is `None` for a job that needs no isolation.
+    loading: Option<LoadingEffects>,
     assignment: Assignment,
 }
 
@@ -167,9 +180,10 @@ impl OwnProcess {
         let batches = subject.searched_batches().or(self.batches()).cloned();
         let assignment = Assignment { batches, ..self.assignment.clone() };
         let subject = if assignment.on_one_thread { subject.on_one_thread() } else { subject };
+        let Some(loading) = self.loading.clone() else { return subject };
         let heap_assignment = assignment.clone();
         let isolation = Isolation {
-            loading: self.loading.clone(),
+            loading,
             run_in_new_process: Box::new(move |request| {
                 run_in_new_process(&assignment, request).map_err(JobError::into_any_finding)
             }),

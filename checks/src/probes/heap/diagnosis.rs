@@ -166,7 +166,7 @@ impl<'s> Diagnosis<'s> {
 
     fn difference(&self, got: &Results, want: &Results) -> Option<Finding> {
         for (leg, (got, want)) in got.paired(want) {
-            for (env, (got, want)) in got.iter().zip(want).enumerate() {
+            for (env, (got, want)) in got.0.iter().zip(&want.0).enumerate() {
                 let Some(&part) = differing_parts(got, want).first() else { continue };
                 let batch = &self.legs[leg].batch;
                 let message = format!("`{part}` of {} differs", self.subject.name_env(batch, env));

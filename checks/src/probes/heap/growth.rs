@@ -44,7 +44,8 @@ pub(crate) fn require_bounded_heap(subject: &Subject<'_>, batch: &Batch) -> Resu
     let at_first = instance.held_bytes();
     let mut rounds = first_look;
     loop {
-        let (earlier_rounds, earlier_bytes) = (instance.rounds, instance.held_bytes());
+        let earlier_rounds = instance.rounds;
+        let earlier_bytes = instance.held_bytes();
         instance.go_to(rounds, false)?;
         let bytes = instance.held_bytes();
         if bytes < earlier_bytes + (rounds - earlier_rounds) {

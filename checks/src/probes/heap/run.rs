@@ -9,8 +9,8 @@ use crate::probes::refusal::is_host_driven;
 use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::effort::Effort;
-use crate::subject::heap_run::{Digests, HeapReport, HeapRequest, Leg, Results, digests_of};
-use crate::subject::process::Isolation;
+use crate::subject::heap_run::{HeapReport, HeapRequest, Leg, Results};
+use crate::subject::process::{Fingerprint, Isolation};
 use crate::subject::trial::Trial;
 use crate::system::heap::{self, Seen};
 use crate::system::other_threads;
@@ -87,7 +87,7 @@ fn play(subject: &Subject<'_>, request: &HeapRequest) -> Result<Results, Finding
     let subject = &with_digests(subject);
     let mut legs = Vec::new();
     for leg in &request.legs {
-        legs.push(digests_of(&leg.variant(subject).generate(&leg.batch)?));
+        legs.push(Fingerprint::of(&leg.variant(subject).generate(&leg.batch)?));
     }
     let mut beside_neighbours = None;
     if request.has_neighbours {
@@ -100,7 +100,7 @@ fn play(subject: &Subject<'_>, request: &HeapRequest) -> Result<Results, Finding
 
 /// Plays and records an instance, builds larger ones, and replays the first. Memory that all
 /// instances share has then been moved, while the first or its graph may hold the old address.
-fn play_beside_neighbours(subject: &Subject<'_>, leg: &Leg) -> Result<Digests, Finding> {
+fn play_beside_neighbours(subject: &Subject<'_>, leg: &Leg) -> Result<Fingerprint, Finding> {
     let usual = leg.variant(subject);
     let batch = &leg.batch;
     let device = usual.devices.blocking()?;
@@ -121,5 +121,5 @@ fn play_beside_neighbours(subject: &Subject<'_>, leg: &Leg) -> Result<Digests, F
         let largest_batch = further_batch(subject, most_envs);
         drop(Trial::new(&larger, &subject.devices.blocking()?, &largest_batch));
     }
-    Ok(digests_of(&first.play()?))
+    Ok(Fingerprint::of(&first.play()?))
 }

@@ -8,7 +8,8 @@ use crate::registry::{Finding, Judgement, Pass};
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::effort::Effort;
-use crate::subject::heap_run::{Leg, Results, digests_of};
+use crate::subject::heap_run::{Leg, Results};
+use crate::subject::process::Fingerprint;
 
 /// A seed may take a path of its own, or read a part of a table that others do not.
 const FURTHER_SEEDS: usize = 256;
@@ -59,7 +60,7 @@ impl Workload {
         let mut results = Results { legs: Vec::new(), beside_neighbours: None };
         for (variant, batch) in runs {
             legs.push(Leg::of(variant, batch));
-            results.legs.push(digests_of(&variant.baseline(batch)?.snapshot));
+            results.legs.push(Fingerprint::of(&variant.baseline(batch)?.snapshot));
         }
         let long_leg = long.map(|long| long.map(|long| (long.envs(), long.schedule.steps)));
         Ok((Self { legs, long_leg }, results))

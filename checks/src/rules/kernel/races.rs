@@ -8,6 +8,7 @@ use crate::registry::{Check, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
+use crate::subject::effort::Effort;
 use crate::subject::trial::Trial;
 
 pub(crate) fn check() -> Check<Units> {
@@ -45,12 +46,16 @@ fn run(subject: &Subject<'_>) -> Judgement {
     if tracked.is_empty() {
         skip!("its kernels cannot be tracked: see `kernel.order`");
     }
-    // A device that tracks accesses gives an error at the first race.
-    for batch in &subject.batches()[..subject.effort.variety()] {
-        Trial::new(subject, &device, batch)?.play()?;
+    let with_whole = tracked.iter().filter(|kernel| takes_whole(kernel)).count();
+    // A brief subject has one batch, whose trace shows all the kernels that it launches.
+    let cannot_race = with_whole == 0 && subject.effort == Effort::Brief;
+    if !cannot_race {
+        // A device that tracks accesses gives an error at the first race.
+        for batch in &subject.batches()[..subject.effort.variety()] {
+            Trial::new(subject, &device, batch)?.play()?;
+        }
     }
 
-    let with_whole = tracked.iter().filter(|kernel| takes_whole(kernel)).count();
     let untracked = kernels.len() - tracked.len();
     let mut note = format!("{}, {with_whole} with a `Whole`", counted(tracked.len(), "kernel"));
     if untracked > 0 {

@@ -26,7 +26,9 @@ pub fn watch_heap_of_worker(device: DeviceKind) {
 pub fn run_over_watched_heap(check: &Check<Units>, subject: &Subject<'_>) -> Judgement {
     // The first check makes a linked plugin's lasting blocks, and the lengthy ones reach furthest.
     let is_first = check.name() == construct::NAME;
-    let is_worth_it = subject.process.isolation.is_some() || is_first || check.is_lengthy();
+    let is_worth_it = subject.process.isolation.is_some()
+        || is_first
+        || check.goes_with_lengthy(subject.declaration());
     if !is_worth_it || !can_be_watched(subject)? {
         return check.run(subject);
     }

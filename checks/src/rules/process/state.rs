@@ -1,5 +1,7 @@
 //! The check `process.state`: the plugin leaves the settings of its process as they were.
 
+use std::sync::Arc;
+
 use scrutineer_host::DeviceKind;
 
 use crate::probes::long_runs::{LongPair, finished_drive};
@@ -66,9 +68,8 @@ fn judge_setting(subject: &Subject<'_>) -> Judgement {
     let mut watch = Watch::new(subject)?;
     watch.compare();
     let verdict = watch.expect_no_change();
-    let now = ProcessState::now();
     for change in &watch.by_running {
-        watch.before.restore(change.aspect, &now);
+        watch.before.restore(change.aspect, &ProcessState::now());
         calls::forget_changes_of(change.aspect);
     }
     verdict.map(|()| Pass::new("unchanged"))
@@ -77,7 +78,7 @@ fn judge_setting(subject: &Subject<'_>) -> Judgement {
 /// Collects the changes that are the subject's.
 struct Watch<'s> {
     subject: &'s Subject<'s>,
-    before: ProcessState,
+    before: Arc<ProcessState>,
     by_running: Vec<Change>,
     comparisons: usize,
 }
@@ -86,10 +87,10 @@ impl<'s> Watch<'s> {
     fn new(subject: &'s Subject<'s>) -> Result<Self, Finding> {
         let is_cpu = subject.devices.kind()? == DeviceKind::Cpu;
         let before = match &subject.process.isolation {
-            None => ProcessState::clone(&subject.process.first_state),
-            Some(isolation) if is_cpu => ProcessState::clone(&isolation.loading.state_after),
+            None => Arc::clone(&subject.process.first_state),
+            Some(isolation) if is_cpu => Arc::clone(&isolation.loading.state_after),
             // A GPU's driver may have changed the process as it started, so that does not count.
-            Some(_) => ProcessState::now(),
+            Some(_) => Arc::new(ProcessState::now()),
         };
         Ok(Self { subject, before, by_running: Vec::new(), comparisons: 0 })
     }

@@ -240,7 +240,7 @@ impl Trials {
         let mut arrays = Vec::new();
         for_each_part(&with_all_frames(subject), &batch, |part| {
             layouts = part.layouts().cloned().collect();
-            arrays.extend((0..part.batch().envs()).map(|env| arrays_of_env(part, env)));
+            arrays.extend((0..part.batch().envs()).map(|env| arrays_of_env(&part, env)));
         })?;
         Ok(Self { batch, layouts, arrays })
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use scrutineer_sdk::{Element, ElementType};
 
 use super::value::require_legal;
-use super::{Device, Dimensions, Handle, Queue, Reservation};
+use super::{Device, Dimensions, Handle, Op, Queue, Reservation, Value, Work};
 use crate::error::require;
 use crate::id::unique_id;
 use crate::scope::ToCode;
@@ -213,7 +213,7 @@ impl Buffer {
     pub(super) fn mark_fences(&self, queue: &dyn Queue) -> Result<()> {
         let mark = self.allocation.reservation.fence_mark;
         for fence in self.fences() {
-            queue.upload(&fence, &vec![mark; fence.byte_len()])?;
+            queue.submit(Work::new(Op::Fill(fence, Value::of(mark)), None)?)?;
         }
         queue.synchronize()
     }

@@ -8,7 +8,7 @@ use super::handle::{check_buffer, check_status};
 use super::{Builder, Handle};
 use crate::data::{Buffer, Carry, Channel, ChannelInfo, Element, ElementType};
 use crate::error::{Error, Result};
-use crate::ffi::c_string;
+use crate::ffi::{CText, c_string};
 use crate::raw::{ScrBuffer, ScrChannel, ScrChannelInfo, ScrSite};
 
 impl Handle {
@@ -126,7 +126,7 @@ impl Handle {
     pub(super) fn describe(&self, port: Option<&str>, index: usize) -> Result<Option<ChannelInfo>> {
         let site = ScrSite::caller();
         let port = port.map(c_string).transpose()?;
-        let port = port.as_deref().map_or(ptr::null(), CStr::as_ptr);
+        let port = port.as_ref().map_or(ptr::null(), CText::as_ptr);
         let mut info = ScrChannelInfo::none();
         // SAFETY: see the module's note.
         check_status(unsafe { (self.host().describe)(&self.raw, site, port, index, &mut info) })?;

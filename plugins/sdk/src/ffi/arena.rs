@@ -1,21 +1,23 @@
 //! Owns the strings and arrays that the records of the ABI point to.
 
 use std::any::Any;
-use std::ffi::{CString, c_char};
+use std::ffi::c_char;
 use std::ptr;
 
-use crate::error::{Error, Result};
+use super::c_text::require_no_nul;
+use crate::error::Result;
 use crate::raw::ScrNames;
 
-pub(crate) fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|_| Error::Failed(format!("{text:?} holds a NUL byte: remove it")))
-}
+/// Strings share blocks of this size, since the kit watches each block that a plugin allocates.
+const TEXT_BLOCK_BYTES: usize = 1024;
 
 /// Keeps strings and arrays alive while pointers to them are in use.
 #[derive(Debug, Default)]
 pub(crate) struct Arena {
     /// Each is a `Vec`, whose elements stay where they are when the arena moves.
     arrays: Vec<Box<dyn Any>>,
+    /// The block that takes the next string. It never grows past its capacity, so it never moves.
+    text: Vec<u8>,
 }
 
 impl Arena {
@@ -25,7 +27,9 @@ impl Arena {
 
     pub(crate) fn keep_array<T: 'static>(&mut self, array: Vec<T>) -> *const T {
         let pointer = array.as_ptr();
-        self.arrays.push(Box::new(array));
+        if !array.is_empty() {
+            self.arrays.push(Box::new(array));
+        }
         pointer
     }
 
@@ -41,8 +45,17 @@ impl Arena {
 
     /// Keeps a terminated copy of `text`.
     pub(crate) fn keep(&mut self, text: &str) -> Result<*const c_char> {
-        let bytes = c_string(text)?.into_bytes_with_nul();
-        Ok(self.keep_array(bytes).cast())
+        require_no_nul(text)?;
+        let room = self.text.capacity() - self.text.len();
+        if room <= text.len() {
+            let empty_block = Vec::with_capacity(TEXT_BLOCK_BYTES.max(text.len() + 1));
+            let full_block = std::mem::replace(&mut self.text, empty_block);
+            self.keep_array(full_block);
+        }
+        let start = self.text.len();
+        self.text.extend_from_slice(text.as_bytes());
+        self.text.push(0);
+        Ok(self.text.as_ptr().wrapping_add(start).cast())
     }
 
     /// Keeps a terminated copy of `text`, or gives null if there is none.

@@ -61,7 +61,7 @@ impl Registration {
     /// A kernel with no code yet. `argument_names` may be empty.
     fn new<S: Signature>(name: &str, argument_names: &[&str]) -> Result<Self> {
         let mut arena = Arena::default();
-        let mut slots = Vec::new();
+        let mut slots = Vec::with_capacity(S::SLOTS.len());
         for (index, &(element, access)) in S::SLOTS.iter().enumerate() {
             let name = arena.keep_optional(argument_names.get(index).copied())?;
             slots.push(ScrSlot { name, element: element.code(), access });

@@ -12,6 +12,7 @@ use crate::probes::compare::{
     REPEATS_BEFORE_BLAME, difference_on_repeat, matches_baseline, same_envs,
 };
 use crate::probes::locate::first_bad_value;
+use crate::probes::survey::{SURVEY_SEEDS, surveyed_run};
 use crate::registry::{Finding, FindingKind, counted};
 use crate::rules::determinism;
 use crate::rules::output::finite;
@@ -22,8 +23,8 @@ use crate::subject::config::Baseline;
 use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
 
-/// One past the largest block.
-pub(super) const SEEDS: usize = 1025;
+/// As many as a survey has, so that one run can serve both.
+pub(super) const SEEDS: usize = SURVEY_SEEDS;
 /// One past a warp.
 const SMALL_BATCH: usize = 33;
 
@@ -112,18 +113,21 @@ fn run_part(
     let mut largest = brief.baseline(&batch_of(brief, 1))?;
     let small = (SMALL_BATCH < envs).then_some(SMALL_BATCH);
     for size in small.into_iter().chain([envs]) {
-        largest = run_larger(brief, size, &largest).map_err(|finding| explained(size, finding))?;
+        largest = run_larger(subject, brief, size, &largest)
+            .map_err(|finding| explained(size, finding))?;
     }
     Ok(largest)
 }
 
 /// Runs `envs` envs, the first of which must be like those of `smaller`.
 fn run_larger(
+    subject: &Subject<'_>,
     brief: &Subject<'_>,
     envs: usize,
     smaller: &Baseline,
 ) -> Result<Arc<Baseline>, Finding> {
-    let larger = brief.baseline(&batch_of(brief, envs))?;
+    let batch = batch_of(brief, envs);
+    let larger = surveyed_run(subject, &batch).map_or_else(|| brief.baseline(&batch), Ok)?;
     let pairs = same_envs(&smaller.snapshot);
     brief.expect_same(&larger.snapshot, smaller, pairs, "it differs from a smaller batch")?;
     Ok(larger)

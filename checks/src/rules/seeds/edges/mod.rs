@@ -49,7 +49,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
-    by_seed_alone(subject, steps_past_an_end(subject, 0), judge)
+    by_seed_alone(subject, steps_past_an_end(subject), judge)
 }
 
 fn judge(subject: &Subject<'_>) -> Judgement {

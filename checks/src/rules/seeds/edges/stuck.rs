@@ -74,7 +74,7 @@ pub(super) fn expect_none_stuck(at_edges: &Subject<'_>, space: SeedSpace) -> Res
         for_each_part(at_edges, &space.batch(seeds.by_ref().take(round)), |part| {
             for env in part.valid_envs() {
                 valid += 1;
-                let arrays = varieties(part, env);
+                let arrays = varieties(&part, env);
                 suspects.retain(|suspect| {
                     let distinct = arrays.get(&suspect.array).map_or(0, |one| one.distinct.len());
                     distinct >= suspect.required_variety()

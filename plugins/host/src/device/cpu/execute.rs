@@ -38,14 +38,16 @@ pub(super) fn run(work: &Work, mode: &Mode) -> Result<()> {
     {
         return Ok(());
     }
+    let mut locked = Locked::default();
     match work.op() {
         Op::Fill(buffer, value) => with_bytes(buffer, |bytes| fill(bytes, value.bytes())),
         Op::Copy(transfer) => {
-            copy(transfer, &Locked::new(work.op().buffers())?);
+            locked.lock(work.op().buffers())?;
+            copy(transfer, &locked);
             Ok(())
         }
         Op::Launch(launch) => {
-            let locked = Locked::new(work.op().buffers())?;
+            locked.lock(work.op().buffers())?;
             let views = &locked.views(launch);
             let seeds = seeds_of_plain_code(launch, &locked);
             let ready = ReadyLaunch { work, launch, views, seeds };
@@ -61,6 +63,9 @@ pub(super) fn run(work: &Work, mode: &Mode) -> Result<()> {
 
 /// Doubles the filled part, so that every element size runs at the speed of `memcpy`.
 fn fill(bytes: &mut [u8], element: &[u8]) {
+    if let [byte] = element {
+        return bytes.fill(*byte);
+    }
     let mut filled = element.len().min(bytes.len());
     bytes[..filled].copy_from_slice(&element[..filled]);
     while filled < bytes.len() {

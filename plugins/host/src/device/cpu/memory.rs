@@ -137,7 +137,8 @@ pub(super) struct Views(pub(super) SmallVec<[ScrView; INLINE_ARGS]>);
 // SAFETY: the threads of a launch touch what they share only as the kernel's slots allow.
 unsafe impl Sync for Views {}
 
-/// The allocations of some work, locked.
+/// The allocations of some work, locked. It is large, so it is filled where it stands.
+#[derive(Default)]
 pub(super) struct Locked<'a>(SmallVec<[Lock<'a>; INLINE_ALLOCATIONS]>);
 
 /// One locked allocation.
@@ -170,17 +171,17 @@ impl<'a> Lock<'a> {
 }
 
 impl<'a> Locked<'a> {
-    /// Locks the allocations of `buffers`, each of which comes with whether it may be written.
-    pub(super) fn new(buffers: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<Self> {
-        let mut buffers: SmallVec<[_; INLINE_USES]> = buffers.collect();
+    /// Locks the allocations of these buffers, each of which comes with whether it may be written.
+    pub(super) fn lock(&mut self, uses: impl Iterator<Item = (&'a Buffer, bool)>) -> Result<()> {
+        let mut buffers = SmallVec::<[_; INLINE_USES]>::new();
+        buffers.extend(uses);
         // One order for all threads rules out deadlock. A write comes first, and so is kept.
         buffers.sort_unstable_by_key(|(buffer, is_written)| (buffer.allocation_id(), !is_written));
         buffers.dedup_by_key(|(buffer, _)| buffer.allocation_id());
-        let mut locks = SmallVec::new();
         for &(buffer, is_written) in &buffers {
-            locks.push(Lock::new(buffer, is_written)?);
+            self.0.push(Lock::new(buffer, is_written)?);
         }
-        Ok(Self(locks))
+        Ok(())
     }
 
     /// The address of the first element of `buffer`.

@@ -90,7 +90,8 @@ impl<'a> Tiled<'a> {
         for step in &self.steps {
             step.work.require_live()?;
         }
-        let locked = Locked::new(self.steps.iter().flat_map(|step| step.work.op().buffers()))?;
+        let mut locked = Locked::default();
+        locked.lock(self.steps.iter().flat_map(|step| step.work.op().buffers()))?;
         let views: PerLaunch<_> = self.steps.iter().map(|step| locked.views(step.launch)).collect();
         let tile_envs = self.tile_envs(pool);
         let progress = Progress::current();

@@ -66,6 +66,7 @@ pub mod internal {
     pub use crate::subject::heap_run::{HeapReport, HeapRequest};
     pub use crate::subject::process::{Fingerprint, FingerprintRequest, Isolation};
     pub use crate::system::are_hooks_live;
+    pub use crate::system::calls::unwatched;
     pub use crate::system::libraries::loaded_libraries;
     pub use crate::system::loading::{
         LoadingEffects, Variation, load_without_traps, prepare_for_library,

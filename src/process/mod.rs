@@ -70,13 +70,20 @@ impl Child {
         }
     }
 
+    /// Kills the process without waiting for it, so that several can end at once.
+    pub(crate) fn begin_to_kill(&self) {
+        if !self.is_killed {
+            let leader = self.guardian.as_ref().unwrap_or(&self.process);
+            let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
+        }
+    }
+
     pub(crate) fn kill(&mut self) {
         if self.is_killed {
             return;
         }
+        self.begin_to_kill();
         self.is_killed = true;
-        let leader = self.guardian.as_ref().unwrap_or(&self.process);
-        let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
         if let Some(guardian) = &mut self.guardian {
             kill_and_reap(guardian);
         }

@@ -15,6 +15,7 @@ pub(crate) mod fields;
 pub(crate) mod fingerprint;
 pub(crate) mod footprint;
 pub(crate) mod heap;
+pub(crate) mod hostile_run;
 pub(crate) mod labels;
 pub(crate) mod large_batch;
 pub(crate) mod leftovers;

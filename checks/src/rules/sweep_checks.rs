@@ -1,9 +1,18 @@
 //! Holds a variant of the subject to the rules of other checks.
 
 use super::{Units, determinism, memory};
+use crate::probes::hostile_run::survives_hostile_run;
 use crate::probes::trace::Trace;
 use crate::registry::{Check, Finding, FindingKind, SweepRole};
 use crate::subject::Subject;
+
+/// The checks that each make one part of a hostile run, and so pass if that is survived.
+const PARTS_OF_A_HOSTILE_RUN: [&str; 4] = [
+    determinism::NAME,
+    determinism::sources::NAME,
+    memory::bounds::NAME,
+    memory::uninitialized::NAME,
+];
 
 /// The checks that are cheap on a [brief](Subject::brief) variant.
 pub(crate) struct SweepChecks<'s> {
@@ -54,8 +63,16 @@ impl<'s> SweepChecks<'s> {
     /// Says how `variant` breaks a rule, if it does. A rule that the usual subject breaks too has a
     /// finding of its own, and is not tried again.
     pub(crate) fn first_broken(&mut self, variant: &Subject<'_>) -> Option<Finding> {
+        let is_part = |check: &Check<Units>| PARTS_OF_A_HOSTILE_RUN.contains(&check.name());
+        let saves_runs = self.checks.iter().filter(|check| is_part(check)).count() > 1;
+        // The checks of a component also drive it, which one run does not.
+        let has_survived = saves_runs && !variant.is_component() && survives_hostile_run(variant);
         let mut index = 0;
         while let Some(check) = self.checks.get(index) {
+            if has_survived && is_part(check) {
+                index += 1;
+                continue;
+            }
             match failure_of(check, variant) {
                 None => index += 1,
                 Some(_) if failure_of(check, self.usual).is_some() => {

@@ -304,7 +304,9 @@ impl<'a> Subject<'a> {
     pub(crate) fn brief(&self, unit: Unit<'a>, batch: Batch) -> Self {
         let mut brief = self.variant(unit, [batch.clone(), batch]).with_effort(Effort::Brief);
         brief.schedule.set_steps(BRIEF_STEPS);
-        brief.process = Process::now();
+        if self.effort != Effort::Brief {
+            brief.process = Process::now();
+        }
         brief
     }
 

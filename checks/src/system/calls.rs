@@ -168,7 +168,7 @@ pub(super) fn unless_nested(work: impl FnOnce()) {
 }
 
 /// Runs `work` so that the hooks pass its calls on without noting them.
-pub(super) fn unwatched<T>(work: impl FnOnce() -> T) -> T {
+pub fn unwatched<T>(work: impl FnOnce() -> T) -> T {
     super::with_value(&IS_IN_HOOK, true, work)
 }
 

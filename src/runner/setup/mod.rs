@@ -6,7 +6,7 @@ mod upstream;
 use std::path::PathBuf;
 
 use scrutineer_checks::internal::{
-    Backends, Effort, Surroundings, after_upstream, among, in_pipeline,
+    Backends, Effort, Surroundings, after_upstream, among, in_pipeline, unwatched,
 };
 use scrutineer_checks::{Drive, Finding, Subject};
 use scrutineer_host::{DeviceKind, Generation, OnInvalid, Pipeline, Program, Unit, Unknown};
@@ -135,7 +135,8 @@ impl<'a> Setup<'a> {
 
     /// Moves each generator and stage into its slot. Only components stay outside the pipeline.
     fn build_pipeline(&mut self, domain: Domain, options: &Options) -> Result<(), JobError> {
-        let mut pipeline = Pipeline::new(domain).map_err(JobError::usage)?;
+        // The slots' defaults only declare themselves here, and are not what is being judged.
+        let mut pipeline = unwatched(|| Pipeline::new(domain)).map_err(JobError::usage)?;
         let kind = kind_of(&self.unit);
         for other in std::mem::take(&mut self.upstream) {
             // A generator that the plugin replaces must not leave its preferences behind.

@@ -78,6 +78,11 @@ impl Connection {
         Ok(Self { child, socket: BufReader::new(socket), breadcrumb, stderr, deadline: None })
     }
 
+    /// Kills the worker without waiting for it.
+    pub(super) fn begin_to_kill(&self) {
+        self.child.begin_to_kill();
+    }
+
     pub(super) fn set_deadline(&mut self, deadline: Option<Instant>) {
         self.deadline = deadline;
     }

@@ -85,8 +85,9 @@ impl<'a, J: Job> InWorker<'a, J> {
         })
     }
 
-    pub(in crate::runner) fn logging_to(self, build_log: BuildLog) -> Self {
-        Self { build_log: Some(build_log), ..self }
+    pub(in crate::runner) fn logging_to(mut self, build_log: BuildLog) -> Self {
+        self.build_log = Some(build_log);
+        self
     }
 
     /// Starts a worker and sends it the job, without waiting for it.
@@ -160,6 +161,15 @@ impl<'a, J: Job> InWorker<'a, J> {
         match session.ask(request) {
             Err(JobError::Plugin(exact)) if exact.kind == FindingKind::Crashed => exact,
             _ => finding,
+        }
+    }
+}
+
+impl<J: Job> Drop for InWorker<'_, J> {
+    fn drop(&mut self) {
+        // It then frees its memory while the first worker is waited for.
+        if let Some(second) = &self.second {
+            second.connection.begin_to_kill();
         }
     }
 }

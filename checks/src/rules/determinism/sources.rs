@@ -11,8 +11,10 @@ use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::system::calls::{self, Family, Sighting};
 
+pub(crate) const NAME: &str = "determinism.sources";
+
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("determinism.sources", run)
+    Check::with_evidence(NAME, run)
         .once_on(DeviceKind::Cpu)
         .in_sweep(SweepRole::Work)
         .rule("The plugin does not use the C library's generators, which the whole process shares.")

@@ -91,8 +91,11 @@ impl Table {
     pub(super) fn insert(&mut self, block: Box<Block>) {
         let address = block.start();
         FILTER.add(address);
+        let is_traced = block.facts.allocated.is_some();
         self.blocks.insert(address, block);
-        self.remember_if_traced(address);
+        if is_traced {
+            self.remember_traced(address);
+        }
     }
 
     /// The memory of a freed block of `shape`, if the watch `id` uses that again.
@@ -125,7 +128,9 @@ impl Table {
         if !block.memory.is_guarded() {
             watch.hold(address, block.shape(), block.memory.len());
         }
-        self.remember_if_traced(address);
+        if block.facts.allocated.is_some() {
+            self.remember_traced(address);
+        }
         while let Some(oldest) = self.watch(id).and_then(Watch::take_excess) {
             self.remove(id, oldest);
         }
@@ -170,10 +175,9 @@ impl Table {
         }
     }
 
-    fn remember_if_traced(&mut self, address: usize) {
+    fn remember_traced(&mut self, address: usize) {
         let Some(block) = self.blocks.get(&address) else { return };
-        if block.facts.allocated.is_some()
-            && let Some(watch) = self.watches.get_mut(&block.watch)
+        if let Some(watch) = self.watches.get_mut(&block.watch)
             && block.facts.number + 1 == watch.plan.traced.end
         {
             watch.seen.traced = Some(block.facts.clone());

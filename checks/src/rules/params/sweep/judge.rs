@@ -47,6 +47,8 @@ pub(super) enum Tried {
 /// Judges settings of one subject.
 pub(super) struct Judge<'s> {
     subject: &'s Subject<'s>,
+    /// What each setting is a variant of. It holds the state of the process before the first.
+    brief: Subject<'s>,
     all_checks: SweepChecks<'s>,
     output_checks: SweepChecks<'s>,
     batch: Batch,
@@ -62,6 +64,7 @@ impl<'s> Judge<'s> {
         let usual_memory = device_bytes(subject, &batch)?;
         Ok(Self {
             subject,
+            brief: subject.brief(subject.unit().clone(), batch.clone()),
             all_checks: SweepChecks::of_values_and_work(subject),
             output_checks: SweepChecks::of_outputs(subject),
             batch,
@@ -137,7 +140,7 @@ impl<'s> Judge<'s> {
         for change in setting {
             unit.set_param(&change.param.name, change.value)?;
         }
-        let mut variant = self.subject.brief(unit, batch);
+        let mut variant = self.brief.brief(unit, batch);
         // A flag or a choice cannot be moved in, so it gets all the memory that there is.
         if !setting.iter().all(Change::is_discrete) {
             let limit = match depth {

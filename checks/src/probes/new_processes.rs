@@ -3,8 +3,7 @@
 //! The same processes serve two ends. Each has salts and addresses of its own. And in each, the
 //! instance that comes first fills the caches that the process shares.
 
-use std::thread;
-
+use scrutineer_host::device::Cpu;
 use scrutineer_host::{format_value, threads};
 
 use super::batches::usable_batches;
@@ -173,17 +172,10 @@ fn until_different(
     count: usize,
     repeat: impl Fn(usize) -> Result<Repeat, Finding> + Sync,
 ) -> Result<Vec<Repeat>, Finding> {
-    let at_once = thread::available_parallelism().map_or(1, usize::from).min(MAX_AT_ONCE);
-    let repeat = &repeat;
+    let at_once = Cpu::cores().min(MAX_AT_ONCE);
     let mut repeats = Vec::new();
     for start in (0..count).step_by(at_once) {
-        let results: Vec<_> = thread::scope(|scope| {
-            let indices = start..count.min(start + at_once);
-            let running: Vec<_> =
-                indices.map(|index| threads::spawn(scope, move || repeat(index))).collect();
-            running.into_iter().map(threads::join).collect()
-        });
-        for result in results {
+        for result in threads::map_at_once(start..count.min(start + at_once), &repeat) {
             repeats.push(result?);
             if matches!(repeats.last(), Some(Repeat::Different(_))) {
                 return Ok(repeats);

@@ -64,3 +64,16 @@ pub fn with_large_stack<T: Send>(body: impl FnOnce() -> T + Send) -> io::Result<
 pub fn pool_builder() -> ThreadPoolBuilder {
     ThreadPoolBuilder::new().stack_size(STACK_BYTES)
 }
+
+/// Gives each of `items` to `work` on a thread of its own. The results are in the same order.
+pub fn map_at_once<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    let work = &work;
+    thread::scope(|scope| {
+        let running: Vec<_> =
+            items.into_iter().map(|item| spawn(scope, move || work(item))).collect();
+        running.into_iter().map(join).collect()
+    })
+}

@@ -69,12 +69,14 @@ impl Screening {
         let (workload, usual) = Workload::with_usual_results(subject)?;
         let mut screening = Self { workload, is_clean: true, blocks: 0, guarded: 0 };
         let variants = POISONS.into_iter().zip(EDGES).take(subject.effort.variety());
-        for (fills, edge) in variants {
-            let report = Runner::best_for(subject).run(&HeapRequest {
-                plan: Plan::filling(fills).guarding(edge),
-                legs: screening.workload.legs.clone(),
-                has_neighbours: edge == Edge::End && has_neighbours(subject),
-            })?;
+        let request = |(fills, edge): (Fills, Edge)| HeapRequest {
+            plan: Plan::filling(fills).guarding(edge),
+            legs: screening.workload.legs.clone(),
+            has_neighbours: edge == Edge::End && has_neighbours(subject),
+        };
+        let requests: Vec<_> = variants.map(request).collect();
+        for report in Runner::best_for(subject).run_all(subject, &requests) {
+            let report = report?;
             screening.blocks = screening.blocks.max(report.blocks);
             screening.guarded = screening.guarded.max(report.guarded);
             if report.fault.is_some() || !report.results.is_ok_and(|got| got.are_like(&usual)) {

@@ -1,6 +1,6 @@
 //! Makes one run with a watched heap, in a new process or in this one.
 
-use scrutineer_host::scope;
+use scrutineer_host::{scope, threads};
 
 use super::words::{describe_block, reported};
 use crate::probes::batches::further_batch;
@@ -35,6 +35,21 @@ pub(super) enum Runner<'s> {
 impl<'s> Runner<'s> {
     pub(super) fn best_for(subject: &'s Subject<'s>) -> Self {
         subject.process.isolation.as_deref().map_or(Self::ThisThread(subject), Self::NewProcess)
+    }
+
+    /// Makes several runs. Those of a generator or a stage take little memory, so their new
+    /// processes run at once.
+    pub(super) fn run_all(
+        self,
+        subject: &Subject<'_>,
+        requests: &[HeapRequest],
+    ) -> Vec<Result<HeapReport, Finding>> {
+        match self {
+            Self::NewProcess(isolation) if !subject.is_component() => {
+                threads::map_at_once(requests, |request| Runner::NewProcess(isolation).run(request))
+            }
+            _ => requests.iter().map(|request| self.run(request)).collect(),
+        }
     }
 
     /// Makes the run. A failure of the plugin's code, even a crash, is part of the report.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use scrutineer_emulator::control::{Fault, Finding, Name};
 use scrutineer_sdk::abi::Failure;
 
 use crate::scope::Code;
@@ -52,6 +53,16 @@ pub enum Error {
         message: String,
         /// Where it did so.
         place: Box<Place>,
+    },
+    /// The emulator stopped a kernel for a fault of the kernel's, or refused to run it.
+    #[error("{code} {} on the emulator: {}", outcome_of(finding), finding.message.as_str())]
+    Emulated {
+        /// The launch.
+        code: Box<Code>,
+        /// What the emulator found.
+        finding: Box<Finding>,
+        /// The env of the thread that is to blame, if the launch has a thread for each item.
+        env: Option<usize>,
     },
     /// CUDA would refuse the shape of a launch.
     #[error("{0}")]
@@ -258,6 +269,7 @@ impl Error {
                 place.site.get_or_insert_with(|| site.clone());
                 place
             }
+            Self::Emulated { code, finding, env } => place_of_finding(code, finding, *env),
             Self::Breach { place, .. } => Place::clone(place),
             Self::UseAfterFree { work, buffer } => Place { buffer: buffer.clone(), ..work.place() },
             Self::Compile { kernel, .. } => {
@@ -293,6 +305,23 @@ fn place_of_failure(code: &Code, failure: &PluginFailure) -> Place {
         if let Some(line) = &failure.line {
             place.site = Some(Site { file: line.file.as_str().into(), line: line.number });
         }
+    }
+    place
+}
+
+fn outcome_of(finding: &Finding) -> &'static str {
+    if finding.fault == Fault::Unsupported { "cannot run" } else { "failed" }
+}
+
+/// The line of a finding is more exact than that of the launch, unless it is one of the PTX.
+fn place_of_finding(code: &Code, finding: &Finding, env: Option<usize>) -> Place {
+    let mut place = Place { env, ..code.place() };
+    if finding.buffer != Name::default() {
+        place.buffer = Some(finding.buffer.as_str().to_owned());
+    }
+    let file = finding.file.as_str();
+    if !file.is_empty() {
+        place.site = Some(Site { file: file.into(), line: finding.line });
     }
     place
 }

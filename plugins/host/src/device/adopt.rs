@@ -41,7 +41,7 @@ impl Device {
             // SAFETY: passed on from the caller, and the alignment has been checked.
             unsafe { Cpu::adopt(address, reservation.bytes) }
         } else if let Some(cuda) = backend.downcast_ref::<Cuda>() {
-            cuda.adopt(address, reservation.bytes)
+            cuda.adopt(address, reservation.bytes)?
         } else {
             let problem = "it adopts memory, which needs a real device";
             return Err(Error::Unsupported(problem.to_owned()));

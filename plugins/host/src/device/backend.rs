@@ -19,6 +19,18 @@ pub trait Backend: Any + Send + Sync {
     /// Allocates new, zeroed memory, or gives `None` if there is not that much.
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>>;
 
+    /// Hears of a new buffer, which covers all of its memory but the fences.
+    fn describe(&self, _buffer: &Buffer) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs `fills` of new memory, and waits for them.
+    fn prepare(&self, fills: Vec<Work>) -> Result<()> {
+        let queue = self.queue(false)?;
+        fills.into_iter().try_for_each(|fill| queue.submit(fill))?;
+        queue.synchronize()
+    }
+
     /// Creates the queue behind a stream. The queue of a [blocking](super::Settings::blocking)
     /// device must also be ordered with any default stream.
     fn queue(&self, blocking: bool) -> Result<Box<dyn Queue>>;

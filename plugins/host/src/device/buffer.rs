@@ -210,12 +210,11 @@ impl Buffer {
         vec![fence_at(0), fence_at(bytes - fence_bytes)]
     }
 
-    pub(super) fn mark_fences(&self, queue: &dyn Queue) -> Result<()> {
+    /// The fills that mark the fences.
+    pub(super) fn fence_marks(&self) -> Result<Vec<Work>> {
         let mark = self.allocation.reservation.fence_mark;
-        for fence in self.fences() {
-            queue.submit(Work::new(Op::Fill(fence, Value::of(mark)), None)?)?;
-        }
-        queue.synchronize()
+        let fill = |fence| Work::new(Op::Fill(fence, Value::of(mark)), None);
+        self.fences().into_iter().map(fill).collect()
     }
 
     /// The index, counted from this buffer's start, of the first element of a fence that changed.

@@ -50,6 +50,16 @@ pub struct CudaSource {
     pub entry: Cow<'static, str>,
 }
 
+impl CudaSource {
+    pub(crate) fn new(
+        language: Language,
+        text: Cow<'static, str>,
+        entry: Cow<'static, str>,
+    ) -> Self {
+        Self { language, text, entry }
+    }
+}
+
 /// The kinds of code for CUDA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {

@@ -25,7 +25,7 @@ mod work;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -37,6 +37,8 @@ pub use backend::{Backend, Handle, Queue};
 pub use buffer::Buffer;
 pub use cpu::{Cpu, Order, Storage};
 pub use cuda::Cuda;
+#[doc(hidden)]
+pub use cuda::emulation;
 pub use documents::Documents;
 pub use event::{Call, Event, Unseen};
 pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, LazyCudaSource, Touch, TouchKind, Tracker};
@@ -65,6 +67,15 @@ pub enum DeviceKind {
     Cpu,
     /// An NVIDIA GPU.
     Cuda,
+    /// The emulator, which runs CUDA code on the CPU in order to check it.
+    Emulated,
+}
+
+impl DeviceKind {
+    /// Whether kernels run from their CUDA code, so that plugins see the device as CUDA.
+    pub fn runs_cuda(self) -> bool {
+        self != Self::Cpu
+    }
 }
 
 impl fmt::Display for DeviceKind {
@@ -72,6 +83,7 @@ impl fmt::Display for DeviceKind {
         f.pad(match self {
             Self::Cpu => "cpu",
             Self::Cuda => "cuda",
+            Self::Emulated => "emulated",
         })
     }
 }
@@ -124,6 +136,7 @@ struct Shared {
     backend: Box<dyn Backend>,
     settings: Settings,
     allocated: Arc<AtomicUsize>,
+    was_asked_for_kind: AtomicBool,
     captures: Captures,
     documents: Documents,
     streams: Mutex<Vec<Weak<SharedStream>>>,
@@ -148,6 +161,7 @@ impl Device {
             backend,
             settings,
             allocated: Arc::default(),
+            was_asked_for_kind: AtomicBool::new(false),
             captures: Captures::default(),
             documents: Documents::default(),
             streams: Mutex::default(),
@@ -159,6 +173,18 @@ impl Device {
     /// Which kind of device this is.
     pub fn kind(&self) -> DeviceKind {
         self.shared.backend.kind()
+    }
+
+    /// The kind of device, for a plugin that asks.
+    pub(crate) fn tell_kind(&self) -> DeviceKind {
+        self.shared.was_asked_for_kind.store(true, Ordering::Relaxed);
+        self.kind()
+    }
+
+    /// Whether a plugin has asked which device it is on, and so may do other things on another.
+    #[doc(hidden)]
+    pub fn was_asked_for_kind(&self) -> bool {
+        self.shared.was_asked_for_kind.load(Ordering::Relaxed)
     }
 
     /// The bytes that the device's buffers hold.
@@ -200,8 +226,9 @@ impl Device {
         };
         let buffer = Buffer::new(reservation, memory);
         if is_fenced {
-            buffer.mark_fences(&*self.shared.backend.queue(false)?)?;
+            self.shared.backend.prepare(buffer.fence_marks()?)?;
         }
+        self.shared.backend.describe(&buffer)?;
         Ok(buffer)
     }
 
@@ -231,9 +258,7 @@ impl Device {
         let Some(value) = poison.map(|poison| poison.value(buffer.element())).or(default) else {
             return Ok(());
         };
-        let queue = self.shared.backend.queue(false)?;
-        queue.submit(Work::new(Op::Fill(buffer.clone(), value), None)?)?;
-        queue.synchronize()
+        self.shared.backend.prepare(vec![Work::new(Op::Fill(buffer.clone(), value), None)?])
     }
 
     /// Allocates `rows` zeroed rows of `row_len` elements of type `T`.

@@ -123,6 +123,11 @@ impl Work {
         &self.op
     }
 
+    /// The plugin's line that enqueued it.
+    pub(super) fn site(&self) -> Option<&Site> {
+        self.site.as_ref()
+    }
+
     /// The error for a rule that this work broke in `buffer`. If that has a row for each env, `row`
     /// names the env.
     pub(super) fn breach(

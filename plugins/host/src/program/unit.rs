@@ -196,7 +196,7 @@ impl<'a> Unit<'a> {
             DeviceKind::Cpu if !runs_on_cpu => {
                 Err(Error::Unsupported("declared to run only on CUDA".into()))
             }
-            DeviceKind::Cuda if !runs_on_cuda => {
+            DeviceKind::Cuda | DeviceKind::Emulated if !runs_on_cuda => {
                 Err(Error::Unsupported("declared to run only on the CPU".into()))
             }
             _ => Ok(()),

@@ -6,10 +6,10 @@ use scrutineer_sdk::Loop;
 use scrutineer_sdk::abi::*;
 
 use super::serve::{host_functions, null_body};
+use crate::Result;
 use crate::abi::{buffers, read};
 use crate::device::{Arg, Launch, Shape};
 use crate::error::require;
-use crate::{DeviceKind, Result};
 
 const MAX_ARGS: usize = 64;
 
@@ -56,7 +56,7 @@ host_functions! {
     }
 
     fn device(caller) -> u32 {
-        Ok(if caller.device.kind() == DeviceKind::Cuda { SCR_DEVICE_CUDA } else { SCR_DEVICE_CPU })
+        Ok(if caller.device.tell_kind().runs_cuda() { SCR_DEVICE_CUDA } else { SCR_DEVICE_CPU })
     }
 
     fn cuda_stream(caller, stream: *mut *mut c_void) -> ScrStatus {

@@ -60,11 +60,12 @@ impl Compiler {
         kernel: &str,
         source: &CudaSource,
         architecture: u32,
+        is_emulated: bool,
     ) -> Result<Compiled> {
         let Output { ptx, cubin } = if source.language == Language::Ptx {
             Output { ptx: [source.text.as_bytes(), b"\0"].concat(), cubin: Vec::new() }
         } else {
-            self.compile_or_reuse(kernel, source, architecture)
+            self.compile_or_reuse(kernel, source, architecture, is_emulated)
                 .map_err(|failure| self.error(kernel, failure))?
         };
         let entry = &source.entry;
@@ -101,8 +102,13 @@ impl Compiler {
         kernel: &str,
         source: &CudaSource,
         architecture: u32,
+        is_emulated: bool,
     ) -> Result<Output, Failure> {
         let mut options = self.options(source.language);
+        if is_emulated {
+            options.push("-lineinfo".to_owned());
+            options.push(format!("--gpu-architecture=compute_{architecture}"));
+        }
         // The size and the time tell a copy of NVRTC from one that replaces it.
         let file = self.path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
         let settings = format!("{:?} {file:?} {architecture} {options:?}", self.path);
@@ -112,7 +118,9 @@ impl Compiler {
         }
 
         let nvrtc = load(&self.path)?;
-        options.push(target_option(&nvrtc.architectures()?, architecture)?);
+        if !is_emulated {
+            options.push(target_option(&nvrtc.architectures()?, architecture)?);
+        }
         let output = nvrtc.compile(&format!("{kernel}.cu"), &source.text, &options)?;
         Progress::note();
         if let Some(entry) = entry {

@@ -4,3 +4,5 @@ extern "C" __device__ void cudaGraphSetConditional(unsigned long long handle, un
 extern "C" __global__ void set_condition(unsigned long long handle, const unsigned char* flag) {
   cudaGraphSetConditional(handle, *flag);
 }
+
+extern "C" __global__ void nothing() {}

@@ -1,25 +1,27 @@
-//! Conditional nodes. Their functions are looked up here, since older bindings of cudarc lack them.
+//! Conditional nodes, with which a graph skips work on the device.
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::LazyLock;
 
-use cudarc::driver::sys::{CUcontext, CUgraph, CUgraphNode, CUresult, CUstream};
+use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+use cudarc::driver::sys::{CUcontext, CUgraph, CUgraphNode, CUstream};
 
-use super::driver::{self, check};
-use super::gpu::Function;
+use super::api::NOT_SUPPORTED;
+use super::driver::{Driver, call};
 use super::kernels::{Target, parameter};
+use super::own_kernels::OwnKernel;
 use crate::{Error, Result};
 
 const MIN_VERSION: i32 = 12_040;
 const NODE_TYPE_CONDITIONAL: u32 = 13;
 const SET_DEPENDENCIES: u32 = 1;
-const THREAD_LOCAL: u32 = 1;
-const CAPTURE_STATUS_ACTIVE: u32 = 1;
+pub(super) const CAPTURE_STATUS_NONE: u32 = 0;
+pub(super) const CAPTURE_STATUS_ACTIVE: u32 = 1;
 
-/// `CUgraphNodeParams`, holding a `CUDA_CONDITIONAL_NODE_PARAMS` for an `if`.
+/// `CUgraphNodeParams`, holding a `CUDA_CONDITIONAL_NODE_PARAMS` for an `if`. Older bindings of
+/// cudarc lack it.
 #[repr(C)]
-struct NodeParams {
+pub(super) struct NodeParams {
     node_type: u32,
     reserved: [u32; 3],
     handle: u64,
@@ -32,145 +34,121 @@ struct NodeParams {
 
 const _: () = assert!(size_of::<NodeParams>() == 256);
 
-type Nodes = *const CUgraphNode;
-type EdgeData = *const c_void;
-type CaptureInfo = unsafe extern "C" fn(
-    CUstream,
-    *mut u32,
-    *mut u64,
-    *mut CUgraph,
-    *mut Nodes,
-    *mut EdgeData,
-    *mut usize,
-) -> CUresult;
-
 /// The graph that a stream is capturing, and the nodes that the next one will follow.
 struct Frontier {
     graph: CUgraph,
-    nodes: Nodes,
-    edges: EdgeData,
+    nodes: *const CUgraphNode,
+    edges: *const c_void,
     count: usize,
 }
 
-/// The driver's functions for conditional nodes.
-pub(super) struct Conditionals {
-    capture_info: CaptureInfo,
-    create_handle: unsafe extern "C" fn(*mut u64, CUgraph, CUcontext, u32, u32) -> CUresult,
-    add_node: unsafe extern "C" fn(
-        *mut CUgraphNode,
-        CUgraph,
-        Nodes,
-        EdgeData,
-        usize,
-        *mut NodeParams,
-    ) -> CUresult,
-    set_dependencies: unsafe extern "C" fn(CUstream, Nodes, EdgeData, usize, u32) -> CUresult,
-    capture_into: unsafe extern "C" fn(CUstream, CUgraph, Nodes, EdgeData, usize, u32) -> CUresult,
+impl Driver {
+    pub(super) fn may_have_conditionals(&self) -> bool {
+        self.version >= MIN_VERSION
+    }
 }
 
-impl Conditionals {
-    /// Looks the functions up. A driver older than 12.4 has none.
-    pub(super) fn get() -> Option<&'static Self> {
-        static FUNCTIONS: LazyLock<Option<Conditionals>> = LazyLock::new(|| {
-            let driver = driver::driver().ok()?;
-            if driver.version < MIN_VERSION {
-                return None;
-            }
-            let library = &driver.library;
-            // SAFETY: these are the types that cuda.h gives, and the library is never unloaded.
-            unsafe {
-                Some(Conditionals {
-                    capture_info: *library.get("cuStreamGetCaptureInfo_v3").ok()?,
-                    create_handle: *library.get("cuGraphConditionalHandleCreate").ok()?,
-                    add_node: *library.get("cuGraphAddNode_v2").ok()?,
-                    set_dependencies: *library.get("cuStreamUpdateCaptureDependencies_v2").ok()?,
-                    capture_into: *library.get("cuStreamBeginCaptureToGraph").ok()?,
-                })
-            }
-        });
-        FUNCTIONS.as_ref()
-    }
-
-    /// Records on the target a node that depends on the byte at `flag`, and starts capturing `side`
-    /// into its body.
+impl Target<'_> {
+    /// Records a node that depends on the byte at `flag`, and starts capturing `side` into its
+    /// body. Gives false, and records nothing, if the GPU has no such nodes.
     ///
     /// # Safety
-    /// The target must be capturing, `side` idle, and `set_condition` the kernel of that name.
-    pub(super) unsafe fn begin(
-        &self,
-        target: &Target<'_>,
-        set_condition: &Function,
-        flag: u64,
-        side: CUstream,
-    ) -> Result<()> {
-        // SAFETY: passed on from the caller.
+    /// `side` must be an idle stream, and `flag` the address of a byte that outlives the graph.
+    pub(super) unsafe fn begin_conditional(&self, flag: u64, side: CUstream) -> Result<bool> {
+        let Some(condition) = self.create_condition()? else { return Ok(false) };
+        let mode = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        // SAFETY: the kernel takes these two. The rest is passed on from the caller.
         unsafe {
-            let condition = self.record_condition(target, set_condition, flag)?;
-            let body = self.record_node(target, condition)?;
-            let begun = (self.capture_into)(side, body, ptr::null(), ptr::null(), 0, THREAD_LOCAL);
-            check("cuStreamBeginCaptureToGraph", begun)
+            let mut parameters = [parameter(&condition), parameter(&flag)];
+            self.launch_own(OwnKernel::SetCondition, 1, 1, &mut parameters)?;
+            let body = self.record_node(condition)?;
+            call!(
+                self.gpu.driver,
+                cuStreamBeginCaptureToGraph(side, body, ptr::null(), ptr::null(), 0, mode)
+            )?;
         }
+        Ok(true)
     }
 
-    /// Records a kernel that sets a new condition from the byte at `flag`. Returns its handle.
-    ///
-    /// # Safety
-    /// The target must be capturing, and `set_condition` the kernel of that name.
-    unsafe fn record_condition(
-        &self,
-        target: &Target<'_>,
-        set_condition: &Function,
-        flag: u64,
-    ) -> Result<u64> {
+    /// Records a kernel that does nothing, if the body that is being captured is empty. An empty
+    /// body hangs drivers before 12.8.
+    pub(super) fn pad_empty_body(&self) -> Result<()> {
+        if self.frontier()?.count > 0 {
+            return Ok(());
+        }
+        // SAFETY: the kernel takes no parameters.
+        unsafe { self.launch_own(OwnKernel::Nothing, 1, 1, &mut []) }
+    }
+
+    /// A new condition of the graph that is being captured, unless the GPU has none.
+    fn create_condition(&self) -> Result<Option<u64>> {
+        let driver = self.gpu.driver;
+        let graph = self.frontier()?.graph;
+        let context = self.gpu.context.0;
         let mut handle = 0;
-        // SAFETY: passed on from the caller.
-        unsafe {
-            let graph = self.frontier(target.stream)?.graph;
-            let created = (self.create_handle)(&mut handle, graph, target.gpu.context.0, 0, 0);
-            check("cuGraphConditionalHandleCreate", created)?;
-            let mut parameters = [parameter(&handle), parameter(&flag)];
-            target.launch(set_condition, [1; 3], [1; 3], &mut parameters)?;
+        // SAFETY: the graph is alive while it is being captured.
+        match unsafe {
+            driver.api.cuGraphConditionalHandleCreate(&mut handle, graph, context, 0, 0)
+        } {
+            NOT_SUPPORTED => Ok(None),
+            status => driver.check("cuGraphConditionalHandleCreate", status).map(|()| Some(handle)),
         }
-        Ok(handle)
     }
 
     /// Records a node that runs its body if `condition` is set. Returns the empty body.
     ///
     /// # Safety
     /// The target must be capturing the graph that `condition` was created for.
-    unsafe fn record_node(&self, target: &Target<'_>, condition: u64) -> Result<CUgraph> {
+    unsafe fn record_node(&self, condition: u64) -> Result<CUgraph> {
+        let driver = self.gpu.driver;
+        let Frontier { graph, nodes, edges, count } = self.frontier()?;
         let mut node = ptr::null_mut();
         // SAFETY: passed on from the caller. The frontier is used before the stream is again.
         unsafe {
-            let Frontier { graph, nodes, edges, count } = self.frontier(target.stream)?;
             let mut params = NodeParams {
                 node_type: NODE_TYPE_CONDITIONAL,
                 handle: condition,
                 bodies: 1,
-                context: target.gpu.context.0,
+                context: self.gpu.context.0,
                 ..std::mem::zeroed()
             };
-            let added = (self.add_node)(&mut node, graph, nodes, edges, count, &mut params);
-            check("cuGraphAddNode", added)?;
-            let updated =
-                (self.set_dependencies)(target.stream, &node, ptr::null(), 1, SET_DEPENDENCIES);
-            check("cuStreamUpdateCaptureDependencies", updated)?;
+            call!(driver, cuGraphAddNode_v2(&mut node, graph, nodes, edges, count, &mut params))?;
+            let no_edges = ptr::null();
+            call!(
+                driver,
+                cuStreamUpdateCaptureDependencies_v2(
+                    self.stream,
+                    &node,
+                    no_edges,
+                    1,
+                    SET_DEPENDENCIES
+                )
+            )?;
             Ok(*params.body_graphs)
         }
     }
 
-    /// # Safety
-    /// `stream` must be live, and its context current.
-    unsafe fn frontier(&self, stream: CUstream) -> Result<Frontier> {
+    fn frontier(&self) -> Result<Frontier> {
         let mut status = 0;
         let mut frontier =
             Frontier { graph: ptr::null_mut(), nodes: ptr::null(), edges: ptr::null(), count: 0 };
         let Frontier { graph, nodes, edges, count } = &mut frontier;
-        // SAFETY: passed on from the caller.
-        let result = unsafe {
-            (self.capture_info)(stream, &mut status, ptr::null_mut(), graph, nodes, edges, count)
-        };
-        check("cuStreamGetCaptureInfo", result)?;
+        let no_id = ptr::null_mut();
+        // SAFETY: a target's stream is alive, and its context current.
+        unsafe {
+            call!(
+                self.gpu.driver,
+                cuStreamGetCaptureInfo_v3(
+                    self.stream,
+                    &mut status,
+                    no_id,
+                    graph,
+                    nodes,
+                    edges,
+                    count
+                )
+            )
+        }?;
         if status == CAPTURE_STATUS_ACTIVE { Ok(frontier) } else { Err(Error::CaptureInvalidated) }
     }
 }

@@ -1,62 +1,81 @@
 //! Turns what a GPU thread reports into the error that the CPU would give.
 
-use std::collections::HashMap;
 use std::ffi::CStr;
-use std::sync::LazyLock;
+use std::ptr;
 
 use bytemuck::Zeroable;
-use cudarc::driver::sys::CUstream;
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUstream};
 use parking_lot::Mutex;
 use scrutineer_sdk::abi::{FailedThread, Failure, ScrCudaFault, SourceLine};
 
-use super::driver::call;
+use super::driver::{Shared, call};
 use super::gpu::Gpu;
-use super::memory::Memory;
-use crate::device::Work;
-use crate::scope::{Code, ToCode};
-use crate::{Error, Result, Site};
+use super::launches;
+use crate::scope::ToCode;
+use crate::{Error, Result};
 
-/// What a fault needs to know of the launch that it came from.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Launched {
-    name: String,
-    unit: Option<String>,
-    kernel: Option<String>,
-    site: Option<Site>,
-    threads_per_env: usize,
+/// Host memory that kernels can write, so that reading it takes no copy. It is never freed.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    on_host: Shared<ScrCudaFault>,
+    on_device: u64,
 }
 
-/// The id of each distinct launch. None is forgotten, since a foreign graph may replay it.
-static LAUNCHES: LazyLock<Mutex<HashMap<Launched, u64>>> = LazyLock::new(Mutex::default);
+impl Record {
+    fn allocate(gpu: &Gpu) -> Result<Self> {
+        let size = size_of::<ScrCudaFault>();
+        let mut on_host = ptr::null_mut();
+        let mut on_device = 0;
+        // SAFETY: each call writes one address.
+        gpu.beside_captures(|| unsafe {
+            call!(gpu.driver, cuMemHostAlloc(&mut on_host, size, CU_MEMHOSTALLOC_DEVICEMAP))?;
+            call!(gpu.driver, cuMemHostGetDevicePointer_v2(&mut on_device, on_host, 0))
+        })?;
+        Ok(Self { on_host: Shared(on_host.cast()), on_device })
+    }
 
-pub(super) fn launch_id(work: &Work, threads_per_env: usize) -> u64 {
-    let Code { name, unit, kernel, site, .. } = work.to_code();
-    let mut launches = LAUNCHES.lock();
-    let next = launches.len() as u64;
-    *launches.entry(Launched { name, unit, kernel, site, threads_per_env }).or_insert(next)
+    fn clear(self) {
+        // SAFETY: the memory has the size of a fault, and is aligned for any type.
+        unsafe { self.on_host.0.write_volatile(ScrCudaFault::zeroed()) }
+    }
+
+    fn take(self) -> Option<ScrCudaFault> {
+        let fault = self.on_host.0;
+        // SAFETY: the memory is never freed, and any bytes are a fault.
+        let fault = unsafe {
+            if (&raw const (*fault).claimed).read_volatile() == 0 {
+                return None;
+            }
+            fault.read_volatile()
+        };
+        self.clear();
+        Some(fault)
+    }
 }
 
-/// The code and the threads per env of the launch with this id.
-fn find_launch(id: u64) -> (Code, usize) {
-    let launches = LAUNCHES.lock();
-    let Some((launched, _)) = launches.iter().find(|(_, known)| **known == id) else {
-        return ("a kernel".to_code(), 1);
-    };
-    let Launched { name, unit, kernel, site, threads_per_env } = launched.clone();
-    (Code { name, unit, method: None, kernel, site }, threads_per_env)
+/// Where a device's kernels report their first failure.
+pub(super) struct Faults {
+    gpu: &'static Gpu,
+    record: Record,
+    /// A failure of a stream that was dropped. The lock also guards the record.
+    unreported: Mutex<Option<Error>>,
 }
-
-/// The record in which a device's kernels report their first failure.
-pub(super) struct Faults(Memory);
 
 impl Faults {
     pub(super) fn new(gpu: &'static Gpu) -> Result<Self> {
-        let full = || Error::Absent("the GPU's memory is full".to_owned());
-        Memory::zeroed(gpu, size_of::<ScrCudaFault>())?.map(Self).ok_or_else(full)
+        let spare = gpu.spare_records.lock().pop();
+        let record = spare.map_or_else(|| Record::allocate(gpu), Ok)?;
+        record.clear();
+        Ok(Self { gpu, record, unreported: Mutex::default() })
     }
 
     pub(super) fn address(&self) -> u64 {
-        self.0.address
+        self.record.on_device
+    }
+
+    /// Keeps `error` for the next wait.
+    pub(super) fn report_later(&self, error: Error) {
+        self.unreported.lock().get_or_insert(error);
     }
 
     /// Waits for `stream`, and takes any failure that has been reported.
@@ -64,26 +83,30 @@ impl Faults {
     /// # Safety
     /// `stream` must be alive, and its context current.
     pub(super) unsafe fn wait(&self, stream: CUstream) -> Result<()> {
-        let mut fault = ScrCudaFault::zeroed();
-        let size = size_of::<ScrCudaFault>();
-        // SAFETY: the record has that size, and each copy is waited for.
-        unsafe {
-            // A stream that foreign code is capturing fails here, before a copy could be recorded.
-            call!(cuStreamSynchronize(stream))?;
-            call!(cuMemcpyDtoHAsync_v2((&raw mut fault).cast(), self.address(), size, stream))?;
-            call!(cuStreamSynchronize(stream))?;
-            if fault.claimed == 0 {
-                return Ok(());
-            }
-            call!(cuMemsetD8Async(self.address(), 0, size, stream))?;
-            call!(cuStreamSynchronize(stream))?;
-        }
-        Err(describe(&fault))
+        // SAFETY: passed on from the caller.
+        let waited = unsafe { call!(self.gpu.driver, cuStreamSynchronize(stream)) };
+        waited.and(self.take())
+    }
+
+    /// Takes any failure that has been reported.
+    pub(super) fn take(&self) -> Result<()> {
+        let mut unreported = self.unreported.lock();
+        let recorded = self.record.take().map(|fault| describe(&fault));
+        unreported.take().or(recorded).map_or(Ok(()), Err)
+    }
+}
+
+impl Drop for Faults {
+    fn drop(&mut self) {
+        self.gpu.spare_records.lock().push(self.record);
     }
 }
 
 fn describe(fault: &ScrCudaFault) -> Error {
-    let (code, threads_per_env) = find_launch(fault.launch);
+    let (code, threads_per_env) = match launches::find(fault.launch) {
+        Some(launched) => (launched.code, launched.threads_per_env),
+        None => ("a kernel".to_code(), 1),
+    };
     let thread = FailedThread {
         env: fault.thread as usize / threads_per_env,
         index: fault.thread as usize % threads_per_env,

@@ -1,9 +1,9 @@
-//! One GPU: its primary context, its loaded code, and when its resources may be released.
+//! One GPU, real or emulated: its primary context, and when its resources may be released.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::CString;
+use std::collections::BTreeMap;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 
 use cudarc::driver::sys;
 use cudarc::driver::sys::CUdevice_attribute::{
@@ -13,23 +13,24 @@ use parking_lot::Mutex;
 use scopeguard::defer;
 
 use super::compile::Compiler;
-use super::driver::{self, Shared, call};
-use crate::device::CudaSource;
+use super::driver::{self, Driver, Shared, call};
+use super::emulation;
+use super::fault::Record;
+use super::functions::Functions;
 use crate::{Error, Result};
 
-/// A loaded entry. Code is never unloaded, so a foreign graph may hold it for ever.
-pub(super) struct Function {
-    pub(super) gpu: &'static Gpu,
-    pub(super) raw: Shared<sys::CUfunc_st>,
-    pub(super) parameter_sizes: Vec<usize>,
-}
-
 pub(super) struct Gpu {
+    pub(super) driver: &'static Driver,
     pub(super) context: Shared<sys::CUctx_st>,
-    /// The compute capability, such as 90 for 9.0.
-    architecture: u32,
-    compiler: Compiler,
-    functions: Mutex<HashMap<CudaSource, Arc<Function>>>,
+    /// This is `None` for the emulator, which can run PTX without one.
+    pub(super) compiler: Option<Compiler>,
+    pub(super) architecture: u32,
+    pub(super) functions: Functions,
+    /// The fault records of devices that are gone. Allocating and freeing one is slow.
+    pub(super) spare_records: Mutex<Vec<Record>>,
+    /// The bytes that the host has allocated on it.
+    pub(super) allocated: AtomicUsize,
+    utility_stream: OnceLock<OwnedStream>,
     postponed: Mutex<Postponed>,
 }
 
@@ -40,117 +41,153 @@ struct Postponed {
     releases: Vec<Box<dyn FnOnce() + Send>>,
 }
 
-/// A GPU that can be used, and has no context yet.
+/// A real GPU that can be used, and may have no context yet.
 pub(super) struct Usable {
+    driver: &'static Driver,
     device: sys::CUdevice,
-    architecture: u32,
-    compiler: Compiler,
+    pub(super) architecture: u32,
+    pub(super) compiler: Compiler,
 }
 
 /// Finds the GPU with this ordinal and a compiler for it, or says why it cannot be used.
 pub(super) fn probe(ordinal: usize) -> Result<Usable, String> {
-    let version = driver::driver()?.version;
+    let driver = driver::installed()?;
     let mut count = 0;
     // SAFETY: the call writes one integer.
-    unsafe { call!(cuDeviceGetCount(&mut count)) }.map_err(|error| error.to_string())?;
+    unsafe { call!(driver, cuDeviceGetCount(&mut count)) }.map_err(|error| error.to_string())?;
     if ordinal >= count as usize {
         return Err(format!("the driver has {count} GPUs, and so none with ordinal {ordinal}"));
     }
-    query(ordinal, version as u32 / 1000).map_err(|error| error.to_string())
+    query(driver, ordinal).map_err(|error| error.to_string())
 }
 
-fn query(ordinal: usize, driver_major: u32) -> Result<Usable> {
+fn query(driver: &'static Driver, ordinal: usize) -> Result<Usable> {
+    let device = device(driver, ordinal)?;
+    let attribute = |attribute| {
+        let mut value = 0;
+        // SAFETY: the call writes one integer.
+        unsafe { call!(driver, cuDeviceGetAttribute(&mut value, attribute, device)) }?;
+        Ok::<_, Error>(value as u32)
+    };
+    let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let architecture = 10 * major + minor;
+    let compiler = Compiler::for_driver(driver.version as u32 / 1000)?;
+    Ok(Usable { driver, device, architecture, compiler })
+}
+
+fn device(driver: &Driver, ordinal: usize) -> Result<sys::CUdevice> {
     let mut device = 0;
     // SAFETY: the call writes one integer.
-    unsafe { call!(cuDeviceGet(&mut device, ordinal as i32)) }?;
-    let major = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    let compiler = Compiler::for_driver(driver_major)?;
-    Ok(Usable { device, architecture: (10 * major + minor) as u32, compiler })
-}
-
-fn attribute(device: sys::CUdevice, attribute: sys::CUdevice_attribute) -> Result<i32> {
-    let mut value = 0;
-    // SAFETY: the call writes one integer.
-    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }?;
-    Ok(value)
+    unsafe { call!(driver, cuDeviceGet(&mut device, ordinal as i32)) }?;
+    Ok(device)
 }
 
 impl Gpu {
+    /// The real GPU with this ordinal.
     pub(super) fn get(ordinal: usize) -> Result<&'static Self> {
         static GPUS: Mutex<BTreeMap<usize, &'static Gpu>> = Mutex::new(BTreeMap::new());
         let mut gpus = GPUS.lock();
         if let Some(gpu) = gpus.get(&ordinal) {
             return Ok(gpu);
         }
-        let Usable { device, architecture, compiler } = probe(ordinal).map_err(Error::Absent)?;
-        let mut context = ptr::null_mut();
-        // SAFETY: the device exists. The context is never released.
-        unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device)) }
-            .map_err(|error| Error::Absent(error.to_string()))?;
-        let gpu = &*Box::leak(Box::new(Self {
-            context: Shared(context),
-            architecture,
-            compiler,
-            functions: Mutex::default(),
-            postponed: Mutex::default(),
-        }));
+        let Usable { driver, device, architecture, compiler } =
+            probe(ordinal).map_err(Error::Absent)?;
+        let gpu = &*Box::leak(Box::new(Self::open(driver, device, Some(compiler), architecture)?));
         gpus.insert(ordinal, gpu);
         Ok(gpu)
     }
 
+    /// The one device of the `emulator`.
+    pub(super) fn emulated(emulator: &'static Driver) -> Result<&'static Self> {
+        static GPU: OnceLock<Result<Gpu>> = OnceLock::new();
+        let open = || Self::open(emulator, device(emulator, 0)?, None, 75);
+        GPU.get_or_init(|| emulator.admitting(open)).as_ref().map_err(Clone::clone)
+    }
+
+    fn open(
+        driver: &'static Driver,
+        device: sys::CUdevice,
+        compiler: Option<Compiler>,
+        architecture: u32,
+    ) -> Result<Self> {
+        let mut context = ptr::null_mut();
+        // SAFETY: the device exists. The context is never released.
+        unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut context, device)) }
+            .map_err(|error| Error::Absent(error.to_string()))?;
+        Ok(Self {
+            driver,
+            context: Shared(context),
+            compiler,
+            architecture,
+            functions: Functions::default(),
+            spare_records: Mutex::default(),
+            allocated: AtomicUsize::new(0),
+            utility_stream: OnceLock::new(),
+            postponed: Mutex::default(),
+        })
+    }
+
     /// Runs `calls` with this GPU's context current, and then puts back the thread's own.
     pub(super) fn enter<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        if let Some(lost) = driver::lost() {
-            return Err(lost);
-        }
-        // SAFETY: the context lives as long as the process.
-        unsafe { call!(cuCtxPushCurrent_v2(self.context.0)) }?;
-        defer! {
-            // SAFETY: it undoes the push above.
-            let _ = unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
-        }
-        calls()
+        let driver = self.driver;
+        driver.require_usable()?;
+        driver.admitting(|| {
+            // SAFETY: the context lives as long as the process.
+            unsafe { call!(driver, cuCtxPushCurrent_v2(self.context.0)) }?;
+            defer! {
+                // SAFETY: it undoes the push above.
+                unsafe { driver.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
+            }
+            calls()
+        })
     }
 
     /// Runs `calls` in this GPU's context, in a mode in which they cannot break a capture that
     /// foreign code has open on any thread.
     pub(super) fn beside_captures<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
         self.enter(|| {
-            let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+            let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as u32;
             // SAFETY: it swaps one of the three modes with the thread's.
-            unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
+            unsafe { call!(self.driver, cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
             defer! {
                 // SAFETY: it swaps the two modes back.
-                let _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+                unsafe { self.driver.api.cuThreadExchangeStreamCaptureMode(&mut mode) };
             }
             calls()
         })
     }
 
-    /// Compiles and loads `source`, once for the process.
-    pub(super) fn function(
+    /// Has `enqueue` put work on the stream that prepares new memory, and waits for it.
+    pub(super) fn run_now(
         &'static self,
-        kernel: &str,
-        source: &CudaSource,
-    ) -> Result<Arc<Function>> {
-        if let Some(function) = self.functions.lock().get(source) {
-            return Ok(Arc::clone(function));
+        enqueue: impl FnOnce(sys::CUstream) -> Result<()>,
+    ) -> Result<()> {
+        self.beside_captures(|| {
+            let stream = self.utility_stream()?;
+            let enqueued = enqueue(stream);
+            // SAFETY: the stream lives as long as the process.
+            enqueued.and(unsafe { call!(self.driver, cuStreamSynchronize(stream)) })
+        })
+    }
+
+    fn utility_stream(&'static self) -> Result<sys::CUstream> {
+        if let Some(stream) = self.utility_stream.get() {
+            return Ok(stream.raw.0);
         }
-        let compiled = self.compiler.compile(kernel, source, self.architecture)?;
-        let entry = CString::new(&*source.entry).unwrap_or_default();
-        let mut module = ptr::null_mut();
-        let mut raw = ptr::null_mut();
-        // SAFETY: the image is a cubin or terminated PTX, and the entry is a terminated name.
-        self.beside_captures(|| unsafe {
-            call!(cuModuleLoadData(&mut module, compiled.image.as_ptr().cast()))?;
-            call!(cuModuleGetFunction(&mut raw, module, entry.as_ptr()))
-        })?;
-        let function =
-            Function { gpu: self, raw: Shared(raw), parameter_sizes: compiled.parameter_sizes };
-        // Another thread may have loaded this source meanwhile. Its function then stands.
-        let mut functions = self.functions.lock();
-        Ok(Arc::clone(functions.entry(source.clone()).or_insert(Arc::new(function))))
+        let stream = OwnedStream::new(self, false)?;
+        Ok(self.utility_stream.get_or_init(|| stream).raw.0)
+    }
+
+    /// Fails if other code that is given `what` would take it to another driver.
+    pub(super) fn require_shared_driver(&self, what: &str) -> Result<()> {
+        if !self.driver.is_emulator() || emulation::serves_foreign_code() {
+            return Ok(());
+        }
+        Err(Error::Unsupported(format!(
+            "it uses {what}, and its own calls would reach the libcuda that is installed here and \
+             not the emulator, so it needs a GPU"
+        )))
     }
 
     /// Runs `record`, during which nothing is released: that could invalidate the capture.
@@ -198,7 +235,7 @@ impl OwnedStream {
         let flags = if blocking { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING };
         let mut raw = ptr::null_mut();
         // SAFETY: it writes one handle.
-        gpu.enter(|| unsafe { call!(cuStreamCreate(&mut raw, flags as u32)) })?;
+        gpu.enter(|| unsafe { call!(gpu.driver, cuStreamCreate(&mut raw, flags as u32)) })?;
         Ok(Self { gpu, raw: Shared(raw) })
     }
 }
@@ -206,7 +243,8 @@ impl OwnedStream {
 impl Drop for OwnedStream {
     fn drop(&mut self) {
         let raw = self.raw;
+        let api = &self.gpu.driver.api;
         // SAFETY: nothing uses the stream after this. The driver lets its work finish.
-        self.gpu.release(move || _ = unsafe { sys::cuStreamDestroy_v2(raw.get()) });
+        self.gpu.release(move || _ = unsafe { api.cuStreamDestroy_v2(raw.get()) });
     }
 }

@@ -6,7 +6,7 @@ use std::ptr;
 use cudarc::driver::sys::{self, CUgraph, CUgraphNode, CUmemorytype, CUpointer_attribute};
 use parking_lot::Mutex;
 
-use super::driver::{Shared, call};
+use super::driver::{Driver, Shared, call};
 use super::gpu::Gpu;
 use crate::device::{Unseen, Work};
 use crate::{Buffer, Result};
@@ -42,10 +42,10 @@ impl Contents {
     ///
     /// # Safety
     /// `graph` must be alive, and its context current.
-    pub(super) unsafe fn inspect(&mut self, graph: CUgraph) -> Result<()> {
+    pub(super) unsafe fn inspect(&mut self, driver: &Driver, graph: CUgraph) -> Result<()> {
         if let Some(unseen) = &mut self.unseen {
             // SAFETY: passed on from the caller.
-            self.node_count = Some(unsafe { inspect(graph, unseen) }?);
+            self.node_count = Some(unsafe { inspect(driver, graph, unseen) }?);
         }
         Ok(())
     }
@@ -67,10 +67,14 @@ impl CudaGraph {
     }
 
     pub(super) fn instantiate(&mut self) -> Result<()> {
+        let driver = self.gpu.driver;
         // SAFETY: the graph is ours, and complete.
         self.gpu.enter(|| unsafe {
-            self.contents.inspect(self.graph.0)?;
-            call!(cuGraphInstantiateWithFlags(&mut self.executable.get_mut().0, self.graph.0, 0))
+            self.contents.inspect(driver, self.graph.0)?;
+            call!(
+                driver,
+                cuGraphInstantiateWithFlags(&mut self.executable.get_mut().0, self.graph.0, 0)
+            )
         })
     }
 
@@ -84,12 +88,13 @@ impl Drop for CudaGraph {
     fn drop(&mut self) {
         let graph = self.graph;
         let executable = *self.executable.get_mut();
+        let api = &self.gpu.driver.api;
         // SAFETY: a queue keeps a graph until its launch has run.
         self.gpu.release(move || unsafe {
             if !executable.get().is_null() {
-                let _ = sys::cuGraphExecDestroy(executable.get());
+                api.cuGraphExecDestroy(executable.get());
             }
-            let _ = sys::cuGraphDestroy(graph.get());
+            api.cuGraphDestroy(graph.get());
         });
     }
 }
@@ -99,26 +104,26 @@ impl Drop for CudaGraph {
 ///
 /// # Safety
 /// `graph` must be alive, and its context current.
-unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<usize> {
+unsafe fn inspect(driver: &Driver, graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<usize> {
     let mut count = 0;
     // SAFETY: passed on from the caller. Types are read as integers, as a driver may know new ones.
     unsafe {
-        call!(cuGraphGetNodes(graph, ptr::null_mut(), &mut count))?;
+        call!(driver, cuGraphGetNodes(graph, ptr::null_mut(), &mut count))?;
         let mut nodes = vec![ptr::null_mut(); count];
         if count > 0 {
-            call!(cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count))?;
+            call!(driver, cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count))?;
         }
         for node in nodes {
-            let mut node_type = 0_u32;
-            call!(cuGraphNodeGetType(node, (&raw mut node_type).cast()))?;
+            let mut node_type = 0;
+            call!(driver, cuGraphNodeGetType(node, &mut node_type))?;
             match node_type {
                 MEM_ALLOC | MEM_FREE => unseen.push(Unseen::Allocation),
                 HOST => unseen.push(Unseen::HostFunction),
-                MEMCPY if copies_with_host(node)? => unseen.push(Unseen::HostCopy),
+                MEMCPY if copies_with_host(driver, node)? => unseen.push(Unseen::HostCopy),
                 CHILD_GRAPH => {
                     let mut child = ptr::null_mut();
-                    call!(cuGraphChildGraphNodeGetGraph(node, &mut child))?;
-                    inspect(child, unseen)?;
+                    call!(driver, cuGraphChildGraphNodeGetGraph(node, &mut child))?;
+                    inspect(driver, child, unseen)?;
                 }
                 _ => {}
             }
@@ -129,20 +134,21 @@ unsafe fn inspect(graph: CUgraph, unseen: &mut Vec<Unseen>) -> Result<usize> {
 
 /// # Safety
 /// `node` must be a copy in a live graph.
-unsafe fn copies_with_host(node: CUgraphNode) -> Result<bool> {
+unsafe fn copies_with_host(driver: &Driver, node: CUgraphNode) -> Result<bool> {
     let mut copy = MaybeUninit::<sys::CUDA_MEMCPY3D>::zeroed();
     let copy = copy.as_mut_ptr();
     // SAFETY: the node is a copy. Its fields are read one by one, the enums as integers.
     unsafe {
-        call!(cuGraphMemcpyNodeGetParams(node, copy))?;
+        call!(driver, cuGraphMemcpyNodeGetParams(node, copy))?;
         let source_type = *(&raw const (*copy).srcMemoryType).cast::<u32>();
         let target_type = *(&raw const (*copy).dstMemoryType).cast::<u32>();
-        Ok(is_on_host(source_type, (*copy).srcDevice) || is_on_host(target_type, (*copy).dstDevice))
+        Ok(is_on_host(driver, source_type, (*copy).srcDevice)
+            || is_on_host(driver, target_type, (*copy).dstDevice))
     }
 }
 
 /// Whether one end of a copy, with this `CUmemorytype` and address, is the host's memory.
-fn is_on_host(memory_type: u32, address: sys::CUdeviceptr) -> bool {
+fn is_on_host(driver: &Driver, memory_type: u32, address: sys::CUdeviceptr) -> bool {
     const ON_HOST: u32 = CUmemorytype::CU_MEMORYTYPE_HOST as u32;
     const UNIFIED: u32 = CUmemorytype::CU_MEMORYTYPE_UNIFIED as u32;
     if memory_type != UNIFIED {
@@ -152,7 +158,6 @@ fn is_on_host(memory_type: u32, address: sys::CUdeviceptr) -> bool {
     let mut actual_type = ON_HOST;
     let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     // SAFETY: the call writes one integer, and only looks the address up.
-    let _ =
-        unsafe { sys::cuPointerGetAttribute((&raw mut actual_type).cast(), attribute, address) };
+    unsafe { driver.api.cuPointerGetAttribute((&raw mut actual_type).cast(), attribute, address) };
     actual_type == ON_HOST
 }

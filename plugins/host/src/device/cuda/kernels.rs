@@ -1,47 +1,34 @@
 //! Enqueues one step of work on a CUDA stream.
 
-use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::Arc;
 
 use cudarc::driver::sys::CUstream;
 use scrutineer_sdk::abi::{ScrCudaExtent, ScrCudaLaunch};
 
 use super::driver::call;
-use super::fault::{self, Faults};
-use super::gpu::{Function, Gpu};
-use super::on_another_device;
-use crate::device::{Arg, Buffer, CudaSource, Kernel, Language, Launch, Op, Transfer, Value, Work};
+use super::emulation::Settings;
+use super::functions::Function;
+use super::gpu::Gpu;
+use super::{Cuda, launches, on_another_device};
+use crate::device::{Arg, Kernel, Launch, Op, Work};
 use crate::{Error, Result};
-
-/// The threads in a block of the host's own kernels.
-const BLOCK: u32 = 256;
-
-/// The source of one of the host's own kernels.
-pub(super) fn own_source(text: &'static str, entry: &'static str) -> CudaSource {
-    CudaSource { language: Language::C, text: Cow::Borrowed(text), entry: Cow::Borrowed(entry) }
-}
-
-/// The kernels behind fills and masked copies.
-pub(super) struct OwnKernels {
-    fill: Arc<Function>,
-    copy_rows: Arc<Function>,
-}
-
-impl OwnKernels {
-    pub(super) fn load(gpu: &'static Gpu) -> Result<Self> {
-        let load = |entry| gpu.function(entry, &own_source(include_str!("kernels.cu"), entry));
-        Ok(Self { fill: load("fill")?, copy_rows: load("copy_rows")? })
-    }
-}
 
 /// A stream whose context is current, for as long as this lives.
 pub(super) struct Target<'a> {
     pub(super) gpu: &'static Gpu,
+    pub(super) cuda: &'a Cuda,
     pub(super) stream: CUstream,
-    pub(super) faults: &'a Faults,
-    pub(super) own: &'a OwnKernels,
+}
+
+/// The blocks of a launch.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    pub(super) blocks: [u32; 3],
+    /// The threads of each block.
+    pub(super) threads: [u32; 3],
+    /// The dynamic shared memory of each block.
+    pub(super) shared_bytes: u32,
 }
 
 /// A kernel parameter, which the driver takes as a pointer to its value.
@@ -60,39 +47,57 @@ impl Target<'_> {
         }
     }
 
+    /// Only the emulator heeds the `settings`.
+    ///
     /// # Safety
     /// `parameters` must point to what the function takes, and that must be safe for it to run on.
     pub(super) unsafe fn launch(
         &self,
         function: &Function,
-        grid: [u32; 3],
-        block: [u32; 3],
+        grid: Grid,
+        settings: &Settings,
         parameters: &mut [*mut c_void],
     ) -> Result<()> {
-        let [gx, gy, gz] = grid;
-        let [bx, by, bz] = block;
-        let shared_bytes = 0;
+        let Grid { blocks: [gx, gy, gz], threads: [bx, by, bz], shared_bytes } = grid;
+        self.configure(settings);
         // SAFETY: passed on from the caller. The driver copies the parameters during the call.
-        unsafe {
-            call!(cuLaunchKernel(
-                function.raw.0,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                self.stream,
-                parameters.as_mut_ptr(),
-                ptr::null_mut()
-            ))
+        let launched = unsafe {
+            call!(
+                self.gpu.driver,
+                cuLaunchKernel(
+                    function.raw.0,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared_bytes,
+                    self.stream,
+                    parameters.as_mut_ptr(),
+                    ptr::null_mut()
+                )
+            )
+        };
+        self.configure_for_foreign_code();
+        launched
+    }
+
+    /// Has the emulator run what other code launches from this thread with the device's settings.
+    pub(super) fn configure_for_foreign_code(&self) {
+        self.configure(&Settings { tag: 0, ..self.cuda.settings });
+    }
+
+    fn configure(&self, settings: &Settings) {
+        if let Some(controls) = self.gpu.driver.controls {
+            (controls.configure)(settings);
         }
     }
 
     fn kernel(&self, work: &Work, launch: &Launch) -> Result<()> {
         let function = self.function_of(launch.kernel())?;
-        let mut launch_info = self.launch_info(work, launch);
+        let id = launches::id(work, launch);
+        let mut launch_info = self.launch_info(id, launch);
         // The driver takes a pointer to each address, so they need a place of their own.
         let mut addresses = Vec::with_capacity(launch.args().len());
         for arg in launch.args() {
@@ -110,8 +115,10 @@ impl Target<'_> {
         }
         parameters.push(launch_info.as_mut_ptr().cast());
         let shape = launch.shape();
+        let grid = Grid { blocks: shape.grid, threads: shape.block, shared_bytes: 0 };
+        let settings = Settings { tag: id, ..self.cuda.settings };
         // SAFETY: the launch fits the kernel's slots, and loading found that the entry does too.
-        unsafe { self.launch(function, shape.grid, shape.block, &mut parameters) }
+        unsafe { self.launch(function, grid, &settings, &mut parameters) }
     }
 
     /// The code that this GPU loaded for `kernel`.
@@ -127,13 +134,13 @@ impl Target<'_> {
     }
 
     /// A kernel's last parameter: an `ScrCudaLaunch`, then an `ScrCudaExtent` for each argument.
-    fn launch_info(&self, work: &Work, launch: &Launch) -> Vec<u64> {
+    fn launch_info(&self, id: u64, launch: &Launch) -> Vec<u64> {
         let shape = launch.shape();
         let header = ScrCudaLaunch {
             envs: shape.envs as u64,
             threads_per_env: shape.threads_per_env as u64,
-            fault: self.faults.address(),
-            id: fault::launch_id(work, shape.threads_per_env),
+            fault: self.cuda.faults.address(),
+            id,
         };
         let mut words: Vec<u64> = bytemuck::cast_slice(&[header]).to_vec();
         for arg in launch.args() {
@@ -147,49 +154,5 @@ impl Target<'_> {
             words.extend(bytemuck::cast_slice(&[extent]));
         }
         words
-    }
-
-    fn copy(&self, copy: &Transfer) -> Result<()> {
-        let to = self.gpu.address(copy.to())?;
-        let from = self.gpu.address(copy.from())?;
-        let Some(mask) = copy.mask() else {
-            let bytes = copy.to().byte_len();
-            // SAFETY: a transfer's buffers have one size, and do not overlap.
-            return unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream)) };
-        };
-        let mask = self.gpu.address(mask)?;
-        let row_bytes = copy.to().row_bytes() as u64;
-        let period = copy.from().byte_len() as u64;
-        let rest = [parameter(&from), parameter(&mask), parameter(&row_bytes), parameter(&period)];
-        self.launch_over(&self.own.copy_rows, copy.to(), &[from, row_bytes], &rest)
-    }
-
-    fn fill(&self, buffer: &Buffer, value: &Value) -> Result<()> {
-        let element = value.bytes();
-        let mut pattern = [0_u8; 32];
-        pattern[..element.len()].copy_from_slice(element);
-        let period = element.len() as u64;
-        self.launch_over(&self.own.fill, buffer, &[], &[parameter(&pattern), parameter(&period)])
-    }
-
-    /// Launches one of the host's own kernels with a thread for each word of `buffer`. A word has 4
-    /// bytes if the buffer and all `offsets` are aligned to that, and otherwise 1.
-    fn launch_over(
-        &self,
-        function: &Function,
-        buffer: &Buffer,
-        offsets: &[u64],
-        rest: &[*mut c_void],
-    ) -> Result<()> {
-        let to = self.gpu.address(buffer)?;
-        let bytes = buffer.byte_len() as u64;
-        let is_aligned = [to, bytes].iter().chain(offsets).all(|offset| offset.is_multiple_of(4));
-        let width: u64 = if is_aligned { 4 } else { 1 };
-        let words = bytes / width;
-        let blocks = words.div_ceil(BLOCK.into()) as u32;
-        let mut parameters = vec![parameter(&to), parameter(&words), parameter(&width)];
-        parameters.extend(rest);
-        // SAFETY: both kernels take these three and then `rest`, and stay within `words`.
-        unsafe { self.launch(function, [blocks, 1, 1], [BLOCK, 1, 1], &mut parameters) }
     }
 }

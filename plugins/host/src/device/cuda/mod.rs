@@ -3,17 +3,22 @@
 //! It never waits for the whole context and captures in thread-local mode, so that it leaves alone
 //! the captures of other threads and libraries.
 
+mod api;
 mod cache;
 mod compile;
 mod conditional;
 mod driver;
+pub mod emulation;
 mod fault;
+mod functions;
 mod gpu;
 mod graph;
 mod kernels;
+mod launches;
 mod locate;
 mod memory;
 mod nvrtc;
+mod own_kernels;
 mod ptx;
 mod queue;
 
@@ -22,32 +27,37 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::backend::needs_cuda;
-use super::{Backend, Buffer, Device, DeviceKind, Handle, Kernel, Queue, Stream};
+use super::{Backend, Buffer, Device, DeviceKind, Handle, Kernel, Queue, Stream, Work};
 use crate::{Error, Result};
 use compile::Compiler;
 use fault::Faults;
 use gpu::Gpu;
+use kernels::Target;
 use memory::Memory;
 use queue::CudaQueue;
 
-/// Without a GPU, code is compiled for an H100, which NVRTC 12 and 13 both know.
-const ASSUMED_ARCHITECTURE: u32 = 90;
-
 /// An NVIDIA GPU as a device.
+#[derive(Clone)]
 pub struct Cuda {
     gpu: &'static Gpu,
     faults: Arc<Faults>,
+    /// How kernels run, if this is the emulator.
+    settings: emulation::Settings,
 }
 
 impl Cuda {
     /// The GPU with this ordinal, or [`Error::Absent`] with the reason.
     pub fn new(ordinal: usize) -> Result<Self> {
-        let gpu = Gpu::get(ordinal)?;
-        Ok(Self { gpu, faults: Arc::new(Faults::new(gpu)?) })
+        Self::on(Gpu::get(ordinal)?, emulation::Settings::PLAIN)
     }
 
-    pub(super) fn adopt(&self, address: u64, bytes: usize) -> Handle {
-        Arc::new(Memory::adopted(self.gpu, address, bytes))
+    fn on(gpu: &'static Gpu, settings: emulation::Settings) -> Result<Self> {
+        Ok(Self { gpu, faults: Arc::new(Faults::new(gpu)?), settings })
+    }
+
+    pub(super) fn adopt(&self, address: u64, bytes: usize) -> Result<Handle> {
+        self.gpu.require_shared_driver("memory of its own")?;
+        Ok(Arc::new(Memory::adopted(self.gpu, address, bytes)))
     }
 
     /// Why there is no GPU with this ordinal, if there is none. It takes no memory on the GPU.
@@ -57,7 +67,7 @@ impl Cuda {
 
     /// Whether a fault, such as an illegal address, has ended this process's use of the GPU.
     pub fn is_lost() -> bool {
-        driver::lost().is_some()
+        driver::is_lost()
     }
 
     /// Compiles a kernel's CUDA code and checks that its entry fits the kernel, with no GPU. If
@@ -65,23 +75,40 @@ impl Cuda {
     /// `SCRUTINEER_NVRTC` is set.
     pub fn compile(kernel: &Kernel) -> Result<()> {
         let Some(source) = kernel.cuda_source() else { return Ok(()) };
-        let compiled =
-            Compiler::for_any_driver()?.compile(kernel.name(), source, ASSUMED_ARCHITECTURE)?;
+        let compiled = match gpu::probe(0) {
+            Ok(gpu) => gpu.compiler.compile(kernel.name(), source, gpu.architecture, false)?,
+            Err(_) => Compiler::for_any_driver()?.compile(kernel.name(), source, 75, true)?,
+        };
         ptx::require_fit(kernel, &compiled.parameter_sizes)
     }
 }
 
 impl Backend for Cuda {
     fn kind(&self) -> DeviceKind {
-        DeviceKind::Cuda
+        if self.gpu.driver.is_emulator() { DeviceKind::Emulated } else { DeviceKind::Cuda }
     }
 
     fn alloc(&self, bytes: usize) -> Result<Option<Handle>> {
         Ok(Memory::zeroed(self.gpu, bytes)?.map(|memory| Arc::new(memory) as Handle))
     }
 
+    fn describe(&self, buffer: &Buffer) -> Result<()> {
+        let Some(controls) = self.gpu.driver.controls else { return Ok(()) };
+        let address = self.gpu.address(buffer)?;
+        let label = emulation::Name::new(buffer.label());
+        self.gpu.driver.admitting(|| (controls.describe)(address, buffer.byte_len(), &label));
+        Ok(())
+    }
+
+    fn prepare(&self, fills: Vec<Work>) -> Result<()> {
+        self.gpu.run_now(|stream| {
+            let target = Target { gpu: self.gpu, cuda: self, stream };
+            fills.iter().try_for_each(|fill| target.enqueue(fill))
+        })
+    }
+
     fn queue(&self, blocking: bool) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(CudaQueue::new(self.gpu, Arc::clone(&self.faults), blocking)?))
+        Ok(Box::new(CudaQueue::new(self, blocking)?))
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
@@ -107,9 +134,9 @@ impl Device {
     /// clones.
     pub unsafe fn wrap_cuda_stream(&self, raw: *mut c_void) -> Result<Stream> {
         let backend: &dyn Any = &*self.shared.backend;
-        let Cuda { gpu, faults } =
-            backend.downcast_ref().ok_or_else(|| needs_cuda("a raw CUDA stream"))?;
-        Ok(self.stream_on(Box::new(CudaQueue::over(gpu, Arc::clone(faults), raw.cast())?)))
+        let cuda: &Cuda = backend.downcast_ref().ok_or_else(|| needs_cuda("a raw CUDA stream"))?;
+        cuda.gpu.require_shared_driver("a raw CUDA stream")?;
+        Ok(self.stream_on(Box::new(CudaQueue::over(cuda, raw.cast())?)))
     }
 }
 
@@ -117,6 +144,7 @@ impl Buffer {
     /// The `CUdeviceptr` of the buffer's first element, valid while a handle to the buffer lives.
     pub fn cuda_pointer(&self) -> Result<u64> {
         let memory = Memory::of(self).ok_or_else(|| needs_cuda("a raw device pointer"))?;
+        memory.gpu.require_shared_driver("a raw device pointer")?;
         Ok(memory.address_of(self))
     }
 }

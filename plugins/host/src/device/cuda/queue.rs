@@ -5,27 +5,26 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUgraph, CUstream, CUstreamCaptureMode, CUstreamCaptureStatus};
+use cudarc::driver::sys::{self, CUgraph, CUstream, CUstreamCaptureMode};
 use parking_lot::Mutex;
 use scopeguard::defer;
 
-use super::conditional::Conditionals;
+use super::conditional::{CAPTURE_STATUS_ACTIVE, CAPTURE_STATUS_NONE};
 use super::driver::{Shared, call};
-use super::fault::Faults;
 use super::gpu::{Gpu, OwnedStream};
 use super::graph::{Contents, CudaGraph};
-use super::kernels::{OwnKernels, Target, own_source};
-use super::on_another_device;
+use super::kernels::Target;
+use super::own_kernels::OwnKernel;
+use super::{Cuda, on_another_device};
 use crate::device::{Handle, Queue, Unseen, Work};
 use crate::{Buffer, Error, Result};
 
 pub(super) struct CudaQueue {
     gpu: &'static Gpu,
-    faults: Arc<Faults>,
-    own_kernels: OwnKernels,
+    cuda: Cuda,
     state: Mutex<State>,
     /// This is `None` for a stream that foreign code owns.
-    _owned: Option<OwnedStream>,
+    owned: Option<OwnedStream>,
 }
 
 struct State {
@@ -35,6 +34,8 @@ struct State {
     in_use: HashMap<usize, Handle>,
     /// What has been recorded so far, during a capture that the host began.
     recording: Option<Contents>,
+    /// Whether the stream has a capture that must never be ended.
+    is_abandoned: bool,
 }
 
 impl State {
@@ -57,29 +58,29 @@ struct Captured {
 }
 
 impl CudaQueue {
-    pub(super) fn new(gpu: &'static Gpu, faults: Arc<Faults>, blocking: bool) -> Result<Self> {
-        let owned = OwnedStream::new(gpu, blocking)?;
-        let mut queue = Self::over(gpu, faults, owned.raw.0)?;
-        queue._owned = Some(owned);
+    pub(super) fn new(cuda: &Cuda, blocking: bool) -> Result<Self> {
+        let owned = OwnedStream::new(cuda.gpu, blocking)?;
+        let mut queue = Self::over(cuda, owned.raw.0)?;
+        queue.owned = Some(owned);
         Ok(queue)
     }
 
     /// A queue over a stream that outlives it.
-    pub(super) fn over(gpu: &'static Gpu, faults: Arc<Faults>, stream: CUstream) -> Result<Self> {
-        let state =
-            Mutex::new(State { stream: Shared(stream), in_use: HashMap::new(), recording: None });
-        Ok(Self { gpu, faults, own_kernels: OwnKernels::load(gpu)?, state, _owned: None })
+    pub(super) fn over(cuda: &Cuda, stream: CUstream) -> Result<Self> {
+        let state = Mutex::new(State {
+            stream: Shared(stream),
+            in_use: HashMap::new(),
+            recording: None,
+            is_abandoned: false,
+        });
+        OwnKernel::prepare_for_captures(cuda.gpu)?;
+        Ok(Self { gpu: cuda.gpu, cuda: cuda.clone(), state, owned: None })
     }
 
     /// Runs `calls` with the state locked and the GPU's context current.
     fn with<T>(&self, calls: impl FnOnce(&Target<'_>, &mut State) -> Result<T>) -> Result<T> {
         let state = &mut *self.state.lock();
-        let target = Target {
-            gpu: self.gpu,
-            stream: state.stream.0,
-            faults: &self.faults,
-            own: &self.own_kernels,
-        };
+        let target = Target { gpu: self.gpu, stream: state.stream.0, cuda: &self.cuda };
         self.gpu.enter(|| calls(&target, state))
     }
 
@@ -87,7 +88,7 @@ impl CudaQueue {
         self.with(|target, state| {
             let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
             // SAFETY: the stream is alive, and `finish_capture` ends the capture.
-            unsafe { call!(cuStreamBeginCapture_v2(target.stream, mode)) }?;
+            unsafe { call!(self.gpu.driver, cuStreamBeginCapture_v2(target.stream, mode)) }?;
             state.recording = Some(Contents::default());
             Ok(())
         })
@@ -99,9 +100,12 @@ impl CudaQueue {
         let mut ended = Ok(());
         let recorded = {
             defer! {
-                ended = self.with(|target, _| {
+                ended = self.with(|target, state| {
+                    if state.is_abandoned {
+                        return Err(Error::CaptureInvalidated);
+                    }
                     // SAFETY: this thread began the capture.
-                    unsafe { call!(cuStreamEndCapture(target.stream, &mut graph)) }
+                    unsafe { call!(self.gpu.driver, cuStreamEndCapture(target.stream, &mut graph)) }
                 });
             }
             body()
@@ -129,6 +133,57 @@ impl CudaQueue {
         Ok(graph)
     }
 
+    /// Sends work to `side`, as the body of a new conditional node, unless the GPU has no such
+    /// nodes. Gives the stream that work went to before.
+    fn begin_conditional(
+        &self,
+        flag: &Buffer,
+        side: &Arc<OwnedStream>,
+    ) -> Result<Option<Shared<sys::CUstream_st>>> {
+        self.with(|target, state| {
+            // SAFETY: the side stream is new, and the flag is kept below.
+            if !unsafe { target.begin_conditional(self.gpu.address(flag)?, side.raw.0) }? {
+                return Ok(None);
+            }
+            // A foreign capture does not know that releasing must wait, so the stream is kept too.
+            state.keep(&(Arc::clone(side) as Handle));
+            match &mut state.recording {
+                Some(contents) => contents.flags.push(flag.clone()),
+                None => state.keep_buffer(flag),
+            }
+            Ok(Some(std::mem::replace(&mut state.stream, side.raw)))
+        })
+    }
+
+    /// Ends the body that `side` is capturing, and sends work to `outer` again.
+    fn end_conditional(
+        &self,
+        side: Arc<OwnedStream>,
+        outer: Shared<sys::CUstream_st>,
+    ) -> Result<()> {
+        defer! { self.state.lock().stream = outer }
+        self.with(|target, state| {
+            let driver = self.gpu.driver;
+            // Ending an invalidated body frees its graph, and ending the capture around it then
+            // crashes NVIDIA's driver. So neither is ended.
+            if state.is_abandoned || capture_status(target)? != CAPTURE_STATUS_ACTIVE {
+                state.is_abandoned = true;
+                std::mem::forget(side);
+                driver.lose("a forbidden call while a loop or a branch was recorded".to_owned());
+                return Err(Error::CaptureInvalidated);
+            }
+            let padded = target.pad_empty_body();
+            let mut body = ptr::null_mut();
+            // SAFETY: this thread began the capture.
+            padded.and(unsafe { call!(driver, cuStreamEndCapture(target.stream, &mut body)) })?;
+            match &mut state.recording {
+                // SAFETY: the conditional node owns the body, and the capture that holds it is open.
+                Some(contents) => unsafe { contents.inspect(driver, body) },
+                None => Ok(()),
+            }
+        })
+    }
+
     /// Enqueues a copy between `buffer` and pageable memory, and waits before that memory can go.
     /// `copy` is given the buffer's address and the stream.
     fn transfer(
@@ -150,10 +205,14 @@ impl CudaQueue {
 }
 
 fn is_capturing(target: &Target<'_>) -> Result<bool> {
-    let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-    // SAFETY: it writes one of the three statuses.
-    unsafe { call!(cuStreamIsCapturing(target.stream, &mut status)) }?;
-    Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    Ok(capture_status(target)? != CAPTURE_STATUS_NONE)
+}
+
+fn capture_status(target: &Target<'_>) -> Result<u32> {
+    let mut status = CAPTURE_STATUS_NONE;
+    // SAFETY: the call writes one integer.
+    unsafe { call!(target.gpu.driver, cuStreamIsCapturing(target.stream, &mut status)) }?;
+    Ok(status)
 }
 
 impl Queue for CudaQueue {
@@ -176,7 +235,10 @@ impl Queue for CudaQueue {
         to.require_contents(bytes)?;
         // SAFETY: the bytes have the buffer's size, and `transfer` waits for the copy.
         self.transfer(to, |to, stream| unsafe {
-            call!(cuMemcpyHtoDAsync_v2(to, bytes.as_ptr().cast(), bytes.len(), stream))
+            call!(
+                self.gpu.driver,
+                cuMemcpyHtoDAsync_v2(to, bytes.as_ptr().cast(), bytes.len(), stream)
+            )
         })
     }
 
@@ -184,7 +246,10 @@ impl Queue for CudaQueue {
         from.require_byte_len(bytes.len())?;
         // SAFETY: the bytes have the buffer's size, and `transfer` waits for the copy.
         self.transfer(from, |from, stream| unsafe {
-            call!(cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), from, bytes.len(), stream))
+            call!(
+                self.gpu.driver,
+                cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), from, bytes.len(), stream)
+            )
         })
     }
 
@@ -194,7 +259,7 @@ impl Queue for CudaQueue {
         }
         self.with(|target, state| {
             // SAFETY: `with` makes the context current.
-            let waited = unsafe { self.faults.wait(target.stream) };
+            let waited = unsafe { self.cuda.faults.wait(target.stream) };
             state.in_use.clear();
             waited
         })
@@ -220,51 +285,38 @@ impl Queue for CudaQueue {
         self.with(|target, state| {
             state.keep(handle);
             // SAFETY: the graph keeps its memory, and the queue keeps the graph.
-            unsafe { call!(cuGraphLaunch(graph.executable.lock().0, target.stream)) }
+            unsafe {
+                call!(self.gpu.driver, cuGraphLaunch(graph.executable.lock().0, target.stream))
+            }
         })
     }
 
     fn skip_unless(&self, flag: &Buffer, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        if !self.is_capturing()? {
+        if !self.gpu.driver.may_have_conditionals() || !self.is_capturing()? {
             return body();
         }
-        let Some(conditionals) = Conditionals::get() else { return body() };
-        let source = own_source(include_str!("conditional.cu"), "set_condition");
-        let set_condition = self.gpu.function("set_condition", &source)?;
-        // A foreign capture does not know that releasing must wait, so the side stream is kept too.
         let side = Arc::new(OwnedStream::new(self.gpu, false)?);
-        let outer = self.with(|target, state| {
-            let flag_address = self.gpu.address(flag)?;
-            // SAFETY: the stream is capturing, and the side stream is new.
-            unsafe { conditionals.begin(target, &set_condition, flag_address, side.raw.0) }?;
-            state.keep(&(Arc::clone(&side) as Handle));
-            match &mut state.recording {
-                Some(contents) => contents.flags.push(flag.clone()),
-                None => state.keep_buffer(flag),
-            }
-            Ok(std::mem::replace(&mut state.stream, side.raw))
-        })?;
-        let captured = {
-            defer! { self.state.lock().stream = outer }
-            self.finish_capture(body)
+        let Some(outer) = self.begin_conditional(flag, &side)? else { return body() };
+        let mut ended = Ok(());
+        let recorded = {
+            defer! { ended = self.end_conditional(side, outer) }
+            body()
         };
-        captured.outcome?;
-        self.with(|_, state| match &mut state.recording {
-            // SAFETY: the conditional node owns the body, and the capture that holds it is open.
-            Some(contents) => unsafe { contents.inspect(captured.graph) },
-            None => Ok(()),
-        })
+        recorded.and(ended)
     }
 
     fn cuda_stream(&self) -> Result<*mut c_void> {
+        self.gpu.require_shared_driver("a raw CUDA stream")?;
         let stream = self.with(|target, state| {
+            target.configure_for_foreign_code();
             if let Some(contents) = &mut state.recording {
                 contents.expect_unseen();
             }
             Ok(target.stream)
         })?;
+        let driver = self.gpu.driver;
         // SAFETY: the context lives as long as the process.
-        unsafe { call!(cuCtxSetCurrent(self.gpu.context.0)) }?;
+        driver.admitting(|| unsafe { call!(driver, cuCtxSetCurrent(self.gpu.context.0)) })?;
         Ok(stream.cast())
     }
 }
@@ -272,6 +324,9 @@ impl Queue for CudaQueue {
 impl Drop for CudaQueue {
     fn drop(&mut self) {
         let state = self.state.get_mut();
+        if state.is_abandoned {
+            std::mem::forget(self.owned.take());
+        }
         let stream = state.stream;
         let in_use = std::mem::take(&mut state.in_use);
         if in_use.is_empty() {
@@ -283,6 +338,11 @@ impl Drop for CudaQueue {
         }
         // The fault record is left alone, so that a failure still reaches the device's next wait.
         // SAFETY: the stream is alive.
-        let _ = self.gpu.beside_captures(|| unsafe { call!(cuStreamSynchronize(stream.0)) });
+        let waited = self
+            .gpu
+            .beside_captures(|| unsafe { call!(self.gpu.driver, cuStreamSynchronize(stream.0)) });
+        if let Err(finding @ Error::Emulated { .. }) = waited {
+            self.cuda.faults.report_later(finding);
+        }
     }
 }

@@ -136,7 +136,7 @@ pub enum Error {
     /// A plugin or kernel has no code for this kind of device.
     #[error("{0}")]
     Unsupported(String),
-    /// There is no CUDA device, or no compiler for it.
+    /// There is no CUDA device or no compiler for it, or other programs leave no room on it.
     #[error("{0}")]
     Absent(String),
     /// An environment variable names something that cannot be used.
@@ -149,6 +149,18 @@ pub enum Error {
         kernel: String,
         /// What is wrong, as the rest of a sentence.
         problem: String,
+        /// The line that declares the entry, if that is to blame.
+        site: Option<Site>,
+    },
+    /// A launch has a block that the kernel's CUDA entry does not allow.
+    #[error("kernel `{kernel}` {problem}: give the launch a block that fits")]
+    LaunchBounds {
+        /// The kernel.
+        kernel: String,
+        /// The bound and the block, as the rest of a sentence.
+        problem: String,
+        /// The line that declares the entry.
+        site: Option<Site>,
     },
     /// The CUDA driver reported an error.
     #[error("{call} failed with {cause}")]
@@ -236,6 +248,11 @@ impl Error {
         Self::Plugin { code: Box::new(code), failure: Box::new(PluginFailure::Reported(failure)) }
     }
 
+    /// The error of a `kernel` whose CUDA code has a `problem` at no known line.
+    pub(crate) fn compile(kernel: &str, problem: String) -> Self {
+        Self::Compile { kernel: kernel.to_owned(), problem, site: None }
+    }
+
     /// The first cause: the error itself, or what a refused [call](Self::Call) was refused for.
     pub fn root(&self) -> &Self {
         match self {
@@ -272,8 +289,8 @@ impl Error {
             Self::Emulated { code, finding, env } => place_of_finding(code, finding, *env),
             Self::Breach { place, .. } => Place::clone(place),
             Self::UseAfterFree { work, buffer } => Place { buffer: buffer.clone(), ..work.place() },
-            Self::Compile { kernel, .. } => {
-                Place { kernel: Some(kernel.clone()), ..Place::default() }
+            Self::Compile { kernel, site, .. } | Self::LaunchBounds { kernel, site, .. } => {
+                Place { kernel: Some(kernel.clone()), site: site.clone(), ..Place::default() }
             }
             Self::OutOfMemory { label, .. } => {
                 Place { buffer: Some(label.clone()), ..Place::default() }

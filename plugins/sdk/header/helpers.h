@@ -63,6 +63,11 @@ static inline ScrSite scr_site(const char *file, uint32_t file_len, uint32_t lin
 /** Calls a function of `ScrHost` from the line that uses this macro. */
 #define SCR_CALL(ctx, function, ...) (ctx)->host->function((ctx), SCR_HERE, __VA_ARGS__)
 
+/** Whether the host has a feature, which is one of `SCR_HAS_*`. */
+static inline bool scr_host_has(const ScrHost *host, uint64_t feature) {
+  return host->size > offsetof(ScrHost, features) && (host->features & feature) != 0;
+}
+
 /** The buffer of seeds. */
 #define SCR_SEEDS(ctx) (ctx)->host->seeds((ctx), SCR_HERE)
 

@@ -45,7 +45,7 @@ impl<'a> Foreign<'a> {
     pub(super) unsafe fn from_raw(raw: *const ScrPlugin) -> Result<Self> {
         // SAFETY: passed on from the caller, and zero is a value of every field.
         unsafe {
-            let raw = read::sized_since(raw, MIN_PLUGIN_SIZE, "ScrPlugin")?;
+            let raw = read::sized_since(raw, &[MIN_PLUGIN_SIZE], "ScrPlugin")?;
             Ok(Self { raw, declaration: Arc::new(declaration::plugin(&raw)?), _linked: None })
         }
     }

@@ -1,8 +1,10 @@
 //! Reads a kernel from the ABI, and calls its code for the CPU.
 
+use std::borrow::Cow;
 use std::ffi::{c_char, c_void};
 use std::mem::offset_of;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::ptr;
 
 use scrutineer_sdk::abi::*;
@@ -20,8 +22,10 @@ use crate::scope::{self, EnvCalls, Phase};
 use crate::{Device, Error, Result, Site};
 
 const MAX_SLOTS: usize = 64;
-/// The size of an `ScrKernel` that ends before `make_cuda_source`, as the first of ABI version 1 did.
-const MIN_KERNEL_SIZE: usize = offset_of!(ScrKernel, make_cuda_source);
+const MAX_OPTIONS: usize = 64;
+/// The sizes that an `ScrKernel` has had within ABI version 1.
+const EARLIER_SIZES: [usize; 2] =
+    [offset_of!(ScrKernel, make_cuda_source), offset_of!(ScrKernel, cuda_file)];
 
 impl Kernel {
     /// Registers the `#[kernel]` function `K`.
@@ -43,7 +47,7 @@ pub(super) unsafe fn register_kernel(
     unit: Option<&str>,
 ) -> Result<Kernel> {
     // SAFETY: passed on from the caller, and zero is a value of every field.
-    let raw = unsafe { read::sized_since(raw, MIN_KERNEL_SIZE, "ScrKernel") }?;
+    let raw = unsafe { read::sized_since(raw, &EARLIER_SIZES, "ScrKernel") }?;
     // SAFETY: passed on from the caller.
     let info = unsafe {
         KernelInfo {
@@ -77,16 +81,29 @@ unsafe fn cuda_source(raw: &ScrKernel) -> Result<Option<LazyCudaSource>> {
         other => return Err(Error::Invalid(format!("{other} is no `cuda_language`"))),
     };
     // SAFETY: passed on from the caller.
-    let entry = unsafe { read::name(raw.cuda_entry, "CUDA entry") }?;
-    // SAFETY: passed on from the caller.
-    let given = unsafe { read::text(raw.cuda_source) };
+    let (given, mut source) = unsafe {
+        let entry = read::name(raw.cuda_entry, "CUDA entry")?;
+        let folders = read::texts(raw.cuda_include_folders, MAX_OPTIONS, "include folders")?;
+        let source = CudaSource {
+            file: read::text(raw.cuda_file).map(PathBuf::from),
+            include_folders: folders.into_iter().map(PathBuf::from).collect(),
+            defines: read::texts(raw.cuda_defines, MAX_OPTIONS, "defines")?,
+            ..CudaSource::new(language, Cow::default(), entry.into())
+        };
+        (read::text(raw.cuda_source), source)
+    };
     let make = raw.make_cuda_source;
-    require!(given.is_some() || make.is_some(), "the `cuda_source` of `{entry}` is null");
+    let has_text = given.is_some() || make.is_some();
+    let entry = &source.entry;
+    match source.file {
+        Some(_) => require!(!has_text, "`{entry}` has a `cuda_source` and a `cuda_file`: give one"),
+        None => require!(has_text, "the `cuda_source` of `{entry}` is null"),
+    }
     let source = move || {
-        // SAFETY: the ABI lets any thread call it, and a library is never unloaded.
-        let made = || unsafe { read::text(make?()) };
-        let text = given.or_else(made).unwrap_or_default();
-        CudaSource { language, text: text.into(), entry: entry.into() }
+        // SAFETY: the ABI lets any thread call it, and has the code live as long as the process.
+        let made = || unsafe { read::borrowed_text(make?()) };
+        source.text = given.map(Cow::Owned).or_else(made).unwrap_or_default();
+        source
     };
     Ok(Some(LazyCudaSource::new(Box::new(source))))
 }

@@ -121,7 +121,7 @@ unsafe fn copy_library(raw: *const ScrLibrary) -> Result<ScrLibrary> {
     let size =
         unsafe { raw.byte_add(offset_of!(ScrLibrary, size)).cast::<usize>().read_unaligned() };
     // SAFETY: passed on from the caller, and zero is a value of every field.
-    unsafe { read::grown(raw, size, MIN_LIBRARY_SIZE, "ScrLibrary") }
+    unsafe { read::grown(raw, size, &[MIN_LIBRARY_SIZE], "ScrLibrary") }
 }
 
 /// # Safety

@@ -1,5 +1,6 @@
 //! Reads what a plugin points to, checking all that can be checked.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 use std::{mem, ptr, slice};
 
@@ -28,32 +29,32 @@ pub(super) unsafe fn sized<T: Copy>(raw: *const T, what: &str) -> Result<T> {
     }
 }
 
-/// Copies a struct that starts with its `size`, and that had `first_size` bytes before it grew.
+/// Copies a struct that starts with its `size`, and that had `earlier_sizes` before it grew.
 ///
 /// # Safety
 /// `raw` must be null or point to a struct of its `size`. Zero must be a value of every field of `T`.
 pub(super) unsafe fn sized_since<T: Copy>(
     raw: *const T,
-    first_size: usize,
+    earlier_sizes: &[usize],
     what: &str,
 ) -> Result<T> {
     require!(!raw.is_null(), "the {what} is null");
     // SAFETY: passed on from the caller. The size comes first.
-    unsafe { grown(raw, raw.cast::<usize>().read_unaligned(), first_size, what) }
+    unsafe { grown(raw, raw.cast::<usize>().read_unaligned(), earlier_sizes, what) }
 }
 
 /// Copies the fields of a struct that its `size` covers, and leaves the others zero. The struct had
-/// `first_size` bytes before it grew.
+/// `earlier_sizes` before it grew.
 ///
 /// # Safety
 /// `raw` must point to at least `size` bytes, and zero must be a value of every field of `T`.
 pub(super) unsafe fn grown<T: Copy>(
     raw: *const T,
     size: usize,
-    first_size: usize,
+    earlier_sizes: &[usize],
     what: &str,
 ) -> Result<T> {
-    if size != first_size {
+    if !earlier_sizes.contains(&size) {
         require_size::<T>(size, what)?;
     }
     // SAFETY: passed on from the caller, and no more is copied than either struct has.
@@ -104,6 +105,13 @@ pub(super) unsafe fn bytes<'a>(raw: *const c_void, len: usize) -> Result<&'a [u8
 /// # Safety
 /// `raw` must be null or a terminated string.
 pub(super) unsafe fn text(raw: *const c_char) -> Option<String> {
+    // SAFETY: passed on from the caller.
+    unsafe { borrowed_text(raw) }.map(Cow::into_owned)
+}
+
+/// # Safety
+/// `raw` must be null or a terminated string that outlives the result.
+pub(super) unsafe fn borrowed_text<'a>(raw: *const c_char) -> Option<Cow<'a, str>> {
     if raw.is_null() {
         return None;
     }
@@ -111,8 +119,8 @@ pub(super) unsafe fn text(raw: *const c_char) -> Option<String> {
     let text = unsafe { CStr::from_ptr(raw) };
     // Validating first is many times faster on the long and valid source of a kernel.
     match text.to_str() {
-        Ok(valid) => Some(valid.to_owned()),
-        Err(_) => Some(text.to_string_lossy().into_owned()),
+        Ok(valid) => Some(valid.into()),
+        Err(_) => Some(text.to_string_lossy()),
     }
 }
 
@@ -149,6 +157,22 @@ pub(super) unsafe fn names(raw: ScrNames, limit: usize, what: &str) -> Result<Ve
         let pointers = array(raw.names, raw.count, limit, &format!("{what}s"))?;
         pointers.iter().map(|&pointer| name(pointer, what)).collect()
     }
+}
+
+/// Reads a list of at most `limit` texts of any length, which are the `what`.
+///
+/// # Safety
+/// `raw` must keep the rules of the ABI.
+pub(super) unsafe fn texts(raw: ScrNames, limit: usize, what: &str) -> Result<Vec<String>> {
+    let mut texts = Vec::new();
+    // SAFETY: passed on from the caller.
+    for &pointer in unsafe { array(raw.names, raw.count, limit, what) }? {
+        // SAFETY: passed on from the caller.
+        let text = unsafe { text(pointer) }.unwrap_or_default();
+        require!(!text.is_empty(), "one of the {what} is null or empty");
+        texts.push(text);
+    }
+    Ok(texts)
 }
 
 pub(crate) fn require_name(name: &str, what: &str) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::RwLock;
@@ -44,10 +45,16 @@ pub(crate) type LazyCudaSource = LazyLock<CudaSource, Box<dyn FnOnce() -> CudaSo
 pub struct CudaSource {
     /// The language that the code is written in.
     pub language: Language,
-    /// The code.
+    /// The code, unless it is in `file`.
     pub text: Cow<'static, str>,
     /// The name of the function to launch.
     pub entry: Cow<'static, str>,
+    /// The file that holds the code.
+    pub file: Option<PathBuf>,
+    /// Where `#include` looks, before CUDA's own folders.
+    pub include_folders: Vec<PathBuf>,
+    /// Macros, each as `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
 }
 
 impl CudaSource {
@@ -56,7 +63,7 @@ impl CudaSource {
         text: Cow<'static, str>,
         entry: Cow<'static, str>,
     ) -> Self {
-        Self { language, text, entry }
+        Self { language, text, entry, file: None, include_folders: Vec::new(), defines: Vec::new() }
     }
 }
 

@@ -12,6 +12,8 @@ const DEFAULT_BLOCK: usize = 256;
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_BLOCK_THREADS: u128 = 1024;
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// The most shared memory that a block has on any GPU.
+const MAX_SHARED_BYTES: usize = 227 << 10;
 const MAX_THREADS: usize = u32::MAX as usize;
 
 /// How a kernel uses one argument.
@@ -101,6 +103,8 @@ pub struct Shape {
     pub grid: [u32; 3],
     /// The threads in a block.
     pub block: [u32; 3],
+    /// The bytes of dynamic shared memory that each block has.
+    pub shared_bytes: u32,
 }
 
 fn volume(sides: [u32; 3]) -> u128 {
@@ -150,7 +154,17 @@ impl Shape {
                 "a grid of {grid:?} blocks is illegal on CUDA: keep within {MAX_GRID:?}"
             )));
         }
-        Ok(Self { envs, threads_per_env, grid, block })
+        Ok(Self { envs, threads_per_env, grid, block, shared_bytes: 0 })
+    }
+
+    /// Gives each block this much dynamic shared memory.
+    pub fn with_shared_bytes(self, bytes: usize) -> Result<Self> {
+        if bytes > MAX_SHARED_BYTES {
+            return Err(Error::Shape(format!(
+                "no GPU gives a block {bytes} bytes of shared memory: use at most {MAX_SHARED_BYTES}"
+            )));
+        }
+        Ok(Self { shared_bytes: bytes as u32, ..self })
     }
 
     /// The threads that run: all of them, unless the grid is too small.
@@ -163,7 +177,7 @@ impl Shape {
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { envs, threads_per_env, grid, block } = self;
+        let Self { envs, threads_per_env, grid, block, .. } = self;
         write!(f, "{envs} envs of {threads_per_env} threads (grid {grid:?}, block {block:?})")
     }
 }
@@ -180,7 +194,8 @@ impl Launch {
     /// Checks that each thread can be given what the kernel's slots promise it.
     pub fn new(kernel: &Kernel, shape: Shape, args: Vec<Arg>) -> Result<Self> {
         // The fields of a shape can be changed after it is made.
-        let shape = Shape::new(shape.envs, shape.threads_per_env, shape.grid, shape.block)?;
+        let shape = Shape::new(shape.envs, shape.threads_per_env, shape.grid, shape.block)?
+            .with_shared_bytes(shape.shared_bytes as usize)?;
         let name = kernel.name();
         let slots = kernel.slots();
         require!(

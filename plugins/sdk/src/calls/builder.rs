@@ -169,7 +169,7 @@ impl Builder {
 
     /// Registers hand-written CUDA code whose arguments are `S`, as in `(&u64, &mut [f32])`.
     ///
-    /// With no twin, the plugin can be judged only on a GPU.
+    /// With no twin, the plugin runs only on a GPU and on the kit's emulator.
     #[track_caller]
     pub fn cuda<S: Signature>(&self, code: CudaCode<'_>) -> Result<Kernel<S::Args>> {
         self.handle.kernel(Registration::cuda::<S>(code)?)

@@ -2,26 +2,42 @@
 //! why they are sound.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 use std::panic::Location;
 use std::ptr;
 
 use super::handle::{check_buffer, check_id, check_status};
 use super::{Context, Handle, Loop};
 use crate::data::Element;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ffi::{c_string, guard, has_fail_with};
 use crate::kernel::{Args, Kernel, Registration, Threads};
-use crate::raw::{SCR_DEVICE_CUDA, ScrBuffer, ScrContext, ScrLaunch, ScrLoop, ScrSite, ScrStatus};
+use crate::raw::{
+    SCR_DEVICE_CUDA, SCR_HAS_CUDA_OPTIONS, ScrBuffer, ScrContext, ScrHost, ScrLaunch, ScrLoop,
+    ScrSite, ScrStatus,
+};
 
 /// Code that the host calls back to have it enqueue work.
 type Body<'a> = &'a mut dyn FnMut(&Context) -> Result<()>;
 /// Code that the host calls back to have it enqueue one iteration of a loop.
 type LoopBody<'a> = &'a mut dyn FnMut(&Context, usize) -> Result<()>;
 
+/// Fails if the `host` would ignore `what` the plugin uses.
+#[track_caller]
+fn require_cuda_options(host: &ScrHost, what: &str) -> Result<()> {
+    if host.size > offset_of!(ScrHost, features) && host.features & SCR_HAS_CUDA_OPTIONS != 0 {
+        return Ok(());
+    }
+    Err(Error::fail(format!("this host is too old for {what}: use a newer Scrutineer")))
+}
+
 impl Handle {
     /// Registers a kernel, whose arguments must be `A`.
     #[track_caller]
     pub(crate) fn kernel<A>(&self, mut registration: Registration) -> Result<Kernel<A>> {
+        if registration.has_cuda_options() {
+            require_cuda_options(self.host(), "a CUDA file, include folders or defines")?;
+        }
         if !has_fail_with(self.host()) {
             registration.make_cuda_source_now();
         }
@@ -110,6 +126,9 @@ impl Handle {
         threads: Threads,
         args: &A,
     ) -> Result<()> {
+        if threads.shared_bytes > 0 {
+            require_cuda_options(self.host(), "dynamic shared memory")?;
+        }
         let args = args.lower();
         let args = args.as_ref();
         let launch = ScrLaunch {
@@ -121,6 +140,7 @@ impl Handle {
             block: threads.block,
             args: args.as_ptr(),
             arg_count: args.len(),
+            shared_bytes: threads.shared_bytes,
         };
         // SAFETY: see the module's note.
         check_status(unsafe { (self.host().launch)(&self.raw, ScrSite::of(location), &launch) })

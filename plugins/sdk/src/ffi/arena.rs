@@ -64,8 +64,8 @@ impl Arena {
     }
 
     /// Keeps an array of terminated copies of `names`.
-    pub(crate) fn keep_names(&mut self, names: &[String]) -> Result<ScrNames> {
-        let pointers = self.lower_each(names, |name, arena| arena.keep(name))?;
+    pub(crate) fn keep_names(&mut self, names: &[impl AsRef<str>]) -> Result<ScrNames> {
+        let pointers = self.lower_each(names, |name, arena| arena.keep(name.as_ref()))?;
         Ok(ScrNames { names: pointers, count: names.len() })
     }
 }

@@ -128,12 +128,13 @@ pub struct Threads {
     pub(crate) per_batch: bool,
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
+    pub(crate) shared_bytes: usize,
 }
 
 impl Threads {
     /// `count` threads for each env.
     pub const fn per_env(count: usize) -> Self {
-        Self { count, per_batch: false, grid: [0; 3], block: [0; 3] }
+        Self { count, per_batch: false, grid: [0; 3], block: [0; 3], shared_bytes: 0 }
     }
 
     /// `count` threads in all, which see the batch as one env and its buffers as [`Whole`]s.
@@ -149,5 +150,10 @@ impl Threads {
     /// Sets the blocks in the grid. Threads that it has no room for do not run.
     pub const fn grid(self, grid: [u32; 3]) -> Self {
         Self { grid, ..self }
+    }
+
+    /// Gives each block of hand-written CUDA this many bytes for its `extern __shared__` array.
+    pub const fn shared_bytes(self, bytes: usize) -> Self {
+        Self { shared_bytes: bytes, ..self }
     }
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
+use super::cuda_code::Source;
 use super::program::ENTRY;
 use super::{CudaCode, EnvFn, KernelFn, Signature, Thread, ThreadFn};
 use crate::error::{FailedThread, Result};
@@ -44,7 +45,12 @@ impl Registration {
     pub(crate) fn cuda<S: Signature>(code: CudaCode<'_>) -> Result<Self> {
         let mut kernel = Self::new::<S>(code.entry, &[])?;
         kernel.raw.cuda_language = code.language;
-        kernel.raw.cuda_source = kernel.arena.keep(code.source)?;
+        match code.source {
+            Source::Text(text) => kernel.raw.cuda_source = kernel.arena.keep(text)?,
+            Source::File(path) => kernel.raw.cuda_file = kernel.arena.keep(path)?,
+        }
+        kernel.raw.cuda_include_folders = kernel.arena.keep_names(code.include_folders)?;
+        kernel.raw.cuda_defines = kernel.arena.keep_names(code.defines)?;
         kernel.raw.cuda_entry = kernel.raw.name;
         Ok(kernel)
     }
@@ -79,6 +85,9 @@ impl Registration {
             cuda_entry: ptr::null(),
             flags: SCR_TRACKED | SCR_PLAIN,
             make_cuda_source: None,
+            cuda_file: ptr::null(),
+            cuda_include_folders: ScrNames { names: ptr::null(), count: 0 },
+            cuda_defines: ScrNames { names: ptr::null(), count: 0 },
         };
         Ok(Self { raw, arena })
     }
@@ -91,6 +100,12 @@ impl Registration {
         self.raw.data = Box::into_raw(Box::new(body)).cast();
         self.raw.run = Some(run::<S, F>);
         self.raw.drop = Some(drop_body::<F>);
+    }
+
+    /// Whether only a host with `SCR_HAS_CUDA_OPTIONS` would compile the right code.
+    pub(crate) fn has_cuda_options(&self) -> bool {
+        let ScrKernel { cuda_file, cuda_include_folders, cuda_defines, .. } = self.raw;
+        !cuda_file.is_null() || cuda_include_folders.count > 0 || cuda_defines.count > 0
     }
 
     /// Makes the CUDA code at once, for a host that cannot ask for it later.

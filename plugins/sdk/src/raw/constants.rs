@@ -138,9 +138,13 @@ pub const SCR_TRACKED: u32 = 1;
 /// Kernel flag: it is plain code for the CPU, which may use the heap.
 pub const SCR_PLAIN: u32 = 2;
 
+/// Host feature: it reads `ScrLaunch.shared_bytes`, and `ScrKernel.cuda_file` and the fields after
+/// that. Another host would ignore them.
+pub const SCR_HAS_CUDA_OPTIONS: u64 = 1;
+
 /// Device: the CPU.
 pub const SCR_DEVICE_CPU: u32 = 1;
-/// Device: an NVIDIA GPU.
+/// Device: an NVIDIA GPU, or the emulator.
 pub const SCR_DEVICE_CUDA: u32 = 2;
 
 /// A kernel's CUDA code is CUDA C++, which NVRTC compiles.

@@ -205,7 +205,7 @@ pub struct ScrHost {
         data: *mut c_void,
     ) -> ScrStatus,
 
-    /// Gives `SCR_DEVICE_CPU` or `SCR_DEVICE_CUDA`.
+    /// Gives `SCR_DEVICE_CPU` or `SCR_DEVICE_CUDA`. The emulator counts as CUDA.
     pub device: unsafe extern "C" fn(ctx: *const ScrContext, site: ScrSite) -> u32,
     /// Gives the `CUstream` of `ctx`, and makes the device's primary context current on this
     /// thread. Ask again in each call and each body. On the CPU, the plugin is skipped.
@@ -288,4 +288,7 @@ pub struct ScrHost {
     /// Says why and where the plugin is about to return `SCR_FAILED` on this thread. Call `fail`
     /// instead if the host's `size` ends before this field.
     pub fail_with: unsafe extern "C" fn(failure: *const ScrFailure),
+
+    /// Any of `SCR_HAS_*`. A host whose `size` ends before this field has none of them.
+    pub features: u64,
 }

@@ -94,14 +94,22 @@ pub struct ScrKernel {
     pub cuda_language: u32,
     /// The kernel's code for CUDA.
     pub cuda_source: *const c_char,
-    /// The unmangled name of the entry in `cuda_source`. It takes a pointer for each buffer and
-    /// each value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
+    /// The name of the entry as the code has it, such as `fill` or `scan<128>`. It takes a pointer
+    /// for each buffer and each value as it is, in the order of `slots`, and may take a
+    /// `ScrCudaLaunch` after them.
     pub cuda_entry: *const c_char,
     /// Any of `SCR_TRACKED` and `SCR_PLAIN`.
     pub flags: u32,
     /// If `cuda_source` is null, gives that code once it is needed, on any thread. The code must
     /// live as long as the process. Use it only if the host has `fail_with`.
     pub make_cuda_source: Option<unsafe extern "C" fn() -> *const c_char>,
+    /// The path of a file that holds the code for CUDA, in place of `cuda_source`, or null. This and
+    /// the fields after it need a host with `SCR_HAS_CUDA_OPTIONS`.
+    pub cuda_file: *const c_char,
+    /// The folders in which `#include` looks, before CUDA's own.
+    pub cuda_include_folders: ScrNames,
+    /// Macros for the code, each as `NAME` or `NAME=VALUE`.
+    pub cuda_defines: ScrNames,
 }
 
 /// The optional last parameter of a CUDA entry. The entry may declare just its first fields, or all
@@ -187,4 +195,7 @@ pub struct ScrLaunch {
     pub args: *const ScrArg,
     /// The length of `args`.
     pub arg_count: usize,
+    /// The bytes of dynamic shared memory for each block. It needs a host with
+    /// `SCR_HAS_CUDA_OPTIONS`.
+    pub shared_bytes: usize,
 }

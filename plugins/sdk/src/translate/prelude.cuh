@@ -1,9 +1,6 @@
 // Rust's types and operators for translated kernels, with the results of a release build.
 #define DEVICE __device__ inline
 #define AT(line) rs::At{caller.fault, caller.launch, file, line}
-#ifndef SCR_EXIT_THREAD
-#define SCR_EXIT_THREAD asm volatile("exit;")
-#endif
 
 typedef unsigned char u8;
 typedef signed char i8;
@@ -60,7 +57,7 @@ __device__ __noinline__ void fault(At at, const char* message, u64 first = 0, u6
     copy_text(fault->file, at.file);
     copy_text(fault->message, message);
   }
-  SCR_EXIT_THREAD;
+  asm volatile("exit;");
 }
 
 // ---- Types ----
@@ -147,8 +144,16 @@ template <class T, class S> DEVICE T from(At, S value) { return Cast<T>::of(valu
 // A function named m_NAME is the Rust method NAME.
 
 #define PLAIN(result, name, op) template <class T> DEVICE result name(At, T a, T b) { return result(a op b); }
-PLAIN(bool, eq, ==) PLAIN(bool, lt, <) PLAIN(bool, le, <=) PLAIN(bool, gt, >) PLAIN(bool, ge, >=)
-PLAIN(T, bit_and, &) PLAIN(T, bit_or, |) PLAIN(T, bit_xor, ^)
+PLAIN(bool, eq, ==) PLAIN(T, bit_and, &) PLAIN(T, bit_or, |) PLAIN(T, bit_xor, ^)
+
+// The compiler would turn `x < 0 ? x : 0` into a minimum, which gives -0.0 where Rust gives 0.0. It
+// cannot if it does not know that the float it compares is the one it selects.
+template <class T> DEVICE T opaque(T a) { return a; }
+DEVICE f32 opaque(f32 a) { asm("" : "+f"(a)); return a; }
+DEVICE f64 opaque(f64 a) { asm("" : "+d"(a)); return a; }
+#define ORDER(name, op) template <class T> DEVICE bool name(At, T a, T b) { return opaque(a) op b; }
+ORDER(lt, <) ORDER(le, <=) ORDER(gt, >) ORDER(ge, >=)
+
 DEVICE bool invert(bool a) { return !a; }
 
 DEVICE u32 population(u64 bits) { return u32(__popcll(bits)); }
@@ -224,7 +229,7 @@ template <class T> DEVICE bool m_is_multiple_of(At, T a, T b) { return b ? a % b
 
 template <class T> DEVICE T m_clamp(At at, T a, T low, T high) {
   if (!(low <= high)) fault(at, "`clamp` got a least value above its greatest, or NaN");
-  return a < low ? low : a > high ? high : a;
+  return lt(at, a, low) ? low : gt(at, a, high) ? high : a;
 }
 
 template <class T> DEVICE T m_pow(At at, T base, u32 exponent) {
@@ -386,29 +391,59 @@ template <class T> struct Word;
 WORD(u32, u32, u32, bits) WORD(i32, u32, u32, i32(bits)) WORD(f32, u32, bits_of, from_bits<f32>(At{}, bits))
 WORD(u64, u64, u64, bits) WORD(i64, u64, u64, i64(bits)) WORD(f64, u64, bits_of, from_bits<f64>(At{}, bits))
 
+template <class T> DEVICE auto word(At at, Whole<T>* whole, u64 i) {
+  return (typename Word<T>::Bits*)locate(at, whole, i, true);
+}
+
+// For what no instruction does with Rust's bits. Threads that change nothing do not contend.
 template <class T, class F> DEVICE T update(At at, Whole<T>* whole, u64 i, F change) {
-  auto word = (typename Word<T>::Bits*)locate(at, whole, i, true);
-  auto old = *(volatile typename Word<T>::Bits*)word;
+  auto cell = word(at, whole, i);
+  // A plain read would race with the other threads' updates.
+  auto old = atomicOr(cell, typename Word<T>::Bits(0));
   for (;;) {
-    auto seen = atomicCAS(word, old, Word<T>::of(change(Word<T>::back(old))));
+    auto changed = Word<T>::of(change(Word<T>::back(old)));
+    auto seen = changed == old ? old : atomicCAS(cell, old, changed);
     if (seen == old) return Word<T>::back(old);
     old = seen;
   }
 }
 
-#define ATOMIC(name, changed) template <class T> DEVICE T m_atomic_##name(At at, Whole<T>* whole, u64 i, T value) { \
-  return update(at, whole, i, [=](T old) { return changed; }); }
-// CUDA's own float addition would flush subnormals to zero.
-ATOMIC(add, add(at, old, value))
-ATOMIC(min, value < old ? value : old)
-ATOMIC(max, value > old ? value : old)
-ATOMIC(or, old | value)
-ATOMIC(exchange, value)
-#define NATIVE_ADD(T, U) DEVICE T m_atomic_add(At at, Whole<T>* whole, u64 i, T value) { \
-  return T(atomicAdd((U*)locate(at, whole, i, true), U(value))); }
-NATIVE_ADD(u32, u32) NATIVE_ADD(i32, u32) NATIVE_ADD(u64, u64) NATIVE_ADD(i64, u64)
+template <class T> DEVICE T m_atomic_exchange(At at, Whole<T>* whole, u64 i, T value) {
+  return Word<T>::back(atomicExch(word(at, whole, i), Word<T>::of(value)));
+}
+
+#define INTEGER_ATOMICS(T, U)                                                                       \
+  DEVICE T m_atomic_add(At at, Whole<T>* whole, u64 i, T value) { return T(atomicAdd(word(at, whole, i), U(value))); } \
+  DEVICE T m_atomic_or(At at, Whole<T>* whole, u64 i, T value) { return T(atomicOr(word(at, whole, i), U(value))); }   \
+  DEVICE T m_atomic_min(At at, Whole<T>* whole, u64 i, T value) { return atomicMin(locate(at, whole, i, true), value); } \
+  DEVICE T m_atomic_max(At at, Whole<T>* whole, u64 i, T value) { return atomicMax(locate(at, whole, i, true), value); } \
+  DEVICE T m_atomic_compare_exchange(At at, Whole<T>* whole, u64 i, T expected, T value) {          \
+    return T(atomicCAS(word(at, whole, i), U(expected), U(value)));                                 \
+  }
+INTEGER_ATOMICS(u32, u32) INTEGER_ATOMICS(i32, u32) INTEGER_ATOMICS(u64, u64) INTEGER_ATOMICS(i64, u64)
+
+// These are for floats, whose comparisons are not those of their bits.
+template <class T> DEVICE T m_atomic_min(At at, Whole<T>* whole, u64 i, T value) {
+  return update(at, whole, i, [=](T old) { return lt(at, value, old) ? value : old; });
+}
+template <class T> DEVICE T m_atomic_max(At at, Whole<T>* whole, u64 i, T value) {
+  return update(at, whole, i, [=](T old) { return gt(at, value, old) ? value : old; });
+}
 template <class T> DEVICE T m_atomic_compare_exchange(At at, Whole<T>* whole, u64 i, T expected, T value) {
   return update(at, whole, i, [=](T old) { return old == expected ? value : old; });
+}
+
+DEVICE f32 m_atomic_add(At at, Whole<f32>* whole, u64 i, f32 value) {
+  // The instruction flushes subnormals to zero. A term this large absorbs one, and never sums to one.
+  if (m_abs(at, value) >= 0x1p-100f) return atomicAdd(locate(at, whole, i, true), value);
+  return update(at, whole, i, [=](f32 old) { return add(at, old, value); });
+}
+DEVICE f64 m_atomic_add(At at, Whole<f64>* whole, u64 i, f64 value) {
+#if __CUDA_ARCH__ >= 600
+  return atomicAdd(locate(at, whole, i, true), value);
+#else
+  return update(at, whole, i, [=](f64 old) { return add(at, old, value); });
+#endif
 }
 
 // ---- Each thread's arguments ----

@@ -1,6 +1,7 @@
 //! The host functions that a plugin may call from any of its methods.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 
 use scrutineer_sdk::Loop;
 use scrutineer_sdk::abi::*;
@@ -12,14 +13,17 @@ use crate::device::{Arg, Launch, Shape};
 use crate::error::require;
 
 const MAX_ARGS: usize = 64;
+/// The size that an `ScrLaunch` had at first in ABI version 1.
+const FIRST_LAUNCH_SIZE: usize = offset_of!(ScrLaunch, shared_bytes);
 
 host_functions! {
     fn launch(caller, raw: *const ScrLaunch) -> ScrStatus {
-        let raw = read::sized(raw, "ScrLaunch")?;
+        let raw = read::sized_since(raw, &[FIRST_LAUNCH_SIZE], "ScrLaunch")?;
         // The kernel is looked up first, so that an error in the shape or an argument can name it.
         let kernel = caller.instance.kernel(raw.kernel);
         let kernel = kernel.map(|kernel| caller.launched.get_or_init(|| kernel));
         let shape = Shape::new(raw.envs, raw.threads_per_env, raw.grid, raw.block)?;
+        let shape = shape.with_shared_bytes(raw.shared_bytes)?;
         let raw_args = read::array(raw.args, raw.arg_count, MAX_ARGS, "arguments")?;
         let args = raw_args.iter().map(|arg| read_arg(arg)).collect::<Result<_>>()?;
         caller.stream()?.launch(Launch::new(kernel?, shape, args)?)

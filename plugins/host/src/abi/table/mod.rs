@@ -8,13 +8,14 @@ mod cold;
 mod hot;
 mod serve;
 
-use scrutineer_sdk::abi::{SCR_ABI_VERSION, ScrHost};
+use scrutineer_sdk::abi::{SCR_ABI_VERSION, SCR_HAS_CUDA_OPTIONS, ScrHost};
 
 use super::status;
 
 pub(super) static HOST: ScrHost = ScrHost {
     abi_version: SCR_ABI_VERSION,
     size: size_of::<ScrHost>(),
+    features: SCR_HAS_CUDA_OPTIONS,
     fail: status::fail,
     fail_with: status::fail_with,
 

@@ -7,7 +7,7 @@ use libloading::Library;
 use scrutineer_emulator::control::Controls;
 pub use scrutineer_emulator::control::{Fault, Finding, Name, Order, Settings, Text, Unset};
 
-use super::compile::Compiler;
+use super::code::Toolchain;
 use super::driver::{self, Driver};
 use super::gpu::Gpu;
 use super::{Backend, Cuda};
@@ -28,7 +28,7 @@ pub fn absence() -> Option<String> {
     if !cfg!(target_os = "linux") {
         return Some(NEEDS_LINUX.to_owned());
     }
-    Compiler::for_any_driver().err().map(|error| error.to_string())
+    Toolchain::for_emulator().compiler().err().map(|error| error.to_string())
 }
 
 /// Runs `body`, during which code on this thread that calls the CUDA driver sees the emulator.

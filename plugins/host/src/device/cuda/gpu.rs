@@ -12,20 +12,18 @@ use cudarc::driver::sys::CUdevice_attribute::{
 use parking_lot::Mutex;
 use scopeguard::defer;
 
-use super::compile::Compiler;
+use super::code::Toolchain;
 use super::driver::{self, Driver, Shared, call};
 use super::emulation;
 use super::fault::Record;
-use super::functions::Functions;
+use super::functions::Loaded;
 use crate::{Error, Result};
 
 pub(super) struct Gpu {
     pub(super) driver: &'static Driver,
     pub(super) context: Shared<sys::CUctx_st>,
-    /// This is `None` for the emulator, which can run PTX without one.
-    pub(super) compiler: Option<Compiler>,
-    pub(super) architecture: u32,
-    pub(super) functions: Functions,
+    pub(super) toolchain: &'static Toolchain,
+    pub(super) loaded: Loaded,
     /// The fault records of devices that are gone. Allocating and freeing one is slow.
     pub(super) spare_records: Mutex<Vec<Record>>,
     /// The bytes that the host has allocated on it.
@@ -45,8 +43,7 @@ struct Postponed {
 pub(super) struct Usable {
     driver: &'static Driver,
     device: sys::CUdevice,
-    pub(super) architecture: u32,
-    pub(super) compiler: Compiler,
+    pub(super) toolchain: &'static Toolchain,
 }
 
 /// Finds the GPU with this ordinal and a compiler for it, or says why it cannot be used.
@@ -71,9 +68,8 @@ fn query(driver: &'static Driver, ordinal: usize) -> Result<Usable> {
     };
     let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    let architecture = 10 * major + minor;
-    let compiler = Compiler::for_driver(driver.version as u32 / 1000)?;
-    Ok(Usable { driver, device, architecture, compiler })
+    let toolchain = Toolchain::for_gpu(driver.version as u32 / 1000, 10 * major + minor)?;
+    Ok(Usable { driver, device, toolchain })
 }
 
 fn device(driver: &Driver, ordinal: usize) -> Result<sys::CUdevice> {
@@ -91,9 +87,8 @@ impl Gpu {
         if let Some(gpu) = gpus.get(&ordinal) {
             return Ok(gpu);
         }
-        let Usable { driver, device, architecture, compiler } =
-            probe(ordinal).map_err(Error::Absent)?;
-        let gpu = &*Box::leak(Box::new(Self::open(driver, device, Some(compiler), architecture)?));
+        let Usable { driver, device, toolchain } = probe(ordinal).map_err(Error::Absent)?;
+        let gpu = &*Box::leak(Box::new(Self::open(driver, device, toolchain)?));
         gpus.insert(ordinal, gpu);
         Ok(gpu)
     }
@@ -101,15 +96,14 @@ impl Gpu {
     /// The one device of the `emulator`.
     pub(super) fn emulated(emulator: &'static Driver) -> Result<&'static Self> {
         static GPU: OnceLock<Result<Gpu>> = OnceLock::new();
-        let open = || Self::open(emulator, device(emulator, 0)?, None, 75);
+        let open = || Self::open(emulator, device(emulator, 0)?, Toolchain::for_emulator());
         GPU.get_or_init(|| emulator.admitting(open)).as_ref().map_err(Clone::clone)
     }
 
     fn open(
         driver: &'static Driver,
         device: sys::CUdevice,
-        compiler: Option<Compiler>,
-        architecture: u32,
+        toolchain: &'static Toolchain,
     ) -> Result<Self> {
         let mut context = ptr::null_mut();
         // SAFETY: the device exists. The context is never released.
@@ -118,9 +112,8 @@ impl Gpu {
         Ok(Self {
             driver,
             context: Shared(context),
-            compiler,
-            architecture,
-            functions: Functions::default(),
+            toolchain,
+            loaded: Loaded::default(),
             spare_records: Mutex::default(),
             allocated: AtomicUsize::new(0),
             utility_stream: OnceLock::new(),

@@ -96,6 +96,8 @@ impl Target<'_> {
 
     fn kernel(&self, work: &Work, launch: &Launch) -> Result<()> {
         let function = self.function_of(launch.kernel())?;
+        function.compiled.entry.require_within_bounds(launch)?;
+        function.allow_shared_bytes(launch.kernel().name(), launch.shape().shared_bytes)?;
         let id = launches::id(work, launch);
         let mut launch_info = self.launch_info(id, launch);
         // The driver takes a pointer to each address, so they need a place of their own.
@@ -115,7 +117,8 @@ impl Target<'_> {
         }
         parameters.push(launch_info.as_mut_ptr().cast());
         let shape = launch.shape();
-        let grid = Grid { blocks: shape.grid, threads: shape.block, shared_bytes: 0 };
+        let grid =
+            Grid { blocks: shape.grid, threads: shape.block, shared_bytes: shape.shared_bytes };
         let settings = Settings { tag: id, ..self.cuda.settings };
         // SAFETY: the launch fits the kernel's slots, and loading found that the entry does too.
         unsafe { self.launch(function, grid, &settings, &mut parameters) }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use parking_lot::Mutex;
-use scrutineer_emulator::control::Finding;
+use scrutineer_emulator::control::{Finding, Text};
 
+use super::code::name_given_source;
 use crate::Error;
 use crate::device::{Launch, Shape, Work};
 use crate::scope::{Code, ToCode};
@@ -47,7 +48,7 @@ pub(super) fn find(id: u64) -> Option<Launched> {
 }
 
 /// The error for a finding of the emulator's.
-pub(super) fn error_of(finding: Finding) -> Error {
+pub(super) fn error_of(mut finding: Finding) -> Error {
     let (code, env) = match find(finding.tag) {
         Some(launched) => {
             let env = launched.env_of(finding.thread as usize);
@@ -55,6 +56,10 @@ pub(super) fn error_of(finding: Finding) -> Error {
         }
         None => (foreign_code(finding.entry.as_str()), None),
     };
+    if let Some(kernel) = &code.kernel {
+        finding.file = Text::new(&name_given_source(finding.file.as_str(), kernel));
+        finding.message = Text::new(&name_given_source(finding.message.as_str(), kernel));
+    }
     Error::Emulated { code: Box::new(code), finding: Box::new(finding), env }
 }
 

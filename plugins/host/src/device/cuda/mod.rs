@@ -4,8 +4,7 @@
 //! the captures of other threads and libraries.
 
 mod api;
-mod cache;
-mod compile;
+mod code;
 mod conditional;
 mod driver;
 pub mod emulation;
@@ -15,11 +14,8 @@ mod gpu;
 mod graph;
 mod kernels;
 mod launches;
-mod locate;
 mod memory;
-mod nvrtc;
 mod own_kernels;
-mod ptx;
 mod queue;
 
 use std::any::Any;
@@ -27,9 +23,9 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::backend::needs_cuda;
-use super::{Backend, Buffer, Device, DeviceKind, Handle, Kernel, Queue, Stream, Work};
+use super::{Backend, Buffer, Device, DeviceKind, Handle, Kernel, Launch, Queue, Stream, Work};
 use crate::{Error, Result};
-use compile::Compiler;
+use code::{Compiled, Toolchain};
 use fault::Faults;
 use gpu::Gpu;
 use kernels::Target;
@@ -70,17 +66,26 @@ impl Cuda {
         driver::is_lost()
     }
 
-    /// Compiles a kernel's CUDA code and checks that its entry fits the kernel, with no GPU. If
-    /// NVRTC is not found, the error is [`Error::Absent`], or [`Error::BadSetting`] if
-    /// `SCRUTINEER_NVRTC` is set.
+    /// Compiles a kernel's CUDA code and checks that its entry fits the kernel. It compiles for the
+    /// first GPU, or for the emulator if there is none, and runs nothing. If NVRTC is not found, the
+    /// error is [`Error::Absent`], or [`Error::BadSetting`] if `SCRUTINEER_NVRTC` is set.
     pub fn compile(kernel: &Kernel) -> Result<()> {
-        let Some(source) = kernel.cuda_source() else { return Ok(()) };
-        let compiled = match gpu::probe(0) {
-            Ok(gpu) => gpu.compiler.compile(kernel.name(), source, gpu.architecture, false)?,
-            Err(_) => Compiler::for_any_driver()?.compile(kernel.name(), source, 75, true)?,
-        };
-        ptx::require_fit(kernel, &compiled.parameter_sizes)
+        let Some(compiled) = compile_for_this_machine(kernel)? else { return Ok(()) };
+        compiled.entry.require_fit(kernel)
     }
+
+    /// Fails with [`Error::LaunchBounds`] if the kernel's entry does not allow the block of
+    /// `launch`. It needs no device, but compiles as [`compile`](Self::compile) does.
+    pub fn require_within_bounds(launch: &Launch) -> Result<()> {
+        let Some(compiled) = compile_for_this_machine(launch.kernel())? else { return Ok(()) };
+        compiled.entry.require_within_bounds(launch)
+    }
+}
+
+fn compile_for_this_machine(kernel: &Kernel) -> Result<Option<Arc<Compiled>>> {
+    let Some(source) = kernel.cuda_source() else { return Ok(None) };
+    let toolchain = gpu::probe(0).map_or_else(|_| Toolchain::for_emulator(), |gpu| gpu.toolchain);
+    toolchain.compile(kernel.name(), source).map(Some)
 }
 
 impl Backend for Cuda {
@@ -114,7 +119,7 @@ impl Backend for Cuda {
     fn load(&self, kernel: &Kernel) -> Result<Option<Handle>> {
         let Some(source) = kernel.cuda_source() else { return Ok(None) };
         let function = self.gpu.function(kernel.name(), source)?;
-        ptx::require_fit(kernel, &function.parameter_sizes)?;
+        function.compiled.entry.require_fit(kernel)?;
         Ok(Some(function))
     }
 }

@@ -5,16 +5,16 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::locate::path_variable;
 use super::nvrtc::Output;
 
 /// Part of every key, so that a new layout never reads an old file.
-const LAYOUT: &str = "scrutineer kernel 2";
+const LAYOUT: &str = "scrutineer kernel 3";
 
-/// The file for one compilation. It holds a checksum of the rest, the length of the PTX,
-/// the PTX and the cubin.
+/// The file for one compilation. It holds a checksum of the rest, and then the PTX, the cubin
+/// and the lowered name, each after its length.
 pub(super) struct CacheEntry {
     folder: PathBuf,
     path: PathBuf,
@@ -33,33 +33,32 @@ fn cache_folder() -> Option<PathBuf> {
 
 impl CacheEntry {
     /// The entry for `key`, which is all that decides a compilation. Without a cache there is none.
-    pub(super) fn new(key: &[&str]) -> Option<Self> {
+    pub(super) fn new(key: &str) -> Option<Self> {
         let folder = cache_folder()?;
-        let mut hash = Xxh3::new();
-        for part in [LAYOUT].iter().chain(key) {
-            hash.update(&part.len().to_le_bytes());
-            hash.update(part.as_bytes());
-        }
-        let path = folder.join(format!("{:032x}.kernel", hash.digest128()));
+        let hash = xxh3_128(format!("{LAYOUT} {key}").as_bytes());
+        let path = folder.join(format!("{hash:032x}.kernel"));
         Some(Self { folder, path })
     }
 
     /// The stored output, unless the file is missing or damaged.
     pub(super) fn read(&self) -> Option<Output> {
         let file = fs::read(&self.path).ok()?;
-        let (checksum, body) = file.split_first_chunk()?;
+        let (checksum, mut body) = file.split_first_chunk()?;
         if xxh3_128(body) != u128::from_le_bytes(*checksum) {
             return None;
         }
-        let (ptx_len, products) = body.split_first_chunk()?;
-        let (ptx, cubin) = products.split_at_checked(u64::from_le_bytes(*ptx_len) as usize)?;
-        Some(Output { ptx: ptx.to_vec(), cubin: cubin.to_vec() })
+        let ptx = String::from_utf8(take_part(&mut body)?).ok()?;
+        let cubin = take_part(&mut body)?;
+        let lowered_name = String::from_utf8(take_part(&mut body)?).ok()?;
+        Some(Output { ptx, cubin, lowered_name })
     }
 
     pub(super) fn write(&self, output: &Output) -> io::Result<()> {
-        let mut body = (output.ptx.len() as u64).to_le_bytes().to_vec();
-        body.extend(&output.ptx);
-        body.extend(&output.cubin);
+        let mut body = Vec::new();
+        for part in [output.ptx.as_bytes(), &output.cubin, output.lowered_name.as_bytes()] {
+            body.extend((part.len() as u64).to_le_bytes());
+            body.extend(part);
+        }
         fs::create_dir_all(&self.folder)?;
         // The file is renamed into place, so that no other process reads half of it.
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
@@ -68,4 +67,12 @@ impl CacheEntry {
         draft.persist(&self.path)?;
         Ok(())
     }
+}
+
+/// Takes a length and that many bytes off the front of `body`.
+fn take_part(body: &mut &[u8]) -> Option<Vec<u8>> {
+    let (len, rest) = body.split_first_chunk()?;
+    let (part, rest) = rest.split_at_checked(u64::from_le_bytes(*len) as usize)?;
+    *body = rest;
+    Some(part.to_vec())
 }

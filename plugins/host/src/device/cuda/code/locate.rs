@@ -19,6 +19,16 @@ const UNDER_A_PREFIX: [&str; 5] = [
     "lib/python3*/*-packages/nvidia/cu1?/lib",
     "lib/python3*/*-packages/nvidia/cuda_nvrtc/lib",
 ];
+/// The folders of headers, from the one above NVRTC's. CUDA 13 keeps CUB and `cuda/std` in `cccl`,
+/// and pip gives each part of CUDA 12 a folder of its own.
+const BESIDE_THE_LIBRARY: [&str; 6] = [
+    "include",
+    "include/cccl",
+    "../cuda_runtime/include",
+    "../cuda_cccl/include",
+    "../cuda_nvcc/include",
+    "../curand/include",
+];
 
 /// A copy of NVRTC, which has not been loaded.
 #[derive(Clone, Debug)]
@@ -42,6 +52,16 @@ impl Found {
     fn at(path: PathBuf) -> Self {
         let path = path.canonicalize().unwrap_or(path);
         Self { major: major_version(&path), path }
+    }
+
+    /// The folders that hold CUDA's headers, such as cuda_fp16.h and those of CUB.
+    pub(super) fn include_folders(&self) -> Vec<PathBuf> {
+        let Some(root) = self.path.ancestors().nth(2) else { return Vec::new() };
+        BESIDE_THE_LIBRARY
+            .iter()
+            .map(|folder| root.join(folder))
+            .filter(|path| path.is_dir())
+            .collect()
     }
 }
 

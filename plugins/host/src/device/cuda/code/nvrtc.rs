@@ -1,6 +1,6 @@
 //! Calls NVRTC. It is loaded by its path, since cudarc looks only for the version of its feature.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr;
 
@@ -16,23 +16,53 @@ type GetIntegers = unsafe extern "C" fn(*mut c_int) -> Status;
 type Create =
     unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts) -> Status;
 type Compile = unsafe extern "C" fn(Program, c_int, Texts) -> Status;
+type AddName = unsafe extern "C" fn(Program, *const c_char) -> Status;
+type GetName = unsafe extern "C" fn(Program, *const c_char, *mut *const c_char) -> Status;
 type Destroy = unsafe extern "C" fn(*mut Program) -> Status;
 type GetSize = unsafe extern "C" fn(Program, *mut usize) -> Status;
 type GetBytes = unsafe extern "C" fn(Program, *mut u8) -> Status;
 
 const SUCCESS: Status = 0;
+const INVALID_OPTION: Status = 5;
 const COMPILATION_ERROR: Status = 6;
 
 pub(super) struct Nvrtc(Library);
 
-/// What a compilation gave.
-pub(super) struct Output {
-    /// The PTX, which ends in a zero byte.
-    pub(super) ptx: Vec<u8>,
-    /// The machine code, which is empty for a virtual architecture.
-    pub(super) cubin: Vec<u8>,
+/// What to compile.
+pub(super) struct Request<'a> {
+    /// The path of the source, for the log, the lines in the PTX and the headers beside it.
+    pub(super) name: &'a str,
+    pub(super) source: &'a str,
+    /// The name and the text of each header that is no file.
+    pub(super) headers: &'a [(&'a str, String)],
+    pub(super) options: &'a [String],
+    /// A name in C++, such as `scan<128>`, whose function must be made.
+    pub(super) wanted: Option<&'a str>,
 }
 
+/// What a compilation gave.
+#[derive(Debug)]
+pub(in crate::device::cuda) struct Output {
+    /// The PTX, which ends in a zero byte.
+    pub(super) ptx: String,
+    /// The machine code, which is empty for a virtual architecture.
+    pub(super) cubin: Vec<u8>,
+    /// The PTX's name for the function that was wanted, if one was.
+    pub(super) lowered_name: String,
+}
+
+impl Output {
+    pub(super) fn of_ptx(ptx: &str) -> Self {
+        Self { ptx: format!("{ptx}\0"), cubin: Vec::new(), lowered_name: String::new() }
+    }
+
+    /// What the driver loads: a cubin, or terminated PTX.
+    pub(in crate::device::cuda) fn image(&self) -> &[u8] {
+        if self.cubin.is_empty() { self.ptx.as_bytes() } else { &self.cubin }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(super) enum Failure {
     /// The library is not NVRTC, or not all of it.
     Unusable(String),
@@ -57,6 +87,27 @@ fn require_success(call: &str, status: Status) -> Result<(), Failure> {
 
 fn terminated(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
+}
+
+/// An array of terminated texts.
+struct TextList {
+    pointers: Vec<*const c_char>,
+    _texts: Vec<CString>,
+}
+
+impl TextList {
+    fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
+        let texts: Vec<_> = texts.map(terminated).collect();
+        Self { pointers: texts.iter().map(|text| text.as_ptr()).collect(), _texts: texts }
+    }
+
+    fn len(&self) -> c_int {
+        self.pointers.len() as c_int
+    }
+
+    fn as_ptr(&self) -> Texts {
+        self.pointers.as_ptr()
+    }
 }
 
 /// Some of pip's copies of NVRTC cannot find the library that lies beside them, unless it is
@@ -94,17 +145,13 @@ impl Nvrtc {
         }
     }
 
-    /// Compiles `source`, which the log calls `name`.
-    pub(super) fn compile(
-        &self,
-        name: &str,
-        source: &str,
-        options: &[String],
-    ) -> Result<Output, Failure> {
-        let name = terminated(name);
-        let source = terminated(source);
-        let options: Vec<_> = options.iter().map(|option| terminated(option)).collect();
-        let option_pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+    pub(super) fn compile(&self, request: &Request<'_>) -> Result<Output, Failure> {
+        let name = terminated(request.name);
+        let source = terminated(request.source);
+        let wanted = request.wanted.map(terminated);
+        let options = TextList::of(request.options.iter().map(String::as_str));
+        let header_names = TextList::of(request.headers.iter().map(|(name, _)| *name));
+        let headers = TextList::of(request.headers.iter().map(|(_, text)| text.as_str()));
         // SAFETY: the types are those of nvrtc.h, and every text outlives the program.
         unsafe {
             let destroy = self.0.get::<Destroy>("nvrtcDestroyProgram")?;
@@ -112,19 +159,46 @@ impl Nvrtc {
             let compile = self.0.get::<Compile>("nvrtcCompileProgram")?;
 
             let mut program = ptr::null_mut();
-            let created =
-                create(&mut program, source.as_ptr(), name.as_ptr(), 0, ptr::null(), ptr::null());
+            let created = create(
+                &mut program,
+                source.as_ptr(),
+                name.as_ptr(),
+                headers.len(),
+                headers.as_ptr(),
+                header_names.as_ptr(),
+            );
             require_success("nvrtcCreateProgram", created)?;
             defer! {
                 let mut handle = program;
                 destroy(&mut handle);
             }
 
-            let status = compile(program, options.len() as c_int, option_pointers.as_ptr());
+            if let Some(wanted) = &wanted {
+                let add_name = self.0.get::<AddName>("nvrtcAddNameExpression")?;
+                require_success("nvrtcAddNameExpression", add_name(program, wanted.as_ptr()))?;
+            }
+            let status = compile(program, options.len(), options.as_ptr());
             if status != SUCCESS {
                 return Err(compile_failure(status, &self.fetch(program, "ProgramLog")?));
             }
-            Ok(Output { ptx: self.fetch(program, "PTX")?, cubin: self.fetch(program, "CUBIN")? })
+            let lowered_name = wanted.map(|wanted| self.lowered_name(program, &wanted));
+            Ok(Output {
+                ptx: String::from_utf8_lossy(&self.fetch(program, "PTX")?).into_owned(),
+                cubin: self.fetch(program, "CUBIN")?,
+                lowered_name: lowered_name.transpose()?.unwrap_or_default(),
+            })
+        }
+    }
+
+    /// # Safety
+    /// `program` must have been compiled, with `wanted` as a name expression.
+    unsafe fn lowered_name(&self, program: Program, wanted: &CStr) -> Result<String, Failure> {
+        let mut name = ptr::null();
+        // SAFETY: the type is that of nvrtc.h, and the name lives as long as the program.
+        unsafe {
+            let get_name = self.0.get::<GetName>("nvrtcGetLoweredName")?;
+            require_success("nvrtcGetLoweredName", get_name(program, wanted.as_ptr(), &mut name))?;
+            Ok(CStr::from_ptr(name).to_string_lossy().into_owned())
         }
     }
 
@@ -153,7 +227,8 @@ impl Nvrtc {
 fn compile_failure(status: Status, log: &[u8]) -> Failure {
     let log = String::from_utf8_lossy(log);
     let log = log.trim_matches(['\0', '\n']);
-    if status == COMPILATION_ERROR {
+    // Of the options, only the plugin's defines can be wrong.
+    if status == COMPILATION_ERROR || status == INVALID_OPTION {
         Failure::Rejected(log.to_owned())
     } else {
         Failure::Unusable(format!("status {status}: {log}"))

@@ -14,6 +14,8 @@ mod maze;
 mod pebbles;
 mod puck;
 #[allow(unsafe_code)]
+mod ridges;
+#[allow(unsafe_code)]
 mod ripples;
 mod soften;
 mod spawns;
@@ -27,6 +29,7 @@ pub use height_sensor::HeightSensor;
 pub use maze::Maze;
 pub use pebbles::Pebbles;
 pub use puck::puck;
+pub use ridges::Ridges;
 pub use ripples::Ripples;
 pub use soften::Soften;
 pub use spawns::Spawns;

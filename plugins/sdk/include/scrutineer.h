@@ -185,12 +185,18 @@
 #define SCR_PLAIN 2
 
 /**
+ * Host feature: it reads `ScrLaunch.shared_bytes`, and `ScrKernel.cuda_file` and the fields after
+ * that. Another host would ignore them.
+ */
+#define SCR_HAS_CUDA_OPTIONS 1
+
+/**
  * Device: the CPU.
  */
 #define SCR_DEVICE_CPU 1
 
 /**
- * Device: an NVIDIA GPU.
+ * Device: an NVIDIA GPU, or the emulator.
  */
 #define SCR_DEVICE_CUDA 2
 
@@ -506,6 +512,20 @@ typedef struct ScrRun {
 } ScrRun;
 
 /**
+ * A list of at most 64 names.
+ */
+typedef struct ScrNames {
+  /**
+   * The names.
+   */
+  const char *const *names;
+  /**
+   * The length of `names`.
+   */
+  size_t count;
+} ScrNames;
+
+/**
  * Declares a kernel.
  */
 typedef struct ScrKernel {
@@ -546,8 +566,9 @@ typedef struct ScrKernel {
    */
   const char *cuda_source;
   /**
-   * The unmangled name of the entry in `cuda_source`. It takes a pointer for each buffer and
-   * each value as it is, in the order of `slots`, and may take a `ScrCudaLaunch` after them.
+   * The name of the entry as the code has it, such as `fill` or `scan<128>`. It takes a pointer
+   * for each buffer and each value as it is, in the order of `slots`, and may take a
+   * `ScrCudaLaunch` after them.
    */
   const char *cuda_entry;
   /**
@@ -559,6 +580,19 @@ typedef struct ScrKernel {
    * live as long as the process. Use it only if the host has `fail_with`.
    */
   const char *(*make_cuda_source)(void);
+  /**
+   * The path of a file that holds the code for CUDA, in place of `cuda_source`, or null. This and
+   * the fields after it need a host with `SCR_HAS_CUDA_OPTIONS`.
+   */
+  const char *cuda_file;
+  /**
+   * The folders in which `#include` looks, before CUDA's own.
+   */
+  struct ScrNames cuda_include_folders;
+  /**
+   * Macros for the code, each as `NAME` or `NAME=VALUE`.
+   */
+  struct ScrNames cuda_defines;
 } ScrKernel;
 
 /**
@@ -620,6 +654,11 @@ typedef struct ScrLaunch {
    * The length of `args`.
    */
   size_t arg_count;
+  /**
+   * The bytes of dynamic shared memory for each block. It needs a host with
+   * `SCR_HAS_CUDA_OPTIONS`.
+   */
+  size_t shared_bytes;
 } ScrLaunch;
 
 /**
@@ -872,7 +911,7 @@ typedef struct ScrHost {
                            ScrBody body,
                            void *data);
   /**
-   * Gives `SCR_DEVICE_CPU` or `SCR_DEVICE_CUDA`.
+   * Gives `SCR_DEVICE_CPU` or `SCR_DEVICE_CUDA`. The emulator counts as CUDA.
    */
   uint32_t (*device)(const struct ScrContext *ctx, struct ScrSite site);
   /**
@@ -956,6 +995,10 @@ typedef struct ScrHost {
    * instead if the host's `size` ends before this field.
    */
   void (*fail_with)(const struct ScrFailure *failure);
+  /**
+   * Any of `SCR_HAS_*`. A host whose `size` ends before this field has none of them.
+   */
+  uint64_t features;
 } ScrHost;
 
 /**
@@ -1042,20 +1085,6 @@ typedef struct ScrInstance {
    */
   ScrBody backward;
 } ScrInstance;
-
-/**
- * A list of at most 64 names.
- */
-typedef struct ScrNames {
-  /**
-   * The names.
-   */
-  const char *const *names;
-  /**
-   * The length of `names`.
-   */
-  size_t count;
-} ScrNames;
 
 /**
  * Declares a plugin. Its functions may be called from several threads at once.
@@ -1369,6 +1398,87 @@ typedef struct ScrLibrary {
 } ScrLibrary;
 
 /**
+ * The optional last parameter of a CUDA entry. The entry may declare just its first fields, or all
+ * of them followed by a `ScrCudaExtent` for each slot. A thread whose linear index in the grid is
+ * `envs * threads_per_env` or more must do nothing.
+ */
+typedef struct ScrCudaLaunch {
+  /**
+   * The envs in the launch.
+   */
+  uint64_t envs;
+  /**
+   * The threads of each env.
+   */
+  uint64_t threads_per_env;
+  /**
+   * The device address of a `ScrCudaFault`.
+   */
+  uint64_t fault;
+  /**
+   * Names the launch in a fault.
+   */
+  uint64_t id;
+} ScrCudaLaunch;
+
+/**
+ * The size of one argument of a CUDA entry, as in `ScrView`.
+ */
+typedef struct ScrCudaExtent {
+  /**
+   * The elements in the whole buffer.
+   */
+  uint64_t len;
+  /**
+   * The elements in each row.
+   */
+  uint64_t row_len;
+  /**
+   * The elements from one env's row to the next.
+   */
+  uint64_t row_step;
+  /**
+   * 1 if the kernel may write to it, and else 0.
+   */
+  uint64_t writable;
+} ScrCudaExtent;
+
+/**
+ * Where a GPU thread reports a failure, which the next wait for the device returns. It is zeroed,
+ * and only the thread that atomically changes `claimed` from 0 to 1 may fill it in.
+ */
+typedef struct ScrCudaFault {
+  /**
+   * Whether a thread has failed.
+   */
+  uint32_t claimed;
+  /**
+   * The line of `file`.
+   */
+  uint32_t line;
+  /**
+   * `ScrCudaLaunch.id`
+   */
+  uint64_t launch;
+  /**
+   * The thread's linear index in the grid.
+   */
+  uint64_t thread;
+  /**
+   * What the bytes 1 and 2 in `message` stand for.
+   */
+  uint64_t numbers[2];
+  /**
+   * The source file, terminated.
+   */
+  uint8_t file[192];
+  /**
+   * What went wrong, terminated.
+   */
+  uint8_t message[192];
+} ScrCudaFault;
+
+/**
  * The call succeeded.
  */
 #define SCR_OK 0
@@ -1552,6 +1662,11 @@ static inline ScrSite scr_site(const char *file, uint32_t file_len, uint32_t lin
 
 /** Calls a function of `ScrHost` from the line that uses this macro. */
 #define SCR_CALL(ctx, function, ...) (ctx)->host->function((ctx), SCR_HERE, __VA_ARGS__)
+
+/** Whether the host has a feature, which is one of `SCR_HAS_*`. */
+static inline bool scr_host_has(const ScrHost *host, uint64_t feature) {
+  return host->size > offsetof(ScrHost, features) && (host->features & feature) != 0;
+}
 
 /** The buffer of seeds. */
 #define SCR_SEEDS(ctx) (ctx)->host->seeds((ctx), SCR_HERE)

@@ -144,13 +144,13 @@ proptest! {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn one_graph_steps_and_regenerates_on_a_gpu() {
+on_cuda_devices!(one_graph_steps_and_regenerates_on_cuda);
+
+fn one_graph_steps_and_regenerates_on_cuda(device: &Device) {
     let masks = [[false; 3], [true, false, true], [false; 3], [true; 3]];
     let turns = masks.map(|done| Turn { gains: [1, 2, 3], done });
-    follow_a_model(&Device::cuda(0).unwrap(), &turns);
-    let elsewhere = Device::cuda(0).unwrap().alloc_of::<u64>("gains", 3, 1).unwrap();
+    follow_a_model(device, &turns);
+    let elsewhere = device.alloc_of::<u64>("gains", 3, 1).unwrap();
     assert_refused(course(&Device::cpu()).bind([("gain", &elsewhere)]), "on another device");
 }
 

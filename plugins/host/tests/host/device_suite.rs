@@ -1,8 +1,10 @@
 //! What every device must do.
 
-use scrutineer_host::device::{Cpu, Order, Settings, Value};
+use std::fmt::Debug;
+
+use scrutineer_host::device::Value;
 use scrutineer_host::{Device, Error, Result};
-use scrutineer_sdk::{Thread, Whole, kernel};
+use scrutineer_sdk::{Element, Thread, Whole, kernel, math};
 
 use crate::support::*;
 
@@ -164,36 +166,98 @@ fn atomics_lose_no_update(device: &Device) {
     assert_eq!(stream.read::<f64>(&floats).unwrap(), [5_000.0, -49.0]);
 }
 
-/// Makes a module that runs each function above as a test on `$device`.
-macro_rules! suite {
-    ($module:ident, $device:expr $(, $attribute:meta)?) => {
-        suite!(@tests $module, $device, [$($attribute)?],
-            work_on_one_stream_runs_in_order
-            fills_and_masked_copies_work_for_any_element
-            a_capture_runs_nothing_and_replays_its_values
-            work_on_another_stream_escapes_a_capture
-            a_forbidden_call_fails_and_invalidates_the_capture
-            a_branch_is_taken_on_the_device_in_a_graph_and_always_outside
-            a_graph_that_outlives_a_buffer_fails
-            a_kernels_failure_is_reported_by_the_next_wait
-            atomics_lose_no_update
-        );
-    };
-    (@tests $module:ident, $device:expr, $attributes:tt, $($test:ident)*) => {
-        mod $module {
-            use super::*;
-            $(suite!(@test $device, $attributes, $test);)*
-        }
-    };
-    (@test $device:expr, [$($attribute:meta)?], $test:ident) => {
-        #[test]
-        $(#[$attribute])?
-        fn $test() {
-            super::$test(&$device);
-        }
-    };
+fn a_branch_with_no_work_can_be_recorded(device: &Device) {
+    let counter = Counter::new(device);
+    let stream = &counter.stream;
+    let flag = device.alloc_of::<bool>("flag", 1, 1).unwrap();
+    stream.upload(&flag, &[true]).unwrap();
+    let graph = stream.capture(|| {
+        stream.skip_unless(&flag, || Ok(()))?;
+        counter.add(1)
+    });
+    stream.launch_graph(&graph.unwrap()).unwrap();
+    assert_eq!(counter.get(), 1);
 }
 
-suite!(fast_cpu, Device::cpu());
-suite!(checking_cpu, Device::new(Box::new(Cpu::checking(Order::Shuffled(1))), Settings::default()));
-suite!(on_a_gpu, Device::cuda(0).unwrap(), ignore = "needs a GPU");
+fn a_fill_sets_just_its_rows_whatever_its_pattern(device: &Device) {
+    fn assert_fills<T: Element + PartialEq + Debug>(device: &Device, element: T, zero: T) {
+        let stream = device.stream().unwrap();
+        let rows = device.alloc_of::<T>("rows", 3, 3).unwrap();
+        stream.fill(&rows.view(1..2).unwrap(), Value::of(element)).unwrap();
+        assert_eq!(stream.read::<T>(&rows).unwrap(), [[zero; 3], [element; 3], [zero; 3]].concat());
+    }
+    assert_fills(device, 7_u8, 0);
+    assert_fills(device, 0x0102_u16, 0);
+    assert_fills(device, [1_u8, 2, 1, 2], [0; 4]);
+    assert_fills(device, [1_u8, 2, 3], [0; 3]);
+    assert_fills(device, 1.5_f32, 0.0);
+    assert_fills(device, [1.5_f32; 3], [0.0; 3]);
+    assert_fills(device, -1_i64, 0);
+    assert_fills(device, 1.5_f64, 0.0);
+}
+
+#[kernel]
+fn select_zeros(zero: f32, wide_zero: f64, narrow: &mut [f32], wide: &mut [f64]) {
+    narrow[0] = if zero < 0.0 { zero } else { 0.0 };
+    narrow[1] = if zero > 0.0 { zero } else { 0.0 };
+    narrow[2] = if zero >= 0.0 { zero } else { 0.0 };
+    narrow[3] = math::min(0.0, zero);
+    narrow[4] = math::max(zero, 0.0);
+    narrow[5] = zero.clamp(0.0, 1.0);
+    wide[0] = if wide_zero < 0.0 { wide_zero } else { 0.0 };
+    wide[1] = wide_zero.clamp(0.0, 1.0);
+}
+
+fn a_comparison_selects_the_zero_that_rust_does(device: &Device) {
+    let stream = device.stream().unwrap();
+    let narrow = device.alloc_of::<f32>("narrow", 1, 6).unwrap();
+    let wide = device.alloc_of::<f64>("wide", 1, 2).unwrap();
+    let args = vec![value(-0.0_f32), value(-0.0_f64), buffer(&narrow), buffer(&wide)];
+    launch::<select_zeros>(&stream, shape(1, 1), args).unwrap();
+    let narrow = stream.read::<f32>(&narrow).unwrap().into_iter().map(f32::is_sign_negative);
+    assert_eq!(narrow.collect::<Vec<_>>(), [false, false, true, false, true, true]);
+    let wide = stream.read::<f64>(&wide).unwrap().into_iter().map(f64::is_sign_negative);
+    assert_eq!(wide.collect::<Vec<_>>(), [false, true]);
+}
+
+#[kernel]
+fn total(thread: Thread, tiny: f32, floats: &Whole<f32>, wide: &Whole<i64>, bits: &Whole<u32>) {
+    floats.atomic_add(0, tiny);
+    floats.atomic_add(1, 0.25);
+    floats.atomic_min(2, -0.0);
+    floats.atomic_max(3, thread.index as f32);
+    floats.atomic_exchange(4, -2.0);
+    wide.atomic_min(0, -(thread.index as i64));
+    wide.atomic_max(1, -1);
+    bits.atomic_max(0, u32::MAX - thread.index as u32);
+}
+
+fn atomics_keep_subnormals_and_signs(device: &Device) {
+    let stream = device.stream().unwrap();
+    let floats = device.alloc_of::<f32>("floats", 1, 5).unwrap();
+    let wide = device.alloc_of::<i64>("wide", 1, 2).unwrap();
+    let bits = device.alloc_of::<u32>("bits", 1, 1).unwrap();
+    let args = vec![value(f32::from_bits(1)), buffer(&floats), buffer(&wide), buffer(&bits)];
+    launch::<total>(&stream, shape(1, 100), args).unwrap();
+    let floats = stream.read::<f32>(&floats).unwrap().into_iter().map(f32::to_bits);
+    let expected = [f32::from_bits(100), 25.0, 0.0, 99.0, -2.0].map(f32::to_bits);
+    assert_eq!(floats.collect::<Vec<_>>(), expected);
+    assert_eq!(stream.read::<i64>(&wide).unwrap(), [-99, 0]);
+    assert_eq!(stream.read::<u32>(&bits).unwrap(), [u32::MAX]);
+}
+
+on_every_device!(
+    work_on_one_stream_runs_in_order
+    fills_and_masked_copies_work_for_any_element
+    a_fill_sets_just_its_rows_whatever_its_pattern
+    a_capture_runs_nothing_and_replays_its_values
+    work_on_another_stream_escapes_a_capture
+    a_forbidden_call_fails_and_invalidates_the_capture
+    a_branch_is_taken_on_the_device_in_a_graph_and_always_outside
+    a_branch_with_no_work_can_be_recorded
+    a_graph_that_outlives_a_buffer_fails
+    a_kernels_failure_is_reported_by_the_next_wait
+    a_comparison_selects_the_zero_that_rust_does
+    atomics_lose_no_update
+    atomics_keep_subnormals_and_signs
+);

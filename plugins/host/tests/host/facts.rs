@@ -79,8 +79,14 @@ fn a_panic_knows_its_env_kernel_and_line() {
 }
 
 #[test]
+#[ignore = "needs NVRTC"]
+fn a_panic_knows_its_env_kernel_and_line_when_emulated() {
+    assert_panic_is_placed(&crate::support::emulator());
+}
+
+#[test]
 #[ignore = "needs a GPU"]
-fn a_panic_knows_its_env_kernel_and_line_on_a_gpu() {
+fn a_panic_knows_its_env_kernel_and_line_on_real_hardware() {
     assert_panic_is_placed(&Device::cuda(0).unwrap());
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use scrutineer_host::{Device, Generation, LoadedLibrary, Pipeline, Program, load_library};
+use scrutineer_host::{Device, Generation, LoadedLibrary, Pipeline, Program, Unit, load_library};
 use scrutineer_sdk::prelude::*;
 use scrutineer_sdk::{C_HEADER, Domain, Drawing, Slot};
 
@@ -188,4 +188,55 @@ fn a_rust_domain_crosses_the_abi_whole() {
     assert_eq!(plugin_names(&library), ["blur"]);
     assert_eq!(library.plugins[0].declare().summary, "exported");
     assert_eq!(library.domains[0].slots[0].default.declare().summary, "default");
+}
+
+/// A plugin whose kernel writes 7. Its structs claim these sizes, and hold garbage beyond them.
+fn run_with_sizes(kernel_size: &str, launch_size: &str) -> scrutineer_host::Result<Vec<u32>> {
+    let source = "
+        static ScrBuffer out;
+        static uint64_t id;
+        static ScrStatus seven(const void *data, const ScrRun *run) {
+          (void)data;
+          *SCR_ROW(uint32_t, run, 0, 0) = 7;
+          return SCR_OK;
+        }
+        static ScrStatus generate(void *state, const ScrContext *ctx) {
+          const ScrArg arg = scr_buffer(out);
+          const ScrLaunch launch = {LAUNCH_SIZE, id, 1, 1, {0}, {0}, &arg, 1, SIZE_MAX};
+          (void)state;
+          return SCR_CALL(ctx, launch, &launch);
+        }
+        static ScrStatus build(const void *factory, const ScrContext *ctx, ScrInstance *instance) {
+          const ScrSlot slot = {NULL, SCR_U32, SCR_WRITE_ONE};
+          const ScrChannel channel = {sizeof channel, \"out\", SCR_U32};
+          const ScrKernel kernel = {KERNEL_SIZE, \"seven\", &slot, 1, .run = seven,
+              .cuda_language = SCR_CUDA_C, .cuda_source = \"\", .cuda_entry = \"seven\",
+              .cuda_defines = {NULL, SIZE_MAX}};
+          (void)factory;
+          if (!scr_host_has(ctx->host, SCR_HAS_CUDA_OPTIONS)) return SCR_FAILED;
+          out = SCR_CALL(ctx, output, &channel);
+          id = SCR_CALL(ctx, kernel, &kernel);
+          instance->generate = generate;
+          return SCR_OK;
+        }
+        static const ScrPlugin PLUGIN =
+            {.size = sizeof PLUGIN, .kind = SCR_GENERATOR, .name = \"sevens\", .build = build};
+        SCR_EXPORT_PLUGINS(&PLUGIN)";
+    let source = source.replace("KERNEL_SIZE", kernel_size).replace("LAUNCH_SIZE", launch_size);
+    let library = load_c(&source)?;
+    let unit = Unit::new(library.plugins[0].clone())?;
+    let mut program = Program::builder(&Device::cpu(), &[1]).unit(unit).build()?;
+    program.generate(Generation::REPEAT)?;
+    Ok(program.read::<u32>("out")?.into_iter().collect())
+}
+
+#[test]
+fn kernels_and_launches_of_each_earlier_layout_run() {
+    let first_launch = "offsetof(ScrLaunch, shared_bytes)";
+    for first_new_field in ["make_cuda_source", "cuda_file"] {
+        let kernel = format!("offsetof(ScrKernel, {first_new_field})");
+        assert_eq!(run_with_sizes(&kernel, first_launch).unwrap(), [7]);
+        assert_refused(run_with_sizes(&kernel, "sizeof(ScrLaunch)"), "bytes of shared memory");
+    }
+    assert_refused(run_with_sizes("sizeof(ScrKernel)", first_launch), "defines are past the limit");
 }

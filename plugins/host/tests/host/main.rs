@@ -2,8 +2,14 @@
 
 mod courses;
 mod cpu;
+mod cuda_code;
 mod device_suite;
+#[cfg(target_os = "linux")]
+mod drivers;
+#[cfg(target_os = "linux")]
+mod emulator;
 mod facts;
+mod hand_written;
 mod launches;
 mod libraries;
 mod programs;

@@ -1,13 +1,13 @@
 //! Safe code cannot give a kernel a `bool` that is neither 0 nor 1.
 
-use scrutineer_host::device::{Backend, Cpu, Cuda, Handle, Queue, Settings};
+use scrutineer_host::device::{Backend, Cpu, Cuda, Handle, Queue, Settings, emulation};
 use scrutineer_host::{Device, DeviceKind, Result};
 
 use crate::support::assert_refused;
 
-fn assert_queue_checks_uploads(backend: impl Backend) {
+fn assert_queue_checks_uploads(backend: Box<dyn Backend>) {
     let queue = backend.queue(false).unwrap();
-    let device = Device::new(Box::new(backend), Settings::default());
+    let device = Device::new(backend, Settings::default());
     let flags = device.alloc_of::<bool>("flags", 2, 1).unwrap();
 
     queue.upload(&flags, &[0, 1]).unwrap();
@@ -21,13 +21,19 @@ fn assert_queue_checks_uploads(backend: impl Backend) {
 
 #[test]
 fn a_queue_refuses_an_illegal_upload() {
-    assert_queue_checks_uploads(Cpu::fast());
+    assert_queue_checks_uploads(Box::new(Cpu::fast()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_queue_refuses_an_illegal_upload_when_emulated() {
+    assert_queue_checks_uploads(emulation::backend(Default::default()).unwrap());
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_queue_refuses_an_illegal_upload_on_a_gpu() {
-    assert_queue_checks_uploads(Cuda::new(0).unwrap());
+fn a_queue_refuses_an_illegal_upload_on_real_hardware() {
+    assert_queue_checks_uploads(Box::new(Cuda::new(0).unwrap()));
 }
 
 #[test]
@@ -79,6 +85,6 @@ fn memory_that_a_backend_gives_out_twice_is_refused() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn memory_that_a_backend_gives_out_twice_is_refused_on_a_gpu() {
+fn memory_that_a_backend_gives_out_twice_is_refused_on_real_hardware() {
     assert_memory_serves_one_buffer(Cuda::new(0).unwrap());
 }

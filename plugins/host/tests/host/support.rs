@@ -1,7 +1,7 @@
 //! Shorthand for buffers and launches.
 
 use proptest::test_runner::{Config, RngSeed};
-use scrutineer_host::device::{Arg, Kernel, Launch, Shape, Value};
+use scrutineer_host::device::{Arg, Cpu, Kernel, Launch, Order, Settings, Shape, Value, emulation};
 use scrutineer_host::{Buffer, Device, Result, Stream};
 use scrutineer_sdk::kernel::KernelFn;
 use scrutineer_sdk::{Element, kernel};
@@ -65,3 +65,52 @@ pub(crate) fn assert_refused<T>(result: Result<T>, wanted: &str) {
 pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
 }
+
+pub(crate) fn checking_cpu() -> Device {
+    Device::new(Box::new(Cpu::checking(Order::Shuffled(1))), Settings::default())
+}
+
+pub(crate) fn emulator() -> Device {
+    Device::new(emulation::backend(emulation::Settings::PLAIN).unwrap(), Settings::default())
+}
+
+/// Makes a module that runs each of these functions as a test on `$device`.
+macro_rules! suite {
+    ($module:ident, $device:expr, $attributes:tt, $($test:ident)*) => {
+        mod $module {
+            $($crate::support::suite!(@test $device, $attributes, $test);)*
+        }
+    };
+    (@test $device:expr, [$($attribute:meta)?], $test:ident) => {
+        #[test]
+        $(#[$attribute])?
+        fn $test() {
+            super::$test(&$device);
+        }
+    };
+}
+pub(crate) use suite;
+
+/// Runs each of these functions as a test on the emulator, and on a GPU.
+macro_rules! on_cuda_devices {
+    ($($test:ident)*) => {
+        suite!(emulated, crate::support::emulator(), [ignore = "needs NVRTC"], $($test)*);
+        suite!(
+            real_hardware,
+            scrutineer_host::Device::cuda(0).unwrap(),
+            [ignore = "needs a GPU"],
+            $($test)*
+        );
+    };
+}
+pub(crate) use on_cuda_devices;
+
+/// Runs each of these functions as a test on both kinds of CPU too.
+macro_rules! on_every_device {
+    ($($test:ident)*) => {
+        suite!(fast_cpu, scrutineer_host::Device::cpu(), [], $($test)*);
+        suite!(checking_cpu, crate::support::checking_cpu(), [], $($test)*);
+        on_cuda_devices!($($test)*);
+    };
+}
+pub(crate) use on_every_device;

@@ -1,0 +1,159 @@
+//! Gives rows to registers, constants and intermediate values.
+//!
+//! PTX has a new register for nearly every value. Those that live only within one straight run of
+//! instructions share rows, which keeps a warp's registers in the processor's cache.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Decoder;
+use crate::engine::parse::syntax::{Function, Instruction, Label, Operand};
+use crate::engine::program::{Input, Kernel};
+use crate::engine::registers::{Row, Width};
+
+#[derive(Default)]
+pub(super) struct Rows {
+    counts: [u32; 3],
+    /// The shared rows of each width that hold nothing at present.
+    spare: [Vec<Row>; 3],
+    /// The shared rows that the present instruction has taken for itself.
+    temporary: Vec<Row>,
+    inputs: HashMap<(Width, Input), Row>,
+    lasting: Vec<Row>,
+}
+
+impl Rows {
+    fn new_row(&mut self, width: Width) -> Row {
+        let count = &mut self.counts[width as usize];
+        *count += 1;
+        Row { width, index: *count - 1 }
+    }
+
+    /// A row that nothing else uses.
+    pub(super) fn lasting(&mut self, width: Width) -> Row {
+        let row = self.new_row(width);
+        self.lasting.push(row);
+        row
+    }
+
+    /// A row that is the caller's until it is released.
+    pub(super) fn shared(&mut self, width: Width) -> Row {
+        self.spare[width as usize].pop().unwrap_or_else(|| self.new_row(width))
+    }
+
+    /// A row for the rest of the present instruction.
+    pub(super) fn temporary(&mut self, width: Width) -> Row {
+        let row = self.shared(width);
+        self.temporary.push(row);
+        row
+    }
+
+    pub(super) fn input(&mut self, width: Width, input: Input) -> Row {
+        if let Some(&row) = self.inputs.get(&(width, input)) {
+            return row;
+        }
+        let row = self.new_row(width);
+        self.inputs.insert((width, input), row);
+        row
+    }
+
+    pub(super) fn constant(&mut self, width: Width, value: u64) -> Row {
+        self.input(width, Input::Constant(value))
+    }
+
+    pub(super) fn finish(self, kernel: Kernel) -> Kernel {
+        let inputs = self.inputs.into_iter().map(|((_, input), row)| (row, input)).collect();
+        Kernel { row_counts: self.counts, inputs, lasting_rows: self.lasting, ..kernel }
+    }
+}
+
+/// How long each register of a function lives.
+#[derive(Default)]
+pub(super) struct Lifetimes(Vec<Lifetime>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lifetime {
+    Unused,
+    /// It is written before it is read, within the straight run that starts at instruction `run`.
+    /// The instruction `last` is the last that mentions it.
+    Short {
+        run: usize,
+        last: usize,
+    },
+    Long,
+}
+
+impl Lifetimes {
+    pub(super) fn of(function: &Function) -> Self {
+        let labels = function.scopes.iter().flat_map(|scope| scope.labels.values());
+        let labelled: HashSet<usize> = labels
+            .filter_map(
+                |label| if let Label::Instruction(index) = label { Some(*index) } else { None },
+            )
+            .collect();
+        let mut lifetimes = vec![Lifetime::Unused; function.registers.len()];
+        for outer in function.parameters.iter().chain(&function.results) {
+            outer.for_each_register(&mut |register| lifetimes[register] = Lifetime::Long);
+        }
+
+        // A branch does not end a run. The lanes that take it need none of the run's values.
+        let mut run = 0;
+        for (index, instruction) in function.instructions.iter().enumerate() {
+            // The function that is called uses the same shared rows.
+            let is_call = instruction.opcode() == "call";
+            if is_call || labelled.contains(&index) {
+                run = index;
+            }
+            let mut mention = |register: usize, is_first_allowed: bool| {
+                lifetimes[register] = match lifetimes[register] {
+                    Lifetime::Unused if is_first_allowed => Lifetime::Short { run, last: index },
+                    Lifetime::Short { run: its_run, .. } if its_run == run => {
+                        Lifetime::Short { run, last: index }
+                    }
+                    _ => Lifetime::Long,
+                };
+            };
+            let (written, read) = instruction.operands.split_at(certain_results(instruction));
+            for operand in read.iter().chain(&instruction.guard) {
+                operand.for_each_register(&mut |register| mention(register, false));
+            }
+            for operand in written {
+                operand.for_each_register(&mut |register| mention(register, true));
+            }
+        }
+        Self(lifetimes)
+    }
+
+    pub(super) fn is_short(&self, register: usize) -> bool {
+        matches!(self.0.get(register), Some(Lifetime::Short { .. }))
+    }
+
+    fn ends_at(&self, register: usize, instruction: usize) -> bool {
+        matches!(self.0[register], Lifetime::Short { last, .. } if last == instruction)
+    }
+}
+
+/// The number of the first operands that `instruction` is sure to write.
+fn certain_results(instruction: &Instruction) -> usize {
+    let may_have_none =
+        ["call", "bar", "barrier", "brx", "nanosleep"].contains(&instruction.opcode());
+    match instruction.operands.first() {
+        None | Some(Operand::Address(_)) => 0,
+        Some(_) => usize::from(instruction.guard.is_none() && !may_have_none),
+    }
+}
+
+impl Decoder<'_> {
+    /// Frees the shared rows whose values end with the instruction at `index`.
+    pub(super) fn release_rows_after(&mut self, index: usize, instruction: &Instruction) {
+        for operand in instruction.operands.iter().chain(&instruction.guard) {
+            operand.for_each_register(&mut |register| {
+                if self.frame.lifetimes.ends_at(register, index) {
+                    self.rows.temporary.extend(self.frame.rows.remove(&register));
+                }
+            });
+        }
+        for row in self.rows.temporary.drain(..) {
+            self.rows.spare[row.width as usize].push(row);
+        }
+    }
+}

@@ -16,9 +16,11 @@ mod documents;
 mod event;
 #[allow(unsafe_code)]
 mod kernel;
+mod kind;
 mod launch;
 mod poison;
 mod reservation;
+mod settings;
 mod stream;
 mod value;
 mod work;
@@ -31,7 +33,6 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use scopeguard::defer;
 use scrutineer_sdk::{Element, ElementType};
-use serde::{Deserialize, Serialize};
 
 pub use backend::{Backend, Handle, Queue};
 pub use buffer::Buffer;
@@ -43,9 +44,11 @@ pub use documents::Documents;
 pub use event::{Call, Event, Unseen};
 pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, LazyCudaSource, Touch, TouchKind, Tracker};
 pub use kernel::{CudaSource, Kernel, Language};
+pub use kind::DeviceKind;
 pub use launch::{Access, Arg, Launch, Shape, Slot};
 pub(crate) use poison::Purpose;
 pub use poison::{Poison, Unwritten};
+pub use settings::{Lowering, Settings};
 pub use stream::{Graph, Stream};
 pub use value::Value;
 pub(crate) use value::decode;
@@ -58,67 +61,6 @@ use stream::SharedStream;
 
 /// The label of the seeds that plugins see.
 pub(crate) const SEEDS: &str = "seeds";
-
-/// The kinds of device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DeviceKind {
-    /// The CPU, with CUDA's rules for streams and graphs.
-    Cpu,
-    /// An NVIDIA GPU.
-    Cuda,
-    /// The emulator, which runs CUDA code on the CPU in order to check it.
-    Emulated,
-}
-
-impl DeviceKind {
-    /// Whether kernels run from their CUDA code, so that plugins see the device as CUDA.
-    pub fn runs_cuda(self) -> bool {
-        self != Self::Cpu
-    }
-}
-
-impl fmt::Display for DeviceKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Cpu => "cpu",
-            Self::Cuda => "cuda",
-            Self::Emulated => "emulated",
-        })
-    }
-}
-
-/// Debugging aids and limits that work on any backend.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Settings {
-    /// Runs work as soon as it is enqueued, outside a capture, so that streams cannot race.
-    pub blocking: bool,
-    /// Surrounds each buffer with marked memory, for [`Stream::overrun`].
-    pub fenced: bool,
-    /// The most bytes that may be allocated at once.
-    pub memory_limit: Option<usize>,
-    /// How bounded loops run. By default the CPU polls, and everything else is conditional.
-    pub lowering: Option<Lowering>,
-    /// The poison that fills the memory that plugins are given. Without one, it holds zeros.
-    pub unwritten: Option<Unwritten>,
-    /// On a blocking and fenced device, a plugin's launch fails if it writes outside its buffers,
-    /// or to one that it may only read. The fences then have another mark.
-    pub audited: bool,
-    /// Says that the backend holds no data, so that none is prepared for it.
-    pub planning: bool,
-}
-
-/// The ways to run a bounded loop, which must all give the same bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lowering {
-    /// The host reads before each window whether any env is active. A capture cannot, and is
-    /// conditional.
-    Poll,
-    /// A graph skips each window on the device. Outside a graph, all of them run.
-    Conditional,
-    /// Every iteration runs.
-    Unrolled,
-}
 
 /// A handle to a device.
 #[derive(Clone)]

@@ -28,9 +28,10 @@ fn a_file_is_compiled_with_its_headers_as_they_are_now(device: &Device) {
     let folder = tempfile::tempdir().unwrap();
     let path_of = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
     fs::create_dir(path_of("include")).unwrap();
-    let source = kernel("#include \"beside.h\"", "v = base() + STEP * threadIdx.x");
+    // The header beside the file has the name of one that the host provides.
+    let source = kernel("#include \"math.h\"", "v = base() + STEP * threadIdx.x");
     fs::write(path_of("k.cu"), source).unwrap();
-    fs::write(path_of("beside.h"), "#include <far.h>\ninline int base() { return BASE; }").unwrap();
+    fs::write(path_of("math.h"), "#include <far.h>\ninline int base() { return BASE; }").unwrap();
     let run_with = |header: &str, define| {
         fs::write(path_of("include/far.h"), header).unwrap();
         run(device, &[file(&path_of("k.cu"), "k", &[&path_of("include")], &[define])], BLOCKS)
@@ -87,7 +88,7 @@ fn the_common_headers_of_c_and_the_abi_can_be_included(device: &Device) {
 }
 
 fn nvidias_libraries_can_be_included(device: &Device) {
-    let headers = "#include <stdint.h>\n#include <limits.h>\n#include <cub/block/block_scan.cuh>\n\
+    let headers = "#include <stdint.h>\n#include <limits.h>\n#include <cub/cub.cuh>\n\
         #include <cooperative_groups.h>\n#include <curand_kernel.h>\n#include <cuda/std/cstdint>";
     let body = "using Scan = cub::BlockScan<unsigned, 32>; __shared__ Scan::TempStorage storage; \
         Scan(storage).InclusiveSum(cooperative_groups::this_thread_block().thread_rank(), v); \

@@ -2,10 +2,11 @@
 //! be deleted or damaged at any time: the worst that follows is a compilation.
 
 use std::fs;
+use std::hash::Hash;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::locate::path_variable;
 use super::nvrtc::Output;
@@ -33,10 +34,11 @@ fn cache_folder() -> Option<PathBuf> {
 
 impl CacheEntry {
     /// The entry for `key`, which is all that decides a compilation. Without a cache there is none.
-    pub(super) fn new(key: &str) -> Option<Self> {
+    pub(super) fn new(key: impl Hash) -> Option<Self> {
         let folder = cache_folder()?;
-        let hash = xxh3_128(format!("{LAYOUT} {key}").as_bytes());
-        let path = folder.join(format!("{hash:032x}.kernel"));
+        let mut hash = Xxh3::new();
+        (LAYOUT, key).hash(&mut hash);
+        let path = folder.join(format!("{:032x}.kernel", hash.digest128()));
         Some(Self { folder, path })
     }
 

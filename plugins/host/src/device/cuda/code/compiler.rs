@@ -8,7 +8,7 @@ use scrutineer_emulator::control::ARCHITECTURE;
 
 use super::cache::CacheEntry;
 use super::headers;
-use super::input::{Input, name_given_source};
+use super::input::{Input, Summary, name_given_source};
 use super::locate::{self, Found, SETTING};
 use super::nvrtc::{Failure, Nvrtc, Output, Request};
 use crate::device::Language;
@@ -20,7 +20,7 @@ const MAX_LOG_LINES: usize = 12;
 const OLDEST_FOR_NVRTC_13: u32 = 75;
 
 /// What code is compiled for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Hash)]
 pub(super) enum Target {
     Emulator,
     /// A GPU of this architecture, such as 90.
@@ -89,9 +89,10 @@ impl Compiler {
         target: Target,
     ) -> Result<Output, Failure> {
         let mut options = self.options(input);
-        let key =
-            format!("{} {target:?} {options:?} {wanted:?} {}", self.identity, input.fingerprint);
-        let entry = if input.has_computed_include { None } else { CacheEntry::new(&key) };
+        let Summary { fingerprint, has_computed_include, own_headers } = &input.summary;
+        let headers = headers::apart_from(own_headers);
+        let key = (&self.identity, target, &options, &headers, wanted, fingerprint);
+        let entry = if *has_computed_include { None } else { CacheEntry::new(key) };
         if let Some(output) = entry.as_ref().and_then(CacheEntry::read) {
             return Ok(output);
         }
@@ -102,13 +103,8 @@ impl Compiler {
             Target::Gpu(architecture) => target_option(&nvrtc.architectures()?, architecture)?,
         });
         let name = &input.path.to_string_lossy();
-        let request = Request {
-            name,
-            source: &input.text,
-            headers: &headers::ALL,
-            options: &options,
-            wanted,
-        };
+        let request =
+            Request { name, source: &input.text, headers: &headers, options: &options, wanted };
         let output = nvrtc.compile(&request)?;
         Progress::note();
         if let Some(entry) = entry {

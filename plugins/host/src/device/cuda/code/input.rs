@@ -9,7 +9,6 @@ use std::path::{self, Path, PathBuf};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::headers;
 use crate::device::CudaSource;
 
 /// The file name under which code that was given as text is compiled. It is the same for all
@@ -29,10 +28,18 @@ pub(super) struct Input<'a> {
     pub(super) text: Cow<'a, str>,
     /// These are absolute too, since NVRTC repeats them in the PTX.
     pub(super) include_folders: Vec<PathBuf>,
+    pub(super) summary: Summary,
+}
+
+/// What a scan of the code and its headers found.
+#[derive(Clone, Default)]
+pub(super) struct Summary {
     /// A hash of the code, the files that it includes and its options. The entry is no part of it.
     pub(super) fingerprint: u128,
     /// Whether the fingerprint may have missed a file, because a macro names it.
     pub(super) has_computed_include: bool,
+    /// The names that are included in quotes, and that lead to a file.
+    pub(super) own_headers: BTreeSet<String>,
 }
 
 impl<'a> Input<'a> {
@@ -43,22 +50,15 @@ impl<'a> Input<'a> {
             None => (GIVEN_SOURCE.into(), Cow::Borrowed(&*source.text)),
         };
         let include_folders = source.include_folders.iter().map(|path| absolute(path)).collect();
-        let mut input = Self {
-            source,
-            path,
-            text,
-            include_folders,
-            fingerprint: 0,
-            has_computed_include: false,
-        };
-        (input.fingerprint, input.has_computed_include) = input.scan_unless_known();
+        let mut input = Self { source, path, text, include_folders, summary: Summary::default() };
+        input.summary = input.scan_unless_known();
         Ok(input)
     }
 
     /// Every instance registers the same long translations, which are known by their address.
-    fn scan_unless_known(&self) -> (u128, bool) {
+    fn scan_unless_known(&self) -> Summary {
         type Key = (usize, usize, u8);
-        static KNOWN: Mutex<BTreeMap<Key, (u128, bool)>> = Mutex::new(BTreeMap::new());
+        static KNOWN: Mutex<BTreeMap<Key, Summary>> = Mutex::new(BTreeMap::new());
         let CudaSource { text: Cow::Borrowed(text), file: None, language, defines, .. } =
             self.source
         else {
@@ -68,20 +68,19 @@ impl<'a> Input<'a> {
             return self.scan();
         }
         let key = (text.as_ptr().addr(), text.len(), *language as u8);
-        *KNOWN.lock().entry(key).or_insert_with(|| self.scan())
+        KNOWN.lock().entry(key).or_insert_with(|| self.scan()).clone()
     }
 
-    fn scan(&self) -> (u128, bool) {
+    fn scan(&self) -> Summary {
         let mut scan = Scan {
             folders: &self.include_folders,
             hash: Xxh3::new(),
             seen: BTreeSet::new(),
-            has_computed_include: false,
+            summary: Summary::default(),
         };
         (self.source.language, &self.source.defines, &self.include_folders).hash(&mut scan.hash);
-        headers::ALL.hash(&mut scan.hash);
         scan.add(&self.path, &self.text);
-        (scan.hash.digest128(), scan.has_computed_include)
+        Summary { fingerprint: scan.hash.digest128(), ..scan.summary }
     }
 }
 
@@ -104,32 +103,39 @@ struct Scan<'a> {
     folders: &'a [PathBuf],
     hash: Xxh3,
     seen: BTreeSet<PathBuf>,
-    has_computed_include: bool,
+    summary: Summary,
 }
 
 impl Scan<'_> {
     fn add(&mut self, path: &Path, text: &str) {
         (path, text).hash(&mut self.hash);
         for operand in text.lines().filter_map(include_operand) {
-            match header_name(operand) {
-                Some(name) => self.add_header(name, path),
-                None => self.has_computed_include = true,
+            let Some(name) = header_name(operand) else {
+                self.summary.has_computed_include = true;
+                continue;
+            };
+            let is_found = self.add_header(name, path);
+            if is_found && operand.starts_with('"') {
+                self.summary.own_headers.insert(name.to_owned());
             }
         }
     }
 
-    /// Adds each file that `name` could mean in the file `includer`.
-    fn add_header(&mut self, name: &str, includer: &Path) {
+    /// Adds each file that `name` could mean in the file `includer`. Says whether there is one.
+    fn add_header(&mut self, name: &str, includer: &Path) -> bool {
+        let mut is_found = false;
         let folders = self.folders.iter().map(PathBuf::as_path);
         for folder in includer.parent().into_iter().chain(folders) {
             let path = folder.join(name);
             let Ok(real_path) = path.canonicalize() else { continue };
+            is_found = true;
             if self.seen.insert(real_path)
                 && let Ok(text) = read_file(&path)
             {
                 self.add(&path, &text);
             }
         }
+        is_found
     }
 }
 

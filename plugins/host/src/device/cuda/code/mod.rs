@@ -78,7 +78,7 @@ impl Toolchain {
     /// Compiles the `source` of the kernel with this name, unless that has been done.
     pub(super) fn compile(&self, kernel: &str, source: &CudaSource) -> Result<Arc<Compiled>> {
         let input = Input::read(source).map_err(|problem| Error::compile(kernel, problem))?;
-        let key = (input.fingerprint, source.entry.to_string());
+        let key = (input.summary.fingerprint, source.entry.to_string());
         if let Some(compiled) = self.entries.lock().get(&key) {
             return Ok(Arc::clone(compiled));
         }
@@ -115,7 +115,7 @@ impl Toolchain {
     }
 
     fn module(&self, kernel: &str, input: &Input<'_>, wanted: Option<&str>) -> Result<Arc<Output>> {
-        let key = (input.fingerprint, wanted.map(str::to_owned));
+        let key = (input.summary.fingerprint, wanted.map(str::to_owned));
         if input.source.language == Language::Ptx {
             let as_it_is = || Ok(Arc::new(Output::of_ptx(&input.text)));
             return Ok(self.modules.get_or_make(key, as_it_is).expect("nothing was compiled"));

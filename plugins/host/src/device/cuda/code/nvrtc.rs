@@ -34,7 +34,7 @@ pub(super) struct Request<'a> {
     pub(super) name: &'a str,
     pub(super) source: &'a str,
     /// The name and the text of each header that is no file.
-    pub(super) headers: &'a [(&'a str, String)],
+    pub(super) headers: &'a [(&'a str, &'a str)],
     pub(super) options: &'a [String],
     /// A name in C++, such as `scan<128>`, whose function must be made.
     pub(super) wanted: Option<&'a str>,
@@ -151,7 +151,7 @@ impl Nvrtc {
         let wanted = request.wanted.map(terminated);
         let options = TextList::of(request.options.iter().map(String::as_str));
         let header_names = TextList::of(request.headers.iter().map(|(name, _)| *name));
-        let headers = TextList::of(request.headers.iter().map(|(_, text)| text.as_str()));
+        let headers = TextList::of(request.headers.iter().map(|(_, text)| *text));
         // SAFETY: the types are those of nvrtc.h, and every text outlives the program.
         unsafe {
             let destroy = self.0.get::<Destroy>("nvrtcDestroyProgram")?;

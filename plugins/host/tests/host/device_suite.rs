@@ -141,7 +141,12 @@ fn a_kernels_failure_is_reported_by_the_next_wait(device: &Device) {
 }
 
 #[kernel]
-fn gather(thread: Thread, counts: &Whole<u64>, signed: &Whole<i32>, floats: &Whole<f64>) {
+pub(crate) fn gather(
+    thread: Thread,
+    counts: &Whole<u64>,
+    signed: &Whole<i32>,
+    floats: &Whole<f64>,
+) {
     counts.atomic_add(0, 1);
     counts.atomic_or(1, 1 << (thread.index % 64));
     if counts.atomic_compare_exchange(2, 0, 7) == 0 {
@@ -221,7 +226,13 @@ fn a_comparison_selects_the_zero_that_rust_does(device: &Device) {
 }
 
 #[kernel]
-fn total(thread: Thread, tiny: f32, floats: &Whole<f32>, wide: &Whole<i64>, bits: &Whole<u32>) {
+pub(crate) fn total(
+    thread: Thread,
+    tiny: f32,
+    floats: &Whole<f32>,
+    wide: &Whole<i64>,
+    bits: &Whole<u32>,
+) {
     floats.atomic_add(0, tiny);
     floats.atomic_add(1, 0.25);
     floats.atomic_min(2, -0.0);

@@ -5,6 +5,7 @@ use std::fs;
 use scrutineer_host::device::emulation::{self, Fault};
 use scrutineer_host::device::{Cuda, Settings};
 use scrutineer_host::{Device, DeviceKind, Error, Site};
+use scrutineer_sdk::{Thread, Whole, kernel};
 
 use crate::hand_written::*;
 use crate::support::*;
@@ -14,6 +15,11 @@ const OVERRUN: &str = "__global__ void shift(const void* seeds, float gain, unsi
   unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
   out[thread + 1] = thread;
 }";
+
+fn tracking_races() -> Device {
+    let settings = emulation::Settings { tracks_races: true, ..Default::default() };
+    Device::new(emulation::backend(settings).unwrap(), Settings::default())
+}
 
 #[track_caller]
 fn fault_of(error: &Error) -> Fault {
@@ -71,9 +77,33 @@ fn each_emulated_device_has_its_own_settings() {
     let source = "__global__ void clash(const void* seeds, float gain, unsigned* out) {
       out[0] = blockIdx.x;
     }";
-    let settings = emulation::Settings { tracks_races: true, ..Default::default() };
-    let tracking = Device::new(emulation::backend(settings).unwrap(), Settings::default());
-    let error = run(&tracking, &[c(source, "clash")], BLOCKS).unwrap_err();
+    let error = run(&tracking_races(), &[c(source, "clash")], BLOCKS).unwrap_err();
     assert_eq!(fault_of(&error), Fault::Race);
     run(&emulator(), &[c(source, "clash")], BLOCKS).unwrap();
+}
+
+#[test]
+#[ignore = "needs NVRTC, and no libcuda"]
+fn an_emulated_device_outlives_an_invalidated_branch() {
+    let device = emulator();
+    let recorded = emulation::admitting(|| record_branch(&device, wait_behind_the_hosts_back));
+    assert_eq!(recorded.unwrap().err(), Some(Error::CaptureInvalidated));
+    let counter = Counter::new(&device);
+    counter.add(1).unwrap();
+    assert_eq!(counter.get(), 1);
+}
+
+#[kernel]
+fn clash(thread: Thread, cell: &Whole<u32>) {
+    cell.set(0, thread.env as u32);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn an_emulated_finding_outlives_its_stream() {
+    let device = tracking_races();
+    let cell = device.alloc_of::<u32>("cell", 1, 1).unwrap();
+    launch::<clash>(&device.stream().unwrap(), shape(64, 1), vec![buffer(&cell)]).unwrap();
+    let error = device.stream().unwrap().synchronize().unwrap_err();
+    assert_eq!(fault_of(&error), Fault::Race);
 }

@@ -2,7 +2,7 @@
 
 use proptest::test_runner::{Config, RngSeed};
 use scrutineer_host::device::{Arg, Cpu, Kernel, Launch, Order, Settings, Shape, Value, emulation};
-use scrutineer_host::{Buffer, Device, Result, Stream};
+use scrutineer_host::{Buffer, Device, Graph, Result, Stream};
 use scrutineer_sdk::kernel::KernelFn;
 use scrutineer_sdk::{Element, kernel};
 
@@ -64,6 +64,24 @@ pub(crate) fn assert_refused<T>(result: Result<T>, wanted: &str) {
 /// Property tests draw the same cases on every run.
 pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
+/// Records a graph with one branch, whose work `body` enqueues.
+pub(crate) fn record_branch(
+    device: &Device,
+    mut body: impl FnMut(&Stream) -> Result<()>,
+) -> Result<Graph> {
+    let stream = device.stream()?;
+    let flag = device.alloc_of::<bool>("flag", 1, 1)?;
+    stream.capture(|| stream.skip_unless(&flag, || body(&stream)))
+}
+
+/// Waits for a stream that is recording, as foreign code might, and ignores the error.
+#[allow(unsafe_code)]
+pub(crate) fn wait_behind_the_hosts_back(stream: &Stream) -> Result<()> {
+    // SAFETY: the stream is alive, and its context current.
+    let _ = unsafe { cudarc::driver::sys::cuStreamSynchronize(stream.cuda_stream()?.cast()) };
+    Ok(())
 }
 
 pub(crate) fn checking_cpu() -> Device {

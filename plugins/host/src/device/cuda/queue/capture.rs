@@ -40,10 +40,7 @@ impl CudaQueue {
         let mut ended = Ok(());
         let recorded = {
             defer! {
-                ended = self.with(|target, state| {
-                    if state.is_abandoned {
-                        return Err(Error::CaptureInvalidated);
-                    }
+                ended = self.with(|target, _| {
                     // SAFETY: this thread began the capture.
                     unsafe { call!(self.gpu.driver, cuStreamEndCapture(target.stream, &mut graph)) }
                 });
@@ -82,7 +79,7 @@ impl CudaQueue {
         let Some(outer) = self.begin_conditional(flag, &side)? else { return body() };
         let mut ended = Ok(());
         let recorded = {
-            defer! { ended = self.end_conditional(side, outer) }
+            defer! { ended = self.end_conditional(outer) }
             body()
         };
         recorded.and(ended)
@@ -110,20 +107,14 @@ impl CudaQueue {
         })
     }
 
-    /// Ends the body that `side` is capturing, and sends work to `outer` again.
-    fn end_conditional(
-        &self,
-        side: Arc<OwnedStream>,
-        outer: Shared<sys::CUstream_st>,
-    ) -> Result<()> {
+    /// Ends the body that is being captured, and sends work to `outer` again.
+    fn end_conditional(&self, outer: Shared<sys::CUstream_st>) -> Result<()> {
         defer! { self.state.lock().stream = outer }
         self.with(|target, state| {
             let driver = self.gpu.driver;
             // Ending an invalidated body frees its graph, and ending the capture around it then
-            // crashes NVIDIA's driver. So neither is ended.
-            if state.is_abandoned || capture_status(target)? != CAPTURE_STATUS_ACTIVE {
-                state.is_abandoned = true;
-                std::mem::forget(side);
+            // crashes NVIDIA's driver. A GPU that is lost gets no more calls, so neither is ended.
+            if !driver.is_emulator() && capture_status(target)? != CAPTURE_STATUS_ACTIVE {
                 driver.lose("a forbidden call while a loop or a branch was recorded".to_owned());
                 return Err(Error::CaptureInvalidated);
             }

@@ -25,7 +25,7 @@ pub(super) struct CudaQueue {
     cuda: Cuda,
     state: Mutex<State>,
     /// This is `None` for a stream that foreign code owns.
-    owned: Option<OwnedStream>,
+    _owned: Option<OwnedStream>,
 }
 
 struct State {
@@ -35,8 +35,6 @@ struct State {
     in_use: HashMap<usize, Handle>,
     /// What has been recorded so far, during a capture that the host began.
     recording: Option<Contents>,
-    /// Whether the stream has a capture that must never be ended.
-    is_abandoned: bool,
 }
 
 impl State {
@@ -54,20 +52,16 @@ impl CudaQueue {
     pub(super) fn new(cuda: &Cuda, blocking: bool) -> Result<Self> {
         let owned = OwnedStream::new(cuda.gpu, blocking)?;
         let mut queue = Self::over(cuda, owned.raw.0)?;
-        queue.owned = Some(owned);
+        queue._owned = Some(owned);
         Ok(queue)
     }
 
     /// A queue over a stream that outlives it.
     pub(super) fn over(cuda: &Cuda, stream: CUstream) -> Result<Self> {
-        let state = Mutex::new(State {
-            stream: Shared(stream),
-            in_use: HashMap::new(),
-            recording: None,
-            is_abandoned: false,
-        });
+        let state =
+            Mutex::new(State { stream: Shared(stream), in_use: HashMap::new(), recording: None });
         OwnKernel::prepare_for_captures(cuda.gpu)?;
-        Ok(Self { gpu: cuda.gpu, cuda: cuda.clone(), state, owned: None })
+        Ok(Self { gpu: cuda.gpu, cuda: cuda.clone(), state, _owned: None })
     }
 
     /// Runs `calls` with the state locked and the GPU's context current.
@@ -196,9 +190,6 @@ impl Queue for CudaQueue {
 impl Drop for CudaQueue {
     fn drop(&mut self) {
         let state = self.state.get_mut();
-        if state.is_abandoned {
-            std::mem::forget(self.owned.take());
-        }
         let stream = state.stream;
         let in_use = std::mem::take(&mut state.in_use);
         if in_use.is_empty() {

@@ -83,11 +83,16 @@ fn each_emulated_device_has_its_own_settings() {
 }
 
 #[test]
-#[ignore = "needs NVRTC, and no libcuda"]
+#[ignore = "needs NVRTC"]
 fn an_emulated_device_outlives_an_invalidated_branch() {
     let device = emulator();
     let recorded = emulation::admitting(|| record_branch(&device, wait_behind_the_hosts_back));
-    assert_eq!(recorded.unwrap().err(), Some(Error::CaptureInvalidated));
+    let error = recorded.unwrap().unwrap_err();
+    if emulation::serves_foreign_code() {
+        assert_eq!(error, Error::CaptureInvalidated);
+    } else {
+        assert!(matches!(error, Error::Unsupported(_)), "{error}");
+    }
     let counter = Counter::new(&device);
     counter.add(1).unwrap();
     assert_eq!(counter.get(), 1);
@@ -106,4 +111,16 @@ fn an_emulated_finding_outlives_its_stream() {
     launch::<clash>(&device.stream().unwrap(), shape(64, 1), vec![buffer(&cell)]).unwrap();
     let error = device.stream().unwrap().synchronize().unwrap_err();
     assert_eq!(fault_of(&error), Fault::Race);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn what_cannot_be_emulated_is_refused_at_its_line() {
+    let source = "__global__ void timed(const void* seeds, float gain, unsigned* out) {
+      out[threadIdx.x] = clock();
+    }";
+    let error = run(&emulator(), &[c(source, "timed")], BLOCKS).unwrap_err();
+    assert_eq!(fault_of(&error), Fault::Unsupported);
+    assert_eq!(error.place().kernel.as_deref(), Some("timed"));
+    assert_eq!(error.place().site, Some(Site { file: "timed.cu".into(), line: 2 }));
 }

@@ -224,7 +224,7 @@ fn run_with_sizes(kernel_size: &str, launch_size: &str) -> scrutineer_host::Resu
         SCR_EXPORT_PLUGINS(&PLUGIN)";
     let source = source.replace("KERNEL_SIZE", kernel_size).replace("LAUNCH_SIZE", launch_size);
     let library = load_c(&source)?;
-    let unit = Unit::new(library.plugins[0].clone())?;
+    let unit = Unit::new(library.plugins[0])?;
     let mut program = Program::builder(&Device::cpu(), &[1]).unit(unit).build()?;
     program.generate(Generation::REPEAT)?;
     Ok(program.read::<u32>("out")?.into_iter().collect())

@@ -103,7 +103,7 @@ impl<'a> Function<'a> {
             text = after.trim_start();
         }
         let (name, rest) = text.split_at(text.find(|c| !is_in_name(c))?);
-        Some(Self { name, rest })
+        (!name.is_empty()).then_some(Self { name, rest })
     }
 
     /// Whether it has a body, and is not just declared.

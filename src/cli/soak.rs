@@ -15,7 +15,7 @@ use crate::{Error, Kit, Target};
 #[command(
     after_help = format!("If it is interrupted, the same command resumes it. {PATTERNS_HELP}"),
     mut_arg("envs", help("Envs in a batch [default: up to 4096, as time and memory allow]")),
-    mut_arg("jobs", help("Tasks to run at once on this machine [default: one for each core]")),
+    mut_arg("jobs", help("Tasks to run at once [default: one for each core, or all on Slurm]")),
     mut_arg("shard", help("Try only part I of N of the seeds, for `merge` to join"))
 )]
 pub(super) struct Soak {
@@ -86,13 +86,19 @@ impl Soak {
             soak = soak.state(folder);
         }
         match self.backend {
-            BackendName::Slurm => {
-                Ok(soak.backend(self.sbatch.iter().fold(Slurm::new(), Slurm::sbatch)))
-            }
+            BackendName::Slurm => Ok(soak.backend(self.slurm())),
             BackendName::Local if self.sbatch.is_empty() => {
                 Ok(soak.backend(Local::new().jobs(local_jobs(&self.flags.options))))
             }
             BackendName::Local => Err(Error::usage("--sbatch is for --backend slurm")),
+        }
+    }
+
+    fn slurm(&self) -> Slurm {
+        let slurm = self.sbatch.iter().fold(Slurm::new(), Slurm::sbatch);
+        match self.flags.options.jobs {
+            Some(jobs) => slurm.jobs(jobs),
+            None => slurm,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! The report as JUnit XML: a suite for each subject, and a case for each result.
+//!
+//! It keeps to the schema of Jenkins's xUnit plugin, which refuses anything else.
 
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
-use scrutineer_checks::Status;
+use scrutineer_checks::{Comparison, Status};
 
 use super::{CheckResult, Report};
 use crate::text::one_line;
@@ -20,7 +22,9 @@ pub(super) fn render(report: &Report) -> String {
         suite.add_test_cases(group.results.into_iter().map(case));
         xml.add_test_suite(suite);
     }
-    xml.to_string().expect("a string takes any text")
+    let text = xml.to_string().expect("a string takes any text");
+    // The schema has this count on each suite, but not on the root, where it first appears.
+    text.replacen(&format!(" skipped=\"{}\"", xml.skipped), "", 1)
 }
 
 fn property(name: &str, value: &str) -> Property {
@@ -58,7 +62,6 @@ fn case(result: &CheckResult) -> TestCase {
     if result.status == Status::Pass {
         case.set_system_out(description);
     }
-    case.add_properties(case_properties(result));
     case
 }
 
@@ -67,18 +70,12 @@ fn description(result: &CheckResult) -> String {
     for (label, advice) in result.advice() {
         text += &format!("\n{label}: {advice}");
     }
-    printable(&text)
-}
-
-fn case_properties(result: &CheckResult) -> Vec<Property> {
-    let mut properties = Vec::new();
-    if let Some(comparison) = result.comparison {
-        properties.push(property("got", &format!("{:?}", comparison.got)));
-        properties.push(property("want", &format!("{:?}", comparison.want)));
-        properties.push(property("margin", &format!("{:?}", comparison.margin)));
+    // The schema gives a case no properties.
+    if let Some(Comparison { got, want, margin, .. }) = result.comparison {
+        text += &format!("\ngot: {got:?}\nwant: {want:?}\nmargin: {margin:?}");
     }
     for (key, value) in &result.evidence {
-        properties.push(property(key, value));
+        text += &format!("\n{key}: {value}");
     }
-    properties
+    printable(&text)
 }

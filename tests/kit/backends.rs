@@ -1,11 +1,13 @@
 //! The local backend keeps the contract, and each check of the contract can fail.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use scrutineer::soak::{Backend, Backends, Handle, Local, Task, TaskState, check_backend};
-use scrutineer::{Error, Status};
+use scrutineer::{Error, Soak, Status, Target};
 
+use crate::soaks::assert_all_valid;
 use crate::support::*;
 
 /// The local backend with the fault that the check of this name is about.
@@ -99,4 +101,56 @@ fn each_check_fails_a_backend_with_its_fault() {
         let report = check_backend(|| Faulty::new(&check.name), std::env::temp_dir(), TIMEOUT);
         assert_eq!(with_status(&report, Status::Fail), [check.name.as_str()], "{report}");
     }
+}
+
+/// The local backend on a file system that shows the files of a task only some polls after its end.
+#[derive(Default)]
+struct Lagging {
+    polls_since_end: AtomicUsize,
+}
+
+impl Backend for Lagging {
+    fn name(&self) -> &str {
+        "lagging"
+    }
+
+    fn submit(&self, tasks: &[Task], folder: &Path) -> Result<Handle, Error> {
+        let run = Local::new().submit(tasks, folder)?;
+        Ok(Handle { backend: self.name().to_owned(), ..run })
+    }
+
+    fn state(&self, run: &Handle) -> Result<Vec<TaskState>, Error> {
+        let states = Local::new().state(run)?;
+        if states.iter().all(|state| state.has_ended()) {
+            self.polls_since_end.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(states)
+    }
+
+    fn logs(&self, run: &Handle, task: usize) -> Result<String, Error> {
+        Local::new().logs(run, task)
+    }
+
+    fn fetch(&self, run: &Handle, task: usize, file: &str) -> Result<Option<Vec<u8>>, Error> {
+        if self.polls_since_end.load(Ordering::Relaxed) < 4 {
+            return Ok(None);
+        }
+        Local::new().fetch(run, task, file)
+    }
+
+    fn cancel(&self, run: &Handle) -> Result<(), Error> {
+        Local::new().cancel(run)
+    }
+
+    fn poll_interval(&self) -> Duration {
+        Duration::from_millis(10)
+    }
+}
+
+#[test]
+fn a_checkpoint_that_shows_late_is_no_hole() {
+    let workshop = Workshop::new();
+    let soak = Soak::new(100).tasks(1).state(workshop.path("state")).backend(Lagging::default());
+    let report = kit().soak_target(&Target::Library(workshop.rare()), &soak).unwrap();
+    assert_all_valid(&report, 100);
 }

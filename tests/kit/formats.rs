@@ -80,6 +80,19 @@ fn no_format_holds_a_control_character_and_each_has_the_failures() {
 }
 
 #[test]
+fn junit_has_nothing_that_jenkins_refuses() {
+    let xml = failing().render(Format::Junit);
+    let tag = |name: &str| xml.lines().find(|line| line.trim_start().starts_with(name)).unwrap();
+    assert!(!tag("<testsuites ").contains("skipped"), "{xml}");
+    assert_contains(tag("<testsuite "), " skipped=\"1\"");
+    for case in xml.split("<testcase ").skip(1) {
+        let (inside, _) = case.split_once("</testcase>").unwrap();
+        assert!(!inside.contains("<properties"), "{inside}");
+    }
+    assert_contains(&xml, "\ngot: 1.0\nwant: 2.0\nmargin: ");
+}
+
+#[test]
 fn html_and_latex_hold_no_markup_of_the_users() {
     let report = failing();
     let page = report.render(Format::Html);

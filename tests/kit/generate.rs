@@ -49,6 +49,18 @@ fn an_npz_has_each_field_with_the_envs_first() {
 }
 
 #[test]
+fn an_npz_has_the_form_that_holds_an_array_over_4_gib() {
+    const LENGTH_OF_NAME: usize = 26;
+    const NAME: usize = 30;
+    const ZIP64_FIELD: [u8; 2] = [1, 0];
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(generate(&folder, "polar -o a.npz --envs 2").status, 0);
+    let archive = fs::read(folder.path().join("a.npz")).unwrap();
+    let after_name = NAME + usize::from(archive[LENGTH_OF_NAME]);
+    assert_eq!(archive[after_name..][..2], ZIP64_FIELD);
+}
+
+#[test]
 fn widths_come_from_columns_that_are_named_so_unless_the_user_sets_them() {
     let folder = tempfile::tempdir().unwrap();
     let from_channel = " --with width.from_channel \

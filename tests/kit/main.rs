@@ -58,6 +58,7 @@ mod shared_process;
 mod shared_runs;
 mod shrinking;
 mod slow_functions;
+mod slurm_commands;
 mod snapshots;
 mod soak_resumes;
 mod soaks;

@@ -9,6 +9,8 @@ use ndarray::ArrayView1;
 use ndarray_npy::{NpzReader, NpzWriter};
 use scrutineer_host::Program;
 use scrutineer_sdk::ScalarType;
+use zip::CompressionMethod;
+use zip::write::SimpleFileOptions;
 
 /// The name of the array of seeds. A channel with this name takes its place.
 const SEEDS: &str = "seed";
@@ -21,7 +23,10 @@ pub(super) fn is_saved_batch(path: &Path) -> bool {
 }
 
 pub(super) fn write(program: &Program, seeds: &[u64], path: &Path) -> Result<(), Box<dyn Error>> {
-    let mut npz = NpzWriter::new(BufWriter::new(File::create(path)?));
+    // An array over 4 GiB needs the ZIP64 form, which NumPy itself always writes.
+    let options =
+        SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+    let mut npz = NpzWriter::new_with_options(BufWriter::new(File::create(path)?), options);
     for (layout, _) in program.outputs().iter() {
         let name = &layout.name;
         match layout.element.scalar() {

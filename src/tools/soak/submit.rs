@@ -22,6 +22,8 @@ use crate::target::Target;
 const DEFAULT_CLUSTER_TASKS: usize = 16;
 const LOG_LINES: usize = 3;
 const MAX_RETRIES: usize = 5;
+/// On Slurm these polls take a minute, which is how long NFS may go on hiding a new file.
+const POLLS_FOR_LATE_FILES: usize = 6;
 
 pub(crate) fn soak_on_backend(
     config: &KitConfig,
@@ -155,7 +157,7 @@ impl Submitter<'_> {
             return Ok(Vec::new());
         };
         let backend = backend_of(self.plan, &handle)?;
-        let (states, covered) = self.wait(&*backend, &handle, parts.len())?;
+        let (states, covered) = self.wait(&*backend, &handle, &parts)?;
         let mut holes = Vec::new();
         for (task, seeds) in parts.iter().enumerate() {
             let missing = covered.remaining(seeds, self.plan.soak.max_failures);
@@ -176,20 +178,26 @@ impl Submitter<'_> {
         &self,
         backend: &dyn Backend,
         handle: &Handle,
-        tasks: usize,
+        parts: &[Seeds],
     ) -> Result<(Vec<TaskState>, Covered), Error> {
         let start = Instant::now();
         let mut is_cancelled = false;
+        let mut late_polls = 0;
         loop {
             // The states are read first, so that the checkpoint of a task that has ended is whole.
             let states = states_with_retries(backend, handle)?;
             let mut covered = self.store.state.covered.clone();
-            for task in 0..tasks {
+            for task in 0..parts.len() {
                 covered += fetch_checkpoint(backend, handle, task)?;
             }
             self.plan.announce_progress(&covered, self.resumable);
             if states.iter().all(|state| state.has_ended()) {
-                return Ok((states, covered));
+                if late_polls >= self.polls_for_late_files(&states, parts, &covered) {
+                    return Ok((states, covered));
+                }
+                late_polls += 1;
+                thread::sleep(backend.poll_interval());
+                continue;
             }
             if !is_cancelled && self.plan.is_decided(&covered) {
                 backend.cancel(handle)?;
@@ -197,6 +205,24 @@ impl Submitter<'_> {
             }
             sleep_between_polls(start, backend.poll_interval());
         }
+    }
+
+    /// How often to look again for the work of tasks that have ended. A shared file system may show
+    /// a task's last files only after the scheduler has let the task go.
+    fn polls_for_late_files(
+        &self,
+        states: &[TaskState],
+        parts: &[Seeds],
+        covered: &Covered,
+    ) -> usize {
+        let polls = |(state, seeds): (&TaskState, &Seeds)| match state {
+            _ if covered.remaining(seeds, self.plan.soak.max_failures).is_empty() => 0,
+            TaskState::Succeeded => POLLS_FOR_LATE_FILES,
+            // Its status may be hidden too, but it has more likely been killed.
+            TaskState::Lost => 1,
+            _ => 0,
+        };
+        states.iter().zip(parts).map(polls).max().unwrap_or(0)
     }
 
     fn describe_hole(&self, missing: &Seeds, cause: &str, log: &str) -> String {

@@ -128,7 +128,9 @@ impl RunFolder<'_> {
     }
 
     fn exit_status(&self, task: usize) -> Option<u8> {
-        let text = fs::read_to_string(self.file(task, EXIT)).ok()?;
+        let path = self.file(task, EXIT);
+        refresh_folder_of(&path);
+        let text = fs::read_to_string(path).ok()?;
         text.trim().parse().ok()
     }
 
@@ -142,7 +144,15 @@ impl RunFolder<'_> {
 
     pub(super) fn fetch(&self, task: usize, file: &str) -> Result<Option<Vec<u8>>, Error> {
         let path = self.file(task, OUTPUT_FOLDER).join(file);
+        refresh_folder_of(&path);
         unless_absent(files::read(&path, MAX_OUTPUT_MIB))
+    }
+}
+
+/// NFS remembers that a file was absent, until its folder is opened again.
+fn refresh_folder_of(file: &Path) {
+    if let Some(folder) = file.parent() {
+        let _ = fs::read_dir(folder);
     }
 }
 

@@ -25,6 +25,7 @@ const STDERR_LINES: usize = 5;
 pub struct Slurm {
     options: Vec<OsString>,
     conf: Option<PathBuf>,
+    jobs: Option<usize>,
 }
 
 impl Slurm {
@@ -40,10 +41,26 @@ impl Slurm {
         self
     }
 
+    /// Lets at most this many tasks run at once. By default the limit is that of an option
+    /// `--array=%N`, if there is one.
+    #[must_use]
+    pub fn jobs(self, jobs: usize) -> Self {
+        Self { jobs: Some(jobs.max(1)), ..self }
+    }
+
     /// Uses the cluster of this `slurm.conf`.
     #[must_use]
     pub fn conf(self, path: impl Into<PathBuf>) -> Self {
         Self { conf: Some(path.into()), ..self }
+    }
+
+    /// The option that makes an array of the tasks up to `last`. It overrides the user's own, so
+    /// it takes over the limit of that.
+    fn array_option(&self, last: usize) -> String {
+        match self.jobs.or_else(|| array_limit(&self.options)) {
+            Some(limit) => format!("--array=0-{last}%{limit}"),
+            None => format!("--array=0-{last}"),
+        }
     }
 
     /// Runs a Slurm command, and returns what it prints if it succeeds.
@@ -96,9 +113,36 @@ fn log_pattern(run: &Handle) -> String {
     }
 }
 
-/// Parses a line of `sbatch --parsable`: a job's number, and perhaps `;` and a cluster's name.
-fn parse_job_number(line: &str) -> Option<u64> {
-    line.split(';').next()?.trim().parse().ok()
+/// The limit after the `%` of the last `--array` or `-a` among the options of `sbatch`.
+fn array_limit(options: &[OsString]) -> Option<usize> {
+    let mut indices = None;
+    let mut words = options.iter().filter_map(|option| option.to_str());
+    while let Some(word) = words.next() {
+        if word == "--array" || word == "-a" {
+            indices = words.next();
+        } else if let Some(value) = word.strip_prefix("--array=").or(word.strip_prefix("-a")) {
+            indices = Some(value);
+        }
+    }
+    let (_, limit) = indices?.split_once('%')?;
+    limit.parse().ok()
+}
+
+/// Whether this is the line of `sbatch --parsable`: a job's number, and perhaps `;` and the name of
+/// a cluster. That line is the id of a run.
+fn is_job_id(line: &str) -> bool {
+    let number = line.split_once(';').map_or(line, |(number, _)| number);
+    number.parse::<u64>().is_ok()
+}
+
+/// A Slurm command about the jobs of `run`, on the cluster that has them.
+fn command_about(program: &str, run: &Handle) -> Command {
+    let mut command = Command::new(program);
+    if let Some((_, cluster)) = run.id.split_once(';') {
+        command.args(["--clusters", cluster]);
+    }
+    command.args(["--name", &job_name(run)]);
+    command
 }
 
 /// Parses a line of `squeue` that has a task's number and its state.
@@ -123,20 +167,20 @@ impl Backend for Slurm {
         fs::write(&script, text).map_err(Error::path(&script))?;
         let mut sbatch = Command::new("sbatch");
         sbatch.args(&self.options);
-        sbatch.args(["--parsable", "--open-mode=append", &format!("--array=0-{last}")]);
+        sbatch.args(["--parsable", "--open-mode=append", &self.array_option(last)]);
         sbatch.arg("--job-name").arg(job_name(&run));
         sbatch.arg("--output").arg(log_pattern(&run));
         sbatch.arg(&script).arg(&run.folder);
         let printed = self.run(&mut sbatch)?;
-        let Some(number) = printed.lines().rev().find_map(parse_job_number) else {
+        let Some(id) = printed.lines().map(str::trim).rfind(|line| is_job_id(line)) else {
             return Err(failed(format!("`sbatch` gave no job number, but: {printed}")));
         };
-        Ok(Handle { id: number.to_string(), ..run })
+        Ok(Handle { id: id.to_owned(), ..run })
     }
 
     fn state(&self, run: &Handle) -> Result<Vec<TaskState>, Error> {
-        let mut squeue = Command::new("squeue");
-        squeue.args(["--all", "--noheader", "--array", "--format=%K %T", "--name", &job_name(run)]);
+        let mut squeue = command_about("squeue", run);
+        squeue.args(["--all", "--noheader", "--array", "--format=%K %T"]);
         let queue = self.run(&mut squeue)?;
         let live: HashMap<_, _> = queue.lines().filter_map(parse_queue_line).collect();
         Ok(RunFolder(run).states(&live))
@@ -152,7 +196,7 @@ impl Backend for Slurm {
 
     fn cancel(&self, run: &Handle) -> Result<(), Error> {
         RunFolder(run).mark_cancelled(&self.state(run)?)?;
-        self.run(Command::new("scancel").args(["--quiet", "--name", &job_name(run)]))?;
+        self.run(command_about("scancel", run).arg("--quiet"))?;
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use scrutineer_sdk::{Component, Domain, Element, Generator, IntoPlugin, Plugin, 
 
 #[cfg(feature = "record")]
 use crate::check::Digests;
-use crate::check::{KitConfig, check_library, check_linked, check_targets};
+use crate::check::{KitConfig, PlanListener, check_library, check_linked, check_targets};
 use crate::error::Error;
 use crate::options::{Options, Shard};
 use crate::report::{CheckResult, Report};
@@ -251,9 +251,10 @@ impl Kit {
         self
     }
 
-    /// Tells `listener` about how many results a run will have, before the first.
+    /// Tells `listener` about how many results a run will have, before the first. It is told again
+    /// when a plugin's CUDA code adds results on the emulator.
     pub fn on_plan(mut self, listener: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self.config.on_plan = Some(Arc::new(listener));
+        self.config.on_plan = Some(Arc::new(PlanListener::new(listener)));
         self
     }
 

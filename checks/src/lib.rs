@@ -46,6 +46,7 @@ pub use subject::snapshot::Snapshot;
 pub mod internal {
     pub use crate::probes::bisect::fewest_envs;
     pub use crate::probes::course::stepped;
+    pub use crate::probes::cuda_use::{CudaUse, cuda_use};
     pub use crate::probes::fingerprint::fingerprints;
     pub use crate::probes::heap::run::{heap_run, prepare_heap_run};
     pub use crate::probes::long_runs::COMPONENT_STEPS;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Plugin;
 
@@ -13,7 +14,19 @@ use crate::report::CheckResult;
 use crate::runner::{Extras, JobSettings, Runner};
 
 type ResultListener = dyn Fn(&CheckResult) + Send + Sync;
-type PlanListener = dyn Fn(usize) + Send + Sync;
+
+/// Hears how many results a run will have, and again whenever that changes.
+pub(crate) struct PlanListener {
+    tell: Box<dyn Fn(usize) + Send + Sync>,
+    /// What it was last told.
+    total: Mutex<Option<usize>>,
+}
+
+impl PlanListener {
+    pub(crate) fn new(tell: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        Self { tell: Box::new(tell), total: Mutex::new(None) }
+    }
+}
 
 /// All that a [`Kit`](crate::Kit) has been told. Wherever one is wanted, pass a `Kit`.
 #[derive(Clone, Default)]
@@ -55,7 +68,20 @@ impl KitConfig {
     /// Tells any listener about how many results the run will have.
     pub(crate) fn announce_plan(&self, count_results: impl FnOnce() -> usize) {
         if let Some(listener) = &self.on_plan {
-            listener(count_results());
+            let total = count_results();
+            *listener.total.lock() = Some(total);
+            (listener.tell)(total);
+        }
+    }
+
+    /// Tells any listener that a plugin will have `actual` results, and not `planned` ones.
+    pub(super) fn revise_plan(&self, planned: usize, actual: usize) {
+        if planned != actual
+            && let Some(listener) = &self.on_plan
+            && let Some(total) = &mut *listener.total.lock()
+        {
+            *total = (*total + actual).saturating_sub(planned);
+            (listener.tell)(*total);
         }
     }
 

@@ -1,76 +1,53 @@
-//! Runs the checks of one plugin, and turns what they give into results.
+//! Takes one plugin through its devices, and judges its run as a whole.
 
-use std::time::{Duration, Instant};
+use std::thread;
 
-use scrutineer_checks::internal::{Coverage, DRIFT, Scorer};
+use scrutineer_checks::internal::{CONSTRUCT, Coverage, CudaUse, DRIFT};
 use scrutineer_checks::{Check, Finding, FindingKind, Units, Verdict};
-use scrutineer_host::DeviceKind;
+use scrutineer_host::{DeviceKind, threads};
 
+use super::device_run::{Case, Checked, DeviceRun};
 use super::digests::Recordings;
+use super::job::find_cuda_use;
 use super::missed::why_not_compared;
-use super::shrink::{Failure, Shrinker, TimeBudget};
+use super::placement::Placement;
+use super::shrink::TimeBudget;
+use super::unrun::why_cuda_did_not_run;
 use super::{CheckJob, CheckPlan};
 use crate::error::Error;
-use crate::options::{Options, Origin, Repeat};
 use crate::report::CheckResult;
-use crate::runner::{JobError, Runner, Session};
-
-/// One subject on one device.
-#[derive(Clone, Copy)]
-pub(crate) struct Case<'a> {
-    pub(crate) subject: &'a str,
-    pub(crate) origin: Origin<'a>,
-    pub(crate) device: DeviceKind,
-}
-
-impl<'a> Case<'a> {
-    pub(crate) fn of(runner: &'a Runner<'_>, device: DeviceKind) -> Self {
-        Self { subject: &runner.plugin().name, origin: runner.origin(), device }
-    }
-
-    /// The path of the subject's library, as a result has it.
-    pub(crate) fn library(self) -> Option<String> {
-        self.origin.library().map(|path| path.display().to_string())
-    }
-
-    /// A result with no advice and no repeat line.
-    pub(crate) fn result(self, verdict: Verdict) -> CheckResult {
-        CheckResult {
-            library: self.library(),
-            ..CheckResult::new(self.subject, self.device, verdict)
-        }
-    }
-
-    /// What a line must say to run this case with `options`.
-    pub(crate) fn repeat(self, options: Options, needs_kit: bool) -> Repeat<'a> {
-        let Self { subject, origin, device } = self;
-        Repeat { subject, origin, device, needs_kit, options }
-    }
-}
+use crate::runner::Runner;
 
 impl CheckPlan<'_> {
     /// Checks one plugin on each device, and adds an error if nothing was exercised or the
     /// plugin was rebuilt meanwhile.
     pub(crate) fn check_plugin(&self, runner: &Runner<'_>) -> Result<Vec<CheckResult>, Error> {
-        let options = self.config.options.for_plugin(runner.plugin());
-        let job = CheckJob { recordings: self.recordings_of(&runner.plugin().name) };
-        let mut results = Vec::new();
-        let mut coverage = Coverage::default();
-        let shrink_time = &TimeBudget::default();
-        for &device in &self.devices.kinds {
-            let run =
-                DeviceRun { plan: self, runner, job: &job, options: &options, device, shrink_time };
-            coverage += run.run(&mut results)?;
-        }
-        let not_compared = why_not_compared(self, runner).map(Finding::fell_short);
+        let on_cpu = DeviceRun {
+            plan: self,
+            runner,
+            job: &CheckJob { recordings: self.recordings_of(&runner.plugin().name) },
+            options: &self.config.options.for_plugin(runner.plugin()),
+            device: DeviceKind::Cpu,
+            shrink_time: &TimeBudget::default(),
+        };
+        let (placement, Checked { mut results, coverage }) = PluginRun { on_cpu }.run()?;
+
+        let not_compared = why_not_compared(self, runner, &placement).map(Finding::fell_short);
         if not_compared.is_some() {
             results.retain(|result| result.check != DRIFT);
         }
         let drift_verdict = not_compared.map(|finding| Verdict::new(DRIFT, Err(finding)));
-        let of_whole_plugin = [drift_verdict, coverage.verdict(), rebuild_verdict(runner)];
-        for verdict in of_whole_plugin.into_iter().flatten() {
-            let last_device = *self.devices.kinds.last().expect("a run has a device");
-            let result = Case::of(runner, last_device).result(verdict);
+        let last_device = *self.devices.kinds.last().expect("a run has a device");
+        let on_last_device = |verdict| Case::of(runner, last_device).result(verdict);
+        let unexercised = match why_cuda_did_not_run(self, runner, &placement, &results) {
+            Some(finding) => {
+                let verdict = Verdict::new(Coverage::CHECK, Err(finding));
+                Some(Case::of(runner, DeviceKind::Emulated).result(verdict))
+            }
+            None => coverage.verdict().map(on_last_device),
+        };
+        let rebuilt = rebuild_verdict(runner).map(on_last_device);
+        for result in [drift_verdict.map(on_last_device), unexercised, rebuilt].into_iter().flatten() {
             self.config.announce_result(&result);
             results.push(result);
         }
@@ -97,112 +74,139 @@ fn rebuild_verdict(runner: &Runner<'_>) -> Option<Verdict> {
     Some(Verdict::new(CheckResult::COMPLETENESS, Err(finding)))
 }
 
-/// The checks of one plugin on one device.
-struct DeviceRun<'a> {
-    plan: &'a CheckPlan<'a>,
-    runner: &'a Runner<'a>,
-    job: &'a CheckJob,
-    /// The options for this plugin alone.
-    options: &'a Options,
-    device: DeviceKind,
-    shrink_time: &'a TimeBudget,
+/// The checks of one plugin on all its devices.
+struct PluginRun<'a> {
+    on_cpu: DeviceRun<'a>,
 }
 
-impl DeviceRun<'_> {
-    fn run(&self, results: &mut Vec<CheckResult>) -> Result<Coverage, Error> {
-        let selected = &self.plan.checks;
-        let mut scorer = Scorer::new(&selected.selection);
+impl<'a> PluginRun<'a> {
+    fn run(&self) -> Result<(Placement, Checked), Error> {
+        let plan = self.on_cpu.plan;
+        let placement = Placement::on(&plan.devices.kinds);
+        let mut checked = Checked::default();
         // A run that only loads a library must not set its plugins up.
-        if !selected.registry.iter().any(|check| selected.selection.reports(check.name())) {
-            return Ok(scorer.coverage());
+        if !plan.checks.registry.iter().any(|check| plan.checks.selection.reports(check.name())) {
+            return Ok((placement, checked));
         }
-        let checks = self.plan.checks_on(self.runner.plugin(), self.device);
-        let settings = self.plan.config.job_settings(self.options, self.device);
-        self.runner.session(self.job, settings, |session| {
-            self.announce_lengthy(session, &checks);
-            session.start()?;
-            for check in checks {
-                let result = self.judge(session, &mut scorer, check);
-                self.plan.config.announce_result(&result);
-                results.push(result);
+        if plan.has_default_devices() {
+            return self.on_default_devices();
+        }
+        if plan.devices.kinds == [DeviceKind::Cpu] {
+            checked = self.on_cpu_alone(&placement)?;
+        } else {
+            for device in placement.devices() {
+                checked.append(self.on(device, &placement)?);
             }
-            Ok(scorer.coverage())
+        }
+        Ok((placement, checked))
+    }
+
+    fn checks_on(&self, device: DeviceKind, placement: &Placement) -> Vec<&'a Check<Units>> {
+        self.on_cpu.plan.checks_on(self.on_cpu.runner.plugin(), placement, device)
+    }
+
+    fn on(&self, device: DeviceKind, placement: &Placement) -> Result<Checked, Error> {
+        let run = DeviceRun { device, ..self.on_cpu };
+        let checks = self.checks_on(device, placement);
+        if device == DeviceKind::Emulated {
+            if checks.is_empty() {
+                return Ok(Checked::default());
+            }
+            if let Some(reason) = &placement.emulator_absence {
+                return Ok(run.skip_all(&checks, reason));
+            }
+        }
+        run.session(&checks, |session| Ok(run.judge_all(session, run.scorer(), &checks)))
+    }
+
+    /// Marks the results if they are only of the twin of hand-written CUDA code.
+    fn on_cpu_alone(&self, placement: &Placement) -> Result<Checked, Error> {
+        let run = &self.on_cpu;
+        let checks = self.checks_on(DeviceKind::Cpu, placement);
+        run.session(&checks, |session| {
+            let mut checked = run.judge_all(session, run.scorer(), &checks);
+            if can_run_again(&checked.results) && find_cuda_use(session) == CudaUse::WithTwin {
+                for result in &mut checked.results {
+                    result.only_twin = true;
+                }
+            }
+            Ok(checked)
         })
     }
 
-    /// Lets the lengthy checks run beside the others. That is done however busy the cores are, so
-    /// that no verdict depends on the load.
-    fn announce_lengthy(&self, session: &mut dyn Session<CheckJob>, checks: &[&Check<Units>]) {
-        let selection = &self.plan.checks.selection;
-        let running = checks.iter().filter(|check| selection.runs(check.name()));
-        let (lengthy, others): (Vec<&&Check<Units>>, Vec<_>) =
-            running.partition(|check| check.goes_with_lengthy(self.runner.plugin()));
-        if self.device == DeviceKind::Cpu && !lengthy.is_empty() && !others.is_empty() {
-            session.announce(lengthy.iter().map(|check| check.name().to_owned()).collect());
+    /// Learns on the CPU what CUDA code the plugin has, and gives it the devices that suit that.
+    fn on_default_devices(&self) -> Result<(Placement, Checked), Error> {
+        let run = &self.on_cpu;
+        let real_devices = &run.plan.devices.kinds;
+        let usual_checks = self.checks_on(DeviceKind::Cpu, &Placement::on(real_devices));
+        let (placement, mut checked, emulated) = run.session(&usual_checks, |session| {
+            let mut scorer = run.scorer();
+            // `construct` is about the first instance of a process.
+            let construct = usual_checks.first().filter(|check| check.name() == CONSTRUCT);
+            let constructed = construct.map(|check| run.judge(session, &mut scorer, check));
+            let can_run = can_run_again(constructed.as_slice());
+            let cuda = match can_run.then(|| find_cuda_use(session)) {
+                // The same code would only fail again.
+                Some(CudaUse::Translated) if scorer.is_blocked() => CudaUse::Nothing,
+                found => found.unwrap_or(CudaUse::Nothing),
+            };
+            let placement = Placement::by_default(real_devices, cuda);
+            self.revise_plan(&placement);
+
+            let (checked, emulated) = self.beside_emulator(&placement, || {
+                if !placement.has_all_checks_on(DeviceKind::Cpu) {
+                    return Checked::default();
+                }
+                constructed.iter().for_each(|result| run.plan.config.announce_result(result));
+                let mut rest = self.checks_on(DeviceKind::Cpu, &placement);
+                rest.retain(|check| check.name() != CONSTRUCT);
+                let mut checked = run.judge_all(session, scorer, &rest);
+                checked.results.splice(..0, constructed);
+                checked
+            })?;
+            Ok((placement, checked, emulated))
+        })?;
+
+        if placement.has_all_checks_on(DeviceKind::Cuda) {
+            checked.append(self.on(DeviceKind::Cuda, &placement)?);
         }
+        match emulated {
+            Some(emulated) => checked.append(emulated),
+            None if placement.uses_emulator() => {
+                checked.append(self.on(DeviceKind::Emulated, &placement)?);
+            }
+            None => {}
+        }
+        Ok((placement, checked))
     }
 
-    fn judge(
+    /// Calls `on_cpu`. If the plugin runs in workers, any checks on the emulator run meanwhile,
+    /// and this gives those too.
+    fn beside_emulator(
         &self,
-        session: &mut dyn Session<CheckJob>,
-        scorer: &mut Scorer<'_>,
-        check: &Check<Units>,
-    ) -> CheckResult {
-        if let Err(reason) = scorer.admit(check) {
-            return self.result(check, scorer.score(check, Err(reason)), self.options);
+        placement: &Placement,
+        on_cpu: impl FnOnce() -> Checked,
+    ) -> Result<(Checked, Option<Checked>), Error> {
+        if !placement.uses_emulator() || !self.on_cpu.runner.has_workers() {
+            return Ok((on_cpu(), None));
         }
-        let judgement = session.ask(check.name().to_owned()).map_err(JobError::into_any_finding);
-        let duration = session.last_duration();
-        let start = Instant::now();
-        let (judgement, smallest_options) = match judgement {
-            Ok(pass) => (Ok(pass), None),
-            Err(finding) => {
-                let smallest = self.shrink(check, finding, duration);
-                (Err(smallest.finding), Some(smallest.options))
-            }
-        };
-        let mut verdict = scorer.score(check, judgement);
-        verdict.seconds = (duration + start.elapsed()).as_secs_f64();
-        self.result(check, verdict, smallest_options.as_ref().unwrap_or(self.options))
+        thread::scope(|scope| {
+            let emulate = || self.on(DeviceKind::Emulated, placement);
+            let emulating = threads::try_spawn(scope, emulate).map_err(Error::Worker)?;
+            let checked = on_cpu();
+            Ok((checked, Some(threads::join(emulating)?)))
+        })
     }
 
-    /// `cost` is how long the check took to give `finding`.
-    fn shrink(&self, check: &Check<Units>, finding: Finding, cost: Duration) -> Failure {
-        let config = self.plan.config;
-        let failure = Failure { options: self.options.clone(), finding };
-        let expects_failure = self.plan.checks.selection.expect_failure.contains_key(check.name());
-        if expects_failure && Verdict::can_expect(failure.finding.kind) {
-            return failure;
-        }
-        let run_again = |options: &Options, deadline| {
-            let settings = config.job_settings(options, self.device);
-            let answer = self.runner.session(self.job, settings, |session| {
-                session.give_up_at(deadline);
-                Ok(session.ask(check.name().to_owned()))
-            });
-            match answer {
-                Ok(Err(JobError::Plugin(finding))) => Some(finding),
-                _ => None,
-            }
-        };
-        let keeps_setup = config.repeat_needs_kit(check.name());
-        let shrinker = Shrinker { run_again: &run_again, keeps_setup };
-        self.shrink_time.spend(|deadline| shrinker.shrink(failure, cost, deadline))
+    fn revise_plan(&self, placement: &Placement) {
+        let DeviceRun { plan, runner, .. } = self.on_cpu;
+        let actual = plan.count_results(runner.plugin(), placement);
+        plan.config.revise_plan(plan.result_count(runner.plugin()), actual);
     }
+}
 
-    /// `options` are those that gave the verdict.
-    fn result(&self, check: &Check<Units>, verdict: Verdict, options: &Options) -> CheckResult {
-        let case = Case::of(self.runner, self.device);
-        let mut result = case.result(verdict).with_advice_if_broken(check.about());
-        if !result.status.is_ok() {
-            let mut options = options.clone();
-            options.checks = self.plan.checks.only(check.name());
-            if check.name() != DRIFT {
-                options.against = None;
-            }
-            let needs_kit = self.plan.config.repeat_needs_kit(check.name());
-            result.repeat = Some(case.repeat(options, needs_kit).of_checks());
-        }
-        result
-    }
+/// Whether none of `results` is a crash or a hang, which another run would meet again.
+fn can_run_again(results: &[CheckResult]) -> bool {
+    let mut kinds = results.iter().filter_map(|result| result.kind);
+    !kinds.any(|kind| matches!(kind, FindingKind::Crashed | FindingKind::TimedOut))
 }

@@ -95,6 +95,10 @@ fn run_test(
     if check != CONSTRUCT {
         results.retain(|result| result.check != Coverage::CHECK);
     }
+    if results.is_empty() {
+        let reason = "it has no device to run on for this plugin".to_owned();
+        return Ok(Completion::Ignored { reason: Some(reason) });
+    }
     let mut report = Report::new(results, Vec::new());
     runner.describe_in(&mut report, narrowing);
     let report = report.collected();

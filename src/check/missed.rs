@@ -7,7 +7,9 @@ use std::path::{self, Path, PathBuf};
 
 use scrutineer_checks::Finding;
 use scrutineer_checks::internal::{DRIFT, Recording};
+use scrutineer_host::DeviceKind;
 
+use super::placement::Placement;
 use super::{CheckPlan, Digests};
 use crate::runner::Runner;
 
@@ -51,7 +53,7 @@ impl Missed {
 }
 
 /// Why a plugin of the run is not compared on any device, unless the user has chosen that.
-pub(super) fn why_not_compared(plan: &CheckPlan<'_>, runner: &Runner<'_>) -> Option<String> {
+pub(super) fn why_not_compared(plan: &CheckPlan<'_>, runner: &Runner<'_>, placement: &Placement) -> Option<String> {
     let name = &runner.plugin().name;
     let recording = plan.checks.digests.as_ref()?.recordings().get(name)?;
     if !plan.checks.selection.runs(DRIFT) {
@@ -64,13 +66,19 @@ pub(super) fn why_not_compared(plan: &CheckPlan<'_>, runner: &Runner<'_>) -> Opt
              meant, remove it from the digests"
         ));
     }
-    if plan.config.options.devices.is_empty() && !plan.devices.kinds.contains(&device) {
+    if !plan.has_default_devices() || placement.has_all_checks_on(device) {
+        return None;
+    }
+    if device == DeviceKind::Emulated {
         return Some(format!(
-            "`{name}` was recorded on {device}, and there is no such device here: record it on \
-             this one too, or pass `--skip {DRIFT}`"
+            "`{name}` was recorded on {device}, which does not get its checks by default here: \
+             pass `--device {device}`, or `--skip {DRIFT}`"
         ));
     }
-    None
+    Some(format!(
+        "`{name}` was recorded on {device}, and there is no such device here: record it on this \
+         one too, or pass `--skip {DRIFT}`"
+    ))
 }
 
 /// Why a recorded plugin that the run lacks counts as gone, if it does.

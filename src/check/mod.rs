@@ -2,6 +2,7 @@
 
 mod capture;
 mod config;
+mod device_run;
 mod digests;
 mod execute;
 #[cfg(feature = "harness")]
@@ -9,15 +10,18 @@ mod harness;
 mod job;
 mod missed;
 mod notice;
+mod placement;
 mod plan;
 mod selected;
 mod shrink;
 mod subjects;
+mod unrun;
 
 pub use capture::check_capture;
 pub use config::KitConfig;
+pub(crate) use config::PlanListener;
+pub(crate) use device_run::Case;
 pub use digests::Digests;
-pub(crate) use execute::Case;
 #[cfg(feature = "harness")]
 pub use harness::Harness;
 pub(crate) use job::CheckJob;

@@ -4,6 +4,7 @@ use scrutineer_checks::{Check, Units};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
 
+use super::placement::Placement;
 use super::{KitConfig, SelectedChecks};
 use crate::error::Error;
 use crate::runner::devices::{self, Devices};
@@ -23,15 +24,35 @@ impl<'a> CheckPlan<'a> {
         Ok(Self { config, checks, devices })
     }
 
+    /// Whether the user has left the devices to the kit.
+    pub(super) fn has_default_devices(&self) -> bool {
+        self.config.options.devices.is_empty()
+    }
+
     /// The checks that a report of `plugin` has on `device`.
-    pub(super) fn checks_on(&self, plugin: &Declaration, device: DeviceKind) -> Vec<&Check<Units>> {
+    pub(super) fn checks_on(
+        &self,
+        plugin: &Declaration,
+        placement: &Placement,
+        device: DeviceKind,
+    ) -> Vec<&Check<Units>> {
+        let is_homeless = |check| !placement.devices().any(|other| placement.has(check, other));
+        let is_first = placement.devices().next() == Some(device);
         let mut checks = self.checks.of(plugin);
-        checks.retain(|check| check.belongs_on(device, &self.devices.kinds));
+        checks.retain(|&check| {
+            // A plugin must not escape a check that is required by name for lack of its device.
+            let is_owed = self.checks.is_required_by_name(check) && is_homeless(check);
+            placement.has(check, device) || (is_owed && is_first)
+        });
         checks
     }
 
-    /// The number of results that `plugin` gets if all goes well.
+    /// The number of results that `plugin` gets if all goes well, unless it has CUDA code.
     pub(crate) fn result_count(&self, plugin: &Declaration) -> usize {
-        self.devices.kinds.iter().map(|&device| self.checks_on(plugin, device).len()).sum()
+        self.count_results(plugin, &Placement::on(&self.devices.kinds))
+    }
+
+    pub(super) fn count_results(&self, plugin: &Declaration, placement: &Placement) -> usize {
+        placement.devices().map(|device| self.checks_on(plugin, placement, device).len()).sum()
     }
 }

@@ -81,10 +81,14 @@ impl SelectedChecks {
     pub(crate) fn of(&self, plugin: &Declaration) -> Vec<&Check<Units>> {
         let is_reported = |check: &&Check<Units>| {
             // A plugin must not escape a check that is required by name by leaving its domain out.
-            let is_required = self.required_patterns.iter().any(|name| name == check.name());
+            let is_required = self.is_required_by_name(check);
             self.selection.reports(check.name()) && (is_required || check.applies_to(plugin))
         };
         self.registry.iter().filter(is_reported).collect()
+    }
+
+    pub(super) fn is_required_by_name(&self, check: &Check<Units>) -> bool {
+        self.required_patterns.iter().any(|name| name == check.name())
     }
 
     /// Narrows the selection to one check, and to what it says of that check.

@@ -59,11 +59,11 @@ declare_options! {
     /// The plugins to check; all if empty.
     subjects: Vec<String> = Flag::new("subject", "NAME", "Use only this plugin of a library");
 
-    /// The devices to check on; all that are present if empty.
+    /// The devices to check on. If empty: the CPU, any GPU, and for CUDA code the emulator.
     devices: Vec<DeviceKind> =
-        Flag::new("device", "DEVICE", "Check only on this device [default: all that are present]")
+        Flag::new("device", "DEVICE", "Check only on this device [default: all that suit the plugin]")
             .syntax(Syntax::List)
-            .choices(&["cpu", "cuda"]);
+            .choices(&["cpu", "cuda", "emulated"]);
 
     /// The size of a batch: 8, or the number of input files.
     envs: Option<usize> =

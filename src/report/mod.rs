@@ -89,9 +89,25 @@ fn quick_note(results: &[CheckResult]) -> Option<String> {
     Some(format!("this quick run left out `{}`", checks.join("`, `")))
 }
 
+/// The note that names the plugins whose CUDA code a run on the CPU has left out, if there are any.
+fn twin_note(results: &[CheckResult]) -> Option<String> {
+    let of_twins = results.iter().filter(|result| result.only_twin);
+    let subjects: BTreeSet<_> = of_twins.map(|result| result.subject.as_str()).collect();
+    if subjects.is_empty() {
+        return None;
+    }
+    let subjects = subjects.into_iter().collect::<Vec<_>>().join("`, `");
+    Some(format!("only the CPU twin ran, and not the CUDA code, of `{subjects}`"))
+}
+
+/// The notes that follow from the results.
+fn derived_notes(results: &[CheckResult]) -> Vec<String> {
+    [quick_note(results), twin_note(results)].into_iter().flatten().collect()
+}
+
 impl Report {
     pub(crate) fn new(results: Vec<CheckResult>, mut notes: Vec<String>) -> Self {
-        notes.extend(quick_note(&results));
+        notes.extend(derived_notes(&results));
         let mut seen = BTreeSet::new();
         notes.retain(|note| seen.insert(note.clone()));
         Self {
@@ -120,8 +136,8 @@ impl Report {
 
     /// The notes that do not follow from the results, and so hold for a report made of this one.
     fn given_notes(&self) -> Vec<String> {
-        let derived = quick_note(&self.results);
-        self.notes.iter().filter(|&note| Some(note) != derived.as_ref()).cloned().collect()
+        let derived = derived_notes(&self.results);
+        self.notes.iter().filter(|note| !derived.contains(note)).cloned().collect()
     }
 
     /// Runs the checks of any [`Contract`], such as one for a trait of your own, on a subject that

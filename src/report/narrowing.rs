@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 
 use scrutineer_checks::internal::{COMPONENT_STEPS, are_hooks_live};
 use scrutineer_host::DeviceKind;
+use scrutineer_host::device::Cuda;
 use scrutineer_sdk::{Declaration, Kind};
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +38,8 @@ impl Narrowing {
     /// How `options` narrow the checks of `plugin`.
     pub(crate) fn of_checks(options: &Options, plugin: &Declaration) -> Self {
         let mut devices: BTreeSet<_> = options.devices.iter().copied().collect();
-        if devices.contains(&DeviceKind::Cpu) && devices.contains(&DeviceKind::Cuda) {
+        if devices.is_superset(&[DeviceKind::Cpu, DeviceKind::Emulated].into())
+ && (devices.contains(&DeviceKind::Cuda) || Cuda::absence(0).is_some()) {
             devices.clear();
         }
         let of_options = Self::of_options(options, plugin, COMPONENT_STEPS);

@@ -21,6 +21,9 @@ pub struct CheckResult {
     pub check: String,
     /// Where the check ran.
     pub device: DeviceKind,
+    /// Whether the run judged only the CPU twin of the subject's hand-written CUDA code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_twin: bool,
     /// How the check ended.
     pub status: Status,
     /// What sort of finding there was. A pass has none, nor has a result that version 0.1 saved.
@@ -79,6 +82,7 @@ impl CheckResult {
             library: None,
             check: verdict.check,
             device,
+            only_twin: false,
             status: verdict.status,
             kind: verdict.kind,
             message: verdict.message,

@@ -1,7 +1,7 @@
 //! The devices that a run uses.
 
 use scrutineer_checks::internal::{Backends, checking_cpu};
-use scrutineer_host::device::{Cpu, Cuda, Settings};
+use scrutineer_host::device::{Cpu, Cuda, Settings, emulation};
 use scrutineer_host::{Device, DeviceKind};
 
 use crate::error::Error;
@@ -17,6 +17,8 @@ pub(crate) struct Devices {
 }
 
 /// Gives the devices that were `asked` for, which must be present, or else all that are.
+///
+/// The emulator is among them only if it was asked for. Otherwise each plugin's code decides.
 pub(crate) fn choose(asked: &[DeviceKind]) -> Result<Devices, Error> {
     let is_wanted = |device| asked.is_empty() || asked.contains(&device);
     let mut devices = Devices { kinds: Vec::new(), note: None };
@@ -32,16 +34,27 @@ pub(crate) fn choose(asked: &[DeviceKind]) -> Result<Devices, Error> {
             Some(reason) => return Err(Error::NoDevice { device: DeviceKind::Cuda, reason }),
         }
     }
+    if asked.contains(&DeviceKind::Emulated) {
+        if let Some(reason) = emulation::absence() {
+            return Err(Error::NoDevice { device: DeviceKind::Emulated, reason });
+        }
+        devices.kinds.push(DeviceKind::Emulated);
+    }
     Ok(devices)
+}
+
+pub(crate) fn has_gpu() -> bool {
+    Cuda::absence(FIRST_GPU).is_none()
 }
 
 /// A device that runs at full speed, and watches for nothing.
 pub(super) fn unchecked(device: DeviceKind) -> scrutineer_host::Result<Device> {
     let settings = Settings { memory_limit: Some(MAX_UNCHECKED_BYTES), ..Settings::default() };
-    Ok(match device {
-        DeviceKind::Cpu => Device::new(Box::new(Cpu::fast()), settings),
-        DeviceKind::Cuda => Device::new(Box::new(Cuda::new(FIRST_GPU)?), settings),
-    })
+    let backend = match device {
+        DeviceKind::Cpu => Box::new(Cpu::fast()),
+        DeviceKind::Cuda | DeviceKind::Emulated => backends(device)()?,
+    };
+    Ok(Device::new(backend, settings))
 }
 
 /// What makes the backends on which checks run a plugin.
@@ -49,5 +62,6 @@ pub(crate) fn backends(device: DeviceKind) -> &'static Backends {
     match device {
         DeviceKind::Cpu => &checking_cpu,
         DeviceKind::Cuda => &|| Ok(Box::new(Cuda::new(FIRST_GPU)?)),
+        DeviceKind::Emulated => &|| emulation::backend(emulation::Settings::PLAIN),
     }
 }

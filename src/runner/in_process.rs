@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use parking_lot::ReentrantMutex;
 use scrutineer_checks::Finding;
 use scrutineer_host::DeviceKind;
+use scrutineer_host::device::emulation;
 
 use super::watchdog::Watchdog;
 use super::{Context, Handler, Job, JobError, Session};
@@ -14,13 +15,23 @@ use crate::error::Error;
 ///
 /// A plugin may rightly wait for the whole context while it builds, and that would invalidate a
 /// graph that a parallel test is recording.
-pub(crate) fn with_gpu_lock<T>(body: impl FnOnce() -> T) -> T {
+pub(super) fn with_gpu_lock<T>(body: impl FnOnce() -> T) -> T {
     static GPU: ReentrantMutex<()> = ReentrantMutex::new(());
     let _turn = GPU.lock();
     body()
 }
 
-/// A job in this process. All plugin code runs under the watchdog and, on a GPU, under the lock.
+/// Runs `body`, which uses `device` in this process. Only during it does the calling thread see
+/// the emulator, so that no other test takes that for a GPU.
+pub(crate) fn using_device<T>(device: DeviceKind, body: impl FnOnce() -> T) -> Result<T, Finding> {
+    match device {
+        DeviceKind::Cpu => Ok(body()),
+        DeviceKind::Cuda => Ok(with_gpu_lock(body)),
+        DeviceKind::Emulated => Ok(with_gpu_lock(|| emulation::admitting(body))?),
+    }
+}
+
+/// A job in this process. All plugin code runs under the watchdog, and [`using_device`].
 pub(super) struct InProcess<'a, J: Job> {
     job: &'a J,
     context: &'a Context<'a>,
@@ -42,13 +53,9 @@ impl<'a, J: Job> InProcess<'a, J> {
         Ok(Self { job, context, plugin_name, watchdog, started: None, last_duration })
     }
 
-    fn guarded<T>(&self, description: String, body: impl FnOnce() -> T) -> T {
+    fn guarded<T>(&self, description: String, body: impl FnOnce() -> T) -> Result<T, Finding> {
         // The wait for the lock must not count against the plugin's time.
-        let watched = || self.watchdog.watch(description, body);
-        match self.context.device {
-            DeviceKind::Cpu => watched(),
-            DeviceKind::Cuda => with_gpu_lock(watched),
-        }
+        using_device(self.context.device, || self.watchdog.watch(description, body))
     }
 
     fn take_handler(&mut self) -> Result<Handler<'a, J>, JobError> {
@@ -56,7 +63,7 @@ impl<'a, J: Job> InProcess<'a, J> {
             Some(started) => Ok(started?),
             None => {
                 let description = format!("setting up `{}`", self.plugin_name);
-                self.guarded(description, || self.job.start(self.context))
+                self.guarded(description, || self.job.start(self.context))?
             }
         }
     }
@@ -80,7 +87,7 @@ impl<J: Job> Session<J> for InProcess<'_, J> {
         let answer = self.guarded(description, || handler(request));
         self.last_duration = start.elapsed();
         self.started = Some(Ok(handler));
-        answer
+        answer?
     }
 
     fn last_duration(&self) -> Duration {
@@ -94,7 +101,7 @@ impl<J: Job> Session<J> for InProcess<'_, J> {
     fn restart(&mut self) {
         // What the job has kept may hold plugin code and device memory.
         if let Some(started) = self.started.take() {
-            self.guarded(format!("dropping `{}`", self.plugin_name), || drop(started));
+            let _ = self.guarded(format!("dropping `{}`", self.plugin_name), || drop(started));
         }
     }
 }

@@ -29,8 +29,8 @@ use crate::report::{Build, Narrowing, Report};
 use build::BuildLog;
 pub(crate) use fingerprint::FingerprintJob;
 pub(crate) use heap::HeapJob;
-use in_process::InProcess;
-pub(crate) use in_process::with_gpu_lock;
+pub(crate) use in_process::using_device;
+use in_process::{InProcess, with_gpu_lock};
 pub(crate) use job::{Context, Handler, Job, JobError, Session};
 pub use library::Library;
 pub(crate) use library::Loading;
@@ -100,6 +100,11 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Whether each session has a process of its own, so that two may run at once.
+    pub(crate) fn has_workers(&self) -> bool {
+        matches!(self.source, Source::Loaded(..))
+    }
+
     /// The files of the plugin's code, as far as its jobs have loaded them.
     pub(crate) fn build(&self) -> Build {
         match &self.source {
@@ -162,7 +167,10 @@ impl<'a> Runner<'a> {
                     batches: None,
                     variation: None,
                 };
-                body(&mut InWorker::new(job, assignment)?.logging_to(log.clone()))
+                let run = || body(&mut InWorker::new(job, assignment)?.logging_to(log.clone()));
+                // Each worker's context takes hundreds of megabytes of the GPU. So one plugin has
+                // it at a time, with a second worker only to shrink a failure or to repeat a run.
+                if settings.device == DeviceKind::Cuda { with_gpu_lock(run) } else { run() }
             }
         }
     }

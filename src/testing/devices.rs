@@ -14,7 +14,7 @@ use crate::{CheckResult, Report, printable};
 const REQUIRE: &str = "SCRUTINEER_REQUIRE_DEVICES";
 
 /// Whether fewer than `count` devices of this kind exist, so that the test should return. There is
-/// one CPU device.
+/// one CPU device. The emulator never counts.
 ///
 /// A Rust test cannot skip itself, so the reason goes to standard error, past the harness's
 /// capture, and as a `skip` to any collected report.
@@ -59,5 +59,6 @@ fn absence(device: DeviceKind, count: usize) -> Option<String> {
         DeviceKind::Cpu if count == 1 => None,
         DeviceKind::Cpu => Some("there is only one".to_owned()),
         DeviceKind::Cuda => Cuda::absence(count - 1),
+        DeviceKind::Emulated => Some("the emulator is only for the kit's checks".to_owned()),
     }
 }

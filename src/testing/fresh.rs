@@ -173,6 +173,11 @@ impl FreshProcess {
                 command.env(VISIBLE_GPUS, "");
             }
             DeviceKind::Cuda => inherit(&mut command, &INHERITED_FOR_GPU),
+            // The emulator needs NVRTC, and the process must not reach a GPU.
+            DeviceKind::Emulated => {
+                inherit(&mut command, &INHERITED_FOR_GPU);
+                command.env(VISIBLE_GPUS, "");
+            }
         }
         command.env(DEVICE, self.device.to_string());
         command.envs(self.env.iter().cloned());

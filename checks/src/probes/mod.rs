@@ -8,6 +8,7 @@ pub(crate) mod collisions;
 pub(crate) mod compare;
 pub(crate) mod correlation;
 pub(crate) mod course;
+pub(crate) mod cuda_use;
 pub(crate) mod difference;
 pub(crate) mod digests;
 pub(crate) mod episodes;

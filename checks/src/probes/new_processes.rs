@@ -4,7 +4,7 @@
 //! instance that comes first fills the caches that the process shares.
 
 use scrutineer_host::device::Cpu;
-use scrutineer_host::{format_value, threads};
+use scrutineer_host::{DeviceKind, format_value, threads};
 
 use super::batches::usable_batches;
 use super::compare::{REPEATS_BEFORE_BLAME, require_repeatable};
@@ -103,10 +103,17 @@ struct Repeater<'s> {
 }
 
 impl Repeater<'_> {
+    /// How many processes run at once. Each would take much of a GPU's memory for its context.
+    fn at_once(&self) -> Result<usize, Finding> {
+        let is_on_gpu = self.subject.devices.kind()? == DeviceKind::Cuda;
+        Ok(if is_on_gpu { 1 } else { Cpu::cores().min(MAX_AT_ONCE) })
+    }
+
     fn run(&self, predecessors: &[Predecessor]) -> Result<NewProcesses, Finding> {
         let mut agreeing = 0;
         let mut after_another = None;
-        let repeats = until_different(predecessors.len(), |index| {
+        let at_once = self.at_once()?;
+        let repeats = until_different(at_once, predecessors.len(), |index| {
             self.repeat_after(index, &predecessors[index].instance)
         })?;
         for (repeat, Predecessor { description, .. }) in repeats.into_iter().zip(predecessors) {
@@ -125,7 +132,7 @@ impl Repeater<'_> {
         let wanted =
             if after_another.is_some() { PROCESSES } else { PROCESSES.saturating_sub(agreeing) };
         for repeat in
-            until_different(wanted, |index| self.repeat(predecessors.len() + index, None))?
+            until_different(at_once, wanted, |index| self.repeat(predecessors.len() + index, None))?
         {
             if let Repeat::Different(difference) = repeat {
                 return Ok(NewProcesses::Differ(difference.when("in another process")));
@@ -169,10 +176,10 @@ impl Repeater<'_> {
 
 /// Calls `repeat` with each index below `count`, a few at once. It may stop after a difference.
 fn until_different(
+    at_once: usize,
     count: usize,
     repeat: impl Fn(usize) -> Result<Repeat, Finding> + Sync,
 ) -> Result<Vec<Repeat>, Finding> {
-    let at_once = Cpu::cores().min(MAX_AT_ONCE);
     let mut repeats = Vec::new();
     for start in (0..count).step_by(at_once) {
         for result in threads::map_at_once(start..count.min(start + at_once), &repeat) {

@@ -74,13 +74,18 @@ pub(crate) struct DryRun {
 
 /// Makes a dry run of the subject for `envs` envs.
 pub(crate) fn dry_run(subject: &Subject<'_>, envs: usize) -> Result<DryRun, Finding> {
+    Ok(dry_run_as(subject.devices.kind()?, subject, envs))
+}
+
+/// Makes a dry run in which the subject takes the device for one of this `kind`.
+pub(crate) fn dry_run_as(kind: DeviceKind, subject: &Subject<'_>, envs: usize) -> DryRun {
     let settings = Settings {
         planning: true,
         fenced: false,
         memory_limit: Some(MAX_MEMORY),
         ..subject.devices.settings()
     };
-    let device = Device::new(Box::new(DryDevice(subject.devices.kind()?)), settings);
+    let device = Device::new(Box::new(DryDevice(kind)), settings);
     let seeds = vec![0; envs];
     let (outcome, events) = device.watch(|| {
         if subject.is_component() {
@@ -89,7 +94,7 @@ pub(crate) fn dry_run(subject: &Subject<'_>, envs: usize) -> Result<DryRun, Find
             enqueue_generation(subject, &device, &seeds)
         }
     });
-    Ok(DryRun { outcome, events: own_events(subject, events) })
+    DryRun { outcome, events: own_events(subject, events) }
 }
 
 fn enqueue_generation(subject: &Subject<'_>, device: &Device, seeds: &[u64]) -> Result<()> {

@@ -78,6 +78,15 @@ pub(crate) enum SweepRole {
     Work,
 }
 
+/// Why a check runs on the emulator even beside a GPU.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum EmulatorRole {
+    /// It sees more there than on other devices.
+    Also,
+    /// It sees nothing on other devices.
+    Only,
+}
+
 type Body<C> = dyn for<'a> Fn(&<C as Contract>::Subject<'a>) -> Judgement + Send + Sync;
 
 /// Runs a check's body, perhaps on variants of the subject or more than once.
@@ -102,6 +111,7 @@ struct Tags {
     makes_survey: bool,
     needs_poison: bool,
     only_device: Option<DeviceKind>,
+    emulator_role: Option<EmulatorRole>,
     soak_role: Option<SoakRole>,
     sweep_role: Option<SweepRole>,
     applies: fn(&Declaration) -> bool,
@@ -129,6 +139,7 @@ impl<C: Contract> Check<C> {
             makes_survey: false,
             needs_poison: false,
             only_device: None,
+            emulator_role: None,
             soak_role: None,
             sweep_role: None,
             applies: |_| true,
@@ -199,6 +210,19 @@ impl<C: Contract> Check<C> {
         self
     }
 
+    /// Says that the check sees more of CUDA code on the emulator than on a GPU. It runs there
+    /// as well as where [`once_on`](Self::once_on) puts it.
+    pub(crate) fn on_emulator(mut self) -> Self {
+        self.tags.emulator_role = Some(EmulatorRole::Also);
+        self
+    }
+
+    /// Says that only the emulator can make the check. It has no result on other devices.
+    pub(crate) fn only_on_emulator(mut self) -> Self {
+        self.tags.emulator_role = Some(EmulatorRole::Only);
+        self
+    }
+
     /// Says that the check reads outputs that were filled with markers before they were written.
     pub(crate) fn over_poison(mut self) -> Self {
         self.tags.needs_poison = true;
@@ -244,13 +268,14 @@ impl<C: Contract> Check<C> {
         (self.tags.applies)(plugin)
     }
 
-    /// Whether the check belongs on `device`, in a run on `devices`.
+    /// Whether the check belongs on `device`, in a run that has all its checks on `devices`.
     #[doc(hidden)]
     pub fn belongs_on(&self, device: DeviceKind, devices: &[DeviceKind]) -> bool {
-        match self.tags.only_device {
-            None => true,
-            Some(wanted) if devices.contains(&wanted) => device == wanted,
-            Some(_) => devices.first() == Some(&device),
+        match (self.tags.emulator_role, self.tags.only_device) {
+            (Some(_), _) if device == DeviceKind::Emulated => true,
+            (Some(EmulatorRole::Only), _) => false,
+            (_, None) => devices.contains(&device),
+            (_, Some(wanted)) => nearest_to(wanted, devices) == Some(device),
         }
     }
 
@@ -296,10 +321,17 @@ impl<C: Contract> Check<C> {
             skip!("it does not apply to this {}", plugin.kind);
         }
         match panic::catch_unwind(AssertUnwindSafe(|| (self.body)(subject))) {
-            Ok(judgement) => judgement,
+            Ok(judgement) => judgement.map_err(|finding| finding.found_by(self.name())),
             Err(panic) => fail!("the check panicked: {}", panic_message(&*panic)),
         }
     }
+}
+
+/// The one of `devices` that takes the checks which are meant for `wanted`.
+fn nearest_to(wanted: DeviceKind, devices: &[DeviceKind]) -> Option<DeviceKind> {
+    let same = devices.iter().find(|&&device| device == wanted);
+    let alike = devices.iter().find(|device| device.runs_cuda() && wanted.runs_cuda());
+    same.or(alike).or(devices.first()).copied()
 }
 
 impl<C: Contract> Clone for Check<C> {

@@ -83,6 +83,8 @@ pub enum FindingKind {
     LeftOut,
     /// The check was not run, since one that it depends on did not pass.
     NotRun,
+    /// A kernel has an instruction that the emulator does not run.
+    NotEmulated,
 }
 
 impl FindingKind {
@@ -94,7 +96,7 @@ impl FindingKind {
                 Status::Fail
             }
             Refused | Blocked | Upstream | Incomplete | FellShort | Unjudged => Status::Error,
-            NothingToCheck | SkippedOnRequest | LeftOut | NotRun => Status::Skip,
+            NothingToCheck | SkippedOnRequest | LeftOut | NotRun | NotEmulated => Status::Skip,
         }
     }
 
@@ -242,6 +244,15 @@ impl Finding {
     /// Rewords a failure, and leaves an error or a skip as it is.
     pub fn reword_failure(self, reword: impl FnOnce(String) -> String) -> Self {
         if self.is_failure() { self.reword(reword) } else { self }
+    }
+
+    /// To the check that is about its cause, a failure of the subject's code is a broken rule.
+    pub(super) fn found_by(mut self, check: &str) -> Self {
+        if self.kind == FindingKind::Failed && self.caused_by.as_deref() == Some(check) {
+            self.kind = FindingKind::BrokeRule;
+            self.caused_by = None;
+        }
+        self
     }
 
     /// Puts `situation` before the message of a failure.

@@ -2,12 +2,17 @@
 
 use scrutineer_host::Error;
 use scrutineer_host::device::Event;
+use scrutineer_host::device::emulation::Fault;
 
 use super::{Finding, FindingKind, Location};
 
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
-        Self::new(kind_of(&error), error.to_string()).at(error.place().into())
+        let finding = Self::new(kind_of(&error), error.to_string()).at(error.place().into());
+        match check_about(&error) {
+            Some(check) => finding.caused_by(check),
+            None => finding,
+        }
     }
 }
 
@@ -34,11 +39,41 @@ impl Finding {
     }
 }
 
+/// The check that is about an error which stops CUDA code in any check.
+fn check_about(error: &Error) -> Option<&'static str> {
+    match error.root() {
+        Error::Compile { .. } => Some("kernel.compiles"),
+        Error::Emulated { finding, .. } => match finding.fault {
+            Fault::Stray | Fault::Misaligned => Some("memory.bounds"),
+            Fault::Sync => Some("kernel.sync"),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn kind_of_fault(fault: Fault) -> FindingKind {
+    match fault {
+        Fault::Unsupported => FindingKind::NotEmulated,
+        // The emulator looks for these only in the checks that are about them.
+        Fault::Race | Fault::Unset => FindingKind::BrokeRule,
+        Fault::Stray | Fault::Misaligned | Fault::Sync | Fault::Trap => FindingKind::Failed,
+        Fault::Endless => FindingKind::TimedOut,
+    }
+}
+
 fn kind_of(error: &Error) -> FindingKind {
+    match error.root() {
+        Error::Emulated { finding, .. } => return kind_of_fault(finding.fault),
+        Error::Compile { .. } => return FindingKind::Failed,
+        // A GPU that is full or busy is no fault of the call that met it.
+        Error::Absent(_) | Error::BadSetting(_) => return FindingKind::Unjudged,
+        _ => {}
+    }
     match error {
         Error::Unsupported(_) => FindingKind::NothingToCheck,
         Error::Refused(_) => FindingKind::Refused,
-        Error::Absent(_) | Error::BadSetting(_) | Error::DeviceLost(_) => FindingKind::Unjudged,
+        Error::DeviceLost(_) => FindingKind::Unjudged,
         Error::Plugin { .. } if error.is_panic() => FindingKind::Panicked,
         Error::Plugin { .. } => FindingKind::Failed,
         _ if error.is_too_large() => FindingKind::TooLarge,

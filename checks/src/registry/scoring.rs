@@ -10,19 +10,32 @@ pub struct Scorer<'s> {
     selection: &'s Selection,
     /// The prerequisite that did not pass.
     unmet: Option<String>,
+    /// The check that is about the reason for that, if there is one.
+    cause_of_unmet: Option<String>,
+    follows_causes: bool,
     coverage: Coverage,
 }
 
 impl<'s> Scorer<'s> {
     /// The selection must be [resolved](Selection::resolve).
     pub fn new(selection: &'s Selection) -> Self {
-        Self { selection, unmet: None, coverage: Coverage::default() }
+        let coverage = Coverage::default();
+        Self { selection, unmet: None, cause_of_unmet: None, follows_causes: false, coverage }
+    }
+
+    /// Lets the check that is about the failure of a prerequisite run all the same. A fault in CUDA
+    /// code stops any run, and must still be reported under its own rule.
+    pub fn following_causes(self) -> Self {
+        Self { follows_causes: true, ..self }
     }
 
     /// Gives the reason why `check` is not to be run, if there is one.
     pub fn admit<C: Contract>(&self, check: &Check<C>) -> Result<(), Finding> {
         if let Some(reason) = self.selection.skip.get(check.name()) {
             return Err(Finding::skipped_on_request(reason));
+        }
+        if self.follows_causes && self.cause_of_unmet.as_deref() == Some(check.name()) {
+            return Ok(());
         }
         if let Some(unmet) = &self.unmet {
             let message = format!("not run: `{unmet}` did not pass");
@@ -34,9 +47,12 @@ impl<'s> Scorer<'s> {
     /// Gives the verdict of `check`, by what the selection expects of it.
     pub fn score<C: Contract>(&mut self, check: &Check<C>, judgement: Judgement) -> Verdict {
         let name = check.name();
-        let blocks_others = judgement.as_ref().is_err_and(|finding| !finding.is_skip());
-        if check.is_prerequisite() && blocks_others {
+        if check.is_prerequisite()
+            && let Err(finding) = &judgement
+            && !finding.is_skip()
+        {
             self.unmet = Some(name.to_owned());
+            self.cause_of_unmet.clone_from(&finding.caused_by);
         }
         let verdict = Verdict::new(name, judgement);
         let verdict = match self.selection.expect_failure.get(name) {
@@ -48,6 +64,11 @@ impl<'s> Scorer<'s> {
             self.coverage.count(check, verdict.status);
         }
         verdict
+    }
+
+    /// Whether a prerequisite has not passed.
+    pub fn is_blocked(&self) -> bool {
+        self.unmet.is_some()
     }
 
     /// What the checks so far have exercised.

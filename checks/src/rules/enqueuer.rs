@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 use std::ffi::c_void;
 
+use scrutineer_host::device::Settings;
 use scrutineer_host::{Device, Error, Stream};
 
 use crate::probes::replay::record;
 use crate::registry::{Check, Contract, Judgement, Pass, Registry, counted};
+use crate::subject::devices::Backends;
 use crate::{fail, skip};
 
 const REPLAYS: usize = 2;
@@ -22,14 +24,14 @@ impl Contract for Enqueuers {
 }
 
 impl Enqueuers {
-    /// The built-in checks.
-    pub fn registry() -> Registry<Self> {
-        [check()].into_iter().collect()
+    /// The built-in checks, on a device that `backends` makes.
+    pub fn registry(backends: &'static Backends) -> Registry<Self> {
+        [check(backends)].into_iter().collect()
     }
 }
 
-fn check() -> Check<Enqueuers> {
-    Check::with_evidence("capture.caller", run)
+fn check(backends: &'static Backends) -> Check<Enqueuers> {
+    Check::with_evidence("capture.caller", move |enqueue: &Enqueue<'_>| run(enqueue, backends))
         .rule("The closure's work can be recorded into a caller's graph, and replayed.")
         .reach("A graph that holds some work, and two replays of it.")
         .cure(
@@ -38,9 +40,9 @@ fn check() -> Check<Enqueuers> {
         )
 }
 
-fn run(enqueue: &Enqueue<'_>) -> Judgement {
-    let device = match Device::cuda(0) {
-        Ok(device) => device,
+fn run(enqueue: &Enqueue<'_>, backends: &Backends) -> Judgement {
+    let device = match backends() {
+        Ok(backend) => Device::new(backend, Settings::default()),
         Err(Error::Absent(reason)) => skip!("{reason}"),
         Err(error) => return Err(error.into()),
     };

@@ -12,7 +12,7 @@ use scrutineer_checks::internal::{
 };
 use scrutineer_checks::{Batch, Finding, Subject};
 use scrutineer_host::DeviceKind;
-use scrutineer_host::device::Cuda;
+use scrutineer_host::device::{Cuda, emulation};
 use scrutineer_host::scope::{self, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -112,6 +112,11 @@ fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::R
     // The job is read first, so that the kit is never kept sending while a library hangs.
     let job_json = socket.receive_line()?;
     (job.prepare)(&job_json, assignment.device)?;
+    // The library may look for the driver as it loads.
+    let admitted = match assignment.device {
+        DeviceKind::Emulated => emulation::admit_process(),
+        DeviceKind::Cpu | DeviceKind::Cuda => Ok(()),
+    };
     prepare_for_library(assignment.variation);
     let load_source = || load(&assignment.source, socket);
     let (library, loading) = if job.needs_isolation {
@@ -121,6 +126,9 @@ fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::R
         (load_without_traps(load_source), None)
     };
     let library = library?;
+    if let Err(cause) = admitted {
+        return socket.send(&Err::<(), _>(JobError::Plugin(cause.into())));
+    }
 
     let plugin = match assignment.source {
         PluginSource::Builtins => BUILTINS.plugin(&assignment.plugin),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use scrutineer_checks::Batch;
 use scrutineer_checks::internal::counted;
-use scrutineer_host::{Error as HostError, OnInvalid, Program};
+use scrutineer_host::{DeviceKind, Error as HostError, OnInvalid, Program};
 use scrutineer_sdk::Plugin;
 use serde::{Deserialize, Serialize};
 
@@ -111,6 +111,9 @@ pub(crate) fn generate(
     let library = Library::of(target, options.timeout()?)?;
     let runner = Runner::one_of(&library, &options.subjects)?;
     let (first_seed, device) = options.single_seed_and_device("a batch")?;
+    if device == DeviceKind::Emulated {
+        return Err(Error::usage("the emulator is only for checks: generate on `cpu` or `cuda`"));
+    }
     let draft = destination.draft()?;
     let path = draft.share().map_err(Error::path(&file.path))?;
     let job = GenerateJob { file: BatchFile { path, ..file.clone() }, first_seed };

@@ -3,6 +3,7 @@
 use scrutineer_host::device::{Call, Cuda, Event};
 use scrutineer_host::{DeviceKind, Error};
 
+use crate::probes::planning::dry_run_as;
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted, fail_at};
 use crate::rules::Units;
 use crate::skip;
@@ -33,10 +34,8 @@ pub(crate) fn check() -> Check<Units> {
 
 fn run(subject: &Subject<'_>) -> Judgement {
     subject.unit().require_runs_on(DeviceKind::Cuda)?;
-    let device = subject.devices.late()?;
-    let batch = &subject.batches()[0];
-    let (ran, events) = device.watch(|| Trial::new(subject, &device, batch)?.play().map(drop));
-    let kernels = compile_each_kernel(&own_events(subject, events))?;
+    let (ran, events) = build_and_call(subject)?;
+    let kernels = compile_each_kernel(&events)?;
     match ran {
         Ok(()) => {}
         // Code that cannot run on this device can still be compiled.
@@ -48,6 +47,19 @@ fn run(subject: &Subject<'_>) -> Judgement {
     }
     let note = format!("{} with CUDA code", counted(kernels, "kernel"));
     Ok(Pass::new(note).with_count("kernels", kernels))
+}
+
+/// How a build and a call ended, and what the subject asked for in them.
+fn build_and_call(subject: &Subject<'_>) -> Result<(Result<(), Finding>, Vec<Event>), Finding> {
+    if let Err(refusal) = subject.unit().require_runs_on(subject.devices.kind()?) {
+        // The CPU would not even build it.
+        let planned = dry_run_as(DeviceKind::Cuda, subject, subject.envs());
+        return Ok((Err(refusal.into()), planned.events));
+    }
+    let device = subject.devices.late()?;
+    let batch = &subject.batches()[0];
+    let (ran, events) = device.watch(|| Trial::new(subject, &device, batch)?.play().map(drop));
+    Ok((ran, own_events(subject, events)))
 }
 
 /// Compiles each distinct piece of CUDA code that `events` register, and gives their number.

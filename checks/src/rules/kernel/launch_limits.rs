@@ -4,6 +4,7 @@ use scrutineer_host::device::{Call, Event};
 use scrutineer_host::{DeviceKind, Error};
 
 use crate::probes::bisect::{fewest_envs, narrow_failure};
+use crate::probes::cuda_use::has_hand_written_code;
 use crate::probes::planning::{DryRun, dry_run};
 use crate::probes::refusal::is_host_driven;
 use crate::probes::trace::launches;
@@ -23,8 +24,8 @@ pub(crate) fn check() -> Check<Units> {
         .once_on(DeviceKind::Cpu)
         .without_running()
         .rule(
-            "Every launch is legal on CUDA and has a thread for all of its work, for a large \
-             batch too.",
+            "Every launch is legal on CUDA, for a large batch too. Unless its code is hand-written \
+             CUDA, it has a thread for all of its work.",
         )
         .method(
             "Builds for 65,536 and for 131,073 envs on a device that holds no memory and runs \
@@ -131,6 +132,10 @@ fn is_bad_shape(error: &Error) -> bool {
 /// Fails if a launch for several envs has fewer threads than they need.
 fn require_enough_threads(events: &[Event]) -> Result<(), Finding> {
     for (event, launch) in launches(events) {
+        // Hand-written code may stride over its work with a smaller grid.
+        if has_hand_written_code(launch.kernel()) {
+            continue;
+        }
         let shape = launch.shape();
         let threads = shape.threads();
         if threads < shape.envs * shape.threads_per_env && shape.envs > 1 {

@@ -18,7 +18,7 @@ pub(super) fn suspect_env(brief: &Subject<'_>, want: &Snapshot) -> Result<Option
     let settings = Settings { unwritten, ..brief.devices.settings() };
     let device = match brief.devices.kind()? {
         DeviceKind::Cpu => brief.devices.ordered_with(Order::Backwards, settings)?,
-        DeviceKind::Cuda => brief.devices.with(settings)?,
+        DeviceKind::Cuda | DeviceKind::Emulated => brief.devices.with(settings)?,
     };
     let order = shuffled_envs(want.batch());
     let shuffled = want.batch().pick(order.iter().copied());

@@ -47,7 +47,9 @@ impl CheckPlan<'_> {
             None => coverage.verdict().map(on_last_device),
         };
         let rebuilt = rebuild_verdict(runner).map(on_last_device);
-        for result in [drift_verdict.map(on_last_device), unexercised, rebuilt].into_iter().flatten() {
+        for result in
+            [drift_verdict.map(on_last_device), unexercised, rebuilt].into_iter().flatten()
+        {
             self.config.announce_result(&result);
             results.push(result);
         }

@@ -2,7 +2,9 @@
 
 use std::cell::OnceCell;
 
-use scrutineer_checks::internal::{CONSTRUCT, CudaUse, DRIFT, cuda_use, run_over_watched_heap, watch_heap_of_worker};
+use scrutineer_checks::internal::{
+    CONSTRUCT, CudaUse, DRIFT, cuda_use, run_over_watched_heap, watch_heap_of_worker,
+};
 use scrutineer_checks::{Finding, Pass};
 use scrutineer_host::DeviceKind;
 use scrutineer_host::device::emulation;

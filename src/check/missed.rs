@@ -53,7 +53,11 @@ impl Missed {
 }
 
 /// Why a plugin of the run is not compared on any device, unless the user has chosen that.
-pub(super) fn why_not_compared(plan: &CheckPlan<'_>, runner: &Runner<'_>, placement: &Placement) -> Option<String> {
+pub(super) fn why_not_compared(
+    plan: &CheckPlan<'_>,
+    runner: &Runner<'_>,
+    placement: &Placement,
+) -> Option<String> {
     let name = &runner.plugin().name;
     let recording = plan.checks.digests.as_ref()?.recordings().get(name)?;
     if !plan.checks.selection.runs(DRIFT) {

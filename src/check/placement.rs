@@ -53,12 +53,14 @@ impl Placement {
             placement.full.retain(|&device| device != DeviceKind::Cpu);
         }
         let has_emulator = placement.emulator_absence.is_none();
-        if cuda == CudaUse::Translated {
-            placement.emulated = EmulatedChecks::Agreement;
-        } else if has_emulator && has_gpu {
-            placement.emulated = EmulatedChecks::ItsOwn;
-        } else if has_emulator {
-            placement.full.push(DeviceKind::Emulated);
+        match (cuda, has_emulator, has_gpu) {
+            // With no emulator this is a skip, which says what to install.
+            (CudaUse::Translated, ..) | (CudaUse::Unknown, false, false) => {
+                placement.emulated = EmulatedChecks::Agreement;
+            }
+            (_, true, true) => placement.emulated = EmulatedChecks::ItsOwn,
+            (_, true, false) => placement.full.push(DeviceKind::Emulated),
+            (_, false, _) => {}
         }
         placement
     }

@@ -18,8 +18,11 @@ pub(super) fn why_cuda_did_not_run(
 ) -> Option<Finding> {
     let has_twin = placement.has_all_checks_on(DeviceKind::Cpu);
     let error = |cause: &str| {
-        let way_out = if has_twin { ". To check only the CPU twin, pass `--device cpu`" } else { "" };
-        Finding::Error(format!("neither a GPU nor the emulator ran its CUDA code: {cause}{way_out}"))
+        let way_out =
+            if has_twin { ". To check only the CPU twin, pass `--device cpu`" } else { "" };
+        Finding::Error(format!(
+            "neither a GPU nor the emulator ran its CUDA code: {cause}{way_out}"
+        ))
     };
     if let Some(absence) = &placement.emulator_absence {
         let is_missed = placement.depends_on_emulator && would_emulate(plan, runner, has_twin);

@@ -39,7 +39,8 @@ impl Narrowing {
     pub(crate) fn of_checks(options: &Options, plugin: &Declaration) -> Self {
         let mut devices: BTreeSet<_> = options.devices.iter().copied().collect();
         if devices.is_superset(&[DeviceKind::Cpu, DeviceKind::Emulated].into())
- && (devices.contains(&DeviceKind::Cuda) || Cuda::absence(0).is_some()) {
+            && (devices.contains(&DeviceKind::Cuda) || Cuda::absence(0).is_some())
+        {
             devices.clear();
         }
         let of_options = Self::of_options(options, plugin, COMPONENT_STEPS);

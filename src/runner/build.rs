@@ -19,6 +19,8 @@ use crate::report::{Build, CodeFile};
 const SYSTEM_FOLDERS: [&str; 3] = ["/lib", "/usr/lib", "/System/"];
 /// The kit itself opens the CUDA driver and NVRTC.
 const SYSTEM_NAMES: [&str; 3] = ["libcuda.so", "libnvidia-", "libnvrtc"];
+/// A library with such a path, as the emulator is, was loaded from memory and has no file.
+const OPEN_FILES: &str = "/proc/self/fd";
 /// A larger file is known by the hash that its linker made of it, if it has one.
 const MAX_READ_BYTES: u64 = 4 << 20;
 
@@ -63,7 +65,8 @@ fn is_of_system(library: &Path) -> bool {
     let name = library.file_name().unwrap_or_default().to_string_lossy();
     let real_path = library.canonicalize().unwrap_or_default();
     let real_path = real_path.to_string_lossy();
-    SYSTEM_NAMES.iter().any(|start| name.starts_with(start))
+    library.starts_with(OPEN_FILES)
+        || SYSTEM_NAMES.iter().any(|start| name.starts_with(start))
         || SYSTEM_FOLDERS.iter().any(|start| real_path.starts_with(start))
 }
 

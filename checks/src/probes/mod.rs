@@ -1,5 +1,6 @@
 //! Free functions over a subject, which several checks share. None of them imports a check.
 
+pub(crate) mod admission;
 pub(crate) mod backward;
 pub(crate) mod batches;
 pub(crate) mod bisect;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use scrutineer_host::{DeviceKind, threads};
 
+use crate::probes::admission::seeing;
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::{
     REPEATS_BEFORE_BLAME, find_difference, in_situation, matches_baseline, require_repeatable,
@@ -210,7 +211,9 @@ impl<'s> Run<'s> {
     }
 
     fn on_new_thread(&self, leap: i64) -> Result<Snapshot, Finding> {
-        threads::on_new_thread(|| clock::ahead(leap, || self.subject.generate(self.batch())))
+        let device = self.subject.devices.kind()?;
+        let generate = || clock::ahead(leap, || self.subject.generate(self.batch()));
+        threads::on_new_thread(|| seeing(device, generate))
     }
 
     /// Gives `difference`, unless the run never repeats and `determinism` says so.

@@ -6,6 +6,7 @@ use std::thread;
 use scrutineer_host::{Device, DeviceKind, Unit, threads};
 use scrutineer_sdk::Param;
 
+use crate::probes::admission::seeing;
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::same_envs;
 use crate::probes::fingerprint::{Reference, difference_in_new_process, exact_isolation};
@@ -119,10 +120,12 @@ fn run_at_once(
 ) -> Result<(), Finding> {
     let usual_trial = usual.build(&subject.devices.blocking()?)?;
     let larger_trial = larger.build(&subject.devices.blocking()?)?;
+    let device = subject.devices.kind()?;
     let start = Barrier::new(2);
     let play = |mut trial: Trial<'_>| {
         start.wait();
-        trial.play()
+        // The instance is dropped in there too.
+        seeing(device, move || trial.play())
     };
     let [usual_played, larger_played] = thread::scope(|scope| {
         let usual_thread = threads::spawn(scope, || play(usual_trial));

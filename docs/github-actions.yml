@@ -19,9 +19,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: cargo install --locked --git "$SCRUTINEER_GIT" scrutineer
-      - run: pip install nvidia-cuda-nvrtc # for `kernel.compiles`
+      - run: pip install nvidia-cuda-nvrtc # for `kernel.compiles` and the emulator
       - run: cargo build --release
-      - run: scrutineer test suites --device cpu --shard ${{ matrix.shard }}/3 --output cpu-${{ matrix.shard }}.json
+      - run: scrutineer test suites --shard ${{ matrix.shard }}/3 --output cpu-${{ matrix.shard }}.json
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: { name: "part-cpu-${{ matrix.shard }}", path: "cpu-*.json" }

@@ -5,29 +5,32 @@
 use std::ffi::c_void;
 
 use cudarc::driver::sys::*;
-use scrutineer::host::Device;
 use scrutineer::sdk::prelude::*;
 use scrutineer::{DeviceKind, Kit, Status, check_capture};
 use scrutineer_examples::Dunes;
 
+use crate::devices::{open, result_on};
 use crate::support::*;
 
-#[test]
-#[ignore = "needs a GPU, and an NVRTC that cudarc finds"]
-fn a_wrapped_cudarc_program_passes() {
-    let required =
-        ["output.finite", "memory.uninitialized", "determinism", "diversity", "capture.caller"];
-    let mut kit = Kit::new().device(DeviceKind::Cuda);
+/// cudarc must find NVRTC by itself.
+fn a_wrapped_cudarc_program_passes(device: DeviceKind) {
+    let required = [
+        "output.finite",
+        "memory.uninitialized",
+        "determinism",
+        "diversity",
+        "capture.caller",
+        "instances.isolated",
+    ];
+    let mut kit = Kit::new().device(device);
     for check in required {
         kit = kit.require(check);
     }
     kit.generator(&Dunes::default()).unwrap().assert_ok();
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn adopted_memory_is_poisoned() {
-    let owner = Device::cuda(0).unwrap();
+fn adopted_memory_is_poisoned(device: DeviceKind) {
+    let owner = open(device);
     let short = sketch(|b| {
         let memory = owner.alloc_of::<u32>("own", b.envs(), 4).unwrap();
         let words = 4 * b.envs() - 1;
@@ -42,15 +45,12 @@ fn adopted_memory_is_poisoned() {
                 .map_err(Error::fail)
         }))
     });
-    let report =
-        Kit::new().device(DeviceKind::Cuda).only("output.finite").generator(&short).unwrap();
+    let report = Kit::new().device(device).only("output.finite").generator(&short).unwrap();
     assert_contains(&report.failures().next().unwrap().message, "`ones[3]` is never written");
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_closure_is_checked_for_capture() {
-    let device = Device::cuda(0).unwrap();
+fn a_closure_is_checked_for_capture(kind: DeviceKind) {
+    let device = open(kind);
     let cell = device.alloc_of::<u32>("cell", 1, 1).unwrap();
     let address = cell.cuda_pointer().unwrap();
     let other = device.stream().unwrap();
@@ -72,9 +72,15 @@ fn a_closure_is_checked_for_capture() {
     };
     for (enqueue, status, message) in cases {
         let report = check_capture(|stream| enqueue(stream.cast()).result());
-        let result = report.get("capture.caller", DeviceKind::Cuda).unwrap();
+        let result = result_on(&report, "capture.caller", kind);
         assert_eq!(result.status, status, "{report}");
         assert_contains(&result.message, message);
     }
     other.synchronize().unwrap();
 }
+
+on_both_devices!(
+    a_wrapped_cudarc_program_passes,
+    adopted_memory_is_poisoned,
+    a_closure_is_checked_for_capture,
+);

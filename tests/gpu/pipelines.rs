@@ -5,6 +5,8 @@ use scrutineer::sdk::ScalarType;
 use scrutineer::track::{builtin, gates, track, track_gates};
 use scrutineer::{DeviceKind, Kit, Soak, Target};
 
+use crate::devices::open;
+
 fn builtin_unit(name: &str) -> Unit<'static> {
     Unit::new(builtin(name).unwrap()).unwrap()
 }
@@ -42,9 +44,7 @@ fn generate_twice(device: &Device, pipeline: &Pipeline<'_>) -> Program {
     program
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison() {
+fn pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison(device: DeviceKind) {
     for (domain, plugins, params) in [
         (track(), &["bezier"][..], &[("sweeps", "9"), ("borders", "true")][..]),
         (track(), &["hull", "relax.converge", "elevation.noise"], &[]),
@@ -59,7 +59,7 @@ fn pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison() {
             pipeline.set_param(key, value).unwrap();
         }
         let cpu = generate_twice(&Device::cpu(), &pipeline);
-        let gpu = generate_twice(&Device::cuda(0).unwrap(), &pipeline);
+        let gpu = generate_twice(&open(device), &pipeline);
         let valid: Vec<bool> = cpu.read("valid").unwrap().into_iter().collect();
         assert!(valid.contains(&true));
         if plugins == ["bezier"] {
@@ -72,9 +72,7 @@ fn pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_producer_with_a_bounded_loop_regenerates_under_a_conditional_node() {
+fn a_producer_with_a_bounded_loop_regenerates_under_a_conditional_node(device: DeviceKind) {
     let mut pipeline = Pipeline::new(track()).unwrap();
     pipeline.place(builtin_unit("relax.converge")).unwrap();
     let regenerate = |device: &Device| {
@@ -88,15 +86,13 @@ fn a_producer_with_a_bounded_loop_regenerates_under_a_conditional_node() {
         course
     };
     let cpu = regenerate(&Device::cpu());
-    let gpu = regenerate(&Device::cuda(0).unwrap());
+    let gpu = regenerate(&open(device));
     assert!(fields(cpu.producer()) == fields(gpu.producer()));
     let checkpoints = |course: &Course| course.read::<i32>("checkpoints", "count").unwrap();
     assert_eq!(checkpoints(&cpu), checkpoints(&gpu));
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_soak_has_the_same_yield_on_both_devices() {
+fn a_soak_has_the_same_yield_on_both_devices(device: DeviceKind) {
     let yielded = |device| {
         let kit = Kit::new().device(device);
         let target = Target::Builtin("polar".into());
@@ -104,5 +100,11 @@ fn a_soak_has_the_same_yield_on_both_devices() {
         report.assert_ok();
         report.get("yield", device).unwrap().evidence.clone()
     };
-    assert_eq!(yielded(DeviceKind::Cuda), yielded(DeviceKind::Cpu));
+    assert_eq!(yielded(device), yielded(DeviceKind::Cpu));
 }
+
+on_both_devices!(
+    pipelines_replay_to_the_bits_of_the_cpu_with_masks_and_poison,
+    a_producer_with_a_bounded_loop_regenerates_under_a_conditional_node,
+    a_soak_has_the_same_yield_on_both_devices,
+);

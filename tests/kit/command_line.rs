@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use scrutineer::{Library, Report, Status, catalogue};
+use scrutineer::{DeviceKind, Library, Report, Status, catalogue};
 
 use crate::support::*;
 
@@ -146,8 +146,11 @@ fn with_no_gpu_asking_for_one_is_an_error_and_the_default_says_why() {
     assert_contains(&ran.stderr, "there is no cuda device: ");
     let report = without_gpu(&["--format=json"]).report();
     assert_contains(&report.notes()[0], "no GPU was used: ");
-    assert_eq!(result(&report, "device.agreement").status, Status::Skip);
-    assert_eq!(without_gpu(&["--require", "device.agreement"]).status, 1);
+    // With NVRTC the emulator makes the comparison, and without it that is a skip.
+    let agreement = report.get("device.agreement", DeviceKind::Emulated).unwrap();
+    let status = if agreement.status == Status::Pass { 0 } else { 1 };
+    assert_eq!(without_gpu(&["--require", "device.agreement"]).status, status);
+    assert_eq!(without_gpu(&["--require", "device.agreement", "--device", "cpu"]).status, 1);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use scrutineer::sdk::prelude::*;
 use scrutineer::sdk::{Environment, Spaces, Transition};
-use scrutineer::{DeviceKind, Kit, Library, Status, check_capture, from_env};
+use scrutineer::{Kit, Library, Status, check_capture, from_env};
 use scrutineer_examples::Dunes;
 
 use crate::support::*;
@@ -129,12 +129,12 @@ fn adopted_memory_is_poisoned_and_compared() {
 }
 
 #[test]
-fn with_no_twin_and_no_gpu_nothing_is_green() {
+fn cuda_code_on_the_cpu_and_a_closure_that_enqueues_nothing_are_not_green() {
     let report = kit().generator(&Dunes::default()).unwrap();
     assert_eq!(with_status(&report, Status::Error), ["exercised"], "{report}");
     let report = check_capture(|_| Ok::<_, String>(()));
     assert!(!report.is_ok());
-    assert!(report.get("capture.caller", DeviceKind::Cuda).is_some());
+    assert_eq!(report.iter().next().unwrap().check, "capture.caller");
 }
 
 #[test]

@@ -73,3 +73,4 @@ mod toolbox;
 mod topology;
 mod viewers;
 mod with_nvrtc;
+mod without_nvrtc;

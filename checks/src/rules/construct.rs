@@ -21,7 +21,8 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "One instance generates both batches, regenerates, generates into poisoned outputs \
              and is dropped. A component is attached, bound, stepped, reset and regenerated. \
-             Unless this passes, the other checks are not run.",
+             Unless this passes, the other checks are not run, apart from one that is about its \
+             fault in CUDA code.",
         )
         .reach(
             "Both batches, and a regeneration. For a component, a valid source and all of its \

@@ -31,7 +31,7 @@ pub enum Needs {
     Worker,
     /// NVRTC, but no GPU.
     Nvrtc,
-    /// A GPU.
+    /// A GPU, or the emulator with NVRTC.
     Gpu,
 }
 

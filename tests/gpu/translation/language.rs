@@ -3,6 +3,7 @@
 #![allow(clippy::all, unused_assignments, reason = "the odd code is the point")]
 
 use super::*;
+use scrutineer::DeviceKind;
 
 const SMALL: [u64; 12] = [0, 1, 2, 3, 4, 5, 7, 10, 99, 255, 1 << 63, u64::MAX];
 const LIMIT: u64 = 7;
@@ -197,22 +198,16 @@ fn order_of_evaluation(&[a, b, c]: &[u64; 3], row: &mut [u64]) {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn branches_and_loops_agree() {
-    assert_agrees::<branches_and_loops>(&SMALL, any_word);
+fn branches_and_loops_agree(device: DeviceKind) {
+    assert_agrees::<branches_and_loops>(device, &SMALL, any_word);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn places_and_patterns_agree() {
-    assert_agrees::<places_and_patterns>(&SMALL, any_word);
+fn places_and_patterns_agree(device: DeviceKind) {
+    assert_agrees::<places_and_patterns>(device, &SMALL, any_word);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn the_order_of_evaluation_agrees() {
-    assert_agrees::<order_of_evaluation>(&SMALL, any_word);
+fn the_order_of_evaluation_agrees(device: DeviceKind) {
+    assert_agrees::<order_of_evaluation>(device, &SMALL, any_word);
 }
 
 const RATIOS: [f32; 6] = [0.1, -0.0, 1e-45, 7.038531e-26, f32::MAX, 3.0];
@@ -244,10 +239,8 @@ fn constants_and_names(&[a, b, c]: &[u64; 3], row: &mut [u64]) {
     row[4] = imported(&mut row[3], shadowed);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn constants_outlive_their_blocks_and_names_resolve_as_in_rust() {
-    assert_agrees::<constants_and_names>(&SMALL, any_word);
+fn constants_outlive_their_blocks_and_names_resolve_as_in_rust(device: DeviceKind) {
+    assert_agrees::<constants_and_names>(device, &SMALL, any_word);
 }
 
 #[kernel]
@@ -268,13 +261,11 @@ fn fails(&[which, a, b]: &[u64; 3], row: &mut [u64]) {
     };
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_failure_has_the_same_env_line_and_cause() {
+fn a_failure_has_the_same_env_line_and_cause(device: DeviceKind) {
     for which in 0..8 {
         let cases = [[8, 0, 0], [which, 100, 5]];
         let cpu = on_cpu::<fails>(&cases).unwrap_err().to_string();
-        let gpu = on_gpu::<fails>(&cases).unwrap_err().to_string();
+        let gpu = on_gpu::<fails>(device, &cases).unwrap_err().to_string();
         assert_eq!(gpu, cpu);
         assert!(
             gpu.contains("`fails` panicked in env 1 at tests/gpu/translation/language.rs:"),
@@ -282,3 +273,11 @@ fn a_failure_has_the_same_env_line_and_cause() {
         );
     }
 }
+
+on_both_devices!(
+    branches_and_loops_agree,
+    places_and_patterns_agree,
+    the_order_of_evaluation_agrees,
+    constants_outlive_their_blocks_and_names_resolve_as_in_rust,
+    a_failure_has_the_same_env_line_and_cause,
+);

@@ -5,10 +5,13 @@
 mod language;
 mod numbers;
 
+use scrutineer::DeviceKind;
 use scrutineer::host::device::{Arg, Cpu, Kernel, Launch, Order, Settings, Shape};
 use scrutineer::host::{self, Device};
 use scrutineer_sdk::kernel::KernelFn;
 use scrutineer_sdk::prelude::*;
+
+use crate::devices::open;
 
 const ROW: usize = 96;
 const RANDOM_CASES: usize = 3000;
@@ -53,8 +56,8 @@ fn on_cpu<K: KernelFn>(cases: &[[u64; 3]]) -> host::Result<Vec<u64>> {
     run::<K>(&device, cases)
 }
 
-fn on_gpu<K: KernelFn>(cases: &[[u64; 3]]) -> host::Result<Vec<u64>> {
-    run::<K>(&Device::cuda(0).unwrap(), cases)
+fn on_gpu<K: KernelFn>(device: DeviceKind, cases: &[[u64; 3]]) -> host::Result<Vec<u64>> {
+    run::<K>(&open(device), cases)
 }
 
 /// Every pair of `edges` with a random third, and then seeded random words that `draw` makes.
@@ -75,17 +78,17 @@ fn cases_from(edges: &[u64], draw: fn(&mut Rng) -> u64) -> Vec<[u64; 3]> {
 
 /// Asserts that `K` gives the same bits on both devices, for the cases of [`cases_from`].
 #[track_caller]
-fn assert_agrees<K: KernelFn>(edges: &[u64], draw: fn(&mut Rng) -> u64) {
+fn assert_agrees<K: KernelFn>(device: DeviceKind, edges: &[u64], draw: fn(&mut Rng) -> u64) {
     let cases = cases_from(edges, draw);
     let cpu = on_cpu::<K>(&cases).unwrap();
-    let gpu = on_gpu::<K>(&cases).unwrap();
+    let gpu = on_gpu::<K>(device, &cases).unwrap();
     assert!(cpu.iter().any(|&word| word != 0));
     if let Some(at) = (0..cpu.len()).find(|&at| cpu[at] != gpu[at]) {
         let name = K::NAME;
         let case = cases[at / ROW];
         let result = at % ROW;
         panic!(
-            "result {result} of {name} for {case:#x?} is {:#x} on the GPU, not {:#x}",
+            "result {result} of {name} for {case:#x?} is {:#x} on {device}, not {:#x}",
             gpu[at], cpu[at]
         );
     }

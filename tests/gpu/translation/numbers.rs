@@ -1,6 +1,7 @@
 //! Operators, casts and methods of each type of number, and the SDK's own maths.
 
 use super::*;
+use scrutineer::DeviceKind;
 
 /// Powers of two with their neighbours, each with both signs.
 fn integer_edges() -> Vec<u64> {
@@ -88,11 +89,10 @@ macro_rules! integers {
             casts_of(&mut log, row, words, a as f32, a as f64);
         }
 
-        #[test]
-        #[ignore = "needs a GPU"]
-        fn $test() {
-            assert_agrees::<$kernel>(&integer_edges(), any_word);
+        fn $test(device: DeviceKind) {
+            assert_agrees::<$kernel>(device, &integer_edges(), any_word);
         }
+        on_both_devices!($test);
     )*};
 }
 
@@ -143,11 +143,10 @@ macro_rules! floats {
             casts_of(&mut log, row, words, a as f32, a as f64);
         }
 
-        #[test]
-        #[ignore = "needs a GPU"]
-        fn $test() {
-            assert_agrees::<$kernel>(&float_edges(), any_float);
+        fn $test(device: DeviceKind) {
+            assert_agrees::<$kernel>(device, &float_edges(), any_float);
         }
+        on_both_devices!($test);
     )*};
 }
 floats!(f32_agrees of_f32 f32 f64_agrees of_f64 f64);
@@ -201,8 +200,8 @@ fn of_the_sdk(input: &[u64; 3], row: &mut [u64]) {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn the_sdks_maths_vectors_and_random_numbers_agree() {
-    assert_agrees::<of_the_sdk>(&float_edges(), any_float);
+fn the_sdks_maths_vectors_and_random_numbers_agree(device: DeviceKind) {
+    assert_agrees::<of_the_sdk>(device, &float_edges(), any_float);
 }
+
+on_both_devices!(the_sdks_maths_vectors_and_random_numbers_agree,);

@@ -18,7 +18,7 @@ pub(crate) fn check() -> Check<Units> {
         .rule("Every kernel's CUDA code compiles, and its entry takes the kernel's arguments.")
         .method(
             "Compiles with NVRTC the code of each kernel that a build and a call register, and \
-             compares the number and sizes of the entry's parameters with the kernel's. It needs \
+             compares the number and types of the entry's parameters with the kernel's. It needs \
              no GPU; without one, PTX is checked for its entry alone.",
         )
         .reach("Every piece of CUDA code that a build and a call register.")

@@ -13,8 +13,8 @@ use scrutineer::host::Device;
 use scrutineer::sdk::CudaCode;
 use scrutineer::sdk::prelude::*;
 use scrutineer::testing::lacks_devices;
-use scrutineer::{Check, DeviceKind, Kit, Report, Status, Subject};
-use scrutineer_examples::{Bits, Ripples};
+use scrutineer::{Check, DeviceKind, Kit, Library, Report, Status, Subject};
+use scrutineer_examples::{Bits, Dunes, Ripples};
 
 use crate::devices::result_on;
 use crate::support::*;
@@ -78,16 +78,23 @@ fn hand_written_code_gets_every_check_there_and_the_plan_counts_them() {
 #[test]
 #[ignore = "needs NVRTC, and no GPU"]
 fn a_plugin_with_no_twin_gets_verdicts_and_no_table_of_skips() {
-    let linked = by_default().quick().generator(&Bits).unwrap();
-    let mut check = command();
-    check.arg("check").arg(rust_library("example_plugins"));
-    let loaded = Ran::of(check.args(["--subject=bits", "--quick", "--format=json"])).report();
-    for report in [linked, loaded.of("bits")] {
-        report.assert_ok();
-        assert_eq!(checks_on(&report, DeviceKind::Cpu), [].into());
-        for check in ["determinism", "determinism.process", "process.state", "kernel.compiles"] {
-            assert_eq!(result_on(&report, check, EMULATED).status, Status::Pass, "{report}");
-        }
+    let report = by_default().generator(&Dunes::default()).unwrap();
+    report.assert_ok();
+    assert_eq!(checks_on(&report, DeviceKind::Cpu), [].into());
+    // The last two call it on threads of their own.
+    for check in ["determinism", "process.state", "determinism.process", "instances.isolated"] {
+        assert_eq!(result_on(&report, check, EMULATED).status, Status::Pass, "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC, and no GPU"]
+fn a_library_that_calls_the_driver_sees_the_emulator_in_its_workers() {
+    let library = Library::open(rust_library("example_plugins")).unwrap();
+    let report = by_default().subject("pebbles").library(&library).unwrap();
+    report.assert_ok();
+    for check in ["construct", "capture.caller", "batch_independence.sizes"] {
+        assert_eq!(result_on(&report, check, EMULATED).status, Status::Pass, "{report}");
     }
 }
 

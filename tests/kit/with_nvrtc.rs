@@ -6,6 +6,8 @@ use std::process::Command;
 use std::thread;
 use std::time::SystemTime;
 
+use scrutineer::sdk::CudaCode;
+use scrutineer::sdk::prelude::*;
 use scrutineer::{CheckResult, Library, Status};
 use scrutineer_defects::Needs;
 
@@ -151,8 +153,6 @@ fn nvrtc_is_found_in_a_toolkit_a_conda_prefix_or_a_virtual_environment() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn recursion_through_methods_fails_to_compile() {
-    use scrutineer::sdk::prelude::*;
-
     #[device]
     #[derive(Clone, Copy)]
     struct Countdown {
@@ -179,4 +179,47 @@ fn recursion_through_methods_fails_to_compile() {
     });
     let report = kit().only("kernel.compiles").generator(&recursive).unwrap();
     assert_contains(&result(&report, "kernel.compiles").message, "recursion, as steps does");
+}
+
+/// A plugin with no twin, which launches a kernel with these words before its name.
+#[allow(unsafe_code, reason = "it brings its own CUDA code")]
+fn declared_as(words: &str, declaration: Declaration, threads: Threads) -> impl Generator {
+    let source = format!(
+        "typedef unsigned long long u64;
+         __global__ {words} copy(const u64* seeds, u64* out, u64 envs) {{
+             for (u64 env = threadIdx.x; env < envs; env += blockDim.x) out[env] = seeds[env];
+         }}"
+    );
+    Sketch(declaration, move |b: &mut Builder| {
+        // SAFETY: it stays within the batch, and these tests never run it.
+        let code = unsafe { CudaCode::c(&source, "copy") };
+        let copy = b.cuda::<(&u64, &mut u64)>(code)?;
+        let args = (b.seeds()?, b.output(Channel::new("copy"))?);
+        Ok(Instance::new(move |ctx| ctx.launch(copy, threads, args)))
+    })
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn code_that_is_declared_for_cuda_only_is_compiled_on_the_cpu_too() {
+    for (words, status) in [("void", Status::Pass), ("viod", Status::Fail)] {
+        let plugin = declared_as(words, Declaration::new("copy").cuda_only(), Threads::per_env(1));
+        let report = kit().only("kernel.compiles").generator(&plugin).unwrap();
+        assert_eq!(result(&report, "kernel.compiles").status, status, "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn hand_written_code_may_cap_its_grid_but_not_exceed_its_launch_bounds() {
+    let limits = |threads| {
+        let plugin = declared_as("void __launch_bounds__(64)", Declaration::new("copy"), threads);
+        let report = kit().only("kernel.launch_limits").generator(&plugin).unwrap();
+        result(&report, "kernel.launch_limits").clone()
+    };
+    let capped = limits(Threads::per_env(1).grid([1, 1, 1]).block([64, 1, 1]));
+    assert_eq!(capped.status, Status::Pass, "{capped:?}");
+    let exceeded = limits(Threads::per_env(1));
+    assert_contains(&exceeded.message, "allows at most 64 threads in a block");
+    assert_eq!((exceeded.status, exceeded.at.line), (Status::Fail, Some(2)));
 }

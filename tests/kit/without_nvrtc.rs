@@ -1,8 +1,8 @@
 //! CUDA code that nothing can run is never green by default, and the emulator passes for no GPU.
 
-use scrutineer::testing::lacks_devices;
-use scrutineer::{DeviceKind, Report, Status};
-use scrutineer_examples::{Ripples, Terrain};
+use scrutineer::testing::{FreshProcess, lacks_devices};
+use scrutineer::{DeviceKind, Report, Status, check_generator};
+use scrutineer_examples::{Dunes, Ripples, Terrain};
 
 use crate::support::*;
 
@@ -35,9 +35,19 @@ fn hand_written_code_gets_one_error_that_says_what_to_do() {
     assert_contains(message, "NVRTC");
     assert_contains(message, "pass `--device cpu`");
 
-    assert_eq!(rows(&check("bits", "construct,determinism")), [NOT_RUN]);
+    assert_eq!(rows(&check("bits", "construct")), [CONSTRUCTED, NOT_RUN]);
+    // This one only asks which device it is on.
+    check("pebbles", "construct").assert_ok();
     // The emulator would have no part in this run.
     check("ripples", "hot_path.heap").assert_ok();
+}
+
+#[test]
+fn a_plugin_with_no_twin_gets_that_error_alone() {
+    let empty = Workshop::new();
+    let process = FreshProcess::this_test().env("SCRUTINEER_NVRTC", empty.path(""));
+    let report: Report = process.call(|| check_generator(&Dunes::default())).unwrap();
+    assert_eq!(rows(&report), [NOT_RUN]);
 }
 
 #[test]

@@ -43,6 +43,7 @@ impl Finding {
 fn check_about(error: &Error) -> Option<&'static str> {
     match error.root() {
         Error::Compile { .. } => Some("kernel.compiles"),
+        Error::LaunchBounds { .. } => Some("kernel.launch_limits"),
         Error::Emulated { finding, .. } => match finding.fault {
             Fault::Stray | Fault::Misaligned => Some("memory.bounds"),
             Fault::Sync => Some("kernel.sync"),
@@ -65,7 +66,7 @@ fn kind_of_fault(fault: Fault) -> FindingKind {
 fn kind_of(error: &Error) -> FindingKind {
     match error.root() {
         Error::Emulated { finding, .. } => return kind_of_fault(finding.fault),
-        Error::Compile { .. } => return FindingKind::Failed,
+        Error::Compile { .. } | Error::LaunchBounds { .. } => return FindingKind::Failed,
         // A GPU that is full or busy is no fault of the call that met it.
         Error::Absent(_) | Error::BadSetting(_) => return FindingKind::Unjudged,
         _ => {}

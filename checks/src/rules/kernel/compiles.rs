@@ -76,7 +76,10 @@ fn compile_each_kernel(events: &[Event]) -> Result<usize, Finding> {
             Ok(()) => compiled.push(source),
             Err(Error::Absent(reason)) => skip!("{reason}"),
             Err(error @ Error::BadSetting(_)) => return Err(error.into()),
-            Err(error) => fail_at!(Location::of_event(event), "as registered at {site}, {error}"),
+            Err(error) => {
+                let at = Location::of_event(event).at_site(error.place().site.as_ref());
+                fail_at!(at, "as registered at {site}, {error}");
+            }
         }
     }
     Ok(compiled.len())

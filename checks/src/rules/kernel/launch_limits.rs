@@ -1,6 +1,6 @@
 //! The check `kernel.launch_limits`: each launch is legal on CUDA, for a large batch too.
 
-use scrutineer_host::device::{Call, Event};
+use scrutineer_host::device::{Call, Cuda, Event};
 use scrutineer_host::{DeviceKind, Error};
 
 use crate::probes::bisect::{fewest_envs, narrow_failure};
@@ -8,7 +8,7 @@ use crate::probes::cuda_use::has_hand_written_code;
 use crate::probes::planning::{DryRun, dry_run};
 use crate::probes::refusal::is_host_driven;
 use crate::probes::trace::launches;
-use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, counted, fail_at};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -29,7 +29,8 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Builds for 65,536 and for 131,073 envs on a device that holds no memory and runs \
-             nothing, and looks at each launch. A failure is narrowed to the fewest envs.",
+             nothing, and looks at each launch. If NVRTC is found, a block must also be within the \
+             launch bounds of a hand-written entry. A failure is narrowed to the fewest envs.",
         )
         .reach(
             "131,073 envs, or else the largest batch that the plugin takes and a GPU could hold.",
@@ -120,6 +121,7 @@ fn plan(subject: &Subject<'_>, envs: usize) -> Result<Option<usize>, Finding> {
         return Err(finding);
     }
     require_enough_threads(&events)?;
+    require_within_bounds(&events)?;
     Ok(Some(launches(&events).count()))
 }
 
@@ -142,6 +144,20 @@ fn require_enough_threads(events: &[Event]) -> Result<(), Finding> {
             let message = format!("{event} has room for only {threads} of the threads of {shape}");
             let at = Location::of_event(event);
             return Err(Finding::Fail(message).at(at).with_count("threads", threads));
+        }
+    }
+    Ok(())
+}
+
+/// Fails if a launch has a block that its hand-written entry does not allow.
+fn require_within_bounds(events: &[Event]) -> Result<(), Finding> {
+    let hand_written =
+        launches(events).filter(|(_, launch)| has_hand_written_code(launch.kernel()));
+    for (event, launch) in hand_written {
+        // Code that cannot be compiled is for `kernel.compiles` to report.
+        if let Err(error @ Error::LaunchBounds { .. }) = Cuda::require_within_bounds(launch) {
+            let at = Location::of_event(event).at_site(error.place().site.as_ref());
+            fail_at!(at, "in {event}, {error}");
         }
     }
     Ok(())

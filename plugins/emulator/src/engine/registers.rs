@@ -18,6 +18,12 @@ pub(super) fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The lanes of `among` that pass `test`.
+#[inline]
+pub(super) fn lanes_that(among: Mask, test: impl Fn(usize) -> bool) -> Mask {
+    lanes(among).fold(0, |passed, lane| passed | Mask::from(test(lane)) << lane)
+}
+
 /// How much a row holds for each lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Width {
@@ -127,8 +133,27 @@ pub(super) trait Lane: Copy + Default + 'static {
     fn write(registers: &mut Registers, row: Row, part: usize, active: Mask, values: [Self; PART]);
 }
 
+/// For each mask of a part, all ones in each lane that is not active. If the compiler saw the mask
+/// itself, it would use masked stores, which are slow on many processors.
+static INACTIVE: [[i32; PART]; 1 << PART] = {
+    let mut table = [[0; PART]; 1 << PART];
+    let mut index = 0;
+    while index < table.len() * PART {
+        let mask = index / PART;
+        let lane = index % PART;
+        table[mask][lane] = (mask >> lane & 1) as i32 - 1;
+        index += 1;
+    }
+    table
+};
+
+#[inline(always)]
+fn widen(bits: i32) -> u64 {
+    i64::from(bits).cast_unsigned()
+}
+
 macro_rules! number_lane {
-    ($Number:ty, $rows:ident, $from_bits:expr, $to_bits:expr) => {
+    ($Number:ty, $rows:ident, $widen:expr, $from_bits:expr, $to_bits:expr) => {
         impl Lane for $Number {
             #[inline(always)]
             fn read(registers: &Registers, row: Row, part: usize) -> [Self; PART] {
@@ -150,11 +175,12 @@ macro_rules! number_lane {
             ) {
                 let row = &mut registers.$rows[row.index as usize].0;
                 let stored = &mut row.as_chunks_mut::<PART>().0[part];
+                let keep = &INACTIVE[active as usize % INACTIVE.len()];
                 let mut blended = *stored;
                 for lane in 0..PART {
                     let new = $to_bits(values[lane]);
-                    let is_active = active & (1 << lane) != 0;
-                    blended[lane] = std::hint::select_unpredictable(is_active, new, blended[lane]);
+                    let keep = $widen(keep[lane]);
+                    blended[lane] = (blended[lane] & keep) | (new & !keep);
                 }
                 *stored = blended;
             }
@@ -162,12 +188,12 @@ macro_rules! number_lane {
     };
 }
 
-number_lane!(u32, narrow, u32::from, u32::from);
-number_lane!(i32, narrow, u32::cast_signed, i32::cast_unsigned);
-number_lane!(f32, narrow, f32::from_bits, f32::to_bits);
-number_lane!(u64, wide, u64::from, u64::from);
-number_lane!(i64, wide, u64::cast_signed, i64::cast_unsigned);
-number_lane!(f64, wide, f64::from_bits, f64::to_bits);
+number_lane!(u32, narrow, i32::cast_unsigned, u32::from, u32::from);
+number_lane!(i32, narrow, i32::cast_unsigned, u32::cast_signed, i32::cast_unsigned);
+number_lane!(f32, narrow, i32::cast_unsigned, f32::from_bits, f32::to_bits);
+number_lane!(u64, wide, widen, u64::from, u64::from);
+number_lane!(i64, wide, widen, u64::cast_signed, i64::cast_unsigned);
+number_lane!(f64, wide, widen, f64::from_bits, f64::to_bits);
 
 impl Lane for bool {
     #[inline(always)]

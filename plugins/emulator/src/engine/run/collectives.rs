@@ -7,18 +7,13 @@ use super::storage::marker_of;
 use super::warp::{Group, Turn};
 use crate::control::{Fault, Unset};
 use crate::engine::program::{Action, Collective, CollectiveKind, Kernel, Shuffle};
-use crate::engine::registers::{LANES, Mask, lanes};
+use crate::engine::registers::{LANES, Mask, lanes, lanes_that};
 
 fn collective_at(kernel: &Kernel, op: usize) -> &Collective {
     match &kernel.ops[op].action {
         Action::Collective(collective) => collective,
         _ => unreachable!("lanes gather only at collective operations"),
     }
-}
-
-/// The lanes of `among` that pass `test`.
-fn lanes_that(among: Mask, test: impl Fn(usize) -> bool) -> Mask {
-    lanes(among).fold(0, |passed, lane| passed | Mask::from(test(lane)) << lane)
 }
 
 /// The lane that `lane` reads in a shuffle, unless that is beyond its part of the warp.

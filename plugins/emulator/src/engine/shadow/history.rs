@@ -105,21 +105,8 @@ impl BlockOrder {
         (self.index as u32).wrapping_mul(MAX_THREADS) + thread as u32
     }
 
-    /// Whether `earlier` is over for the thread of this block that makes `access`.
-    #[inline]
-    pub(super) fn is_before(&self, earlier: &Record, access: &Record) -> bool {
-        if earlier.time == 0 || earlier.thread == access.thread {
-            return true;
-        }
-        let is_in_same = |threads: u32| earlier.thread / threads == access.thread / threads;
-        if is_in_same(MAX_THREADS) && earlier.time < self.last_barrier {
-            return true;
-        }
-        let warp = &self.warps[(access.thread % MAX_THREADS / WARP_THREADS) as usize];
-        let lane_of = |record: &Record| (record.thread % WARP_THREADS) as usize;
-        let synced = warp.synced.get(lane_of(access)).filter(|_| is_in_same(WARP_THREADS));
-        synced.is_some_and(|synced| earlier.time < synced[lane_of(earlier)])
-            || (!warp.acquired.is_empty() && warp.acquired.covers(earlier))
+    pub(super) fn view_of(&self, warp: usize) -> View<'_> {
+        View { last_barrier: self.last_barrier, warp: &self.warps[warp] }
     }
 
     pub(super) fn barrier(&mut self, time: u32) {
@@ -145,11 +132,39 @@ impl BlockOrder {
     }
 }
 
+/// What the threads of one warp know to be over.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    last_barrier: u32,
+    warp: &'a WarpOrder,
+}
+
+impl View<'_> {
+    /// Whether `earlier` is over for the warp's thread with this id.
+    #[inline(always)]
+    pub(super) fn is_over(self, earlier: &Record, thread: u32) -> bool {
+        let is_in_same_block = earlier.thread / MAX_THREADS == thread / MAX_THREADS;
+        earlier.thread == thread
+            || earlier.time == 0
+            || (is_in_same_block && earlier.time < self.last_barrier)
+            || self.is_over_by_sync_or_flag(earlier, thread)
+    }
+
+    #[inline(never)]
+    fn is_over_by_sync_or_flag(self, earlier: &Record, thread: u32) -> bool {
+        let lane_of = |thread: u32| (thread % WARP_THREADS) as usize;
+        let is_in_same_warp = earlier.thread / WARP_THREADS == thread / WARP_THREADS;
+        let synced = self.warp.synced.get(lane_of(thread)).filter(|_| is_in_same_warp);
+        synced.is_some_and(|synced| earlier.time < synced[lane_of(earlier.thread)])
+            || (!self.warp.acquired.is_empty() && self.warp.acquired.covers(earlier))
+    }
+}
+
 /// The thread and the operation that made an access.
 pub(super) fn identify(access: Record) -> Earlier {
     Earlier {
         block: (access.thread / MAX_THREADS).into(),
         thread: (access.thread % MAX_THREADS) as usize,
-        op: access.op as usize,
+        op: access.op(),
     }
 }

@@ -8,7 +8,7 @@ mod history;
 
 use std::collections::HashMap;
 
-use super::registers::{LANES, Mask};
+use super::registers::{LANES, Mask, lanes};
 use cells::{Cell, Cells, Record};
 pub(super) use history::BlockHistory;
 use history::Knowledge;
@@ -24,9 +24,8 @@ pub(super) enum Area {
     Shared,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum TouchKind {
-    #[default]
     Read,
     /// An atomic or a volatile load.
     AtomicRead,
@@ -39,6 +38,10 @@ pub(super) enum TouchKind {
 }
 
 impl TouchKind {
+    /// Each kind, at the index of its number.
+    const ALL: [Self; 6] =
+        [Self::Read, Self::AtomicRead, Self::Write, Self::AtomicWrite, Self::Update, Self::Swap];
+
     fn is_atomic(self) -> bool {
         !matches!(self, Self::Read | Self::Write)
     }
@@ -58,17 +61,27 @@ impl TouchKind {
     }
 }
 
-/// An access that a thread is about to make.
-pub(super) struct Touch {
+/// The accesses that some lanes of a warp make to one area.
+pub(super) struct Touch<'a> {
     pub(super) area: Area,
-    pub(super) offset: usize,
+    /// The address of the area's first byte.
+    pub(super) start: u64,
+    pub(super) addresses: &'a [u64; LANES],
     pub(super) bytes: usize,
     pub(super) kind: TouchKind,
-    /// Whether it leaves other bytes there than it finds.
-    pub(super) changes: bool,
-    /// The thread's linear index in its block.
-    pub(super) thread: usize,
+    /// The warp's index in its block.
+    pub(super) warp: usize,
+    pub(super) lanes: Mask,
+    /// The lanes that leave other bytes there than they find.
+    pub(super) changing: Mask,
     pub(super) op: usize,
+}
+
+impl Touch<'_> {
+    #[inline]
+    fn offset(&self, lane: usize) -> usize {
+        (self.addresses[lane] - self.start) as usize
+    }
 }
 
 /// The other access of a race.
@@ -90,20 +103,15 @@ pub(super) struct Shadow {
 }
 
 impl Shadow {
-    /// Notes an access by a thread of `block`, or gives the one that it races with.
-    #[inline]
-    pub(super) fn touch(&mut self, block: &mut BlockHistory, touch: &Touch) -> Result<(), Earlier> {
+    /// Notes accesses by threads of `block`, or gives a lane and the access that it races with.
+    pub(super) fn touch(
+        &mut self,
+        block: &mut BlockHistory,
+        touch: &Touch<'_>,
+    ) -> Result<(), (usize, Earlier)> {
         if touch.kind.is_atomic() {
-            self.exchange_knowledge(block, touch);
+            lanes(touch.lanes).for_each(|lane| self.exchange_knowledge(block, touch, lane));
         }
-        let record = Record {
-            // Zero stands for no access.
-            time: self.time + 1,
-            thread: block.order.thread_id(touch.thread),
-            op: touch.op as u32,
-            kind: touch.kind,
-            is_harmless: false,
-        };
         let cells = match touch.area {
             Area::Shared => &mut block.shared,
             Area::Global { index, bytes } => {
@@ -115,22 +123,29 @@ impl Shadow {
                 &mut self.global[place].1
             }
         };
-        let is_ordered = |earlier: &Record| block.order.is_before(earlier, &record);
-        for cell in cells.covering(touch.offset, touch.bytes) {
-            let noted = match touch.kind.writes() {
-                true => note_write(cell, record, touch.changes, is_ordered),
-                false => note_read(cell, record, is_ordered),
-            };
-            noted.map_err(history::identify)?;
+        let view = block.order.view_of(touch.warp);
+        let first_thread = block.order.thread_id(touch.warp * LANES);
+        for lane in lanes(touch.lanes) {
+            // A time of zero stands for no access.
+            let record =
+                Record::new(self.time + 1, first_thread + lane as u32, touch.op, touch.kind);
+            let is_ordered = |earlier: &Record| view.is_over(earlier, record.thread);
+            for cell in cells.covering(touch.offset(lane), touch.bytes) {
+                let noted = match touch.kind.writes() {
+                    true => note_write(cell, record, touch.changing >> lane & 1 == 1, is_ordered),
+                    false => note_read(cell, record, is_ordered),
+                };
+                noted.map_err(|earlier| (lane, history::identify(earlier)))?;
+            }
         }
         Ok(())
     }
 
     /// An atomic read learns what the flag's writers knew at their fences, and a write adds to it.
-    fn exchange_knowledge(&mut self, block: &mut BlockHistory, touch: &Touch) {
+    fn exchange_knowledge(&mut self, block: &mut BlockHistory, touch: &Touch<'_>, lane: usize) {
         let owner = if touch.area == Area::Shared { block.order.index } else { 0 };
-        let flag = (touch.area, owner, touch.offset);
-        let warp = &mut block.order.warps[touch.thread / LANES];
+        let flag = (touch.area, owner, touch.offset(lane));
+        let warp = &mut block.order.warps[touch.warp];
         if touch.kind != TouchKind::AtomicWrite
             && let Some(published) = self.published.get(&flag)
         {
@@ -161,14 +176,14 @@ impl Shadow {
 }
 
 /// Notes a read, or gives the write that it races with.
-#[inline]
+#[inline(always)]
 fn note_read(
     cell: &mut Cell,
     read: Record,
     is_ordered: impl Fn(&Record) -> bool,
 ) -> Result<(), Record> {
     let write = &cell.write;
-    if !is_ordered(write) && !write.is_harmless && !read.kind.tolerates(write.kind) {
+    if !is_ordered(write) && !write.is_harmless() && !read.kind().tolerates(write.kind()) {
         return Err(*write);
     }
     // A read that is not before this one may still race with a write that is after this one.
@@ -181,18 +196,19 @@ fn note_read(
 }
 
 /// Notes a write, or gives the access that it races with.
-#[inline]
+#[inline(always)]
 fn note_write(
     cell: &mut Cell,
     write: Record,
     changes: bool,
     is_ordered: impl Fn(&Record) -> bool,
 ) -> Result<(), Record> {
-    let races_with = |earlier: &Record| !is_ordered(earlier) && !write.kind.tolerates(earlier.kind);
+    let races_with =
+        |earlier: &Record| !is_ordered(earlier) && !write.kind().tolerates(earlier.kind());
     // Storing the bytes that are there gives the same in any order, unless they were computed.
     let is_same_store =
-        !changes && write.kind == TouchKind::Write && cell.write.kind != TouchKind::Update;
-    if races_with(&cell.write) && !is_same_store {
+        || !changes && write.kind() == TouchKind::Write && cell.write.kind() != TouchKind::Update;
+    if races_with(&cell.write) && !is_same_store() {
         return Err(cell.write);
     }
     if changes && let Some(read) = cell.reads.iter().find(|read| races_with(read)) {
@@ -200,7 +216,7 @@ fn note_write(
     }
     let was_settled =
         cell.write.time == 0 || (cell.write.thread != write.thread && is_ordered(&cell.write));
-    let is_harmless = !changes && (was_settled || cell.write.is_harmless);
-    cell.write = Record { is_harmless, ..write };
+    let is_harmless = !changes && (was_settled || cell.write.is_harmless());
+    cell.write = write.harmless_if(is_harmless);
     Ok(())
 }

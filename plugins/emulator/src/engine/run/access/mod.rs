@@ -99,7 +99,7 @@ impl Turn<'_, '_> {
             unsafe { self.watch_update(access, alone, address, pointer, new != old) }?;
         }
         // SAFETY: passed on from the caller.
-        unsafe { pointer.copy_from(new.to_le_bytes().as_ptr(), ty.bytes()) };
+        unsafe { write(pointer, ty, new) };
         self.storage.registers.set(access.values[0], lane, old);
         // A lane that fails to take a lock changes nothing.
         self.has_polled |= new == old;
@@ -135,7 +135,9 @@ unsafe fn transfer(access: &Access, registers: &mut Registers, pointers: &Pointe
         // SAFETY: passed on from the caller. A vector's elements follow each other.
         unsafe {
             if access.writes() {
-                store(registers, row, ty, places)
+                for (lane, pointer) in places {
+                    write(pointer, ty, registers.get(row, lane));
+                }
             } else {
                 load(registers, row, ty, places)
             }
@@ -175,24 +177,16 @@ unsafe fn gather<T>(values: &mut [T; LANES], places: impl Iterator<Item = (usize
 }
 
 /// # Safety
-/// Each pointer must be valid for a write of `ty`.
+/// `pointer` must be valid for a write of `ty`.
 #[inline]
-unsafe fn store(
-    registers: &Registers,
-    row: Row,
-    ty: Type,
-    places: impl Iterator<Item = (usize, *mut u8)>,
-) {
-    let values = places.map(|(lane, pointer)| (pointer, registers.get(row, lane)));
+unsafe fn write(pointer: *mut u8, ty: Type, value: u64) {
     // SAFETY: passed on from the caller.
     unsafe {
         match ty.bits {
-            8 => values.for_each(|(pointer, value)| pointer.write(value as u8)),
-            16 => values
-                .for_each(|(pointer, value)| pointer.cast::<u16>().write_unaligned(value as u16)),
-            32 => values
-                .for_each(|(pointer, value)| pointer.cast::<u32>().write_unaligned(value as u32)),
-            _ => values.for_each(|(pointer, value)| pointer.cast::<u64>().write_unaligned(value)),
+            8 => pointer.write(value as u8),
+            16 => pointer.cast::<u16>().write_unaligned(value as u16),
+            32 => pointer.cast::<u32>().write_unaligned(value as u32),
+            _ => pointer.cast::<u64>().write_unaligned(value),
         }
     }
 }

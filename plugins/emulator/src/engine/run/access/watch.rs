@@ -3,10 +3,10 @@
 use std::slice;
 
 use super::window::{Owner, Window, verb};
-use super::{Pointers, read, transfer};
+use super::{Pointers, read, transfer, write};
 use crate::control::{Fault, Finding, Unset};
 use crate::engine::program::{Access, AccessKind, Action, Strength};
-use crate::engine::registers::{LANES, lanes};
+use crate::engine::registers::{LANES, Mask, Registers, lanes, lanes_that};
 use crate::engine::run::Result;
 use crate::engine::run::warp::{Group, Turn};
 use crate::engine::shadow::{Area, Earlier, Touch, TouchKind};
@@ -33,29 +33,33 @@ impl Turn<'_, '_> {
             (true, _) => TouchKind::AtomicWrite,
         };
         let stops_at_marker = !is_store && self.grid.launch.settings.stops_at_marker;
-        let mut window = self.window(access, here, addresses[here.first_lane()])?;
-        for lane in lanes(here.lanes) {
-            let alone = Group { lanes: 1 << lane, ..here };
-            let address = addresses[lane];
-            if !window.admits(address, size) {
-                window = self.window(access, alone, address)?;
+        // The lanes of one buffer are tracked together, which is much faster than each alone.
+        let mut left = here;
+        while left.lanes != 0 {
+            let window = self.window(access, left, addresses[left.first_lane()])?;
+            let within = Group {
+                lanes: lanes_that(left.lanes, |lane| window.admits(addresses[lane], size)),
+                ..here
+            };
+            left.lanes &= !within.lanes;
+            for lane in lanes(if stops_at_marker { within.lanes } else { 0 }) {
+                let alone = Group { lanes: 1 << lane, ..here };
+                // SAFETY: the lane's pointer is from a window that admits its access.
+                unsafe {
+                    self.require_set(access, alone, &window, addresses[lane], pointers[lane])
+                }?;
             }
-            // SAFETY: the lane's pointer is from a window that admits its access.
-            unsafe {
-                if stops_at_marker {
-                    self.require_set(access, alone, &window, address, pointers[lane])?;
-                }
-                let changes = is_store && self.would_change(access, lane, pointers[lane]);
-                self.track(access, alone, &window, address, kind, changes)?;
-                // The next lane must find what this one has stored.
+            let registers = &mut self.storage.registers;
+            // SAFETY: each lane's pointer is from a window that admits its access.
+            let changing = unsafe {
                 if is_store {
-                    transfer(access, &mut self.storage.registers, pointers, alone.lanes);
+                    store_and_compare(access, registers, pointers, within.lanes)
+                } else {
+                    transfer(access, registers, pointers, within.lanes);
+                    0
                 }
-            }
-        }
-        if !is_store {
-            // SAFETY: each active lane's pointer is from a window that admits its access.
-            unsafe { transfer(access, &mut self.storage.registers, pointers, here.lanes) };
+            };
+            self.track(access, within, &window, addresses, kind, changing)?;
         }
         Ok(())
     }
@@ -81,21 +85,8 @@ impl Turn<'_, '_> {
             AccessKind::Atomic { is_compare_and_swap: true, .. } => TouchKind::Swap,
             _ => TouchKind::Update,
         };
-        self.track(access, alone, &window, address, kind, changes)
-    }
-
-    /// Whether a lane's store puts other bytes there than there are.
-    ///
-    /// # Safety
-    /// `pointer` must be valid for the access.
-    #[inline]
-    unsafe fn would_change(&self, access: &Access, lane: usize, pointer: *mut u8) -> bool {
-        let ty = access.ty;
-        access.values.iter().enumerate().any(|(index, &row)| {
-            // SAFETY: passed on from the caller.
-            let old = unsafe { read(pointer.add(index * ty.bytes()), ty) };
-            old != ty.truncate(self.storage.registers.get(row, lane))
-        })
+        let changing = if changes { alone.lanes } else { 0 };
+        self.track(access, alone, &window, &[address; LANES], kind, changing)
     }
 
     /// Fails if a lane is about to read the marker from the memory that is poisoned.
@@ -136,28 +127,39 @@ impl Turn<'_, '_> {
         Err(self.finding_about(window, alone, Fault::Unset, &message))
     }
 
-    #[inline]
+    /// Tells the race tracker of the accesses of `group`. The `changing` lanes leave other bytes
+    /// than they find.
     fn track(
         &mut self,
         access: &Access,
-        alone: Group,
+        group: Group,
         window: &Window,
-        address: u64,
+        addresses: &[u64; LANES],
         kind: TouchKind,
-        changes: bool,
+        changing: Mask,
     ) -> Result {
         let Some(shadow) = &mut self.grid.shadow else { return Ok(()) };
-        let within = (address - window.start) as usize;
-        let (area, offset) = match window.owner {
-            Owner::Global(index) => (Area::Global { index, bytes: window.len as usize }, within),
-            Owner::Shared(_, start) => (Area::Shared, start + within),
+        let (area, start) = match window.owner {
+            Owner::Global(index) => {
+                (Area::Global { index, bytes: window.len as usize }, window.start)
+            }
+            Owner::Shared(_, offset) => (Area::Shared, window.start - offset as u64),
             Owner::Local(_) | Owner::Parameters => return Ok(()),
         };
-        let thread = self.index * LANES + alone.first_lane();
-        let touch =
-            Touch { area, offset, bytes: access.bytes(), kind, changes, thread, op: alone.op };
-        let raced = shadow.touch(&mut self.block.history, &touch);
-        raced.map_err(|earlier| self.race(access, alone, window, address, earlier))
+        let touch = Touch {
+            area,
+            start,
+            addresses,
+            bytes: access.bytes(),
+            kind,
+            warp: self.index,
+            lanes: group.lanes,
+            changing,
+            op: group.op,
+        };
+        shadow.touch(&mut self.block.history, &touch).map_err(|(lane, earlier)| {
+            self.race(access, Group { lanes: 1 << lane, ..group }, window, addresses[lane], earlier)
+        })
     }
 
     fn describe_access(
@@ -200,4 +202,31 @@ impl Turn<'_, '_> {
         );
         self.finding_about(window, alone, Fault::Race, &message)
     }
+}
+
+/// Stores for each lane of `mask` in turn. Gives the lanes that have changed the bytes there.
+///
+/// # Safety
+/// Their pointers must be valid for the access.
+unsafe fn store_and_compare(
+    access: &Access,
+    registers: &Registers,
+    pointers: &Pointers,
+    mask: Mask,
+) -> Mask {
+    let ty = access.ty;
+    let mut changing = 0;
+    for (index, &row) in access.values.iter().enumerate() {
+        changing |= lanes_that(mask, |lane| {
+            let pointer = pointers[lane].wrapping_add(index * ty.bytes());
+            let new = ty.truncate(registers.get(row, lane));
+            // SAFETY: passed on from the caller. A vector's elements follow each other.
+            unsafe {
+                let old = read(pointer, ty);
+                write(pointer, ty, new);
+                old != new
+            }
+        });
+    }
+    changing
 }

@@ -1,5 +1,6 @@
 //! Free functions over a subject, which several checks share. None of them imports a check.
 
+pub(crate) mod admission;
 pub(crate) mod backward;
 pub(crate) mod batches;
 pub(crate) mod bisect;
@@ -8,6 +9,7 @@ pub(crate) mod collisions;
 pub(crate) mod compare;
 pub(crate) mod correlation;
 pub(crate) mod course;
+pub(crate) mod cuda_use;
 pub(crate) mod difference;
 pub(crate) mod digests;
 pub(crate) mod episodes;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use scrutineer_emulator::control::{Fault, Finding, Name};
 use scrutineer_sdk::abi::Failure;
 
 use crate::scope::Code;
@@ -52,6 +53,16 @@ pub enum Error {
         message: String,
         /// Where it did so.
         place: Box<Place>,
+    },
+    /// The emulator stopped a kernel for a fault of the kernel's, or refused to run it.
+    #[error("{code} {} on the emulator: {}", outcome_of(finding), finding.message.as_str())]
+    Emulated {
+        /// The launch.
+        code: Box<Code>,
+        /// What the emulator found.
+        finding: Box<Finding>,
+        /// The env of the thread that is to blame, if the launch has a thread for each item.
+        env: Option<usize>,
     },
     /// CUDA would refuse the shape of a launch.
     #[error("{0}")]
@@ -125,7 +136,7 @@ pub enum Error {
     /// A plugin or kernel has no code for this kind of device.
     #[error("{0}")]
     Unsupported(String),
-    /// There is no CUDA device, or no compiler for it.
+    /// There is no CUDA device or no compiler for it, or other programs leave no room on it.
     #[error("{0}")]
     Absent(String),
     /// An environment variable names something that cannot be used.
@@ -138,6 +149,18 @@ pub enum Error {
         kernel: String,
         /// What is wrong, as the rest of a sentence.
         problem: String,
+        /// The line that declares the entry, if that is to blame.
+        site: Option<Site>,
+    },
+    /// A launch has a block that the kernel's CUDA entry does not allow.
+    #[error("kernel `{kernel}` {problem}: give the launch a block that fits")]
+    LaunchBounds {
+        /// The kernel.
+        kernel: String,
+        /// The bound and the block, as the rest of a sentence.
+        problem: String,
+        /// The line that declares the entry.
+        site: Option<Site>,
     },
     /// The CUDA driver reported an error.
     #[error("{call} failed with {cause}")]
@@ -225,6 +248,11 @@ impl Error {
         Self::Plugin { code: Box::new(code), failure: Box::new(PluginFailure::Reported(failure)) }
     }
 
+    /// The error of a `kernel` whose CUDA code has a `problem` at no known line.
+    pub(crate) fn compile(kernel: &str, problem: String) -> Self {
+        Self::Compile { kernel: kernel.to_owned(), problem, site: None }
+    }
+
     /// The first cause: the error itself, or what a refused [call](Self::Call) was refused for.
     pub fn root(&self) -> &Self {
         match self {
@@ -258,10 +286,11 @@ impl Error {
                 place.site.get_or_insert_with(|| site.clone());
                 place
             }
+            Self::Emulated { code, finding, env } => place_of_finding(code, finding, *env),
             Self::Breach { place, .. } => Place::clone(place),
             Self::UseAfterFree { work, buffer } => Place { buffer: buffer.clone(), ..work.place() },
-            Self::Compile { kernel, .. } => {
-                Place { kernel: Some(kernel.clone()), ..Place::default() }
+            Self::Compile { kernel, site, .. } | Self::LaunchBounds { kernel, site, .. } => {
+                Place { kernel: Some(kernel.clone()), site: site.clone(), ..Place::default() }
             }
             Self::OutOfMemory { label, .. } => {
                 Place { buffer: Some(label.clone()), ..Place::default() }
@@ -293,6 +322,23 @@ fn place_of_failure(code: &Code, failure: &PluginFailure) -> Place {
         if let Some(line) = &failure.line {
             place.site = Some(Site { file: line.file.as_str().into(), line: line.number });
         }
+    }
+    place
+}
+
+fn outcome_of(finding: &Finding) -> &'static str {
+    if finding.fault == Fault::Unsupported { "cannot run" } else { "failed" }
+}
+
+/// The line of a finding is more exact than that of the launch, unless it is one of the PTX.
+fn place_of_finding(code: &Code, finding: &Finding, env: Option<usize>) -> Place {
+    let mut place = Place { env, ..code.place() };
+    if finding.buffer != Name::default() {
+        place.buffer = Some(finding.buffer.as_str().to_owned());
+    }
+    let file = finding.file.as_str();
+    if !file.is_empty() {
+        place.site = Some(Site { file: file.into(), line: finding.line });
     }
     place
 }

@@ -1,25 +1,29 @@
 //! The host functions that a plugin may call from any of its methods.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 
 use scrutineer_sdk::Loop;
 use scrutineer_sdk::abi::*;
 
 use super::serve::{host_functions, null_body};
+use crate::Result;
 use crate::abi::{buffers, read};
 use crate::device::{Arg, Launch, Shape};
 use crate::error::require;
-use crate::{DeviceKind, Result};
 
 const MAX_ARGS: usize = 64;
+/// The size that an `ScrLaunch` had at first in ABI version 1.
+const FIRST_LAUNCH_SIZE: usize = offset_of!(ScrLaunch, shared_bytes);
 
 host_functions! {
     fn launch(caller, raw: *const ScrLaunch) -> ScrStatus {
-        let raw = read::sized(raw, "ScrLaunch")?;
+        let raw = read::sized_since(raw, &[FIRST_LAUNCH_SIZE], "ScrLaunch")?;
         // The kernel is looked up first, so that an error in the shape or an argument can name it.
         let kernel = caller.instance.kernel(raw.kernel);
         let kernel = kernel.map(|kernel| caller.launched.get_or_init(|| kernel));
         let shape = Shape::new(raw.envs, raw.threads_per_env, raw.grid, raw.block)?;
+        let shape = shape.with_shared_bytes(raw.shared_bytes)?;
         let raw_args = read::array(raw.args, raw.arg_count, MAX_ARGS, "arguments")?;
         let args = raw_args.iter().map(|arg| read_arg(arg)).collect::<Result<_>>()?;
         caller.stream()?.launch(Launch::new(kernel?, shape, args)?)
@@ -56,7 +60,7 @@ host_functions! {
     }
 
     fn device(caller) -> u32 {
-        Ok(if caller.device.kind() == DeviceKind::Cuda { SCR_DEVICE_CUDA } else { SCR_DEVICE_CPU })
+        Ok(if caller.device.tell_kind().runs_cuda() { SCR_DEVICE_CUDA } else { SCR_DEVICE_CPU })
     }
 
     fn cuda_stream(caller, stream: *mut *mut c_void) -> ScrStatus {

@@ -1,10 +1,12 @@
 //! Repeats a run once, with all around it changed that must not matter.
 
+use scrutineer_host::device::emulation::{self, Unset};
 use scrutineer_host::device::{Poison, Settings, Unwritten};
 
 use super::compare::matches_baseline;
 use super::heap::with_poisoned_heap;
 use super::sightings::watch_calls;
+use super::unset_memory::MARKERS;
 use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::snapshot::Snapshot;
@@ -29,6 +31,15 @@ pub(crate) fn survives_hostile_run(subject: &Subject<'_>) -> bool {
 fn play_over_poison(subject: &Subject<'_>) -> Result<Snapshot, Finding> {
     let unwritten = Some(Unwritten::all(Poison::First));
     let settings = Settings { unwritten, audited: true, ..subject.devices.settings() };
-    let device = subject.devices.with(settings)?;
+    let device = if subject.devices.is_emulated()? {
+        let marked = emulation::Settings {
+            poisoned: Unset::KernelMemory,
+            marker: MARKERS[0],
+            ..Default::default()
+        };
+        subject.devices.emulating(marked, settings)?
+    } else {
+        subject.devices.with(settings)?
+    };
     Trial::new(subject, &device, &subject.batches()[0])?.play()
 }

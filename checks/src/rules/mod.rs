@@ -72,6 +72,7 @@ mod kernel {
     pub(crate) mod launch_limits;
     pub(crate) mod order;
     pub(crate) mod races;
+    pub(super) mod sync;
 }
 
 pub(crate) mod load {
@@ -212,6 +213,7 @@ impl Units {
             host::require_caller_capturable::check(),
             kernel::order::check().wrapped(past_an_end),
             kernel::races::check().wrapped(past_an_end),
+            kernel::sync::check().wrapped(past_an_end),
             kernel::launch_limits::check(),
             kernel::compiles::check(),
             device::agreement::check(),

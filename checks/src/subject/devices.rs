@@ -1,6 +1,6 @@
 //! The devices that checks run the subject on.
 
-use scrutineer_host::device::{Backend, Cpu, Lowering, Order, Settings};
+use scrutineer_host::device::{Backend, Cpu, Lowering, Order, Settings, emulation};
 use scrutineer_host::{Device, DeviceKind};
 
 use crate::registry::Finding;
@@ -84,15 +84,42 @@ impl<'a> Devices<'a> {
         Ok(Device::new(backend, settings))
     }
 
-    /// The CPU, running each launch's threads in `order`. On another device, the check is skipped.
+    /// A device that runs each launch's threads in `order`. On a GPU, the check is skipped.
     pub(crate) fn ordered(&self, order: Order) -> Result<Device, Finding> {
         self.ordered_with(order, self.settings())
     }
 
-    /// An [ordered](Self::ordered) CPU with these settings.
+    /// An [ordered](Self::ordered) device with these settings.
     pub(crate) fn ordered_with(&self, order: Order, settings: Settings) -> Result<Device, Finding> {
-        self.require_cpu()?;
-        Ok(Device::new(self.cpu(order), settings))
+        let order = match (self.kind()?, order) {
+            (DeviceKind::Cpu, _) => return Ok(Device::new(self.cpu(order), settings)),
+            (DeviceKind::Emulated, Order::Backwards) => emulation::Order::Backwards,
+            (DeviceKind::Emulated, Order::Shuffled(seed)) => emulation::Order::Shuffled(seed),
+            _ => skip!("needs the CPU device"),
+        };
+        self.emulating(emulation::Settings { order, ..Default::default() }, settings)
+    }
+
+    /// The emulator, running kernels as `emulation` says. On another device, the check is skipped.
+    pub(crate) fn emulating(
+        &self,
+        emulation: emulation::Settings,
+        settings: Settings,
+    ) -> Result<Device, Finding> {
+        self.require_emulator()?;
+        Ok(Device::new(emulation::backend(emulation)?, settings))
+    }
+
+    pub(crate) fn is_emulated(&self) -> Result<bool, Finding> {
+        Ok(self.kind()? == DeviceKind::Emulated)
+    }
+
+    /// Skips the check on any device but the emulator.
+    pub(crate) fn require_emulator(&self) -> Result<(), Finding> {
+        if !self.is_emulated()? {
+            skip!("needs the emulator");
+        }
+        Ok(())
     }
 
     pub(crate) fn kind(&self) -> Result<DeviceKind, Finding> {

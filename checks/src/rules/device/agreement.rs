@@ -1,11 +1,11 @@
 //! Checks that the CPU and the GPU give the same output.
 
-use scrutineer_host::device::{Call, Event, Language};
-use scrutineer_host::{Device, DeviceKind};
+use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Tolerance;
 
 use crate::probes::batches::usable_batches;
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_repeatable, require_same_layouts};
+use crate::probes::cuda_use::is_hand_written;
 use crate::probes::difference::{Gap, closest_call, widest_gap};
 use crate::probes::digests::with_all_frames;
 use crate::probes::locate::locate;
@@ -26,7 +26,7 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Generates both batches and a regenerated one on each device, or compares a component \
-             at every step. Any NaN equals any NaN.",
+             at every step. Any NaN equals any NaN. With no GPU, the CUDA code runs on `emulated`.",
         )
         .reach(
             "A valid env on both devices, in both batches. For a component, all of its usual \
@@ -36,15 +36,18 @@ pub(crate) fn check() -> Check<Units> {
             "Make the CUDA code and its twin compute the same thing. If they differ only by \
              rounding, declare a `tolerance`. Look also for a race, or a sum of floats by atomics.",
         )
-        .skipped("When the run has no GPU, or the plugin runs on only one device.")
+        .skipped("When there is neither a GPU nor NVRTC, or the plugin runs on only one device.")
 }
 
 fn run(gpu: &Subject<'_>) -> Judgement {
     let device = gpu.devices.late()?;
-    if device.kind() != DeviceKind::Cuda {
-        skip!("needs a GPU");
+    if !device.kind().runs_cuda() {
+        skip!("needs a GPU or the emulator");
     }
-    let tolerance = tolerance_on(gpu, &device)?;
+    let (played, events) = device.watch(|| Trial::new(gpu, &device, &gpu.batches()[0])?.play());
+    played?;
+    let is_inexact = events.iter().any(is_hand_written);
+    let tolerance = tolerance_of(gpu, is_inexact);
     let gpu = &with_all_frames(gpu);
     let cpu = gpu.on_cpu();
     // This skips the check if the plugin does not run on the CPU.
@@ -67,33 +70,24 @@ fn run(gpu: &Subject<'_>) -> Judgement {
         envs += want.snapshot.valid_envs().count();
     }
 
-    let note = if tolerance.is_some() {
+    let mut note = if tolerance.is_some() {
         let percent = (100.0 * closest.map_or(0.0, |closest| closest.margin)).ceil();
         format!("{}, within {percent:.0}% of the tolerance", counted(envs, "env"))
     } else {
         format!("{}, bit for bit", counted(envs, "env"))
     };
+    if is_inexact && device.kind() == DeviceKind::Emulated {
+        note += "; a GPU may round hand-written floats otherwise";
+    }
     Ok(Pass::new(note).with_count("envs", envs).with_comparison(closest))
 }
 
-/// The declared tolerance, if there is one and a run on `device` shows code that may need it.
-fn tolerance_on(gpu: &Subject<'_>, device: &Device) -> Result<Option<Tolerance>, Finding> {
-    let (played, events) = device.watch(|| Trial::new(gpu, device, &gpu.batches()[0])?.play());
-    played?;
+/// The declared tolerance, if there is one and the plugin has code that may need it.
+fn tolerance_of(gpu: &Subject<'_>, has_hand_written_code: bool) -> Option<Tolerance> {
     let plugin = gpu.declaration();
-    let may_round_differently = plugin.float_atomics || events.iter().any(is_hand_written);
+    let may_round_differently = plugin.float_atomics || has_hand_written_code;
     let is_declared = plugin.tolerance != Tolerance::default();
-    Ok((may_round_differently && is_declared).then_some(plugin.tolerance))
-}
-
-fn is_hand_written(event: &Event) -> bool {
-    match &event.call {
-        Call::LoadKernel(kernel) => {
-            kernel.cuda_source().is_some_and(|source| source.language != Language::Exact)
-        }
-        Call::RawStream => true,
-        _ => false,
-    }
+    (may_round_differently && is_declared).then_some(plugin.tolerance)
 }
 
 /// Fails with the first difference beyond the tolerance. It keeps in `closest` the comparison that
@@ -110,7 +104,13 @@ fn expect_agreement(
             let gap = widest_gap(got, want, tolerance);
             let comparison = tolerance.and_then(|tolerance| closest_call(got, want, tolerance));
             if !gap.is_tolerated() {
-                let finding = locate(gpu, gpu_frame, env, got.layout, describe(got, want, &gap));
+                let finding = locate(
+                    gpu,
+                    gpu_frame,
+                    env,
+                    got.layout,
+                    describe(gpu.devices.kind()?, got, want, &gap),
+                );
                 let failed = comparison.filter(|comparison| !comparison.holds());
                 return Err(finding.with_comparison(failed));
             }
@@ -120,9 +120,10 @@ fn expect_agreement(
     Ok(())
 }
 
-fn describe(on_gpu: Row<'_>, on_cpu: Row<'_>, gap: &Gap) -> Fault {
+fn describe(device: DeviceKind, on_gpu: Row<'_>, on_cpu: Row<'_>, gap: &Gap) -> Fault {
+    let device = if device == DeviceKind::Emulated { "the emulator" } else { "the GPU" };
     let mut text = format!(
-        "{} is {} on the GPU and {} on the CPU",
+        "{} is {} on {device} and {} on the CPU",
         on_gpu.place(gap.element),
         on_gpu.value(gap.element),
         on_cpu.value(gap.element)

@@ -16,12 +16,14 @@ use crate::subject::trial::Trial;
 pub(crate) fn check() -> Check<Units> {
     Check::new("kernel.order", run)
         .once_on(DeviceKind::Cpu)
+        .on_emulator()
         .in_soak(SoakRole::Explainer)
         .rule("The result depends neither on the order in which the threads of a launch run, nor on \
              how many of them one call of the kernel is given.")
         .method(
             "Runs every launch's threads backwards, in two shuffles, all in one call and three to \
-             a call, and compares with forwards. A component's state shows in its later steps.",
+             a call, and compares with forwards. A component's state shows in its later steps. \
+             On `emulated`, blocks, warps and the lanes of an atomic go backwards and shuffled.",
         )
         .reach("Valid envs in each of those orders.")
         .cure(
@@ -30,26 +32,32 @@ pub(crate) fn check() -> Check<Units> {
              must stay, declare `float_atomics` and a `tolerance`.",
         )
         .skipped(
-            "When the run has no CPU device. With `float_atomics` declared, a \
-             result within the tolerance is a skip.",
+            "On a GPU. With `float_atomics` declared, a result within the tolerance is a skip.",
         )
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
-    subject.devices.require_cpu()?;
+    let is_emulated = subject.devices.is_emulated()?;
+    if !is_emulated {
+        subject.devices.require_cpu()?;
+    }
     Trace::of(subject)?.require_work()?;
     let [first, second] = usable_batches(subject)?;
     expect_same_in_order(subject, first, Order::Backwards, "backwards")?;
     for batch in [first, second] {
         expect_same_in_order(subject, batch, Order::Shuffled(batch.seeds()[0]), "shuffled")?;
     }
-    // The host cuts a launch into runs by the batch size and the number of cores.
-    expect_same_in_order(subject, first, Order::InRunsOf(usize::MAX), "all in one call")?;
-    expect_same_in_order(subject, second, Order::InRunsOf(3), "three to a call")?;
+    let mut note = "forwards, backwards and shuffled";
+    if !is_emulated {
+        // The host cuts a launch into runs by the batch size and the number of cores.
+        expect_same_in_order(subject, first, Order::InRunsOf(usize::MAX), "all in one call")?;
+        expect_same_in_order(subject, second, Order::InRunsOf(3), "three to a call")?;
+        note = "forwards, backwards, shuffled, and in runs";
+    }
     if subject.declaration().float_atomics {
         skip!("declared float atomics, and within its tolerance");
     }
-    Ok("forwards, backwards, shuffled, and in runs".to_owned())
+    Ok(note.to_owned())
 }
 
 /// Fails unless `batch` gives its baseline when threads run in `order`.

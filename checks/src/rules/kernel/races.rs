@@ -1,8 +1,9 @@
 //! The check `kernel.races`: no two threads of a launch race for one element.
 
 use scrutineer_host::DeviceKind;
-use scrutineer_host::device::{Access, Kernel, Order};
+use scrutineer_host::device::{Access, Kernel, Order, emulation};
 
+use crate::probes::emulated_runs::play_each_batch;
 use crate::probes::trace::Trace;
 use crate::registry::{Check, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
@@ -14,6 +15,7 @@ use crate::subject::trial::Trial;
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("kernel.races", run)
         .once_on(DeviceKind::Cpu)
+        .on_emulator()
         .in_soak(SoakRole::Explainer)
         .in_sweep(SweepRole::Work)
         .rule(
@@ -22,21 +24,29 @@ pub(crate) fn check() -> Check<Units> {
         )
         .method(
             "Follows every access to a `Whole` argument, in both batches. The other kinds of \
-             argument cannot race.",
+             argument cannot race. On `emulated` it follows every access of the CUDA code to \
+             shared and global memory, and knows the order that barriers, a warp's syncs and flags \
+             behind fences give.",
         )
-        .reach("Every launch of a tracked kernel, in both batches.")
+        .reach(
+            "Every launch of a tracked kernel, in both batches. On `emulated`, every launch, and \
+             those of 257 envs too if they take at most 16 MiB.",
+        )
         .cure(
             "Give each thread its own elements, use an atomic, or split the work into two \
              launches. To append, take a slot with `atomic_add`, and sort the list in a later \
-             launch.",
+             launch. In CUDA C, put `__syncthreads()` or `__syncwarp()` between the two accesses.",
         )
         .skipped(
-            "When no kernel reports its accesses, as C kernels do not, or the run has no CPU \
-             device. `kernel.order` still finds the races that change a result.",
+            "On the CPU when no kernel reports its accesses, as C kernels do not, and on a \
+             GPU. `kernel.order` still finds the races that change a result.",
         )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
+    if subject.devices.is_emulated()? {
+        return run_on_emulator(subject);
+    }
     let device = subject.devices.ordered(Order::Tracked)?;
     let kernels = Trace::of(subject)?.kernels();
     if kernels.is_empty() {
@@ -65,6 +75,14 @@ fn run(subject: &Subject<'_>) -> Judgement {
         .with_count("kernels", tracked.len())
         .with_count("kernels_with_whole", with_whole)
         .with_count("untracked_kernels", untracked))
+}
+
+fn run_on_emulator(subject: &Subject<'_>) -> Judgement {
+    Trace::of(subject)?.require_work()?;
+    let tracking = emulation::Settings { tracks_races: true, ..Default::default() };
+    let envs = play_each_batch(subject, tracking)?;
+    Ok(Pass::new(format!("every access, for up to {}", counted(envs, "env")))
+        .with_count("envs", envs))
 }
 
 fn takes_whole(kernel: &Kernel) -> bool {

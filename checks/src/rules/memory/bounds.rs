@@ -21,6 +21,7 @@ pub(crate) const NAME: &str = "memory.bounds";
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence(NAME, run)
+        .on_emulator()
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Work)
         .rule(
@@ -35,7 +36,8 @@ pub(crate) fn check() -> Check<Units> {
              guard page, first at its end and then at its start. Heap blocks get marks too, and \
              freed ones are overwritten and held back. A loaded plugin is run so in new processes, \
              where its blocks also have guard pages. One instance is recorded, and replayed once \
-             larger ones have been built.",
+             larger ones have been built. On `emulated`, each access of the CUDA code must be \
+             aligned, and within one buffer or one shared variable.",
         )
         .reach(
             "Every launch of a batch. On the heap, two batches, and 256 more seeds unless the \
@@ -81,6 +83,8 @@ fn run(subject: &Subject<'_>) -> Judgement {
 
     let note = if has_guard_pages {
         "between marks and guard pages"
+    } else if subject.devices.is_emulated()? {
+        "every access of its CUDA code"
     } else {
         "between marks; no guard pages"
     };

@@ -1,5 +1,6 @@
 //! The check `memory.uninitialized`: what fresh memory holds does not change the result.
 
+use scrutineer_host::device::emulation::{Name, Unset};
 use scrutineer_host::device::{Poison, Settings, Unwritten};
 
 use crate::probes::batches::usable_batches;
@@ -7,6 +8,8 @@ use crate::probes::compare::same_envs;
 use crate::probes::heap;
 use crate::probes::locate::given_to;
 use crate::probes::long_runs::long_variant;
+use crate::probes::trace::Trace;
+use crate::probes::unset_memory::{MARKERS, Marked};
 use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole};
 use crate::rules::Units;
 use crate::subject::Subject;
@@ -18,9 +21,16 @@ use crate::subject::trial::Trial;
 pub(crate) const NAME: &str = "memory.uninitialized";
 
 const POISONS: [Poison; 2] = [Poison::First, Poison::Second];
+/// What a CUDA kernel has for itself, with the words for each.
+const KERNEL_MEMORY: [(Unset, &str); 3] = [
+    (Unset::Shared, "shared memory"),
+    (Unset::Local, "the arrays of its threads"),
+    (Unset::Registers, "the variables of its threads"),
+];
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence(NAME, run)
+        .on_emulator()
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Work)
         .rule(
@@ -31,7 +41,8 @@ pub(crate) fn check() -> Check<Units> {
             "Fills all such memory with each of two poisons before the build, and compares with \
              zeros. Then poisons one buffer at a time, to name it. Heap blocks are poisoned as \
              they are allocated or grown, and the one that matters is found by bisection. Copying \
-             unset bytes is no fault, since only results are compared.",
+             unset bytes is no fault, since only results are compared. On `emulated`, shared \
+             memory and each thread's own are poisoned too, and a failure names the first read.",
         )
         .reach(
             "A valid env over both poisons. On the heap, two batches, and 256 more seeds unless \
@@ -49,7 +60,11 @@ pub(crate) fn check() -> Check<Units> {
 fn run(subject: &Subject<'_>) -> Judgement {
     let [batch, _] = usable_batches(subject)?;
     heap::require_no_unset_read(subject)?;
-    let pass = require_poisons_unread(subject, batch)?;
+    let mut pass = require_poisons_unread(subject, batch)?;
+    if subject.devices.is_emulated()? {
+        require_kernel_memory_unread(subject, batch)?;
+        pass.note += ", also in shared and local memory";
+    }
     // An environment keeps its state on the heap, so only other components have more to show.
     if !subject.declaration().is_environment
         && let Some(long) = long_variant(subject)?
@@ -104,8 +119,43 @@ fn poison_each_buffer(
         if let Err(finding) =
             expect_same_over(subject, want, Unwritten::labelled(poison, &label), &what)
         {
-            return Err(finding.relocate(|at| at.in_buffer(&label)));
+            let finding = finding.relocate(|at| at.in_buffer(&label));
+            return Err(match marked_buffer(subject, poison, &label) {
+                Some(marked) => marked.with_first_read(subject, want, finding),
+                None => finding,
+            });
         }
+    }
+    Ok(())
+}
+
+/// On the emulator, the run in which the buffer with this `label` holds `poison`.
+fn marked_buffer(subject: &Subject<'_>, poison: Poison, label: &str) -> Option<Marked> {
+    subject.devices.require_emulator().ok()?;
+    let events = Trace::of(subject).ok()?.calls.iter().flat_map(|call| &call.events);
+    let buffer =
+        events.flat_map(|event| event.call.buffers()).find(|buffer| buffer.label() == label)?;
+    let value = poison.value(buffer.element());
+    let marker = std::array::from_fn(|index| value.bytes()[index % value.bytes().len()]);
+    let unwritten = Some(Unwritten::labelled(poison, label));
+    let settings = Settings { unwritten, ..subject.devices.settings() };
+    Some(Marked { unset: Unset::Buffer(Name::new(label)), marker, settings })
+}
+
+/// Fails if the result depends on what the emulator's kernels find in their own memory.
+fn require_kernel_memory_unread(subject: &Subject<'_>, batch: &Batch) -> Result<(), Finding> {
+    let want = subject.baseline(batch)?;
+    let settings = subject.devices.settings();
+    for marker in MARKERS.into_iter().take(subject.effort.variety()) {
+        let all = Marked { unset: Unset::KernelMemory, marker, settings };
+        let situation = "with its kernels' own memory not zero at first";
+        let Err(failure) = all.expect_same(subject, &want, situation) else { continue };
+        for (unset, name) in KERNEL_MEMORY {
+            let one = Marked { unset, ..all };
+            let agreed = one.expect_same(subject, &want, &format!("with {name} not zero at first"));
+            agreed.map_err(|failure| one.with_first_read(subject, &want, failure))?;
+        }
+        return Err(failure);
     }
     Ok(())
 }

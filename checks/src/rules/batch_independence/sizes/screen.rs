@@ -11,14 +11,16 @@ use crate::subject::row::Row;
 use crate::subject::snapshot::Snapshot;
 use crate::subject::trial::Trial;
 
-/// Runs the envs of `want` again: shuffled, over poison, and on the CPU with their threads
-/// reversed. Gives an env of `want` that then differs, or has a bad count or padding.
+/// Runs the envs of `want` again: shuffled, over poison, and except on a GPU with their
+/// threads reversed. Gives an env of `want` that then differs, or has a bad count or padding.
 pub(super) fn suspect_env(brief: &Subject<'_>, want: &Snapshot) -> Result<Option<usize>, Finding> {
     let unwritten = Some(Unwritten::all(Poison::First));
     let settings = Settings { unwritten, ..brief.devices.settings() };
     let device = match brief.devices.kind()? {
-        DeviceKind::Cpu => brief.devices.ordered_with(Order::Backwards, settings)?,
-        DeviceKind::Cuda | DeviceKind::Emulated => brief.devices.with(settings)?,
+        DeviceKind::Cpu | DeviceKind::Emulated => {
+            brief.devices.ordered_with(Order::Backwards, settings)?
+        }
+        DeviceKind::Cuda => brief.devices.with(settings)?,
     };
     let order = shuffled_envs(want.batch());
     let shuffled = want.batch().pick(order.iter().copied());

@@ -133,10 +133,10 @@ fn run_larger(
     Ok(larger)
 }
 
-/// Runs every env in another place, and on the CPU with its threads reversed.
+/// Runs every env in another place, and except on a GPU with its threads reversed.
 fn expect_same_rearranged(brief: &Subject<'_>, want: &Baseline) -> Result<(), Finding> {
     let batch = want.snapshot.batch();
-    if brief.devices.kind()? == DeviceKind::Cpu {
+    if brief.devices.kind()? != DeviceKind::Cuda {
         let backwards = brief.devices.ordered(Order::Backwards)?;
         let situation = "shuffled and with threads reversed, it differs";
         let Err(finding) = expect_same_shuffled(brief, &backwards, want, situation) else {

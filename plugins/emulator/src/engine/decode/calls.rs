@@ -53,7 +53,7 @@ impl<'m> Decoder<'m> {
             match self.callees.get(name) {
                 Some(Some(_)) => continue,
                 None if depth < MAX_DEPTH && !function.is_entry => {}
-                _ => refuse!("recursion is not supported"),
+                _ => refuse!("it comes back to `{name}`, and recursion is not supported"),
             }
             self.callees.insert(name, None);
             self.decode_callees_of(function, depth + 1)?;

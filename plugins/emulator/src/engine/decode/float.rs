@@ -41,6 +41,12 @@ pub(super) fn flushed(value: f32) -> f32 {
     if value.abs() < f32::MIN_POSITIVE { 0.0_f32.copysign(value) } else { value }
 }
 
+/// `div.approx` multiplies by a reciprocal, which vanishes if it is subnormal.
+#[inline(always)]
+fn fast_quotient(a: f32, b: f32) -> f32 {
+    if b.abs() > f32::MIN_POSITIVE.recip() { a * 0.0_f32.copysign(b) } else { a / b }
+}
+
 /// What is done to a float before and after an operation.
 #[derive(Clone, Copy)]
 pub(super) struct Finish {
@@ -157,6 +163,10 @@ impl Decoder<'_> {
 
     fn rounded_float(&mut self, s: &mut Statement<'_>, ty: Type, rows: [Row; 4]) -> Result {
         let [d, mut a, mut b, c] = rows;
+        if s.opcode == "div" && ty == Type::F32 && s.take("approx") {
+            self.binary([d, a, b], |a: f32, b: f32| fast_quotient(a, b).settled());
+            return Ok(());
+        }
         // The nearest float is within the error that these two allow.
         let is_approximate =
             ["div", "rcp", "sqrt"].contains(&s.opcode) && s.take_any(&["approx", "full"]).is_some();

@@ -27,6 +27,8 @@ pub(crate) fn take_finding() -> Option<Finding> {
 
 /// Runs a kernel over a zero for each thread, in a buffer named `data`. Gives the words or the status.
 fn run(kernel: &Kernel, shape: [u32; 2], value: u32, settings: Settings) -> Result<Vec<u32>, u32> {
+    // Loading it again keeps what an earlier run left in its variables out of this one.
+    let kernel = Kernel::from_text(kernel.text.clone());
     let words = (shape[0] * shape[1]) as usize;
     let buffer = Buffer::zeros(words);
     (controls().describe)(buffer.address, 4 * words, &Name::new("data"));

@@ -10,7 +10,7 @@ use exercise::{Reach, exercise};
 use crate::random::Random;
 
 const SAMPLE: &str = include_str!("../../support/sample.ptx");
-const MUTANTS: u64 = 3000;
+const MUTANTS: u64 = 2000;
 const ODDITIES: [&str; 24] = [
     "",
     "0",

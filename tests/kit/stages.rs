@@ -17,8 +17,9 @@ fn built_ins_and_examples_pass_and_exercise_every_check() {
     targets.push(Target::Library(rust_library("example_plugins")));
     let report = kit().targets(&targets).unwrap();
     let gpu_only_subjects = ["bits", "pebbles"];
-    // These two checks need NVRTC or a GPU, so they are counted without being run.
-    let mut passed = BTreeSet::from(["kernel.compiles", "device.agreement"].map(String::from));
+    // These checks need NVRTC or a GPU, so they are counted without being run.
+    let mut passed =
+        BTreeSet::from(["kernel.compiles", "kernel.sync", "device.agreement"].map(String::from));
     for result in report.iter() {
         if gpu_only_subjects.contains(&result.subject.as_str()) {
             continue;

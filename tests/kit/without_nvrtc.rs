@@ -1,5 +1,7 @@
 //! CUDA code that nothing can run is never green by default, and the emulator passes for no GPU.
 
+use std::time::Duration;
+
 use scrutineer::testing::{FreshProcess, lacks_devices};
 use scrutineer::{DeviceKind, Report, Status, check_generator};
 use scrutineer_examples::{Dunes, Ripples, Terrain};
@@ -45,7 +47,8 @@ fn hand_written_code_gets_one_error_that_says_what_to_do() {
 #[test]
 fn a_plugin_with_no_twin_gets_that_error_alone() {
     let empty = Workshop::new();
-    let process = FreshProcess::this_test().env("SCRUTINEER_NVRTC", empty.path(""));
+    let process =
+        FreshProcess::this_test(Duration::from_secs(120)).env("SCRUTINEER_NVRTC", empty.path(""));
     let report: Report = process.call(|| check_generator(&Dunes::default())).unwrap();
     assert_eq!(rows(&report), [NOT_RUN]);
 }

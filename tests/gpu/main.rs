@@ -6,6 +6,7 @@ mod devices;
 mod defaults;
 mod existing_code;
 mod foreign_code;
+mod kernels;
 mod pipelines;
 #[allow(dead_code, reason = "the other tests use the rest")]
 #[path = "../kit/support.rs"]

@@ -40,6 +40,7 @@ pub(crate) mod sightings;
 pub(crate) mod special_points;
 pub(crate) mod statistics;
 pub(crate) mod survey;
+pub(crate) mod suspects;
 pub(crate) mod trace;
 pub(crate) mod unset_memory;
 pub(crate) mod upstream;

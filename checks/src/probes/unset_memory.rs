@@ -4,7 +4,8 @@ use scrutineer_host::device::Settings;
 use scrutineer_host::device::emulation::{self, Unset};
 
 use super::compare::same_envs;
-use crate::registry::{Finding, Location};
+use super::suspects::pointing_to;
+use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::config::Baseline;
 use crate::subject::snapshot::Snapshot;
@@ -41,14 +42,10 @@ impl Marked {
         want: &Baseline,
         failure: Finding,
     ) -> Finding {
-        let Err(read) = self.play(subject, want, true) else { return failure };
-        if !failure.is_failure() || !read.is_failure() {
-            return failure;
+        match self.play(subject, want, true) {
+            Err(read) => pointing_to(failure, "The first such read", &read),
+            Ok(_) => failure,
         }
-        let Location { kernel, buffer, file, line, .. } = *read.at;
-        failure
-            .reword(|message| format!("{message}. The first such read: {}", read.message))
-            .relocate(|at| Location { kernel, buffer: buffer.or(at.buffer), file, line, ..at })
     }
 
     fn play(

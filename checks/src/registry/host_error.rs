@@ -57,7 +57,7 @@ fn kind_of_fault(fault: Fault) -> FindingKind {
     match fault {
         Fault::Unsupported => FindingKind::NotEmulated,
         // The emulator looks for these only in the checks that are about them.
-        Fault::Race | Fault::Unset => FindingKind::BrokeRule,
+        Fault::Race | Fault::Unset | Fault::Suspect => FindingKind::BrokeRule,
         Fault::Stray | Fault::Misaligned | Fault::Sync | Fault::Trap => FindingKind::Failed,
         Fault::Endless => FindingKind::TimedOut,
     }

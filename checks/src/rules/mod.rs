@@ -142,6 +142,7 @@ use scrutineer_sdk::{Declaration, Kind};
 
 use crate::probes::digests::on_digests;
 use crate::probes::long_runs::past_an_end;
+use crate::probes::suspects::{suspecting_order, suspecting_places, suspecting_variables};
 use crate::registry::{Contract, Finding, Registry};
 use crate::subject::Subject;
 
@@ -174,13 +175,13 @@ impl Units {
             env::bounds::check(),
             env::episodes::check(),
             output::accepted::check(),
-            determinism::check(),
+            determinism::check().wrapped(suspecting_variables),
             determinism::process::check(),
             determinism::sources::check(),
             diversity::check().surveying(),
             seeds::edges::check(),
             seeds::overlap::check().surveying(),
-            batch_independence::check(),
+            batch_independence::check().wrapped(suspecting_places),
             instances::isolated::check(),
             statelessness::check(),
             stage::isolation::check(),
@@ -211,7 +212,7 @@ impl Units {
             bounded::absorbing::check(),
             bounded::lowering::check(),
             host::require_caller_capturable::check(),
-            kernel::order::check().wrapped(past_an_end),
+            kernel::order::check().wrapped(suspecting_order).wrapped(past_an_end),
             kernel::races::check().wrapped(past_an_end),
             kernel::sync::check().wrapped(past_an_end),
             kernel::launch_limits::check(),

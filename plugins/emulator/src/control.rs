@@ -70,6 +70,21 @@ pub enum Unset {
     Buffer(Name),
 }
 
+/// Legal code that can make a result differ. A launch can stop at it, to give the line.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Suspect {
+    /// No such code.
+    #[default]
+    Nothing,
+    /// A write to a `__device__` variable.
+    WrittenVariable,
+    /// The index of a block in a value that is stored.
+    PlaceInGrid,
+    /// Atomic operations on the same bytes whose order matters. Races must be tracked.
+    Order,
+}
+
 /// How kernels run.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +100,8 @@ pub struct Settings {
     /// Whether the first read of the marker from there is a finding. Correct code may copy unset
     /// values about, so this is for finding the line once a result has been seen to depend on one.
     pub stops_at_marker: bool,
+    /// The legal code that is a finding.
+    pub suspect: Suspect,
     /// The instructions that the warps of one block may run between them.
     pub budget: u64,
     /// A number that findings repeat, by which the host knows the launch. It is 0 for none.
@@ -99,6 +116,7 @@ impl Settings {
         poisoned: Unset::Nothing,
         marker: [0; 8],
         stops_at_marker: false,
+        suspect: Suspect::Nothing,
         budget: DEFAULT_BUDGET,
         tag: 0,
     };
@@ -131,6 +149,8 @@ pub enum Fault {
     Endless,
     /// A `trap`, or a failed `assert`.
     Trap,
+    /// The code that the settings [suspect](Suspect).
+    Suspect,
 }
 
 /// Why a kernel did not run to its end.

@@ -76,7 +76,7 @@ pub(super) fn report(finding: &Finding) -> Error {
         Fault::Unsupported => Error::NotSupported,
         Fault::Stray => Error::IllegalAddress,
         Fault::Misaligned => Error::MisalignedAddress,
-        Fault::Race | Fault::Sync | Fault::Unset => Error::LaunchFailed,
+        Fault::Race | Fault::Sync | Fault::Unset | Fault::Suspect => Error::LaunchFailed,
         Fault::Endless => Error::LaunchTimeout,
         Fault::Trap => Error::Assert,
     }

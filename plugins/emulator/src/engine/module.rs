@@ -103,20 +103,32 @@ impl Module {
 
     /// The line to blame for `instruction`: the innermost that is not in one of CUDA's headers.
     pub(super) fn source_of(&self, instruction: &Instruction) -> SourceLine<'_> {
-        let locations = &self.syntax.locations;
+        let is_users =
+            |source: &SourceLine<'_>| !LIBRARY_PATHS.iter().any(|part| source.file.contains(part));
+        self.sources_of(instruction)
+            .find(is_users)
+            .unwrap_or_else(|| self.outermost_source_of(instruction))
+    }
+
+    /// The line of the function that holds `instruction`, whatever was inlined there.
+    pub(super) fn outermost_source_of(&self, instruction: &Instruction) -> SourceLine<'_> {
+        self.sources_of(instruction)
+            .last()
+            .unwrap_or(SourceLine { file: "", line: instruction.line })
+    }
+
+    /// The line of `instruction`, and then that of each call which it was inlined into.
+    fn sources_of(
+        &self,
+        instruction: &Instruction,
+    ) -> impl Iterator<Item = SourceLine<'_>> + use<'_> {
+        let Syntax { locations, files, .. } = &self.syntax;
         let innermost = instruction.location.map(|index| locations[index]);
-        let outwards = std::iter::successors(innermost, |inner: &Location| {
-            inner.inlined_at.map(|index| locations[index])
-        });
-        let mut source = SourceLine { file: "", line: instruction.line };
-        for location in outwards.filter(|location| location.line > 0) {
-            let Some(file) = self.syntax.files.get(&location.file) else { continue };
-            source = SourceLine { file, line: location.line };
-            if !LIBRARY_PATHS.iter().any(|part| file.contains(part)) {
-                break;
-            }
-        }
-        source
+        let outer = |inner: &Location| inner.inlined_at.map(|index| locations[index]);
+        let known = std::iter::successors(innermost, outer).filter(|location| location.line > 0);
+        known.filter_map(|Location { file, line, .. }| {
+            Some(SourceLine { file: files.get(&file)?, line })
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::decode::Suspected;
 use super::parse::syntax::Space;
 use super::registers::{Mask, Registers, Row};
 use super::types::Type;
@@ -38,6 +39,8 @@ pub struct Kernel {
     pub(super) local: Layout,
     pub(super) max_threads: Option<[u32; 3]>,
     pub(super) required_threads: Option<[u32; 3]>,
+    pub(super) written_variable: Option<Suspected>,
+    pub(super) place_in_a_value: Option<Suspected>,
 }
 
 impl Kernel {
@@ -196,7 +199,12 @@ pub(super) type Update = Box<dyn Fn([u64; 3], bool) -> u64 + Send + Sync>;
 pub(super) enum AccessKind {
     Load,
     Store,
-    Atomic { update: Update, is_compare_and_swap: bool },
+    Atomic {
+        update: Update,
+        is_compare_and_swap: bool,
+        /// Whether several of them give the same in any order.
+        is_order_free: bool,
+    },
 }
 
 /// How far other threads may rely on an access.

@@ -162,6 +162,7 @@ impl Decoder<'_> {
         let ordering = s.take_any(&["relaxed", "acquire", "release", "acq_rel"]);
         s.take_any(&SCOPES);
         let is_compare_and_swap = s.take("cas");
+        let is_commutative = !ty.is_float() && Reduction::NAMES.iter().any(|(name, _)| s.has(name));
         let update = if is_compare_and_swap { compare_and_swap(ty) } else { update_of(s, ty)? };
         let (target, address, b, c) = match (s.operands, s.opcode, is_compare_and_swap) {
             ([address, b], "red", false) => (&Operand::Ignored, address, b, b),
@@ -174,7 +175,10 @@ impl Decoder<'_> {
         if matches!(ordering, Some("release" | "acq_rel")) {
             self.emit(Action::Fence);
         }
-        let kind = AccessKind::Atomic { update, is_compare_and_swap };
+        let is_result_read =
+            matches!(*target, Operand::Register(index) if self.frame.lifetimes.is_read(index));
+        let is_order_free = is_commutative && !is_result_read;
+        let kind = AccessKind::Atomic { update, is_compare_and_swap, is_order_free };
         self.emit_access(kind, place, ty, rows, Strength::Atomic);
         Ok(())
     }

@@ -49,6 +49,7 @@ mod integer;
 mod operands;
 mod rows;
 mod statement;
+mod suspects;
 mod together;
 
 use std::collections::HashMap;
@@ -61,6 +62,7 @@ use crate::control::{Fault, Finding, Text};
 use calls::Callee;
 use rows::{Lifetimes, Rows};
 use statement::{Refusal, Result, Statement, refuse};
+pub(super) use suspects::Suspected;
 
 /// The most bytes of an entry's parameters, and of a thread's local memory.
 const MAX_PARAMETER_BYTES: usize = 32_764;
@@ -75,6 +77,8 @@ pub(super) fn decode(
         name: name.to_owned(),
         max_threads: entry.max_threads,
         required_threads: entry.required_threads,
+        written_variable: suspects::written_variable(module, entry),
+        place_in_a_value: suspects::place_in_a_value(module, entry),
         ..Kernel::default()
     };
     let mut rows = Rows::default();

@@ -74,9 +74,10 @@ pub(super) struct Lifetimes(Vec<Lifetime>);
 enum Lifetime {
     Unused,
     /// It is written before it is read, within the straight run that starts at instruction `run`.
-    /// The instruction `last` is the last that mentions it.
+    /// The instructions `first` and `last` are the first and the last that mention it.
     Short {
         run: usize,
+        first: usize,
         last: usize,
     },
     Long,
@@ -105,9 +106,11 @@ impl Lifetimes {
             }
             let mut mention = |register: usize, is_first_allowed: bool| {
                 lifetimes[register] = match lifetimes[register] {
-                    Lifetime::Unused if is_first_allowed => Lifetime::Short { run, last: index },
-                    Lifetime::Short { run: its_run, .. } if its_run == run => {
-                        Lifetime::Short { run, last: index }
+                    Lifetime::Unused if is_first_allowed => {
+                        Lifetime::Short { run, first: index, last: index }
+                    }
+                    Lifetime::Short { run: its_run, first, .. } if its_run == run => {
+                        Lifetime::Short { run, first, last: index }
                     }
                     _ => Lifetime::Long,
                 };
@@ -125,6 +128,11 @@ impl Lifetimes {
 
     pub(super) fn is_short(&self, register: usize) -> bool {
         matches!(self.0.get(register), Some(Lifetime::Short { .. }))
+    }
+
+    /// Whether anything may read what is written to the register.
+    pub(super) fn is_read(&self, register: usize) -> bool {
+        !matches!(self.0[register], Lifetime::Short { first, last, .. } if first == last)
     }
 
     fn ends_at(&self, register: usize, instruction: usize) -> bool {

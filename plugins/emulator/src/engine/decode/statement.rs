@@ -47,6 +47,10 @@ impl<'m> Statement<'m> {
         self.take_any(&[name]).is_some()
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.modifiers.contains(&name)
+    }
+
     /// Uses up one of these modifiers, and gives it.
     pub(super) fn take_any<'n>(&mut self, names: &[&'n str]) -> Option<&'n str> {
         self.take_with(|modifier| names.iter().copied().find(|&name| name == modifier))

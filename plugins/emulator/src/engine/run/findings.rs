@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::warp::{Group, Turn};
-use super::{Grid, Launch};
-use crate::control::{Fault, Finding, Text};
+use super::{Grid, Launch, Result};
+use crate::control::{Fault, Finding, Settings, Suspect, Text};
+use crate::engine::decode::Suspected;
 use crate::engine::program::{Kernel, SourceLine};
 use crate::engine::registers::{LANES, Row};
 
@@ -43,6 +44,41 @@ impl Culprit<'_> {
 impl fmt::Display for Culprit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "thread {} of block {}", self.thread, self.block)
+    }
+}
+
+impl Kernel {
+    /// Fails if the kernel has a line of source that `settings` suspect.
+    pub(super) fn require_no_suspect(&self, settings: &Settings) -> Result {
+        let suspected = match settings.suspect {
+            Suspect::WrittenVariable => &self.written_variable,
+            Suspect::PlaceInGrid => &self.place_in_a_value,
+            Suspect::Nothing | Suspect::Order => &None,
+        };
+        let Some(Suspected { file, line, variable }) =
+            suspected.as_ref().filter(|suspected| !suspected.file.is_empty())
+        else {
+            return Ok(());
+        };
+        let source = SourceLine { file, line: *line };
+        let message = match settings.suspect {
+            Suspect::PlaceInGrid => format!(
+                "at {source}, a thread's place in the grid goes into a value that is stored"
+            ),
+            _ => format!(
+                "at {source}, it takes `{variable}` to write to, which keeps its value for all later launches"
+            ),
+        };
+        Err(Box::new(Finding {
+            fault: Fault::Suspect,
+            message: Text::new(&message),
+            entry: Text::new(&self.name),
+            file: Text::new(file),
+            line: *line,
+            buffer: Text::new(variable),
+            thread: u64::MAX,
+            tag: settings.tag,
+        }))
     }
 }
 

@@ -75,6 +75,7 @@ impl Kernel {
     /// If the kernel does not accept the launch's block.
     pub fn run(&self, launch: &Launch<'_>, memory: &mut Memory) -> Result {
         assert!(self.accepts_block(launch.block), "the driver checks a launch's block");
+        self.require_no_suspect(launch.settings)?;
         let mut parameters = launch.parameters.to_vec();
         parameters.resize(self.parameters.last().map_or(0, |last| last.end), 0);
         let mut grid = Grid {

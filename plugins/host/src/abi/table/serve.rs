@@ -117,6 +117,7 @@ fn refusal(call: &'static str, site: Site, kernel: Option<&Kernel>, cause: Error
         // These already name their own code or line, or are no fault of this call.
         Error::Plugin { .. }
         | Error::Call { .. }
+        | Error::Emulated { .. }
         | Error::Breach { .. }
         | Error::Refused(_)
         | Error::Unsupported(_)

@@ -5,7 +5,9 @@ use std::sync::OnceLock;
 
 use libloading::Library;
 use scrutineer_emulator::control::Controls;
-pub use scrutineer_emulator::control::{Fault, Finding, Name, Order, Settings, Text, Unset};
+pub use scrutineer_emulator::control::{
+    Fault, Finding, Name, Order, Settings, Suspect, Text, Unset,
+};
 
 use super::code::Toolchain;
 use super::driver::{self, Driver};

@@ -4,7 +4,7 @@ use std::slice;
 
 use super::window::{Owner, Window, verb};
 use super::{Pointers, read, transfer, write};
-use crate::control::{Fault, Finding, Unset};
+use crate::control::{Fault, Finding, Suspect, Unset};
 use crate::engine::program::{Access, AccessKind, Action, Strength};
 use crate::engine::registers::{LANES, Mask, Registers, lanes, lanes_that};
 use crate::engine::run::Result;
@@ -81,7 +81,10 @@ impl Turn<'_, '_> {
             // SAFETY: passed on from the caller.
             unsafe { self.require_set(access, alone, &window, address, pointer) }?;
         }
+        let suspects_order = self.grid.launch.settings.suspect == Suspect::Order;
         let kind = match access.kind {
+            // As a plain write, it races with any other that has no fixed order with it.
+            AccessKind::Atomic { is_order_free: false, .. } if suspects_order => TouchKind::Write,
             AccessKind::Atomic { is_compare_and_swap: true, .. } => TouchKind::Swap,
             _ => TouchKind::Update,
         };
@@ -187,7 +190,11 @@ impl Turn<'_, '_> {
         let Action::Access(other_access) = &self.grid.kernel.ops[earlier.op].action else {
             unreachable!("only accesses are tracked");
         };
-        let missing = if earlier.block != self.block.index {
+        let are_both_atomic =
+            access.strength == Strength::Atomic && other_access.strength == Strength::Atomic;
+        let missing = if are_both_atomic {
+            "a result that depends on which comes first"
+        } else if earlier.block != self.block.index {
             "nothing to order the two blocks"
         } else if earlier.thread / LANES == self.index {
             "no `__syncwarp()` or `__syncthreads()` between"

@@ -55,7 +55,7 @@ fn each_fault_fails_its_check_at_its_line_when_emulated() {
     let mut mismatches = Vec::new();
     for (entry, check, line) in faults {
         let plugin = Wrapped { file: "faulty.cu", entry, define: "MENDED=0" };
-        let kit = Kit::new().device(DeviceKind::Emulated).no_shrink().only([check]);
+        let kit = Kit::new().device(DeviceKind::Emulated).no_shrink().only(check);
         let report = kit.generator(&plugin).unwrap();
         let result = result_on(&report, check, DeviceKind::Emulated);
         let is_in_file = result.at.file.as_ref().is_some_and(|file| file.ends_with("faulty.cu"));

@@ -57,7 +57,7 @@ fn assert_found_with(
         Fault::Unsupported => 801,
         Fault::Stray => 700,
         Fault::Misaligned => 716,
-        Fault::Race | Fault::Sync | Fault::Unset => 719,
+        Fault::Race | Fault::Sync | Fault::Unset | Fault::Suspect => 719,
         Fault::Endless => 702,
         Fault::Trap => 710,
     };

@@ -3,6 +3,8 @@
 use scrutineer_emulator::control::{Order, Settings, Unset};
 use scrutineer_emulator::engine::{Launch, Memory, Module};
 
+const BLOCK: [u32; 3] = [40, 1, 1];
+
 /// How far a text got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
@@ -18,6 +20,9 @@ pub(crate) fn exercise(text: &str) -> Reach {
     let buffer = memory.allocate(1024).expect("it is small");
     let Ok(module) = Module::load(text, &mut memory) else { return Reach::Rejected };
     let Some(Ok(kernel)) = module.kernel("test") else { return Reach::Refused };
+    if !kernel.accepts_block(BLOCK) {
+        return Reach::Refused;
+    }
 
     let len = kernel.parameters().iter().map(|place| place.end).max().unwrap_or(0);
     let parameters: Vec<u8> = buffer.to_le_bytes().into_iter().cycle().take(len).collect();
@@ -32,7 +37,7 @@ pub(crate) fn exercise(text: &str) -> Reach {
     };
     let launch = Launch {
         grid: [2, 1, 1],
-        block: [40, 1, 1],
+        block: BLOCK,
         dynamic_shared_bytes: 64,
         parameters: &parameters,
         settings: &settings,

@@ -151,3 +151,22 @@ fn each_thread_knows_its_place_in_three_dimensions() {
         Vec::from_iter((0..24 * 105).map(|index| 100 * index + index % 105 % 32))
     );
 }
+
+#[test]
+fn a_kernel_goes_on_after_printing() {
+    let declarations =
+        ".extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 values);
+        .global .b8 empty[1];";
+    let body = "cvta.global.u64 %rd0, empty;
+        {
+            .param .b64 format;
+            .param .b64 values;
+            .param .b32 count;
+            st.param.b64 [format], %rd0;
+            st.param.b64 [values], 0;
+            call.uni (count), vprintf, (format, values);
+            ld.param.b32 %r0, [count];
+        }
+        add.u32 %r0, %r0, %index;";
+    check(declarations, body, |index| index);
+}

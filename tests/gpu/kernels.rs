@@ -29,7 +29,7 @@ impl Generator for Wrapped {
         let defines = [self.define];
         // SAFETY: the faulty kernels run only on the emulator, which keeps them to their buffers.
         #[allow(unsafe_code)]
-        let code = unsafe { CudaCode::file(&path, self.entry) }.defines(&defines);
+        let code = unsafe { CudaCode::file(&path, self.entry).defines(&defines) };
         let kernel = b.cuda::<(&u64, &Whole<u32>)>(code)?;
         let args = (b.seeds()?, b.output(Channel::new("out").shape([THREADS]))?);
         let threads = Threads::per_env(THREADS).block([THREADS as u32, 1, 1]).shared_bytes(256);
@@ -38,9 +38,9 @@ impl Generator for Wrapped {
 }
 
 /// Each faulty kernel, with the check that it fails and the line to blame.
-fn faults() -> Vec<(&'static str, &'static str, usize)> {
+fn faults() -> Vec<(&'static str, &'static str, u32)> {
     let lines = include_str!("kernels/faulty.cu").lines().zip(1..);
-    let fault = |(line, number): (&'static str, usize)| {
+    let fault = |(line, number): (&'static str, u32)| {
         let (entry, check) = line.split_once("  // ")?.1.split_once(" fails ")?;
         Some((entry, check, number))
     };

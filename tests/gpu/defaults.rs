@@ -101,7 +101,9 @@ fn a_library_that_calls_the_driver_sees_the_emulator_in_its_workers() {
 #[test]
 #[ignore = "needs NVRTC, and no GPU"]
 fn a_null_write_behind_a_correct_twin_fails() {
-    let report = by_default().quick().generator(&copying_with("out = 0; out[env] = 1;")).unwrap();
+    // The compiler drops a write to null that is not volatile.
+    let null_write = copying_with("((volatile u64*)0)[env] = 1;");
+    let report = by_default().quick().generator(&null_write).unwrap();
     assert_eq!(with_status(&report, Status::Fail), ["construct", "memory.bounds"], "{report}");
     let construct = result_on(&report, "construct", EMULATED);
     assert_eq!(construct.caused_by.as_deref(), Some("memory.bounds"));

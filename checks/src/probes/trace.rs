@@ -207,8 +207,9 @@ fn calls_of_program(subject: &Subject<'_>) -> Result<Vec<HotCall>, Finding> {
     let program = &mut subject.program(first)?;
     let own = program.stream().clone();
     let other = own.device().stream()?;
+    let first_call = HotCall::watch("the first call", program, &own, Generation::REPEAT);
     let mut calls = vec![
-        HotCall::watch("the first call", program, &own, Generation::REPEAT)?,
+        first_call.map_err(|finding| with_seed(subject, first, finding))?,
         HotCall::watch("the second call", program, &other, Generation::REPEAT)?,
     ];
     let name = subject.unit().name();
@@ -220,7 +221,8 @@ fn calls_of_program(subject: &Subject<'_>) -> Result<Vec<HotCall>, Finding> {
         return Ok(calls);
     }
     reseed(program, second)?;
-    calls.push(HotCall::watch("the call after a reseed", program, &other, Generation::REPEAT)?);
+    let reseeded = HotCall::watch("the call after a reseed", program, &other, Generation::REPEAT);
+    calls.push(reseeded.map_err(|finding| with_seed(subject, second, finding))?);
     program.set_mask(&even_envs(subject.envs()))?;
     calls.push(HotCall::watch("the masked call", program, &own, Generation::ADVANCE.masked())?);
     if takes_raw_stream(&calls)
@@ -229,6 +231,14 @@ fn calls_of_program(subject: &Subject<'_>) -> Result<Vec<HotCall>, Finding> {
         calls.push(recorded);
     }
     Ok(calls)
+}
+
+/// Adds the seed and the input of the env of `batch` that `finding` names, if it names one.
+fn with_seed(subject: &Subject<'_>, batch: &Batch, finding: Finding) -> Finding {
+    match finding.at.env.filter(|&env| env < batch.envs()) {
+        Some(env) => finding.relocate(|at| at.in_env(subject.locate_env(batch, env))),
+        None => finding,
+    }
 }
 
 /// Records a generation, since only a graph shows what was done on the raw stream. If it cannot be

@@ -129,8 +129,14 @@ impl<'a> DeviceRun<'a> {
         let running = checks.iter().filter(|check| selection.runs(check.name()));
         let (lengthy, others): (Vec<&&Check<Units>>, Vec<_>) =
             running.partition(|check| check.goes_with_lengthy(self.runner.plugin()));
-        if self.device != DeviceKind::Cuda && !lengthy.is_empty() && !others.is_empty() {
-            let requests = lengthy.iter().map(|check| Request::Check(check.name().to_owned()));
+        if self.device == DeviceKind::Cuda || others.is_empty() {
+            return;
+        }
+        // On the emulator, the last check takes as long as the other lengthy ones together.
+        let is_last_alone = self.device == DeviceKind::Emulated;
+        let (first, last) = lengthy.split_at(lengthy.len().saturating_sub(is_last_alone.into()));
+        for share in [first, last].into_iter().filter(|share| !share.is_empty()) {
+            let requests = share.iter().map(|check| Request::Check(check.name().to_owned()));
             session.announce(requests.collect());
         }
     }

@@ -65,7 +65,7 @@ pub(crate) trait Session<J: Job> {
     /// Cuts short a request that is still running at `deadline`. Its answer then means nothing.
     fn give_up_at(&mut self, deadline: Instant);
 
-    /// Says that these requests will come, in this order. A second worker may begin them now.
+    /// Says that these requests will come, in this order. Another worker may begin them now.
     fn announce(&mut self, _requests: Vec<J::Request>) {}
 }
 

@@ -54,7 +54,7 @@ pub(in crate::runner) struct InWorker<'a, J: Job> {
     request_timeout: Duration,
     /// The worker that is ready for a request, or how the plugin kept it from starting.
     worker: Option<Result<Connection, Finding>>,
-    second: Option<SecondWorker<J>>,
+    helpers: Vec<Helper<J>>,
     last_duration: Duration,
     /// Where to note the files that workers load, if anybody wants to know.
     build_log: Option<BuildLog>,
@@ -63,7 +63,7 @@ pub(in crate::runner) struct InWorker<'a, J: Job> {
 }
 
 /// A worker that has been sent requests before they are asked.
-struct SecondWorker<J: Job> {
+struct Helper<J: Job> {
     connection: Connection,
     has_started: bool,
     requests: VecDeque<J::Request>,
@@ -78,7 +78,7 @@ impl<'a, J: Job> InWorker<'a, J> {
             start_timeout: timeout,
             request_timeout: timeout,
             worker: None,
-            second: None,
+            helpers: Vec::new(),
             last_duration: Duration::ZERO,
             build_log: None,
             deadline: None,
@@ -116,15 +116,17 @@ impl<'a, J: Job> InWorker<'a, J> {
         Ok(worker)
     }
 
-    /// Takes the second worker, if `request` is the next that it answers and it has started well.
-    fn take_second_worker(&mut self, request: &J::Request) -> Option<SecondWorker<J>> {
-        let mut second = self.second.take_if(|second| second.requests.front() == Some(request))?;
-        if !second.has_started {
-            self.wait_for_start(&mut second.connection).ok()?;
-            second.has_started = true;
+    /// Takes the helper whose next request is `request`, if it has started well.
+    fn take_helper(&mut self, request: &J::Request) -> Option<Helper<J>> {
+        let index =
+            self.helpers.iter().position(|helper| helper.requests.front() == Some(request))?;
+        let mut helper = self.helpers.swap_remove(index);
+        if !helper.has_started {
+            self.wait_for_start(&mut helper.connection).ok()?;
+            helper.has_started = true;
         }
-        second.requests.pop_front();
-        Some(second)
+        helper.requests.pop_front();
+        Some(helper)
     }
 
     /// Waits for the reply to `request`, which `worker` has been sent.
@@ -167,9 +169,9 @@ impl<'a, J: Job> InWorker<'a, J> {
 
 impl<J: Job> Drop for InWorker<'_, J> {
     fn drop(&mut self) {
-        // It then frees its memory while the first worker is waited for.
-        if let Some(second) = &self.second {
-            second.connection.begin_to_kill();
+        // They then free their memory while the first worker is waited for.
+        for helper in &self.helpers {
+            helper.connection.begin_to_kill();
         }
     }
 }
@@ -185,10 +187,10 @@ impl<J: Job> Session<J> for InWorker<'_, J> {
 
     fn ask(&mut self, request: J::Request) -> Result<J::Answer, JobError> {
         self.last_duration = Duration::ZERO;
-        if let Some(mut second) = self.take_second_worker(&request) {
-            let reply = self.wait_for_reply(&mut second.connection, request)?;
+        if let Some(mut helper) = self.take_helper(&request) {
+            let reply = self.wait_for_reply(&mut helper.connection, request)?;
             if !reply.has_lost_gpu {
-                self.second = Some(second);
+                self.helpers.push(helper);
             }
             return reply.answer;
         }
@@ -217,12 +219,12 @@ impl<J: Job> Session<J> for InWorker<'_, J> {
         self.deadline = Some(deadline);
     }
 
-    /// If the second worker fails to start, the first gets these requests like any others.
+    /// If the helper fails to start, the first worker gets these requests like any others.
     fn announce(&mut self, requests: Vec<J::Request>) {
         let Ok(mut connection) = self.spawn() else { return };
         if requests.iter().all(|request| connection.send(request).is_ok()) {
             let requests = requests.into();
-            self.second = Some(SecondWorker { connection, has_started: false, requests });
+            self.helpers.push(Helper { connection, has_started: false, requests });
         }
     }
 }

@@ -5,9 +5,9 @@ KERNEL(overwritten_too_soon) {
   __shared__ unsigned cells[64];
   unsigned value = draw(seeds[ENV], T);
   for (unsigned round = 0; round < 3; round++) {
-    cells[T] = value;  // overwritten_too_soon fails kernel.races
+    cells[T] = value;
     __syncthreads();
-    value += cells[63 - T] >> 1;
+    value += cells[63 - T] >> 1;  // overwritten_too_soon fails kernel.races
     if (MENDED) __syncthreads();
   }
   OUT = value;

@@ -161,7 +161,7 @@ impl Memory {
     }
 
     /// The allocation that `address` is in or has missed, with its index. It may have been freed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn near(&self, address: u64) -> Option<(usize, &Allocation)> {
         let index = match address.checked_sub(FIRST_ALLOCATION) {
             Some(offset) => (offset >> OFFSET_BITS) as usize,

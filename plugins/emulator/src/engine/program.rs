@@ -187,6 +187,9 @@ pub(super) struct Access {
     pub(super) space: Option<Space>,
     pub(super) base: Row,
     pub(super) offset: u64,
+    /// Where its space starts among generic addresses, and the bits that an address there has.
+    pub(super) space_start: u64,
+    pub(super) address_bits: u64,
     pub(super) ty: Type,
     /// The rows that are loaded or stored. An atomic operation has its result and two operands.
     pub(super) values: Vec<Row>,
@@ -216,6 +219,13 @@ pub(super) enum Strength {
 }
 
 impl Access {
+    /// The generic address that it makes of a lane's `base`.
+    #[inline(always)]
+    pub(super) fn address(&self, base: u64) -> u64 {
+        self.space_start + (base.wrapping_add(self.offset) & self.address_bits)
+    }
+
+    #[inline]
     pub(super) fn bytes(&self) -> usize {
         match self.kind {
             AccessKind::Atomic { .. } => self.ty.bytes(),
@@ -223,6 +233,7 @@ impl Access {
         }
     }
 
+    #[inline]
     pub(super) fn writes(&self) -> bool {
         !matches!(self.kind, AccessKind::Load)
     }

@@ -101,11 +101,19 @@ impl Decoder<'_> {
         strength: Strength,
     ) {
         let Place { space, base, offset } = place;
+        // Shared and local addresses wrap at 32 bits.
+        let (space_start, address_bits) = match space {
+            Some(Space::Shared) => (SHARED_BASE, u32::MAX.into()),
+            Some(Space::Local) => (LOCAL_BASE, u32::MAX.into()),
+            _ => (0, u64::MAX),
+        };
         self.emit(Action::Access(Box::new(Access {
             kind,
             space,
             base,
             offset,
+            space_start,
+            address_bits,
             ty,
             values,
             strength,

@@ -84,7 +84,16 @@ impl Block {
         let storage =
             self.storage[index].get_or_insert_with(|| grid.storage_for(self.common.index, index));
         let warp = &mut self.warps[index];
-        Turn { grid, block: &mut self.common, index, warp, storage, has_polled: false }.run()?;
+        Turn {
+            grid,
+            block: &mut self.common,
+            index,
+            warp,
+            storage,
+            has_polled: false,
+            pointers: [std::ptr::null_mut(); LANES],
+        }
+        .run()?;
         if warp.has_ended() {
             grid.spare.extend(self.storage[index].take());
             grid.fruitless_turns = 0;

@@ -3,6 +3,7 @@
 //! Lanes that are at the same operation run as a group. The group at the lowest operation runs
 //! first, and groups that meet are merged.
 
+use super::access::Pointers;
 use super::block::Common;
 use super::storage::Storage;
 use super::{Grid, Result};
@@ -83,6 +84,8 @@ pub(super) struct Turn<'t, 'a> {
     pub(super) storage: &'t mut Storage,
     /// Whether lanes have just looked for a change that another thread may have to make.
     pub(super) has_polled: bool,
+    /// Where the present access goes.
+    pub(super) pointers: Pointers,
 }
 
 impl Turn<'_, '_> {
@@ -97,11 +100,16 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    /// Runs `group` until it splits, leaves the straight path, or meets another.
+    /// Runs `group` until it splits, goes back, waits, or comes up to another.
     fn run_group(&mut self, group: Group) -> Result {
         let ops = &self.grid.kernel.ops;
         let end = self.warp.ready.last().map_or(ops.len(), |next| next.op);
-        for (index, op) in (group.op..).zip(&ops[group.op..end]) {
+        let mut next = group.op;
+        let mut steps = 0;
+        while let Some(op) = ops[..end].get(next) {
+            let index = next;
+            next += 1;
+            steps += 1;
             let registers = &mut self.storage.registers;
             let active = group.lanes & (registers.flags[op.guard as usize] ^ op.negation);
             if active == 0 {
@@ -124,15 +132,17 @@ impl Turn<'_, '_> {
                     }
                 }
                 Action::Sleep => self.has_polled = true,
+                // Most branches take the whole group a little way ahead.
+                &Action::Branch(target) if active == group.lanes && target > index => next = target,
                 action => {
-                    self.spend(index + 1 - group.op, here)?;
+                    self.spend(steps, here)?;
                     self.warp.make_ready(Group { op: index + 1, lanes: group.lanes & !active });
                     return self.leave_path(action, here);
                 }
             }
         }
-        self.warp.make_ready(Group { op: end, ..group });
-        self.spend(end - group.op, group)
+        self.warp.make_ready(Group { op: next, ..group });
+        self.spend(steps, group)
     }
 
     #[inline]

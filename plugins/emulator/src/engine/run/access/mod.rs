@@ -6,31 +6,23 @@
 mod watch;
 mod window;
 
-use std::ptr;
-
 use super::warp::{Group, Turn};
 use super::{Result, order};
 use crate::engine::memory::{LOCAL_BASE, SHARED_BASE};
-use crate::engine::parse::syntax::Space;
 use crate::engine::program::{Access, AccessKind, Strength};
 use crate::engine::registers::{LANES, Mask, Registers, Row, Width, lanes};
 use crate::engine::types::Type;
 
 /// For each active lane, where its access goes.
-type Pointers = [*mut u8; LANES];
+pub(super) type Pointers = [*mut u8; LANES];
 
 impl Turn<'_, '_> {
+    #[inline(never)]
     pub(super) fn access(&mut self, access: &Access, here: Group) -> Result {
-        let addresses = self.addresses(access);
-        let mut pointers = [ptr::null_mut(); LANES];
-        let size = access.bytes() as u64;
-        let mut window = self.window(access, here, addresses[here.first_lane()])?;
-        for lane in lanes(here.lanes) {
-            let address = addresses[lane];
-            if !window.admits(address, size) {
-                window = self.window(access, Group { lanes: 1 << lane, ..here }, address)?;
-            }
-            pointers[lane] = window.pointer(address, lane);
+        // Each lane is nearly always in the window of the first.
+        let mut left = here;
+        while left.lanes != 0 {
+            left.lanes = self.point_within_one_window(access, left)?;
         }
 
         let is_atomic = matches!(access.kind, AccessKind::Atomic { .. });
@@ -38,10 +30,46 @@ impl Turn<'_, '_> {
         let is_watched = self.grid.shadow.is_some() || self.grid.launch.settings.stops_at_marker;
         if !is_atomic && !is_watched {
             // SAFETY: each active lane's pointer is from a window that admits its access.
-            unsafe { transfer(access, &mut self.storage.registers, &pointers, here.lanes) };
+            unsafe { transfer(access, &mut self.storage.registers, &self.pointers, here.lanes) };
             return Ok(());
         }
-        if !is_atomic {
+        self.access_lane_by_lane(access, here, is_watched)
+    }
+
+    /// Sets the pointers of the lanes that are in the window of the first. Gives the other lanes.
+    #[inline(always)]
+    fn point_within_one_window(&mut self, access: &Access, group: Group) -> Result<Mask> {
+        let first = access.address(self.storage.registers.get(access.base, group.first_lane()));
+        let window = self.window(access, group, first)?;
+        let size = access.bytes() as u64;
+        let mut others = 0;
+        let mut point = |lane: usize, base: u64| {
+            let address = access.address(base);
+            self.pointers[lane] = window.pointer(address, lane);
+            if !window.admits(address, size) {
+                others |= 1 << lane;
+            }
+        };
+        let registers = &self.storage.registers;
+        if access.base.width == Width::Wide {
+            let bases = &registers.wide[access.base.index as usize].0;
+            lanes(group.lanes).for_each(|lane| point(lane, bases[lane]));
+        } else {
+            let bases = &registers.narrow[access.base.index as usize].0;
+            lanes(group.lanes).for_each(|lane| point(lane, bases[lane].into()));
+        }
+        Ok(others)
+    }
+
+    /// Makes an access that is atomic or watched, once its pointers are set.
+    #[inline(never)]
+    fn access_lane_by_lane(&mut self, access: &Access, here: Group, is_watched: bool) -> Result {
+        let pointers = self.pointers;
+        let mut addresses = [0; LANES];
+        for lane in lanes(here.lanes) {
+            addresses[lane] = access.address(self.storage.registers.get(access.base, lane));
+        }
+        if !matches!(access.kind, AccessKind::Atomic { .. }) {
             return self.watch_transfer(access, here, &addresses, &pointers);
         }
         let salt = self.block.index ^ self.block.steps_left << 20;
@@ -54,24 +82,6 @@ impl Turn<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// Each lane's generic address.
-    #[inline]
-    fn addresses(&self, access: &Access) -> [u64; LANES] {
-        // Shared and local addresses wrap at 32 bits.
-        let (start, bits) = match access.space {
-            Some(Space::Shared) => (SHARED_BASE, u32::MAX.into()),
-            Some(Space::Local) => (LOCAL_BASE, u32::MAX.into()),
-            _ => (0, u64::MAX),
-        };
-        let generic = |base: u64| start + (base.wrapping_add(access.offset) & bits);
-        let registers = &self.storage.registers;
-        let index = access.base.index as usize;
-        match access.base.width {
-            Width::Wide => std::array::from_fn(|lane| generic(registers.wide[index].0[lane])),
-            _ => std::array::from_fn(|lane| generic(registers.narrow[index].0[lane].into())),
-        }
     }
 
     /// Makes one lane's atomic operation.
@@ -126,7 +136,7 @@ unsafe fn read(pointer: *const u8, ty: Type) -> u64 {
 ///
 /// # Safety
 /// Their pointers must be valid for the access.
-#[inline]
+#[inline(always)]
 unsafe fn transfer(access: &Access, registers: &mut Registers, pointers: &Pointers, mask: Mask) {
     let ty = access.ty;
     for (index, &row) in access.values.iter().enumerate() {

@@ -35,22 +35,26 @@ pub(super) struct Window {
 }
 
 impl Window {
-    #[inline]
+    #[inline(always)]
     fn holds(&self, address: u64, size: u64) -> bool {
         address.wrapping_sub(self.start) < (self.len + 1).saturating_sub(size)
     }
 
     /// Whether an access of `size` bytes, a power of two, is within it and aligned.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admits(&self, address: u64, size: u64) -> bool {
         self.holds(address, size) && address & (size - 1) == 0
     }
 
-    #[inline]
+    /// It may be used only for an access that the window admits.
+    #[inline(always)]
     pub(super) fn pointer(&self, address: u64, lane: usize) -> *mut u8 {
-        self.data.wrapping_add((address - self.start) as usize + lane * self.lane_stride)
+        self.data
+            .wrapping_add(address.wrapping_sub(self.start) as usize)
+            .wrapping_add(lane * self.lane_stride)
     }
 
+    #[inline(always)]
     fn is_in(&self, space: Option<Space>) -> bool {
         match (space, self.owner) {
             (None, _) | (Some(Space::Global | Space::Constant), Owner::Global(_)) => true,
@@ -72,7 +76,7 @@ pub(super) fn verb(access: &Access) -> &'static str {
 
 impl Turn<'_, '_> {
     /// The window that admits the access of the first lane of `here` to `address`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn window(&mut self, access: &Access, here: Group, address: u64) -> Result<Window> {
         let near = self.window_near(address).filter(|window| window.is_in(access.space));
         match near {
@@ -82,12 +86,12 @@ impl Turn<'_, '_> {
             {
                 Ok(window)
             }
-            _ => Err(self.bad_access(access, here, address, near)),
+            _ => Err(self.bad_access(access, here, address)),
         }
     }
 
     /// The window that `address` is in or has missed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn window_near(&mut self, address: u64) -> Option<Window> {
         let kernel = self.grid.kernel;
         let window = |owner, start, len: usize, data| Window {
@@ -188,13 +192,8 @@ impl Turn<'_, '_> {
     }
 
     #[cold]
-    fn bad_access(
-        &self,
-        access: &Access,
-        here: Group,
-        address: u64,
-        near: Option<Window>,
-    ) -> Box<Finding> {
+    fn bad_access(&mut self, access: &Access, here: Group, address: u64) -> Box<Finding> {
+        let near = self.window_near(address).filter(|window| window.is_in(access.space));
         let culprit = self.culprit(here);
         let start = format!("at {}, {culprit} {}", culprit.source(), verb(access));
         let size = access.bytes();

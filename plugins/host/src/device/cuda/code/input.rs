@@ -13,11 +13,14 @@ use crate::device::CudaSource;
 
 /// The file name under which code that was given as text is compiled. It is the same for all
 /// kernels, so that those of one text share a module.
-const GIVEN_SOURCE: &str = "/scrutineer/given.cu";
+const GIVEN_SOURCE: &str = "/scrutineer/scrutineer-given.cu";
+/// Its last part, which is all that the emulator's messages have.
+const GIVEN_FILE: &str = "scrutineer-given.cu";
 
 /// Returns `text` with `<kernel>.cu` as the file name of code that was given as text.
 pub(in crate::device::cuda) fn name_given_source(text: &str, kernel: &str) -> String {
-    text.replace(GIVEN_SOURCE, &format!("{kernel}.cu"))
+    let name = format!("{kernel}.cu");
+    text.replace(GIVEN_SOURCE, &name).replace(GIVEN_FILE, &name)
 }
 
 /// A source, as it is now.

@@ -106,6 +106,21 @@ impl Registers {
     #[inline(always)]
     pub(super) fn compute<A: Lane, B: Lane, C: Lane, D: Lane>(
         &mut self,
+        rows: [Row; 4],
+        mask: Mask,
+        operation: impl Fn(A, B, C) -> D,
+    ) {
+        // With a constant mask, the compiler leaves out the blending.
+        if mask == Mask::MAX {
+            self.compute_parts(rows, Mask::MAX, operation);
+        } else {
+            self.compute_parts(rows, mask, operation);
+        }
+    }
+
+    #[inline(always)]
+    fn compute_parts<A: Lane, B: Lane, C: Lane, D: Lane>(
+        &mut self,
         [d, a, b, c]: [Row; 4],
         mask: Mask,
         operation: impl Fn(A, B, C) -> D,
@@ -199,19 +214,22 @@ impl Lane for bool {
     #[inline(always)]
     fn read(registers: &Registers, row: Row, part: usize) -> [Self; PART] {
         let flags = registers.flags[row.index as usize] >> (PART * part);
+        let unset = &INACTIVE[flags as usize % INACTIVE.len()];
         let mut values = [false; PART];
-        for (lane, value) in values.iter_mut().enumerate() {
-            *value = flags & (1 << lane) != 0;
+        for lane in 0..PART {
+            values[lane] = unset[lane] >= 0;
         }
         values
     }
 
     #[inline(always)]
     fn write(registers: &mut Registers, row: Row, part: usize, active: Mask, values: [Self; PART]) {
-        let mut flags = 0;
-        for (lane, value) in values.into_iter().enumerate() {
-            flags |= Mask::from(value) << lane;
+        let mut bytes = [0; PART];
+        for lane in 0..PART {
+            bytes[lane] = u8::from(values[lane]);
         }
+        // The product gathers the lowest bit of each byte in its highest byte.
+        let flags = (u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as Mask;
         registers.set_flags(row, active << (PART * part), flags << (PART * part));
     }
 }

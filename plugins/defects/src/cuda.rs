@@ -13,7 +13,7 @@ use crate::defect::{Defect, Needs, defect};
 
 pub(crate) const DEFECTS: &[Defect] = &[
     defect!(Generator, cuda_source_has_a_typo).needing(Needs::Nvrtc),
-    defect!(Generator, cuda_entry_is_mangled).needing(Needs::Nvrtc),
+    defect!(Generator, cuda_entry_is_misnamed).needing(Needs::Nvrtc),
     defect!(Generator, cuda_entry_takes_a_double).needing(Needs::Nvrtc),
     defect!(Generator, cuda_entry_lacks_a_parameter).needing(Needs::Nvrtc),
     defect!(Generator, twin_computes_something_else).needing(Needs::Gpu),
@@ -50,8 +50,8 @@ fn cuda_source_has_a_typo(b: &mut Builder, faulty: bool) -> Result<Instance> {
     draw_and_lift(b, faulty, "threadIdx", "threadIndex")
 }
 
-fn cuda_entry_is_mangled(b: &mut Builder, faulty: bool) -> Result<Instance> {
-    draw_and_lift(b, faulty, r#"extern "C""#, "")
+fn cuda_entry_is_misnamed(b: &mut Builder, faulty: bool) -> Result<Instance> {
+    draw_and_lift(b, faulty, "void lift", "void raise_to")
 }
 
 fn cuda_entry_takes_a_double(b: &mut Builder, faulty: bool) -> Result<Instance> {

@@ -4,6 +4,7 @@ use std::thread;
 
 use scrutineer_checks::internal::{CONSTRUCT, Coverage, CudaUse, DRIFT};
 use scrutineer_checks::{Check, Finding, FindingKind, Units, Verdict};
+use scrutineer_host::device::emulation;
 use scrutineer_host::{DeviceKind, threads};
 
 use super::device_run::{Case, Checked, DeviceRun};
@@ -150,6 +151,9 @@ impl<'a> PluginRun<'a> {
             let cuda = match can_run.then(|| find_cuda_use(session)) {
                 // The same code would only fail again.
                 Some(CudaUse::Translated) if scorer.is_blocked() => CudaUse::Nothing,
+                Some(CudaUse::Unknown) if self.is_all_translated_on_emulator()? => {
+                    CudaUse::Translated
+                }
                 found => found.unwrap_or(CudaUse::Nothing),
             };
             let placement = Placement::by_default(real_devices, cuda);
@@ -180,6 +184,15 @@ impl<'a> PluginRun<'a> {
             None => {}
         }
         Ok((placement, checked))
+    }
+
+    /// Whether a plugin that asks for its device runs only translated kernels on CUDA.
+    fn is_all_translated_on_emulator(&self) -> Result<bool, Error> {
+        if emulation::absence().is_some() {
+            return Ok(false);
+        }
+        let run = DeviceRun { device: DeviceKind::Emulated, ..self.on_cpu };
+        run.session(&[], |session| Ok(find_cuda_use(session) == CudaUse::Translated))
     }
 
     /// Calls `on_cpu`. If the plugin runs in workers, any checks on the emulator run meanwhile,

@@ -1,4 +1,4 @@
-//! Finds out on the CPU what CUDA code a plugin has.
+//! Finds out what CUDA code a plugin has.
 
 use scrutineer_host::device::{Call, Event, Kernel, Language};
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ pub enum CudaUse {
     WithoutTwin,
 }
 
-/// Builds and plays the subject, which is on the CPU.
+/// Builds and plays the subject. If the CPU cannot tell, the emulator may show that all is translated.
 pub fn cuda_use(subject: &Subject<'_>) -> Result<CudaUse, Finding> {
     if !subject.declaration().runs_on_cuda {
         return Ok(CudaUse::Nothing);
@@ -40,7 +40,7 @@ pub fn cuda_use(subject: &Subject<'_>) -> Result<CudaUse, Finding> {
     if events.iter().any(is_hand_written) {
         return Ok(CudaUse::WithTwin);
     }
-    if device.was_asked_for_kind() {
+    if device.was_asked_for_kind() && !device.kind().runs_cuda() {
         return Ok(CudaUse::Unknown);
     }
     let kernels = || launches(&events).map(|(_, launch)| launch.kernel());

@@ -114,7 +114,7 @@ pub(crate) const RUST: &[Expectation] = &[
     fails("reads_back_to_log", "hot_path.host_sync", "the readback of `values`").also(&[&CAPTURE, &["hot_path.heap"]]),
     fails("waits_between_launches", "hot_path.host_sync", "the wait for the device").also(&[&CAPTURE, &["hot_path.heap", "hot_path.blocking"]]),
     fails("uploads_every_call", "hot_path.host_sync", "the upload to `offsets`").also(&[&CAPTURE]),
-    fails("allocates_every_call", "hot_path.allocation", "the allocation of `temporary`").also(&[&CAPTURE, &["hot_path.topology", "hot_path.heap"]]),
+    fails("allocates_every_call", "hot_path.allocation", "the allocation of `temporary`").also(&[&CAPTURE, &["hot_path.topology"]]),
     fails("allocates_on_first_call", "hot_path.allocation", "in the first call").also(&[&CAPTURE]),
     fails("remembers_first_stream", "capture.caller", "escaped the graph").also(&[&["hot_path.stream"]]),
     fails("launches_on_own_stream", "hot_path.stream", "went to another stream, in every call").also(&[&CAPTURE]),

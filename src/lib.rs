@@ -61,7 +61,7 @@ pub use scrutineer_checks::{
     Status, Subject, fail, skip,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
-pub use scrutineer_sdk::{self as sdk, from_env, from_fn};
+pub use scrutineer_sdk::{self as sdk, from_env, from_fn, from_world};
 pub use target::Target;
 #[doc(hidden)]
 pub use text::printable;

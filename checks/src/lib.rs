@@ -37,7 +37,8 @@ pub use rules::Units;
 pub use subject::Subject;
 pub use subject::batch::Batch;
 pub use subject::config::Baseline;
-pub use subject::course::drive::{Drive, DrivenEnv};
+pub use subject::course::drive::{Drive, DrivenEnv, Policy};
+pub use subject::play::{Replay, ReplayError};
 pub use subject::sample::Sample;
 pub use subject::snapshot::Snapshot;
 

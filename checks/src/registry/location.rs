@@ -20,6 +20,9 @@ pub struct Location {
     /// The input file that the env had.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "path_as_text")]
     pub input: Option<PathBuf>,
+    /// The seed and the actions that led an environment there, as the option `replay` takes them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
     /// The last step that a component had taken, from 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,
@@ -116,9 +119,9 @@ impl Location {
         self
     }
 
-    /// Takes the env, the seed and the input file from `env`.
+    /// Takes the env, the seed, the input file and the actions from `env`.
     pub(crate) fn in_env(self, env: Self) -> Self {
-        Self { env: env.env, seed: env.seed, input: env.input, ..self }
+        Self { env: env.env, seed: env.seed, input: env.input, replay: env.replay, ..self }
     }
 
     pub(crate) fn at_step(self, step: Option<usize>) -> Self {

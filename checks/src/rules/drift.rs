@@ -86,7 +86,7 @@ fn steps_to_record(subject: &Subject<'_>) -> Result<Option<usize>, Finding> {
     }
     // The length of an episode depends on the actions, so the drive has those of a recording.
     let drive = by_seed_alone(subject, subject.schedule.steps, Episodes::drive)?;
-    let longest_of = |env: usize| drive.lengths[env].iter().copied().max().unwrap_or(drive.steps);
+    let longest_of = |env: usize| drive.lengths(env).iter().copied().max().unwrap_or(drive.steps);
     let longest = (0..drive.envs()).map(longest_of).max().unwrap_or(0);
     // Other seeds may have longer episodes, and the start of the next episode counts too.
     Ok(Some((2 * longest).min(drive.steps).max(MIN_STEPS)))
@@ -200,8 +200,7 @@ fn digests(subject: &Subject<'_>, seeds: &[u64], steps: Option<usize>) -> Result
         let mut digests = Digests::new();
         for seeds in seeds.chunks(max_envs) {
             // The seed picks the input too, so that a digest does not depend on the batch.
-            let samples = seeds.iter().map(|&seed| seed as u32 as usize);
-            let batch = Batch::new(seeds.iter().copied()).with_samples(samples);
+            let batch = Batch::by_seed(seeds.iter().copied());
             let snapshot = subject.generate(&batch)?;
             for (env, &seed) in seeds.iter().enumerate() {
                 digests.insert(seed, in_hexadecimal(snapshot.parts(env)));

@@ -1,7 +1,11 @@
 //! The seeds and input samples of a batch.
 
+use std::sync::Arc;
+
 use scrutineer_sdk::effective_seed;
 use serde::{Deserialize, Serialize};
+
+use super::play::{Play, Replay};
 
 const MAX_SPACED_ENVS: usize = 8;
 
@@ -10,13 +14,37 @@ const MAX_SPACED_ENVS: usize = 8;
 pub struct Batch {
     seeds: Vec<u64>,
     samples: Vec<usize>,
+    /// The actions of each env that has some of its own.
+    #[serde(default)]
+    plays: Vec<(usize, Arc<Play>)>,
 }
 
 impl Batch {
     /// An env for each seed. If the plugin has inputs, env `e` gets sample `e`, wrapping around.
     pub fn new(seeds: impl IntoIterator<Item = u64>) -> Self {
         let seeds: Vec<_> = seeds.into_iter().collect();
-        Self { samples: (0..seeds.len()).collect(), seeds }
+        Self { samples: (0..seeds.len()).collect(), seeds, plays: Vec::new() }
+    }
+
+    /// An env for each seed, whose input follows from its seed alone.
+    pub(crate) fn by_seed(seeds: impl IntoIterator<Item = u64>) -> Self {
+        let batch = Self::new(seeds);
+        batch.with_samples(batch.seeds.iter().map(|&seed| seed as u32 as usize))
+    }
+
+    /// An env for each replay, which takes its actions.
+    pub(crate) fn of_replays(replays: &[Replay]) -> Self {
+        let plays = replays.iter().map(|replay| Arc::clone(&replay.play)).enumerate().collect();
+        Self { plays, ..Self::by_seed(replays.iter().map(|replay| replay.seed)) }
+    }
+
+    /// The actions of an env, if it has some of its own.
+    pub(crate) fn play(&self, env: usize) -> Option<&Arc<Play>> {
+        self.plays.iter().find(|(owner, _)| *owner == env).map(|(_, play)| play)
+    }
+
+    pub(crate) fn has_plays(&self) -> bool {
+        !self.plays.is_empty()
     }
 
     /// `envs` envs with consecutive seeds from `first`, which wrap around.
@@ -43,6 +71,7 @@ impl Batch {
     pub(crate) fn pick(&self, envs: impl IntoIterator<Item = usize>) -> Self {
         let mut picked = Self::new([]);
         for env in envs {
+            picked.plays.extend(self.play(env).map(|play| (picked.seeds.len(), Arc::clone(play))));
             picked.seeds.push(self.seeds[env]);
             picked.samples.push(self.samples[env]);
         }
@@ -62,6 +91,8 @@ impl Batch {
 
     /// The batch with the envs of `other` after its own.
     pub(crate) fn then(mut self, other: &Self) -> Self {
+        let first = self.envs();
+        self.plays.extend(other.plays.iter().map(|(env, play)| (first + env, Arc::clone(play))));
         self.seeds.extend(&other.seeds);
         self.samples.extend(&other.samples);
         self
@@ -69,7 +100,7 @@ impl Batch {
 
     /// The batch with other input samples for its envs.
     pub(crate) fn with_samples(&self, samples: impl IntoIterator<Item = usize>) -> Self {
-        Self { seeds: self.seeds.clone(), samples: samples.into_iter().collect() }
+        Self { samples: samples.into_iter().collect(), ..self.clone() }
     }
 
     /// The batch whose seeds are those that a plugin sees for this one at `epoch`.
@@ -80,7 +111,7 @@ impl Batch {
     /// The batch whose seeds are those that a plugin sees when each env is at its own epoch.
     pub(crate) fn at_epochs(&self, epochs: impl Iterator<Item = u64>) -> Self {
         let seeds = self.seeds.iter().zip(epochs).map(|(&seed, epoch)| effective_seed(seed, epoch));
-        Self { seeds: seeds.collect(), samples: self.samples.clone() }
+        Self { seeds: seeds.collect(), samples: self.samples.clone(), plays: Vec::new() }
     }
 
     /// Up to 8 envs at even steps, the last among them.

@@ -11,6 +11,7 @@ pub(crate) mod events;
 pub(crate) mod frame_digests;
 pub(crate) mod heap_run;
 pub(crate) mod naming;
+pub(crate) mod play;
 pub(crate) mod process;
 pub(crate) mod row;
 pub(crate) mod run;

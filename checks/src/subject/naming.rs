@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use scrutineer_host::Error;
 
 use super::Subject;
 use super::batch::Batch;
+use super::play::Replay;
 use crate::registry::{Finding, Location};
 
 /// An env, with the seed and the input that decide what it gives.
@@ -14,6 +16,8 @@ pub(super) struct EnvName<'s> {
     env: usize,
     seed: Option<u64>,
     input: Option<Input<'s>>,
+    /// Its seed and actions, if a search chose them.
+    replay: Option<Replay>,
 }
 
 /// Where an env's input came from.
@@ -29,8 +33,9 @@ impl<'s> EnvName<'s> {
         let seed = batch.seeds()[env];
         let sample = batch.samples()[env].checked_rem(subject.unit.samples());
         let upstream_seed = sample.and_then(|sample| subject.upstream.seeds.get(sample).copied());
+        let replay = batch.play(env).map(|play| Replay { seed, play: Arc::clone(play) });
         if upstream_seed == Some(seed) {
-            return Self { env, seed: Some(seed), input: None };
+            return Self { env, seed: Some(seed), input: None, replay };
         }
         let input = sample.map(|sample| match (subject.unit.files().get(sample), upstream_seed) {
             (Some(file), _) => Input::File(file),
@@ -38,7 +43,7 @@ impl<'s> EnvName<'s> {
             (None, None) => Input::Sample(sample),
         });
         let seed_counts = subject.declaration().seeded || subject.is_component();
-        Self { env, seed: seed_counts.then_some(seed), input }
+        Self { env, seed: seed_counts.then_some(seed), input, replay }
     }
 
     pub(super) fn location(&self) -> Location {
@@ -46,7 +51,8 @@ impl<'s> EnvName<'s> {
             Some(Input::File(file)) => Some(file.to_owned()),
             _ => None,
         };
-        Location { env: Some(self.env), seed: self.seed, input, ..Location::default() }
+        let replay = self.replay.as_ref().map(Replay::to_string);
+        Location { env: Some(self.env), seed: self.seed, input, replay, ..Location::default() }
     }
 }
 

@@ -1,12 +1,13 @@
 //! One env's row of one channel.
 
 use std::fmt;
+use std::ops::Range;
 use std::slice::ChunksExact;
 use std::sync::Arc;
 
 use scrutineer_host::ChannelLayout;
 use scrutineer_host::device::{Documents, Value};
-use scrutineer_sdk::ScalarType;
+use scrutineer_sdk::{Element, ScalarType};
 
 use super::document::Document;
 use crate::registry::ElementIndex;
@@ -150,16 +151,41 @@ impl<'a> Row<'a> {
         if self.is_plainly_good() {
             return Ok(elements);
         }
-        let must_be_finite = layout.element.scalar().is_float() && !layout.allows_non_finite;
-        if must_be_finite && let Some(lane) = self.numbers().position(|value| !value.is_finite()) {
-            return Err(self.bad_value(lane, ""));
-        }
-        if let Some(range) = layout.range
-            && let Some(lane) = self.first_lane_outside(range)
+        self.first_bad_value(0..elements).map_or(Ok(elements), Err)
+    }
+
+    /// The first of these `elements` that is not finite, not within its range, or not whole as
+    /// declared.
+    pub(crate) fn first_bad_value(&self, elements: Range<usize>) -> Option<Fault> {
+        let layout = self.layout;
+        let lanes = elements.start * layout.element.lanes()..elements.end * layout.element.lanes();
+        let numbers = || self.numbers().enumerate().take(lanes.end).skip(lanes.start);
+        if !layout.allows_non_finite
+            && let Some((lane, _)) = numbers().find(|(_, value)| !value.is_finite())
         {
-            return Err(self.bad_value(lane, &format!(", outside its range {range:?}")));
+            return Some(self.bad_value(lane, ""));
         }
-        Ok(elements)
+        for (lane, value) in numbers() {
+            if let Some([least, greatest]) = layout.bounds(lane)
+                && (value < least || value > greatest)
+                && layout.element != bool::TYPE
+            {
+                let range = match layout.range {
+                    Some(range) => format!("{range:?}"),
+                    None => self.describe_range([least, greatest]),
+                };
+                return Some(self.bad_value(lane, &format!(", outside its range {range}")));
+            }
+            if layout.is_discrete && value.is_finite() && value.fract() != 0.0 {
+                return Some(self.bad_value(lane, ", which is no whole number"));
+            }
+        }
+        None
+    }
+
+    /// A range of this row's numbers, as in "[0.0, 1.0]".
+    pub(crate) fn describe_range(&self, range: [f64; 2]) -> String {
+        format!("{:?}", range.map(|end| Value::of_number(self.layout.element.scalar(), end)))
     }
 
     /// Whether every value is finite and within the range of every lane. It is a quick test, after
@@ -172,14 +198,11 @@ impl<'a> Row<'a> {
             least = lows.lanes().fold(least, f64::max);
             greatest = highs.lanes().fold(greatest, f64::min);
         }
+        let is_within = |(value, [low, high]): (f64, [f64; 2])| low <= value && value <= high;
+        let ranges = self.layout.lane_ranges.as_ref();
         Value::all_within(scalar, self.bytes, least, greatest)
-    }
-
-    fn first_lane_outside(&self, [least, greatest]: [Value; 2]) -> Option<usize> {
-        let bounds: Vec<_> = least.lanes().zip(greatest.lanes()).collect();
-        self.numbers()
-            .zip(bounds.iter().cycle())
-            .position(|(value, &(least, greatest))| value < least || value > greatest)
+            && ranges.is_none_or(|ranges| self.numbers().zip(ranges.cycle()).all(is_within))
+            && (!self.layout.is_discrete || self.numbers().all(|value| value.fract() == 0.0))
     }
 
     fn bad_value(&self, lane: usize, remark: &str) -> Fault {

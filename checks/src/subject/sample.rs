@@ -9,6 +9,8 @@ use super::snapshot::Snapshot;
 use crate::registry::Finding;
 
 /// What one valid env gave: a generation, or one step of a component.
+///
+/// After a step of an environment, the action that it took is read like a channel, by its name.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
     pub(crate) frame: &'a Snapshot,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ndarray::ArrayD;
 use scrutineer_host::device::Documents;
 use scrutineer_host::{ChannelLayout, Outputs, Program, Stream, Unknown};
-use scrutineer_sdk::Element;
+use scrutineer_sdk::{Element, Role, TERMINAL};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::batch::Batch;
@@ -96,6 +96,31 @@ impl Snapshot {
             earlier: Vec::new(),
             digests: None,
         }
+    }
+
+    /// A snapshot of channels that hold these bytes.
+    pub(super) fn of_bytes(layouts: &[ChannelLayout], bytes: Vec<Vec<u8>>, batch: &Batch) -> Self {
+        Self::with_layouts(layouts.iter().cloned().map(Arc::new), bytes, batch)
+    }
+
+    /// A snapshot of the same channels, which hold other bytes.
+    pub(super) fn with_bytes(&self, bytes: Vec<Vec<u8>>) -> Self {
+        let layouts = self.channels.iter().map(|channel| Arc::clone(&channel.layout));
+        Self::with_layouts(layouts, bytes, &self.batch)
+    }
+
+    fn with_layouts(
+        layouts: impl Iterator<Item = Arc<ChannelLayout>>,
+        bytes: Vec<Vec<u8>>,
+        batch: &Batch,
+    ) -> Self {
+        let channel = |(layout, bytes)| Channel { layout, bytes: Arc::new(bytes) };
+        Self { channels: layouts.zip(bytes).map(channel).collect(), ..Self::empty(batch) }
+    }
+
+    /// The actions of an environment's last step, if this frame was read just after one.
+    pub(crate) fn actions(&self) -> Option<&Self> {
+        self.moment()?.actions.as_deref()
     }
 
     /// Copies the outputs again. What has not changed since this frame is shared with it.
@@ -229,9 +254,14 @@ impl Snapshot {
         self.channels.iter().map(move |channel| self.row_in(channel, env))
     }
 
-    /// The env's row of the channel with this name.
+    /// The env's row of the channel with this name, or else of such an action.
     pub(crate) fn row(&self, channel: &str, env: usize) -> Result<Row<'_>, Finding> {
         Ok(self.row_in(self.channel(channel)?, env))
+    }
+
+    /// The env's row of the channel at this place.
+    pub(crate) fn row_at(&self, channel: usize, env: usize) -> Row<'_> {
+        self.row_in(&self.channels[channel], env)
     }
 
     fn row_in<'s>(&'s self, channel: &'s Channel, env: usize) -> Row<'s> {
@@ -241,9 +271,11 @@ impl Snapshot {
     }
 
     fn channel(&self, name: &str) -> Result<&Channel, Finding> {
-        let found = self.channels.iter().find(|channel| channel.layout.name == name);
+        let actions = self.actions().into_iter().flat_map(|actions| &actions.channels);
+        let all = self.channels.iter().chain(actions);
+        let found = all.clone().find(|channel| channel.layout.name == name);
         found.ok_or_else(|| {
-            let known = self.layouts().map(|layout| &layout.name);
+            let known = all.map(|channel| &channel.layout.name);
             Finding::Error(Unknown::new("channel", name, known).to_string())
         })
     }
@@ -289,13 +321,21 @@ impl Snapshot {
         Some((row.layout, T::decode(row.head(len).bytes)?))
     }
 
+    /// Whether any agent of an environment has just ended.
+    fn has_an_end(&self, env: usize) -> bool {
+        let is_flag =
+            |row: &Row<'_>| row.layout.name == TERMINAL || row.layout.role == Some(Role::Truncation);
+        self.rows(env).filter(is_flag).any(|row| row.bytes.iter().any(|&flag| flag != 0))
+    }
+
     /// Each channel's part of the env that the contract specifies: of a rejected env only the flag,
-    /// and past a count only declared padding.
+    /// past a count only declared padding, and a final observation only at an end.
     pub(crate) fn specified(&self, env: usize) -> impl Iterator<Item = Row<'_>> {
         let is_accepted = self.is_accepted(env);
         self.rows(env).enumerate().map(move |(field, row)| {
             let is_stale = self.moment().is_some_and(|moment| moment.is_stale(field));
-            if is_stale || (!is_accepted && !row.layout.is_validity) {
+            let is_final = matches!(row.layout.role, Some(Role::FinalOf(_)));
+            if is_stale || (is_final && !self.has_an_end(env)) || (!is_accepted && !row.layout.is_validity) {
                 return row.head(0);
             }
             if row.layout.padding.is_some() {
@@ -325,6 +365,10 @@ impl Snapshot {
                     add(&name, digest);
                 }
             }
+        }
+        // A better policy leaves the environment as it was.
+        for layout in self.layouts().filter(|layout| matches!(layout.role, Some(Role::PolicyFor(_)))) {
+            parts.remove(&layout.name);
         }
         parts
     }

@@ -1,9 +1,10 @@
 //! What a plugin declared about a channel.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use ndarray::ArrayD;
-use scrutineer_sdk::{Carry, Element, ElementType, ScalarType};
+use scrutineer_sdk::{Carry, Element, ElementType, Role, ScalarType};
 
 use crate::device::{Value, decode};
 use crate::error::require;
@@ -37,6 +38,33 @@ pub struct ChannelLayout {
     pub is_document: bool,
     /// The least and the greatest value of each lane, if they are declared.
     pub range: Option<[Value; 2]>,
+    /// A range for each lane of each element, in place of `range`.
+    pub lane_ranges: Option<LaneRanges>,
+    /// Whether its floats are whole numbers.
+    pub is_discrete: bool,
+    /// What the field is to an environment, if it says so.
+    pub role: Option<Role>,
+}
+
+/// The least and the greatest value of each lane of a row. The list repeats to fill the row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LaneRanges(Arc<[[f64; 2]]>);
+
+// No end is NaN.
+impl Eq for LaneRanges {}
+
+impl LaneRanges {
+    pub(crate) fn new(ranges: Arc<[[f64; 2]]>) -> Result<Self> {
+        for (index, [low, high]) in ranges.iter().enumerate() {
+            require!(low <= high, "range {index}, from {low} to {high}, must rise");
+        }
+        Ok(Self(ranges))
+    }
+
+    /// The range of each lane in turn, without end.
+    pub fn cycle(&self) -> impl Iterator<Item = [f64; 2]> {
+        self.0.iter().copied().cycle()
+    }
 }
 
 /// The count of a channel.
@@ -65,6 +93,9 @@ impl ChannelLayout {
             is_open: false,
             is_document: false,
             range: None,
+            lane_ranges: None,
+            is_discrete: false,
+            role: None,
         }
     }
 
@@ -82,6 +113,24 @@ impl ChannelLayout {
     /// The elements of one env.
     pub fn row_len(&self) -> usize {
         self.shape.iter().fold(1, |len, &axis| len.saturating_mul(axis))
+    }
+
+    /// The least and the greatest value that lane number `lane` of a row may have, if that is
+    /// declared or it is a flag.
+    pub fn bounds(&self, lane: usize) -> Option<[f64; 2]> {
+        if let Some(LaneRanges(ranges)) = &self.lane_ranges {
+            return Some(ranges[lane % ranges.len()]);
+        }
+        let Some(ends) = &self.range else {
+            return (self.element == bool::TYPE).then_some([0.0, 1.0]);
+        };
+        let lane_of_element = lane % self.element.lanes();
+        Some(ends.map(|end| end.lanes().nth(lane_of_element).expect("an end has every lane")))
+    }
+
+    /// Whether it holds only whole numbers.
+    pub fn is_whole(&self) -> bool {
+        self.is_discrete || !self.element.scalar().is_float()
     }
 
     /// The rows in `bytes` as an array, envs first. Read as its scalar type, a channel of vectors
@@ -159,6 +208,11 @@ impl ChannelLayout {
 
     fn validate_range(&self) -> Result<()> {
         let Some([least, greatest]) = &self.range else { return Ok(()) };
+        require!(
+            self.lane_ranges.is_none(),
+            "`{}` has one range and also one for each element: leave one out",
+            self.name
+        );
         for (low, high) in least.lanes().zip(greatest.lanes()) {
             require!(
                 (high - low).is_finite() && low <= high,

@@ -46,7 +46,7 @@ mod suggest;
 pub mod threads;
 
 pub use abi::{LoadedLibrary, load, load_library};
-pub use channel::{ChannelLayout, Count};
+pub use channel::{ChannelLayout, Count, LaneRanges};
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
 pub use error::{Error, PluginFailure, Result, SourceProblem};
 #[doc(hidden)]

@@ -98,6 +98,10 @@ pub(crate) fn require_well_formed(param: &Param) -> Result<()> {
     }
     let can_size = param.kind == ParamKind::Int && !param.dynamic;
     require!(can_size || !param.is_capacity, "the capacity `{name}` must be a static whole number");
+    require!(
+        can_size || !param.is_step_limit,
+        "the step limit `{name}` must be a static whole number"
+    );
     check_value(param, param.default)
         .map_err(|cause| Error::Invalid(format!("bad default: {cause}")))
 }

@@ -6,6 +6,7 @@ mod progress;
 
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
+use std::sync::OnceLock;
 
 use scopeguard::{defer, guard};
 use serde::{Deserialize, Serialize};
@@ -183,7 +184,20 @@ pub fn within<T>(situation: &dyn Display, body: impl FnOnce() -> T) -> T {
     body()
 }
 
-/// Runs `code` as if it were a plugin's, so that a probe can test itself.
+static IS_HEAP_GUARDED: OnceLock<fn() -> bool> = OnceLock::new();
+
+/// Gives the host a way to ask whether each heap block of this thread's plugin code is watched.
+pub fn ask_about_heap_with(is_guarded: fn() -> bool) {
+    IS_HEAP_GUARDED.get_or_init(|| is_guarded);
+}
+
+/// Whether somebody watches the ends of each heap block that plugin code makes on this thread.
+pub(crate) fn is_heap_guarded() -> bool {
+    IS_HEAP_GUARDED.get().is_some_and(|is_guarded| is_guarded())
+}
+
+/// Runs `code` as a plugin's cold code, within code that has been named already or that a probe
+/// runs to test itself.
 pub fn as_plugin<T>(code: impl FnOnce() -> T) -> T {
     with_phase(Some(Phase::Cold), code)
 }

@@ -3,6 +3,7 @@
 //! Plugin authors need only [`export!`](crate::export). The rest is for hosts; `scrutineer.h` is
 //! generated from it.
 
+pub use crate::adapt::{EpisodeRules, RawEnv};
 pub use crate::error::{FailedThread, Failure, SourceLine};
 pub use crate::ffi::panic_message;
 pub use crate::lower::{Exported, Lowered, entry};

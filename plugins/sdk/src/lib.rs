@@ -58,16 +58,19 @@ mod lower;
 
 pub mod abi;
 
-pub use adapt::{Adapted, Environment, Envs, Spaces, Transition, from_env};
+pub use adapt::{
+    Adapted, EnvBuilder, EnvIo, Environment, Envs, Part, Spaces, Transition, World, Worlds,
+    from_env, from_world,
+};
 #[cfg(feature = "serde")]
 pub use adapt::{Function, from_fn};
 pub use calls::{Builder, Context, Device, Graph, InputRows, Loop, Owned, Stream};
 pub use data::{
-    Buffer, Carry, Channel, ChannelInfo, Element, ElementType, Scalar, ScalarType, Vec2, Vec3,
+    Buffer, Carry, Channel, ChannelInfo, Element, ElementType, Role, Scalar, ScalarType, Vec2, Vec3,
     vec2, vec3,
 };
 pub use declaration::{
-    CaptureClass, Declaration, GENERATION, Kind, Param, ParamKind, ParamValue, Place, Reads,
+    CaptureClass, Declaration, GENERATION, Kind, Param, ParamKind, ParamValue, Place, Reads, Resets,
     TERMINAL, Tolerance,
 };
 pub use error::{Error, Result};

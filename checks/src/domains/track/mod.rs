@@ -34,10 +34,11 @@ pub fn checks() -> Vec<Check<Units>> {
 
 /// Drives a body along a source that is a track or has gates, and leaves any other source alone.
 pub fn drive() -> Drive {
-    Drive::new(|env| {
+    let drive = Drive::new(|env| {
         drive::along_the_course(env);
         Ok(())
-    })
+    });
+    drive.only_with_source()
 }
 
 /// Fails unless the subject writes `channel`. A stage that runs after a slot need not rewrite what

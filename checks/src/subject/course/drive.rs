@@ -9,10 +9,12 @@ use rand_chacha::ChaCha8Rng;
 use scrutineer_host::device::Value;
 use scrutineer_host::{ChannelLayout, Course, Unknown};
 use scrutineer_sdk::abi::panic_message;
-use scrutineer_sdk::{Element, ScalarType, salt};
+use scrutineer_sdk::{Element, salt};
 
+use super::actions::drawable_ranges;
 use crate::registry::Finding;
 use crate::subject::row::shape_with_lanes;
+use crate::subject::sample::Sample;
 use crate::subject::snapshot::Snapshot;
 
 /// One in this many drawn values is an end of its range.
@@ -20,28 +22,66 @@ const ODDS_OF_AN_END: u32 = 16;
 
 type Body = dyn Fn(&mut DrivenEnv<'_>) -> Result<(), Finding> + Send + Sync;
 
+type PolicyBody = dyn Fn(&Sample<'_>, &mut DrivenEnv<'_>) -> Result<(), Finding> + Send + Sync;
+
 /// Writes one env's inputs for one step. The kit drives those that it leaves alone.
 #[derive(Clone)]
-pub struct Drive(Arc<Body>);
+pub struct Drive {
+    body: Arc<Body>,
+    /// Whether it writes nothing for a component that has no producer.
+    pub(super) needs_source: bool,
+}
 
 impl Drive {
     /// `drive` is called once for each env and step, in no fixed order.
     pub fn new(
         drive: impl Fn(&mut DrivenEnv<'_>) -> Result<(), Finding> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(drive))
+        Self { body: Arc::new(drive), needs_source: false }
+    }
+
+    /// Says that it writes nothing for a component that has no producer, so it need not be called.
+    pub fn only_with_source(self) -> Self {
+        Self { needs_source: true, ..self }
     }
 
     pub(super) fn call(&self, env: &mut DrivenEnv<'_>) -> Result<(), Finding> {
-        match panic::catch_unwind(AssertUnwindSafe(|| (self.0)(env))) {
-            Ok(outcome) => outcome,
-            Err(panic) => {
-                let message = panic_message(&*panic);
-                let finding = misuse(format!("a panic at step {}: {message}", env.step()));
-                Err(finding.relocate(|at| at.at_step(Some(env.step()))))
-            }
-        }
+        catching_panics(env, |env| (self.body)(env))
     }
+}
+
+/// Plays an environment well, so that the kit's search gets further.
+#[derive(Clone)]
+pub struct Policy(Arc<PolicyBody>);
+
+impl Policy {
+    /// `policy` is given what an env last showed, and writes its next actions.
+    pub fn new(
+        policy: impl Fn(&Sample<'_>, &mut DrivenEnv<'_>) -> Result<(), Finding> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(policy))
+    }
+
+    pub(super) fn call(&self, seen: &Sample<'_>, env: &mut DrivenEnv<'_>) -> Result<(), Finding> {
+        catching_panics(env, |env| (self.0)(seen, env))
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Policy").finish_non_exhaustive()
+    }
+}
+
+fn catching_panics(
+    env: &mut DrivenEnv<'_>,
+    write: impl FnOnce(&mut DrivenEnv<'_>) -> Result<(), Finding>,
+) -> Result<(), Finding> {
+    panic::catch_unwind(AssertUnwindSafe(|| write(env))).unwrap_or_else(|panic| {
+        let message = panic_message(&*panic);
+        let finding = misuse(format!("a panic at step {}: {message}", env.step()));
+        Err(finding.relocate(|at| at.at_step(Some(env.step()))))
+    })
 }
 
 impl fmt::Debug for Drive {
@@ -166,6 +206,11 @@ impl<'a> DrivenEnv<'a> {
         Ok(&mut self.inputs[index])
     }
 
+    /// The row of each input, if a drive has written it.
+    pub(super) fn written_rows(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        self.inputs.iter().map(|input| input.row.as_deref())
+    }
+
     /// The row of each input. One that no drive wrote is drawn from its range, or else is its
     /// default.
     pub(super) fn into_rows(self, course: &Course) -> Result<Vec<Vec<u8>>, Finding> {
@@ -196,29 +241,23 @@ impl Turn {
 
     /// A random row for an input that is of flags or has a range.
     fn draw_row(&self, layout: &ChannelLayout) -> Option<Vec<u8>> {
-        let scalar = layout.element.scalar();
-        let [least, greatest] = match layout.range {
-            Some(range) => range,
-            None if scalar == ScalarType::Bool => [Value::of(false), Value::of(true)],
-            None => return None,
-        };
+        let ranges = drawable_ranges(layout)?;
         let mut rng = self.rng(&layout.name);
         let mut bytes = Vec::new();
-        for _ in 0..layout.row_len() {
-            let bounds = least.lanes().zip(greatest.lanes());
-            let lanes = bounds.map(|(least, greatest)| draw(&mut rng, scalar, least, greatest));
-            bytes.extend(Value::from_lanes(layout.element, lanes).bytes());
+        for [least, greatest] in ranges {
+            let number = draw(&mut rng, layout.is_whole(), least, greatest);
+            bytes.extend(Value::of_number(layout.element.scalar(), number).bytes());
         }
         Some(bytes)
     }
 }
 
 /// A random number from `least` to `greatest`, which is now and then one of the two.
-fn draw(rng: &mut ChaCha8Rng, scalar: ScalarType, least: f64, greatest: f64) -> f64 {
+fn draw(rng: &mut ChaCha8Rng, is_whole: bool, least: f64, greatest: f64) -> f64 {
     match rng.random_range(0..2 * ODDS_OF_AN_END) {
         0 => least,
         1 => greatest,
-        _ if scalar.is_float() => least + (greatest - least) * rng.random::<f64>(),
+        _ if !is_whole => least + (greatest - least) * rng.random::<f64>(),
         _ => (least + (greatest - least + 1.0) * rng.random::<f64>()).floor().min(greatest),
     }
 }

@@ -4,11 +4,12 @@ use parking_lot::Mutex;
 use scrutineer_host::{ChannelLayout, Course, Pipeline, Unit};
 use scrutineer_sdk::Kind;
 
-use super::drive::{Drive, DrivenEnv, Turn};
+use super::drive::{Drive, DrivenEnv, Policy, Turn};
 use super::inputs::KnownInputs;
 use super::schedule::DEFAULT_STEPS;
 use crate::registry::Finding;
 use crate::subject::batch::Batch;
+use crate::subject::play::Replay;
 use crate::subject::snapshot::Snapshot;
 
 /// What a component is checked on.
@@ -22,6 +23,10 @@ pub struct Surroundings<'a> {
     pub drives: Vec<Drive>,
     /// The steps of a run, at least 4. For an environment, the most.
     pub steps: Option<usize>,
+    /// What helps the search of an environment.
+    pub policy: Option<Policy>,
+    /// What an environment is taken through in place of a search.
+    pub replay: Option<Replay>,
 }
 
 impl Surroundings<'_> {
@@ -37,13 +42,21 @@ pub(crate) struct ComponentFixture<'a> {
     pub(crate) components: Vec<Unit<'a>>,
     drives: Vec<Drive>,
     known_inputs: Mutex<KnownInputs>,
+    pub(crate) policy: Option<Policy>,
+    pub(crate) replay: Option<Replay>,
 }
 
 impl<'a> ComponentFixture<'a> {
     pub(crate) fn new(recording: Snapshot, surroundings: Surroundings<'a>) -> Self {
-        let mut components = surroundings.units;
+        let Surroundings { units: mut components, mut drives, policy, replay, .. } = surroundings;
         components.retain(|unit| unit.declaration().kind == Kind::Component);
-        Self { recording, components, drives: surroundings.drives, known_inputs: Mutex::default() }
+        let has_source = recording.layouts().next().is_some();
+        drives.retain(|drive| has_source || !drive.needs_source);
+        Self { recording, components, drives, known_inputs: Mutex::default(), policy, replay }
+    }
+
+    pub(super) fn has_drives(&self) -> bool {
+        !self.drives.is_empty()
     }
 
     /// The recorded env that stands for `sample` at `epoch`. A regeneration moves to the other
@@ -59,33 +72,37 @@ impl<'a> ComponentFixture<'a> {
         batch.at_epoch(1).with_samples(samples)
     }
 
-    /// Appends one env's row of each of the course's `inputs` to the bytes of that input.
-    pub(super) fn append_rows(
+    /// Gives `take` one env's row of each of the course's `inputs`, with the input's place and
+    /// whether a drive wrote the row.
+    pub(super) fn each_row(
         &self,
         turn: Turn,
         course: &Course,
         inputs: &[ChannelLayout],
-        bytes_of_inputs: &mut [Vec<u8>],
+        mut take: impl FnMut(usize, &[u8], bool),
     ) -> Result<(), Finding> {
-        let len = inputs.iter().map(row_bytes).sum();
-        let mut append = |mut rows: &[u8]| {
-            for (layout, bytes) in inputs.iter().zip(&mut *bytes_of_inputs) {
+        // What is remembered is a byte for each input that says whether it is driven, then the rows.
+        let len = inputs.len() + inputs.iter().map(row_bytes).sum::<usize>();
+        let mut take_all = |remembered: &[u8]| {
+            let (are_driven, mut rows) = remembered.split_at(inputs.len());
+            for (input, layout) in inputs.iter().enumerate() {
                 let (row, rest) = rows.split_at(row_bytes(layout));
-                bytes.extend_from_slice(row);
+                take(input, row, are_driven[input] != 0);
                 rows = rest;
             }
         };
         if let Some(known) = self.known_inputs.lock().get(turn, len) {
-            append(known);
+            take_all(known);
             return Ok(());
         }
         let mut env = DrivenEnv::new(turn, &self.recording, inputs);
         for drive in &self.drives {
             drive.call(&mut env)?;
         }
-        let rows = env.into_rows(course)?.concat();
-        self.known_inputs.lock().insert(turn, &rows);
-        append(&rows);
+        let mut remembered: Vec<u8> = env.written_rows().map(|row| row.is_some().into()).collect();
+        remembered.extend(env.into_rows(course)?.concat());
+        self.known_inputs.lock().insert(turn, &remembered);
+        take_all(&remembered);
         Ok(())
     }
 }

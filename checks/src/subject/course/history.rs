@@ -1,7 +1,10 @@
 //! The calls that a component has been taken through, and how a message lists them.
 
+use std::sync::Arc;
+
 use super::script::Move;
 use crate::registry::Finding;
+use crate::subject::snapshot::Snapshot;
 
 const MAX_ENVS_SHOWN: usize = 8;
 const MAX_CALLS_SHOWN: usize = 12;
@@ -14,6 +17,8 @@ pub(crate) struct Moment {
     pub(crate) has_valid_source: Vec<bool>,
     /// For each field, whether it is an alias that no step has just brought up to date.
     pub(super) stale_fields: Vec<bool>,
+    /// The actions of an environment's last step.
+    pub(in crate::subject) actions: Option<Arc<Snapshot>>,
 }
 
 impl Moment {
@@ -131,6 +136,8 @@ fn describe_before_step(action: &Move, is_first: bool) -> Option<String> {
         Move::Start => "on_generate and reset of all envs".to_owned(),
         Move::Set(name, value) => format!("set `{name}` to {value}"),
         Move::Reset(mask) => format!("reset of {}", describe_mask(mask)),
+        Move::Save(mask) => format!("save {}", describe_mask(mask)),
+        Move::Restore(mask) => format!("restore {}", describe_mask(mask)),
         Move::Regenerate(mask) | Move::Cycle(mask, _) => {
             format!("regenerate {}", describe_mask(mask))
         }

@@ -26,7 +26,7 @@ struct Steps {
     is_known: Vec<bool>,
 }
 
-/// The inputs so far. Those of one turn are the env's row of each input, one after the other.
+/// The inputs so far, as the same number of bytes for each turn.
 #[derive(Default)]
 pub(super) struct KnownInputs(HashMap<Key, Steps>);
 

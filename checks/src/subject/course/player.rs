@@ -1,6 +1,7 @@
 //! Takes one instance of a component through scripts.
 
 use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
 
 use scrutineer_host::device::Event;
 use scrutineer_host::{
@@ -14,6 +15,7 @@ use super::history::{History, Moment};
 use super::recorder::Recorder;
 use super::script::{Move, Script};
 use super::source::{Source, SourceVariant};
+use super::step_inputs::EnvContract;
 use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -58,18 +60,25 @@ impl AttachError {
 
 /// One instance of a component on its course.
 pub(crate) struct Player<'s> {
-    subject: &'s Subject<'s>,
+    pub(super) subject: &'s Subject<'s>,
     /// A graph for each kind of move, once they are recorded. They are dropped before the course.
     graphs: Vec<(Discriminant<Move>, Graph)>,
     pub(crate) course: Course,
     source: Source,
     /// Where the moves are enqueued.
     pub(crate) stream: Stream,
-    batch: Batch,
-    epochs: Vec<u64>,
+    pub(super) batch: Batch,
+    pub(super) epochs: Vec<u64>,
     has_valid_source: Vec<bool>,
-    input_layouts: Vec<ChannelLayout>,
-    input_buffers: Vec<Buffer>,
+    pub(super) input_layouts: Vec<ChannelLayout>,
+    pub(super) input_buffers: Vec<Buffer>,
+    /// It is set for an environment whose fields fit their roles.
+    pub(super) contract: Option<Arc<EnvContract>>,
+    /// For each env of an environment, the action of its next step. If that is empty or missing,
+    /// the env takes that of its play, or else a random one.
+    pub(crate) chosen: Vec<Vec<f64>>,
+    /// The actions of an environment's last step.
+    pub(super) last_actions: Option<Arc<Snapshot>>,
     history: History,
     /// Changes all envs' rows of an input before a step.
     pub(crate) tamper: Option<Tamper<'s>>,
@@ -125,10 +134,17 @@ impl<'s> Player<'s> {
             has_valid_source,
             input_layouts: Vec::new(),
             input_buffers: Vec::new(),
+            contract: None,
+            chosen: Vec::new(),
+            last_actions: None,
             history: History::default(),
             tamper: None,
         };
         player.bind_new_buffers()?;
+        if subject.declaration().is_environment {
+            // `env.episodes` reports a field that does not fit its role.
+            player.contract = player.contract().ok();
+        }
         Ok(player)
     }
 
@@ -198,15 +214,20 @@ impl<'s> Player<'s> {
             if !is_read {
                 continue;
             }
-            let frame = match recorder.latest() {
-                Some(latest) => latest.next_frame(self.result()?, &self.stream)?,
-                None => Snapshot::of(self.result()?, &self.stream, &self.batch)?,
-            };
-            let frame = frame.with_moment(self.moment()?);
+            let frame = self.read(recorder.latest())?;
             judge(&frame)?;
             recorder.push(frame);
         }
         Ok(())
+    }
+
+    /// Reads the result. What has not changed since an `earlier` frame is shared with that.
+    pub(crate) fn read(&self, earlier: Option<&Snapshot>) -> Result<Snapshot, Finding> {
+        let frame = match earlier {
+            Some(earlier) => earlier.next_frame(self.result()?, &self.stream)?,
+            None => Snapshot::of(self.result()?, &self.stream, &self.batch)?,
+        };
+        Ok(frame.with_moment(self.moment()?))
     }
 
     fn moment(&self) -> Result<Moment, Finding> {
@@ -216,6 +237,7 @@ impl<'s> Player<'s> {
             history: self.history.clone(),
             has_valid_source: self.has_valid_source.clone(),
             stale_fields: self.result()?.iter().map(|(_, buffer)| is_stale(buffer)).collect(),
+            actions: self.last_actions.clone().filter(|_| has_just_stepped),
         })
     }
 
@@ -276,6 +298,9 @@ impl<'s> Player<'s> {
     /// Uploads the mask, the source and the inputs of a move.
     fn prepare(&mut self, action: &Move) -> Result<(), Finding> {
         let envs = self.batch.envs();
+        if action.step().is_some() {
+            self.reset_ended_envs()?;
+        }
         let epochs_before = self.epochs.clone();
         match action {
             Move::Start => {
@@ -287,7 +312,9 @@ impl<'s> Player<'s> {
                 self.course.set_param(self.name(), name, &vec![*value; envs])?;
             }
             Move::Step(_) => {}
-            Move::Reset(mask) => self.course.set_mask(mask)?,
+            Move::Reset(mask) | Move::Save(mask) | Move::Restore(mask) => {
+                self.course.set_mask(mask)?;
+            }
             Move::Regenerate(mask) | Move::RegenerateWithoutReset(mask) | Move::Cycle(mask, _) => {
                 self.course.set_mask(mask)?;
                 for (epoch, &is_selected) in self.epochs.iter_mut().zip(mask) {
@@ -312,23 +339,7 @@ impl<'s> Player<'s> {
         Ok(())
     }
 
-    fn upload_inputs(&self, step: usize) -> Result<(), Finding> {
-        let fixture = &self.subject.upstream.fixture;
-        let mut bytes_of_inputs = vec![Vec::new(); self.input_buffers.len()];
-        for env in 0..self.batch.envs() {
-            let turn = self.turn(env, step);
-            fixture.append_rows(turn, &self.course, &self.input_layouts, &mut bytes_of_inputs)?;
-        }
-        for (input, mut bytes) in bytes_of_inputs.into_iter().enumerate() {
-            if let Some(tamper) = &self.tamper {
-                tamper(&self.input_layouts[input], &mut bytes);
-            }
-            self.course.stream().upload_bytes(&self.input_buffers[input], &bytes)?;
-        }
-        Ok(())
-    }
-
-    fn turn(&self, env: usize, step: usize) -> Turn {
+    pub(super) fn turn(&self, env: usize, step: usize) -> Turn {
         let epoch = self.epochs[env];
         let seed = if self.subject.schedule.is_driven_alike {
             0
@@ -351,6 +362,8 @@ impl<'s> Player<'s> {
             Move::Set(..) => Ok(()),
             Move::Step(_) => course.enqueue(stream, Action::Step),
             Move::Reset(_) => course.enqueue(stream, Action::Reset),
+            Move::Save(_) => course.enqueue(stream, Action::Save),
+            Move::Restore(_) => course.enqueue(stream, Action::Restore),
             Move::Regenerate(_) => course.enqueue(stream, Action::Regenerate),
             Move::RegenerateWithoutReset(_) => {
                 course.producer_mut().enqueue(stream, Generation::ADVANCE.masked())?;

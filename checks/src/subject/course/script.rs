@@ -21,6 +21,8 @@ pub(crate) enum Move {
     Regenerate(Mask),
     /// The producer generates and `on_generate` is called, but the subject alone is not reset.
     RegenerateWithoutReset(Mask),
+    Save(Mask),
+    Restore(Mask),
     /// A regeneration and a step, as the one graph of a training loop has them.
     Cycle(Mask, usize),
 }

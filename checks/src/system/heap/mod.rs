@@ -45,6 +45,7 @@ fn current_watch() -> usize {
 /// Watches the plugin code that this thread runs during `body`. It gets no guard pages, so any
 /// program may do this.
 pub(crate) fn watch_thread<T>(plan: &Plan, body: impl FnOnce() -> T) -> (T, Seen) {
+    scope::ask_about_heap_with(allocator::watches_every_block);
     let id = with_table(|table| table.open(plan.without_guards()));
     defer! { with_table(|table| table.close(id)) }
     let result = with_value(&THREAD_WATCH, id, || scope::naming(body));
@@ -54,6 +55,7 @@ pub(crate) fn watch_thread<T>(plan: &Plan, body: impl FnOnce() -> T) -> (T, Seen
 /// Watches plugin code on all threads from now on, in place of any earlier such watch. Guard pages
 /// take over the process's faults for good, so only a worker may do this.
 pub(crate) fn watch_process(plan: &Plan) {
+    scope::ask_about_heap_with(allocator::watches_every_block);
     if plan.guard.is_some() {
         pages::handle_faults_for_good(open_guard_at);
     }

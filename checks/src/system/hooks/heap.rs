@@ -18,8 +18,6 @@ use crate::system::{ledger, other_threads, with_value};
 
 /// The size of a page on x86-64 Linux.
 const PAGE_BYTES: usize = 4096;
-/// The option of `mallopt` by which `scrutineer.h` asks, and the answer that means yes.
-const IS_HEAP_GUARDED: c_int = 0x53_43_52;
 
 /// The functions that every allocator has. The hooks build the others from these, since the C
 /// library would stand in for one that a preloaded allocator lacks, as jemalloc does `pvalloc`.
@@ -222,17 +220,6 @@ unsafe extern "C" fn malloc_usable_size(block: *mut c_void) -> usize {
     let Some(allocator) = Allocator::get() else { return 0 };
     // SAFETY: the caller gives null or a live block.
     watched::size_of(block).unwrap_or_else(|| unsafe { (allocator.usable_size)(block) })
-}
-
-/// Also tells `scrutineer.h` whether an environment's buffers can do without margins of their own.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mallopt(option: c_int, value: c_int) -> c_int {
-    if option == IS_HEAP_GUARDED {
-        return if watched::watches_every_block() { IS_HEAP_GUARDED } else { 0 };
-    }
-    type Real = unsafe extern "C" fn(c_int, c_int) -> c_int;
-    // SAFETY: the C library defines the function with this type, and it takes plain values.
-    unsafe { next_function::<Real>(c"mallopt")(option, value) }
 }
 
 /// Whether a call of `malloc` is noted. It is not where a tool such as Valgrind replaces the hook.

@@ -1,7 +1,7 @@
 //! Reads a plugin's declaration from the ABI.
 
 use scrutineer_sdk::abi::*;
-use scrutineer_sdk::{CaptureClass, Declaration, Kind, Param, ParamKind, Reads};
+use scrutineer_sdk::{CaptureClass, Declaration, Kind, Param, ParamKind, Reads, Resets};
 
 use super::read;
 use crate::error::require;
@@ -24,7 +24,7 @@ const PLUGIN_FLAGS: u32 = SCR_UNSEEDED
     | SCR_STATEFUL
     | SCR_ANY_TOPOLOGY
     | SCR_ENVIRONMENT;
-const PARAM_FLAGS: u32 = SCR_DYNAMIC | SCR_HAS_MIN | SCR_HAS_MAX | SCR_CAPACITY;
+const PARAM_FLAGS: u32 = SCR_DYNAMIC | SCR_HAS_MIN | SCR_HAS_MAX | SCR_CAPACITY | SCR_STEP_LIMIT;
 
 /// # Safety
 /// The pointers of `raw` must be null or lead to what the ABI says.
@@ -51,6 +51,7 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
     declaration.seed_bits = if raw.seed_bits == 0 { u64::BITS } else { raw.seed_bits };
     declaration.max_steps = (raw.max_steps > 0).then_some(raw.max_steps);
     declaration = declaration.distinct_outputs(raw.distinct_outputs);
+    declaration.resets = resets(raw.resets)?;
     declaration = with_flags(declaration, raw.flags);
     require!(declaration.runs_on_cpu || declaration.runs_on_cuda, "it runs on no device");
 
@@ -65,11 +66,16 @@ unsafe fn named_plugin(name: &str, raw: &ScrPlugin) -> Result<Declaration> {
         declaration.reads.optional = read::names(raw.optional, MAX_NAMES, "field")?;
         declaration.summary = read::text(raw.summary).unwrap_or_default();
         declaration.file_extension = read::text(raw.file_extension);
-        declaration.params = params(raw)?;
+        declaration.params = params(raw.params, raw.param_count)?;
     }
 
     let can_read = declaration.file_extension.is_none() || raw.read_inputs.is_some();
     require!(can_read, "it has a `file_extension`, but its `read_inputs` is null");
+    let has_step_limit = declaration.params.iter().any(|param| param.is_step_limit);
+    require!(
+        declaration.is_environment || (declaration.resets.is_none() && !has_step_limit),
+        "it declares `resets` or a step limit, as only an environment may"
+    );
     if kind == Kind::Component {
         require_fit_for_a_component(&declaration)?;
     } else {
@@ -87,6 +93,13 @@ fn plugin_kind(code: u32) -> Result<Kind> {
             "its kind {code} is unknown: use SCR_GENERATOR, SCR_STAGE or SCR_COMPONENT"
         ))),
     }
+}
+
+/// The way of resetting that `code` names, or `None` for 0.
+pub(super) fn resets(code: u32) -> Result<Option<Resets>> {
+    let resets = Resets::from_code(code);
+    require!(resets.is_some() || code == 0, "{code} is no `resets`: use one such as SCR_SAME_STEP");
+    Ok(resets)
 }
 
 fn require_usable_tolerance(absolute: f64, relative: f64) -> Result<()> {
@@ -164,14 +177,14 @@ fn require_fit_for_a_component(plugin: &Declaration) -> Result<()> {
 }
 
 /// # Safety
-/// The parameters of `plugin` must keep the rules of the ABI.
-unsafe fn params(plugin: &ScrPlugin) -> Result<Vec<Param>> {
-    let mut next = plugin.params;
+/// `first` must lead to `count` parameters that keep the rules of the ABI.
+pub(super) unsafe fn params(first: *const ScrParam, count: usize) -> Result<Vec<Param>> {
+    let mut next = first;
     // Each record has a size of its own, so this checks only the pointer and the count.
     // SAFETY: passed on from the caller, and each record has at least one byte.
-    unsafe { read::array(next.cast::<u8>(), plugin.param_count, MAX_PARAMS, "parameters") }?;
+    unsafe { read::array(next.cast::<u8>(), count, MAX_PARAMS, "parameters") }?;
     let mut params: Vec<Param> = Vec::new();
-    for _ in 0..plugin.param_count {
+    for _ in 0..count {
         // SAFETY: passed on from the caller. `read::sized` vets the size before it is used.
         let param = unsafe {
             let raw = read::sized(next, "ScrParam")?;
@@ -209,6 +222,7 @@ unsafe fn param(raw: &ScrParam) -> Result<Param> {
     let mut param = Param::new(name, kind, raw.default_value).doc(doc);
     param.dynamic = raw.flags & SCR_DYNAMIC != 0;
     param.is_capacity = raw.flags & SCR_CAPACITY != 0;
+    param.is_step_limit = raw.flags & SCR_STEP_LIMIT != 0;
     param.min = (raw.flags & SCR_HAS_MIN != 0).then_some(raw.min);
     param.max = (raw.flags & SCR_HAS_MAX != 0).then_some(raw.max);
     require_well_formed(&param)?;

@@ -14,6 +14,7 @@ use scrutineer_sdk::{
 };
 
 use super::channel::MAX_RANK;
+use super::env::EnvPlugin;
 use super::instance_state::InstanceState;
 use super::raw_instance::RawInstance;
 use super::table::HOST;
@@ -22,8 +23,9 @@ use crate::inputs::Input;
 use crate::scope::{self, Method, Phase};
 use crate::{Error, Result, Stream};
 
-/// The size of an `ScrPlugin` that ends before `distinct_outputs`, as the first of ABI version 1 did.
-const MIN_PLUGIN_SIZE: usize = offset_of!(ScrPlugin, distinct_outputs);
+/// The sizes that an `ScrPlugin` of ABI version 1 had before it grew.
+const EARLIER_SIZES: [usize; 2] =
+    [offset_of!(ScrPlugin, distinct_outputs), offset_of!(ScrPlugin, resets)];
 
 /// A plugin that is called through the C ABI, such as one from [`load`](super::load).
 #[derive(Clone)]
@@ -44,10 +46,16 @@ impl<'a> Foreign<'a> {
     /// `raw` must be null or a plugin that keeps the rules of the ABI for `'a`.
     pub(super) unsafe fn from_raw(raw: *const ScrPlugin) -> Result<Self> {
         // SAFETY: passed on from the caller, and zero is a value of every field.
-        unsafe {
-            let raw = read::sized_since(raw, &[MIN_PLUGIN_SIZE], "ScrPlugin")?;
-            Ok(Self { raw, declaration: Arc::new(declaration::plugin(&raw)?), _linked: None })
+        let raw = unsafe { read::sized_since(raw, &EARLIER_SIZES, "ScrPlugin") }?;
+        if raw.flags & SCR_FROM_ENV != 0 {
+            // SAFETY: passed on from the caller.
+            let plugin = unsafe { EnvPlugin::read(&raw) }?;
+            // A library is never unloaded.
+            return Self::link(Plugin::Component(Box::leak(Box::new(plugin))));
         }
+        // SAFETY: passed on from the caller.
+        let declaration = Arc::new(unsafe { declaration::plugin(&raw) }?);
+        Ok(Self { raw, declaration, _linked: None })
     }
 
     /// Puts a linked value on the path that a loaded one takes.

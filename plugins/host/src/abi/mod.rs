@@ -4,6 +4,7 @@ mod buffers;
 mod channel;
 mod declaration;
 mod domain;
+mod env;
 mod foreign;
 mod instance_state;
 mod kernel;

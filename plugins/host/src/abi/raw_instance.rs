@@ -21,7 +21,8 @@ unsafe impl Send for RawInstance {}
 
 impl RawInstance {
     pub(super) fn into_instance(self, kind: Kind) -> Result<Instance> {
-        let ScrInstance { generate, step, bind, on_generate, reset, backward, .. } = self.raw;
+        let ScrInstance { generate, step, bind, on_generate, reset, backward, save, restore, .. } =
+ self.raw;
         let is_component = kind == Kind::Component;
         let main_method = if is_component { step } else { generate };
         if main_method.is_none() {
@@ -30,6 +31,10 @@ impl RawInstance {
         }
         if !is_component && (bind.is_some() || on_generate.is_some() || reset.is_some()) {
             return Err(Error::Failed(format!("a {kind} gave a method that only a component has")));
+        }
+
+        if save.is_some() != restore.is_some() {
+            return Err(Error::Failed("it gave only one of `save` and `restore`".to_owned()));
         }
 
         let shared = Arc::new(Mutex::new(self));
@@ -42,6 +47,10 @@ impl RawInstance {
                 .with_bind(plain_method(&shared, bind))
                 .with_on_generate(masked_method(&shared, on_generate))
                 .with_reset(masked_method(&shared, reset));
+        }
+        if save.is_some() {
+            instance =
+                instance.with_saving(masked_method(&shared, save), masked_method(&shared, restore));
         }
         Ok(instance)
     }

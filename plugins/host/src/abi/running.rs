@@ -35,6 +35,10 @@ impl Running {
         })
     }
 
+    pub(crate) fn can_save(&self) -> bool {
+        self.instance.as_ref().is_some_and(Instance::can_save)
+    }
+
     /// The handle through which the instance can read `mask`.
     pub(crate) fn lend_mask(&self, mask: &Buffer) -> scrutineer_sdk::Buffer<bool> {
         scrutineer_sdk::Buffer::new(self.state.lend(mask.read_only(), Owner::Other))

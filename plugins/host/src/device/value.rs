@@ -92,6 +92,11 @@ impl Value {
         value
     }
 
+    /// The scalar that is nearest to `number`.
+    pub fn of_number(scalar: ScalarType, number: f64) -> Self {
+        Self::from_lanes(scalar.into(), [number])
+    }
+
     /// The lane in `bytes`, to the precision of an `f64`.
     #[inline]
     #[allow(clippy::unnecessary_cast)]
@@ -115,6 +120,21 @@ impl Value {
                 is_within &= (least <= number) & (number <= greatest);
             }
             is_within
+        })
+    }
+
+    /// The least and the greatest lane in `bytes`, apart from NaN.
+    #[allow(clippy::unnecessary_cast)]
+    pub fn extremes(scalar: ScalarType, bytes: &[u8]) -> [f64; 2] {
+        for_scalar!(scalar, T => {
+            let mut least = T::MAX;
+            let mut greatest = T::MIN;
+            for lane in bytes.as_chunks::<{ size_of::<T>() }>().0 {
+                let number = T::from_ne_bytes(*lane);
+                least = if number < least { number } else { least };
+                greatest = if number > greatest { number } else { greatest };
+            }
+            [least as f64, greatest as f64]
         })
     }
 

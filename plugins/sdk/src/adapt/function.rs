@@ -7,6 +7,7 @@ use crate::calls::Builder;
 use crate::data::Channel;
 use crate::declaration::Declaration;
 use crate::error::Result;
+use crate::kernel::Threads;
 use crate::plugin::{Borrowed, Code, Generator, Instance, Loan};
 use crate::raw::SCR_DOCUMENT;
 
@@ -53,13 +54,14 @@ impl<T: Serialize, F: Fn(u64) -> T + Sync> Generator for Adapted<Function<F>> {
         let values = b.output(self.code.channel.clone())?;
         let loan = self.code.loan.clone();
         let host = b.handle;
-        let mask = self.seed_mask();
+        let mask = self.declaration.seed_mask();
         let call = b.per_env(&self.declaration.name, move |seed: &u64, value: &mut u64| {
             let bytes = loan.run(seed & mask).expect("a `from_fn` runs only within `Plugin::lend`");
             *value = host.document(&bytes);
         })?;
         let caller = self.caller;
-        Ok(Instance::new(move |ctx| caller.launch(ctx, call, (seeds, values))))
+        Ok(Instance::new(move |ctx| {
+ ctx.handle.launch(caller.0, call, Threads::per_env(1), &(seeds, values)) }))
     }
 
     fn borrowed(&self) -> Option<Borrowed<'_>> {

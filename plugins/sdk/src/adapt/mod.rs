@@ -2,23 +2,21 @@
 
 #[cfg(feature = "serde")]
 mod document;
-mod environment;
+mod env;
 #[cfg(feature = "serde")]
 mod function;
 
 use std::fmt;
 use std::panic::Location;
 
-pub use environment::{Environment, Envs, Spaces, Transition, from_env};
+pub use env::*;
 #[cfg(feature = "serde")]
 pub use function::{Function, from_fn};
 
-use crate::calls::Context;
+use crate::calls::Builder;
 use crate::declaration::Declaration;
-use crate::error::Result;
-use crate::kernel::{Args, Kernel, Threads};
 
-/// A plugin that `from_fn` or [`from_env`] has made.
+/// A plugin that `from_fn`, [`from_env`] or [`from_world`] has made.
 #[must_use]
 pub struct Adapted<C> {
     code: C,
@@ -58,14 +56,6 @@ impl<C> Adapted<C> {
     pub fn declaring(self, change: impl FnOnce(Declaration) -> Declaration) -> Self {
         Self { declaration: change(self.declaration), ..self }
     }
-
-    /// The bits of a seed that the code is given. As in the ABI, 0 declared bits means all 64.
-    fn seed_mask(&self) -> u64 {
-        match self.declaration.seed_bits {
-            bits @ 1..u64::BITS => (1 << bits) - 1,
-            _ => u64::MAX,
-        }
-    }
 }
 
 impl<C> fmt::Debug for Adapted<C> {
@@ -84,7 +74,7 @@ fn type_path<T>() -> &'static str {
 struct Caller(&'static Location<'static>);
 
 impl Caller {
-    fn launch<A: Args>(self, ctx: &Context, kernel: Kernel<A>, args: A) -> Result<()> {
-        ctx.handle.launch(self.0, kernel, Threads::per_env(1), &args)
+    fn env_builder(self, builder: &Builder) -> EnvBuilder<'_> {
+        EnvBuilder::new(builder, self.0.file(), self.0.line())
     }
 }

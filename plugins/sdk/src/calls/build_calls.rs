@@ -6,10 +6,10 @@ use std::ptr;
 
 use super::handle::{check_buffer, check_status};
 use super::{Builder, Handle};
-use crate::data::{Buffer, Carry, Channel, ChannelInfo, Element, ElementType};
+use crate::data::{Buffer, Carry, Channel, ChannelInfo, Element, ElementType, Role};
 use crate::error::{Error, Result};
 use crate::ffi::{CText, c_string};
-use crate::raw::{ScrBuffer, ScrChannel, ScrChannelInfo, ScrSite};
+use crate::raw::{SCR_HAS_ROLES, ScrBuffer, ScrChannel, ScrChannelInfo, ScrSite};
 
 impl Handle {
     #[track_caller]
@@ -77,21 +77,24 @@ impl Handle {
     }
 
     #[track_caller]
-    pub(super) fn output<T: Element>(&self, channel: &Channel<T>) -> Result<ScrBuffer> {
-        let site = ScrSite::caller();
+    pub(crate) fn output<T: Element>(
+        &self,
+        site: ScrSite,
+        channel: &Channel<T>,
+    ) -> Result<ScrBuffer> {
         // SAFETY: see the module's note.
-        declare_channel(channel, |raw| unsafe { (self.host().output)(&self.raw, site, raw) })
+        self.declare_channel(channel, |raw| unsafe { (self.host().output)(&self.raw, site, raw) })
     }
 
     #[track_caller]
-    pub(super) fn bound_input<T: Element>(
+    pub(crate) fn bound_input<T: Element>(
         &self,
+        site: ScrSite,
         channel: &Channel<T>,
         fallback: Option<T>,
     ) -> Result<ScrBuffer> {
-        let site = ScrSite::caller();
         // SAFETY: see the module's note.
-        declare_channel(channel, |raw| unsafe {
+        self.declare_channel(channel, |raw| unsafe {
             (self.host().bound_input)(&self.raw, site, raw, pointer_or_null(&fallback))
         })
     }
@@ -152,9 +155,51 @@ impl Handle {
     ) -> Result<ScrBuffer> {
         let site = ScrSite::caller();
         // SAFETY: see the module's note. The caller vouches for the address.
-        declare_channel(channel, |raw| unsafe {
+        self.declare_channel(channel, |raw| unsafe {
             (self.host().adopt)(&self.raw, site, raw, address, is_output)
         })
+    }
+
+    /// Lowers `channel` for the length of one call into the host, and checks the buffer that it
+    /// gives.
+    #[track_caller]
+    fn declare_channel<T: Element>(
+        &self,
+        channel: &Channel<T>,
+        call_host: impl FnOnce(&ScrChannel) -> ScrBuffer,
+    ) -> Result<ScrBuffer> {
+        // The ABI would read a greatest count of 0 as no bound at all.
+        if channel.max_count == Some(0) {
+            let name = &channel.name;
+            return Err(Error::fail(format!("the counts of `{name}` leave it no element")));
+        }
+        let [lows, highs] = &channel.ranges;
+        if channel.role.is_some() || !lows.is_empty() {
+            self.require_feature(SCR_HAS_ROLES, "a role or a range for each element")?;
+        }
+        let name = c_string(&channel.name)?;
+        let (role, about) = channel.role.as_ref().map_or((0, None), Role::code);
+        let about = about.map(c_string).transpose()?;
+        let raw = ScrChannel {
+            size: size_of::<ScrChannel>(),
+            name: name.as_ptr(),
+            element: T::TYPE.code(),
+            flags: channel.flags,
+            shape: channel.shape.as_ptr(),
+            rank: channel.shape.len(),
+            count: channel.count,
+            min_count: channel.min_count,
+            max_count: channel.max_count.unwrap_or(0),
+            padding: pointer_or_null(&channel.padding),
+            carry: channel.carry.map_or(0, |carry| carry as u32),
+            range: pointer_or_null(&channel.range),
+            role,
+            about: about.as_ref().map_or(ptr::null(), CText::as_ptr),
+            lows: lows.as_ptr().cast(),
+            highs: highs.as_ptr().cast(),
+            range_count: lows.len(),
+        };
+        check_buffer(call_host(&raw))
     }
 }
 
@@ -194,34 +239,6 @@ impl Builder {
         // SAFETY: passed on from the caller.
         unsafe { self.handle.adopt(&channel, address, false) }.map(Buffer::new)
     }
-}
-
-/// Lowers `channel` for the length of one call into the host, and checks the buffer that it gives.
-#[track_caller]
-fn declare_channel<T: Element>(
-    channel: &Channel<T>,
-    call_host: impl FnOnce(&ScrChannel) -> ScrBuffer,
-) -> Result<ScrBuffer> {
-    // The ABI would read a greatest count of 0 as no bound at all.
-    if channel.max_count == Some(0) {
-        return Err(Error::fail(format!("the counts of `{}` leave it no element", channel.name)));
-    }
-    let name = c_string(&channel.name)?;
-    let raw = ScrChannel {
-        size: size_of::<ScrChannel>(),
-        name: name.as_ptr(),
-        element: T::TYPE.code(),
-        flags: channel.flags,
-        shape: channel.shape.as_ptr(),
-        rank: channel.shape.len(),
-        count: channel.count,
-        min_count: channel.min_count,
-        max_count: channel.max_count.unwrap_or(0),
-        padding: pointer_or_null(&channel.padding),
-        carry: channel.carry.map_or(0, |carry| carry as u32),
-        range: pointer_or_null(&channel.range),
-    };
-    check_buffer(call_host(&raw))
 }
 
 fn pointer_or_null<T>(value: &Option<T>) -> *const c_void {

@@ -7,6 +7,7 @@ use crate::data::{Buffer, Channel, ChannelInfo, Element};
 use crate::declaration::ParamValue;
 use crate::error::{Error, Result};
 use crate::kernel::{CudaCode, EnvFn, Kernel, KernelFn, Registration, Signature, ThreadFn};
+use crate::raw::ScrSite;
 
 /// The source of an instance's buffers, parameters and kernels, all of which live as long as it.
 #[derive(Debug)]
@@ -52,7 +53,7 @@ impl Builder {
     /// Components that give one name share the input.
     #[track_caller]
     pub fn bound_input<T: Element>(&self, channel: Channel<T>) -> Result<Buffer<T>> {
-        self.handle.bound_input(&channel, None).map(Buffer::new)
+        self.handle.bound_input(ScrSite::caller(), &channel, None).map(Buffer::new)
     }
 
     /// For components: a [bound input](Self::bound_input) that holds `fallback` everywhere unless
@@ -63,7 +64,7 @@ impl Builder {
         channel: Channel<T>,
         fallback: T,
     ) -> Result<Buffer<T>> {
-        self.handle.bound_input(&channel, Some(fallback)).map(Buffer::new)
+        self.handle.bound_input(ScrSite::caller(), &channel, Some(fallback)).map(Buffer::new)
     }
 
     /// For components: puts the source's field `port` in the result as `name`, without a copy.
@@ -111,7 +112,7 @@ impl Builder {
     /// hold state.
     #[track_caller]
     pub fn output<T: Element>(&self, channel: Channel<T>) -> Result<Buffer<T>> {
-        self.handle.output(&channel).map(Buffer::new)
+        self.handle.output(ScrSite::caller(), &channel).map(Buffer::new)
     }
 
     /// The gradient of a loss in a buffer of floats, for the [backward

@@ -3,6 +3,8 @@
 //! Every call through a [`Handle`] is sound for two reasons: a `Handle` is made only from a context
 //! that the host handed out, and the host reads a call's pointers only during that call.
 
+use std::mem::offset_of;
+
 use super::{Builder, Context, Stream};
 use crate::error::{Error, Result};
 use crate::raw::{SCR_OK, ScrBuffer, ScrContext, ScrHost, ScrStatus};
@@ -22,6 +24,16 @@ impl Handle {
     pub(crate) fn host(&self) -> &'static ScrHost {
         // SAFETY: the table lives as long as the process.
         unsafe { &*self.raw.host }
+    }
+
+    /// Fails if the host lacks this `feature`, and so would ignore `what` the plugin uses.
+    #[track_caller]
+    pub(super) fn require_feature(&self, feature: u64, what: &str) -> Result<()> {
+        let host = self.host();
+        if host.size > offset_of!(ScrHost, features) && host.features & feature != 0 {
+            return Ok(());
+        }
+        Err(Error::fail(format!("this host is too old for {what}: use a newer Scrutineer")))
     }
 
     pub(super) fn envs(&self) -> usize {

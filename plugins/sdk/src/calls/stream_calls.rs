@@ -2,18 +2,17 @@
 //! why they are sound.
 
 use std::ffi::c_void;
-use std::mem::offset_of;
 use std::panic::Location;
 use std::ptr;
 
 use super::handle::{check_buffer, check_id, check_status};
 use super::{Context, Handle, Loop};
 use crate::data::Element;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ffi::{c_string, guard, has_fail_with};
 use crate::kernel::{Args, Kernel, Registration, Threads};
 use crate::raw::{
-    SCR_DEVICE_CUDA, SCR_HAS_CUDA_OPTIONS, ScrBuffer, ScrContext, ScrHost, ScrLaunch, ScrLoop,
+    SCR_DEVICE_CUDA, SCR_HAS_CUDA_OPTIONS, ScrArg, ScrBuffer, ScrContext, ScrLaunch, ScrLoop,
     ScrSite, ScrStatus,
 };
 
@@ -22,21 +21,12 @@ type Body<'a> = &'a mut dyn FnMut(&Context) -> Result<()>;
 /// Code that the host calls back to have it enqueue one iteration of a loop.
 type LoopBody<'a> = &'a mut dyn FnMut(&Context, usize) -> Result<()>;
 
-/// Fails if the `host` would ignore `what` the plugin uses.
-#[track_caller]
-fn require_cuda_options(host: &ScrHost, what: &str) -> Result<()> {
-    if host.size > offset_of!(ScrHost, features) && host.features & SCR_HAS_CUDA_OPTIONS != 0 {
-        return Ok(());
-    }
-    Err(Error::fail(format!("this host is too old for {what}: use a newer Scrutineer")))
-}
-
 impl Handle {
     /// Registers a kernel, whose arguments must be `A`.
     #[track_caller]
     pub(crate) fn kernel<A>(&self, mut registration: Registration) -> Result<Kernel<A>> {
         if registration.has_cuda_options() {
-            require_cuda_options(self.host(), "a CUDA file, include folders or defines")?;
+            self.require_feature(SCR_HAS_CUDA_OPTIONS, "a CUDA file, include folders or defines")?;
         }
         if !has_fail_with(self.host()) {
             registration.make_cuda_source_now();
@@ -126,14 +116,23 @@ impl Handle {
         threads: Threads,
         args: &A,
     ) -> Result<()> {
+        self.launch_untyped(ScrSite::of(location), kernel.id, threads, args.lower().as_ref())
+    }
+
+    /// Enqueues the kernel with this `id`. The host checks the arguments against its slots.
+    pub(crate) fn launch_untyped(
+        &self,
+        site: ScrSite,
+        id: u64,
+        threads: Threads,
+        args: &[ScrArg],
+    ) -> Result<()> {
         if threads.shared_bytes > 0 {
-            require_cuda_options(self.host(), "dynamic shared memory")?;
+            self.require_feature(SCR_HAS_CUDA_OPTIONS, "dynamic shared memory")?;
         }
-        let args = args.lower();
-        let args = args.as_ref();
         let launch = ScrLaunch {
             size: size_of::<ScrLaunch>(),
-            kernel: kernel.id,
+            kernel: id,
             envs: if threads.per_batch { 1 } else { self.envs() },
             threads_per_env: threads.count,
             grid: threads.grid,
@@ -143,7 +142,7 @@ impl Handle {
             shared_bytes: threads.shared_bytes,
         };
         // SAFETY: see the module's note.
-        check_status(unsafe { (self.host().launch)(&self.raw, ScrSite::of(location), &launch) })
+        check_status(unsafe { (self.host().launch)(&self.raw, site, &launch) })
     }
 
     #[track_caller]

@@ -1,8 +1,8 @@
 //! The declaration of a channel.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, RangeBounds, RangeInclusive};
 
-use super::{Buffer, Element, ElementType};
+use super::{Buffer, Element, ElementType, Role};
 use crate::raw::*;
 
 /// What an attribute is at a new point that lies a fraction of the way from point `a` to point `b`.
@@ -61,6 +61,9 @@ pub struct Channel<T> {
     pub(crate) padding: Option<T>,
     pub(crate) carry: Option<Carry>,
     pub(crate) range: Option<[T; 2]>,
+    /// The least value of each element, and the greatest. They are empty unless they are declared.
+    pub(crate) ranges: [Vec<T>; 2],
+    pub(crate) role: Option<Role>,
 }
 
 impl<T: Element> Channel<T> {
@@ -76,6 +79,8 @@ impl<T: Element> Channel<T> {
             padding: None,
             carry: None,
             range: None,
+            ranges: Default::default(),
+            role: None,
         }
     }
 
@@ -134,6 +139,26 @@ impl<T: Element> Channel<T> {
     /// and the kit draws a bound input from them.
     pub fn within(mut self, least: T, greatest: T) -> Self {
         self.range = Some([least, greatest]);
+        self
+    }
+
+    /// Gives the least and the greatest value of each element, in place of [`within`](Self::within).
+    /// The list repeats to fill the row. An output's ends may be infinite.
+    pub fn within_each(mut self, ranges: impl IntoIterator<Item = RangeInclusive<T>>) -> Self {
+        let (lows, highs) = ranges.into_iter().map(RangeInclusive::into_inner).unzip();
+        self.ranges = [lows, highs];
+        self
+    }
+
+    /// Says that its floats are whole numbers, as discrete actions that are stored as floats are.
+    pub fn discrete(mut self) -> Self {
+        self.flags |= SCR_DISCRETE;
+        self
+    }
+
+    /// Says what the field is to an [environment](crate::Declaration::environment).
+    pub fn role(mut self, role: Role) -> Self {
+        self.role = Some(role);
         self
     }
 

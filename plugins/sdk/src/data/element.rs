@@ -158,6 +158,12 @@ impl ElementType {
     }
 }
 
+impl From<ScalarType> for ElementType {
+    fn from(scalar: ScalarType) -> Self {
+        Self { scalar, lanes: 1 }
+    }
+}
+
 impl Display for ElementType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.lanes {

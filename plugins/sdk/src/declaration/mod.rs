@@ -1,12 +1,14 @@
 //! What a plugin says about itself before it is built.
 
+mod environment;
 mod param;
 mod reads;
 
 use std::fmt;
 
+pub use environment::{Resets, TERMINAL};
 pub use param::{Param, ParamKind, ParamValue};
-pub use reads::{GENERATION, Reads, TERMINAL};
+pub use reads::{GENERATION, Reads};
 
 /// A plugin's name, parameters and exceptions.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +55,8 @@ pub struct Declaration {
     pub is_environment: bool,
     /// The most steps in an environment's episode, if there is a limit.
     pub max_steps: Option<u32>,
+    /// When an environment starts its next episode, if it says so.
+    pub resets: Option<Resets>,
     /// How many [different outputs](Self::distinct_outputs) all seeds give, if that is declared.
     pub distinct_outputs: Option<u64>,
 }
@@ -158,6 +162,7 @@ impl Declaration {
             zero_gradient: false,
             is_environment: false,
             max_steps: None,
+            resets: None,
             distinct_outputs: None,
         }
     }
@@ -215,6 +220,14 @@ impl Declaration {
     pub fn seed_bits(mut self, bits: u32) -> Self {
         self.seed_bits = bits;
         self
+    }
+
+    /// The bits of a seed that adapted code is given. As in the ABI, 0 declared bits means all 64.
+    pub(crate) fn seed_mask(&self) -> u64 {
+        match self.seed_bits {
+            bits @ 1..u64::BITS => (1 << bits) - 1,
+            _ => u64::MAX,
+        }
     }
 
     /// Declares that all seeds together give only `count` different outputs, as when a seed picks

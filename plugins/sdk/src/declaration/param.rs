@@ -38,6 +38,8 @@ pub struct Param {
     pub dynamic: bool,
     /// Whether it is the room in a component's rows, to which each env must be clamped.
     pub is_capacity: bool,
+    /// Whether it is the most steps in an environment's episode.
+    pub is_step_limit: bool,
 }
 
 impl Param {
@@ -52,6 +54,7 @@ impl Param {
             max: None,
             dynamic: false,
             is_capacity: false,
+            is_step_limit: false,
         }
     }
 
@@ -103,6 +106,13 @@ impl Param {
     /// be clamped to it, and should say so in a `bool` field called `truncated`.
     pub fn capacity(mut self) -> Self {
         self.is_capacity = true;
+        self
+    }
+
+    /// Says that this whole number is the most steps in an environment's episode, in place of any
+    /// limit that is declared.
+    pub fn step_limit(mut self) -> Self {
+        self.is_step_limit = true;
         self
     }
 

@@ -7,9 +7,6 @@ use super::Declaration;
 /// change.
 pub const GENERATION: &str = "generation";
 
-/// The field in which an [environment](Declaration::environment) says that an episode has ended.
-pub const TERMINAL: &str = "terminal";
-
 /// What a component reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -86,12 +83,5 @@ impl Declaration {
     pub fn stateful(mut self) -> Self {
         self.stateful = true;
         self
-    }
-
-    /// Declares an RL environment: a stateful component whose reset starts an episode from the
-    /// env's seed, and whose `bool` field [`TERMINAL`] marks the step that ends one.
-    /// [`from_env`](crate::from_env) makes one of code that is written for one env.
-    pub fn environment(self, max_steps: Option<u32>) -> Self {
-        Self { is_environment: true, max_steps, ..self.stateful() }
     }
 }

@@ -17,6 +17,7 @@ mod argument;
 mod cuda_code;
 mod program;
 mod registration;
+mod rows;
 mod signature;
 mod whole;
 
@@ -31,6 +32,7 @@ pub use cuda_code::CudaCode;
 #[doc(hidden)]
 pub use program::program;
 pub use registration::Registration;
+pub(crate) use rows::Rows;
 pub use signature::{Args, EnvFn, Signature, ThreadFn};
 pub use whole::{Atomic, Whole};
 

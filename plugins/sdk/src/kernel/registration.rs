@@ -6,7 +6,9 @@ use std::ptr;
 
 use super::cuda_code::Source;
 use super::program::ENTRY;
+use super::rows::{self, OverBytes, Rows};
 use super::{CudaCode, EnvFn, KernelFn, Signature, Thread, ThreadFn};
+use crate::data::ElementType;
 use crate::error::{FailedThread, Result};
 use crate::ffi::{Arena, catch, guard, guard_kernel};
 use crate::raw::*;
@@ -36,9 +38,25 @@ impl Registration {
         Ok(kernel)
     }
 
-    pub(crate) fn per_thread<S: Signature>(name: &str, body: impl ThreadFn<S>) -> Result<Self> {
-        let mut kernel = Self::new::<S>(name, &[])?;
-        kernel.set_cpu_body::<S, _>(move |thread, items| body.call(thread, items));
+    /// Plain code whose `slots` are known only at run time. It has one thread for each env.
+    pub(crate) fn over_bytes<F>(
+        name: &str,
+        slots: &[(&str, ElementType, ScrAccess)],
+        is_tracked: bool,
+        body: F,
+    ) -> Result<Self>
+    where
+        F: Fn(&mut Rows<'_>) -> Result<()> + Send + Sync + 'static,
+    {
+        let named = slots.iter().map(|&(name, element, access)| (Some(name), element, access));
+        let mut kernel = Self::with_slots(name, named)?;
+        let elements = slots.iter().map(|&(_, element, _)| element).collect();
+        kernel.raw.data = Box::into_raw(Box::new(OverBytes { elements, body })).cast();
+        kernel.raw.run = Some(rows::run::<F>);
+        kernel.raw.drop = Some(drop_body::<OverBytes<F>>);
+        if !is_tracked {
+            kernel.raw.flags &= !SCR_TRACKED;
+        }
         Ok(kernel)
     }
 
@@ -66,17 +84,28 @@ impl Registration {
 
     /// A kernel with no code yet. `argument_names` may be empty.
     fn new<S: Signature>(name: &str, argument_names: &[&str]) -> Result<Self> {
+        let slots = S::SLOTS.iter().enumerate().map(|(index, &(element, access))| {
+            (argument_names.get(index).copied(), element, access)
+        });
+        Self::with_slots(name, slots)
+    }
+
+    fn with_slots<'n>(
+        name: &str,
+        named_slots: impl ExactSizeIterator<Item = (Option<&'n str>, ElementType, ScrAccess)>,
+    ) -> Result<Self> {
         let mut arena = Arena::default();
-        let mut slots = Vec::with_capacity(S::SLOTS.len());
-        for (index, &(element, access)) in S::SLOTS.iter().enumerate() {
-            let name = arena.keep_optional(argument_names.get(index).copied())?;
+        let slot_count = named_slots.len();
+        let mut slots = Vec::with_capacity(slot_count);
+        for (name, element, access) in named_slots {
+            let name = arena.keep_optional(name)?;
             slots.push(ScrSlot { name, element: element.code(), access });
         }
         let raw = ScrKernel {
             size: size_of::<ScrKernel>(),
             name: arena.keep(name)?,
             slots: arena.keep_array(slots),
-            slot_count: S::SLOTS.len(),
+            slot_count,
             data: ptr::null_mut(),
             run: None,
             drop: None,

@@ -12,23 +12,28 @@ use crate::ffi::guard;
 use crate::plugin::Instance;
 use crate::raw::{ScrBuffer, ScrContext, ScrInstance, ScrStatus};
 
-pub(super) fn lower_instance(instance: Instance, out: &mut ScrInstance) {
-    out.generate = Some(run);
-    out.step = Some(run);
-    out.drop = Some(drop_instance);
-    if instance.bind.is_some() {
-        out.bind = Some(bind);
-    }
-    if instance.on_generate.is_some() {
-        out.on_generate = Some(on_generate);
-    }
-    if instance.reset.is_some() {
-        out.reset = Some(reset);
-    }
-    if instance.backward.is_some() {
-        out.backward = Some(backward);
-    }
-    out.state = Box::into_raw(Box::new(instance)).cast();
+/// # Safety
+/// `out` must point to as much of an instance as its `size` says, which nothing else uses.
+pub(super) unsafe fn lower_instance(instance: Instance, out: *mut ScrInstance) {
+    // SAFETY: passed on from the caller. The size comes first.
+    let size = unsafe { out.cast::<usize>().read() };
+    let can_save = instance.can_save();
+    let lowered = ScrInstance {
+        size,
+        generate: Some(run),
+        step: Some(run),
+        drop: Some(drop_instance),
+        bind: instance.bind.is_some().then_some(bind),
+        on_generate: instance.on_generate.is_some().then_some(on_generate),
+        reset: instance.reset.is_some().then_some(reset),
+        backward: instance.backward.is_some().then_some(backward),
+        save: can_save.then_some(save),
+        restore: can_save.then_some(restore),
+        state: Box::into_raw(Box::new(instance)).cast(),
+    };
+    let known_bytes = size.min(size_of::<ScrInstance>());
+    // SAFETY: no more is copied than either struct has.
+    unsafe { out.cast::<u8>().copy_from_nonoverlapping((&raw const lowered).cast(), known_bytes) };
 }
 
 /// # Safety
@@ -76,6 +81,20 @@ unsafe extern "C" fn reset(
 ) -> ScrStatus {
     // SAFETY: see the module's note.
     unsafe { call(state, ctx, |instance, ctx| instance.reset(ctx, Buffer::new(mask))) }
+}
+
+unsafe extern "C" fn save(state: *mut c_void, ctx: *const ScrContext, mask: ScrBuffer) -> ScrStatus {
+    // SAFETY: see the module's note.
+    unsafe { call(state, ctx, |instance, ctx| instance.save(ctx, Buffer::new(mask))) }
+}
+
+unsafe extern "C" fn restore(
+    state: *mut c_void,
+    ctx: *const ScrContext,
+    mask: ScrBuffer,
+) -> ScrStatus {
+    // SAFETY: see the module's note.
+    unsafe { call(state, ctx, |instance, ctx| instance.restore(ctx, Buffer::new(mask))) }
 }
 
 unsafe extern "C" fn drop_instance(state: *mut c_void, ctx: *const ScrContext) -> ScrStatus {

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::ptr;
 
 use super::flag_if;
 use super::instance::lower_instance;
@@ -64,6 +65,10 @@ impl<'a> Lowered<'a> {
             seed_bits: declaration.seed_bits,
             max_steps: declaration.max_steps.unwrap_or(0),
             distinct_outputs: declaration.distinct_outputs.unwrap_or(0),
+            resets: declaration.resets.map_or(0, |resets| resets as u32),
+            env: ptr::null(),
+            env_size: 0,
+            env_site: ScrSite { file: ptr::null(), file_len: 0, line: 0 },
         };
         Ok(Self { raw, _factory: factory, _arena: arena })
     }
@@ -115,7 +120,8 @@ fn lower_param(param: &Param, arena: &mut Arena) -> Result<ScrParam> {
         flags: flag_if(param.dynamic, SCR_DYNAMIC)
             | flag_if(param.min.is_some(), SCR_HAS_MIN)
             | flag_if(param.max.is_some(), SCR_HAS_MAX)
-            | flag_if(param.is_capacity, SCR_CAPACITY),
+            | flag_if(param.is_capacity, SCR_CAPACITY)
+            | flag_if(param.is_step_limit, SCR_STEP_LIMIT),
         default_value: param.default,
         min: param.min.unwrap_or_default(),
         max: param.max.unwrap_or_default(),
@@ -151,11 +157,10 @@ unsafe extern "C" fn build(
     let plugin = unsafe { *factory.cast::<Plugin<'_>>() };
     // SAFETY: the host passes a context of its own.
     let mut builder = unsafe { Builder::from_raw(*ctx) };
-    // SAFETY: the host passes an instance for this call alone to fill in.
-    let out = unsafe { &mut *out };
     guard(builder.handle.host(), || {
         let instance = plugin.build(&mut builder)?;
-        lower_instance(instance, out);
+        // SAFETY: the host passes an instance for this call alone to fill in.
+        unsafe { lower_instance(instance, out) };
         Ok(())
     })
 }

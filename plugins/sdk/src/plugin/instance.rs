@@ -17,12 +17,18 @@ pub struct Instance {
     pub(crate) on_generate: Option<MaskedMethod>,
     pub(crate) reset: Option<MaskedMethod>,
     pub(crate) backward: Option<Method>,
+    saving: Option<Saving>,
+}
+
+struct Saving {
+    save: MaskedMethod,
+    restore: MaskedMethod,
 }
 
 impl Instance {
     /// An instance that calls `run` for each generation or, if it is a component's, for each step.
     pub fn new(run: impl FnMut(&Context) -> Result<()> + Send + 'static) -> Self {
-        Self { run: Box::new(run), bind: None, on_generate: None, reset: None, backward: None }
+        Self { run: Box::new(run), bind: None, on_generate: None, reset: None, backward: None, saving: None }
     }
 
     /// For components: cold code to run whenever inputs have been bound. Buffers follow a new
@@ -57,6 +63,36 @@ impl Instance {
         backward: impl FnMut(&Context) -> Result<()> + Send + 'static,
     ) -> Self {
         Self { backward: Some(Box::new(backward)), ..self }
+    }
+
+    /// For environments: hot code that keeps a copy of the state and the result of the envs that a
+    /// mask selects, and hot code that gives the selected envs their copies back.
+    pub fn with_saving(
+        self,
+        save: impl FnMut(&Context, Buffer<bool>) -> Result<()> + Send + 'static,
+        restore: impl FnMut(&Context, Buffer<bool>) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { saving: Some(Saving { save: Box::new(save), restore: Box::new(restore) }), ..self }
+    }
+
+    /// Whether the instance [saves and restores](Self::with_saving) envs.
+    pub fn can_save(&self) -> bool {
+        self.saving.is_some()
+    }
+
+    /// Enqueues saving the selected envs. Fails if the instance cannot.
+    pub fn save(&mut self, ctx: &Context, mask: Buffer<bool>) -> Result<()> {
+        (self.saving()?.save)(ctx, mask)
+    }
+
+    /// Enqueues restoring the selected envs. Fails if the instance cannot.
+    pub fn restore(&mut self, ctx: &Context, mask: Buffer<bool>) -> Result<()> {
+        (self.saving()?.restore)(ctx, mask)
+    }
+
+    fn saving(&mut self) -> Result<&mut Saving> {
+        let message = "it cannot save its envs: give it the code with `with_saving`";
+        self.saving.as_mut().ok_or_else(|| Error::Failed(message.into()))
     }
 
     /// Enqueues the backward pass. Fails if the instance has none.

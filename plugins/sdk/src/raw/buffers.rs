@@ -53,7 +53,7 @@ pub struct ScrChannel {
     pub name: *const c_char,
     /// The type of each element.
     pub element: ScrType,
-    /// Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED`, `SCR_OPEN` and `SCR_DOCUMENT`.
+    /// Any of the channel flags, such as `SCR_NON_FINITE`.
     pub flags: u32,
     /// The `rank` lengths of one env's row-major array.
     pub shape: *const usize,
@@ -71,6 +71,17 @@ pub struct ScrChannel {
     pub carry: u32,
     /// Two elements, with the least and the greatest value of each lane, or null.
     pub range: *const c_void,
+    /// What a field is to an environment, such as `SCR_TRUNCATION`, or 0. This and the fields after
+    /// it need a host with `SCR_HAS_ROLES`.
+    pub role: u32,
+    /// The name of the observation or the action that the role is about, or null.
+    pub about: *const c_char,
+    /// The least value of each element, in place of `range`. An output's may be infinite.
+    pub lows: *const c_void,
+    /// The greatest value of each element.
+    pub highs: *const c_void,
+    /// The length of `lows` and of `highs`, which repeat to fill the row; 0 if there are none.
+    pub range_count: usize,
 }
 
 /// What `ScrHost.describe` says of a channel.

@@ -71,6 +71,8 @@ pub const SCR_HAS_MIN: u32 = 2;
 pub const SCR_HAS_MAX: u32 = 4;
 /// Parameter flag: it is the room in a component's rows, to which each env must be clamped.
 pub const SCR_CAPACITY: u32 = 8;
+/// Parameter flag: it is the most steps in an environment's episode, in place of `max_steps`.
+pub const SCR_STEP_LIMIT: u32 = 16;
 
 /// Channel flag: NaN and infinity are legal values.
 pub const SCR_NON_FINITE: u32 = 1;
@@ -82,6 +84,30 @@ pub const SCR_EXPORTED: u32 = 4;
 pub const SCR_OPEN: u32 = 8;
 /// Channel flag: each env's one `SCR_U64` stands for a document, as `ScrHost.document` gave it.
 pub const SCR_DOCUMENT: u32 = 16;
+/// Channel flag: its floats are whole numbers.
+pub const SCR_DISCRETE: u32 = 32;
+
+/// Role of a field: each agent's reward.
+pub const SCR_REWARD: u32 = 1;
+/// Role of a field: a flag for each agent, which is set when time has run out for it.
+pub const SCR_TRUNCATION: u32 = 2;
+/// Role of a field: a flag for each agent, which is set if it takes part in the next step.
+pub const SCR_ALIVE: u32 = 3;
+/// Role of a field: at an end, the last value of an observation in the episode that has ended.
+pub const SCR_FINAL_OF: u32 = 4;
+/// Role of a field: a flag for each value of each element of an action, which is set if it is legal.
+pub const SCR_MASK_OF: u32 = 5;
+/// Role of a field: the value of an action that a good player would choose next.
+pub const SCR_POLICY_FOR: u32 = 6;
+
+/// Resets: the env does not reset itself, and must be reset after an end.
+pub const SCR_BY_CALLER: u32 = 1;
+/// Resets: the step that ends an episode also starts the next, and gives its first observation.
+pub const SCR_SAME_STEP: u32 = 2;
+/// Resets: the step after an end ignores its action, and only starts the next episode.
+pub const SCR_NEXT_STEP: u32 = 3;
+/// Resets: the step after an end starts the next episode, and then takes its action.
+pub const SCR_BEFORE_NEXT_STEP: u32 = 4;
 
 /// Carry policy: a new point blends the values of the two that it lies between.
 pub const SCR_CARRY_LINEAR: u32 = 1;
@@ -122,6 +148,8 @@ pub const SCR_FLOAT_ATOMICS: u32 = 512;
 pub const SCR_ZERO_GRADIENT: u32 = 1024;
 /// Plugin flag: it is an RL environment, a stateful component with the `SCR_BOOL` field `terminal`.
 pub const SCR_ENVIRONMENT: u32 = 2048;
+/// Plugin flag: the host makes the plugin of `ScrPlugin.env`. Only `SCR_ENV_PLUGIN` sets it.
+pub const SCR_FROM_ENV: u32 = 4096;
 
 /// Slot flag: its plugins are there to reject envs. They run after the default, not in its place.
 pub const SCR_JUDGES: u32 = 1;
@@ -141,6 +169,8 @@ pub const SCR_PLAIN: u32 = 2;
 /// Host feature: it reads `ScrLaunch.shared_bytes`, and `ScrKernel.cuda_file` and the fields after
 /// that. Another host would ignore them.
 pub const SCR_HAS_CUDA_OPTIONS: u64 = 1;
+/// Host feature: it reads `ScrChannel.role` and the fields after that, and `ScrPlugin.resets`.
+pub const SCR_HAS_ROLES: u64 = 2;
 
 /// Device: the CPU.
 pub const SCR_DEVICE_CPU: u32 = 1;

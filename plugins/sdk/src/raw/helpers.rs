@@ -14,8 +14,11 @@ impl ScrSite {
     }
 
     pub(crate) fn of(location: &'static Location<'static>) -> Self {
-        let file = location.file();
-        Self { file: file.as_ptr().cast(), file_len: file.len() as u32, line: location.line() }
+        Self::at(location.file(), location.line())
+    }
+
+    pub(crate) fn at(file: &'static str, line: u32) -> Self {
+        Self { file: file.as_ptr().cast(), file_len: file.len() as u32, line }
     }
 }
 

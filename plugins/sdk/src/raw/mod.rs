@@ -5,6 +5,7 @@
 mod buffers;
 mod constants;
 mod domains;
+mod envs;
 mod helpers;
 mod host;
 mod kernels;
@@ -13,6 +14,7 @@ mod plugins;
 pub use buffers::*;
 pub use constants::*;
 pub use domains::*;
+pub use envs::*;
 pub use host::*;
 pub use kernels::*;
 pub use plugins::*;

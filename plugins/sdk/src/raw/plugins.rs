@@ -16,7 +16,7 @@ pub struct ScrParam {
     pub doc: *const c_char,
     /// The kind of the parameter's value.
     pub kind: ScrParamKind,
-    /// Any of `SCR_DYNAMIC`, `SCR_HAS_MIN`, `SCR_HAS_MAX` and `SCR_CAPACITY`.
+    /// Any of the parameter flags, such as `SCR_HAS_MIN`.
     pub flags: u32,
     /// The value unless the user sets another.
     pub default_value: f64,
@@ -80,6 +80,11 @@ pub struct ScrInstance {
     pub reset: ScrMaskedBody,
     /// Enqueues the backward pass of the last generation or step. May be null. Hot.
     pub backward: ScrBody,
+    /// Keeps a copy of the state and the result of an environment's envs. May be null. Hot. Set
+    /// this and `restore` only if `size` covers them.
+    pub save: ScrMaskedBody,
+    /// Gives envs the state and the result that `save` last kept. Hot.
+    pub restore: ScrMaskedBody,
 }
 
 /// A list of at most 64 names.
@@ -153,6 +158,15 @@ pub struct ScrPlugin {
     pub max_steps: u32,
     /// How many different outputs all seeds give, if they are few enough to repeat; 0 if not.
     pub distinct_outputs: u64,
+    /// When an environment starts its next episode, such as `SCR_SAME_STEP`. 0 means that it does so
+    /// by itself, in the step of an end or in the next.
+    pub resets: u32,
+    /// With `SCR_FROM_ENV`, the environment. The host then reads no other field but `name`.
+    pub env: *const ScrEnv,
+    /// `sizeof(ScrEnv)`
+    pub env_size: usize,
+    /// The line that made a plugin of `env`.
+    pub env_site: ScrSite,
 }
 
 /// What `scrutineer_entry` returns. It and all that it points to live as long as the process.

@@ -8,14 +8,14 @@ mod cold;
 mod hot;
 mod serve;
 
-use scrutineer_sdk::abi::{SCR_ABI_VERSION, SCR_HAS_CUDA_OPTIONS, ScrHost};
+use scrutineer_sdk::abi::{SCR_ABI_VERSION, SCR_HAS_CUDA_OPTIONS, SCR_HAS_ROLES, ScrHost};
 
 use super::status;
 
 pub(super) static HOST: ScrHost = ScrHost {
     abi_version: SCR_ABI_VERSION,
     size: size_of::<ScrHost>(),
-    features: SCR_HAS_CUDA_OPTIONS,
+    features: SCR_HAS_CUDA_OPTIONS | SCR_HAS_ROLES,
     fail: status::fail,
     fail_with: status::fail_with,
 

@@ -16,6 +16,10 @@ pub enum Action {
     /// Has the producer generate the next epoch, and then does `OnGenerate` and `Reset`. A graph
     /// skips it all on the device when no env is selected.
     Regenerate,
+    /// Has each component that [can](Course::can_save) keep a copy of its state and its result.
+    Save,
+    /// Gives those components the copies that they last kept.
+    Restore,
 }
 
 impl Course {
@@ -41,6 +45,16 @@ impl Course {
                 }
             }
             Action::Regenerate => self.enqueue_regenerate(stream)?,
+            Action::Save => {
+                for member in self.members.iter_mut().filter(|member| member.can_save()) {
+                    member.save(stream)?;
+                }
+            }
+            Action::Restore => {
+                for member in self.members.iter_mut().filter(|member| member.can_save()) {
+                    member.restore(stream)?;
+                }
+            }
         }
         Ok(())
     }

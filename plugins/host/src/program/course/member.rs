@@ -69,6 +69,20 @@ impl Member {
         self.call(Phase::Hot, "reset", stream, |instance, ctx| instance.reset(ctx, mask))
     }
 
+    pub(super) fn can_save(&self) -> bool {
+        self.running.can_save()
+    }
+
+    pub(super) fn save(&mut self, stream: &Stream) -> Result<()> {
+        let mask = self.mask;
+        self.call(Phase::Hot, "save", stream, |instance, ctx| instance.save(ctx, mask))
+    }
+
+    pub(super) fn restore(&mut self, stream: &Stream) -> Result<()> {
+        let mask = self.mask;
+        self.call(Phase::Hot, "restore", stream, |instance, ctx| instance.restore(ctx, mask))
+    }
+
     pub(super) fn step(&mut self, stream: &Stream) -> Result<()> {
         self.call(Phase::Hot, "step", stream, Instance::step)
     }

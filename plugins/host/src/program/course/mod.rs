@@ -174,6 +174,11 @@ impl Course {
         Ok(latch.in_effect.read_only())
     }
 
+    /// Whether a component takes part in [`Action::Save`] and [`Action::Restore`].
+    pub fn can_save(&self, component: &str) -> Result<bool> {
+        Ok(self.member(component)?.can_save())
+    }
+
     /// The buffers of a component's backward pass. They are empty if it has none.
     pub fn gradients(&self, component: &str) -> Result<&Gradients> {
         Ok(&self.member(component)?.assembly.gradients)

@@ -1,7 +1,7 @@
 //! What the kit knows beyond its general checks. The built-ins, a library and the user's own `Kit`
 //! each bring an [`Extension`].
 
-use scrutineer_checks::{Check, Drive, Units};
+use scrutineer_checks::{Check, Drive, Policy, Units};
 use scrutineer_sdk::{Declaration, Domain, Plugin};
 
 /// A family of plugins, with the domains, checks and drives that go with it.
@@ -13,6 +13,8 @@ pub(crate) struct Extension<'a> {
     pub(crate) checks: Vec<Check<Units>>,
     /// What writes the inputs of components, in the order in which they are asked.
     pub(crate) drives: Vec<Drive>,
+    /// What helps the search of an environment.
+    pub(crate) policy: Option<Policy>,
     /// The producer of a component that reads a source and names none.
     pub(crate) default_producer: Option<String>,
     pub(crate) default_wiring: Vec<DefaultWiring>,
@@ -36,6 +38,9 @@ impl<'a> Extension<'a> {
         self.checks.extend_from_slice(&other.checks);
         self.drives.extend_from_slice(&other.drives);
         self.default_wiring.extend_from_slice(&other.default_wiring);
+        if self.policy.is_none() {
+            self.policy.clone_from(&other.policy);
+        }
         if self.default_producer.is_none() {
             self.default_producer.clone_from(&other.default_producer);
         }

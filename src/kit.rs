@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ndarray::{Array, Dimension};
-use scrutineer_checks::{Check, Drive, DrivenEnv, Finding, Sample, Units};
+use scrutineer_checks::{Check, Drive, DrivenEnv, Finding, Policy, Sample, Units};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::{Component, Domain, Element, Generator, IntoPlugin, Plugin, Stage};
 
@@ -85,6 +85,23 @@ impl Kit {
         drive: impl Fn(&mut DrivenEnv<'_>) -> Result<(), Finding> + Send + Sync + 'static,
     ) -> Self {
         self.config.extras.extension.drives = vec![Drive::new(drive)];
+        self
+    }
+
+    /// Helps the search of a linked environment. `policy` is given what one env last showed, and
+    /// writes its next actions. The kit adds noise of its own, and plays in its other ways too.
+    pub fn policy(
+        mut self,
+        policy: impl Fn(&Sample<'_>, &mut DrivenEnv<'_>) -> Result<(), Finding> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.extras.extension.policy = Some(Policy::new(policy));
+        self
+    }
+
+    /// Takes an environment through a seed and its actions, in place of a search. `replay` is as a
+    /// failure's repeat line has it: `11:1x70,0`, or `@` and a file that holds such a text.
+    pub fn replay(mut self, replay: impl Into<String>) -> Self {
+        self.config.options.replay = Some(replay.into());
         self
     }
 

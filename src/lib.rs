@@ -82,6 +82,7 @@ pub type Check<C = checks::Units> = checks::Check<C>;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/concepts.md")]
 #[doc = include_str!("../docs/adapters.md")]
+#[doc = include_str!("../docs/environments.md")]
 #[doc = include_str!("../docs/walkthrough.md")]
 #[doc = include_str!("../docs/generators.md")]
 #[doc = include_str!("../docs/stages.md")]

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use scrutineer_checks::internal::Surroundings;
 use scrutineer_checks::{Finding, FindingKind};
 
-use crate::options::{Batches, MIN_ENVS, Options, STEPS};
+use crate::options::{Batches, MIN_ENVS, Options, STEPS, replay_option};
 
 const MAX_ATTEMPTS: usize = 48;
 /// A failure that took longer to find is left as it is.
@@ -96,6 +96,9 @@ impl Shrinker<'_> {
         if failure.options.no_shrink || !failure.finding.is_failure() {
             return failure;
         }
+        if let Some(replayed) = self.replayed(&failure, deadline) {
+            failure = replayed;
+        }
         if cost > MAX_COST || failure.finding.kind == FindingKind::TimedOut {
             return failure.unfinished();
         }
@@ -124,6 +127,15 @@ impl Shrinker<'_> {
         failure.unfinished()
     }
 
+    /// The failure as its own actions repeat it, so that its repeat needs no search.
+    fn replayed(&self, failure: &Failure, deadline: Instant) -> Option<Failure> {
+        let text =
+            failure.finding.at.replay.as_ref().filter(|_| failure.options.replay.is_none())?;
+        let options = Options { replay: Some(replay_option(text)), ..failure.options.clone() };
+        let finding = (self.run_again)(&options, deadline)?;
+        finding.is_like(&failure.finding).then_some(Failure { options, finding })
+    }
+
     /// Gives what `options` lead to, if that is a smaller form of `failure`.
     fn attempt(&self, options: Options, failure: &Failure, deadline: Instant) -> Option<Failure> {
         let finding = (self.run_again)(&options, deadline)?;
@@ -140,8 +152,10 @@ impl Shrinker<'_> {
             candidates.extend(without_each_param(failure));
             candidates.extend(with_one_file(failure));
         }
-        // Each input file has an env, so only fewer files make for fewer envs.
+        // Each input file has an env, so only fewer files make for fewer envs. A replay has its
+        // own seed and steps.
         if failure.options.inputs.is_empty()
+            && failure.options.replay.is_none()
             && let Ok(batches) = failure.options.batches(0)
         {
             candidates.extend(with_fewer_envs(failure, batches));

@@ -5,6 +5,7 @@
 
 mod flag;
 mod repeat;
+mod replay;
 mod shard;
 mod validate;
 mod value;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use flag::{Commands, Flag, InRepeat, Syntax};
 pub(crate) use repeat::{Origin, Repeat, repeat_inline_test};
+pub(crate) use replay::replay_option;
 pub use shard::Shard;
 pub(crate) use validate::{Batches, MAX_ENVS, MIN_ENVS, STEPS};
 pub(crate) use value::{OptionValue, TextValue, parse_count, read_texts};
@@ -78,6 +80,16 @@ declare_options! {
          [default: 32, or until episodes end]",
     )
     .commands(Commands::CheckAndSoak)
+    .in_repeat(InRepeat::Always);
+
+    /// A seed and its actions, or `@` and a file that has them, for an environment to take in place
+    /// of a search.
+    replay: Option<String> = Flag::new(
+        "replay",
+        "SEED:ACTIONS",
+        "Take an environment through these actions, or those in @FILE, in place of a search",
+    )
+    .commands(Commands::Check)
     .in_repeat(InRepeat::Always);
 
     /// The first seed of the first batch and, if given, of the second: 11 and 1009.

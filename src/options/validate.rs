@@ -41,6 +41,7 @@ impl Options {
     pub(crate) fn validate(&self) -> Result<(), Error> {
         self.batches(0)?;
         self.timeout()?;
+        self.read_replay()?;
         if let Some(steps) = self.steps
             && !STEPS.contains(&steps)
         {
@@ -72,6 +73,11 @@ impl Options {
             return Err(Error::usage(
                 "an upstream was given, but no selected plugin is a stage or a component, or has a \
                  slot",
+            ));
+        }
+        if self.replay.is_some() && !plugins.iter().any(|plugin| plugin.is_environment) {
+            return Err(Error::usage(
+                "a replay was given, but no selected plugin is an environment",
             ));
         }
         if self.domain.is_some() && !plugins.iter().any(|plugin| can_have_domain(plugin)) {
@@ -139,6 +145,9 @@ impl Options {
         }
         if plugin.kind != Kind::Component {
             options.steps = None;
+        }
+        if !plugin.is_environment {
+            options.replay = None;
         }
         options
     }

@@ -20,6 +20,8 @@ pub(crate) struct Narrowing {
     /// The fewest steps that any plugin was held to.
     #[serde(skip_serializing_if = "Option::is_none")]
     steps: Option<usize>,
+    #[serde(skip_serializing_if = "is_false")]
+    replay: bool,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     skip: BTreeSet<String>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -62,6 +64,7 @@ impl Narrowing {
         Self {
             quick: options.quick,
             steps: options.steps.filter(cuts_short),
+            replay: options.replay.is_some() && plugin.is_environment,
             skip: options.checks.skip.keys().cloned().collect(),
             only: options.checks.only.iter().cloned().collect(),
             ..Self::default()
@@ -77,6 +80,7 @@ impl Narrowing {
         let flags = [
             (self.quick, "--quick"),
             (self.steps.is_some(), "--steps"),
+            (self.replay, "--replay"),
             (!self.skip.is_empty(), "--skip"),
             (!self.only.is_empty(), "--only"),
             (!self.devices.is_empty(), "--device"),
@@ -93,6 +97,7 @@ impl AddAssign for Narrowing {
     fn add_assign(&mut self, other: Self) {
         self.quick |= other.quick;
         self.steps = self.steps.into_iter().chain(other.steps).min();
+        self.replay |= other.replay;
         self.skip.extend(other.skip);
         self.only.extend(other.only);
         self.devices.extend(other.devices);

@@ -1,14 +1,12 @@
-//! Drives an environment until its episodes have ended.
+//! Drives an environment with random actions until its episodes have ended.
 
-use std::mem;
 use std::sync::Arc;
 
-use scrutineer_host::ChannelLayout;
-use scrutineer_sdk::{Element, TERMINAL};
-
 use super::digests::with_digests;
-use super::locate::{first_bad_value, locate};
-use crate::registry::{Finding, Location, fail_at};
+use super::env::record::{Record, Turn};
+use super::env::referee::{Referee, Rule, STUCK_ENDS, SUSPECT_ENDS};
+use super::env::terms::{Terms, step_limit};
+use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::config::{Baseline, RunConfig};
@@ -16,6 +14,7 @@ use crate::subject::course::player::Player;
 use crate::subject::course::recorder::Recorder;
 use crate::subject::course::script::Script;
 use crate::subject::effort::Effort;
+use crate::subject::play::Play;
 use crate::subject::snapshot::Snapshot;
 
 /// The greatest limit of an episode that a drive gets to, unless the user sets its steps.
@@ -31,24 +30,14 @@ const QUICK_STEPS: usize = 256;
 /// A drive to a very high limit has only as many envs as take about so many steps together.
 const MAX_ENV_STEPS: usize = 1 << 19;
 const MIN_ENVS: usize = 2;
-/// So many ends in a row, after longer episodes, keep the drive going.
-const SUSPECT_ENDS: usize = 32;
-/// So many ends in a row, after longer episodes, are no chance.
-const STUCK_ENDS: usize = 256;
 
 /// What the drive showed. That is one long run of the first batch, with no reset from outside.
 pub(crate) struct Episodes {
     pub(crate) steps: usize,
-    /// For each env, the length of each episode that ended.
-    pub(crate) lengths: Vec<Vec<usize>>,
-    /// The first value that is not finite or not in its range.
-    pub(crate) bad_value: Option<Finding>,
-    /// The first episode that did not end, or did not start.
-    pub(crate) bad_episode: Option<Finding>,
+    pub(crate) record: Record,
     /// The run, for comparing with another.
     pub(crate) baseline: Arc<Baseline>,
-    /// For each env, the steps of the episode that it is in.
-    running: Vec<usize>,
+    referees: Vec<Referee>,
 }
 
 impl Episodes {
@@ -67,9 +56,9 @@ impl Episodes {
         let mut recorder = Recorder::new(subject.schedule.retention);
         player.play_into(&Script::start().look(), &mut recorder, |_| Ok(()))?;
         let start = recorder.latest().expect("the script reads a frame");
-        let mut run = Self::start(subject, start)?;
+        let mut run = Self::start(subject, Terms::new(subject, player.contract()?), start);
 
-        while run.steps < max_steps && run.bad_episode.is_none() {
+        while run.steps < max_steps && !run.has_bad_episode() {
             if run.steps >= min_steps && run.valid_envs().all(|env| run.has_restarted(env)) {
                 break;
             }
@@ -87,28 +76,37 @@ impl Episodes {
     }
 
     /// A drive that has read only `frame`, before any step.
-    fn start(subject: &Subject<'_>, frame: &Snapshot) -> Result<Self, Finding> {
-        if !frame.layouts().any(is_terminal_flag) {
-            fail_at!(
-                Location::default().in_channel(TERMINAL),
-                "an environment needs one `bool` for each env as its field `{TERMINAL}`"
-            );
-        }
+    fn start(subject: &Subject<'_>, terms: Terms, frame: &Snapshot) -> Self {
         let batch = frame.batch();
-        Ok(Self {
-            steps: 0,
-            lengths: vec![Vec::new(); batch.envs()],
-            // There is no reward before the first step.
-            bad_value: first_bad_value(subject, frame, |layout| layout.name != "reward"),
-            bad_episode: None,
-            baseline: Arc::new(Baseline { config: batch.into(), snapshot: frame.clone() }),
-            running: vec![0; batch.envs()],
-        })
+        let mut record = Record::new(terms, frame);
+        let play = &Play::default();
+        let start = |env| record.start(subject, Turn { frame, env, play }, 0);
+        let referees = (0..batch.envs()).map(start).collect();
+        let baseline = Arc::new(Baseline { config: batch.into(), snapshot: frame.clone() });
+        Self { steps: 0, record, baseline, referees }
+    }
+
+    fn judge_step(&mut self, subject: &Subject<'_>, frame: &Snapshot) {
+        self.steps += 1;
+        let play = &Play::default();
+        for env in frame.valid_envs() {
+            self.record.step(subject, &mut self.referees[env], Turn { frame, env, play });
+        }
+    }
+
+    /// Whether an episode did not end, or did not start.
+    fn has_bad_episode(&self) -> bool {
+        [Rule::Limit, Rule::Restart].iter().any(|rule| self.record.incidents.contains_key(rule))
     }
 
     /// The number of envs that were driven. They are the first of the batch.
     pub(crate) fn envs(&self) -> usize {
-        self.lengths.len()
+        self.referees.len()
+    }
+
+    /// The length of each episode of an env that ended.
+    pub(crate) fn lengths(&self, env: usize) -> &[usize] {
+        &self.referees[env].lengths
     }
 
     pub(crate) fn valid_envs(&self) -> impl Iterator<Item = usize> {
@@ -117,91 +115,40 @@ impl Episodes {
 
     /// The number of episodes that ended.
     pub(crate) fn ended(&self) -> usize {
-        self.lengths.iter().map(Vec::len).sum()
+        self.record.tally.episodes
     }
 
     /// The steps of an env's first episode, or of the whole drive if that did not end.
     pub(crate) fn first_episode(&self, env: usize) -> usize {
-        self.lengths[env].first().copied().unwrap_or(self.steps)
+        self.lengths(env).first().copied().unwrap_or(self.steps)
     }
 
-    /// The steps of the first episode of the env that has this seed, if one has.
-    pub(crate) fn first_episode_of_seed(&self, seed: u64) -> Option<usize> {
+    /// The steps of the first episode of an env of another batch. That is as long as its play, or
+    /// else as the first episode of the env of the drive that has its seed.
+    pub(crate) fn first_episode_in(&self, batch: &Batch, env: usize) -> usize {
+        if let Some(play) = batch.play(env) {
+            return play.steps();
+        }
         let seeds = self.baseline.config.batch.seeds();
-        Some(self.first_episode(seeds.iter().position(|&other| other == seed)?))
+        let own = seeds.iter().position(|&seed| seed == batch.seeds()[env]);
+        own.map_or(self.steps, |own| self.first_episode(own))
     }
 
     /// Whether an env has ended enough episodes, and is not stuck at an end.
     pub(crate) fn has_restarted(&self, env: usize) -> bool {
-        self.lengths[env].len() >= MIN_EPISODES && self.odd_ends(env) < SUSPECT_ENDS
+        self.lengths(env).len() >= MIN_EPISODES && self.referees[env].odd_ends() < SUSPECT_ENDS
     }
 
-    /// The number of an env's last episodes that took one step each, unless that was usual before
-    /// them.
-    fn odd_ends(&self, env: usize) -> usize {
-        let lengths = &self.lengths[env];
-        let Some(last_long) = lengths.iter().rposition(|&length| length > 1) else { return 0 };
-        let short_before = lengths[..last_long].iter().filter(|&&length| length == 1).count();
-        let is_usual = 2 * short_before > last_long;
-        if is_usual { 0 } else { lengths.len() - 1 - last_long }
+    /// Whether most episodes ended at their first step.
+    pub(crate) fn mostly_ends_at_once(&self) -> bool {
+        let lengths = self.referees.iter().flat_map(|referee| &referee.lengths);
+        2 * lengths.filter(|&&length| length == 1).count() > self.ended()
     }
-
-    fn judge_step(&mut self, subject: &Subject<'_>, frame: &Snapshot) {
-        self.steps += 1;
-        if self.bad_value.is_none() {
-            self.bad_value = first_bad_value(subject, frame, |_| true);
-        }
-        let limit = subject.declaration().max_steps.map(|limit| limit as usize);
-        for env in frame.valid_envs() {
-            let Some(flag) = frame.rows(env).find(|row| row.layout.name == TERMINAL) else {
-                continue;
-            };
-            self.running[env] += 1;
-            let is_end = flag.number() != 0.0;
-            let fault = if is_end { self.end_episode(env) } else { self.overrun(env, limit) };
-            if let Some(fault) = fault
-                && self.bad_episode.is_none()
-            {
-                self.bad_episode = Some(locate(subject, frame, env, flag.layout, fault));
-            }
-        }
-    }
-
-    /// Notes the end of an env's episode. Says so if the env does nothing but end episodes.
-    fn end_episode(&mut self, env: usize) -> Option<String> {
-        self.lengths[env].push(mem::take(&mut self.running[env]));
-        // Counting the odd ends is slow, so it is done only now and then.
-        if !self.lengths[env].len().is_multiple_of(SUSPECT_ENDS) || self.odd_ends(env) < STUCK_ENDS
-        {
-            return None;
-        }
-        let since = self.steps - 1 - self.odd_ends(env);
-        Some(format!(
-            "no episode has started since one ended at step {since}: `{TERMINAL}` is set at every \
-             step"
-        ))
-    }
-
-    /// Says so if an env's episode has reached its limit without an end.
-    fn overrun(&self, env: usize, limit: Option<usize>) -> Option<String> {
-        let limit = limit?;
-        let episode = self.lengths[env].len() + 1;
-        // An environment that resets in the step after an end counts that step too.
-        let allowed = if episode > 1 { limit + 1 } else { limit };
-        if self.running[env] < allowed {
-            return None;
-        }
-        Some(format!("episode {episode} has not ended within its limit of {limit} steps"))
-    }
-}
-
-fn is_terminal_flag(layout: &ChannelLayout) -> bool {
-    layout.name == TERMINAL && layout.element == bool::TYPE && layout.row_len() == 1
 }
 
 /// The declared limit of an episode, if a drive is to get there.
 pub(crate) fn reachable_limit(subject: &Subject<'_>) -> Option<usize> {
-    let limit = subject.declaration().max_steps? as usize;
+    let limit = step_limit(subject)?;
     (limit <= MAX_LIMIT || subject.schedule.max_steps.is_some()).then_some(limit)
 }
 
@@ -214,7 +161,7 @@ fn min_steps(subject: &Subject<'_>) -> usize {
 }
 
 /// The most steps of a drive.
-fn max_steps(subject: &Subject<'_>) -> usize {
+pub(super) fn max_steps(subject: &Subject<'_>) -> usize {
     if subject.effort == Effort::Brief {
         return subject.schedule.steps;
     }

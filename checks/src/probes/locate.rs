@@ -46,14 +46,10 @@ pub(super) fn locate_in(
 }
 
 /// The failure for the first value of a valid env that is not finite or not in its range, if there
-/// is one in the channels that `is_judged` picks.
-pub(crate) fn first_bad_value(
-    subject: &Subject<'_>,
-    frame: &Snapshot,
-    is_judged: impl Fn(&ChannelLayout) -> bool,
-) -> Option<Finding> {
+/// is one.
+pub(crate) fn first_bad_value(subject: &Subject<'_>, frame: &Snapshot) -> Option<Finding> {
     for env in frame.valid_envs() {
-        for row in frame.specified(env).filter(|row| is_judged(row.layout)) {
+        for row in frame.specified(env) {
             if let Some(fault) = bad_value_in(frame, env, row) {
                 return Some(locate(subject, frame, env, row.layout, fault));
             }
@@ -62,7 +58,7 @@ pub(crate) fn first_bad_value(
     None
 }
 
-fn bad_value_in(frame: &Snapshot, env: usize, row: Row<'_>) -> Option<Fault> {
+pub(super) fn bad_value_in(frame: &Snapshot, env: usize, row: Row<'_>) -> Option<Fault> {
     // The row is empty if nothing of it is specified.
     let len = frame.real_len(row.layout, env)?.min(row.bytes.len());
     row.head(len).count_good_values().err()

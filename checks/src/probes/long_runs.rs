@@ -3,10 +3,12 @@
 //! Every env takes part in the drive and in its one repeat. All other long runs have few envs, so
 //! that their cost stays in proportion to that of the drive.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::batches::usable_batches;
 use super::course::played;
+use super::env::search::Search;
 use super::episodes::Episodes;
 use crate::registry::{Finding, Judgement, Pass, counted};
 use crate::subject::Subject;
@@ -32,16 +34,24 @@ struct LongCache(Cache);
 
 /// The drive of an environment. It is an error that points to `env.episodes` if that failed.
 pub(crate) fn finished_drive<'s>(subject: &'s Subject<'_>) -> Result<&'s Episodes, Finding> {
-    Episodes::of(subject).map_err(|finding| {
-        if !finding.is_failure() {
-            return finding;
-        }
-        Finding::blocked_by("env.episodes", "it cannot be driven through its episodes")
-    })
+    Episodes::of(subject).map_err(blamed_on_episodes)
+}
+
+/// The search of an environment. It is an error that points to `env.episodes` if that failed.
+pub(crate) fn finished_search<'s>(subject: &'s Subject<'_>) -> Result<&'s Search, Finding> {
+    let search = Search::of(subject).map_err(blamed_on_episodes)?;
+    search.accident().map_or(Ok(search), |accident| Err(blamed_on_episodes(accident.clone())))
+}
+
+fn blamed_on_episodes(finding: Finding) -> Finding {
+    if !finding.is_failure() {
+        return finding;
+    }
+    Finding::blocked_by("env.episodes", "it cannot be driven through its episodes")
 }
 
 /// Whether checks make long runs of the subject, which may be one of their own variants.
-pub(super) fn makes_long_runs(subject: &Subject<'_>) -> bool {
+pub(crate) fn makes_long_runs(subject: &Subject<'_>) -> bool {
     let schedule = subject.schedule;
     if !subject.is_component() || schedule.is_driven_alike || schedule.undisturbed_steps.is_some() {
         return false;
@@ -73,19 +83,15 @@ pub(crate) fn steps_past_an_end(subject: &Subject<'_>) -> usize {
 /// A variant of a component whose runs are long before their first reset, unless it makes none.
 ///
 /// An environment's envs are then past the ends of their first episodes, or at the end of the
-/// drive. The first env is the one whose episode was the longest, and the last the shortest.
+/// drive. Some take the best plays of the search. The first env is the one whose episode is the
+/// longest, and the last the shortest.
 pub(crate) fn long_variant<'a>(subject: &Subject<'a>) -> Result<Option<Subject<'a>>, Finding> {
     if !makes_long_runs(subject) {
         return Ok(None);
     }
     let mut long = subject.twin();
-    let [first, second] = subject.batches();
     let (steps, batch) = if subject.declaration().is_environment {
-        let drive = finished_drive(subject)?;
-        let steps = steps_past_an_end(subject);
-        let mut envs: Vec<_> = drive.valid_envs().collect();
-        envs.sort_by_key(|&env| std::cmp::Reverse(drive.first_episode(env)));
-        (steps, first.pick(few_of(&envs, steps)))
+        long_batch_of_environment(subject)?
     } else {
         // A user's drive may have inputs for only the usual steps.
         long.schedule.input_period = Some(subject.schedule.steps);
@@ -96,11 +102,30 @@ pub(crate) fn long_variant<'a>(subject: &Subject<'a>) -> Result<Option<Subject<'
     if batch.envs() == 0 {
         return Err(Finding::fell_short("no env of its drive is valid: try other seeds"));
     }
-    let other = second.pick(0..batch.envs());
+    let other = subject.batches()[1].pick((0..subject.envs()).cycle().take(batch.envs()));
     long.set_batches([batch, other]);
     long.schedule.set_undisturbed_steps(steps);
     long.cache = subject.cache.get_or_default::<LongCache>().0.clone();
     Ok(Some(long))
+}
+
+/// The steps and the envs of an environment's long variant.
+fn long_batch_of_environment(subject: &Subject<'_>) -> Result<(usize, Batch), Finding> {
+    let drive = finished_drive(subject)?;
+    let steps = steps_past_an_end(subject);
+    let mut envs: Vec<_> = drive.valid_envs().collect();
+    envs.sort_by_key(|&env| Reverse(drive.first_episode(env)));
+    let of_drive = subject.batches()[0].pick(few_of(&envs, steps));
+    if envs.is_empty() {
+        return Ok((steps, of_drive));
+    }
+    let search = finished_search(subject)?;
+    let batch = of_drive.then(&Batch::of_replays(&search.highlights));
+    let mut envs: Vec<_> = (0..batch.envs()).collect();
+    envs.sort_by_key(|&env| Reverse(drive.first_episode_in(&batch, env)));
+    let longest = drive.first_episode_in(&batch, envs[0]);
+    let past_the_longest = (longest + STEPS_AFTER_AN_END).min(drive.steps.max(longest));
+    Ok((steps.max(past_the_longest), batch.pick(envs)))
 }
 
 /// As many of `envs` as a run of `steps` has, evenly spaced from the first to the last. A single

@@ -13,6 +13,7 @@ pub(crate) mod cuda_use;
 pub(crate) mod difference;
 pub(crate) mod digests;
 pub(crate) mod emulated_runs;
+pub(crate) mod env;
 pub(crate) mod episodes;
 pub(crate) mod fields;
 pub(crate) mod fingerprint;

@@ -40,7 +40,7 @@ impl Restart {
     ) -> Result<Self, Finding> {
         let drive = finished_drive(subject)?;
         let batch = long.batches()[0].clone();
-        let history = drive.first_episode_of_seed(batch.seeds()[env]).unwrap_or(drive.steps);
+        let history = drive.first_episode_in(&batch, env);
         let mut future = long.schedule.steps;
         // If episodes end early, a clock that is left running shows only as it gets to the limit. It
         // may not count every step.

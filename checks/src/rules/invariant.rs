@@ -8,7 +8,8 @@ use scrutineer_sdk::abi::panic_message;
 use crate::probes::batches::no_valid_env;
 use crate::probes::compare::{REPEATS_BEFORE_BLAME, require_repeatable};
 use crate::probes::digests::with_digests;
-use crate::probes::long_runs::steps_past_an_end;
+use crate::probes::env::search::Search;
+use crate::probes::long_runs::{finished_search, makes_long_runs, steps_past_an_end};
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::{Units, follows_its_seed};
 use crate::subject::Subject;
@@ -29,13 +30,17 @@ type Holds = dyn Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync;
 
 impl Check<Units> {
     /// A check that `holds` is true of every valid env: for 1,024 seeds of a generator, at each
-    /// step of 64 seeds of an environment, and in both batches of anything else or of a quick run.
+    /// step of 64 seeds of an environment and of its search, and in both batches of anything else
+    /// or of a quick run.
     /// A panic, as of an `assert!`, is a failure with its message.
     pub fn invariant(
         name: impl Into<String>,
         holds: impl Fn(&Sample<'_>) -> Result<bool, Finding> + Send + Sync + 'static,
     ) -> Self {
         Self::with_evidence(name, move |subject: &Subject<'_>| {
+            if subject.declaration().is_environment && makes_long_runs(subject) {
+                return run_with_search(subject, &holds);
+            }
             run(&with_whole_episodes(subject), &holds)
         })
     }
@@ -49,6 +54,15 @@ fn with_whole_episodes<'a>(subject: &Subject<'a>) -> Subject<'a> {
         variant.forget_runs();
     }
     variant
+}
+
+/// The search comes first, since its failures have actions that repeat them.
+fn run_with_search(subject: &Subject<'_>, holds: &Holds) -> Judgement {
+    finished_search(subject)?;
+    let steps = Search::hold_to(subject, &|sample| judge_sample(subject, sample, holds))?;
+    let mut pass = run(&with_whole_episodes(subject), holds)?;
+    pass.note += &format!(", and in a search of {}", counted(steps, "step"));
+    Ok(pass.with_count("search_steps", steps))
 }
 
 fn run(subject: &Subject<'_>, holds: &Holds) -> Judgement {

@@ -32,8 +32,13 @@ mod device {
 }
 
 mod env {
+    pub(crate) mod actions;
+    pub(crate) mod agents;
     pub(crate) mod bounds;
     pub(crate) mod episodes;
+    pub(crate) mod final_observation;
+    pub(crate) mod snapshot;
+    pub(crate) mod truncation;
 }
 
 mod gradient {
@@ -174,6 +179,11 @@ impl Units {
             output::count::check(),
             env::bounds::check(),
             env::episodes::check(),
+            env::truncation::check(),
+            env::final_observation::check(),
+            env::agents::check(),
+            env::actions::check(),
+            env::snapshot::check(),
             output::accepted::check(),
             determinism::check().wrapped(suspecting_variables),
             determinism::process::check(),

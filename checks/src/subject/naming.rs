@@ -59,9 +59,10 @@ impl<'s> EnvName<'s> {
 impl fmt::Display for EnvName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "env {}", self.env)?;
+        let actions = if self.replay.is_some() { ", chosen actions" } else { "" };
         match (self.seed, &self.input) {
-            (Some(seed), Some(input)) => write!(f, " (seed {seed}, {input})"),
-            (Some(seed), None) => write!(f, " (seed {seed})"),
+            (Some(seed), Some(input)) => write!(f, " (seed {seed}, {input}{actions})"),
+            (Some(seed), None) => write!(f, " (seed {seed}{actions})"),
             (None, Some(input)) => write!(f, " ({input})"),
             (None, None) => Ok(()),
         }

@@ -323,8 +323,9 @@ impl Snapshot {
 
     /// Whether any agent of an environment has just ended.
     fn has_an_end(&self, env: usize) -> bool {
-        let is_flag =
-            |row: &Row<'_>| row.layout.name == TERMINAL || row.layout.role == Some(Role::Truncation);
+        let is_flag = |row: &Row<'_>| {
+            row.layout.name == TERMINAL || row.layout.role == Some(Role::Truncation)
+        };
         self.rows(env).filter(is_flag).any(|row| row.bytes.iter().any(|&flag| flag != 0))
     }
 
@@ -335,7 +336,10 @@ impl Snapshot {
         self.rows(env).enumerate().map(move |(field, row)| {
             let is_stale = self.moment().is_some_and(|moment| moment.is_stale(field));
             let is_final = matches!(row.layout.role, Some(Role::FinalOf(_)));
-            if is_stale || (is_final && !self.has_an_end(env)) || (!is_accepted && !row.layout.is_validity) {
+            if is_stale
+                || (is_final && !self.has_an_end(env))
+                || (!is_accepted && !row.layout.is_validity)
+            {
                 return row.head(0);
             }
             if row.layout.padding.is_some() {
@@ -367,7 +371,9 @@ impl Snapshot {
             }
         }
         // A better policy leaves the environment as it was.
-        for layout in self.layouts().filter(|layout| matches!(layout.role, Some(Role::PolicyFor(_)))) {
+        for layout in
+            self.layouts().filter(|layout| matches!(layout.role, Some(Role::PolicyFor(_))))
+        {
             parts.remove(&layout.name);
         }
         parts

@@ -34,6 +34,7 @@ mod abi;
 mod channel;
 pub mod device;
 mod error;
+mod folders;
 mod id;
 mod inputs;
 mod params;
@@ -49,6 +50,8 @@ pub use abi::{LoadedLibrary, load, load_library};
 pub use channel::{ChannelLayout, Count, LaneRanges};
 pub use device::{Buffer, Device, DeviceKind, Graph, Stream};
 pub use error::{Error, PluginFailure, Result, SourceProblem};
+#[doc(hidden)]
+pub use folders::cache_folder;
 #[doc(hidden)]
 pub use inputs::files_in;
 #[doc(hidden)]

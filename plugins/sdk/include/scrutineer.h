@@ -35,6 +35,11 @@
 #define SCR_CAPACITY 8
 
 /**
+ * Parameter flag: it is the most steps in an environment's episode, in place of `max_steps`.
+ */
+#define SCR_STEP_LIMIT 16
+
+/**
  * Channel flag: NaN and infinity are legal values.
  */
 #define SCR_NON_FINITE 1
@@ -58,6 +63,61 @@
  * Channel flag: each env's one `SCR_U64` stands for a document, as `ScrHost.document` gave it.
  */
 #define SCR_DOCUMENT 16
+
+/**
+ * Channel flag: its floats are whole numbers.
+ */
+#define SCR_DISCRETE 32
+
+/**
+ * Role of a field: each agent's reward.
+ */
+#define SCR_REWARD 1
+
+/**
+ * Role of a field: a flag for each agent, which is set when time has run out for it.
+ */
+#define SCR_TRUNCATION 2
+
+/**
+ * Role of a field: a flag for each agent, which is set if it takes part in the next step.
+ */
+#define SCR_ALIVE 3
+
+/**
+ * Role of a field: at an end, the last value of an observation in the episode that has ended.
+ */
+#define SCR_FINAL_OF 4
+
+/**
+ * Role of a field: a flag for each value of each element of an action, which is set if it is legal.
+ */
+#define SCR_MASK_OF 5
+
+/**
+ * Role of a field: the value of an action that a good player would choose next.
+ */
+#define SCR_POLICY_FOR 6
+
+/**
+ * Resets: the env does not reset itself, and must be reset after an end.
+ */
+#define SCR_BY_CALLER 1
+
+/**
+ * Resets: the step that ends an episode also starts the next, and gives its first observation.
+ */
+#define SCR_SAME_STEP 2
+
+/**
+ * Resets: the step after an end ignores its action, and only starts the next episode.
+ */
+#define SCR_NEXT_STEP 3
+
+/**
+ * Resets: the step after an end starts the next episode, and then takes its action.
+ */
+#define SCR_BEFORE_NEXT_STEP 4
 
 /**
  * Carry policy: a new point blends the values of the two that it lies between.
@@ -155,6 +215,11 @@
 #define SCR_ENVIRONMENT 2048
 
 /**
+ * Plugin flag: the host makes the plugin of `ScrPlugin.env`. Only `SCR_ENV_PLUGIN` sets it.
+ */
+#define SCR_FROM_ENV 4096
+
+/**
  * Slot flag: its plugins are there to reject envs. They run after the default, not in its place.
  */
 #define SCR_JUDGES 1
@@ -189,6 +254,11 @@
  * that. Another host would ignore them.
  */
 #define SCR_HAS_CUDA_OPTIONS 1
+
+/**
+ * Host feature: it reads `ScrChannel.role` and the fields after that, and `ScrPlugin.resets`.
+ */
+#define SCR_HAS_ROLES 2
 
 /**
  * Device: the CPU.
@@ -271,7 +341,7 @@ typedef struct ScrParam {
    */
   ScrParamKind kind;
   /**
-   * Any of `SCR_DYNAMIC`, `SCR_HAS_MIN`, `SCR_HAS_MAX` and `SCR_CAPACITY`.
+   * Any of the parameter flags, such as `SCR_HAS_MIN`.
    */
   uint32_t flags;
   /**
@@ -372,7 +442,7 @@ typedef struct ScrChannel {
    */
   ScrType element;
   /**
-   * Any of `SCR_NON_FINITE`, `SCR_VALIDITY`, `SCR_EXPORTED`, `SCR_OPEN` and `SCR_DOCUMENT`.
+   * Any of the channel flags, such as `SCR_NON_FINITE`.
    */
   uint32_t flags;
   /**
@@ -407,6 +477,27 @@ typedef struct ScrChannel {
    * Two elements, with the least and the greatest value of each lane, or null.
    */
   const void *range;
+  /**
+   * What a field is to an environment, such as `SCR_TRUNCATION`, or 0. This and the fields after
+   * it need a host with `SCR_HAS_ROLES`.
+   */
+  uint32_t role;
+  /**
+   * The name of the observation or the action that the role is about, or null.
+   */
+  const char *about;
+  /**
+   * The least value of each element, in place of `range`. An output's may be infinite.
+   */
+  const void *lows;
+  /**
+   * The greatest value of each element.
+   */
+  const void *highs;
+  /**
+   * The length of `lows` and of `highs`, which repeat to fill the row; 0 if there are none.
+   */
+  size_t range_count;
 } ScrChannel;
 
 /**
@@ -1084,7 +1175,246 @@ typedef struct ScrInstance {
    * Enqueues the backward pass of the last generation or step. May be null. Hot.
    */
   ScrBody backward;
+  /**
+   * Keeps a copy of the state and the result of an environment's envs. May be null. Hot. Set
+   * this and `restore` only if `size` covers them.
+   */
+  ScrMaskedBody save;
+  /**
+   * Gives envs the state and the result that `save` last kept. Hot.
+   */
+  ScrMaskedBody restore;
 } ScrInstance;
+
+/**
+ * An observation or an action of one agent: `len` elements from `low` to `high`. This struct never
+ * grows.
+ */
+typedef struct ScrSpace {
+  /**
+   * A scalar type.
+   */
+  ScrType element;
+  /**
+   * The number of elements.
+   */
+  size_t len;
+  /**
+   * The least value. It may be infinite for floats, and 0 here and in `high` means any.
+   */
+  double low;
+  /**
+   * The greatest value.
+   */
+  double high;
+  /**
+   * The name in reports. The first of each kind is `observation` or `action` if this is null.
+   */
+  const char *name;
+  /**
+   * The least value of each of the `len` elements, or null if it is `low` for all.
+   */
+  const double *lows;
+  /**
+   * The greatest value of each element, or null if it is `high` for all.
+   */
+  const double *highs;
+  /**
+   * Whether its floats are whole numbers, as discrete actions that are stored as floats are.
+   */
+  bool discrete;
+  /**
+   * Whether the env says in a mask which values of this action are legal.
+   */
+  bool masked;
+} ScrSpace;
+
+/**
+ * The buffers of one env. Each has a row for each agent, and is null unless the `ScrEnv` asks for
+ * it. They start as zeros and never move, so the env may keep pointers to them and state in
+ * `observations`.
+ */
+typedef struct ScrEnvIo {
+  /**
+   * The observations, which the env writes.
+   */
+  void *observations;
+  /**
+   * The env's own copy of the actions, which it may change.
+   */
+  void *actions;
+  /**
+   * The reward.
+   */
+  float *reward;
+  /**
+   * The flag that ends the episode, with any value but 0.
+   */
+  uint8_t *terminal;
+  /**
+   * With `truncates`, the flag that ends the episode because time has run out.
+   */
+  uint8_t *truncation;
+  /**
+   * With `agents_leave`, whether the agent takes part in the next step.
+   */
+  uint8_t *alive;
+  /**
+   * If `actions` are `masked`, a flag for each value of each element: whether it is legal next.
+   */
+  uint8_t *mask;
+  /**
+   * With `gives_final_observations`, the last observations of an episode that this step ended.
+   */
+  void *final_observations;
+  /**
+   * A buffer for each of `ScrEnv.more_observations`.
+   */
+  void *const *more_observations;
+  /**
+   * A buffer for each of `ScrEnv.more_actions`.
+   */
+  void *const *more_actions;
+  /**
+   * The mask of each of `ScrEnv.more_actions`.
+   */
+  uint8_t *const *more_masks;
+  /**
+   * The final value of each of `ScrEnv.more_observations`.
+   */
+  void *const *more_final_observations;
+  /**
+   * The value of each of `ScrEnv.params`.
+   */
+  const double *params;
+} ScrEnvIo;
+
+/**
+ * A list of at most 16 spaces.
+ */
+typedef struct ScrSpaces {
+  /**
+   * The spaces.
+   */
+  const struct ScrSpace *spaces;
+  /**
+   * The length of `spaces`.
+   */
+  size_t count;
+} ScrSpaces;
+
+/**
+ * Declares an environment. Give it to `SCR_ENV_PLUGIN` or `SCR_EXPORT_ENV`.
+ */
+typedef struct ScrEnv {
+  /**
+   * The environment's observations.
+   */
+  struct ScrSpace observations;
+  /**
+   * The environment's actions. The kit draws them from this range.
+   */
+  struct ScrSpace actions;
+  /**
+   * The least and the greatest reward; both 0 for any.
+   */
+  float rewards[2];
+  /**
+   * The most steps in an episode; 0 for no limit.
+   */
+  uint32_t max_steps;
+  /**
+   * How many of a seed's low bits the environment uses, and so is given; 0 for all 64.
+   */
+  uint32_t seed_bits;
+  /**
+   * Whether the environment ignores its seed.
+   */
+  bool unseeded;
+  /**
+   * Whether `step` starts the next episode. If not, `reset` is called with a new seed. Either
+   * way the reward and the flags are cleared before each call, unless `resets` says otherwise.
+   */
+  bool resets_itself;
+  /**
+   * Makes one env, or returns null.
+   */
+  void *(*init)(const struct ScrEnvIo *io);
+  /**
+   * Starts the episode of `seed`, as a fresh env would.
+   */
+  void (*reset)(void *env, uint64_t seed);
+  /**
+   * Takes one step.
+   */
+  void (*step)(void *env);
+  /**
+   * Frees one env. May be null.
+   */
+  void (*close)(void *env);
+  /**
+   * How many different start states all seeds give, if they are few enough to repeat; 0 if not.
+   */
+  uint64_t distinct_outputs;
+  /**
+   * When `step` starts the next episode, such as `SCR_SAME_STEP`, in place of `resets_itself`.
+   * The reward and the flags are then the env's own, and nothing clears them between steps.
+   */
+  uint32_t resets;
+  /**
+   * The number of agents; 0 for one.
+   */
+  size_t agents;
+  /**
+   * Whether an agent that ends stays out of the episode, and the env writes `alive`.
+   */
+  bool agents_leave;
+  /**
+   * Whether the env sets `truncation`, and not `terminal`, when time runs out.
+   */
+  bool truncates;
+  /**
+   * Whether a step that ends an episode and starts the next writes `final_observations`.
+   */
+  bool gives_final_observations;
+  /**
+   * Further observations, each with a name.
+   */
+  struct ScrSpaces more_observations;
+  /**
+   * Further actions, each with a name.
+   */
+  struct ScrSpaces more_actions;
+  /**
+   * The environment's parameters, of which none is dynamic.
+   */
+  const struct ScrParam *params;
+  /**
+   * The length of `params`.
+   */
+  size_t param_count;
+  /**
+   * Fits the spaces, `rewards`, `agents` and `state_bytes` of a copy of this struct to the values
+   * of the parameters. Returns null, or why it refuses them. May be null.
+   */
+  const char *(*configure)(struct ScrEnv *env, const double *params);
+  /**
+   * The size of what `save` writes.
+   */
+  size_t state_bytes;
+  /**
+   * Writes all of the env's state to `state`, with any that it keeps in its buffers. May be null.
+   */
+  void (*save)(void *env, void *state);
+  /**
+   * Gives the env the state that `save` wrote.
+   */
+  void (*restore)(void *env, const void *state);
+  /**
+   * Writes the actions that a good player would take next, and changes nothing else. May be null.
+   */
+  void (*policy)(void *env);
+} ScrEnv;
 
 /**
  * Declares a plugin. Its functions may be called from several threads at once.
@@ -1188,6 +1518,23 @@ typedef struct ScrPlugin {
    * How many different outputs all seeds give, if they are few enough to repeat; 0 if not.
    */
   uint64_t distinct_outputs;
+  /**
+   * When an environment starts its next episode, such as `SCR_SAME_STEP`. 0 means that it does so
+   * by itself, in the step of an end or in the next.
+   */
+  uint32_t resets;
+  /**
+   * With `SCR_FROM_ENV`, the environment. The host then reads no other field but `name`.
+   */
+  const struct ScrEnv *env;
+  /**
+   * `sizeof(ScrEnv)`
+   */
+  size_t env_size;
+  /**
+   * The line that made a plugin of `env`.
+   */
+  struct ScrSite env_site;
 } ScrPlugin;
 
 /**
@@ -1717,318 +2064,31 @@ static inline ScrStatus scr_refuse(const ScrHost *host, const char *reason) {
   return SCR_REFUSED;
 }
 
-/* An RL environment that is written for one env, as a component. */
+/* Makes plugins of environments that are written for one env. */
 
-/** The observations or the actions of one env: `len` elements from `low` to `high`. */
-typedef struct ScrSpace {
-  /** A scalar type. Discrete actions are integers, and continuous ones floats. */
-  ScrType element;
-  /** The number of elements. */
-  size_t len;
-  /** The least value. It may be infinite for floats, and 0 here and in `high` means any. */
-  double low;
-  /** The greatest value. */
-  double high;
-} ScrSpace;
+/** An `ScrSpaces` of an array of `ScrSpace`. */
+#define SCR_SPACES(array) {(array), SCR_LEN(array)}
 
-/** The buffers of one env. They start as zeros and never move, so the env may keep pointers to
- * them and state in `observations`. The reward and the flag are cleared before each call. */
-typedef struct ScrEnvIo {
-  /** The observations, which the env writes. */
-  void *observations;
-  /** The env's own copy of the actions, which it may change. */
-  void *actions;
-  /** One reward. */
-  float *reward;
-  /** One flag: any value but 0 ends the episode. */
-  uint8_t *terminal;
-} ScrEnvIo;
-
-/** Declares an environment. Give it to `SCR_ENV_PLUGIN` or `SCR_EXPORT_ENV`. */
-typedef struct ScrEnv {
-  /** The environment's observations. */
-  ScrSpace observations;
-  /** The environment's actions. The kit draws them from this range. */
-  ScrSpace actions;
-  /** The least and the greatest reward; both 0 for any. */
-  float rewards[2];
-  /** The most steps in an episode; 0 for no limit. */
-  uint32_t max_steps;
-  /** How many of a seed's low bits the environment uses, and so is given; 0 for all 64. */
-  uint32_t seed_bits;
-  /** Whether the environment ignores its seed. */
-  bool unseeded;
-  /** Whether `step` starts the next episode. If not, `reset` is called with a new seed. */
-  bool resets_itself;
-  /** Makes one env, or returns null. */
-  void *(*init)(const ScrEnvIo *io);
-  /** Starts the episode of `seed`, as a fresh env would. */
-  void (*reset)(void *env, uint64_t seed);
-  /** Takes one step. */
-  void (*step)(void *env);
-  /** Frees one env. May be null. */
-  void (*close)(void *env);
-  /** How many different start states all seeds give, if they are few enough to repeat; 0 if not. */
-  uint64_t distinct_outputs;
-} ScrEnv;
-
-/* The rest, down to the three macros at the end, is private. */
-
-/* The bytes of the margin around each buffer, and the mark that fills it to show a stray write. */
-enum { SCR_ENV_MARGIN = 32, SCR_ENV_MARK = 0xA5 };
-/* The order of the kernels' arguments. The input is the action of a step, or the mask of a reset. */
-enum { SCR_ENV_OBSERVATION, SCR_ENV_REWARD, SCR_ENV_TERMINAL, SCR_ENV_INPUT, SCR_ENV_SEED };
-
-/* One env, with its buffers and the seed of its episode. */
-typedef struct ScrEnvSeat {
-  void *env;
-  ScrEnvIo io;
-  /* The heap block of each of the four buffers of `io`, with its margins. */
-  uint8_t *blocks[4];
-  uint64_t seed;
-} ScrEnvSeat;
-
-/* The state of an instance: one env for each of the batch. */
-typedef struct ScrEnvs {
-  const ScrEnv *env;
-  ScrSite site;
-  ScrEnvSeat *seats;
-  size_t count;
-  /* `SCR_ENV_MARGIN`, or 0 where the kit guards each block itself. */
-  size_t margin;
-  ScrBuffer buffers[5];
-  uint64_t step, reset;
-} ScrEnvs;
-
-/* The bytes of one env's buffer, or 0 if the element is not a scalar type. */
-static inline size_t scr_space_bytes(ScrSpace space) {
-  static const uint8_t sizes[] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
-  return space.element < sizeof sizes ? sizes[space.element] * space.len : 0;
-}
-
-/* Declares a space as a channel. `range` is room for the two ends, which the channel points to. */
-static inline ScrChannel scr_space_channel(const char *name, const ScrSpace *space, void *range) {
-  ScrChannel channel;
-  memset(&channel, 0, sizeof channel);
-  channel.size = sizeof channel, channel.name = name, channel.element = space->element;
-  channel.shape = &space->len, channel.rank = space->len != 1;
-  const double most = 3.4028234e38;
-  if ((space->low == 0 && space->high == 0) || (space->low < -most && space->high > most)) return channel;
-  const double low = space->low < -most ? -most : space->low, high = space->high > most ? most : space->high;
-  channel.range = range;
-#define SCR_RANGE(code, type)                                     \
-  if (space->element == (code)) {                                 \
-    const type ends[2] = {(type)low, (type)high};                 \
-    memcpy(range, ends, sizeof ends);                             \
-  }
-  SCR_RANGE(SCR_BOOL, bool) SCR_RANGE(SCR_F32, float) SCR_RANGE(SCR_F64, double)
-  SCR_RANGE(SCR_U8, uint8_t) SCR_RANGE(SCR_U16, uint16_t) SCR_RANGE(SCR_U32, uint32_t)
-  SCR_RANGE(SCR_I8, int8_t) SCR_RANGE(SCR_I16, int16_t) SCR_RANGE(SCR_I32, int32_t)
-  SCR_RANGE(SCR_U64, uint64_t) SCR_RANGE(SCR_I64, int64_t)
-#undef SCR_RANGE
-  return channel;
-}
-
-/* Starts an episode. Whatever `reset` writes to the reward or the flag is discarded. */
-static inline void scr_env_start(const ScrEnv *env, ScrEnvSeat *seat, uint64_t seed) {
-  seat->seed = seed & (UINT64_MAX >> ((64 - env->seed_bits) % 64));
-  *seat->io.reward = 0, *seat->io.terminal = 0;
-  env->reset(seat->env, seat->seed);
-  *seat->io.reward = 0, *seat->io.terminal = 0;
-}
-
-/* Whether the margins on both sides of a buffer are untouched. */
-static inline bool scr_is_marked(const ScrEnvs *envs, const void *buffer, size_t bytes) {
-  if (!envs->margin) return true;
-  const uint8_t *before = (const uint8_t *)buffer - SCR_ENV_MARGIN, *after = (const uint8_t *)buffer + bytes;
-  unsigned changed = 0;
-  for (size_t k = 0; k < SCR_ENV_MARGIN; k++) changed |= (before[k] ^ SCR_ENV_MARK) | (after[k] ^ SCR_ENV_MARK);
-  return !changed;
-}
-
-/* Checks the margins of env `i`, and copies its results to the host's buffers. */
-static inline ScrStatus scr_env_publish(const ScrEnvs *envs, const ScrRun *run, uint64_t i) {
-  const ScrEnvSeat *seat = &envs->seats[i];
-  size_t bytes = scr_space_bytes(envs->env->observations);
-  if (!scr_is_marked(envs, seat->io.observations, bytes))
-    return scr_fail(run->host, "wrote outside its observations: check their `len` and type");
-  if (!scr_is_marked(envs, seat->io.actions, scr_space_bytes(envs->env->actions)))
-    return scr_fail(run->host, "wrote outside its actions: check their `len` and type");
-  if (!scr_is_marked(envs, seat->io.reward, sizeof(float)) || !scr_is_marked(envs, seat->io.terminal, 1))
-    return scr_fail(run->host, "wrote outside its one float of reward or its one byte of flag");
-  memcpy((uint8_t *)run->args[SCR_ENV_OBSERVATION].data + i * bytes, seat->io.observations, bytes);
-  *SCR_ROW(float, run, SCR_ENV_REWARD, i) = *seat->io.reward;
-  *SCR_ROW(bool, run, SCR_ENV_TERMINAL, i) = *seat->io.terminal != 0;
-  return SCR_OK;
-}
-
-static inline ScrStatus scr_env_run_reset(const void *data, const ScrRun *run) {
-  const ScrEnvs *envs = (const ScrEnvs *)data;
-  for (uint64_t i = run->first; i < run->first + run->count; i++) {
-    if (!*SCR_ROW(bool, run, SCR_ENV_INPUT, i)) continue;
-    scr_env_start(envs->env, &envs->seats[i], *SCR_ROW(uint64_t, run, SCR_ENV_SEED, i));
-    if (scr_env_publish(envs, run, i) != SCR_OK) return SCR_FAILED;
-  }
-  return SCR_OK;
-}
-
-static inline ScrStatus scr_env_run_step(const void *data, const ScrRun *run) {
-  const ScrEnvs *envs = (const ScrEnvs *)data;
-  size_t bytes = scr_space_bytes(envs->env->actions);
-  for (uint64_t i = run->first; i < run->first + run->count; i++) {
-    ScrEnvSeat *seat = &envs->seats[i];
-    if (*seat->io.terminal && !envs->env->resets_itself)
-      scr_env_start(envs->env, seat, seat->seed + UINT64_C(0x9E3779B97F4A7C14));
-    *seat->io.reward = 0, *seat->io.terminal = 0;
-    memcpy(seat->io.actions, (const uint8_t *)run->args[SCR_ENV_INPUT].data + i * bytes, bytes);
-    envs->env->step(seat->env);
-    if (scr_env_publish(envs, run, i) != SCR_OK) return SCR_FAILED;
-  }
-  return SCR_OK;
-}
-
-static inline ScrStatus scr_env_launch(const ScrEnvs *envs, const ScrContext *ctx, uint64_t kernel,
-                                       ScrBuffer input, size_t arg_count) {
-  const ScrBuffer *b = envs->buffers;
-  const ScrArg args[] = {scr_buffer(b[SCR_ENV_OBSERVATION]), scr_buffer(b[SCR_ENV_REWARD]),
-                         scr_buffer(b[SCR_ENV_TERMINAL]), scr_buffer(input),
-                         scr_buffer(b[SCR_ENV_SEED])};
-  const ScrLaunch launch = {sizeof launch, kernel, ctx->envs, 1, {0, 0, 0}, {0, 0, 0}, args, arg_count};
-  return ctx->host->launch(ctx, envs->site, &launch);
-}
-
-static inline ScrStatus scr_env_step(void *state, const ScrContext *ctx) {
-  const ScrEnvs *envs = (const ScrEnvs *)state;
-  return scr_env_launch(envs, ctx, envs->step, envs->buffers[SCR_ENV_INPUT], 4);
-}
-
-static inline ScrStatus scr_env_reset(void *state, const ScrContext *ctx, ScrBuffer mask) {
-  const ScrEnvs *envs = (const ScrEnvs *)state;
-  return scr_env_launch(envs, ctx, envs->reset, mask, 5);
-}
-
-static inline ScrStatus scr_env_drop(void *state, const ScrContext *ctx) {
-  ScrEnvs *envs = (ScrEnvs *)state;
-  (void)ctx;
-  for (ScrEnvSeat *seat = envs->seats; seat && seat < envs->seats + envs->count; seat++) {
-    if (seat->env && envs->env->close) envs->env->close(seat->env);
-    for (size_t i = 0; i < SCR_LEN(seat->blocks); i++) free(seat->blocks[i]);
-  }
-  free(envs->seats), free(envs);
-  return SCR_OK;
-}
-
-/* Whether the kit guards each heap block itself, as it does in its checks of memory. Margins would
- * then hide a read just outside a buffer. The kit answers for an option that the C library ignores. */
-#ifdef __GLIBC__
-extern int scr_mallopt(int option, int value) __asm__("mallopt");
-static inline bool scr_heap_is_guarded(void) {
-  enum { SCR_IS_HEAP_GUARDED = 0x534352 };
-  return scr_mallopt(SCR_IS_HEAP_GUARDED, 0) == SCR_IS_HEAP_GUARDED;
-}
-#else
-static inline bool scr_heap_is_guarded(void) { return false; }
-#endif
-
-/* Allocates the buffers of one env and calls `init`. Returns whether both succeeded. */
-static inline bool scr_env_seat(const ScrEnvs *envs, ScrEnvSeat *seat) {
-  const ScrEnv *env = envs->env;
-  const size_t bytes[] = {scr_space_bytes(env->observations), scr_space_bytes(env->actions), sizeof(float), 1};
-  void *buffers[SCR_LEN(bytes)];
-  for (size_t i = 0; i < SCR_LEN(bytes); i++) {
-    const size_t with_margins = bytes[i] + 2 * envs->margin;
-    seat->blocks[i] = (uint8_t *)malloc(with_margins);
-    if (!seat->blocks[i]) return false;
-    memset(seat->blocks[i], SCR_ENV_MARK, with_margins);
-    buffers[i] = memset(seat->blocks[i] + envs->margin, 0, bytes[i]);
-  }
-  seat->io.observations = buffers[0], seat->io.actions = buffers[1];
-  seat->io.reward = (float *)buffers[2], seat->io.terminal = (uint8_t *)buffers[3];
-  return (seat->env = env->init(&seat->io)) != NULL;
-}
-
-/* Declares the buffers and kernels. Returns whether the host took every call. */
-static inline bool scr_env_declare(ScrEnvs *envs, const ScrContext *ctx) {
-  const ScrEnv *env = envs->env;
-  const ScrSpace rewards = {SCR_F32, 1, env->rewards[0], env->rewards[1]}, flags = {SCR_BOOL, 1, 0, 0};
-  double ranges[3][2];
-  const ScrChannel action = scr_space_channel("action", &env->actions, ranges[0]);
-  const ScrChannel fields[] = {scr_space_channel("observation", &env->observations, ranges[1]),
-                               scr_space_channel("reward", &rewards, ranges[2]),
-                               scr_space_channel("terminal", &flags, NULL)};
-  for (size_t i = 0; i < SCR_LEN(fields); i++)
-    envs->buffers[i] = ctx->host->output(ctx, envs->site, &fields[i]);
-  envs->buffers[SCR_ENV_INPUT] = ctx->host->bound_input(ctx, envs->site, &action, NULL);
-  envs->buffers[SCR_ENV_SEED] = ctx->host->seeds(ctx, envs->site);
-
-  ScrSlot slots[] = {{"observation", env->observations.element, SCR_WRITE_ROW},
-                     {"reward", SCR_F32, SCR_WRITE_ONE},
-                     {"terminal", SCR_BOOL, SCR_WRITE_ONE},
-                     {"action", env->actions.element, SCR_READ_ROW},
-                     {"seed", SCR_U64, SCR_READ_ONE}};
-  const ScrSlot selected = {"selected", SCR_BOOL, SCR_READ_ONE};
-  ScrKernel kernel;
-  memset(&kernel, 0, sizeof kernel);
-  kernel.size = sizeof kernel, kernel.slots = slots, kernel.data = envs, kernel.flags = SCR_PLAIN;
-  kernel.name = "step", kernel.run = scr_env_run_step, kernel.slot_count = 4;
-  envs->step = ctx->host->kernel(ctx, envs->site, &kernel);
-  slots[SCR_ENV_INPUT] = selected;
-  kernel.name = "reset", kernel.run = scr_env_run_reset, kernel.slot_count = 5;
-  envs->reset = ctx->host->kernel(ctx, envs->site, &kernel);
-  return envs->reset != 0;
-}
-
-/* The plugin of an environment, which is also its own `factory`. */
-typedef struct ScrEnvPlugin {
-  ScrPlugin plugin;
-  const ScrEnv *env;
-  ScrSite site;
-} ScrEnvPlugin;
-
-static inline ScrStatus scr_env_build(const void *factory, const ScrContext *ctx, ScrInstance *instance) {
-  const ScrEnvPlugin *plugin = (const ScrEnvPlugin *)factory;
-  const ScrEnv *env = plugin->env;
-  if (!env->init || !env->reset || !env->step)
-    return scr_fail(ctx->host, "an ScrEnv needs `init`, `reset` and `step`");
-  if (!scr_space_bytes(env->observations) || !scr_space_bytes(env->actions))
-    return scr_fail(ctx->host, "`observations` and `actions` each need a scalar type and a `len`");
-  if (env->actions.element != SCR_BOOL && env->actions.low == 0 && env->actions.high == 0)
-    return scr_fail(ctx->host, "`actions` need a `low` and a `high` to be drawn from");
-  ScrEnvs *envs = (ScrEnvs *)calloc(1, sizeof *envs);
-  if (!envs) return scr_fail(ctx->host, "out of memory");
-  envs->env = env, envs->site = plugin->site, envs->count = ctx->envs;
-  envs->margin = scr_heap_is_guarded() ? 0 : SCR_ENV_MARGIN;
-  envs->seats = (ScrEnvSeat *)calloc(envs->count, sizeof *envs->seats);
-  bool is_ready = envs->seats && scr_env_declare(envs, ctx);
-  for (size_t i = 0; is_ready && i < envs->count; i++) is_ready = scr_env_seat(envs, &envs->seats[i]);
-  if (!is_ready) {
-    scr_env_drop(envs, ctx);
-    return scr_fail(ctx->host, "`init` returned null, or memory ran out");
-  }
-  instance->state = envs, instance->drop = scr_env_drop;
-  instance->step = scr_env_step, instance->reset = scr_env_reset;
-  return SCR_OK;
-}
-
-static inline void scr_env_plugin(ScrEnvPlugin *out, const char *name, const ScrEnv *env, ScrSite site) {
-  ScrPlugin *plugin = &out->plugin;
-  out->env = env, out->site = site;
-  plugin->size = sizeof *plugin, plugin->kind = SCR_COMPONENT, plugin->name = name;
-  plugin->flags = SCR_ENVIRONMENT | SCR_STATEFUL | SCR_NO_CUDA | (env->unseeded ? SCR_UNSEEDED : 0);
-  plugin->max_steps = env->max_steps, plugin->seed_bits = env->seed_bits;
-  plugin->distinct_outputs = env->distinct_outputs;
-  plugin->factory = out, plugin->build = scr_env_build;
+/* Private: fills in the plugin of `SCR_ENV_PLUGIN`. */
+static inline void scr_env_plugin(ScrPlugin *plugin, const char *name, const ScrEnv *env, ScrSite site) {
+  plugin->size = sizeof *plugin;
+  plugin->kind = SCR_COMPONENT;
+  plugin->flags = SCR_FROM_ENV;
+  plugin->name = name;
+  plugin->env = env;
+  plugin->env_size = sizeof *env;
+  plugin->env_site = site;
 }
 
 /** Makes a plugin called `name` of an `ScrEnv`. */
-#define SCR_ENV_PLUGIN(name, env)                                    \
-  static ScrEnvPlugin scr_plugin_##name;                                \
-  __attribute__((constructor)) static void scr_make_##name(void) {   \
-    scr_env_plugin(&scr_plugin_##name, #name, (env), SCR_HERE);         \
+#define SCR_ENV_PLUGIN(name, env)                                  \
+  static ScrPlugin scr_plugin_##name;                              \
+  __attribute__((constructor)) static void scr_make_##name(void) { \
+    scr_env_plugin(&scr_plugin_##name, #name, (env), SCR_HERE);    \
   }
 
 /** The address of the plugin that `SCR_ENV_PLUGIN` made under this name, for `SCR_EXPORT_PLUGINS`. */
-#define SCR_ENV(name) (&scr_plugin_##name.plugin)
+#define SCR_ENV(name) (&scr_plugin_##name)
 
 /** Defines the entry point of a library that holds one environment. */
 #define SCR_EXPORT_ENV(name, env) SCR_ENV_PLUGIN(name, env) SCR_EXPORT_PLUGINS(SCR_ENV(name))

@@ -66,12 +66,12 @@ pub use adapt::{
 pub use adapt::{Function, from_fn};
 pub use calls::{Builder, Context, Device, Graph, InputRows, Loop, Owned, Stream};
 pub use data::{
-    Buffer, Carry, Channel, ChannelInfo, Element, ElementType, Role, Scalar, ScalarType, Vec2, Vec3,
-    vec2, vec3,
+    Buffer, Carry, Channel, ChannelInfo, Element, ElementType, Role, Scalar, ScalarType, Vec2,
+    Vec3, vec2, vec3,
 };
 pub use declaration::{
-    CaptureClass, Declaration, GENERATION, Kind, Param, ParamKind, ParamValue, Place, Reads, Resets,
-    TERMINAL, Tolerance,
+    CaptureClass, Declaration, GENERATION, Kind, Param, ParamKind, ParamValue, Place, Reads,
+    Resets, TERMINAL, Tolerance,
 };
 pub use error::{Error, Result};
 pub use kernel::{CudaCode, Kernel, Thread, Threads, Whole};

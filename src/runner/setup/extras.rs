@@ -63,6 +63,8 @@ impl<'a> Extras<'a> {
             Some("an input array".to_owned())
         } else if !self.extension.drives.is_empty() {
             Some("a drive".to_owned())
+        } else if self.extension.policy.is_some() {
+            Some("a policy".to_owned())
         } else {
             None
         }

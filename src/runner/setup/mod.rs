@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use scrutineer_checks::internal::{
     Backends, Effort, Surroundings, after_upstream, among, in_pipeline, unwatched,
 };
-use scrutineer_checks::{Drive, Finding, Subject};
+use scrutineer_checks::{Finding, Subject};
 use scrutineer_host::{DeviceKind, Generation, OnInvalid, Pipeline, Program, Unit, Unknown};
 use scrutineer_sdk::{Domain, Drawing, Kind, Plugin};
 
@@ -26,8 +26,8 @@ pub(crate) struct Setup<'a> {
     pub(crate) upstream: Vec<Unit<'a>>,
     /// The pipeline that the plugin is in or, for a component, that is its producer.
     pub(crate) pipeline: Option<Pipeline<'a>>,
-    drives: Vec<Drive>,
-    steps: Option<usize>,
+    /// How a component is driven. What runs around it is left out.
+    driving: Surroundings<'a>,
 }
 
 fn kind_of(unit: &Unit<'_>) -> Kind {
@@ -49,8 +49,14 @@ impl<'a> Setup<'a> {
         }
         let (upstream, domain) = finder.upstream_and_domain(&unit)?;
 
-        let drives = known.drives.clone();
-        let mut setup = Self { unit, upstream, pipeline: None, drives, steps: options.steps };
+        let driving = Surroundings {
+            drives: known.drives.clone(),
+            steps: options.steps,
+            policy: known.policy.clone(),
+            replay: options.read_replay().map_err(JobError::usage)?,
+            ..Surroundings::default()
+        };
+        let mut setup = Self { unit, upstream, pipeline: None, driving };
         setup.wire_ports(options)?;
         if let Some(domain) = domain {
             setup.build_pipeline(domain, options)?;
@@ -83,12 +89,12 @@ impl<'a> Setup<'a> {
         batches: Batches,
         effort: Effort,
     ) -> Result<Subject<'a>, Finding> {
-        let Self { unit, upstream, pipeline, drives, steps } = self;
+        let Self { unit, upstream, pipeline, driving } = self;
         let kind = kind_of(&unit);
         let subject = Subject::new(unit, backends, batches.envs, batches.first_seeds);
         let subject = subject.with_effort(effort);
         if kind == Kind::Component {
-            return among(subject, Surroundings { pipeline, units: upstream, drives, steps });
+            return among(subject, Surroundings { pipeline, units: upstream, ..driving });
         }
         match pipeline {
             Some(pipeline) => in_pipeline(subject, pipeline),

@@ -62,6 +62,11 @@ fn run(subject: &Subject<'_>) -> Judgement {
     let Some((pair, long)) = LongPair::of(subject)? else { return Ok(pass) };
     let situation = "reversed inside a larger batch";
     long.expect_same(&pair.reordered, &pair.baseline, pair.env_pairs(), situation)?;
+    let played = &long.batches()[0];
+    if played.has_plays() {
+        let order: Vec<_> = (0..played.envs()).rev().collect();
+        expect_same_in_order(&long, &*long.baseline(played)?, &order, "with the batch reversed")?;
+    }
     note_long_run(subject, pass, pair.envs(), pair.steps)
 }
 

@@ -27,7 +27,7 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Runs each of the two batches with four fresh instances. A component is compared at \
              every step. Its longest run is also repeated once, in another batch, and again in the \
-             same batch if that differs.",
+             same batch if that differs. The best plays of an environment's search are repeated too.",
         )
         .reach(
             "A valid env. For an environment, every step of the drive of `env.episodes`. For any \
@@ -63,6 +63,12 @@ fn judge_long_run(subject: &Subject<'_>, pass: Pass) -> Judgement {
     // If only the other batch differs, that is for `batch_independence` to report.
     if find_difference(&long, &pair.reordered, &want.snapshot, pair.env_pairs())?.is_some()
         && let Some(difference) = difference_on_repeat(&long, want, REPEATS)?
+    {
+        return Err(difference.headed(DIFFER));
+    }
+    let played = &long.batches()[0];
+    if played.has_plays()
+        && let Some(difference) = difference_on_repeat(&long, &*long.baseline(played)?, 1)?
     {
         return Err(difference.headed(DIFFER));
     }

@@ -4,6 +4,7 @@ use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Kind;
 
 use crate::probes::episodes::Episodes;
+use crate::probes::long_runs::long_variant;
 use crate::probes::sightings::{is_by_subject, sighted, watch_calls};
 use crate::registry::{Check, Finding, Judgement, Pass, SweepRole, counted};
 use crate::rules::Units;
@@ -21,7 +22,7 @@ pub(crate) fn check() -> Check<Units> {
         .method(
             "Watches a build and a run of each batch for `rand`, `random`, `drand48`, their kin \
              and their seeding functions. An environment is also watched through the drive of \
-             `env.episodes`. A worker also watches the loading, the very first build and the \
+             `env.episodes` and the best plays of its search. A worker also watches the loading, the very first build and the \
              plugin's own threads.",
         )
         .reach("A build and a run of each batch. For an environment, the whole drive.")
@@ -64,6 +65,9 @@ fn exercise(subject: &Subject<'_>, batches: &[Batch]) -> Result<(), Finding> {
     }
     if subject.declaration().is_environment {
         Episodes::drive(subject)?;
+        if let Some(long) = long_variant(subject)? {
+            long.generate(&long.batches()[0])?;
+        }
     }
     Ok(())
 }

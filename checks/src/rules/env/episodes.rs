@@ -1,5 +1,8 @@
 //! Checks that an environment's episodes end, and that new ones start.
 
+use crate::probes::env::instant_ends::instant_ends;
+use crate::probes::env::referee::Rule;
+use crate::probes::env::search::Search;
 use crate::probes::episodes::{Episodes, MAX_LIMIT, reachable_limit};
 use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, counted};
 use crate::rules::Units;
@@ -15,35 +18,43 @@ pub(crate) fn check() -> Check<Units> {
              one.",
         )
         .method(
-            "Drives the first batch with random actions. A later episode may take one step more \
-             than the limit, in which to reset. 256 ends in a row after longer episodes mean that \
-             no new one has started.",
+            "Drives the first batch with random actions. A search then plays other seeds with held, \
+             sticky and alternating actions, with simple controllers and with any policy, and \
+             replays its best episodes towards long life, reward and new observations. 256 ends in \
+             a row under random actions, after longer episodes, mean that no new one has started. \
+             The note says what play reached.",
         )
         .reach(
             "Two episodes of every env, twice the declared limit, and at least 1,000 steps. With \
              no limit, it stops at 10,000 steps. `--steps` sets the most steps, and a limit above \
-             1,000,000 needs it.",
+             1,000,000 needs it. The search goes on until 64,000 steps bring no longer life, or \
+             for 1,000,000 in all.",
         )
         .cure(
             "Set the terminal flag when time runs out too, and start the clock again in each \
              episode. Declare `resets_itself` only if `step` does.",
         )
         .skipped(
-            "When no env ends a second episode, and either no limit is declared or the run was \
+            "When play ends no second episode, and either no limit is declared or the run was \
              narrowed.",
         )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
-    let episodes = Episodes::of(subject)?;
-    if let Some(finding) = &episodes.bad_episode {
-        return Err(finding.clone());
-    }
-    let steps = episodes.steps;
-    let ended = episodes.ended();
-    let summary = format!("{} ended in {}", counted(ended, "episode"), counted(steps, "step"));
+    let drive = Episodes::of(subject)?;
+    let search = Search::of(subject)?;
+    search.record.require(subject, Rule::Limit)?;
+    search.record.require(subject, Rule::Restart)?;
+    search.require_no_accident(subject)?;
 
-    if let Some(limit) = subject.declaration().max_steps
+    let tally = &search.record.tally;
+    let steps = drive.steps;
+    let ended = counted(tally.episodes, "episode");
+    let mut summary = format!("{ended} ended in a drive of {}", counted(steps, "step"));
+    if search.env_steps > 0 {
+        summary += &format!(" and a search of {}", search.env_steps);
+    }
+    if let Some(limit) = search.record.terms.limit
         && reachable_limit(subject).is_none()
         && subject.effort != Effort::Quick
     {
@@ -53,16 +64,38 @@ fn run(subject: &Subject<'_>) -> Judgement {
         );
         return Err(Finding::fell_short(reason).with_count("steps", steps));
     }
-    if !(0..episodes.envs()).any(|env| episodes.has_restarted(env)) {
+    if !(0..drive.envs()).any(|env| drive.has_restarted(env)) && !search.has_restarted {
         let reason = format!(
-            "{summary}, and no env got through two: see that `terminal` is ever set, or allow \
-             more steps"
+            "{summary}, and no env got through two: see that `terminal` is ever set, or give a \
+             policy or more steps"
         );
-        return Err(Finding::Skip(reason).with_count("episodes", ended).with_count("steps", steps));
+        let finding = Finding::Skip(reason).with_count("episodes", tally.episodes);
+        return Err(finding.with_count("steps", steps));
     }
-    let longest = episodes.lengths.iter().flatten().copied().max().unwrap_or(0);
-    Ok(Pass::new(format!("{summary}, the longest after {longest}"))
-        .with_count("episodes", ended)
+
+    let mut note = format!("{summary}, the longest after {}", tally.longest);
+    match search.record.terms.limit {
+        Some(_) if tally.time_outs() > 0 => note += "; the limit was met",
+        Some(limit) => note += &format!("; the limit of {limit} was not met"),
+        None => {}
+    }
+    let pass = Pass::new(note)
+        .with_count("episodes", tally.episodes)
         .with_count("steps", steps)
-        .with_count("longest_episode", longest))
+        .with_count("search_steps", search.env_steps)
+        .with_count("longest_episode", tally.longest)
+        .with_count("episodes_at_limit", tally.time_outs());
+    note_instant_ends(subject, search, pass)
+}
+
+/// Adds the share of seeds that end at once, if there are any. Correct environments have them too.
+fn note_instant_ends(subject: &Subject<'_>, search: &Search, mut pass: Pass) -> Judgement {
+    if search.env_steps == 0 {
+        return Ok(pass);
+    }
+    let rate = instant_ends(subject, search)?;
+    if rate.hits > 0 {
+        pass.note += &format!("; {rate} seeds end at once whatever is done");
+    }
+    Ok(pass.with_count("seeds_tried", rate.trials).with_count("seeds_ending_at_once", rate.hits))
 }

@@ -162,6 +162,11 @@ impl<'s> Player<'s> {
         self.source.larger.as_ref().unwrap_or(self.course.producer().outputs())
     }
 
+    /// The actions of an environment's last step.
+    pub(crate) fn last_actions(&self) -> Option<&Snapshot> {
+        self.last_actions.as_deref()
+    }
+
     /// The moves so far.
     pub(crate) fn history(&self) -> &History {
         &self.history

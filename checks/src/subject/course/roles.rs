@@ -170,7 +170,11 @@ fn require_mask_fits(mask: &ChannelLayout, action: &ChannelLayout) -> Result<(),
     let values = (0..lanes).map(|lane| action.bounds(lane).map(values_between));
     let name = &mask.name;
     let Some(values) = values.sum::<Option<f64>>().filter(|_| action.is_whole()) else {
-        fail_at!(at(mask), "`{name}` masks `{}`, which must be discrete and have a range", action.name);
+        fail_at!(
+            at(mask),
+            "`{name}` masks `{}`, which must be discrete and have a range",
+            action.name
+        );
     };
     if mask.element != bool::TYPE || mask.row_len() as f64 != values {
         fail_at!(

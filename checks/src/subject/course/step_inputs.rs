@@ -66,14 +66,17 @@ impl Player<'_> {
     /// Resets each env whose episode is over, if the environment leaves that to its caller.
     pub(super) fn reset_ended_envs(&mut self) -> Result<(), Finding> {
         let is_left_to_us = self.subject.declaration().resets == Some(Resets::ByCaller);
-        let Some(contract) = self.contract.as_ref().filter(|_| is_left_to_us) else { return Ok(()) };
+        let Some(contract) = self.contract.as_ref().filter(|_| is_left_to_us) else {
+            return Ok(());
+        };
         let roles = &contract.roles;
         let mut fields = vec![Vec::new(); self.result()?.iter().count()];
         for field in [Some(roles.terminal), roles.truncation, roles.alive].into_iter().flatten() {
             fields[field] = self.read_field(field)?;
         }
         let agents = roles.agents;
-        let is_over = |env| roles.flags_from(|field| &fields[field][env * agents..][..agents]).is_over();
+        let is_over =
+            |env| roles.flags_from(|field| &fields[field][env * agents..][..agents]).is_over();
         let mask: Vec<bool> = (0..self.batch.envs()).map(is_over).collect();
         if !mask.contains(&true) {
             return Ok(());
@@ -81,7 +84,9 @@ impl Player<'_> {
         self.course.set_mask(&mask)?;
         let stream = self.course.stream().clone();
         let reset = self.course.enqueue(&stream, Action::Reset).and_then(|()| stream.synchronize());
-        reset.map_err(|error| self.history().add_to(error_in_batch(self.subject, error, &self.batch)))
+        reset.map_err(|error| {
+            self.history().add_to(error_in_batch(self.subject, error, &self.batch))
+        })
     }
 
     pub(super) fn upload_inputs(&mut self, step: usize) -> Result<(), Finding> {

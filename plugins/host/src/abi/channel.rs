@@ -13,7 +13,8 @@ use crate::{ChannelLayout, Count, LaneRanges, Result};
 
 pub(super) const MAX_RANK: usize = 8;
 
-const CHANNEL_FLAGS: u32 = SCR_NON_FINITE | SCR_VALIDITY | SCR_EXPORTED | SCR_OPEN | SCR_DOCUMENT | SCR_DISCRETE;
+const CHANNEL_FLAGS: u32 =
+    SCR_NON_FINITE | SCR_VALIDITY | SCR_EXPORTED | SCR_OPEN | SCR_DOCUMENT | SCR_DISCRETE;
 
 /// The size of an `ScrChannel` that ends before `role`, as the first of ABI version 1 did.
 const MIN_CHANNEL_SIZE: usize = offset_of!(ScrChannel, role);
@@ -40,7 +41,13 @@ pub(super) unsafe fn read_channel(raw: *const ScrChannel) -> Result<DeclaredChan
         let padding = read::optional_value(raw.padding, raw.element)?;
         let role = read_role(&raw)?;
         let lane_ranges = read_lane_ranges(&raw, shape)?;
-        ChannelLayout { padding, range, role, lane_ranges, ..ChannelLayout::new(&name, element, shape) }
+        ChannelLayout {
+            padding,
+            range,
+            role,
+            lane_ranges,
+            ..ChannelLayout::new(&name, element, shape)
+        }
     };
 
     require_flags(raw.flags, CHANNEL_FLAGS)?;

@@ -21,8 +21,9 @@ unsafe impl Send for RawInstance {}
 
 impl RawInstance {
     pub(super) fn into_instance(self, kind: Kind) -> Result<Instance> {
-        let ScrInstance { generate, step, bind, on_generate, reset, backward, save, restore, .. } =
- self.raw;
+        let ScrInstance {
+            generate, step, bind, on_generate, reset, backward, save, restore, ..
+        } = self.raw;
         let is_component = kind == Kind::Component;
         let main_method = if is_component { step } else { generate };
         if main_method.is_none() {

@@ -61,7 +61,8 @@ impl<T: Serialize, F: Fn(u64) -> T + Sync> Generator for Adapted<Function<F>> {
         })?;
         let caller = self.caller;
         Ok(Instance::new(move |ctx| {
- ctx.handle.launch(caller.0, call, Threads::per_env(1), &(seeds, values)) }))
+            ctx.handle.launch(caller.0, call, Threads::per_env(1), &(seeds, values))
+        }))
     }
 
     fn borrowed(&self) -> Option<Borrowed<'_>> {

@@ -68,7 +68,11 @@ where
             running_env.set(env);
             body(&mut Rows { env, views, elements }).map_err(|error| {
                 let message = error.to_string();
-                Error::Located(Box::new(Failure { thread: thread(), message, ..Failure::default() }))
+                Error::Located(Box::new(Failure {
+                    thread: thread(),
+                    message,
+                    ..Failure::default()
+                }))
             })?;
         }
         Ok(())

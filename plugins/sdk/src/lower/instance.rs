@@ -83,7 +83,11 @@ unsafe extern "C" fn reset(
     unsafe { call(state, ctx, |instance, ctx| instance.reset(ctx, Buffer::new(mask))) }
 }
 
-unsafe extern "C" fn save(state: *mut c_void, ctx: *const ScrContext, mask: ScrBuffer) -> ScrStatus {
+unsafe extern "C" fn save(
+    state: *mut c_void,
+    ctx: *const ScrContext,
+    mask: ScrBuffer,
+) -> ScrStatus {
     // SAFETY: see the module's note.
     unsafe { call(state, ctx, |instance, ctx| instance.save(ctx, Buffer::new(mask))) }
 }

@@ -28,7 +28,14 @@ struct Saving {
 impl Instance {
     /// An instance that calls `run` for each generation or, if it is a component's, for each step.
     pub fn new(run: impl FnMut(&Context) -> Result<()> + Send + 'static) -> Self {
-        Self { run: Box::new(run), bind: None, on_generate: None, reset: None, backward: None, saving: None }
+        Self {
+            run: Box::new(run),
+            bind: None,
+            on_generate: None,
+            reset: None,
+            backward: None,
+            saving: None,
+        }
     }
 
     /// For components: cold code to run whenever inputs have been bound. Buffers follow a new

@@ -179,7 +179,7 @@ fn depends_on_thread_order(brief: &Subject<'_>, batch: &Batch) -> Result<bool, F
 
 /// Fails with a bad value that the seeds of `output.finite` are too few to show.
 fn expect_good_values(subject: &Subject<'_>, frame: &Snapshot) -> Result<(), Finding> {
-    let Some(bad_value) = first_bad_value(subject, frame, |_| true) else { return Ok(()) };
+    let Some(bad_value) = first_bad_value(subject, frame) else { return Ok(()) };
     match finite::check().run(subject) {
         Ok(_) => Err(broken_by_a_rare_seed(finite::NAME, bad_value)),
         // Another check reports the cause, or the rule is not for this plugin.

@@ -58,7 +58,9 @@ impl Block {
         }
         let margins = [self.start.as_ptr(), self.pointer::<u8>().wrapping_add(self.len)];
         // SAFETY: both margins lie within the allocation, and are set.
-        margins.iter().all(|margin| unsafe { margin.cast::<[u8; MARGIN]>().read() } == [MARK; MARGIN])
+        margins
+            .iter()
+            .all(|margin| unsafe { margin.cast::<[u8; MARGIN]>().read() } == [MARK; MARGIN])
     }
 }
 

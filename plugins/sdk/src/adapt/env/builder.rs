@@ -139,7 +139,12 @@ impl<'b> EnvBuilder<'b> {
     }
 
     /// The channel of `part`, under another name and with a role that is about that part.
-    fn like<T: Element>(&self, part: Part<T>, prefix: &str, role: fn(String) -> Role) -> Channel<T> {
+    fn like<T: Element>(
+        &self,
+        part: Part<T>,
+        prefix: &str,
+        role: fn(String) -> Role,
+    ) -> Channel<T> {
         let DeclaredPart { name, channel, .. } = &self.parts[part.index];
         let channel: &Channel<T> = channel.downcast_ref().expect("a part is of this builder");
         let name_of_copy = format!("{prefix}_{name}");

@@ -199,4 +199,3 @@ impl<E: RawEnv> Batch<E> {
         state.env.restore()
     }
 }
-

@@ -60,7 +60,9 @@ impl EnvBuilder<'_> {
         ];
         for (purpose, method) in needed {
             if self.parts.iter().all(|part| part.purpose != purpose) {
-                return Err(Error::Failed(format!("it has no {method}: declare one with `{method}`")));
+                return Err(Error::Failed(format!(
+                    "it has no {method}: declare one with `{method}`"
+                )));
             }
         }
         // A reset has the mask and the seeds in place of at least one action.

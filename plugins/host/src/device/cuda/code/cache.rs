@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::locate::path_variable;
 use super::nvrtc::Output;
+use crate::folders::cache_folder;
 
 /// Part of every key, so that a new layout never reads an old file.
 const LAYOUT: &str = "scrutineer kernel 3";
@@ -19,17 +19,6 @@ const LAYOUT: &str = "scrutineer kernel 3";
 pub(super) struct CacheEntry {
     folder: PathBuf,
     path: PathBuf,
-}
-
-fn cache_folder() -> Option<PathBuf> {
-    if let Some(chosen) = path_variable("SCRUTINEER_CACHE") {
-        return Some(chosen);
-    }
-    let user_cache = match path_variable("XDG_CACHE_HOME") {
-        Some(folder) => folder,
-        None => path_variable("HOME")?.join(".cache"),
-    };
-    Some(user_cache.join("scrutineer"))
 }
 
 impl CacheEntry {

@@ -12,6 +12,7 @@ use super::input::{Input, Summary, name_given_source};
 use super::locate::{self, Found, SETTING};
 use super::nvrtc::{Failure, Nvrtc, Output, Request};
 use crate::device::Language;
+use crate::folders::path_variable;
 use crate::scope::Progress;
 use crate::{Error, Result};
 
@@ -37,7 +38,7 @@ pub(in crate::device::cuda) struct Compiler {
 }
 
 fn not_found(which: &str) -> Error {
-    match locate::path_variable(SETTING) {
+    match path_variable(SETTING) {
         Some(path) => Error::BadSetting(format!(
             "NVRTC{which} is not at {}, which {SETTING} names: correct or unset it",
             path.display()
@@ -122,7 +123,7 @@ impl Compiler {
             }
             Failure::Unusable(cause) => {
                 let problem = format!("the NVRTC at {} does not work", self.path.display());
-                match locate::path_variable(SETTING) {
+                match path_variable(SETTING) {
                     Some(_) => {
                         Error::BadSetting(format!("{problem}, and {SETTING} names it: {cause}"))
                     }

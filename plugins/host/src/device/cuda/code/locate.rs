@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{env, iter};
 
+use crate::folders::path_variable;
+
 /// Names the library, or its folder. If it is set, nowhere else is searched.
 pub(super) const SETTING: &str = "SCRUTINEER_NVRTC";
 
@@ -70,11 +72,6 @@ fn major_version(path: &Path) -> Option<u32> {
     let name = path.file_name()?.to_string_lossy();
     let (_, version) = name.split_once(".so.")?;
     version.split('.').next()?.parse().ok()
-}
-
-/// The path in an environment variable, unless that is unset or empty.
-pub(super) fn path_variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// A glob pattern that matches only `path`.

@@ -19,7 +19,16 @@ fn a_c_game_is_wrapped_in_40_lines_with_the_header_that_the_command_prints() {
     let workshop = Workshop::new();
     let library = Library::open(workshop.grid()).unwrap();
     let mut kit = kit();
-    for check in ["env", "seeds", "diversity", "reset.exact", "determinism.*", "memory"] {
+    for check in [
+        "env.bounds",
+        "env.episodes",
+        "env.actions",
+        "seeds",
+        "diversity",
+        "reset.exact",
+        "determinism.*",
+        "memory",
+    ] {
         kit = kit.require(check);
     }
     let report = kit.library(&library).unwrap();
@@ -65,7 +74,12 @@ fn episodes_of_any_length_pass_and_the_adapter_starts_the_next() {
     let always_one = |_: &mut Rng| 1;
     let up_to_70 = |rng: &mut Rng| 1 + rng.below(70);
     for length in [always_one, mostly_one, up_to_70] {
-        kit().require("env").component(&timer(length, Some(70))).unwrap().assert_ok();
+        kit()
+            .require("env.bounds")
+            .require("env.episodes")
+            .component(&timer(length, Some(70)))
+            .unwrap()
+            .assert_ok();
     }
 }
 
@@ -78,17 +92,18 @@ fn the_drive_goes_on_until_episodes_end_and_steps_bound_it() {
     for limit in [Some(300), None] {
         let ended = episodes(kit(), limit);
         assert_eq!(ended.status, Status::Pass);
-        assert!(ended.message.starts_with("24 episodes ended in 1024 steps"), "{}", ended.message);
-        assert!(ended.message.ends_with("after 300"), "{}", ended.message);
+        assert_contains(&ended.message, "episodes ended in a drive of 1024 steps and a search of");
+        assert_contains(&ended.message, "the longest after 300");
+        assert_eq!(ended.message.ends_with("the limit was met"), limit.is_some());
     }
     let bounded = episodes(kit().steps(400), Some(300));
     assert_eq!(bounded.status, Status::Skip);
-    assert_contains(&bounded.message, "8 episodes ended in 400 steps");
+    assert_contains(&bounded.message, "episodes ended in a drive of 400 steps");
     let overrun = episodes(kit(), Some(299));
     assert_eq!(overrun.status, Status::Fail);
     assert_contains(
         &overrun.message,
-        "at step 298 in env 0 (seed 11), episode 1 has not ended within its limit of 299",
+        "at step 298 in env 0 (seed 11, chosen actions), episode 1 has not ended within its limit of 299",
     );
 }
 

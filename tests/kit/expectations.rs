@@ -225,9 +225,14 @@ pub(crate) const RUST: &[Expectation] = &[
     fails("never_sets_its_terminal_flag", "env.episodes", "episode 1 has not ended within its limit of 45 steps"),
     fails("clock_survives_an_episode", "env.episodes", "no episode has started since one ended at step 44"),
     fails("streak_survives_a_reset", "reset.exact", "`reward` is 0.5, not 1.0").also(&[&MASKED]),
-    fails("last_reward_is_out_of_range", "env.bounds", "at step 44 in env 0 (seed 11), `reward` is 10.0, outside its range"),
+    fails("last_reward_is_out_of_range", "env.bounds", "at step 44 in env 0 (seed 11, chosen actions), `reward` is 10.0, outside its range"),
     fails("environment_ignores_its_seed", "diversity", "no env's output changed"),
     fails("environment_truncates_its_seed", "seeds.edges", "only in bit 32"),
+    fails("time_out_is_terminal", "env.truncation", "episodes that run out of time are terminal: at step 11"),
+    fails("final_observation_follows_the_reset", "env.final_observation", "the last observation is an episode's first"),
+    fails("the_dead_still_push", "env.agents", "the dead still act"),
+    fails("mask_is_empty_at_the_edge", "env.actions", "`stride_mask` leaves no legal action"),
+    fails("saving_omits_the_generator", "env.snapshot", "a restored env goes another way"),
 ];
 
 /// The Rust defects that only a worker sees.

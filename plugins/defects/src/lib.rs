@@ -4,6 +4,7 @@
 //! must name a line, that line ends in `// Blamed`. A marked line in a helper or a kernel belongs
 //! to the next defect in its file.
 
+mod arena;
 mod batch;
 mod common;
 mod components;
@@ -64,6 +65,7 @@ pub fn all() -> impl Iterator<Item = Defect> {
         floats::DEFECTS,
         components::floats::DEFECTS,
         environments::DEFECTS,
+        arena::DEFECTS,
         cuda::DEFECTS,
     ];
     groups.into_iter().flatten().copied()

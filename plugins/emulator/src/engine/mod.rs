@@ -14,6 +14,8 @@ mod registers;
 mod run;
 mod shadow;
 mod types;
+#[allow(unsafe_code)]
+mod vectors;
 
 pub use memory::Memory;
 pub use module::Module;

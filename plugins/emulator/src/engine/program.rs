@@ -32,6 +32,8 @@ pub struct Kernel {
     pub(super) inputs: Vec<(Row, Input)>,
     /// The rows that may be read before they are written.
     pub(super) lasting_rows: Vec<Row>,
+    /// The number of the accesses that are [`Direct`].
+    pub(super) direct_accesses: u32,
     pub(super) parameters: Vec<Range<usize>>,
     pub(super) shared: Layout,
     /// The index of the shared variable whose size a launch gives.
@@ -150,15 +152,31 @@ pub(super) enum Input {
     },
 }
 
-pub(super) type Compute = Box<dyn Fn(&mut Registers, Mask) + Send + Sync>;
+/// Sets the active lanes of some row.
+pub(super) type Compute = Box<dyn Fn(&mut Registers) + Send + Sync>;
 
 /// One step of a warp. An instruction may take several.
 pub(super) struct Op {
-    /// The index of the predicate that picks the lanes.
-    pub(super) guard: u32,
+    pub(super) guard: Option<Guard>,
+    pub(super) action: Action,
+}
+
+/// A predicate that picks the lanes of an operation.
+#[derive(Clone, Copy)]
+pub(super) struct Guard {
+    /// The index of the predicate's row.
+    pub(super) flag: u32,
     /// All ones if the lanes are those whose predicate is false.
     pub(super) negation: Mask,
-    pub(super) action: Action,
+}
+
+impl Op {
+    /// The lanes of `among` that run it.
+    #[inline(always)]
+    pub(super) fn picks(&self, among: Mask, registers: &Registers) -> Mask {
+        let Some(guard) = self.guard else { return among };
+        among & (registers.flags[guard.flag as usize] ^ guard.negation)
+    }
 }
 
 pub(super) enum Action {
@@ -194,6 +212,17 @@ pub(super) struct Access {
     /// The rows that are loaded or stored. An atomic operation has its result and two operands.
     pub(super) values: Vec<Row>,
     pub(super) strength: Strength,
+    pub(super) direct: Option<Direct>,
+}
+
+/// A plain load or store of one whole register, through an address of 64 bits that may be global.
+pub(super) struct Direct {
+    /// Its number among the kernel's direct accesses.
+    pub(super) index: u32,
+    pub(super) is_store: bool,
+    /// The index of the wide row with the addresses.
+    pub(super) base: u32,
+    pub(super) value: Row,
 }
 
 /// Makes a new value of the old one and two operands. The flag says whether the memory is shared.

@@ -1,9 +1,10 @@
 //! A warp's registers. Each is a row with a value for each of the 32 lanes.
 
+use super::vectors::highest_bits;
+
 pub(super) const LANES: usize = 32;
-/// Rows are worked on in parts of so many lanes. A part with no active lane is left out.
-const PART: usize = 8;
-const PARTS: usize = LANES / PART;
+/// A small batch has only the first few lanes of a warp, so the others are then left out.
+const FEW_LANES: usize = 8;
 
 /// A bit for each lane.
 pub(super) type Mask = u32;
@@ -42,13 +43,19 @@ pub(super) struct Row {
 }
 
 #[derive(Clone, Copy)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub(super) struct Values<T>(pub(super) [T; LANES]);
 
 pub(super) struct Registers {
     pub(super) narrow: Vec<Values<u32>>,
     pub(super) wide: Vec<Values<u64>>,
     pub(super) flags: Vec<Mask>,
+    /// The lanes that a computation sets.
+    active: Mask,
+    /// All ones in each other lane, at both widths. If the compiler saw the mask itself, it would
+    /// use masked stores, which are slow on many processors.
+    inactive_narrow: Values<u32>,
+    inactive_wide: Values<u64>,
 }
 
 impl Registers {
@@ -59,6 +66,32 @@ impl Registers {
             narrow: vec![Values([0; LANES]); count(Width::Narrow)],
             wide: vec![Values([0; LANES]); count(Width::Wide)],
             flags: vec![0; count(Width::Flag)],
+            active: Mask::MAX,
+            inactive_narrow: Values([0; LANES]),
+            inactive_wide: Values([0; LANES]),
+        }
+    }
+
+    /// The lanes that a computation sets.
+    #[inline(always)]
+    pub(super) fn active(&self) -> Mask {
+        self.active
+    }
+
+    #[inline(always)]
+    pub(super) fn activate(&mut self, mask: Mask) {
+        if mask != self.active {
+            self.change_active(mask);
+        }
+    }
+
+    #[inline(never)]
+    fn change_active(&mut self, mask: Mask) {
+        self.active = mask;
+        for lane in 0..LANES {
+            let ones = -i32::from(mask & (1 << lane) == 0);
+            self.inactive_narrow.0[lane] = ones.cast_unsigned();
+            self.inactive_wide.0[lane] = i64::from(ones).cast_unsigned();
         }
     }
 
@@ -107,139 +140,88 @@ impl Registers {
     pub(super) fn compute<A: Lane, B: Lane, C: Lane, D: Lane>(
         &mut self,
         rows: [Row; 4],
-        mask: Mask,
         operation: impl Fn(A, B, C) -> D,
     ) {
-        // With a constant mask, the compiler leaves out the blending.
-        if mask == Mask::MAX {
-            self.compute_parts(rows, Mask::MAX, operation);
+        if self.active >> FEW_LANES == 0 {
+            self.compute_first::<FEW_LANES, _, _, _, _>(rows, operation);
         } else {
-            self.compute_parts(rows, mask, operation);
+            self.compute_first::<LANES, _, _, _, _>(rows, operation);
         }
     }
 
     #[inline(always)]
-    fn compute_parts<A: Lane, B: Lane, C: Lane, D: Lane>(
+    fn compute_first<const N: usize, A: Lane, B: Lane, C: Lane, D: Lane>(
         &mut self,
         [d, a, b, c]: [Row; 4],
-        mask: Mask,
         operation: impl Fn(A, B, C) -> D,
     ) {
-        for part in 0..PARTS {
-            let active = mask >> (PART * part) & 0xFF;
-            if active == 0 {
-                continue;
-            }
-            let a = A::read(self, a, part);
-            let b = B::read(self, b, part);
-            let c = C::read(self, c, part);
-            let mut results = [D::default(); PART];
-            for lane in 0..PART {
-                results[lane] = operation(a[lane], b[lane], c[lane]);
-            }
-            D::write(self, d, part, active, results);
+        let mut results = [D::default(); N];
+        for (lane, result) in results.iter_mut().enumerate() {
+            let a = A::read(self, a, lane);
+            let b = B::read(self, b, lane);
+            let c = C::read(self, c, lane);
+            *result = operation(a, b, c);
         }
+        D::write(self, d, results);
     }
 }
 
 /// A type as which the lanes of a row can be taken.
 pub(super) trait Lane: Copy + Default + 'static {
-    fn read(registers: &Registers, row: Row, part: usize) -> [Self; PART];
-    fn write(registers: &mut Registers, row: Row, part: usize, active: Mask, values: [Self; PART]);
-}
-
-/// For each mask of a part, all ones in each lane that is not active. If the compiler saw the mask
-/// itself, it would use masked stores, which are slow on many processors.
-static INACTIVE: [[i32; PART]; 1 << PART] = {
-    let mut table = [[0; PART]; 1 << PART];
-    let mut index = 0;
-    while index < table.len() * PART {
-        let mask = index / PART;
-        let lane = index % PART;
-        table[mask][lane] = (mask >> lane & 1) as i32 - 1;
-        index += 1;
-    }
-    table
-};
-
-#[inline(always)]
-fn widen(bits: i32) -> u64 {
-    i64::from(bits).cast_unsigned()
+    fn read(registers: &Registers, row: Row, lane: usize) -> Self;
+    /// Sets the active lanes, all of which are among the first `N`.
+    fn write<const N: usize>(registers: &mut Registers, row: Row, values: [Self; N]);
 }
 
 macro_rules! number_lane {
-    ($Number:ty, $rows:ident, $widen:expr, $from_bits:expr, $to_bits:expr) => {
+    ($Number:ty, $rows:ident, $inactive:ident, $from_bits:expr, $to_bits:expr) => {
         impl Lane for $Number {
             #[inline(always)]
-            fn read(registers: &Registers, row: Row, part: usize) -> [Self; PART] {
-                let stored = &registers.$rows[row.index as usize].0.as_chunks::<PART>().0[part];
-                let mut values = [Self::default(); PART];
-                for lane in 0..PART {
-                    values[lane] = $from_bits(stored[lane]);
-                }
-                values
+            fn read(registers: &Registers, row: Row, lane: usize) -> Self {
+                $from_bits(registers.$rows[row.index as usize].0[lane])
             }
 
             #[inline(always)]
-            fn write(
-                registers: &mut Registers,
-                row: Row,
-                part: usize,
-                active: Mask,
-                values: [Self; PART],
-            ) {
-                let row = &mut registers.$rows[row.index as usize].0;
-                let stored = &mut row.as_chunks_mut::<PART>().0[part];
-                let keep = &INACTIVE[active as usize % INACTIVE.len()];
-                let mut blended = *stored;
-                for lane in 0..PART {
-                    let new = $to_bits(values[lane]);
-                    let keep = $widen(keep[lane]);
-                    blended[lane] = (blended[lane] & keep) | (new & !keep);
+            fn write<const N: usize>(registers: &mut Registers, row: Row, values: [Self; N]) {
+                let stored = &mut registers.$rows[row.index as usize].0;
+                for lane in 0..N {
+                    let keep = registers.$inactive.0[lane];
+                    stored[lane] = (stored[lane] & keep) | ($to_bits(values[lane]) & !keep);
                 }
-                *stored = blended;
             }
         }
     };
 }
 
-number_lane!(u32, narrow, i32::cast_unsigned, u32::from, u32::from);
-number_lane!(i32, narrow, i32::cast_unsigned, u32::cast_signed, i32::cast_unsigned);
-number_lane!(f32, narrow, i32::cast_unsigned, f32::from_bits, f32::to_bits);
-number_lane!(u64, wide, widen, u64::from, u64::from);
-number_lane!(i64, wide, widen, u64::cast_signed, i64::cast_unsigned);
-number_lane!(f64, wide, widen, f64::from_bits, f64::to_bits);
+number_lane!(u32, narrow, inactive_narrow, u32::from, u32::from);
+number_lane!(i32, narrow, inactive_narrow, u32::cast_signed, i32::cast_unsigned);
+number_lane!(f32, narrow, inactive_narrow, f32::from_bits, f32::to_bits);
+number_lane!(u64, wide, inactive_wide, u64::from, u64::from);
+number_lane!(i64, wide, inactive_wide, u64::cast_signed, i64::cast_unsigned);
+number_lane!(f64, wide, inactive_wide, f64::from_bits, f64::to_bits);
 
 impl Lane for bool {
     #[inline(always)]
-    fn read(registers: &Registers, row: Row, part: usize) -> [Self; PART] {
-        let flags = registers.flags[row.index as usize] >> (PART * part);
-        let unset = &INACTIVE[flags as usize % INACTIVE.len()];
-        let mut values = [false; PART];
-        for lane in 0..PART {
-            values[lane] = unset[lane] >= 0;
-        }
-        values
+    fn read(registers: &Registers, row: Row, lane: usize) -> Self {
+        registers.flags[row.index as usize] & (1 << lane) != 0
     }
 
     #[inline(always)]
-    fn write(registers: &mut Registers, row: Row, part: usize, active: Mask, values: [Self; PART]) {
-        let mut bytes = [0; PART];
-        for lane in 0..PART {
-            bytes[lane] = u8::from(values[lane]);
+    fn write<const N: usize>(registers: &mut Registers, row: Row, values: [Self; N]) {
+        let mut bytes = [0; LANES];
+        for lane in 0..N {
+            bytes[lane] = u8::from(values[lane]).wrapping_neg();
         }
-        // The product gathers the lowest bit of each byte in its highest byte.
-        let flags = (u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as Mask;
-        registers.set_flags(row, active << (PART * part), flags << (PART * part));
+        let halves = bytes.as_chunks().0;
+        let flags = highest_bits(halves[1]) << (LANES / 2) | highest_bits(halves[0]);
+        registers.set_flags(row, registers.active, flags);
     }
 }
 
 /// Stands for an operand that an operation does not have.
 impl Lane for () {
     #[inline(always)]
-    fn read(_: &Registers, _: Row, _: usize) -> [Self; PART] {
-        [(); PART]
-    }
+    fn read(_: &Registers, _: Row, _: usize) -> Self {}
 
-    fn write(_: &mut Registers, _: Row, _: usize, _: Mask, _: [Self; PART]) {}
+    fn write<const N: usize>(_: &mut Registers, _: Row, _: [Self; N]) {}
 }

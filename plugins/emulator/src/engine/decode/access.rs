@@ -5,7 +5,9 @@ use super::float::{flushed, settled};
 use super::statement::{Result, Statement, refuse};
 use crate::engine::memory::{LOCAL_BASE, SHARED_BASE};
 use crate::engine::parse::syntax::{Operand, Space};
-use crate::engine::program::{Access, AccessKind, Action, Input, Reduction, Strength, Update};
+use crate::engine::program::{
+    Access, AccessKind, Action, Direct, Input, Reduction, Strength, Update,
+};
 use crate::engine::registers::{Row, Width};
 use crate::engine::types::Type;
 
@@ -107,7 +109,7 @@ impl Decoder<'_> {
             Some(Space::Local) => (LOCAL_BASE, u32::MAX.into()),
             _ => (0, u64::MAX),
         };
-        self.emit(Action::Access(Box::new(Access {
+        let mut access = Access {
             kind,
             space,
             base,
@@ -117,7 +119,23 @@ impl Decoder<'_> {
             ty,
             values,
             strength,
-        })));
+            direct: None,
+        };
+        access.direct = self.direct_form_of(&access);
+        self.emit(Action::Access(Box::new(access)));
+    }
+
+    fn direct_form_of(&mut self, access: &Access) -> Option<Direct> {
+        let &[value] = &access.values[..] else { return None };
+        let is_whole_register =
+            matches!((access.ty.bits, value.width), (32, Width::Narrow) | (64, Width::Wide));
+        let may_be_global = access.base.width == Width::Wide && access.space_start == 0;
+        if !is_whole_register || !may_be_global || access.strength != Strength::Plain {
+            return None;
+        }
+        let index = self.kernel.direct_accesses;
+        self.kernel.direct_accesses += 1;
+        Some(Direct { index, is_store: access.writes(), base: access.base.index, value })
     }
 
     /// Where so many `bytes` at `address` lie among a launch's parameters, if they lie within one.

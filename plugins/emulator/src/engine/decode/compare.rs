@@ -102,7 +102,8 @@ impl Decoder<'_> {
         if result == Type::PREDICATE {
             let mut results = [(first, holds), (second, fails)];
             // A result that is also the guard must be written last.
-            results.sort_by_key(|&(target, _)| target == self.guard.0);
+            let guard = self.guard.map(|guard| guard.flag);
+            results.sort_by_key(|&(target, _)| Some(target.index) == guard);
             for (target, flag) in results {
                 self.assign(target, flag, false);
             }

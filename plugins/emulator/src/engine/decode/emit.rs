@@ -1,39 +1,17 @@
 //! Adds operations to the kernel.
 
 use super::Decoder;
-use crate::engine::program::{Action, Compute, Op};
-use crate::engine::registers::{Lane, Mask, Row, Width, lanes};
+use crate::engine::program::{Action, Op};
+use crate::engine::registers::{Lane, Mask, Registers, Row, Width, lanes};
+use crate::engine::vectors::Vectors;
 
 /// What the closures of operations must be.
 pub(super) trait Pure: Copy + Send + Sync + 'static {}
 impl<T: Copy + Send + Sync + 'static> Pure for T {}
 
-/// Compiles `operation` for the best vectors that this processor has.
-fn vectorised<A: Lane, B: Lane, C: Lane, D: Lane>(
-    rows: [Row; 4],
-    operation: impl Fn(A, B, C) -> D + Pure,
-) -> Compute {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        // SAFETY: the processor has both features.
-        return unsafe { with_avx2(rows, operation) };
-    }
-    Box::new(move |registers, mask| registers.compute(rows, mask, operation))
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-fn with_avx2<A: Lane, B: Lane, C: Lane, D: Lane>(
-    rows: [Row; 4],
-    operation: impl Fn(A, B, C) -> D + Pure,
-) -> Compute {
-    Box::new(move |registers, mask| registers.compute(rows, mask, operation))
-}
-
 impl Decoder<'_> {
     pub(super) fn emit(&mut self, action: Action) {
-        let (predicate, negation) = self.guard;
-        self.kernel.ops.push(Op { guard: predicate.index, negation, action });
+        self.kernel.ops.push(Op { guard: self.guard, action });
         self.kernel.lines.push(self.line);
     }
 
@@ -44,7 +22,10 @@ impl Decoder<'_> {
         rows: [Row; 4],
         operation: impl Fn(A, B, C) -> D + Pure,
     ) {
-        self.emit(Action::Compute(vectorised(rows, operation)));
+        self.emit(Action::Compute(Vectors::best().compile(
+            #[inline(always)]
+            move |registers: &mut Registers| registers.compute(rows, operation),
+        )));
     }
 
     pub(super) fn binary<A: Lane, B: Lane, D: Lane>(
@@ -80,8 +61,8 @@ impl Decoder<'_> {
         sources: [Row; N],
         operation: Box<dyn Fn([u64; N]) -> u64 + Send + Sync>,
     ) {
-        self.emit(Action::Compute(Box::new(move |registers, mask| {
-            for lane in lanes(mask) {
+        self.emit(Action::Compute(Box::new(move |registers| {
+            for lane in lanes(registers.active()) {
                 let values = sources.map(|row| registers.get(row, lane));
                 registers.set(target, lane, operation(values));
             }
@@ -94,10 +75,10 @@ impl Decoder<'_> {
         [d, a, b]: [Row; 3],
         operation: impl Fn(Mask, Mask) -> Mask + Pure,
     ) {
-        self.emit(Action::Compute(Box::new(move |registers, mask| {
+        self.emit(Action::Compute(Box::new(move |registers| {
             let flags = &registers.flags;
             let values = operation(flags[a.index as usize], flags[b.index as usize]);
-            registers.set_flags(d, mask, values);
+            registers.set_flags(d, registers.active(), values);
         })));
     }
 

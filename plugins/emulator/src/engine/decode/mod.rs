@@ -41,7 +41,6 @@ mod bits;
 mod calls;
 mod compare;
 mod convert;
-#[allow(unsafe_code)]
 mod emit;
 mod float;
 mod flow;
@@ -56,8 +55,9 @@ use std::collections::HashMap;
 
 use super::module::Module;
 use super::parse::syntax::{Function, Instruction, Operand};
-use super::program::{Action, Kernel, SourceLine};
-use super::registers::{Mask, Row, Width};
+use super::program::{Action, Guard, Kernel, SourceLine};
+use super::registers::{Mask, Row};
+use super::types::Type;
 use crate::control::{Fault, Finding, Text};
 use calls::Callee;
 use rows::{Lifetimes, Rows};
@@ -81,19 +81,16 @@ pub(super) fn decode(
         place_in_a_value: suspects::place_in_a_value(module, entry),
         ..Kernel::default()
     };
-    let mut rows = Rows::default();
-    let always = rows.constant(Width::Flag, 1);
     let mut decoder = Decoder {
         module,
         kernel,
-        rows,
+        rows: Rows::default(),
         callees: HashMap::new(),
         shared_variables: HashMap::new(),
         carry: None,
         frame: Frame::new(entry),
         instruction: None,
-        always,
-        guard: (always, 0),
+        guard: None,
         line: (0, 0),
     };
     match decoder.entry(entry) {
@@ -114,10 +111,8 @@ struct Decoder<'m> {
     carry: Option<Row>,
     frame: Frame<'m>,
     instruction: Option<&'m Instruction>,
-    /// A predicate that is true in every lane.
-    always: Row,
-    /// The predicate and the negation that the next operation gets.
-    guard: (Row, Mask),
+    /// The guard that the next operation gets.
+    guard: Option<Guard>,
     /// The index of the next operation's file, and its line.
     line: (u32, u32),
 }
@@ -191,7 +186,7 @@ impl<'m> Decoder<'m> {
         }
         first_ops.push(self.kernel.ops.len());
         self.instruction = None;
-        self.guard = (self.always, 0);
+        self.guard = None;
         self.set_line(SourceLine { file: "", line: function.line });
         self.leave();
         for &(op, instruction) in &self.frame.branches {
@@ -211,15 +206,18 @@ impl<'m> Decoder<'m> {
     }
 
     fn guarded(&mut self, instruction: &'m Instruction) -> Result {
-        let predicate = super::types::Type::PREDICATE;
-        self.guard = match &instruction.guard {
-            None => (self.always, 0),
-            Some(Operand::Not(guard)) => (self.target(guard, predicate)?, Mask::MAX),
-            Some(guard) => (self.target(guard, predicate)?, 0),
-        };
+        self.guard = instruction.guard.as_ref().map(|guard| self.guard_of(guard)).transpose()?;
         let mut statement = Statement::of(instruction);
         self.dispatch(&mut statement)?;
         statement.require_used_up()
+    }
+
+    fn guard_of(&mut self, operand: &Operand) -> Result<Guard> {
+        let (predicate, negation) = match operand {
+            Operand::Not(inner) => (&**inner, Mask::MAX),
+            plain => (plain, 0),
+        };
+        Ok(Guard { flag: self.target(predicate, Type::PREDICATE)?.index, negation })
     }
 
     fn dispatch(&mut self, s: &mut Statement<'m>) -> Result {

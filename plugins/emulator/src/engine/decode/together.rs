@@ -84,7 +84,8 @@ impl Decoder<'_> {
         if s.opcode == "activemask" {
             let ty = s.type_that(has_word)?;
             let [target] = self.alike(s, ty)?;
-            self.emit(Action::Compute(Box::new(move |registers, mask| {
+            self.emit(Action::Compute(Box::new(move |registers| {
+                let mask = registers.active();
                 lanes(mask).for_each(|lane| registers.set(target, lane, mask.into()));
             })));
             return Ok(());

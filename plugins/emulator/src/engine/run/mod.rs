@@ -7,6 +7,7 @@ mod block;
 mod collectives;
 mod findings;
 mod order;
+mod simple;
 mod storage;
 mod warp;
 
@@ -16,6 +17,7 @@ use super::memory::Memory;
 use super::program::{Kernel, product};
 use super::shadow::Shadow;
 use crate::control::{Finding, Settings};
+use access::LastWindows;
 use block::{Block, Progress};
 use storage::Storage;
 
@@ -57,6 +59,7 @@ struct Grid<'a> {
     /// Kernels write to its allocations through their pointers.
     memory: &'a mut Memory,
     parameters: Vec<u8>,
+    last_windows: LastWindows,
     /// It is there if races are tracked.
     shadow: Option<Shadow>,
     /// The storage of warps that have ended, for the next ones.
@@ -83,6 +86,7 @@ impl Kernel {
             launch,
             memory,
             parameters,
+            last_windows: LastWindows::new(self),
             shadow: launch.settings.tracks_races.then(Shadow::default),
             spare: Vec::new(),
             fruitless_turns: 0,

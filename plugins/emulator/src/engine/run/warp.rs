@@ -5,6 +5,7 @@
 
 use super::access::Pointers;
 use super::block::Common;
+use super::simple::run_simple_ops;
 use super::storage::Storage;
 use super::{Grid, Result};
 use crate::engine::program::Action;
@@ -104,20 +105,26 @@ impl Turn<'_, '_> {
     fn run_group(&mut self, group: Group) -> Result {
         let ops = &self.grid.kernel.ops;
         let end = self.warp.ready.last().map_or(ops.len(), |next| next.op);
+        let ops = &ops[..end];
         let mut next = group.op;
         let mut steps = 0;
-        while let Some(op) = ops[..end].get(next) {
+        loop {
+            let registers = &mut self.storage.registers;
+            let rest = Group { op: next, ..group };
+            let stretch = run_simple_ops(ops, rest, registers, &self.grid.last_windows);
+            next = stretch.next;
+            steps += stretch.steps;
+            let Some(op) = ops.get(next) else { break };
             let index = next;
             next += 1;
             steps += 1;
-            let registers = &mut self.storage.registers;
-            let active = group.lanes & (registers.flags[op.guard as usize] ^ op.negation);
-            if active == 0 {
-                continue;
-            }
+            let active = op.picks(group.lanes, registers);
             let here = Group { op: index, lanes: active };
             match &op.action {
-                Action::Compute(compute) => compute(registers, active),
+                Action::Compute(compute) => {
+                    registers.activate(active);
+                    compute(registers);
+                }
                 Action::Access(access) => self.access(access, here)?,
                 Action::Pass(bytes) => {
                     let (from, to) = &**bytes;
@@ -132,8 +139,6 @@ impl Turn<'_, '_> {
                     }
                 }
                 Action::Sleep => self.has_polled = true,
-                // Most branches take the whole group a little way ahead.
-                &Action::Branch(target) if active == group.lanes && target > index => next = target,
                 action => {
                     self.spend(steps, here)?;
                     self.warp.make_ready(Group { op: index + 1, lanes: group.lanes & !active });

@@ -3,6 +3,7 @@
 //! A lane's address becomes a pointer only once it is known to lie within a buffer or a variable.
 //! So a kernel cannot touch any other memory of the host's.
 
+mod direct;
 mod watch;
 mod window;
 
@@ -12,6 +13,7 @@ use crate::engine::memory::{LOCAL_BASE, SHARED_BASE};
 use crate::engine::program::{Access, AccessKind, Strength};
 use crate::engine::registers::{LANES, Mask, Registers, Row, Width, lanes};
 use crate::engine::types::Type;
+pub(super) use direct::LastWindows;
 
 /// For each active lane, where its access goes.
 pub(super) type Pointers = [*mut u8; LANES];
@@ -27,7 +29,7 @@ impl Turn<'_, '_> {
 
         let is_atomic = matches!(access.kind, AccessKind::Atomic { .. });
         self.has_polled |= access.strength != Strength::Plain && !access.writes();
-        let is_watched = self.grid.shadow.is_some() || self.grid.launch.settings.stops_at_marker;
+        let is_watched = self.is_watched();
         if !is_atomic && !is_watched {
             // SAFETY: each active lane's pointer is from a window that admits its access.
             unsafe { transfer(access, &mut self.storage.registers, &self.pointers, here.lanes) };
@@ -36,11 +38,20 @@ impl Turn<'_, '_> {
         self.access_lane_by_lane(access, here, is_watched)
     }
 
+    #[inline(always)]
+    fn is_watched(&self) -> bool {
+        self.grid.shadow.is_some() || self.grid.launch.settings.stops_at_marker
+    }
+
     /// Sets the pointers of the lanes that are in the window of the first. Gives the other lanes.
     #[inline(always)]
     fn point_within_one_window(&mut self, access: &Access, group: Group) -> Result<Mask> {
         let first = access.address(self.storage.registers.get(access.base, group.first_lane()));
         let window = self.window(access, group, first)?;
+        if !self.is_watched() {
+            // SAFETY: the grid holds the memory and the parameters, and changes neither.
+            unsafe { self.grid.last_windows.keep(access, &window) };
+        }
         let size = access.bytes() as u64;
         let mut others = 0;
         let mut point = |lane: usize, base: u64| {

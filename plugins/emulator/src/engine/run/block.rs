@@ -1,5 +1,6 @@
 //! Gives the warps of a block their turns.
 
+use super::access::Places;
 use super::barriers::Arrival;
 use super::storage::{Storage, fill, marker_of};
 use super::warp::{Turn, Warp};
@@ -91,7 +92,7 @@ impl Block {
             warp,
             storage,
             has_polled: false,
-            pointers: [std::ptr::null_mut(); LANES],
+            places: Places::default(),
         }
         .run()?;
         if warp.has_ended() {

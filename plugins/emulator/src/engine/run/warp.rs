@@ -3,7 +3,7 @@
 //! Lanes that are at the same operation run as a group. The group at the lowest operation runs
 //! first, and groups that meet are merged.
 
-use super::access::Pointers;
+use super::access::Places;
 use super::block::Common;
 use super::simple::run_simple_ops;
 use super::storage::Storage;
@@ -86,7 +86,7 @@ pub(super) struct Turn<'t, 'a> {
     /// Whether lanes have just looked for a change that another thread may have to make.
     pub(super) has_polled: bool,
     /// Where the present access goes.
-    pub(super) pointers: Pointers,
+    pub(super) places: Places,
 }
 
 impl Turn<'_, '_> {

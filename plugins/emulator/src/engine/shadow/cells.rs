@@ -2,7 +2,7 @@
 
 use super::TouchKind;
 
-const WORD_BYTES: usize = 4;
+pub(super) const WORD_BYTES: usize = 4;
 /// Cells are made for so many bytes at a time, once one of those is touched.
 const PAGE_BYTES: usize = 1024;
 
@@ -63,6 +63,15 @@ pub(super) struct Cells {
 impl Cells {
     pub(super) fn new(bytes: usize) -> Self {
         Self { pages: Vec::new(), bytes }
+    }
+
+    /// The cell of the word at `offset`, if a word starts there and its page has one for each word.
+    #[inline(always)]
+    pub(super) fn of_word(&mut self, offset: usize) -> Option<&mut Cell> {
+        let page = self.pages.get_mut(offset / PAGE_BYTES)?;
+        let words: &mut [Cell; PAGE_BYTES / WORD_BYTES] = page.as_mut_slice().try_into().ok()?;
+        let cell = &mut words[offset % PAGE_BYTES / WORD_BYTES];
+        offset.is_multiple_of(WORD_BYTES).then_some(cell)
     }
 
     /// The cells of so many `bytes` from `offset`.

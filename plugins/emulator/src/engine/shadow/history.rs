@@ -150,6 +150,7 @@ impl View<'_> {
             || self.is_over_by_sync_or_flag(earlier, thread)
     }
 
+    #[cold]
     #[inline(never)]
     fn is_over_by_sync_or_flag(self, earlier: &Record, thread: u32) -> bool {
         let lane_of = |thread: u32| (thread % WARP_THREADS) as usize;

@@ -9,9 +9,9 @@ mod history;
 use std::collections::HashMap;
 
 use super::registers::{LANES, Mask, lanes};
-use cells::{Cell, Cells, Record};
+use cells::{Cell, Cells, Record, WORD_BYTES};
 pub(super) use history::BlockHistory;
-use history::Knowledge;
+use history::{Knowledge, View};
 
 /// The memory that an access is in.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -125,20 +125,13 @@ impl Shadow {
         };
         let view = block.order.view_of(touch.warp);
         let first_thread = block.order.thread_id(touch.warp * LANES);
-        for lane in lanes(touch.lanes) {
-            // A time of zero stands for no access.
-            let record =
-                Record::new(self.time + 1, first_thread + lane as u32, touch.op, touch.kind);
-            let is_ordered = |earlier: &Record| view.is_over(earlier, record.thread);
-            for cell in cells.covering(touch.offset(lane), touch.bytes) {
-                let noted = match touch.kind.writes() {
-                    true => note_write(cell, record, touch.changing >> lane & 1 == 1, is_ordered),
-                    false => note_read(cell, record, is_ordered),
-                };
-                noted.map_err(|earlier| (lane, history::identify(earlier)))?;
-            }
-        }
-        Ok(())
+        // A time of zero stands for no access.
+        let first = Record::new(self.time + 1, first_thread, touch.op, touch.kind);
+        let noted = match touch.kind.writes() {
+            true => note_lanes::<true>(cells, touch, first, view),
+            false => note_lanes::<false>(cells, touch, first, view),
+        };
+        noted.map_err(|(lane, earlier)| (lane, history::identify(earlier)))
     }
 
     /// An atomic read learns what the flag's writers knew at their fences, and a write adds to it.
@@ -175,13 +168,52 @@ impl Shadow {
     }
 }
 
+/// Notes each lane's access, or gives a lane and the access that it races with. `first` is the
+/// record that lane 0 would make.
+#[inline(never)]
+fn note_lanes<const WRITES: bool>(
+    cells: &mut Cells,
+    touch: &Touch<'_>,
+    first: Record,
+    view: View<'_>,
+) -> Result<(), (usize, Record)> {
+    let mut left = touch.lanes;
+    // Most accesses are of one word, in a page that has its cells.
+    while touch.bytes == WORD_BYTES
+        && let Some(lane) = lanes(left).next()
+        && let Some(cell) = cells.of_word(touch.offset(lane))
+    {
+        note::<WRITES>(cell, touch, first, lane, view)?;
+        left &= left - 1;
+    }
+    for lane in lanes(left) {
+        for cell in cells.covering(touch.offset(lane), touch.bytes) {
+            note::<WRITES>(cell, touch, first, lane, view)?;
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn note<const WRITES: bool>(
+    cell: &mut Cell,
+    touch: &Touch<'_>,
+    mut record: Record,
+    lane: usize,
+    view: View<'_>,
+) -> Result<(), (usize, Record)> {
+    record.thread += lane as u32;
+    let noted = match WRITES {
+        true => note_write(cell, record, touch.changing >> lane & 1 == 1, view),
+        false => note_read(cell, record, view),
+    };
+    noted.map_err(|earlier| (lane, earlier))
+}
+
 /// Notes a read, or gives the write that it races with.
 #[inline(always)]
-fn note_read(
-    cell: &mut Cell,
-    read: Record,
-    is_ordered: impl Fn(&Record) -> bool,
-) -> Result<(), Record> {
+fn note_read(cell: &mut Cell, read: Record, view: View<'_>) -> Result<(), Record> {
+    let is_ordered = |earlier: &Record| view.is_over(earlier, read.thread);
     let write = &cell.write;
     if !is_ordered(write) && !write.is_harmless() && !read.kind().tolerates(write.kind()) {
         return Err(*write);
@@ -197,12 +229,8 @@ fn note_read(
 
 /// Notes a write, or gives the access that it races with.
 #[inline(always)]
-fn note_write(
-    cell: &mut Cell,
-    write: Record,
-    changes: bool,
-    is_ordered: impl Fn(&Record) -> bool,
-) -> Result<(), Record> {
+fn note_write(cell: &mut Cell, write: Record, changes: bool, view: View<'_>) -> Result<(), Record> {
+    let is_ordered = |earlier: &Record| view.is_over(earlier, write.thread);
     let races_with =
         |earlier: &Record| !is_ordered(earlier) && !write.kind().tolerates(earlier.kind());
     // Storing the bytes that are there gives the same in any order, unless they were computed.

@@ -14,82 +14,112 @@ use crate::engine::program::{Access, AccessKind, Strength};
 use crate::engine::registers::{LANES, Mask, Registers, Row, Width, lanes};
 use crate::engine::types::Type;
 pub(super) use direct::LastWindows;
+use window::Window;
 
 /// For each active lane, where its access goes.
-pub(super) type Pointers = [*mut u8; LANES];
+pub(super) struct Places {
+    /// The generic addresses.
+    addresses: [u64; LANES],
+    pointers: Pointers,
+}
+
+type Pointers = [*mut u8; LANES];
+
+impl Default for Places {
+    fn default() -> Self {
+        Self { addresses: [0; LANES], pointers: [std::ptr::null_mut(); LANES] }
+    }
+}
+
+impl Places {
+    /// Sets the lanes of `mask`, up to one that `window` does not admit. Gives the lanes that are left.
+    #[inline(never)]
+    fn set<T: Copy + Into<u64>>(
+        &mut self,
+        access: &Access,
+        window: &Window,
+        bases: &[T; LANES],
+        mut mask: Mask,
+    ) -> Mask {
+        let size = access.bytes() as u64;
+        while let Some(lane) = lanes(mask).next() {
+            let address = access.address(bases[lane].into());
+            if !window.admits(address, size) {
+                break;
+            }
+            self.addresses[lane] = address;
+            self.pointers[lane] = window.pointer(address, lane);
+            mask &= mask - 1;
+        }
+        mask
+    }
+}
 
 impl Turn<'_, '_> {
     #[inline(never)]
     pub(super) fn access(&mut self, access: &Access, here: Group) -> Result {
         // Each lane is nearly always in the window of the first.
-        let mut left = here;
-        while left.lanes != 0 {
-            left.lanes = self.point_within_one_window(access, left)?;
+        let (window, others) = self.place_within_one_window(access, here)?;
+        if others != 0 {
+            self.place_others(access, Group { lanes: others, ..here })?;
         }
 
-        let is_atomic = matches!(access.kind, AccessKind::Atomic { .. });
         self.has_polled |= access.strength != Strength::Plain && !access.writes();
-        let is_watched = self.is_watched();
-        if !is_atomic && !is_watched {
-            // SAFETY: each active lane's pointer is from a window that admits its access.
-            unsafe { transfer(access, &mut self.storage.registers, &self.pointers, here.lanes) };
-            return Ok(());
+        let is_watched = self.grid.shadow.is_some() || self.grid.launch.settings.stops_at_marker;
+        if matches!(access.kind, AccessKind::Atomic { .. }) {
+            return self.update_each_lane(access, here, is_watched);
         }
-        self.access_lane_by_lane(access, here, is_watched)
+        if is_watched {
+            return match others {
+                0 => self.watch_transfer(access, here, &window),
+                _ => self.watch_transfer_by_window(access, here),
+            };
+        }
+        // SAFETY: the grid holds the memory and the parameters, and moves neither. The window, like
+        // that of each active lane's pointer, admits the access.
+        unsafe {
+            self.grid.last_windows.keep(access, &window);
+            transfer(access, &mut self.storage.registers, &self.places.pointers, here.lanes);
+        }
+        Ok(())
     }
 
+    /// Sets the places of lanes for as long as they are in the window of the first. Gives that
+    /// window, and the lanes that are left.
     #[inline(always)]
-    fn is_watched(&self) -> bool {
-        self.grid.shadow.is_some() || self.grid.launch.settings.stops_at_marker
-    }
-
-    /// Sets the pointers of the lanes that are in the window of the first. Gives the other lanes.
-    #[inline(always)]
-    fn point_within_one_window(&mut self, access: &Access, group: Group) -> Result<Mask> {
+    fn place_within_one_window(&mut self, access: &Access, group: Group) -> Result<(Window, Mask)> {
         let first = access.address(self.storage.registers.get(access.base, group.first_lane()));
         let window = self.window(access, group, first)?;
-        if !self.is_watched() {
-            // SAFETY: the grid holds the memory and the parameters, and changes neither.
-            unsafe { self.grid.last_windows.keep(access, &window) };
-        }
-        let size = access.bytes() as u64;
-        let mut others = 0;
-        let mut point = |lane: usize, base: u64| {
-            let address = access.address(base);
-            self.pointers[lane] = window.pointer(address, lane);
-            if !window.admits(address, size) {
-                others |= 1 << lane;
-            }
-        };
         let registers = &self.storage.registers;
-        if access.base.width == Width::Wide {
-            let bases = &registers.wide[access.base.index as usize].0;
-            lanes(group.lanes).for_each(|lane| point(lane, bases[lane]));
+        let index = access.base.index as usize;
+        let others = if access.base.width == Width::Wide {
+            self.places.set(access, &window, &registers.wide[index].0, group.lanes)
         } else {
-            let bases = &registers.narrow[access.base.index as usize].0;
-            lanes(group.lanes).for_each(|lane| point(lane, bases[lane].into()));
-        }
-        Ok(others)
+            self.places.set(access, &window, &registers.narrow[index].0, group.lanes)
+        };
+        Ok((window, others))
     }
 
-    /// Makes an access that is atomic or watched, once its pointers are set.
+    #[cold]
+    fn place_others(&mut self, access: &Access, mut left: Group) -> Result {
+        while left.lanes != 0 {
+            (_, left.lanes) = self.place_within_one_window(access, left)?;
+        }
+        Ok(())
+    }
+
+    /// Makes an atomic operation, once its places are set.
     #[inline(never)]
-    fn access_lane_by_lane(&mut self, access: &Access, here: Group, is_watched: bool) -> Result {
-        let pointers = self.pointers;
-        let mut addresses = [0; LANES];
-        for lane in lanes(here.lanes) {
-            addresses[lane] = access.address(self.storage.registers.get(access.base, lane));
-        }
-        if !matches!(access.kind, AccessKind::Atomic { .. }) {
-            return self.watch_transfer(access, here, &addresses, &pointers);
-        }
+    fn update_each_lane(&mut self, access: &Access, here: Group, is_watched: bool) -> Result {
         let salt = self.block.index ^ self.block.steps_left << 20;
         for lane in order::sequence(self.grid.launch.settings.order, LANES as u64, salt) {
             let lane = lane as usize;
             if here.lanes >> lane & 1 == 1 {
                 let alone = Group { lanes: 1 << lane, ..here };
+                let address = self.places.addresses[lane];
+                let pointer = self.places.pointers[lane];
                 // SAFETY: the lane's pointer is from a window that admits its access.
-                unsafe { self.update(access, alone, addresses[lane], pointers[lane], is_watched) }?;
+                unsafe { self.update(access, alone, address, pointer, is_watched) }?;
             }
         }
         Ok(())

@@ -3,24 +3,38 @@
 use std::slice;
 
 use super::window::{Owner, Window, verb};
-use super::{Pointers, read, transfer, write};
+use super::{Places, Pointers, read, transfer, write};
 use crate::control::{Fault, Finding, Suspect, Unset};
 use crate::engine::program::{Access, AccessKind, Action, Strength};
-use crate::engine::registers::{LANES, Mask, Registers, lanes, lanes_that};
+use crate::engine::registers::{LANES, Mask, Registers, Width, lanes, lanes_that};
 use crate::engine::run::Result;
 use crate::engine::run::warp::{Group, Turn};
 use crate::engine::shadow::{Area, Earlier, Touch, TouchKind};
+use crate::engine::types::Type;
 
 impl Turn<'_, '_> {
-    /// Makes a load or a store whose `pointers` have been checked, and watches each lane.
+    /// Makes a load or a store whose places are set, and watches the lanes of each window together.
+    #[cold]
+    pub(super) fn watch_transfer_by_window(&mut self, access: &Access, mut left: Group) -> Result {
+        let size = access.bytes() as u64;
+        while left.lanes != 0 {
+            let window = self.window(access, left, self.places.addresses[left.first_lane()])?;
+            let is_within = |lane: usize| window.admits(self.places.addresses[lane], size);
+            let within = Group { lanes: lanes_that(left.lanes, is_within), ..left };
+            self.watch_transfer(access, within, &window)?;
+            left.lanes &= !within.lanes;
+        }
+        Ok(())
+    }
+
+    /// Makes a load or a store whose places are set and all in `window`, and watches each lane.
+    #[inline(never)]
     pub(super) fn watch_transfer(
         &mut self,
         access: &Access,
-        here: Group,
-        addresses: &[u64; LANES],
-        pointers: &Pointers,
+        group: Group,
+        window: &Window,
     ) -> Result {
-        let size = access.bytes() as u64;
         let is_store = access.writes();
         let kind = match (is_store, access.strength) {
             (false, Strength::Plain) => TouchKind::Read,
@@ -32,36 +46,27 @@ impl Turn<'_, '_> {
             }
             (true, _) => TouchKind::AtomicWrite,
         };
-        let stops_at_marker = !is_store && self.grid.launch.settings.stops_at_marker;
-        // The lanes of one buffer are tracked together, which is much faster than each alone.
-        let mut left = here;
-        while left.lanes != 0 {
-            let window = self.window(access, left, addresses[left.first_lane()])?;
-            let within = Group {
-                lanes: lanes_that(left.lanes, |lane| window.admits(addresses[lane], size)),
-                ..here
-            };
-            left.lanes &= !within.lanes;
-            for lane in lanes(if stops_at_marker { within.lanes } else { 0 }) {
-                let alone = Group { lanes: 1 << lane, ..here };
+        let Places { addresses, pointers } = &self.places;
+        if !is_store && self.grid.launch.settings.stops_at_marker {
+            for lane in lanes(group.lanes) {
+                let alone = Group { lanes: 1 << lane, ..group };
                 // SAFETY: the lane's pointer is from a window that admits its access.
                 unsafe {
-                    self.require_set(access, alone, &window, addresses[lane], pointers[lane])
+                    self.require_set(access, alone, window, addresses[lane], pointers[lane])
                 }?;
             }
-            let registers = &mut self.storage.registers;
-            // SAFETY: each lane's pointer is from a window that admits its access.
-            let changing = unsafe {
-                if is_store {
-                    store_and_compare(access, registers, pointers, within.lanes)
-                } else {
-                    transfer(access, registers, pointers, within.lanes);
-                    0
-                }
-            };
-            self.track(access, within, &window, addresses, kind, changing)?;
         }
-        Ok(())
+        let registers = &mut self.storage.registers;
+        // SAFETY: each lane's pointer is from a window that admits its access.
+        let changing = unsafe {
+            if is_store {
+                store_and_compare(access, registers, pointers, group.lanes)
+            } else {
+                transfer(access, registers, pointers, group.lanes);
+                0
+            }
+        };
+        self.track(access, group, window, kind, changing)
     }
 
     /// Watches an atomic operation that one lane is about to make.
@@ -89,7 +94,7 @@ impl Turn<'_, '_> {
             _ => TouchKind::Update,
         };
         let changing = if changes { alone.lanes } else { 0 };
-        self.track(access, alone, &window, &[address; LANES], kind, changing)
+        self.track(access, alone, &window, kind, changing)
     }
 
     /// Fails if a lane is about to read the marker from the memory that is poisoned.
@@ -137,7 +142,6 @@ impl Turn<'_, '_> {
         access: &Access,
         group: Group,
         window: &Window,
-        addresses: &[u64; LANES],
         kind: TouchKind,
         changing: Mask,
     ) -> Result {
@@ -152,7 +156,7 @@ impl Turn<'_, '_> {
         let touch = Touch {
             area,
             start,
-            addresses,
+            addresses: &self.places.addresses,
             bytes: access.bytes(),
             kind,
             warp: self.index,
@@ -161,7 +165,8 @@ impl Turn<'_, '_> {
             op: group.op,
         };
         shadow.touch(&mut self.block.history, &touch).map_err(|(lane, earlier)| {
-            self.race(access, Group { lanes: 1 << lane, ..group }, window, addresses[lane], earlier)
+            let alone = Group { lanes: 1 << lane, ..group };
+            self.race(access, alone, window, self.places.addresses[lane], earlier)
         })
     }
 
@@ -224,16 +229,22 @@ unsafe fn store_and_compare(
     let ty = access.ty;
     let mut changing = 0;
     for (index, &row) in access.values.iter().enumerate() {
-        changing |= lanes_that(mask, |lane| {
+        let store = |lane: usize, ty: Type, new: u64| {
             let pointer = pointers[lane].wrapping_add(index * ty.bytes());
-            let new = ty.truncate(registers.get(row, lane));
             // SAFETY: passed on from the caller. A vector's elements follow each other.
             unsafe {
                 let old = read(pointer, ty);
                 write(pointer, ty, new);
-                old != new
+                old != ty.truncate(new)
             }
-        });
+        };
+        // Most stores are of a word. With its type known, the loop needs no branch.
+        changing |= if ty.bits == 32 && row.width == Width::Narrow {
+            let values = &registers.narrow[row.index as usize].0;
+            lanes_that(mask, |lane| store(lane, Type::U32, values[lane].into()))
+        } else {
+            lanes_that(mask, |lane| store(lane, ty, registers.get(row, lane)))
+        };
     }
     changing
 }

@@ -84,14 +84,66 @@ mod x86 {
     // A closure has the features of the function that it is written in.
 
     #[target_feature(enable = "avx2,fma")]
-    #[expect(clippy::redundant_closure)]
     pub(super) fn with_avx2<T>(body: impl Fn(&mut T) + Send + Sync + 'static) -> Compiled<T> {
         Box::new(move |target| body(target))
     }
 
     #[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
-    #[expect(clippy::redundant_closure)]
     pub(super) fn with_avx512<T>(body: impl Fn(&mut T) + Send + Sync + 'static) -> Compiled<T> {
         Box::new(move |target| body(target))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::registers::{LANES, Lane, Registers, Row, Width};
+
+    const MASKS: [Mask; 6] = [1, 0x5A, 0x100, 1 << 31, 0xB5A5_5A76, Mask::MAX];
+
+    /// Runs `operation` with each kind of vectors, and compares each lane with `model`.
+    fn check<A: Lane, B: Lane, C: Lane, D: Lane>(
+        widths: [Width; 4],
+        operation: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
+        model: impl Fn([u64; 3]) -> u64,
+    ) {
+        let rows @ [d, a, b, c] =
+            std::array::from_fn(|index| Row { width: widths[index], index: index as u32 });
+        for vectors in Vectors::available() {
+            let compute = vectors.compile(
+                #[inline(always)]
+                move |registers: &mut Registers| registers.compute(rows, operation),
+            );
+            let mut registers = Registers::new([4; 3]);
+            let mut bits = 1_u64;
+            for mask in MASKS {
+                for row in rows {
+                    for lane in 0..LANES {
+                        bits = bits.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
+                        registers.set(row, lane, bits);
+                    }
+                }
+                let expected: [u64; LANES] = std::array::from_fn(|lane| match mask >> lane & 1 {
+                    1 => model([a, b, c].map(|row| registers.get(row, lane))),
+                    _ => registers.get(d, lane),
+                });
+                registers.activate(mask);
+                compute(&mut registers);
+                let actual = std::array::from_fn(|lane| registers.get(d, lane));
+                assert_eq!(expected, actual, "{vectors:?} under {mask:x}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_kind_sets_just_the_active_lanes() {
+        use Width::{Flag, Narrow, Wide};
+        check([Narrow; 4], |a: u32, b: u32, ()| a ^ b, |[a, b, _]| a ^ b);
+        check([Flag, Wide, Wide, Wide], |a: u64, b: u64, ()| a < b, |[a, b, _]| (a < b).into());
+        check(
+            [Wide, Wide, Wide, Flag],
+            |a: u64, b: u64, c: bool| if c { a } else { b },
+            |[a, b, c]| if c == 1 { a } else { b },
+        );
     }
 }

@@ -7,6 +7,7 @@ mod mutation;
 mod progress;
 mod races;
 mod refusals;
+mod repeats;
 mod sync;
 mod unset;
 
@@ -19,6 +20,7 @@ const ORDERS: [Order; 4] =
     [Order::Forwards, Order::Backwards, Order::Shuffled(1), Order::Shuffled(2)];
 /// Tracks races, with a budget that ends a stuck kernel soon.
 const WATCHFUL: Settings = Settings { tracks_races: true, budget: 1 << 20, ..Settings::PLAIN };
+const UNTRACKED: Settings = Settings { tracks_races: false, ..WATCHFUL };
 
 pub(crate) fn take_finding() -> Option<Finding> {
     let mut finding = Finding::default();
@@ -71,6 +73,10 @@ fn assert_found_with(
 /// Asserts this fault in each order, and gives the finding of the first.
 #[track_caller]
 fn assert_found(kernel: &Kernel, shape: [u32; 2], fault: Fault) -> Finding {
+    // Accesses take a shorter way when nothing watches them.
+    if matches!(fault, Fault::Stray | Fault::Misaligned) {
+        assert_found_with(UNTRACKED, kernel, shape, fault);
+    }
     for order in &ORDERS[1..] {
         assert_found_with(Settings { order: *order, ..WATCHFUL }, kernel, shape, fault);
     }
@@ -89,5 +95,6 @@ fn assert_quiet(kernel: &Kernel, shape: [u32; 2]) -> Vec<u32> {
             kernel.text
         );
     }
+    assert_eq!(run(kernel, shape, 0, UNTRACKED).map_err(explain), results[0], "{}", kernel.text);
     results[0].clone().unwrap()
 }

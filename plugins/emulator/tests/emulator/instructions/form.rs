@@ -12,8 +12,9 @@ const WORDS: usize = 12;
 const WAYS: [&str; 3] = ["behind a branch", "under a guard", "in place"];
 /// What a result's register holds before the code runs.
 const UNTOUCHED: i128 = 0x6B6B_6B6B_6B6B_6B6B;
-/// The lanes that run the code, and the threads of a block. The second leaves a warp short.
-const MASKS: [(u32, u32); 2] = [(u32::MAX, 64), (0xB5A5_5A76, 50)];
+/// The lanes that run the code, and the threads of a block. The second leaves a warp short, and
+/// the others have so few lanes that only those are computed.
+const MASKS: [(u32, u32); 4] = [(u32::MAX, 64), (0xB5A5_5A76, 50), (u32::MAX, 8), (0x5A, 7)];
 
 pub(super) enum Expected {
     /// These bits, or any NaN if they are one.

@@ -28,8 +28,10 @@ pub struct Kernel {
     pub(super) files: Vec<String>,
     /// The number of rows of each width.
     pub(super) row_counts: [u32; 3],
-    /// The rows that no operation writes.
-    pub(super) inputs: Vec<(Row, Input)>,
+    /// The rows that no operation writes, and that are the same for all warps of a launch.
+    pub(super) launch_inputs: Vec<(Row, Input)>,
+    /// The other rows that no operation writes.
+    pub(super) warp_inputs: Vec<(Row, Input)>,
     /// The rows that may be read before they are written.
     pub(super) lasting_rows: Vec<Row>,
     /// The number of the accesses that are [`Direct`].
@@ -150,6 +152,12 @@ pub(super) enum Input {
         own: bool,
         above: bool,
     },
+}
+
+impl Input {
+    pub(super) fn varies_by_warp(self) -> bool {
+        matches!(self, Self::Block(_) | Self::Thread(_) | Self::Warp)
+    }
 }
 
 /// Sets the active lanes of some row.

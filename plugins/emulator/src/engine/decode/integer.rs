@@ -23,6 +23,14 @@ fn product(ty: Type, half: Half, a: u64, b: u64) -> u64 {
     ty.truncate((whole >> shift) as u64)
 }
 
+/// The low 32 bits of a whole number of up to 50 bits. Unlike a cast, this needs no branch.
+#[inline(always)]
+fn low_word(whole: f64) -> u32 {
+    // In a sum with this, the last bit of a double stands for 1.
+    const SHIFT: f64 = (3_u64 << 51) as f64;
+    (whole + SHIFT).to_bits() as u32
+}
+
 fn is_word(ty: Type) -> bool {
     ty == Type::U32 || ty == Type::S32
 }
@@ -54,15 +62,36 @@ impl Decoder<'_> {
             "sub" => with_bits!(ty, T => self.binary(rows, T::wrapping_sub)),
             "min" => with_integer!(ty, T => self.binary(rows, T::min)),
             "max" => with_integer!(ty, T => self.binary(rows, T::max)),
-            // PTX leaves open what a division by zero gives.
-            "div" => with_integer!(ty, T => self.binary(rows, |a: T, b: T| {
-                if b == 0 { !0 } else { a.wrapping_div(b) }
-            })),
-            _ => with_integer!(ty, T => self.binary(rows, |a: T, b: T| {
-                if b == 0 { !0 } else { a.wrapping_rem(b) }
-            })),
+            _ => self.divide(rows, ty, opcode == "rem"),
         }
         Ok(())
+    }
+
+    /// PTX leaves open what a division by zero gives. Here it is all ones.
+    fn divide(&mut self, rows @ [d, a, b]: [Row; 3], ty: Type, wants_remainder: bool) {
+        if ty.bits == 64 {
+            // No processor has vectors for this, so inactive lanes would only cost time.
+            return self.by_lane(d, [a, b], move |[a, b]| {
+                match (ty.is_signed(), wants_remainder) {
+                    _ if b == 0 => u64::MAX,
+                    (false, false) => a / b,
+                    (false, true) => a % b,
+                    (true, false) => a.cast_signed().wrapping_div(b.cast_signed()).cast_unsigned(),
+                    (true, true) => a.cast_signed().wrapping_rem(b.cast_signed()).cast_unsigned(),
+                }
+            });
+        }
+        let divide = move |a: f64, b: f64| {
+            let quotient = (a / b).trunc();
+            let result = if wants_remainder { a - quotient * b } else { quotient };
+            if b == 0.0 { u32::MAX } else { low_word(result) }
+        };
+        // Doubles have vectors, and enough bits to make the whole part of the quotient exact.
+        if ty.is_signed() {
+            self.binary(rows, move |a: i32, b: i32| divide(a.into(), b.into()));
+        } else {
+            self.binary(rows, move |a: u32, b: u32| divide(a.into(), b.into()));
+        }
     }
 
     pub(super) fn add(&mut self, rows: [Row; 3], ty: Type) {

@@ -45,6 +45,7 @@ mod emit;
 mod float;
 mod flow;
 mod integer;
+mod jumps;
 mod operands;
 mod rows;
 mod statement;

@@ -61,10 +61,7 @@ impl<'m> Decoder<'m> {
         let Some(ty) = self.frame.function.registers[index] else {
             refuse!("a register has a type that is not supported");
         };
-        let new_row = || match self.frame.lifetimes.is_short(index) {
-            true => self.rows.shared(width_of(ty)),
-            false => self.rows.lasting(width_of(ty)),
-        };
+        let new_row = || self.frame.lifetimes.row_for(index, width_of(ty), &mut self.rows);
         Ok((*self.frame.rows.entry(index).or_insert_with(new_row), ty))
     }
 

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Decoder;
+use super::jumps::Jumps;
 use crate::engine::parse::syntax::{Function, Instruction, Label, Operand};
 use crate::engine::program::{Input, Kernel};
 use crate::engine::registers::{Row, Width};
@@ -22,13 +23,14 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    fn new_row(&mut self, width: Width) -> Row {
+    /// A row that nothing else uses, and that holds anything until it is written.
+    pub(super) fn new_row(&mut self, width: Width) -> Row {
         let count = &mut self.counts[width as usize];
         *count += 1;
         Row { width, index: *count - 1 }
     }
 
-    /// A row that nothing else uses.
+    /// A row that nothing else uses, and that may be read before it is written.
     pub(super) fn lasting(&mut self, width: Width) -> Row {
         let row = self.new_row(width);
         self.lasting.push(row);
@@ -61,8 +63,10 @@ impl Rows {
     }
 
     pub(super) fn finish(self, kernel: Kernel) -> Kernel {
-        let inputs = self.inputs.into_iter().map(|((_, input), row)| (row, input)).collect();
-        Kernel { row_counts: self.counts, inputs, lasting_rows: self.lasting, ..kernel }
+        let inputs = self.inputs.into_iter().map(|((_, input), row)| (row, input));
+        let (warp_inputs, launch_inputs) = inputs.partition(|(_, input)| input.varies_by_warp());
+        let lasting_rows = self.lasting;
+        Kernel { row_counts: self.counts, launch_inputs, warp_inputs, lasting_rows, ..kernel }
     }
 }
 
@@ -80,7 +84,13 @@ enum Lifetime {
         first: usize,
         last: usize,
     },
-    Long,
+    /// As `Short`, but over several runs. No thread comes to any of its instructions but by `first`.
+    Long {
+        first: usize,
+        last: usize,
+    },
+    /// It may be read before it is written.
+    FromStart,
 }
 
 impl Lifetimes {
@@ -93,7 +103,7 @@ impl Lifetimes {
             .collect();
         let mut lifetimes = vec![Lifetime::Unused; function.registers.len()];
         for outer in function.parameters.iter().chain(&function.results) {
-            outer.for_each_register(&mut |register| lifetimes[register] = Lifetime::Long);
+            outer.for_each_register(&mut |register| lifetimes[register] = Lifetime::FromStart);
         }
 
         // A branch does not end a run. The lanes that take it need none of the run's values.
@@ -112,7 +122,10 @@ impl Lifetimes {
                     Lifetime::Short { run: its_run, first, .. } if its_run == run => {
                         Lifetime::Short { run, first, last: index }
                     }
-                    _ => Lifetime::Long,
+                    Lifetime::Short { first, .. } | Lifetime::Long { first, .. } => {
+                        Lifetime::Long { first, last: index }
+                    }
+                    _ => Lifetime::FromStart,
                 };
             };
             let (written, read) = instruction.operands.split_at(certain_results(instruction));
@@ -123,11 +136,25 @@ impl Lifetimes {
                 operand.for_each_register(&mut |register| mention(register, true));
             }
         }
+
+        let jumps = Jumps::of(function);
+        for lifetime in &mut lifetimes {
+            if let Lifetime::Long { first, last } = *lifetime
+                && !jumps.enter_only_at_start(first..=last)
+            {
+                *lifetime = Lifetime::FromStart;
+            }
+        }
         Self(lifetimes)
     }
 
-    pub(super) fn is_short(&self, register: usize) -> bool {
-        matches!(self.0.get(register), Some(Lifetime::Short { .. }))
+    /// Takes the kind of row that the register needs.
+    pub(super) fn row_for(&self, register: usize, width: Width, rows: &mut Rows) -> Row {
+        match self.0.get(register) {
+            Some(Lifetime::Short { .. }) => rows.shared(width),
+            Some(Lifetime::Long { .. }) => rows.new_row(width),
+            _ => rows.lasting(width),
+        }
     }
 
     /// Whether anything may read what is written to the register.

@@ -45,11 +45,17 @@ impl Grid<'_> {
         for &row in &self.kernel.lasting_rows {
             registers.fill(row, unset);
         }
-        for &(row, input) in &self.kernel.inputs {
+        for &(row, input) in &self.kernel.warp_inputs {
             match input {
                 Input::Block(side) => registers.fill(row, coordinate(block, launch.grid, side)),
                 Input::Warp => registers.fill(row, warp as u64),
                 Input::Thread(side) if side > 0 && launch.block[side] == 1 => {}
+                // Most blocks are one row, which needs no division.
+                Input::Thread(0) if launch.block[1..] == [1, 1] => {
+                    for lane in 0..LANES {
+                        registers.set(row, lane, (warp * LANES + lane) as u64);
+                    }
+                }
                 Input::Thread(side) => {
                     for lane in 0..LANES {
                         let thread = (warp * LANES + lane) as u64;
@@ -66,7 +72,7 @@ impl Grid<'_> {
     fn new_storage(&self) -> Storage {
         let launch = self.launch;
         let mut registers = Registers::new(self.kernel.row_counts);
-        for &(row, input) in &self.kernel.inputs {
+        for &(row, input) in &self.kernel.launch_inputs {
             match input {
                 Input::Constant(value) => registers.fill(row, value),
                 Input::Parameter { offset, bytes } => {

@@ -89,6 +89,30 @@ fn only_the_active_lanes_load_and_store() {
 }
 
 #[test]
+fn a_whole_warp_may_load_one_value() {
+    // In the last round, `lanes` go `offset` bytes further than the others.
+    let kernel = |lanes: &str, offset: u32| {
+        let body = format!(
+            "setp.eq.u32 %p0, %r9, 2;
+            setp.{lanes}, %p0;
+            selp.b64 %rd0, {offset}, 0, %p0;
+            add.u64 %rd0, %rd0, %rd1;
+            ld.global.u32 %r0, [%rd0]; // here"
+        );
+        let text = format!("mov.u64 %rd1, pair; {} st.global.u32 [%mine], %r0;", thrice(&body));
+        Kernel::new(".global .align 4 .u32 pair[2] = {5, 6};", &text)
+    };
+    let all = "lt.and.u32 %p0, %lane, 32";
+    assert_eq!(assert_quiet(&kernel(all, 4), [1, 32]), [6; 32]);
+    assert_found(&kernel(all, 8), [1, 32], Fault::Stray);
+    assert_found(&kernel(all, 2), [1, 32], Fault::Misaligned);
+
+    let one = "eq.and.u32 %p0, %lane, 9";
+    assert_eq!(assert_quiet(&kernel(one, 4), [1, 32])[8..11], [5, 6, 5]);
+    assert_eq!(assert_found(&kernel(one, 8), [1, 32], Fault::Stray).thread, 9);
+}
+
+#[test]
 fn one_access_may_go_to_other_memory_in_each_lane_and_round() {
     for space in ["global", "shared", "local"] {
         // Each thread adds to its word of `data` in some rounds, and to that of `other` in the rest.

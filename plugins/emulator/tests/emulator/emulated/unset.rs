@@ -52,6 +52,22 @@ fn each_block_finds_the_marker_only_where_it_was_asked_for() {
 }
 
 #[test]
+fn a_register_is_unset_on_each_way_round_its_first_write() {
+    // Only block 0 sets the register, and the next blocks get its storage.
+    let skips = [
+        ("@%p0 bra READ;", ""),
+        ("@%p0 bra AWAY;", "ret; AWAY: bra READ;"),
+        ("table: .branchtargets SET, READ, READ; brx.idx %block, table;", ""),
+    ];
+    for (skip, after) in skips {
+        let set = format!("setp.ne.u32 %p0, %block, 0; {skip} SET: mov.u32 %r1, 3; READ:");
+        let kernel = kernel(&set, "mov.u32 %r0, %r1;", after);
+        let words = run(&kernel, [3, 1], 0, poisoning(Unset::Registers, false));
+        assert_eq!(words, Ok(vec![3, MARKER, MARKER]), "{skip}");
+    }
+}
+
+#[test]
 fn the_first_read_of_the_marker_can_be_a_finding() {
     for (place, set, read) in &PLACES[..2] {
         let settings = poisoning(*place, true);

@@ -109,6 +109,18 @@ fn quotients_and_remainders() {
 }
 
 #[test]
+fn a_quotient_just_short_of_a_whole_number_is_rounded_down() {
+    // The dividend is one less than the greatest multiple of the divisor.
+    let code = "rem.u32 %t32, 0xFFFFFFFF, %a; sub.u32 %t32, 0xFFFFFFFE, %t32; div.u32 %d, %t32, %a";
+    check_forms(|forms| {
+        forms.code(code, U(32), [U(32)], |[a]| match u64::from(u32::MAX).checked_div(a) {
+            Some(multiples) => (multiples - 1).into(),
+            None => Expected::Anything,
+        });
+    });
+}
+
+#[test]
 fn carries_pass_along_a_chain() {
     check_forms(|forms| {
         for t in [U(32), S(32), U(64), S(64)] {

@@ -94,6 +94,13 @@ impl Elements {
         values: &mut [T; LANES],
         mask: Mask,
     ) -> bool {
+        // A whole warp often loads one value, such as a parameter or a count.
+        if mask == Mask::MAX && !is_store && are_all_equal(bases) {
+            let Some(element) = self.find::<T>(bases[0]) else { return false };
+            // SAFETY: passed on from the caller.
+            values.fill(unsafe { element.read_unaligned() });
+            return true;
+        }
         for lane in lanes(mask) {
             let Some(element) = self.find::<T>(bases[lane]) else { return false };
             // SAFETY: passed on from the caller.
@@ -107,4 +114,10 @@ impl Elements {
         }
         true
     }
+}
+
+#[inline(always)]
+fn are_all_equal(bases: &[u64; LANES]) -> bool {
+    let differing_bits = || bases.iter().fold(0, |bits, base| bits | (base ^ bases[0]));
+    bases[0] == bases[LANES - 1] && differing_bits() == 0
 }

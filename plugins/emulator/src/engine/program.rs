@@ -231,6 +231,9 @@ pub(super) struct Direct {
     /// The index of the wide row with the addresses.
     pub(super) base: u32,
     pub(super) value: Row,
+    /// If it loads a word and the next operation loads the word after that, the index of the narrow
+    /// row of the latter. Neither then has a guard.
+    pub(super) next_word: Option<u32>,
 }
 
 /// Makes a new value of the old one and two operands. The flag says whether the memory is shared.

@@ -1,6 +1,6 @@
 //! Compiles code for each kind of vector instructions, and picks the best that the processor has.
 //!
-//! Only what is inlined into a closure gets those instructions.
+//! Only what is inlined into the closure that is compiled gets those instructions.
 
 use super::registers::Mask;
 

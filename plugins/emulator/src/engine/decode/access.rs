@@ -6,7 +6,7 @@ use super::statement::{Result, Statement, refuse};
 use crate::engine::memory::{LOCAL_BASE, SHARED_BASE};
 use crate::engine::parse::syntax::{Operand, Space};
 use crate::engine::program::{
-    Access, AccessKind, Action, Direct, Input, Reduction, Strength, Update,
+    Access, AccessKind, Action, Direct, Input, Op, Reduction, Strength, Update,
 };
 use crate::engine::registers::{Row, Width};
 use crate::engine::types::Type;
@@ -122,7 +122,28 @@ impl Decoder<'_> {
             direct: None,
         };
         access.direct = self.direct_form_of(&access);
+        self.pair_with_last_op(&access);
         self.emit(Action::Access(Box::new(access)));
+    }
+
+    /// Lets the last operation make `access` too, if they load two words that follow each other, as
+    /// of a point's coordinates.
+    fn pair_with_last_op(&mut self, access: &Access) {
+        let Some(Op { guard: None, action: Action::Access(last) }) = self.kernel.ops.last_mut()
+        else {
+            return;
+        };
+        let follows = (last.space, last.base) == (access.space, access.base)
+            && last.offset.wrapping_add(size_of::<u32>() as u64) == access.offset;
+        let loads_word = |direct: &Direct| !direct.is_store && direct.value.width == Width::Narrow;
+        if let (Some(first), Some(second)) = (&mut last.direct, &access.direct)
+            && follows
+            && self.guard.is_none()
+            && loads_word(first)
+            && loads_word(second)
+        {
+            first.next_word = Some(second.value.index);
+        }
     }
 
     fn direct_form_of(&mut self, access: &Access) -> Option<Direct> {
@@ -135,7 +156,13 @@ impl Decoder<'_> {
         }
         let index = self.kernel.direct_accesses;
         self.kernel.direct_accesses += 1;
-        Some(Direct { index, is_store: access.writes(), base: access.base.index, value })
+        Some(Direct {
+            index,
+            is_store: access.writes(),
+            base: access.base.index,
+            value,
+            next_word: None,
+        })
     }
 
     /// Where so many `bytes` at `address` lie among a launch's parameters, if they lie within one.

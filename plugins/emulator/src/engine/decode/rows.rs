@@ -1,7 +1,8 @@
 //! Gives rows to registers, constants and intermediate values.
 //!
 //! PTX has a new register for nearly every value. Those that live only within one straight run of
-//! instructions share rows, which keeps a warp's registers in the processor's cache.
+//! instructions share rows, which keeps a warp's registers in the processor's cache. Only those that
+//! may be read before they are written are filled when a warp starts.
 
 use std::collections::{HashMap, HashSet};
 
@@ -84,7 +85,7 @@ enum Lifetime {
         first: usize,
         last: usize,
     },
-    /// As `Short`, but over several runs. No thread comes to any of its instructions but by `first`.
+    /// It is written before it is read too, but is mentioned in several runs.
     Long {
         first: usize,
         last: usize,

@@ -26,12 +26,9 @@ pub(super) fn run_simple_ops(
     let mut next = group.op;
     let mut skipped = 0;
     registers.activate(group.lanes);
-    while let Some(op) = ops.get(next) {
-        if let Op { guard: None, action: Action::Compute(compute) } = op {
-            compute(registers);
-            next += 1;
-            continue;
-        }
+    loop {
+        next += run_unguarded_computations(ops.get(next..).unwrap_or_default(), registers);
+        let Some(op) = ops.get(next) else { break };
         let active = op.picks(registers.active(), registers);
         match &op.action {
             _ if active == 0 => {}
@@ -43,7 +40,12 @@ pub(super) fn run_simple_ops(
             }
             Action::Access(access) => {
                 let Some(direct) = &access.direct else { break };
-                if !windows.transfer(direct, registers, active) {
+                if let Some(next_word) = direct.next_word
+                    && next + 1 < ops.len()
+                    && windows.load_pair(direct, next_word, registers, active)
+                {
+                    next += 1;
+                } else if !windows.transfer(direct, registers, active) {
                     break;
                 }
             }
@@ -52,4 +54,15 @@ pub(super) fn run_simple_ops(
         next += 1;
     }
     Stretch { next, steps: next - group.op - skipped }
+}
+
+/// Runs such operations from the start of `ops`, and gives their number.
+#[inline(always)]
+fn run_unguarded_computations(ops: &[Op], registers: &mut Registers) -> usize {
+    let mut rest = ops;
+    while let [Op { guard: None, action: Action::Compute(compute) }, after @ ..] = rest {
+        compute(registers);
+        rest = after;
+    }
+    ops.len() - rest.len()
 }

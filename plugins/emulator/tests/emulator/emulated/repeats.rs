@@ -112,6 +112,41 @@ fn a_whole_warp_may_load_one_value() {
     assert_eq!(assert_found(&kernel(one, 8), [1, 32], Fault::Stray).thread, 9);
 }
 
+/// Loads `words[%r9 + first]` and the next word, after `before`, and outputs both as digits.
+fn loading_two_words(first: u32, before: &str) -> Kernel {
+    let body = format!(
+        "mad.wide.u32 %rd0, %r9, 4, %rd1;
+        mov.u32 %r0, 9;
+        {before}
+        ld.global.u32 %r0, [%rd0+{}];
+        SECOND:
+        ld.global.u32 %r1, [%rd0+{}]; // here",
+        4 * first,
+        4 * first + 4
+    );
+    let text = format!(
+        "mov.u64 %rd1, words;
+        setp.eq.u32 %p0, %lane, 1;
+        {}
+        mad.lo.u32 %r0, %r0, 10, %r1;
+        st.global.u32 [%mine], %r0;",
+        thrice(&body)
+    );
+    Kernel::new(".global .align 4 .u32 words[4] = {1, 2, 3, 4};", &text)
+}
+
+#[test]
+fn the_second_of_two_neighbouring_loads_has_its_own_bounds_and_line() {
+    assert_eq!(assert_quiet(&loading_two_words(0, ""), [1, 35]), [34; 35]);
+    assert_found(&loading_two_words(1, ""), [1, 35], Fault::Stray);
+}
+
+#[test]
+fn a_lane_may_make_only_the_second_of_two_neighbouring_loads() {
+    assert_eq!(assert_quiet(&loading_two_words(0, "@%p0 bra SECOND;"), [1, 3]), [34, 94, 34]);
+    assert_eq!(assert_quiet(&loading_two_words(0, "@!%p0"), [1, 3]), [34, 94, 34]);
+}
+
 #[test]
 fn one_access_may_go_to_other_memory_in_each_lane_and_round() {
     for space in ["global", "shared", "local"] {

@@ -64,12 +64,34 @@ impl LastWindows {
                 elements.transfer(direct.is_store, &registers.wide[base].0, values, mask)
             } else {
                 let Ok([bases, values]) = registers.wide.get_disjoint_mut([base, value]) else {
-                    // A load that overwrites its own addresses could not be made again.
+                    // The rows are one. A load that overwrites its addresses cannot be made again.
                     return false;
                 };
                 elements.transfer(direct.is_store, &bases.0, &mut values.0, mask)
             }
         }
+    }
+
+    /// As [`transfer`](Self::transfer), for a load of a word together with that of the next word.
+    #[inline(never)]
+    pub(in crate::engine::run) fn load_pair(
+        &self,
+        direct: &Direct,
+        next_word: u32,
+        registers: &mut Registers,
+        mask: Mask,
+    ) -> bool {
+        let words = self.0[direct.index as usize];
+        let pairs = Elements { count: words.count.saturating_sub(1), ..words };
+        let bases = &registers.wide[direct.base as usize].0;
+        let rows = [direct.value.index as usize, next_word as usize];
+        let Ok([firsts, seconds]) = registers.narrow.get_disjoint_mut(rows) else { return false };
+        for lane in lanes(mask) {
+            let Some(word) = pairs.find::<u32>(bases[lane]) else { return false };
+            // SAFETY: `keep` made the elements for this load, and another follows this one.
+            [firsts.0[lane], seconds.0[lane]] = unsafe { word.cast::<[u32; 2]>().read_unaligned() };
+        }
+        true
     }
 }
 

@@ -32,7 +32,7 @@ impl Default for Places {
 }
 
 impl Places {
-    /// Sets the lanes of `mask`, up to one that `window` does not admit. Gives the lanes that are left.
+    /// Sets the lanes of `mask`, up to one that `window` does not admit. Gives those that are left.
     #[inline(never)]
     fn set<T: Copy + Into<u64>>(
         &mut self,

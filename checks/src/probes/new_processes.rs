@@ -3,6 +3,9 @@
 //! The same processes serve two ends. Each has salts and addresses of its own. And in each, the
 //! instance that comes first fills the caches that the process shares.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use scrutineer_host::device::Cpu;
 use scrutineer_host::{DeviceKind, format_value, threads};
 
@@ -174,19 +177,33 @@ impl Repeater<'_> {
     }
 }
 
-/// Calls `repeat` with each index below `count`, a few at once. It may stop after a difference.
+/// Calls `repeat` with each index below `count`, a few at once. The results are in that order, and
+/// end with the first difference.
 fn until_different(
     at_once: usize,
     count: usize,
     repeat: impl Fn(usize) -> Result<Repeat, Finding> + Sync,
 ) -> Result<Vec<Repeat>, Finding> {
-    let mut repeats = Vec::new();
-    for start in (0..count).step_by(at_once) {
-        for result in threads::map_at_once(start..count.min(start + at_once), &repeat) {
-            repeats.push(result?);
-            if matches!(repeats.last(), Some(Repeat::Different(_))) {
-                return Ok(repeats);
+    let results: Vec<_> = (0..count).map(|_| OnceLock::new()).collect();
+    let next = AtomicUsize::new(0);
+    // A thread takes the next index as soon as it is free, so no core waits for a slower process.
+    threads::map_at_once(0..at_once.min(count), |_| {
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(slot) = results.get(index) else { break };
+            let result = slot.get_or_init(|| repeat(index));
+            if matches!(result, Ok(Repeat::Different(_)) | Err(_)) {
+                next.store(count, Ordering::Relaxed);
             }
+        }
+    });
+
+    // Each index before the first difference has been taken, whichever thread was faster.
+    let mut repeats = Vec::new();
+    for result in results.into_iter().map_while(OnceLock::into_inner) {
+        repeats.push(result?);
+        if matches!(repeats.last(), Some(Repeat::Different(_))) {
+            break;
         }
     }
     Ok(repeats)

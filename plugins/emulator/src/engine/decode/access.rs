@@ -5,7 +5,9 @@ use super::float::{flushed, settled};
 use super::statement::{Result, Statement, refuse};
 use crate::engine::memory::{LOCAL_BASE, SHARED_BASE};
 use crate::engine::parse::syntax::{Operand, Space};
-use crate::engine::program::{Access, AccessKind, Action, Input, Reduction, Strength, Update};
+use crate::engine::program::{
+    Access, AccessKind, Action, Direct, Input, Op, Reduction, Strength, Update,
+};
 use crate::engine::registers::{Row, Width};
 use crate::engine::types::Type;
 
@@ -107,7 +109,7 @@ impl Decoder<'_> {
             Some(Space::Local) => (LOCAL_BASE, u32::MAX.into()),
             _ => (0, u64::MAX),
         };
-        self.emit(Action::Access(Box::new(Access {
+        let mut access = Access {
             kind,
             space,
             base,
@@ -117,7 +119,50 @@ impl Decoder<'_> {
             ty,
             values,
             strength,
-        })));
+            direct: None,
+        };
+        access.direct = self.direct_form_of(&access);
+        self.pair_with_last_op(&access);
+        self.emit(Action::Access(Box::new(access)));
+    }
+
+    /// Lets the last operation make `access` too, if they load two words that follow each other, as
+    /// of a point's coordinates.
+    fn pair_with_last_op(&mut self, access: &Access) {
+        let Some(Op { guard: None, action: Action::Access(last) }) = self.kernel.ops.last_mut()
+        else {
+            return;
+        };
+        let follows = (last.space, last.base) == (access.space, access.base)
+            && last.offset.wrapping_add(size_of::<u32>() as u64) == access.offset;
+        let loads_word = |direct: &Direct| !direct.is_store && direct.value.width == Width::Narrow;
+        if let (Some(first), Some(second)) = (&mut last.direct, &access.direct)
+            && follows
+            && self.guard.is_none()
+            && loads_word(first)
+            && loads_word(second)
+        {
+            first.next_word = Some(second.value.index);
+        }
+    }
+
+    fn direct_form_of(&mut self, access: &Access) -> Option<Direct> {
+        let &[value] = &access.values[..] else { return None };
+        let is_whole_register =
+            matches!((access.ty.bits, value.width), (32, Width::Narrow) | (64, Width::Wide));
+        let may_be_global = access.base.width == Width::Wide && access.space_start == 0;
+        if !is_whole_register || !may_be_global || access.strength != Strength::Plain {
+            return None;
+        }
+        let index = self.kernel.direct_accesses;
+        self.kernel.direct_accesses += 1;
+        Some(Direct {
+            index,
+            is_store: access.writes(),
+            base: access.base.index,
+            value,
+            next_word: None,
+        })
     }
 
     /// Where so many `bytes` at `address` lie among a launch's parameters, if they lie within one.

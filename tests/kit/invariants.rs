@@ -73,7 +73,8 @@ fn an_environments_invariant_holds_at_every_step_through_an_episode() {
         .invariant("endless", |sample| Ok(!sample.array::<bool>("terminal")?[[]]));
     let report = kit.component(&puck()).unwrap();
     let found = result(&report, "endless");
-    let place = format!("(seed {}) at step {}", found.at.seed.unwrap(), found.at.step.unwrap());
+    let (seed, step) = (found.at.seed.unwrap(), found.at.step.unwrap());
+    let place = format!("(seed {seed}, chosen actions) at step {step}");
     assert_contains(&found.message, &place);
     assert_contains(&found.message, "does not hold in env 0");
     let library = Library::open(rust_library("example_plugins")).unwrap();

@@ -12,7 +12,7 @@ use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::course::player::{AttachError, Player};
-use crate::subject::course::script::Script;
+use crate::subject::course::script::Move;
 use crate::subject::events::plugin_events;
 use crate::subject::naming::error_in_batch;
 use crate::subject::run::program_on;
@@ -44,8 +44,8 @@ pub(crate) struct Attempt {
 pub(crate) struct KnownEnvs<'s> {
     subject: &'s Subject<'s>,
     batch: Batch,
-    /// For a component, each env's inputs.
-    inputs: Snapshot,
+    /// For a component, each env's inputs at each step.
+    inputs: Vec<Snapshot>,
 }
 
 /// A large batch, and the known env that each of its envs is.
@@ -58,11 +58,15 @@ struct Layout {
 
 impl<'s> KnownEnvs<'s> {
     pub(crate) fn new(subject: &'s Subject<'s>, batch: Batch) -> Result<Self, Finding> {
-        let mut inputs = Snapshot::empty(&batch);
+        let mut inputs = Vec::new();
         if subject.is_component() {
             let mut player = Player::blocking(subject, &batch)?;
-            player.play(&Script::start().unseen(0..1))?;
-            inputs = Snapshot::of(&player.course.inputs(), player.course.stream(), &batch)?;
+            player.make(&Move::Start)?;
+            // A large batch is not reset between its steps.
+            while inputs.len() < STEPS && !player.envs_to_reset()?.contains(&true) {
+                player.make(&Move::Step(inputs.len()))?;
+                inputs.push(Snapshot::of(&player.course.inputs(), player.course.stream(), &batch)?);
+            }
         }
         Ok(Self { subject, batch, inputs })
     }
@@ -150,14 +154,16 @@ impl<'s> KnownEnvs<'s> {
         let attached = self.attach(device, layout);
         let mut course = attached.map_err(|error| error.into_finding(subject, &layout.batch))?;
         let stream = course.stream().clone();
-        for _ in 0..STEPS {
+        for inputs in &self.inputs {
+            let known_env = |env| layout.known_env[env];
+            upload_rows(&stream, &course.inputs(), &layout.running, inputs, known_env)?;
             course.enqueue(&stream, Action::Step).map_err(failure)?;
+            device.synchronize().map_err(failure)?;
         }
-        device.synchronize().map_err(failure)?;
         read_places(course.result(subject.unit().name())?, &stream, &layout.batch, places)
     }
 
-    /// Puts a component on a course, with the source and the inputs of each env that runs.
+    /// Puts a component on a course, with the source of each env that runs.
     fn attach(&self, device: &Device, layout: &Layout) -> Result<Course, AttachError> {
         let fixture = &self.subject.upstream.fixture;
         let envs = layout.batch.envs();
@@ -179,7 +185,6 @@ impl<'s> KnownEnvs<'s> {
         course.attach([self.subject.unit().clone()]).map_err(AttachError::Subject)?;
         let inputs = course.inputs().alloc_like(device, envs)?;
         course.bind(inputs.iter().map(|(channel, buffer)| (&*channel.name, buffer)))?;
-        upload_rows(&stream, &inputs, &layout.running, &self.inputs, |env| layout.known_env[env])?;
         Ok(course)
     }
 }

@@ -77,14 +77,19 @@ fn describe_range(Seen { layout, extremes, .. }: &Seen) -> Option<String> {
     })
 }
 
-/// A range whose ends have three digits, unless they are whole.
-fn write_range(range: [f64; 2]) -> String {
-    let [low, high] = range.map(|end| match end {
-        _ if end.abs() >= f64::from(f32::MAX) => end * f64::INFINITY,
-        _ if end.fract() == 0.0 => end + 0.0,
-        _ => format!("{end:.2e}").parse().expect("it is a number"),
-    });
-    format!("[{low}, {high}]")
+fn write_range([low, high]: [f64; 2]) -> String {
+    format!("[{}, {}]", write_end(low), write_end(high))
+}
+
+/// A number with three digits, unless it is a small whole one.
+fn write_end(end: f64) -> String {
+    let rounded = format!("{end:.2e}");
+    match end.abs() {
+        size if size >= f64::from(f32::MAX) => (end * f64::INFINITY).to_string(),
+        size if size < 1e6 && size.fract() == 0.0 => (end as i64).to_string(),
+        1e-3..1e6 => rounded.parse::<f64>().expect("it is a number").to_string(),
+        _ => rounded,
+    }
 }
 
 /// Names the numbers of an observation that had only one value, if there are any.

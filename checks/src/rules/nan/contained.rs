@@ -40,14 +40,14 @@ pub(crate) fn check() -> Check<Units> {
             "Keep flags and statistics for each env, and guard an index that comes from a float. \
              In a reset, assign the state: NaN times 0 is NaN.",
         )
-        .skipped("When it has no input of floats.")
+        .skipped("When it has no input of floats, or only discrete ones.")
 }
 
 fn run(subject: &Subject<'_>) -> Outcome {
     let [batch, _] = usable_batches(subject)?;
     let inputs = Trial::new(subject, &subject.devices.blocking()?, batch)?.inputs()?;
-    if !inputs.iter().any(|(layout, _)| layout.element.scalar().is_float()) {
-        skip!("it has no input of floats");
+    if !inputs.iter().any(|(layout, _)| is_continuous(layout)) {
+        skip!("it has no input of floats that may have any value");
     }
     let valid: Vec<_> = subject.baseline(batch)?.snapshot.valid_envs().collect();
     let first = valid[0];
@@ -158,9 +158,14 @@ fn only_env(env: usize, envs: usize) -> Vec<bool> {
     (0..envs).map(|other| other == env).collect()
 }
 
-/// Fills a row with `value`, if it holds floats.
+/// A discrete action is no less an index for being stored as a float.
+fn is_continuous(layout: &ChannelLayout) -> bool {
+    layout.element.scalar().is_float() && !layout.is_discrete
+}
+
+/// Fills a row with `value`, if it is continuous.
 fn spoil(layout: &ChannelLayout, row: &mut [u8], value: f64) {
-    if !layout.element.scalar().is_float() {
+    if !is_continuous(layout) {
         return;
     }
     let value = Value::from_lanes(layout.element, [value; 4]);

@@ -63,11 +63,12 @@ impl Player<'_> {
         Ok(self.stream.read_bytes(buffer)?)
     }
 
-    /// Resets each env whose episode is over, if the environment leaves that to its caller.
-    pub(super) fn reset_ended_envs(&mut self) -> Result<(), Finding> {
+    /// For each env, whether its episode is over and the environment leaves the reset to its caller.
+    /// It is empty for a component that never does.
+    pub(crate) fn envs_to_reset(&self) -> Result<Vec<bool>, Finding> {
         let is_left_to_us = self.subject.declaration().resets == Some(Resets::ByCaller);
         let Some(contract) = self.contract.as_ref().filter(|_| is_left_to_us) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let roles = &contract.roles;
         let mut fields = vec![Vec::new(); self.result()?.iter().count()];
@@ -77,7 +78,11 @@ impl Player<'_> {
         let agents = roles.agents;
         let is_over =
             |env| roles.flags_from(|field| &fields[field][env * agents..][..agents]).is_over();
-        let mask: Vec<bool> = (0..self.batch.envs()).map(is_over).collect();
+        Ok((0..self.batch.envs()).map(is_over).collect())
+    }
+
+    pub(super) fn reset_ended_envs(&mut self) -> Result<(), Finding> {
+        let mask = self.envs_to_reset()?;
         if !mask.contains(&true) {
             return Ok(());
         }

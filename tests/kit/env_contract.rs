@@ -94,7 +94,7 @@ fn a_time_out_must_not_be_terminal() {
     };
     let early = judged("env.truncation", &game(SOLO, always_over_early));
     assert_eq!(early.status, Status::Skip);
-    assert_contains(&early.message, "no episode lasted until the limit");
+    assert_contains(&early.message, "no episode lasted over 10 of its 20 steps");
 }
 
 #[test]

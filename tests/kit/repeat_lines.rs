@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::support::*;
 
 /// The flags that a repeat line leaves out, each for a reason.
-const LEFT_OUT: [&str; 8] = [
+const LEFT_OUT: [&str; 9] = [
     // These change no result.
     "--jobs",
     "--shard",
@@ -18,6 +18,8 @@ const LEFT_OUT: [&str; 8] = [
     "--subject",
     // Only the check `drift` reads the digests.
     "--against",
+    // Only an environment takes a replay, and the tests of its search see that.
+    "--replay",
 ];
 
 fn flags_in(text: &str) -> BTreeSet<&str> {

@@ -20,7 +20,10 @@ fn built_ins_and_examples_pass_and_exercise_every_check() {
     // These checks need NVRTC or a GPU, so they are counted without being run.
     let mut passed =
         BTreeSet::from(["kernel.compiles", "kernel.sync", "device.agreement"].map(String::from));
-    for result in report.iter() {
+    // No example has several agents, so a mended defect stands in for one.
+    let arena = scrutineer_defects::all().find(|defect| defect.name == "the_dead_still_push");
+    let of_arena = kit().only("env").plugin(arena.unwrap().mended().plugin()).unwrap();
+    for result in report.iter().chain(&of_arena) {
         if gpu_only_subjects.contains(&result.subject.as_str()) {
             continue;
         }

@@ -14,6 +14,8 @@ use crate::subject::snapshot::Snapshot;
 pub(crate) const SUSPECT_ENDS: usize = 32;
 /// So many ends in a row under random actions, after longer episodes, are no chance.
 pub(crate) const STUCK_ENDS: usize = 256;
+/// Time does not run out in so many random steps in a row, just after an episode as long as that.
+const STUCK_TRUNCATIONS: usize = 16;
 
 /// Something that one step of one env can show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +54,8 @@ pub(crate) struct Agent {
     pub(super) ended_at: Option<usize>,
     /// Whether its first step may have been spent on a reset.
     has_spare_step: bool,
+    /// If it was last truncated after a long episode, how often that has happened again in a row.
+    repeated_truncations: Option<usize>,
 }
 
 /// The state of one env's episodes.
@@ -120,6 +124,7 @@ impl Referee {
         }
         self.judge_limit(terms, &flags, &mut breaches);
         breaches.extend(self.judge_comings_and_goings(terms, &flags));
+        breaches.extend(self.judge_truncations(terms, &flags));
         self.note_ends(terms, &flags);
 
         let has_each_ended = self.agents.iter().all(|agent| agent.ended_at.is_some());
@@ -200,6 +205,29 @@ impl Referee {
             }
         })?;
         Some(Breach::new(Rule::Agents, field, text))
+    }
+
+    /// Says so if a truncation sticks for a while. Another kind of end may well clear it again.
+    fn judge_truncations(&mut self, terms: &Terms, flags: &Flags<'_>) -> Option<Breach> {
+        let field = terms.roles().truncation.filter(|_| self.steps > self.random_from)?;
+        let mut stuck = None;
+        for (index, agent) in self.agents.iter_mut().enumerate() {
+            let is_truncated =
+                agent.has_acted && flags.has_ended(index) && !flags.is_terminal(index);
+            agent.repeated_truncations = match agent.repeated_truncations {
+                _ if !is_truncated => None,
+                Some(times) => Some(times + 1),
+                None => (agent.steps >= STUCK_TRUNCATIONS).then_some(0),
+            };
+            if agent.repeated_truncations == Some(STUCK_TRUNCATIONS) {
+                stuck.get_or_insert(index);
+            }
+        }
+        let whose = terms.whose(stuck?);
+        let text = format!(
+            "{whose}truncation has stayed set for {STUCK_TRUNCATIONS} steps since time ran out"
+        );
+        Some(Breach::new(Rule::Restart, field, text))
     }
 
     fn note_ends(&mut self, terms: &Terms, flags: &Flags<'_>) {

@@ -33,6 +33,8 @@ pub(crate) struct AgentTally {
     pub(crate) steps: usize,
     /// The steps whose reward was not zero.
     pub(crate) rewards: Count,
+    /// The least and the greatest reward, once it has had a step.
+    pub(crate) reward_range: Option<[f64; 2]>,
     /// The episodes that ended at the limit.
     pub(crate) time_outs: Count,
     /// Those of them that were terminal.
@@ -102,7 +104,12 @@ impl Tally {
         for ((tally, agent), reward) in
             self.agents.iter_mut().zip(&referee.agents).zip(row.numbers())
         {
-            if agent.has_acted && reward != 0.0 {
+            if !agent.has_acted {
+                continue;
+            }
+            let [least, greatest] = tally.reward_range.unwrap_or([reward; 2]);
+            tally.reward_range = Some([least.min(reward), greatest.max(reward)]);
+            if reward != 0.0 {
                 tally.rewards.add(frame.batch().seeds()[env]);
             }
         }

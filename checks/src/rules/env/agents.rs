@@ -3,6 +3,7 @@
 use crate::probes::env::pairs::{Effect, Varied, effect_of};
 use crate::probes::env::referee::Rule;
 use crate::probes::env::search::Search;
+use crate::probes::env::tally::AgentTally;
 use crate::probes::long_runs::{finished_drive, finished_search, steps_past_an_end};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, SoakRole, counted, fail_at};
 use crate::rules::Units;
@@ -12,6 +13,8 @@ use crate::subject::Subject;
 /// One agent must be rewarded so often, and at so many seeds, before it is odd that no other is.
 const MIN_REWARDS: usize = 64;
 const MIN_SEEDS: usize = 8;
+/// A cost of at most this share of the greatest reward is taken for the price of a move.
+const SLIGHT: f64 = 0.02;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("env.agents", run)
@@ -30,7 +33,8 @@ pub(crate) fn check() -> Check<Units> {
         .cure(
             "Set an agent's flag in the step in which it leaves, and every living agent's when \
              time runs out. Skip the dead when you read actions, and index each reward by its \
-             agent. If agents start again on their own, do not declare who is alive.",
+             agent. If the others' rewards are only hard to reach, give a policy. If agents start \
+             again on their own, do not declare who is alive.",
         )
         .skipped("When it has one agent.")
 }
@@ -62,19 +66,31 @@ fn run(subject: &Subject<'_>) -> Judgement {
 
 fn require_rewards_for_more_than_one(search: &Search) -> Result<(), Finding> {
     let agents = &search.record.tally.agents;
-    let mut rewarded = agents.iter().enumerate().filter(|(_, agent)| agent.rewards.times > 0);
-    let (Some((index, agent)), None) = (rewarded.next(), rewarded.next()) else { return Ok(()) };
-    let have_others_played = agents.iter().filter(|agent| agent.steps >= MIN_REWARDS).count() > 1;
-    let rewards = &agent.rewards;
-    if have_others_played && rewards.times >= MIN_REWARDS && rewards.seeds.len() >= MIN_SEEDS {
-        let reward = search.record.seen.last().expect("the reward is seen last");
-        fail_at!(
-            Location::default().in_channel(&reward.layout.name).at_index(index),
-            "agent {index} gets every reward: it had one in {} steps, and no other agent ever did",
-            rewards.times
-        );
+    let Some(index) = (0..agents.len()).find(|&index| gets_every_reward(agents, index)) else {
+        return Ok(());
+    };
+    let reward = search.record.seen.last().expect("the reward is seen last");
+    fail_at!(
+        Location::default().in_channel(&reward.layout.name).at_index(index),
+        "agent {index} gets every reward: it had one in {} steps, and no other agent ever had \
+         more than a slight cost",
+        agents[index].rewards.times
+    );
+}
+
+fn gets_every_reward(agents: &[AgentTally], index: usize) -> bool {
+    let AgentTally { rewards, reward_range, .. } = &agents[index];
+    let [least, greatest] = reward_range.unwrap_or_default();
+    // The same reward at every step is only the cost of living.
+    if least == greatest || rewards.times < MIN_REWARDS || rewards.seeds.len() < MIN_SEEDS {
+        return false;
     }
-    Ok(())
+    let slight_cost = -SLIGHT * greatest.max(0.0);
+    let has_no_reward = |agent: &AgentTally| {
+        agent.reward_range.is_none_or(|[least, greatest]| least >= slight_cost && greatest <= 0.0)
+    };
+    let others = || agents[..index].iter().chain(&agents[index + 1..]);
+    others().any(|agent| agent.steps >= MIN_REWARDS) && others().all(has_no_reward)
 }
 
 /// Fails if the actions of the dead change anything. Gives the steps in which they were varied.

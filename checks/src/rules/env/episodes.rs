@@ -21,8 +21,8 @@ pub(crate) fn check() -> Check<Units> {
             "Drives the first batch with random actions. A search then plays other seeds with held, \
              sticky and alternating actions, with simple controllers and with any policy, and \
              replays its best episodes towards long life, reward and new observations. 256 ends in \
-             a row under random actions, after longer episodes, mean that no new one has started. \
-             The note says what play reached.",
+             a row under random actions, after longer episodes, mean that no new one has started, \
+             and so do 16 truncations. The note says what play reached.",
         )
         .reach(
             "Two episodes of every env, twice the declared limit, and at least 1,000 steps. With \
@@ -32,7 +32,8 @@ pub(crate) fn check() -> Check<Units> {
         )
         .cure(
             "Set the terminal flag when time runs out too, and start the clock again in each \
-             episode. Declare `resets_itself` only if `step` does.",
+             episode. If the flags are the env's own, clear them in each step. Declare \
+             `resets_itself` only if `step` does.",
         )
         .skipped(
             "When play ends no second episode, and either no limit is declared or the run was \

@@ -53,7 +53,9 @@ fn run(subject: &Subject<'_>) -> Judgement {
                      before it"
                 ),
             };
-            return Err(example.clone().reword(|example| format!("{heading}. One is {example}")));
+            return Err(example
+                .clone()
+                .reword(|example| format!("{heading}. For example, {example}")));
         }
     }
     let ends = endings.count();

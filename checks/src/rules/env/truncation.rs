@@ -52,7 +52,11 @@ fn run(subject: &Subject<'_>) -> Judgement {
     let time_outs = tally.time_outs();
     let terminal: usize = tally.agents.iter().map(|agent| agent.terminal_time_outs).sum();
     if time_outs == 0 {
-        skip!("no episode lasted until the limit of {limit} steps: give a policy that gets there");
+        let longest = tally.longest;
+        skip!(
+            "no episode lasted over {longest} of its {limit} steps: if one can, give a policy that \
+             gets there"
+        );
     }
     if terminal == time_outs {
         skip!("each of {} at the limit was terminal, as may be chance", counted(time_outs, "end"));

@@ -38,7 +38,7 @@ pub(super) struct Cells {
 }
 
 impl Cells {
-    /// Visits the cells of a run's first `episode`. Says whether one feature had a new value.
+    /// Visits the cells of a run's first `episode`. Says whether any was new.
     pub(super) fn visit(
         &mut self,
         run: &Run,
@@ -73,7 +73,7 @@ impl Cells {
                 } else if can_keep && self.cells.len() < MAX_CELLS {
                     self.places.insert(pack(key), self.cells.len());
                     self.cells.push(Cell { way: way(), visits: 1, last_visitor: self.runs });
-                    has_new_value |= key[0] == key[1];
+                    has_new_value = true;
                     is_kept = true;
                 }
             }

@@ -18,11 +18,16 @@ pub(super) struct Controller(Vec<Vec<f32>>);
 impl Controller {
     pub(super) fn draw(rng: &mut ChaCha8Rng, features: usize, outputs: usize) -> Self {
         let gain = *GAINS.choose(rng).expect("there are some");
-        let is_sparse = features > 0 && rng.random_ratio(1, 3);
+        let is_sparse = features > 0 && rng.random();
         let mut rows = vec![vec![0.0; features + 1]; outputs.clamp(1, MAX_OUTPUTS)];
         for row in &mut rows {
             if is_sparse {
-                row[rng.random_range(0..features)] = if rng.random() { gain } else { -gain };
+                let gain = if rng.random() { gain } else { -gain };
+                // To chase something is to go by the difference of two places.
+                if rng.random() {
+                    row[rng.random_range(0..features)] = -gain;
+                }
+                row[rng.random_range(0..features)] = gain;
             } else {
                 row[..features].fill_with(|| gain * rng.random_range(-1.0..1.0));
             }

@@ -70,6 +70,7 @@ const LATER_AIMS: [Aim; 16] = {
 #[derive(Default)]
 pub(super) struct Progress {
     pub(super) has_longer_life: bool,
+    /// Whether there was a new observation, or more reward than ever.
     pub(super) has_new_value: bool,
 }
 
@@ -257,12 +258,15 @@ impl<'p> Planner<'p> {
         let scale = self.scale.take().unwrap_or_else(|| Scale::of(&runs, self.features));
         self.table.learn(&runs, &scale, self.terms.space());
         let mut progress = Progress::default();
+        let earlier_gain = self.gains.best().map(|entry| entry.score[0]);
         for run in runs.iter().filter(|run| run.life > 0) {
             let episode = Replay::new(run.plan.seed, run.play.head(run.life));
             progress.has_new_value |= self.cells.visit(run, &episode, &scale, self.features);
             progress.has_longer_life |= run.life.min(self.full_life) > self.longest_life;
             self.rank(run, episode);
         }
+        let best_gain = self.gains.best().map(|entry| entry.score[0]);
+        progress.has_new_value |= best_gain > earlier_gain;
         self.cells.sort();
         self.scale = Some(scale);
         progress

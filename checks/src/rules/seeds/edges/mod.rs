@@ -83,8 +83,13 @@ fn expect_own_output_for_0(
     let baseline = at_edges.baseline(edges)?;
     let Some(digest_of_0) = baseline.snapshot.digest(0) else { return Ok(()) };
     for env in [1, edges.envs() - 1] {
-        if baseline.snapshot.digest(env) == Some(digest_of_0) && never_collide(subject, space)? {
-            let other = edges.seeds()[env];
+        if baseline.snapshot.digest(env) != Some(digest_of_0) {
+            continue;
+        }
+        // An environment's run at the edges is brief, so the pair is taken as far as the others.
+        let other = edges.seeds()[env];
+        let pair = space.digests(subject, [0, other])?;
+        if pair[0] == pair[1] && never_collide(subject, space)? {
             let message = format!(
                 "seeds 0 and {other} give one output, but no two of {DISTINCT_SEEDS} other seeds do"
             );

@@ -1,11 +1,14 @@
 //! What the first agent observed around the ends of its episodes.
 
+mod verdict;
+
 use std::mem;
 
 use scrutineer_sdk::Resets;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::features::{Features, Ranges};
+pub(crate) use self::verdict::Verdict;
+use super::features::Features;
 use super::referee::Referee;
 use super::terms::Terms;
 use crate::probes::locate::locate;
@@ -17,10 +20,6 @@ use crate::subject::snapshot::Snapshot;
 const MAX_ENDINGS: usize = 512;
 /// Fewer endings than this show nothing.
 pub(crate) const MIN_ENDINGS: usize = 16;
-/// By how much of its width the range of the first observations is widened, as few were seen.
-const START_MARGIN: f32 = 0.25;
-/// A change is a jump if it is so many times the greatest of any ordinary step.
-const JUMP: f32 = 1.5;
 
 /// What one agent saw: some of its numbers, and a digest of each observation.
 #[derive(Clone, Default)]
@@ -70,16 +69,6 @@ pub(crate) struct Endings {
     greatest_steps: Vec<f32>,
     terminations: Kind,
     time_outs: Kind,
-}
-
-/// Why some last observations cannot be those of their episodes.
-pub(crate) enum Verdict {
-    /// So many of them are all the next episode's first.
-    AreNextFirst(usize),
-    /// So many of them are all like first ones, and unlike what came just before.
-    AreLikeFirst(usize),
-    /// So many time-outs all gave the same, whatever came just before.
-    AreAlwaysTheSame(usize),
 }
 
 impl Endings {
@@ -158,7 +147,8 @@ impl Endings {
         if kind.examples.is_empty() {
             let example = |&observation| {
                 let row = frame.row_at(last_field(terms, observation), env);
-                locate(subject, frame, env, row.layout, "an episode ends".to_owned())
+                let text = format!("`{}` is such a last observation", row.layout.name);
+                locate(subject, frame, env, row.layout, text)
             };
             kind.examples = terms.roles().observations.iter().map(example).collect();
         }
@@ -171,21 +161,6 @@ impl Endings {
 
     fn kind(&mut self, is_time_out: bool) -> &mut Kind {
         if is_time_out { &mut self.time_outs } else { &mut self.terminations }
-    }
-
-    /// Judges the last values of the observations at these places among all, taken together. A
-    /// verdict comes with the failure at one of the endings.
-    pub(crate) fn judge(&self, terms: &Terms, places: &[usize]) -> Option<(Verdict, &Finding)> {
-        let fields: Vec<_> =
-            places.iter().map(|&place| terms.roles().observations[place]).collect();
-        let is_judged = |(feature, field)| fields.contains(&field).then_some(feature);
-        let features: Vec<_> = self.features.fields().enumerate().filter_map(is_judged).collect();
-        [(&self.time_outs, true), (&self.terminations, false)].into_iter().find_map(
-            |(kind, is_time_out)| {
-                let case = Case { all: self, endings: &kind.endings, places, features: &features };
-                Some((case.verdict(is_time_out)?, &kind.examples[*places.first()?]))
-            },
-        )
     }
 }
 
@@ -202,98 +177,4 @@ fn digests(terms: &Terms, frame: &Snapshot, env: usize, is_final: bool) -> Vec<u
         xxh3_64(&row.bytes[terms.part_of(0, row.layout, row.bytes.len())])
     };
     terms.roles().observations.iter().map(digest).collect()
-}
-
-/// Some observations at the endings of one kind.
-struct Case<'c> {
-    all: &'c Endings,
-    endings: &'c [Ending],
-    /// The places of the observations.
-    places: &'c [usize],
-    /// The features that are part of them.
-    features: &'c [usize],
-}
-
-impl Case<'_> {
-    fn verdict(&self, is_time_out: bool) -> Option<Verdict> {
-        let count = self.endings.len();
-        if count < MIN_ENDINGS || self.all.starts.is_empty() {
-            return None;
-        }
-        let jumps: Vec<_> = self.features.iter().map(|&feature| self.jumps(feature)).collect();
-        let telling = || jumps.iter().filter(|jumps| jumps.to_a_start >= MIN_ENDINGS / 2);
-        // A reset would have changed such a feature, so the observation is the old episode's.
-        if telling().any(|jumps| 4 * jumps.to_the_last < jumps.to_a_start) {
-            return None;
-        }
-        let has_jumped = jumps.iter().any(|jumps| jumps.to_the_last >= MIN_ENDINGS);
-        let first = &self.endings[0];
-        let last_varies =
-            self.any(|ending| !self.is_same(&ending.last.digests, &first.last.digests));
-        let before_varies = self.any(|ending| self.differs(&ending.before, &first.before));
-
-        // An episode may end by coming back to its one start. A time-out cannot always do so.
-        let is_next_first =
-            !self.any(|ending| !self.is_same(&ending.last.digests, &ending.next_first));
-        let has_moved = self.any(|ending| self.differs(&ending.before, &ending.last.features));
-        if is_next_first
-            && has_moved
-            && (has_jumped || last_varies || (is_time_out && before_varies))
-        {
-            return Some(Verdict::AreNextFirst(count));
-        }
-        if !has_jumped {
-            return None;
-        }
-        if last_varies {
-            let is_telling = telling().next().is_some();
-            return (is_telling && self.are_like_starts()).then_some(Verdict::AreLikeFirst(count));
-        }
-        // A terminal state may well be blank, since nothing is learned from it.
-        (is_time_out && before_varies).then_some(Verdict::AreAlwaysTheSame(count))
-    }
-
-    fn any(&self, test: impl Fn(&Ending) -> bool) -> bool {
-        self.endings.iter().any(test)
-    }
-
-    fn is_same(&self, one: &[u64], other: &[u64]) -> bool {
-        self.places.iter().all(|&place| one[place] == other[place])
-    }
-
-    fn differs(&self, one: &[f32], other: &[f32]) -> bool {
-        self.features.iter().any(|&feature| one[feature] != other[feature])
-    }
-
-    /// How often a feature is further from what it was just before than any step takes it.
-    fn jumps(&self, feature: usize) -> Jumps {
-        let least = JUMP * self.all.greatest_steps[feature];
-        let mut jumps = Jumps { to_a_start: 0, to_the_last: 0 };
-        for (ending, start) in self.endings.iter().zip(self.all.starts.iter().rev().cycle()) {
-            let is_jump = |to: &[f32]| (to[feature] - ending.before[feature]).abs() > least;
-            jumps.to_a_start += usize::from(is_jump(start));
-            jumps.to_the_last += usize::from(is_jump(&ending.last.features));
-        }
-        jumps
-    }
-
-    /// Whether nearly all last observations are within the range of first ones.
-    fn are_like_starts(&self) -> bool {
-        let mut ranges = Ranges::empty(self.all.features.len());
-        self.all.starts.iter().for_each(|start| ranges.add(start));
-        let is_like_start = |ending: &&Ending| {
-            self.features.iter().all(|&feature| {
-                let [low, high] = ranges.0[feature];
-                let margin = START_MARGIN * (high - low);
-                (low - margin..=high + margin).contains(&ending.last.features[feature])
-            })
-        };
-        10 * self.endings.iter().filter(is_like_start).count() >= 9 * self.endings.len()
-    }
-}
-
-/// In how many endings a feature would jump to get to a first observation, and does to the last.
-struct Jumps {
-    to_a_start: usize,
-    to_the_last: usize,
 }

@@ -193,7 +193,7 @@ fn commands() {
     print_time_and_memory("the C scatter", cpu_command("check", workshop.scatter(), ""));
     let case = root().join("plugins/defects/c/cases/time-limit-unflagged-for-survivor.c");
     let balance = workshop.compile(case, "balance", &["MENDED"]);
-    print_time_and_memory("a C game of 200 steps", cpu_command("check", balance, ""));
+    print_time_and_memory("a C game of 250 steps", cpu_command("check", balance, ""));
     print_time_and_memory("the C grid game", cpu_command("check", workshop.grid(), ""));
 }
 

@@ -27,9 +27,9 @@ fn extension() -> Extension<'static> {
         domains: track::domains().to_vec(),
         checks: scrutineer_checks::track::checks(),
         drives: vec![scrutineer_checks::track::drive()],
-        policy: None,
         default_producer: Some(track::TRACK.to_owned()),
         default_wiring: vec![widths],
+        ..Extension::default()
     }
 }
 

@@ -1,8 +1,13 @@
 //! What the kit knows beyond its general checks. The built-ins, a library and the user's own `Kit`
 //! each bring an [`Extension`].
 
+use std::collections::BTreeMap;
+
+use scrutineer_checks::internal::Witness;
 use scrutineer_checks::{Check, Drive, Policy, Units};
 use scrutineer_sdk::{Declaration, Domain, Plugin};
+
+use crate::language::Script;
 
 /// A family of plugins, with the domains, checks and drives that go with it.
 #[derive(Clone, Default)]
@@ -15,6 +20,10 @@ pub(crate) struct Extension<'a> {
     pub(crate) drives: Vec<Drive>,
     /// What helps the search of an environment.
     pub(crate) policy: Option<Policy>,
+    /// What the adapter of a script sees.
+    pub(crate) witness: Option<Witness>,
+    /// The checks that a script is excused from, each with the reason.
+    pub(crate) waivers: BTreeMap<String, String>,
     /// The producer of a component that reads a source and names none.
     pub(crate) default_producer: Option<String>,
     pub(crate) default_wiring: Vec<DefaultWiring>,
@@ -28,6 +37,12 @@ pub(crate) struct DefaultWiring {
     pub(crate) channel: String,
     /// The plugin that writes that channel.
     pub(crate) upstream: String,
+}
+
+impl From<Script> for Extension<'static> {
+    fn from(Script { plugin, witness, waivers }: Script) -> Self {
+        Self { plugins: vec![plugin], witness, waivers, ..Self::default() }
+    }
 }
 
 impl<'a> Extension<'a> {

@@ -35,6 +35,8 @@ mod extension;
 mod files;
 mod folder;
 mod kit;
+#[doc(hidden)]
+pub mod language;
 mod options;
 mod process;
 mod report;
@@ -50,6 +52,8 @@ mod tools;
 pub use builtins::*;
 #[cfg(feature = "harness")]
 pub use check::Harness;
+#[doc(hidden)]
+pub use check::checks_of;
 pub use check::{Digests, KitConfig, catalogue, check_capture};
 pub use error::Error;
 pub use kit::{Kit, check_component, check_generator, check_stage};
@@ -62,6 +66,8 @@ pub use scrutineer_checks::{
 };
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk::{self as sdk, from_env, from_fn, from_world};
+#[doc(hidden)]
+pub use startup::serve_for_language;
 pub use target::Target;
 #[doc(hidden)]
 pub use text::printable;

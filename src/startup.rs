@@ -12,13 +12,27 @@ use crate::runner::{FingerprintJob, HeapJob};
 #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
 static BEFORE_MAIN: extern "C" fn() = divert;
 
-/// Never returns in a process that the kit has started for its own work.
 extern "C" fn divert() {
+    serve_if_marked(str::to_owned);
+}
+
+/// Does for the process of a [language](crate::language) what is otherwise done before `main`.
+/// Call it while the process has one thread.
+pub fn serve_for_language() {
+    serve_if_marked(worker::mark_for_language);
+}
+
+/// Never returns in a process that the kit has started for its own work.
+fn serve_if_marked(name_of: fn(&str) -> String) {
     #[cfg(feature = "soak")]
-    if let Some(task) = take_variable(crate::tools::soak::TASK_MARK) {
+    if let Some(task) = take_variable(&name_of(crate::tools::soak::TASK_MARK)) {
         exit_after(|| crate::tools::soak::serve_task(&task));
     }
-    if take_variable(worker::MARK).is_some() {
+    if take_variable(&name_of(worker::MARK)).is_some() {
+        // The programs that a plugin starts could not load the kit's library.
+        if worker::is_in_a_library() {
+            take_variable(worker::PRELOAD);
+        }
         exit_after(|| worker::serve(&known_jobs()));
     }
 }
@@ -42,7 +56,7 @@ fn known_jobs() -> Vec<KnownJob> {
 /// Removes a variable, so that the programs which this process starts are not diverted too.
 fn take_variable(name: &str) -> Option<String> {
     let value = env::var(name).ok()?;
-    // SAFETY: no other thread exists before `main`.
+    // SAFETY: no other thread exists before `main`, or when a language's process asks to serve.
     unsafe { env::remove_var(name) };
     Some(value)
 }

@@ -10,6 +10,7 @@ use scrutineer_host::Unknown;
 use crate::builtins::BUILTINS;
 use crate::error::Error;
 use crate::folder::Folder;
+use crate::language;
 
 /// A built-in plugin, or a library that may or may not load.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +60,10 @@ impl Resolved {
             return Ok(());
         }
         let path = Path::new(word);
+        if language::of_script(path).is_some() {
+            self.targets.push(Target::Library(path.to_owned()));
+            return Ok(());
+        }
         let has_library_extension = path.extension() == Some(DLL_EXTENSION.as_ref());
         let is_bare_name = path.file_name() == Some(word) && !has_library_extension;
         match path.metadata() {

@@ -48,9 +48,11 @@ pub mod internal {
     pub use crate::probes::bisect::fewest_envs;
     pub use crate::probes::course::stepped;
     pub use crate::probes::cuda_use::{CudaUse, cuda_use};
+    pub use crate::probes::env::complaints::{play_watched, require_no_complaint};
     pub use crate::probes::fingerprint::fingerprints;
     pub use crate::probes::heap::run::{heap_run, prepare_heap_run};
-    pub use crate::probes::long_runs::COMPONENT_STEPS;
+    pub use crate::probes::long_runs::{COMPONENT_STEPS, makes_long_runs};
+    pub use crate::probes::statistics::{Rate, SIGNIFICANCE};
     pub use crate::probes::upstream::{after_upstream, among, in_pipeline, on_batches};
     pub use crate::probes::valid_seeds::with_valid_seeds;
     pub use crate::registry::{Coverage, Scorer, counted, expand_pattern};
@@ -63,6 +65,7 @@ pub mod internal {
     pub use crate::soak::tally::{Idle, Tally};
     pub use crate::soak::{BatchFailure, BatchPass, SoakChecks};
     pub use crate::subject::course::fixture::Surroundings;
+    pub use crate::subject::course::witness::{Complaint, Witness, WitnessedEnvs};
     pub use crate::subject::devices::{Backends, checking_cpu};
     pub use crate::subject::effort::Effort;
     pub use crate::subject::heap_run::{HeapReport, HeapRequest};

@@ -19,15 +19,22 @@ use crate::error::Error;
 use crate::report::CheckResult;
 use crate::runner::Runner;
 
+/// The usual envs of an interpreted environment, each of which is costly to make.
+const INTERPRETED_ENVS: usize = 4;
+
 impl CheckPlan<'_> {
     /// Checks one plugin on each device, and adds an error if nothing was exercised or the
     /// plugin was rebuilt meanwhile.
     pub(crate) fn check_plugin(&self, runner: &Runner<'_>) -> Result<Vec<CheckResult>, Error> {
+        let mut options = self.config.options.for_plugin(runner.plugin());
+        if runner.plugin().interpreted && runner.plugin().is_environment {
+            options.envs.get_or_insert(INTERPRETED_ENVS);
+        }
         let on_cpu = DeviceRun {
             plan: self,
             runner,
             job: &CheckJob { recordings: self.recordings_of(&runner.plugin().name) },
-            options: &self.config.options.for_plugin(runner.plugin()),
+            options: &options,
             device: DeviceKind::Cpu,
             shrink_time: &TimeBudget::default(),
         };
@@ -89,6 +96,11 @@ impl<'a> PluginRun<'a> {
         let mut checked = Checked::default();
         // A run that only loads a library must not set its plugins up.
         if !plan.checks.registry.iter().any(|check| plan.checks.selection.reports(check.name())) {
+            return Ok((placement, checked));
+        }
+        if self.on_cpu.runner.plugin().interpreted {
+            let placement = Placement::on(&[DeviceKind::Cpu]);
+            let checked = self.on(DeviceKind::Cpu, &placement)?;
             return Ok((placement, checked));
         }
         if plan.has_default_devices() {

@@ -78,6 +78,10 @@ impl Job for CheckJob {
                 return Ok(Answer::CudaUse(cuda_use(&given)?));
             };
             let check = registry.get(&name).map_err(JobError::usage)?;
+            let check = check.for_plugin(given.declaration());
+            if let Some(reason) = context.extras.extension.waivers.get(&name) {
+                return Err(Finding::Skip(reason.clone()).into());
+            }
             // Stored digests were made with the inputs of the batches as they were given.
             let needs_given_batches = name == DRIFT;
             // A search builds instances, and `construct` is about the first of the process. For a

@@ -27,6 +27,6 @@ pub use harness::Harness;
 pub(crate) use job::CheckJob;
 pub(crate) use notice::with_notice_if_long;
 pub(crate) use plan::CheckPlan;
-pub use selected::catalogue;
 pub(crate) use selected::{SelectedChecks, registry};
+pub use selected::{catalogue, checks_of};
 pub(crate) use subjects::{check_library, check_linked, check_targets};

@@ -9,12 +9,21 @@ use super::digests::{Digests, Recordings};
 use crate::builtins::BUILTINS;
 use crate::error::Error;
 use crate::extension::Extension;
+use crate::language;
 
 /// The manual entry of every built-in check, in the order in which they run.
 pub fn catalogue() -> Vec<About> {
     let of_libraries = Libraries::registry();
     let of_plugins = registry(&Extension::default(), None);
     of_libraries.entries().chain(of_plugins.entries()).cloned().collect()
+}
+
+/// The names of the checks that `plugin` gets.
+#[doc(hidden)]
+pub fn checks_of(plugin: &Declaration) -> Vec<String> {
+    let registry = registry(&Extension::default(), None);
+    let applying = registry.iter().filter(|check| check.for_plugin(plugin).applies_to(plugin));
+    applying.map(|check| check.name().to_owned()).collect()
 }
 
 /// Every check of plugins: the general ones, those of the built-in domains, `drift` if there are
@@ -24,11 +33,16 @@ pub(crate) fn registry(own: &Extension<'_>, recordings: Option<Recordings>) -> R
     for check in &BUILTINS.checks {
         registry.add_before_lengthy(check.clone());
     }
+    let language = language::installed();
+    for check in language.iter().flat_map(|language| language.checks()) {
+        registry.add_for_interpreted(check);
+    }
     if let Some(recordings) = recordings {
         registry.add(drift_check(recordings));
     }
-    for check in &own.checks {
-        registry.add(check.clone().in_soak(SoakRole::Judge));
+    let invariants = language.iter().flat_map(|language| language.invariants());
+    for check in own.checks.iter().cloned().chain(invariants) {
+        registry.add(check.in_soak(SoakRole::Judge));
     }
     registry
 }
@@ -84,7 +98,7 @@ impl SelectedChecks {
             let is_required = self.is_required_by_name(check);
             self.selection.reports(check.name()) && (is_required || check.applies_to(plugin))
         };
-        self.registry.iter().filter(is_reported).collect()
+        self.registry.iter().map(|check| check.for_plugin(plugin)).filter(is_reported).collect()
     }
 
     pub(super) fn is_required_by_name(&self, check: &Check<Units>) -> bool {

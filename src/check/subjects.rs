@@ -11,6 +11,7 @@ use scrutineer_sdk::{Declaration, Kind, Plugin};
 use super::missed::Missed;
 use super::{Case, CheckPlan, KitConfig, with_notice_if_long};
 use crate::error::Error;
+use crate::language;
 use crate::options::{Options, Origin};
 use crate::report::{CheckResult, Narrowing, Report, ShardPlan};
 use crate::runner::{Library, Loading, Runner, in_parallel};
@@ -94,8 +95,8 @@ fn check_loadings(plan: &CheckPlan<'_>, loadings: &[Loading]) -> Result<Report, 
                 items.push(Item::Library { path, loaded: Err(finding.clone()) });
             }
             Loading::Loaded(library) => {
-                // A built-in has no file to load.
-                if let Some(path) = library.path() {
+                // A built-in or a script has no file to load.
+                if let Some(path) = library.file() {
                     items.push(Item::Library { path, loaded: Ok(library.plugins().len()) });
                 }
                 items.extend(Runner::all_of(library).into_iter().map(Box::new).map(Item::Plugin));
@@ -124,7 +125,9 @@ fn check_items<'a>(
         runners.filter(|runner| options.selects(&runner.plugin().name)).cloned().collect();
     let shard = deal_out(plan, items)?;
     let results = with_notice_if_long(options, || check_each(&shard.items))?;
-    let mut report = shard.report(results, plan.devices.note.clone())?;
+    let is_all_interpreted = runners.iter().all(|runner| runner.plugin().interpreted);
+    let note = plan.devices.note.clone().filter(|_| runners.is_empty() || !is_all_interpreted);
+    let mut report = shard.report(results, note)?;
     for runner in runners {
         runner.describe_in(&mut report, Narrowing::of_checks(options, runner.plugin()));
     }
@@ -200,7 +203,7 @@ fn check_loading(
     for check in plan.checks.of_libraries.iter().filter(|check| selection.reports(check.name())) {
         let judgement = scorer.admit(check).and_then(|()| check.run(loaded));
         let mut result = case.result(scorer.score(check, judgement));
-        if loaded.is_err() {
+        if loaded.is_err() && origin.library().and_then(language::of_script).is_none() {
             result = result.with_advice(check.about());
         }
         if !result.status.is_ok() {

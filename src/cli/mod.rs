@@ -16,8 +16,9 @@ mod scan;
 mod soak;
 mod test;
 
-use std::env;
+use std::ffi::OsString;
 use std::process::ExitCode;
+use std::{env, iter};
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
@@ -78,20 +79,25 @@ impl From<bool> for Verdict {
 
 /// Runs the command that this program's arguments give.
 pub fn main() -> ExitCode {
-    let words: Vec<_> = env::args_os().skip(1).collect();
+    ExitCode::from(run(env::args_os().skip(1).collect()))
+}
+
+/// Runs the command with these arguments, and gives its exit status.
+pub fn run(words: Vec<OsString>) -> u8 {
     let earlier_reports = EarlierReports::named_in(&words);
-    let command = Command::try_parse().unwrap_or_else(|mistake| {
+    let line = iter::once("scrutineer".into()).chain(words);
+    let command = Command::try_parse_from(line).unwrap_or_else(|mistake| {
         // A request for help is an error to the parser too.
         if mistake.use_stderr() {
             earlier_reports.supersede("the command line has a mistake");
         }
         mistake.exit()
     });
-    ExitCode::from(match command.run() {
+    match command.run() {
         Ok(Verdict::Held) => EXIT_HELD,
         Ok(Verdict::Failed) => EXIT_FAILED,
         Err(error) => end_with_error(&error, earlier_reports),
-    })
+    }
 }
 
 /// Gives the exit status.

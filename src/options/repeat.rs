@@ -9,6 +9,7 @@ use scrutineer_sdk::Kind;
 use super::value::Written;
 use super::{Flag, InRepeat, Options, Syntax};
 use crate::builtins::BUILTINS;
+use crate::language;
 
 /// Where a subject came from.
 #[derive(Clone, Copy)]
@@ -44,6 +45,9 @@ pub(crate) struct Repeat<'a> {
 impl Repeat<'_> {
     /// The line that runs the checks that the options select.
     pub(crate) fn of_checks(&self) -> String {
+        if let Some(line) = self.in_language(None) {
+            return line;
+        }
         match self.origin {
             Origin::Linked(kind) => format!("{}.{kind}(&plugin)", self.kit()),
             _ => format!("scrutineer check {} {}", self.target(), self.flags()),
@@ -52,6 +56,9 @@ impl Repeat<'_> {
 
     /// The line that soaks this many seeds in one process.
     pub(crate) fn of_soak(&self, seeds: u64) -> String {
+        if let Some(line) = self.in_language(Some(seeds)) {
+            return line;
+        }
         match self.origin {
             Origin::Linked(_) => {
                 format!("{}.soak(&plugin, &Soak::new({seeds}).tasks(1))", self.kit())
@@ -63,10 +70,17 @@ impl Repeat<'_> {
         }
     }
 
+    /// The line in a script's own language, if the run was started from that.
+    fn in_language(&self, soaked_seeds: Option<u64>) -> Option<String> {
+        let (language, word) = language::of_script(self.origin.library()?)?;
+        language.repeat_line(word, &serde_json::to_string(&self.options).ok()?, soaked_seeds)
+    }
+
     fn target(&self) -> String {
         match self.origin {
             Origin::Linked(_) | Origin::Builtin => quote(self.subject),
             Origin::Library(path) => quote_path(path),
+            Origin::InLibrary(path) if language::of_script(path).is_some() => quote_path(path),
             Origin::InLibrary(path) => {
                 format!("{} {}", quote_path(path), flag_with_value("subject", self.subject))
             }

@@ -7,7 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 pub(crate) use tail::{Tail, last_lines};
 
@@ -75,6 +75,15 @@ impl Child {
         if !self.is_killed {
             let leader = self.guardian.as_ref().unwrap_or(&self.process);
             let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
+        }
+    }
+
+    /// Has the process abort, so that it can say where it is, and waits so long for its end.
+    pub(crate) fn abort(&mut self, patience: Duration) {
+        let start = Instant::now();
+        if matches!(self.process.try_wait(), Ok(None)) {
+            let _ = kill_process(Pid::from_child(&self.process), Signal::ABORT);
+            self.wait(|| start.elapsed() >= patience);
         }
     }
 

@@ -9,6 +9,7 @@ use scrutineer_host::device::Cuda;
 use scrutineer_sdk::{Declaration, Kind};
 use serde::{Deserialize, Serialize};
 
+use crate::language;
 use crate::options::{Options, Shard};
 
 /// The options that narrowed a run. A shard is not among them, since a merge makes its run whole.
@@ -46,7 +47,15 @@ impl Narrowing {
             devices.clear();
         }
         let of_options = Self::of_options(options, plugin, COMPONENT_STEPS);
-        Self { devices, hooks_off: !are_hooks_live(), ..of_options }
+        if plugin.interpreted {
+            return of_options;
+        }
+        // An interpreter has no hooks itself, but preloads them into the workers of a library.
+        let has_hooks = match language::installed() {
+            Some(_) => cfg!(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64")),
+            None => are_hooks_live(),
+        };
+        Self { devices, hooks_off: !has_hooks, ..of_options }
     }
 
     /// How `options` narrow a soak of `plugin`. A soak always has one device, and needs no hooks.

@@ -19,8 +19,8 @@ use crate::report::{Build, CodeFile};
 const SYSTEM_FOLDERS: [&str; 3] = ["/lib", "/usr/lib", "/System/"];
 /// The kit itself opens the CUDA driver and NVRTC.
 const SYSTEM_NAMES: [&str; 3] = ["libcuda.so", "libnvidia-", "libnvrtc"];
-/// A library with such a path, as the emulator is, was loaded from memory and has no file.
-const OPEN_FILES: &str = "/proc/self/fd";
+/// A library with such a path is the kit's own, as the emulator is.
+const OPEN_FILES: &str = "/proc";
 /// A larger file is known by the hash that its linker made of it, if it has one.
 const MAX_READ_BYTES: u64 = 4 << 20;
 
@@ -46,6 +46,11 @@ impl BuildLog {
 pub(super) fn of_library(library: &Path, loaded: &[impl AsRef<Path>]) -> Build {
     let others = loaded.iter().map(AsRef::as_ref).filter(|path| !is_of_system(path));
     others.chain([library]).filter_map(library_file).collect()
+}
+
+/// The source files of a script.
+pub(super) fn of_files(files: &[impl AsRef<Path>]) -> Build {
+    files.iter().map(AsRef::as_ref).filter_map(library_file).collect()
 }
 
 /// This program, with the libraries that it has loaded and that are not the system's.

@@ -8,13 +8,14 @@ use scrutineer_checks::Finding;
 use scrutineer_host::Unknown;
 use scrutineer_sdk::Declaration;
 
+use super::JobError;
 use super::worker::{self, PluginSource};
 use crate::builtins::BUILTINS;
 use crate::error::Error;
-use crate::files;
 use crate::options::Options;
 use crate::report::Build;
 use crate::target::Target;
+use crate::{files, language};
 
 /// A library whose plugins can be checked. Its code runs only in worker processes, never in this
 /// one.
@@ -68,15 +69,30 @@ impl Library {
             Target::Builtin(name) => return Self::builtin(name).map(Loading::Loaded),
             Target::Library(path) => path.clone(),
         };
-        path.metadata().map_err(Error::path(&path))?;
-        let absolute = path::absolute(&path).map_err(Error::path(&path))?;
-        let source = PluginSource::File { path: absolute.into(), stamp: None };
+        let source = Self::source_at(&path)?;
         Ok(match worker::list_plugins(&source, timeout) {
             Ok((plugins, build)) => {
                 Loading::Loaded(Self { path: Some(path), source, plugins: plugins.into(), build })
             }
+            Err(JobError::Plugin(finding)) if source.is_script() && !finding.kind.is_accident() => {
+                return Err(Error::Load { path, cause: finding.message });
+            }
             Err(error) => Loading::Failed { path, finding: error.into_finding()? },
         })
+    }
+
+    fn source_at(path: &Path) -> Result<PluginSource, Error> {
+        if let Some((_, word)) = language::of_script(path) {
+            return Ok(PluginSource::Script(word.to_owned()));
+        }
+        path.metadata().map_err(Error::path(path))?;
+        let absolute = path::absolute(path).map_err(Error::path(path))?;
+        Ok(PluginSource::File { path: absolute.into(), stamp: None })
+    }
+
+    /// The library's path, unless that is only the name of a script.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.path().filter(|_| !self.source.is_script())
     }
 
     fn builtin(name: &str) -> Result<Self, Error> {

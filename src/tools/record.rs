@@ -80,7 +80,8 @@ fn record(config: &KitConfig, mut runners: Vec<Runner<'_>>) -> Result<Digests, E
         if digests.recordings().contains_key(name) {
             return Err(Error::usage(format!("two plugins are named `{name}`: record them apart")));
         }
-        digests.insert(name, recording, runner.origin().library());
+        let file = runner.origin().library().filter(|_| !runner.plugin().interpreted);
+        digests.insert(name, recording, file);
     }
     Ok(digests)
 }

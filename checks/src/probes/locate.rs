@@ -11,6 +11,7 @@ use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::course::history::{History, Moment};
 use crate::subject::row::{Fault, Row};
+use crate::subject::sample::Sample;
 use crate::subject::snapshot::Snapshot;
 
 const MAX_WORK_SHOWN: usize = 3;
@@ -43,6 +44,21 @@ pub(super) fn locate_in(
     let finding = Finding::Fail(message).at(at);
     let Some(history) = history else { return finding };
     history.add_to(finding.reword(|message| format!("{} {message}", history.when())))
+}
+
+/// Says in which env and after which step a `finding` was made, which has its own line.
+pub(crate) fn locate_finding(
+    subject: &Subject<'_>,
+    sample: Sample<'_>,
+    finding: Finding,
+) -> Finding {
+    let Sample { frame, env } = sample;
+    let name = subject.name_env(frame.batch(), env);
+    let finding = finding.relocate(|at| at.in_env(subject.locate_env(frame.batch(), env)));
+    let Some(history) = frame.moment().map(Moment::history) else {
+        return finding.when(format_args!("in {name}"));
+    };
+    history.add_to(finding.when(format_args!("{} in {name}", history.when())))
 }
 
 /// The failure for the first value of a valid env that is not finite or not in its range, if there

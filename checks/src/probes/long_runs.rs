@@ -51,7 +51,7 @@ fn blamed_on_episodes(finding: Finding) -> Finding {
 }
 
 /// Whether checks make long runs of the subject, which may be one of their own variants.
-pub(crate) fn makes_long_runs(subject: &Subject<'_>) -> bool {
+pub fn makes_long_runs(subject: &Subject<'_>) -> bool {
     let schedule = subject.schedule;
     if !subject.is_component() || schedule.is_driven_alike || schedule.undisturbed_steps.is_some() {
         return false;

@@ -22,8 +22,15 @@ use crate::subject::process::{FingerprintRequest, Instance, Isolation};
 /// A choice between two that each process makes by chance is the same in so many, and in this one,
 /// once in 4,096 runs.
 pub(crate) const PROCESSES: usize = 12;
+/// An interpreter takes long to start. Such a choice is then missed once in 128 runs.
+const INTERPRETED_PROCESSES: usize = 6;
 /// Each process may need as much memory as this one.
 const MAX_AT_ONCE: usize = 4;
+
+/// The number of new processes that must agree.
+pub(crate) fn wanted_processes(subject: &Subject<'_>) -> usize {
+    if subject.declaration().interpreted { INTERPRETED_PROCESSES } else { PROCESSES }
+}
 
 /// What new processes gave for a run of the subject.
 pub(crate) enum NewProcesses {
@@ -132,8 +139,8 @@ impl Repeater<'_> {
         }
 
         // A predecessor is to blame only if many processes without one agree.
-        let wanted =
-            if after_another.is_some() { PROCESSES } else { PROCESSES.saturating_sub(agreeing) };
+        let all = wanted_processes(self.subject);
+        let wanted = if after_another.is_some() { all } else { all.saturating_sub(agreeing) };
         for repeat in
             until_different(at_once, wanted, |index| self.repeat(predecessors.len() + index, None))?
         {

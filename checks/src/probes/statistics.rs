@@ -4,13 +4,15 @@ use std::fmt;
 use std::iter::Sum;
 
 /// A statistical check fails only on evidence less likely than this.
-pub(crate) const SIGNIFICANCE: f64 = 1e-9;
+pub const SIGNIFICANCE: f64 = 1e-9;
 
 /// How often something happened in independent trials.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Rate {
-    pub(crate) hits: usize,
-    pub(crate) trials: usize,
+pub struct Rate {
+    /// The trials in which it happened.
+    pub hits: usize,
+    /// All trials.
+    pub trials: usize,
 }
 
 impl FromIterator<bool> for Rate {
@@ -38,7 +40,7 @@ impl fmt::Display for Rate {
 
 impl Rate {
     /// The chance of so many hits here if `control` had the same true rate: Fisher's exact test.
-    pub(crate) fn chance_given(self, control: Self) -> f64 {
+    pub fn chance_given(self, control: Self) -> f64 {
         let hits = self.hits + control.hits;
         let trials = self.trials + control.trials;
         let chance = |ours: usize| {

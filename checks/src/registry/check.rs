@@ -100,6 +100,8 @@ pub struct Check<C: Contract> {
     about: About,
     tags: Tags,
     body: Arc<Body<C>>,
+    /// The check of the same name that interpreted plugins get in its place.
+    stand_in: Option<Box<Self>>,
 }
 
 /// What says where and when a check runs.
@@ -115,6 +117,8 @@ struct Tags {
     soak_role: Option<SoakRole>,
     sweep_role: Option<SweepRole>,
     applies: fn(&Declaration) -> bool,
+    /// Which interpreted plugins it means something for, if that has been said.
+    suits_interpreted: Option<fn(&Declaration) -> bool>,
 }
 
 impl<C: Contract> Check<C> {
@@ -143,8 +147,9 @@ impl<C: Contract> Check<C> {
             soak_role: None,
             sweep_role: None,
             applies: |_| true,
+            suits_interpreted: None,
         };
-        Self { about, tags, body: Arc::new(body) }
+        Self { about, tags, body: Arc::new(body), stand_in: None }
     }
 
     /// Says what must hold. A failure shows it.
@@ -210,6 +215,33 @@ impl<C: Contract> Check<C> {
         self
     }
 
+    /// Says that the check goes by results alone, so that interpreted plugins get it too.
+    pub(crate) fn by_results(self) -> Self {
+        self.by_results_of(|_| true)
+    }
+
+    /// As [`by_results`](Self::by_results), but only for some interpreted plugins.
+    pub(crate) fn by_results_of(mut self, suits: fn(&Declaration) -> bool) -> Self {
+        self.tags.suits_interpreted = Some(suits);
+        self
+    }
+
+    /// Keeps the check from interpreted plugins, unless it goes by results.
+    pub(crate) fn native_by_default(mut self) -> Self {
+        self.tags.suits_interpreted.get_or_insert(|_| false);
+        self
+    }
+
+    pub(super) fn set_stand_in(&mut self, check: Self) {
+        self.stand_in = Some(Box::new(check));
+    }
+
+    /// The form of the check that `plugin` gets.
+    #[doc(hidden)]
+    pub fn for_plugin(&self, plugin: &Declaration) -> &Self {
+        self.stand_in.as_deref().filter(|check| check.applies_to(plugin)).unwrap_or(self)
+    }
+
     /// Says that the check sees more of CUDA code on the emulator than on a GPU. It runs there
     /// as well as where [`once_on`](Self::once_on) puts it.
     pub(crate) fn on_emulator(mut self) -> Self {
@@ -236,7 +268,8 @@ impl<C: Contract> Check<C> {
     }
 
     /// Says that the check takes so long that it is worth a worker of its own.
-    pub(crate) fn lengthy(mut self) -> Self {
+    #[doc(hidden)]
+    pub fn lengthy(mut self) -> Self {
         self.tags.is_lengthy = true;
         self
     }
@@ -249,8 +282,8 @@ impl<C: Contract> Check<C> {
 
     /// Lets `wrapper` run the body.
     pub(crate) fn wrapped(self, wrapper: Wrapper<C>) -> Self {
-        let Self { about, tags, body } = self;
-        Self { about, tags, body: Arc::new(move |subject| wrapper(subject, &*body)) }
+        let body = self.body;
+        Self { body: Arc::new(move |subject| wrapper(subject, &*body)), ..self }
     }
 
     /// The check's name.
@@ -265,7 +298,8 @@ impl<C: Contract> Check<C> {
 
     /// Whether the check is meant for this plugin.
     pub fn applies_to(&self, plugin: &Declaration) -> bool {
-        (self.tags.applies)(plugin)
+        let suits = self.tags.suits_interpreted.filter(|_| plugin.interpreted);
+        (self.tags.applies)(plugin) && suits.is_none_or(|suits| suits(plugin))
     }
 
     /// Whether the check belongs on `device`, in a run that has all its checks on `devices`.
@@ -336,7 +370,13 @@ fn nearest_to(wanted: DeviceKind, devices: &[DeviceKind]) -> Option<DeviceKind> 
 
 impl<C: Contract> Clone for Check<C> {
     fn clone(&self) -> Self {
-        Self { about: self.about.clone(), tags: self.tags, body: Arc::clone(&self.body) }
+        let Self { about, tags, body, stand_in } = self;
+        Self {
+            about: about.clone(),
+            tags: *tags,
+            body: Arc::clone(body),
+            stand_in: stand_in.clone(),
+        }
     }
 }
 

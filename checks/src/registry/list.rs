@@ -35,6 +35,15 @@ impl<C: Contract> Registry<C> {
         self.0.insert(place, check);
     }
 
+    /// Adds a check of interpreted plugins. For those, it takes the place of any with its name.
+    #[doc(hidden)]
+    pub fn add_for_interpreted(&mut self, check: Check<C>) {
+        match self.0.iter_mut().find(|known| known.name() == check.name()) {
+            Some(known) => known.set_stand_in(check),
+            None => self.add_before_lengthy(check),
+        }
+    }
+
     /// Every check.
     pub fn iter(&self) -> std::slice::Iter<'_, Check<C>> {
         self.0.iter()

@@ -17,6 +17,7 @@ pub(crate) fn check() -> Check<Units> {
     Check::with_evidence(NAME, run)
         .prerequisite()
         .in_soak(SoakRole::Runs)
+        .by_results()
         .rule("The plugin builds, runs and drops without an error or a panic.")
         .method(
             "One instance generates both batches, regenerates, generates into poisoned outputs \

@@ -7,7 +7,7 @@ use crate::probes::repeats::{Repeats, Rerun};
 use crate::probes::statistics::{Rate, SIGNIFICANCE};
 use crate::probes::survey::{SURVEY_SEEDS, Survey};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
-use crate::rules::{Units, follows_its_seed};
+use crate::rules::{Units, follows_its_seed, is_generator};
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::effort::Effort;
@@ -22,6 +22,7 @@ const MORE_SEEDS: usize = 3 * SURVEY_SEEDS;
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("diversity", run)
         .only_for(follows_its_seed)
+        .by_results_of(is_generator)
         .rule(
             "An env's output changes with its seed, and differs from that of the other envs. Large \
              outputs do not repeat, unless their number is declared.",

@@ -232,7 +232,7 @@ impl Units {
             batch_independence::sizes::check().lengthy(),
             params::sweep::check().lengthy(),
         ];
-        checks.into_iter().map(|check| check.wrapped(on_digests)).collect()
+        checks.into_iter().map(|check| check.native_by_default().wrapped(on_digests)).collect()
     }
 }
 
@@ -254,6 +254,10 @@ impl Libraries {
 
 fn is_component(plugin: &Declaration) -> bool {
     plugin.kind == Kind::Component
+}
+
+fn is_generator(plugin: &Declaration) -> bool {
+    plugin.kind == Kind::Generator
 }
 
 /// Whether a seed alone decides what a plugin gives, or what it gives for the same actions.

@@ -8,7 +8,7 @@ use crate::probes::compare::{
 };
 use crate::probes::long_runs::{COMPONENT_STEPS, long_variant, note_long_run};
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
-use crate::rules::Units;
+use crate::rules::{Units, is_generator};
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -21,6 +21,7 @@ const MAX_COMPARED_STEPS: usize = 8;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("statelessness", run)
+        .by_results_of(is_generator)
         .rule(
             "A generation, or the step of a component that is not declared stateful, does not \
              depend on those before it.",

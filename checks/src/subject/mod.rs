@@ -227,6 +227,12 @@ impl<'a> Subject<'a> {
         Self { effort, ..self }
     }
 
+    /// How much each check does.
+    #[doc(hidden)]
+    pub fn effort(&self) -> Effort {
+        self.effort
+    }
+
     /// The two batches, if a search for valid seeds has chosen them.
     #[doc(hidden)]
     pub fn searched_batches(&self) -> Option<&[Batch; 2]> {

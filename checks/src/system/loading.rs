@@ -12,7 +12,7 @@ use super::{calls, clock, floats};
 /// Sets one process apart from others, by its date and by where things lie in its memory. The
 /// system moves addresses only by whole pages, and under a debugger not at all.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Variation(pub(crate) usize);
+pub struct Variation(pub usize);
 
 /// Readies this process for the one library that it is for.
 pub fn prepare_for_library(variation: Option<Variation>) {

@@ -56,7 +56,8 @@ impl Eq for LaneRanges {}
 impl LaneRanges {
     pub(crate) fn new(ranges: Arc<[[f64; 2]]>) -> Result<Self> {
         for (index, [low, high]) in ranges.iter().enumerate() {
-            require!(low <= high, "range {index}, from {low} to {high}, must rise");
+            let does_rise = low <= high;
+            require!(does_rise, "range {index}, from {low} to {high}, must rise");
         }
         Ok(Self(ranges))
     }

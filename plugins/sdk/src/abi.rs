@@ -3,6 +3,8 @@
 //! Plugin authors need only [`export!`](crate::export). The rest is for hosts; `scrutineer.h` is
 //! generated from it.
 
+#[cfg(feature = "serde")]
+pub use crate::adapt::DocumentKernel;
 pub use crate::adapt::{EpisodeRules, RawEnv};
 pub use crate::error::{FailedThread, Failure, SourceLine};
 pub use crate::ffi::panic_message;

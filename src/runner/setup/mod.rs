@@ -53,6 +53,7 @@ impl<'a> Setup<'a> {
             drives: known.drives.clone(),
             steps: options.steps,
             policy: known.policy.clone(),
+            witness: known.witness.clone(),
             replay: options.read_replay().map_err(JobError::usage)?,
             ..Surroundings::default()
         };

@@ -22,6 +22,7 @@ use super::{
 };
 use crate::builtins::BUILTINS;
 use crate::extension::Extension;
+use crate::language::Language;
 use crate::runner::{Context, Extras, FingerprintJob, HeapJob, Job, JobError, Session};
 
 /// A job that a worker can be asked for by name.
@@ -87,37 +88,51 @@ fn obey(jobs: &[KnownJob], socket: &mut Socket<'_>) -> io::Result<()> {
 fn load(source: &PluginSource, socket: &Socket<'_>) -> io::Result<Extension<'static>> {
     let loaded = match source {
         PluginSource::Builtins => Ok(Extension::default()),
-        PluginSource::File { path, .. } => platform::load(path.as_ref()),
+        PluginSource::File { path, .. } => {
+            platform::load(path.as_ref()).map_err(|cause| cause.to_string())
+        }
+        PluginSource::Script(word) => {
+            source.language().expect("its worker has one").load(word).map(Extension::from)
+        }
     };
-    socket.send(&loaded.as_ref().map(|_| ()).map_err(ToString::to_string))?;
+    socket.send(&loaded.as_ref().map(|_| ()))?;
     loaded.map_err(io::Error::other)
 }
 
 fn list(source: &PluginSource, socket: &Socket<'_>) -> io::Result<()> {
-    // A stray write while it loads is for `memory.bounds` to report, with its line.
-    watch_heap_of_worker(DeviceKind::Cpu);
-    prepare_for_library(None);
+    if !source.is_script() {
+        // A stray write while it loads is for `memory.bounds` to report, with its line.
+        watch_heap_of_worker(DeviceKind::Cpu);
+        prepare_for_library(None);
+    }
     let library = load_without_traps(|| load(source, socket))?;
     let plugins = library.plugins.iter().map(|plugin| plugin.declare()).collect();
-    socket.send(&Listing { plugins, libraries: new_libraries(&mut HashSet::new()) })
+    socket.send(&Listing { plugins, libraries: new_libraries(source, &mut HashSet::new()) })
 }
 
-/// The paths of the loaded libraries that are not `known`. They are known from now on.
-fn new_libraries(known: &mut HashSet<OsString>) -> Vec<OsString> {
-    let paths = loaded_libraries().into_iter().map(OsString::from);
+/// The loaded libraries, or source files of a script, that are not `known`. They are from now on.
+fn new_libraries(source: &PluginSource, known: &mut HashSet<OsString>) -> Vec<OsString> {
+    let loaded = source.language().map_or_else(loaded_libraries, Language::source_files);
+    let paths = loaded.into_iter().map(OsString::from);
     paths.filter(|path| known.insert(path.clone())).collect()
 }
 
 fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::Result<()> {
     // The job is read first, so that the kit is never kept sending while a library hangs.
     let job_json = socket.receive_line()?;
-    (job.prepare)(&job_json, assignment.device)?;
+    // The hooks are not in place in the worker of a script.
+    let has_hooks = !assignment.source.is_script();
+    if has_hooks {
+        (job.prepare)(&job_json, assignment.device)?;
+    }
     // The library may look for the driver as it loads.
     let admitted = match assignment.device {
         DeviceKind::Emulated => emulation::admit_process(),
         DeviceKind::Cpu | DeviceKind::Cuda => Ok(()),
     };
-    prepare_for_library(assignment.variation);
+    if has_hooks {
+        prepare_for_library(assignment.variation);
+    }
     let load_source = || load(&assignment.source, socket);
     let (library, loading) = if job.needs_isolation {
         let (library, loading) = LoadingEffects::of(load_source);
@@ -132,7 +147,7 @@ fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::R
 
     let plugin = match assignment.source {
         PluginSource::Builtins => BUILTINS.plugin(&assignment.plugin),
-        PluginSource::File { .. } => library.plugin(&assignment.plugin),
+        PluginSource::File { .. } | PluginSource::Script(_) => library.plugin(&assignment.plugin),
     };
     let Some(plugin) = plugin else {
         let gone = Finding::Error(format!("the library no longer holds `{}`", assignment.plugin));
@@ -159,13 +174,14 @@ fn serve_job<J: Job>(json: &str, context: &Context<'_>, socket: &mut Socket<'_>)
     let started = job.start(context);
     socket.send(&started.as_ref().map(|_| ()))?;
     let Ok(handler) = started else { return Ok(()) };
+    let source = &context.own_process.as_ref().expect("this is a worker").assignment.source;
     let mut known_libraries = HashSet::new();
     loop {
         let request = socket.receive()?;
         let start = Instant::now();
         let answer = handler(request);
         let duration = start.elapsed();
-        let new_libraries = new_libraries(&mut known_libraries);
+        let new_libraries = new_libraries(source, &mut known_libraries);
         socket.send(&Reply { answer, duration, has_lost_gpu: Cuda::is_lost(), new_libraries })?;
     }
 }
@@ -187,7 +203,8 @@ impl OwnProcess {
     pub(in crate::runner) fn hand_over<'a>(&self, subject: Subject<'a>) -> Subject<'a> {
         let batches = subject.searched_batches().or(self.batches()).cloned();
         let assignment = Assignment { batches, ..self.assignment.clone() };
-        let subject = if assignment.on_one_thread { subject.on_one_thread() } else { subject };
+        let needs_one_thread = assignment.on_one_thread || assignment.source.is_script();
+        let subject = if needs_one_thread { subject.on_one_thread() } else { subject };
         let Some(loading) = self.loading.clone() else { return subject };
         let heap_assignment = assignment.clone();
         let isolation = Isolation {

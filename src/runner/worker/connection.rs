@@ -5,17 +5,19 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use scrutineer_checks::internal::Variation;
 use scrutineer_checks::{Finding, FindingKind};
 use scrutineer_host::scope::{Activity, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{breadcrumb, encode, platform};
+use super::{PluginSource, breadcrumb, command, encode};
 use crate::error::Error;
 use crate::files;
+use crate::language::{Language, Stack};
 use crate::process::{self, Child, Tail};
 use crate::runner::JobError;
 use crate::runner::stall::StallTimer;
@@ -23,6 +25,9 @@ use crate::runner::stall::StallTimer;
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const STDERR_BYTES: usize = 400;
 const STDERR_LINES: usize = 3;
+/// Room for the calls that the worker of a script writes as it ends, and the time to write them.
+const STACK_BYTES: usize = 32 << 10;
+const STACK_TIME: Duration = Duration::from_secs(2);
 
 /// A worker process. Dropping this kills it, and whatever it started.
 pub(super) struct Connection {
@@ -30,6 +35,8 @@ pub(super) struct Connection {
     socket: BufReader<UnixStream>,
     breadcrumb: File,
     stderr: Tail,
+    /// It is set for the worker of a script.
+    language: Option<&'static dyn Language>,
     /// The time at which a wait ends even if the worker is making progress.
     deadline: Option<Instant>,
 }
@@ -58,24 +65,40 @@ pub(super) struct Death {
     /// What plugin code it was running.
     pub(super) activity: Activity,
     pub(super) stderr: String,
+    /// Where a script was.
+    stack: Option<Stack>,
 }
 
 impl Connection {
-    pub(super) fn spawn(timeout: Duration) -> Result<Self, Error> {
+    pub(super) fn spawn(
+        source: &PluginSource,
+        variation: Option<Variation>,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let language = source.language();
+        let command = match language {
+            Some(language) => command::for_script(language, variation),
+            None => command::for_native_code().map_err(Error::Worker)?,
+        };
         let breadcrumb = breadcrumb::create().map_err(files::in_temporary_folder)?;
-        Self::try_spawn(timeout, breadcrumb).map_err(Error::Worker)
+        Self::try_spawn(command, language, timeout, breadcrumb).map_err(Error::Worker)
     }
 
-    fn try_spawn(timeout: Duration, breadcrumb: File) -> io::Result<Self> {
+    fn try_spawn(
+        mut command: Command,
+        language: Option<&'static dyn Language>,
+        timeout: Duration,
+        breadcrumb: File,
+    ) -> io::Result<Self> {
         let (socket, workers_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(StallTimer::interval(timeout)))?;
-        let mut command = platform::worker_command()?;
         command.stdin(OwnedFd::from(workers_end));
         command.stdout(breadcrumb.try_clone()?);
         command.stderr(Stdio::piped());
         let mut child = Child::spawn(&mut command)?;
-        let stderr = child.follow_stderr(STDERR_BYTES)?;
-        Ok(Self { child, socket: BufReader::new(socket), breadcrumb, stderr, deadline: None })
+        let stderr = child.follow_stderr(language.map_or(STDERR_BYTES, |_| STACK_BYTES))?;
+        let socket = BufReader::new(socket);
+        Ok(Self { child, socket, breadcrumb, stderr, language, deadline: None })
     }
 
     /// Kills the worker without waiting for it.
@@ -116,10 +139,15 @@ impl Connection {
                 }
             }
         };
+        if self.language.is_some() && matches!(cause, Cause::TimedOut(_)) {
+            self.child.abort(STACK_TIME);
+        }
         // The breadcrumb is read last, so that no write to it can be under way.
         self.child.kill();
         let activity = breadcrumb::read_activity(&self.breadcrumb);
-        Err(Box::new(Death { cause, activity, stderr: self.stderr.text() }))
+        let stderr = self.stderr.text();
+        let stack = self.language.and_then(|language| language.stack_in(&stderr));
+        Err(Box::new(Death { cause, activity, stderr, stack }))
     }
 
     fn read_message<T: DeserializeOwned>(&mut self, timer: &mut StallTimer) -> Result<T, Silence> {
@@ -177,7 +205,10 @@ impl Death {
                 (FindingKind::Crashed, "wrote to the worker's private socket".to_owned())
             }
         };
-        let message = process::with_stderr(format!("{culprit} {what}"), &self.stderr, STDERR_LINES);
+        let message = match &self.stack {
+            Some(stack) => format!("{culprit} {what}\n{}", stack.text),
+            None => process::with_stderr(format!("{culprit} {what}"), &self.stderr, STDERR_LINES),
+        };
         let mut finding = Finding::new(kind, message);
         if let Some(signal) = self.signal() {
             finding = finding.with_count("signal", signal as usize);
@@ -194,6 +225,9 @@ impl Death {
             if let Some(site) = &code.site {
                 finding.at.set_site(site);
             }
+        }
+        if let Some(site) = self.stack.and_then(|stack| stack.site) {
+            finding.at.set_site(&site);
         }
         finding
     }

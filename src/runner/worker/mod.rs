@@ -11,6 +11,7 @@
 
 mod breadcrumb;
 mod child;
+mod command;
 mod connection;
 #[allow(unsafe_code)]
 mod platform;
@@ -29,12 +30,14 @@ use serde::{Deserialize, Serialize};
 use super::{JobError, build};
 use crate::error::Error;
 use crate::files;
+use crate::language::{self, Language};
 use crate::options::Options;
 use crate::report::Build;
 pub(super) use child::OwnProcess;
 pub(crate) use child::{KnownJob, serve};
-pub(crate) use platform::MARK;
-pub(super) use platform::own_program;
+pub(super) use command::own_program;
+pub(crate) use command::{MARK, PRELOAD, mark_for_language};
+pub(crate) use platform::is_in_a_library;
 pub(super) use session::{InWorker, list_plugins};
 
 /// Where a worker finds its plugins.
@@ -46,14 +49,26 @@ pub(crate) enum PluginSource {
         /// The stamp that the file must still have, if its build is pinned.
         stamp: Option<String>,
     },
+    /// What the installed language knows by this word.
+    Script(String),
 }
 
 impl PluginSource {
+    pub(crate) fn is_script(&self) -> bool {
+        matches!(self, Self::Script(_))
+    }
+
+    /// The language of a script.
+    fn language(&self) -> Option<&'static dyn Language> {
+        language::installed().filter(|_| self.is_script())
+    }
+
     /// The build of a worker that has `loaded` these libraries. The built-ins have none.
     fn build(&self, loaded: &[OsString]) -> Build {
         match self {
             Self::Builtins => Build::default(),
             Self::File { path, .. } => build::of_library(path.as_ref(), loaded),
+            Self::Script(_) => build::of_files(loaded),
         }
     }
 

@@ -3,11 +3,9 @@
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::mpsc;
-use std::{env, io, ptr, slice, thread};
+use std::{io, ptr, slice, thread};
 
 use scrutineer_checks::Subject;
 use scrutineer_checks::internal::Isolation;
@@ -17,25 +15,36 @@ use scrutineer_host::threads::STACK_BYTES;
 use super::{OwnProcess, breadcrumb};
 use crate::extension::Extension;
 
-/// The environment variable that makes this program a worker.
-pub(crate) const MARK: &str = "SCRUTINEER_WORKER";
 /// How often a worker writes down its progress.
 const PROGRESS_MILLIS: libc::c_int = 20;
 
-/// A path that leads to this program, on Linux even after a rebuild has replaced its file.
-pub(in crate::runner) fn own_program() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
+/// The shared library that holds the kit, unless the program itself does.
+pub(super) fn own_library() -> Option<PathBuf> {
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::{CStr, OsStr};
+        use std::os::unix::ffi::OsStrExt;
+
+        // SAFETY: the record is plain data, which `dladdr` fills in for any address. A name in it is
+        // terminated, and stays as long as its library.
+        unsafe {
+            let object_at = |address: *const libc::c_void| {
+                let mut info = std::mem::zeroed::<libc::Dl_info>();
+                (libc::dladdr(address, &mut info) != 0).then_some(info)
+            };
+            let own = object_at(own_library as *const libc::c_void)?;
+            let program = object_at(libc::getauxval(libc::AT_PHDR) as *const libc::c_void)?;
+            let name = OsStr::from_bytes(CStr::from_ptr(own.dli_fname).to_bytes());
+            (own.dli_fbase != program.dli_fbase).then(|| name.into())
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
-/// The command that starts this program again, as a worker.
-pub(super) fn worker_command() -> io::Result<Command> {
-    let mut command = Command::new(own_program()?);
-    // If the program were not diverted, a test harness would reject the argument and not run its
-    // tests again.
-    command.arg0("scrutineer-worker").arg("--scrutineer-worker").env(MARK, "1");
-    // A plugin that adopts the user's locale then leaves "C", whatever the user's is.
-    command.env("LC_ALL", "C.UTF-8");
-    Ok(command)
+/// Whether the kit is a shared library of the program, as it is of Python.
+pub(crate) fn is_in_a_library() -> bool {
+    own_library().is_some()
 }
 
 /// Sets this process up as a worker that reports `progress`. Gives its socket, and the part of its

@@ -18,7 +18,7 @@ pub(in crate::runner) fn list_plugins(
     source: &PluginSource,
     timeout: Duration,
 ) -> Result<(Vec<Declaration>, Build), JobError> {
-    let mut worker = Connection::spawn(timeout)?;
+    let mut worker = Connection::spawn(source, None, timeout)?;
     worker.send(&Order::List(source.clone()))?;
     wait_for_loading(&mut worker, timeout, FindingKind::BrokeRule)?;
     let listing: Listing = worker.receive(timeout).map_err(|death| died_loading(*death))?;
@@ -92,7 +92,8 @@ impl<'a, J: Job> InWorker<'a, J> {
 
     /// Starts a worker and sends it the job, without waiting for it.
     fn spawn(&self) -> Result<Connection, JobError> {
-        let mut worker = Connection::spawn(self.start_timeout)?;
+        let Assignment { source, variation, .. } = &self.assignment;
+        let mut worker = Connection::spawn(source, *variation, self.start_timeout)?;
         let assignment = Box::new(self.assignment.clone());
         worker.send(&Order::Run { job_name: J::NAME.to_owned(), assignment })?;
         worker.send(self.job)?;

@@ -18,6 +18,7 @@ use super::plan::SoakPlan;
 use crate::builtins::BUILTINS;
 use crate::error::Error;
 use crate::files::{self, Destination, FileKind, known_format};
+use crate::language;
 use crate::options::Options;
 use crate::report::Build;
 
@@ -113,6 +114,14 @@ pub(super) fn digest(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Resul
         io::copy(&mut file, hasher.get_or_insert_with(Xxh3::new)).map_err(Error::path(path))?;
     }
     Ok(hasher.map(|hasher| format!("{:016x}", hasher.digest())).unwrap_or_default())
+}
+
+/// Tells one build of a library or a script from another. It is empty for a built-in.
+pub(super) fn digest_of_library(library: Option<&Path>) -> Result<String, Error> {
+    match library.and_then(language::of_script) {
+        Some((language, word)) => Ok(language.digest(word)),
+        None => digest(library),
+    }
 }
 
 /// Tasks that were submitted, and whose work is not yet in the state's `covered`.

@@ -49,7 +49,7 @@ pub(crate) fn soak_on_backend(
             temporary.path()
         }
     };
-    let build = state::digest(library.path())?;
+    let build = state::digest_of_library(library.path())?;
     let store = Store::open(
         folder,
         Identity::of(&plan, library.plugins(), build.clone())?,

@@ -15,9 +15,11 @@ use super::state::{self, FORMAT, SAVE_INTERVAL};
 use crate::check::KitConfig;
 use crate::error::Error;
 use crate::files::known_format;
+use crate::language::{self, Language};
 use crate::options::Options;
 use crate::process::OUTPUT;
 use crate::report::Build;
+use crate::runner::worker::mark_for_language;
 use crate::runner::{Library, Runner, devices};
 use crate::target::Target;
 use crate::text::printable;
@@ -76,8 +78,12 @@ impl TaskOrder {
 
     /// The command that does this order, perhaps on another machine.
     pub(super) fn to_task(&self) -> Result<Task, Error> {
-        let program = env::current_exe().map_err(Error::Worker)?;
         let json = serde_json::to_string(self).map_err(Error::usage)?;
+        if let Some([program, arguments @ ..]) = language::installed().map(Language::command) {
+            let task = arguments.iter().fold(Task::new(program), Task::arg);
+            return Ok(task.env(mark_for_language(TASK_MARK), json));
+        }
+        let program = env::current_exe().map_err(Error::Worker)?;
         Ok(Task::new(program).arg("--scrutineer-task").env(TASK_MARK, json))
     }
 
@@ -112,7 +118,7 @@ impl TaskOrder {
         };
         let library = Library::of(&target, self.options.timeout()?).and_then(Library::pinned);
         // A changed file may also fail to load, and the change is then the better explanation.
-        if state::digest(&self.library)? != self.build {
+        if state::digest_of_library(self.library.as_deref())? != self.build {
             return Err(Error::LibraryChanged);
         }
         library

@@ -127,6 +127,10 @@ impl<'r> Retrial<'r> {
         self.subject.envs()
     }
 
+    pub(super) fn is_interpreted(&self) -> bool {
+        self.subject.declaration().interpreted
+    }
+
     /// The failure of one replay, with its actions in the message.
     fn alone(&self, replay: &Replay, steps: usize) -> Option<Finding> {
         let finding = self.first_failure(slice::from_ref(replay), steps)?.finding;

@@ -1,5 +1,6 @@
 //! Plays an environment, and judges what it shows.
 
+pub(crate) mod complaints;
 pub(crate) mod endings;
 mod features;
 mod game;

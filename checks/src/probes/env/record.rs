@@ -8,8 +8,10 @@ use super::seen::Seen;
 use super::tally::Tally;
 use super::terms::Terms;
 use super::values::bad_value;
-use crate::probes::locate::locate;
+use crate::probes::locate::{locate, locate_finding};
+use crate::registry::Finding;
 use crate::subject::Subject;
+use crate::subject::course::witness::Complaint;
 use crate::subject::play::{Play, Replay};
 use crate::subject::snapshot::Snapshot;
 
@@ -78,16 +80,24 @@ impl Record {
         if let Some(breach) = referee.judge_masks(&self.terms, turn.frame, turn.env) {
             self.keep(subject, breach, turn);
         }
+        let Some(moment) = turn.frame.moment() else { return };
+        for Complaint { check, finding } in moment.take_complaints(turn.env) {
+            let located = || locate_finding(subject, turn.frame.sample(turn.env), finding);
+            self.keep_first(Rule::Complaint(check), turn, located);
+        }
     }
 
     fn keep(&mut self, subject: &Subject<'_>, breach: Breach, turn: Turn<'_>) {
+        let Turn { frame, env, .. } = turn;
+        let layout = frame.row_at(breach.field, env).layout;
+        self.keep_first(breach.rule, turn, || locate(subject, frame, env, layout, breach.fault));
+    }
+
+    fn keep_first(&mut self, rule: Rule, turn: Turn<'_>, finding: impl FnOnce() -> Finding) {
         let Turn { frame, env, play } = turn;
-        self.incidents.entry(breach.rule).or_insert_with(|| {
-            let layout = frame.row_at(breach.field, env).layout;
-            Incident {
-                finding: locate(subject, frame, env, layout, breach.fault),
-                replay: Replay::new(frame.batch().seeds()[env], play.clone()),
-            }
+        self.incidents.entry(rule).or_insert_with(|| Incident {
+            finding: finding(),
+            replay: Replay::new(frame.batch().seeds()[env], play.clone()),
         });
     }
 }

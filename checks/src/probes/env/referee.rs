@@ -32,6 +32,8 @@ pub(crate) enum Rule {
     Mask,
     /// This agent's episode is terminal at the limit. That is a fault only if it always is.
     TerminalAtLimit(usize),
+    /// The adapter has a complaint for the check with this name.
+    Complaint(&'static str),
 }
 
 /// A rule that a field of one env breaks.
@@ -176,8 +178,8 @@ impl Referee {
         }
         let Some(agent) = overdue else { return };
         breaches.push(if has_any_timed_out {
-            let text =
-                format!("the limit of {limit} steps ends other agents, but not agent {agent}");
+            let agent = terms.name(agent);
+            let text = format!("the limit of {limit} steps ends other agents, but not {agent}");
             Breach::new(Rule::Agents, field, text)
         } else {
             let episode = self.lengths.len() + 1;

@@ -10,6 +10,7 @@ use crate::subject::play::{Play, Replay};
 
 /// The steps of all envs together that one failure is worth.
 const MAX_ENV_STEPS: usize = 200_000;
+const MAX_INTERPRETED_STEPS: usize = 10_000;
 /// How many of the actions of a play are tried in place of all the others.
 const MAX_HELD_ACTIONS: usize = 5;
 
@@ -18,7 +19,8 @@ type Edit = fn(&Play, Range<usize>) -> Play;
 
 /// The smallest form of `play` that is found to fail too.
 pub(super) fn shrink(retrial: &Retrial<'_>, seed: u64, play: Play) -> Play {
-    let mut shrinker = Shrinker { retrial, seed, play, env_steps: 0 };
+    let budget = if retrial.is_interpreted() { MAX_INTERPRETED_STEPS } else { MAX_ENV_STEPS };
+    let mut shrinker = Shrinker { retrial, seed, play, env_steps: 0, budget };
     let simple = shrinker.simple_plays();
     for candidates in simple.chunks(retrial.envs()) {
         shrinker.attempt(candidates);
@@ -38,6 +40,8 @@ struct Shrinker<'s, 'r> {
     /// The smallest play so far.
     play: Play,
     env_steps: usize,
+    /// The most of those.
+    budget: usize,
 }
 
 /// What shrinking lessens: the steps, and then the changes of action.
@@ -69,7 +73,7 @@ impl Shrinker<'_, '_> {
     /// Tries `edit` on each stretch of `len` steps in turn.
     fn edit_each_stretch(&mut self, len: usize, edit: Edit) {
         let mut next = 0;
-        while self.env_steps < MAX_ENV_STEPS {
+        while self.env_steps < self.budget {
             let steps = self.play.steps();
             let starts = (next..steps).step_by(len);
             let edited =

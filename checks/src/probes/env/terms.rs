@@ -18,11 +18,16 @@ pub(crate) struct Terms {
     /// The most steps in an episode.
     pub(crate) limit: Option<usize>,
     pub(crate) resets: Option<Resets>,
+    /// It is empty unless the agents have names of their own.
+    agent_names: Arc<[String]>,
 }
 
 impl Terms {
     pub(crate) fn new(subject: &Subject<'_>, contract: Arc<EnvContract>) -> Self {
-        Self { contract, limit: step_limit(subject), resets: subject.declaration().resets }
+        let witness = subject.upstream.fixture.witness.as_ref();
+        let agent_names = witness.map(|witness| witness.agent_names.clone()).unwrap_or_default();
+        let resets = subject.declaration().resets;
+        Self { contract, limit: step_limit(subject), resets, agent_names }
     }
 
     pub(crate) fn roles(&self) -> &Roles {
@@ -41,9 +46,14 @@ impl Terms {
         start..start + share
     }
 
+    /// Names an agent, as in "agent 2".
+    pub(crate) fn name(&self, agent: usize) -> String {
+        self.agent_names.get(agent).cloned().unwrap_or_else(|| format!("agent {agent}"))
+    }
+
     /// Names an agent before a noun, as in "agent 2's ". One that is alone needs no name.
     pub(crate) fn whose(&self, agent: usize) -> String {
-        if self.roles().agents == 1 { String::new() } else { format!("agent {agent}'s ") }
+        if self.roles().agents == 1 { String::new() } else { format!("{}'s ", self.name(agent)) }
     }
 }
 

@@ -16,6 +16,7 @@ use crate::subject::config::Baseline;
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("batch_independence", run)
         .in_soak(SoakRole::Explainer)
+        .by_results()
         .rule("An env's output depends on neither its place in the batch nor the other envs.")
         .method(
             "Generates envs alone, then the batch shifted by one inside a larger one, reversed, \

@@ -23,6 +23,7 @@ pub(crate) fn check() -> Check<Units> {
     Check::with_evidence(NAME, run)
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Values)
+        .by_results()
         .rule("Instances with the same seeds, parameters and inputs give the same bytes.")
         .method(
             "Runs each of the two batches with four fresh instances. A component is compared at \

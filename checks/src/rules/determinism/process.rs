@@ -14,9 +14,10 @@ use crate::probes::fingerprint::{
     Reference, difference_in_new_process, exact_isolation, variation,
 };
 use crate::probes::long_runs::{long_variant, note_long_run};
-use crate::probes::new_processes::{NewProcesses, PROCESSES};
+use crate::probes::new_processes::{NewProcesses, PROCESSES, wanted_processes};
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
-use crate::rules::{Units, follows_its_seed};
+use crate::rules::Units;
+use crate::rules::seeds::edges;
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -35,6 +36,7 @@ const EDGE_SEEDS: [u64; 8] =
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("determinism.process", run)
         .once_on(DeviceKind::Cpu)
+        .by_results()
         .rule("Another thread or process, years later, gives the same bytes.")
         .method(
             "Runs a batch on fresh threads, each with the calendar moved far ahead for the \
@@ -71,7 +73,12 @@ fn run(subject: &Subject<'_>) -> Judgement {
     let usual = Run::new(subject, batch)?;
     // With no new process, threads must show a salt that is drawn for each thread.
     let has_many_threads = isolation.is_none() && subject.effort == Effort::Full;
-    let thread_count = if has_many_threads { PROCESSES } else { LEAPS.len() };
+    // Code for an interpreter may well need the main thread, and its clock cannot be moved.
+    let thread_count = match (subject.declaration().interpreted, has_many_threads) {
+        (true, _) => 0,
+        (false, true) => PROCESSES,
+        (false, false) => LEAPS.len(),
+    };
     for &leap in LEAPS.iter().cycle().take(thread_count) {
         usual.expect_same_on_new_thread(leap)?;
     }
@@ -99,7 +106,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         }
         Err(finding) => obstacle = Some(finding),
     }
-    for run in &runs[1..] {
+    for run in runs[1..].iter().filter(|_| thread_count > 0) {
         run.expect_same_on_new_thread(LEAPS[0])?;
     }
     let processes = match isolation {
@@ -122,6 +129,14 @@ fn run(subject: &Subject<'_>) -> Judgement {
 }
 
 fn note(threads: usize, processes: usize, edge_seeds: usize) -> Result<String, Finding> {
+    if threads == 0 {
+        let processes = if processes == 1 {
+            "another process".to_owned()
+        } else {
+            format!("{processes} processes")
+        };
+        return Ok(format!("in {processes}, with {}", counted(edge_seeds, "edge seed")));
+    }
     let mut note = format!("on {}", counted(threads, "thread"));
     match processes {
         0 => {}
@@ -159,7 +174,7 @@ fn expect_same_in_new_processes(
         NewProcesses::Agree { processes, .. } => Ok(1 + processes),
         NewProcesses::Differ(difference) => Err(difference.clone()),
         // That is for `instances.isolated` to report.
-        NewProcesses::DifferAfterAnother(_) => Ok(1 + PROCESSES),
+        NewProcesses::DifferAfterAnother(_) => Ok(1 + wanted_processes(subject)),
     }
 }
 
@@ -181,10 +196,11 @@ impl<'s> Run<'s> {
         seeds.dedup();
         let sample = usual.batch().samples()[usual.valid_envs().next().unwrap_or(0)];
         let batch = Batch::new(seeds.clone()).with_samples(vec![sample; seeds.len()]);
+        let has_check_of_edges = edges::check().applies_to(plugin);
         match subject.baseline(&batch) {
             Ok(want) => Ok(Some(Self { subject, want, is_judged_by_determinism: false })),
             Err(finding) if finding.is_refusal() => Ok(None),
-            Err(finding) if finding.is_failure() && follows_its_seed(plugin) => {
+            Err(finding) if finding.is_failure() && has_check_of_edges => {
                 Err(Finding::blocked_by("seeds.edges", "it does not run with the edge seeds"))
             }
             Err(finding) => Err(finding.when("with the edge seeds")),

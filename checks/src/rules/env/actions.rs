@@ -1,5 +1,6 @@
 //! Checks that an environment's actions do something, and that there always is a legal one.
 
+use crate::probes::env::complaints::require_none_so_far;
 use crate::probes::env::pairs::{Effect, Varied, effect_of};
 use crate::probes::env::referee::Rule;
 use crate::probes::env::terms::Terms;
@@ -15,10 +16,13 @@ const MAX_AGENTS: usize = 8;
 /// An action must have differed in so many steps to be said to have no effect.
 const MIN_STEPS: usize = 1_000;
 
+const NAME: &str = "env.actions";
+
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("env.actions", run)
+    Check::with_evidence(NAME, run)
         .only_for(|plugin| plugin.is_environment)
         .in_soak(SoakRole::Judge)
+        .by_results()
         .rule("Each action can change what an env gives, and a mask always leaves a legal one.")
         .method(
             "Plays each seed twice, with other values only for one action or for one agent, until \
@@ -38,6 +42,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
+    require_none_so_far(subject, NAME)?;
     let drive = finished_drive(subject)?;
     let search = finished_search(subject)?;
     search.record.require(subject, Rule::Mask)?;
@@ -95,7 +100,7 @@ fn trials(terms: &Terms) -> Vec<Trial> {
         let agents = terms.roles().agents;
         let count = agents.min(MAX_AGENTS);
         for agent in (0..count).map(|index| index * (agents - 1) / (count - 1)) {
-            let name = format!("the action of agent {agent}");
+            let name = format!("the action of {}", terms.name(agent));
             trials.push(Trial { varied: Varied::Agent(agent), name, at: Location::default() });
         }
     }

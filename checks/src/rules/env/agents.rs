@@ -1,5 +1,6 @@
 //! Checks how the agents of an environment end, and that the dead stay out.
 
+use crate::probes::env::complaints::require_none_so_far;
 use crate::probes::env::pairs::{Effect, Varied, effect_of};
 use crate::probes::env::referee::Rule;
 use crate::probes::env::search::Search;
@@ -16,10 +17,13 @@ const MIN_SEEDS: usize = 8;
 /// A cost of at most this share of the greatest reward is taken for the price of a move.
 const SLIGHT: f64 = 0.02;
 
+const NAME: &str = "env.agents";
+
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("env.agents", run)
+    Check::with_evidence(NAME, run)
         .only_for(|plugin| plugin.is_environment)
         .in_soak(SoakRole::Judge)
+        .by_results()
         .rule(
             "An agent's end is reported. The dead neither act nor return, and each agent has a \
              reward of its own or a shared one.",
@@ -40,6 +44,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
+    require_none_so_far(subject, NAME)?;
     let roles = finished_drive(subject)?.record.terms.roles();
     if roles.agents == 1 && roles.alive.is_none() {
         skip!("it has one agent");
@@ -72,8 +77,9 @@ fn require_rewards_for_more_than_one(search: &Search) -> Result<(), Finding> {
     let reward = search.record.seen.last().expect("the reward is seen last");
     fail_at!(
         Location::default().in_channel(&reward.layout.name).at_index(index),
-        "agent {index} gets every reward: it had one in {} steps, and no other agent ever had \
+        "{} gets every reward: it had one in {} steps, and no other agent ever had \
          more than a slight cost",
+        search.record.terms.name(index),
         agents[index].rewards.times
     );
 }

@@ -20,6 +20,7 @@ pub(crate) fn check() -> Check<Units> {
         .only_for(|plugin| plugin.is_environment)
         .in_soak(SoakRole::Judge)
         .in_sweep(SweepRole::Values)
+        .by_results()
         .rule(
             "An environment's observations and rewards are finite, and within their declared \
              ranges.",

@@ -1,5 +1,6 @@
 //! Checks that an environment's episodes end, and that new ones start.
 
+use crate::probes::env::complaints::require_none_so_far;
 use crate::probes::env::instant_ends::instant_ends;
 use crate::probes::env::referee::Rule;
 use crate::probes::env::search::Search;
@@ -9,10 +10,13 @@ use crate::rules::Units;
 use crate::subject::Subject;
 use crate::subject::effort::Effort;
 
+const NAME: &str = "env.episodes";
+
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("env.episodes", run)
+    Check::with_evidence(NAME, run)
         .only_for(|plugin| plugin.is_environment)
         .in_soak(SoakRole::Judge)
+        .by_results()
         .rule(
             "Episodes end within their declared limit, and the step after an end starts a new \
              one.",
@@ -42,6 +46,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
+    require_none_so_far(subject, NAME)?;
     let drive = Episodes::of(subject)?;
     let search = Search::of(subject)?;
     search.record.require(subject, Rule::Limit)?;

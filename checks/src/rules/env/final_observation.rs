@@ -2,6 +2,7 @@
 
 use scrutineer_sdk::Resets;
 
+use crate::probes::env::complaints::require_none_so_far;
 use crate::probes::env::endings::{MIN_ENDINGS, Verdict};
 use crate::probes::env::terms::Terms;
 use crate::probes::long_runs::{finished_drive, finished_search};
@@ -10,9 +11,12 @@ use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
 
+const NAME: &str = "env.final_observation";
+
 pub(crate) fn check() -> Check<Units> {
-    Check::with_evidence("env.final_observation", run)
+    Check::with_evidence(NAME, run)
         .only_for(|plugin| plugin.is_environment)
+        .by_results()
         .rule("The last observation of an episode is its own, and not the next episode's first.")
         .method(
             "Looks at the first agent's last observations in the search of `env.episodes`, for \
@@ -32,6 +36,7 @@ pub(crate) fn check() -> Check<Units> {
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
+    require_none_so_far(subject, NAME)?;
     let terms = &finished_drive(subject)?.record.terms;
     let groups = last_observations(terms);
     if groups.is_empty() {
@@ -41,14 +46,14 @@ fn run(subject: &Subject<'_>) -> Judgement {
     for places in groups {
         if let Some((verdict, example)) = endings.judge(terms, &places) {
             let heading = match verdict {
-                Verdict::AreNextFirst(ends) => {
+                Verdict::NextFirst(ends) => {
                     format!("at all of {ends} ends, the last observation is an episode's first")
                 }
-                Verdict::AreLikeFirst(ends) => format!(
+                Verdict::LikeFirst(ends) => format!(
                     "at {ends} ends, the last observation jumps away from the one before, to one \
                      like an episode's first"
                 ),
-                Verdict::AreAlwaysTheSame(ends) => format!(
+                Verdict::AlwaysTheSame(ends) => format!(
                     "at all of {ends} time-outs, the last observation is the same, whatever came \
                      before it"
                 ),

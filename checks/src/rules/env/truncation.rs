@@ -17,6 +17,7 @@ const RARE_END: usize = 10;
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("env.truncation", run)
         .only_for(|plugin| plugin.is_environment)
+        .by_results()
         .rule("An episode that only runs out of time is truncated, and is not terminal.")
         .method(
             "Looks at the episodes of `env.episodes` that end at the declared limit. One may be \

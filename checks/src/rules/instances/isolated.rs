@@ -25,6 +25,7 @@ const MORE_ENVS: usize = 3;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("instances.isolated", run)
+        .by_results()
         .rule("Instances with different settings and sizes do not disturb each other.")
         .method(
             "Runs two alone: the usual one, and a larger one with other parameters. Then builds \
@@ -83,7 +84,10 @@ fn run(subject: &Subject<'_>) -> Judgement {
 
     take_turns(subject, &usual, &larger, "with a larger instance built after it")?;
     take_turns(subject, &larger, &usual, "with a larger instance built first")?;
-    run_at_once(subject, &usual, &larger)?;
+    // Code for an interpreter does not promise to be safe on threads.
+    if !subject.declaration().interpreted {
+        run_at_once(subject, &usual, &larger)?;
+    }
     let predecessors = expect_same_as_first_of_process(subject, (changed > 0).then_some(&larger))?;
     let mut note = format!("2 sizes, {} apart", counted(changed, "parameter"));
     if predecessors > 0 {

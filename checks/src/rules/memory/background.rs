@@ -29,7 +29,7 @@ pub fn run_over_watched_heap(check: &Check<Units>, subject: &Subject<'_>) -> Jud
     let is_worth_it = subject.process.isolation.is_some()
         || is_first
         || check.goes_with_lengthy(subject.declaration());
-    if !is_worth_it || !can_be_watched(subject)? {
+    if !is_worth_it || subject.declaration().interpreted || !can_be_watched(subject)? {
         return check.run(subject);
     }
     // No second run could show where a linked plugin's lasting blocks are made.

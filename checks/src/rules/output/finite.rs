@@ -19,6 +19,7 @@ pub(crate) fn check() -> Check<Units> {
         .over_poison()
         .in_soak(SoakRole::Judge)
         .in_sweep(SweepRole::Values)
+        .by_results()
         .rule(
             "Every real element of a valid env is written, is finite unless its channel allows \
              otherwise, and lies within any declared range.",

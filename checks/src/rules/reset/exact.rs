@@ -22,6 +22,7 @@ const STEPS_AFTER_A_TRACE: usize = 16_384;
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("reset.exact", run)
         .only_for(is_component)
+        .by_results()
         .rule(
             "After a reset, the selected envs are as in a fresh instance, and the others as if \
              there had been none.",

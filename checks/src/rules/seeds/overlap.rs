@@ -14,7 +14,7 @@ use crate::probes::locate::written_by;
 use crate::probes::statistics::{SIGNIFICANCE, chance_of_wins};
 use crate::probes::survey::{MIN_PAIRS, Survey};
 use crate::registry::{Check, Finding, Judgement, Location, Pass, counted};
-use crate::rules::{Units, follows_its_seed};
+use crate::rules::{Units, follows_its_seed, is_generator};
 use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -42,6 +42,7 @@ const MEASURES: [Measure; 2] = [
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("seeds.overlap", run)
         .only_for(follows_its_seed)
+        .by_results_of(is_generator)
         .rule(
             "Neighbouring seeds do not give shifted or largely shared copies of each other's \
              values.",

@@ -185,6 +185,13 @@ impl ActionSpace {
         }
     }
 
+    /// Sets the first numbers of `action` to `values`, as far as those are in range.
+    pub(super) fn copy_in_range(&self, values: &[f64], action: &mut [f64]) {
+        for ((slot, &value), number) in action.iter_mut().zip(values).zip(&self.numbers) {
+            *slot = number.nearest(value);
+        }
+    }
+
     /// Each number of an input, with its part of that input's `mask`.
     pub(crate) fn split_mask<'m>(
         &self,

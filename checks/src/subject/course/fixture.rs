@@ -7,6 +7,7 @@ use scrutineer_sdk::Kind;
 use super::drive::{Drive, DrivenEnv, Policy, Turn};
 use super::inputs::KnownInputs;
 use super::schedule::DEFAULT_STEPS;
+use super::witness::Witness;
 use crate::registry::Finding;
 use crate::subject::batch::Batch;
 use crate::subject::play::Replay;
@@ -27,6 +28,8 @@ pub struct Surroundings<'a> {
     pub policy: Option<Policy>,
     /// What an environment is taken through in place of a search.
     pub replay: Option<Replay>,
+    /// It is set for an interpreted environment.
+    pub witness: Option<Witness>,
 }
 
 impl Surroundings<'_> {
@@ -44,15 +47,23 @@ pub(crate) struct ComponentFixture<'a> {
     known_inputs: Mutex<KnownInputs>,
     pub(crate) policy: Option<Policy>,
     pub(crate) replay: Option<Replay>,
+    pub(crate) witness: Option<Witness>,
 }
 
 impl<'a> ComponentFixture<'a> {
     pub(crate) fn new(recording: Snapshot, surroundings: Surroundings<'a>) -> Self {
-        let Surroundings { units: mut components, mut drives, policy, replay, .. } = surroundings;
+        let Surroundings { units: mut components, mut drives, policy, replay, witness, .. } =
+            surroundings;
         components.retain(|unit| unit.declaration().kind == Kind::Component);
         let has_source = recording.layouts().next().is_some();
         drives.retain(|drive| has_source || !drive.needs_source);
-        Self { recording, components, drives, known_inputs: Mutex::default(), policy, replay }
+        let known_inputs = Mutex::default();
+        Self { recording, components, drives, known_inputs, policy, replay, witness }
+    }
+
+    /// Whether the user has given a policy.
+    pub(crate) fn has_policy(&self) -> bool {
+        self.policy.is_some() || self.witness.as_ref().is_some_and(|witness| witness.has_policy)
     }
 
     pub(super) fn has_drives(&self) -> bool {

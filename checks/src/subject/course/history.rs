@@ -1,8 +1,9 @@
 //! The calls that a component has been taken through, and how a message lists them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::script::Move;
+use super::witness::{Complaint, WitnessedEnvs};
 use crate::registry::Finding;
 use crate::subject::snapshot::Snapshot;
 
@@ -19,9 +20,17 @@ pub(crate) struct Moment {
     pub(super) stale_fields: Vec<bool>,
     /// The actions of an environment's last step.
     pub(in crate::subject) actions: Option<Arc<Snapshot>>,
+    /// The envs of an interpreted environment, for as long as their instance lives.
+    pub(super) witnessed: Option<Weak<dyn WitnessedEnvs>>,
 }
 
 impl Moment {
+    /// What the adapter has against an env. Ask before the instance takes another step.
+    pub(crate) fn take_complaints(&self, env: usize) -> Vec<Complaint> {
+        let envs = self.witnessed.as_ref().and_then(Weak::upgrade);
+        envs.map(|envs| envs.take_complaints(env)).unwrap_or_default()
+    }
+
     /// Whether a field is an alias that no step has just brought up to date.
     pub(crate) fn is_stale(&self, field: usize) -> bool {
         self.stale_fields.get(field) == Some(&true)

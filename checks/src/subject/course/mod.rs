@@ -12,3 +12,4 @@ pub(crate) mod schedule;
 pub(crate) mod script;
 pub(crate) mod source;
 pub(crate) mod step_inputs;
+pub(crate) mod witness;

@@ -16,6 +16,7 @@ use super::recorder::Recorder;
 use super::script::{Move, Script};
 use super::source::{Source, SourceVariant};
 use super::step_inputs::EnvContract;
+use super::witness::WitnessedEnvs;
 use crate::registry::Finding;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -80,6 +81,8 @@ pub(crate) struct Player<'s> {
     /// The actions of an environment's last step.
     pub(super) last_actions: Option<Arc<Snapshot>>,
     history: History,
+    /// It is set for an interpreted environment.
+    pub(super) witnessed: Option<Arc<dyn WitnessedEnvs>>,
     /// Changes all envs' rows of an input before a step.
     pub(crate) tamper: Option<Tamper<'s>>,
 }
@@ -138,6 +141,7 @@ impl<'s> Player<'s> {
             chosen: Vec::new(),
             last_actions: None,
             history: History::default(),
+            witnessed: fixture.witness.as_ref().map(|witness| (witness.take_new_envs)()),
             tamper: None,
         };
         player.bind_new_buffers()?;
@@ -243,6 +247,7 @@ impl<'s> Player<'s> {
             has_valid_source: self.has_valid_source.clone(),
             stale_fields: self.result()?.iter().map(|(_, buffer)| is_stale(buffer)).collect(),
             actions: self.last_actions.clone().filter(|_| has_just_stepped),
+            witnessed: self.witnessed.as_ref().map(Arc::downgrade),
         })
     }
 

@@ -41,6 +41,10 @@ impl Player<'_> {
         action: &mut [f64],
     ) -> Result<(), Finding> {
         let EnvContract { roles, space } = &*self.contract()?;
+        if let Some(envs) = &self.witnessed {
+            space.copy_in_range(&envs.ask_policy(seen.env)?, action);
+            return Ok(());
+        }
         let fixture = &self.subject.upstream.fixture;
         let Some(policy) = &fixture.policy else {
             for &Link { field, about } in &roles.policies {

@@ -14,6 +14,7 @@ const MAX_NAMES: usize = 64;
 
 const PLUGIN_FLAGS: u32 = SCR_UNSEEDED
     | SCR_HEAP_FREE
+    | SCR_INTERPRETED
     | SCR_FLOAT_ATOMICS
     | SCR_ZERO_GRADIENT
     | SCR_NO_CPU
@@ -114,6 +115,7 @@ fn with_flags(mut declaration: Declaration, flags: u32) -> Declaration {
     let has = |flag: u32| flags & flag != 0;
     declaration.seeded = !has(SCR_UNSEEDED);
     declaration.heap_free = has(SCR_HEAP_FREE);
+    declaration.interpreted = has(SCR_INTERPRETED);
     declaration.float_atomics = has(SCR_FLOAT_ATOMICS);
     declaration.zero_gradient = has(SCR_ZERO_GRADIENT);
     declaration.stateful = has(SCR_STATEFUL) || has(SCR_ENVIRONMENT);

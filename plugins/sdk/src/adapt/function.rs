@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::document_kernel::value_channel;
 use super::{Adapted, document};
 use crate::calls::Builder;
 use crate::data::Channel;
@@ -9,7 +10,6 @@ use crate::declaration::Declaration;
 use crate::error::Result;
 use crate::kernel::Threads;
 use crate::plugin::{Borrowed, Code, Generator, Instance, Loan};
-use crate::raw::SCR_DOCUMENT;
 
 /// The code of [`from_fn`].
 pub struct Function<F> {
@@ -24,8 +24,7 @@ pub struct Function<F> {
 /// map or a `HashSet` is no part of it. An `Err` rejects its seed.
 #[track_caller]
 pub fn from_fn<T: Serialize, F: Fn(u64) -> T + Sync>(function: F) -> Adapted<Function<F>> {
-    let channel = Channel { flags: SCR_DOCUMENT, ..Channel::new("value") };
-    Adapted::new::<F>(Function { function, loan: Loan::default(), channel })
+    Adapted::new::<F>(Function { function, loan: Loan::default(), channel: value_channel() })
 }
 
 impl<F> Adapted<Function<F>> {

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "serde")]
 mod document;
+#[cfg(feature = "serde")]
+mod document_kernel;
 mod env;
 #[cfg(feature = "serde")]
 mod function;
@@ -9,6 +11,8 @@ mod function;
 use std::fmt;
 use std::panic::Location;
 
+#[cfg(feature = "serde")]
+pub use document_kernel::DocumentKernel;
 pub use env::*;
 #[cfg(feature = "serde")]
 pub use function::{Function, from_fn};

@@ -47,6 +47,8 @@ pub struct Declaration {
     pub seed_bits: u32,
     /// Whether even the plugin's plain Rust kernels keep off the heap.
     pub heap_free: bool,
+    /// Whether an interpreter runs the plugin's code, so that the kit sees only its results.
+    pub interpreted: bool,
     /// Whether the plugin's floats depend on the order of atomic sums, within its tolerance.
     pub float_atomics: bool,
     /// Whether the plugin's backward pass may give 0 everywhere.
@@ -158,6 +160,7 @@ impl Declaration {
             stateful: false,
             seed_bits: u64::BITS,
             heap_free: false,
+            interpreted: false,
             float_atomics: false,
             zero_gradient: false,
             is_environment: false,
@@ -223,7 +226,8 @@ impl Declaration {
     }
 
     /// The bits of a seed that adapted code is given. As in the ABI, 0 declared bits means all 64.
-    pub(crate) fn seed_mask(&self) -> u64 {
+    #[doc(hidden)]
+    pub fn seed_mask(&self) -> u64 {
         match self.seed_bits {
             bits @ 1..u64::BITS => (1 << bits) - 1,
             _ => u64::MAX,

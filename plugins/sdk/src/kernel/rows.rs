@@ -67,12 +67,11 @@ where
         for env in run.first as usize..(run.first + run.count) as usize {
             running_env.set(env);
             body(&mut Rows { env, views, elements }).map_err(|error| {
-                let message = error.to_string();
-                Error::Located(Box::new(Failure {
-                    thread: thread(),
-                    message,
-                    ..Failure::default()
-                }))
+                let failure = match error {
+                    Error::Located(failure) => *failure,
+                    other => Failure { message: other.to_string(), ..Failure::default() },
+                };
+                Error::Located(Box::new(Failure { thread: thread(), ..failure }))
             })?;
         }
         Ok(())

@@ -97,6 +97,7 @@ fn plugin_flags(declaration: &Declaration) -> u32 {
         | flag_if(declaration.stateful, SCR_STATEFUL)
         | flag_if(declaration.reads.any_topology, SCR_ANY_TOPOLOGY)
         | flag_if(declaration.heap_free, SCR_HEAP_FREE)
+        | flag_if(declaration.interpreted, SCR_INTERPRETED)
         | flag_if(declaration.float_atomics, SCR_FLOAT_ATOMICS)
         | flag_if(declaration.zero_gradient, SCR_ZERO_GRADIENT)
         | flag_if(declaration.is_environment, SCR_ENVIRONMENT)

@@ -150,6 +150,8 @@ pub const SCR_ZERO_GRADIENT: u32 = 1024;
 pub const SCR_ENVIRONMENT: u32 = 2048;
 /// Plugin flag: the host makes the plugin of `ScrPlugin.env`. Only `SCR_ENV_PLUGIN` sets it.
 pub const SCR_FROM_ENV: u32 = 4096;
+/// Plugin flag: an interpreter runs its code, so it gets only the checks that go by its results.
+pub const SCR_INTERPRETED: u32 = 8192;
 
 /// Slot flag: its plugins are there to reject envs. They run after the default, not in its place.
 pub const SCR_JUDGES: u32 = 1;

@@ -6,6 +6,7 @@ python train.py target/release/examples/libtracks.so [--cuda]
 
 import sys
 from ctypes import CDLL, c_bool, c_char_p, c_int32, c_uint64, c_void_p
+from typing import Any
 
 ENVS = 64
 TYPES = {"Bool": "bool", "F32": "float32", "I32": "int32", "U32": "int32"}
@@ -13,10 +14,10 @@ TYPES = {"Bool": "bool", "F32": "float32", "I32": "int32", "U32": "int32"}
 library = CDLL(sys.argv[1])
 
 
-def function(name, result, *arguments):
+def function(name: str, result: type | None, *arguments: type) -> Any:
     """Returns the library's `tracks_<name>`, which raises where it would return null or false."""
 
-    def require(value, *_):
+    def require(value: Any, *_: Any) -> Any:
         if result and not value:
             raise RuntimeError(error().decode())
         return value
@@ -46,7 +47,7 @@ else:
     placement = {}
 
 
-def address(array):
+def address(array: Any) -> Any:
     return array.data_ptr() if on_gpu else array.ctypes.data
 
 

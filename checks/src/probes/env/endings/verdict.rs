@@ -13,11 +13,11 @@ const JUMP: f32 = 1.5;
 /// Why some last observations cannot be those of their episodes.
 pub(crate) enum Verdict {
     /// So many of them are all the next episode's first.
-    AreNextFirst(usize),
+    NextFirst(usize),
     /// So many of them are all like first ones, and unlike what came just before.
-    AreLikeFirst(usize),
+    LikeFirst(usize),
     /// So many time-outs all gave the same, whatever came just before.
-    AreAlwaysTheSame(usize),
+    AlwaysTheSame(usize),
 }
 
 impl Endings {
@@ -81,17 +81,17 @@ impl Case<'_> {
             && has_moved
             && (has_jumped || last_varies || (is_time_out && before_varies))
         {
-            return Some(Verdict::AreNextFirst(count));
+            return Some(Verdict::NextFirst(count));
         }
         if !has_jumped {
             return None;
         }
         if last_varies {
             let is_telling = telling().next().is_some();
-            return (is_telling && self.are_like_starts()).then_some(Verdict::AreLikeFirst(count));
+            return (is_telling && self.are_like_starts()).then_some(Verdict::LikeFirst(count));
         }
         // A terminal state may well be blank, since nothing is learned from it.
-        (is_time_out && before_varies).then_some(Verdict::AreAlwaysTheSame(count))
+        (is_time_out && before_varies).then_some(Verdict::AlwaysTheSame(count))
     }
 
     fn last_varies(&self) -> bool {

@@ -34,23 +34,52 @@ use crate::subject::sample::Sample;
 use planner::Planner;
 use round::Length;
 
-/// The envs of a round.
-const ENVS: usize = 32;
 /// The most device memory of a round with more envs than the run's batches have.
 const MAX_BYTES: usize = 32 << 20;
 /// The most numbers in all actions of a round.
 const MAX_NUMBERS: usize = 1 << 22;
 /// The most steps of any round but the last.
 const MAX_HORIZON: usize = 1_024;
-/// The envs and the most steps of the last round.
-const LONG_ENVS: usize = 8;
+/// The most steps of the last round.
 const MAX_LONG_STEPS: usize = 20_000;
-/// The search stops after so many steps of all envs with no longer life and nothing new.
-const PATIENCE: usize = 64_000;
-/// After so many steps of all envs, only a longer life keeps it going.
-const MAX_STEPS_FOR_NOVELTY: usize = 200_000;
-const MAX_ENV_STEPS: usize = 1_000_000;
-const MAX_ROUNDS: usize = 128;
+
+/// How far a search goes. Its steps are those of all envs together.
+struct Budget {
+    /// The envs of a round.
+    envs: usize,
+    rounds: usize,
+    steps: usize,
+    /// The search stops after so many steps with no longer life and nothing new.
+    patience: usize,
+    /// After so many steps, only a longer life keeps it going.
+    steps_for_novelty: usize,
+    /// The envs of the last round.
+    long_envs: usize,
+}
+
+impl Budget {
+    const NATIVE: Self = Self {
+        envs: 32,
+        rounds: 128,
+        steps: 1_000_000,
+        patience: 64_000,
+        steps_for_novelty: 200_000,
+        long_envs: 8,
+    };
+    /// In an interpreter, a step costs a hundred times as much, and an instance more still.
+    const INTERPRETED: Self = Self {
+        envs: 16,
+        rounds: 24,
+        steps: 60_000,
+        patience: 16_000,
+        steps_for_novelty: 30_000,
+        long_envs: 4,
+    };
+
+    fn of(subject: &Subject<'_>) -> Self {
+        if subject.declaration().interpreted { Self::INTERPRETED } else { Self::NATIVE }
+    }
+}
 
 /// A rule of the user's own about each frame.
 pub(crate) type Invariant<'i> = &'i dyn Fn(Sample<'_>) -> Result<(), Finding>;
@@ -171,31 +200,33 @@ impl Searcher<'_> {
     fn explore(&mut self) -> Result<(), Stop> {
         let terms = self.search.record.terms.clone();
         let allowed = max_steps(self.subject);
+        let budget = Budget::of(self.subject);
         // An episode that misses its limit shows that one step later.
         let horizon =
             terms.limit.map_or(MAX_HORIZON, |limit| limit + 2).min(MAX_HORIZON).min(allowed);
         let width = terms.space().width().max(1);
-        let envs = self.envs_that_fit()?.min(MAX_NUMBERS / (horizon * width)).max(2);
+        let envs = self.envs_that_fit(budget.envs)?.min(MAX_NUMBERS / (horizon * width)).max(2);
         self.search.envs = envs;
 
         let mut planner =
             Planner::new(self.subject, &terms, &self.search.endings.features, horizon);
         let mut last_progress = 0;
-        for _ in 0..MAX_ROUNDS {
+        for _ in 0..budget.rounds {
             let runs = self.play(planner.plans(envs), Length::OneEpisode { horizon }, &planner)?;
             let progress = planner.learn(runs);
             let steps = self.search.env_steps;
-            if progress.has_longer_life || (progress.has_new_value && steps < MAX_STEPS_FOR_NOVELTY)
+            if progress.has_longer_life
+                || (progress.has_new_value && steps < budget.steps_for_novelty)
             {
                 last_progress = steps;
             }
-            let is_spent = steps >= MAX_ENV_STEPS || steps - last_progress >= PATIENCE;
+            let is_spent = steps >= budget.steps || steps - last_progress >= budget.patience;
             if is_spent || self.subject.effort == Effort::Quick {
                 break;
             }
         }
         if self.subject.effort != Effort::Quick {
-            let envs = envs.min(LONG_ENVS);
+            let envs = envs.min(budget.long_envs);
             let steps = self.drive.steps.min(MAX_LONG_STEPS).min(MAX_NUMBERS / (envs * width));
             let runs = self.play(planner.long_plans(envs), Length::Exactly(steps), &planner)?;
             planner.learn(runs);
@@ -206,13 +237,13 @@ impl Searcher<'_> {
         Ok(())
     }
 
-    fn envs_that_fit(&self) -> Result<usize, Finding> {
-        let usual = self.subject.envs().min(ENVS);
+    fn envs_that_fit(&self, wanted: usize) -> Result<usize, Finding> {
+        let usual = self.subject.envs().min(wanted);
         if self.subject.effort == Effort::Quick {
             return Ok(usual);
         }
-        match device_bytes(self.subject, &Batch::by_seed(0..ENVS as u64)) {
-            Ok(bytes) => Ok((ENVS * MAX_BYTES / bytes.max(1)).clamp(usual, ENVS)),
+        match device_bytes(self.subject, &Batch::by_seed(0..wanted as u64)) {
+            Ok(bytes) => Ok((wanted * MAX_BYTES / bytes.max(1)).clamp(usual, wanted)),
             Err(finding) if is_too_many(&finding) => Ok(usual),
             Err(finding) => Err(finding),
         }

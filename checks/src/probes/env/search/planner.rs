@@ -112,8 +112,7 @@ impl<'p> Planner<'p> {
             next_seed: first_seed,
             planned: 0,
             held: 0,
-            has_policy: subject.upstream.fixture.policy.is_some()
-                || !terms.roles().policies.is_empty(),
+            has_policy: subject.upstream.fixture.has_policy() || !terms.roles().policies.is_empty(),
             features: features.len(),
             full_life: terms.limit.unwrap_or(horizon).min(horizon),
             longest_life: 0,

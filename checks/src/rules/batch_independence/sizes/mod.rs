@@ -14,6 +14,7 @@ use seeds::SEEDS;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("batch_independence.sizes", run)
+        .by_results_of(|plugin| plugin.capture == scrutineer_sdk::CaptureClass::Host)
         .rule("An env's bytes are the same in a batch of any size.")
         .method(
             "Runs 1, 33 and 1,025 envs, each batch starting with the one before. The largest is \

@@ -11,7 +11,7 @@ use crate::probes::episodes::by_seed_alone;
 use crate::probes::long_runs::steps_past_an_end;
 use crate::registry::{Check, Finding, Judgement};
 use crate::rules::sweep_checks::SweepChecks;
-use crate::rules::{Units, follows_its_seed};
+use crate::rules::{Units, follows_its_seed, is_generator};
 use crate::skip;
 use crate::subject::Subject;
 use bits::Flipper;
@@ -25,6 +25,7 @@ const FIRST_ROUND: usize = 64;
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("seeds.edges", run)
         .only_for(follows_its_seed)
+        .by_results_of(is_generator)
         .rule(
             "The least and the greatest seed work like any other, and every bit of a seed counts.",
         )

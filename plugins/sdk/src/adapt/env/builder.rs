@@ -122,9 +122,20 @@ impl<'b> EnvBuilder<'b> {
     /// Which values of `action` are legal next. An agent has `len` flags: one for each value of each
     /// element.
     pub fn mask<T: Element>(&mut self, action: Part<T>, len: usize) -> Result<Part<bool>> {
-        let name = self.parts[action.index].name.clone();
-        let channel = Channel::new(format!("{name}_mask")).shape([len]);
-        self.declare(Purpose::Other, channel.role(Role::MaskOf(name)))
+        self.declare(Purpose::Other, self.mask_channel(action.index, len))
+    }
+
+    /// For hosts: a mask of the action at this place, with `len` flags for all agents together.
+    /// Agents whose ranges differ need that.
+    #[doc(hidden)]
+    pub fn joint_mask(&mut self, action: usize, len: usize) -> Result<Part<bool>> {
+        let channel = self.mask_channel(action, len);
+        self.declare_whole(Purpose::Other, channel.clone(), &channel)
+    }
+
+    fn mask_channel(&self, action: usize, len: usize) -> Channel<bool> {
+        let name = self.parts[action].name.clone();
+        Channel::new(format!("{name}_mask")).shape([len]).role(Role::MaskOf(name))
     }
 
     /// Where the env puts the value of `action` that a good player would choose next.
@@ -156,11 +167,20 @@ impl<'b> EnvBuilder<'b> {
         if self.agents > 1 {
             of_all_agents.shape.insert(0, self.agents);
         }
+        self.declare_whole(purpose, channel, &of_all_agents)
+    }
+
+    fn declare_whole<T: Element>(
+        &mut self,
+        purpose: Purpose,
+        channel: Channel<T>,
+        of_all_agents: &Channel<T>,
+    ) -> Result<Part<T>> {
         let handle = self.builder.handle;
         let site = ScrSite::at(self.file, self.line);
         let buffer = match purpose {
-            Purpose::Action => handle.bound_input(site, &of_all_agents, None)?,
-            _ => handle.output(site, &of_all_agents)?,
+            Purpose::Action => handle.bound_input(site, of_all_agents, None)?,
+            _ => handle.output(site, of_all_agents)?,
         };
         self.parts.push(DeclaredPart {
             name: channel.name.clone(),

@@ -18,6 +18,10 @@ pub trait RawEnv: Send + 'static {
     const KEEPS_TO_ITS_BUFFERS: bool;
 
     fn reset(&mut self, seed: u64) -> Result<()>;
+    /// Starts an episode that follows an end. `seed` is one that the adapter has made for it.
+    fn next_episode(&mut self, seed: u64) -> Result<()> {
+        self.reset(seed)
+    }
     fn step(&mut self) -> Result<()>;
     /// Keeps a copy of the env's state, in place of any earlier one.
     fn save(&mut self) -> Result<()>;
@@ -59,8 +63,8 @@ struct Episode {
 
 /// The envs of one instance, which its kernels share.
 ///
-/// Each kernel's arguments are the fields, and then the actions of a step or else the mask. A reset
-/// has the seeds last.
+/// Each kernel's arguments are the fields, and then the actions of a step or else the mask. The
+/// seeds come last. Only a reset reads them, but with them a crash or a hang names its seed.
 pub(super) struct Batch<E> {
     states: Vec<Mutex<EnvState<E>>>,
     purposes: Vec<Purpose>,
@@ -126,17 +130,22 @@ impl<E: RawEnv> Batch<E> {
     }
 
     /// Whatever the env's `reset` writes to the reward or the flags is discarded.
-    fn start_episode(&self, state: &mut EnvState<E>, seed: u64) -> Result<()> {
+    fn start_episode(
+        &self,
+        state: &mut EnvState<E>,
+        seed: u64,
+        start: fn(&mut E, u64) -> Result<()>,
+    ) -> Result<()> {
         state.episode = Episode { seed: seed & self.seed_mask, is_over: false };
         self.clear_flags(&mut state.env);
-        state.env.reset(state.episode.seed)?;
+        start(&mut state.env, state.episode.seed)?;
         self.clear_flags(&mut state.env);
         Ok(())
     }
 
     pub(super) fn reset(&self, state: &mut EnvState<E>, rows: &mut Rows<'_>) -> Result<()> {
         let seed = bytemuck::pod_read_unaligned(rows.read(self.fields.len() + 1));
-        self.start_episode(state, seed)?;
+        self.start_episode(state, seed, E::reset)?;
         self.publish(&state.env, rows);
         Ok(())
     }
@@ -144,7 +153,8 @@ impl<E: RawEnv> Batch<E> {
     pub(super) fn step(&self, state: &mut EnvState<E>, rows: &mut Rows<'_>) -> Result<()> {
         use EpisodeRules::*;
         if state.episode.is_over && matches!(self.rules, ResetAndStep | ResetInsteadOfStep) {
-            self.start_episode(state, state.episode.seed.wrapping_add(EPISODE_STRIDE))?;
+            let seed = state.episode.seed.wrapping_add(EPISODE_STRIDE);
+            self.start_episode(state, seed, E::next_episode)?;
             if self.rules == ResetInsteadOfStep {
                 self.publish(&state.env, rows);
                 return Ok(());

@@ -17,12 +17,11 @@ use crate::raw::{SCR_READ_ONE, SCR_READ_ROW, SCR_WRITE_ROW, ScrArg, ScrSite};
 /// The most arguments of a kernel.
 const MAX_ARGUMENTS: usize = 64;
 
-/// What a kernel takes after the fields.
+/// What a kernel takes between the fields and the seeds.
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {
     Actions,
     Mask,
-    MaskAndSeeds,
 }
 
 impl EnvBuilder<'_> {
@@ -38,7 +37,7 @@ impl EnvBuilder<'_> {
         let envs = (0..self.builder.envs()).map(|_| init()).collect::<Result<_>>()?;
         let batch = Arc::new(Batch::new(self, envs, rules, declaration.seed_mask()));
         let step = self.register(&batch, "step", Batch::step, Takes::Actions)?;
-        let reset = self.register(&batch, "reset", Batch::reset, Takes::MaskAndSeeds)?;
+        let reset = self.register(&batch, "reset", Batch::reset, Takes::Mask)?;
         let instance = Instance::new(move |ctx| step.launch(ctx, None));
         let instance = instance.with_reset(move |ctx, mask| reset.launch(ctx, Some(mask)));
         if !self.can_save {
@@ -65,7 +64,7 @@ impl EnvBuilder<'_> {
                 )));
             }
         }
-        // A reset has the mask and the seeds in place of at least one action.
+        // Each kernel has the seeds too.
         let most = MAX_ARGUMENTS - 1;
         if self.parts.len() > most {
             return Err(Error::Failed(format!("it has more than {most} buffers: join some")));
@@ -97,10 +96,8 @@ impl EnvBuilder<'_> {
             slots.push(("selected", bool::TYPE, SCR_READ_ONE));
             buffers.push(None);
         }
-        if takes == Takes::MaskAndSeeds {
-            slots.push(("seed", u64::TYPE, SCR_READ_ONE));
-            buffers.push(Some(self.builder.seeds()?.raw.id));
-        }
+        slots.push(("seed", u64::TYPE, SCR_READ_ONE));
+        buffers.push(Some(self.builder.seeds()?.raw.id));
 
         let batch = Arc::clone(batch);
         let body = move |rows: &mut Rows<'_>| {

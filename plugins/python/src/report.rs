@@ -1,0 +1,39 @@
+//! A report, as the Python class of that name holds it.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use scrutineer::Format;
+
+use crate::failure::kit_error;
+
+#[pyclass(frozen)]
+pub(crate) struct Report(scrutineer::Report);
+
+#[pymethods]
+impl Report {
+    #[new]
+    fn open(path: PathBuf) -> PyResult<Self> {
+        scrutineer::Report::open(path).map(Self).map_err(kit_error)
+    }
+
+    fn is_ok(&self) -> bool {
+        self.0.is_ok()
+    }
+
+    fn json(&self) -> String {
+        self.0.to_json()
+    }
+
+    fn table(&self) -> String {
+        self.0.table().to_string()
+    }
+
+    fn html(&self) -> String {
+        self.0.render(Format::Html)
+    }
+
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save(path).map_err(kit_error)
+    }
+}

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use scrutineer_checks::internal::{Coverage, DRIFT, Scorer};
-use scrutineer_checks::{Check, Finding, Units, Verdict};
+use scrutineer_checks::{Check, Finding, FindingKind, Units, Verdict};
 use scrutineer_host::DeviceKind;
 
 use super::job::{Request, run_check};
@@ -160,6 +160,11 @@ impl<'a> DeviceRun<'a> {
                 (Err(smallest.finding), Some(smallest.options))
             }
         };
+        let has_hung = judgement.as_ref().is_err_and(|found| found.kind == FindingKind::TimedOut);
+        // The checks of a script run much the same seeds, and each would wait for the same hang.
+        if has_hung && self.runner.plugin().interpreted {
+            scorer.stop_after(check.name());
+        }
         let mut verdict = scorer.score(check, judgement);
         verdict.seconds = (duration + start.elapsed()).as_secs_f64();
         self.result(check, verdict, smallest_options.as_ref().unwrap_or(self.options))

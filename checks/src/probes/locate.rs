@@ -107,7 +107,16 @@ pub(crate) fn written_by(subject: &Subject<'_>, channel: &ChannelLayout) -> Rema
         Some(work) if work.is_empty() => {
             Remark { text: ". No hot code writes this channel".to_owned(), at }
         }
-        Some(work) => remark(subject, &work, at, |work| format!(". It is the work of {work}")),
+        Some(work) => {
+            let remark = remark(subject, &work, at, |work| format!(". It is the work of {work}"));
+            // The author of interpreted code has launched nothing, and has only the one line.
+            match (&remark.at.file, remark.at.line) {
+                (Some(file), Some(line)) if subject.declaration().interpreted => {
+                    Remark { text: format!(". It comes from {file}:{line}"), ..remark }
+                }
+                _ => remark,
+            }
+        }
     }
 }
 

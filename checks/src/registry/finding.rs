@@ -260,6 +260,14 @@ impl Finding {
         self.reword_failure(|cause| format!("{situation}, {cause}"))
     }
 
+    /// Adds a sentence to the first line of a failure's message, which a traceback may follow.
+    pub(crate) fn with_sentence(self, sentence: impl fmt::Display) -> Self {
+        self.reword_failure(|message| {
+            let (first_line, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+            format!("{first_line}. {sentence}{rest}")
+        })
+    }
+
     /// Puts `heading` and a colon before the message.
     pub(crate) fn headed(self, heading: impl fmt::Display) -> Self {
         self.reword(|detail| format!("{heading}: {detail}"))

@@ -66,6 +66,11 @@ impl<'s> Scorer<'s> {
         verdict
     }
 
+    /// Admits no further check, as if `check` were a prerequisite.
+    pub fn stop_after(&mut self, check: &str) {
+        self.unmet = Some(check.to_owned());
+    }
+
     /// Whether a prerequisite has not passed.
     pub fn is_blocked(&self) -> bool {
         self.unmet.is_some()

@@ -184,6 +184,13 @@ pub fn within<T>(situation: &dyn Display, body: impl FnOnce() -> T) -> T {
     body()
 }
 
+/// Runs `body`, which calls interpreted code for this seed with no kernel around it.
+pub fn for_seed<T>(seed: u64, body: impl FnOnce() -> T) -> T {
+    announce(|activity| activity.seed = Some(seed));
+    defer! { announce(|activity| activity.seed = None) }
+    body()
+}
+
 static IS_HEAP_GUARDED: OnceLock<fn() -> bool> = OnceLock::new();
 
 /// Gives the host a way to ask whether each heap block of this thread's plugin code is watched.

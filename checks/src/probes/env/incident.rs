@@ -167,5 +167,5 @@ impl<'r> Retrial<'r> {
 
 /// Adds a sentence that lists the actions.
 pub(super) fn with_actions(finding: Finding, play: &Play) -> Finding {
-    finding.reword(|message| format!("{message}. Actions: {}", play.summary()))
+    finding.with_sentence(format_args!("Actions: {}", play.summary()))
 }

@@ -46,7 +46,8 @@ pub(crate) fn check() -> Check<Units> {
         )
         .reach(
             "A valid env and the edge seeds, on 3 threads and in 13 processes, or on 12 threads if \
-             the plugin is linked. For an environment, past the end of an episode.",
+             the plugin is linked. For an environment, past the end of an episode. Python \
+             code gets 7 processes, each with another hash seed, and no threads or dates.",
         )
         .cure(
             "Take nothing from the clock, a process or thread id, an address, or a `static` that \

@@ -32,7 +32,7 @@ pub(crate) fn check() -> Check<Units> {
             "Two episodes of every env, twice the declared limit, and at least 1,000 steps. With \
              no limit, it stops at 10,000 steps. `--steps` sets the most steps, and a limit above \
              1,000,000 needs it. The search goes on until 64,000 steps bring no longer life, or \
-             for 1,000,000 in all.",
+             for 1,000,000 in all. For Python code, those are 16,000 and 60,000.",
         )
         .cure(
             "Set the terminal flag when time runs out too, and start the clock again in each \

@@ -112,7 +112,7 @@ impl History {
     /// Gives a finding the last step, and a failure a sentence that lists the calls.
     pub(crate) fn add_to(&self, finding: Finding) -> Finding {
         finding
-            .reword_failure(|message| format!("{message}. Calls: {}", self.list_calls()))
+            .with_sentence(format_args!("Calls: {}", self.list_calls()))
             .relocate(|at| at.at_step(self.last_step()))
     }
 

@@ -61,10 +61,10 @@ class Recipe:
         settings: Settings,
     ) -> "Recipe":
         """Writes the functions and their recipe to a folder."""
-        import cloudpickle
+        from . import _pickling
 
         try:
-            pickled = cloudpickle.dumps((function, policy, invariants))
+            pickled = _pickling.dumps((function, policy, invariants))
         except (TypeError, pickle.PicklingError) as error:
             raise Error(
                 f"the function cannot be sent to a worker ({error}): let it make that object "
@@ -110,7 +110,7 @@ def digest() -> str:
 
 def _pickled_specs() -> list[bytes]:
     """The envs that the caller has registered with Gymnasium."""
-    import cloudpickle
+    from . import _pickling
 
     registry = getattr(sys.modules.get("gymnasium"), "registry", {})
     pickled = []
@@ -118,7 +118,7 @@ def _pickled_specs() -> list[bytes]:
         if str(spec.entry_point).startswith("gymnasium."):
             continue
         try:
-            pickled.append(cloudpickle.dumps(spec))
+            pickled.append(_pickling.dumps(spec))
         except (TypeError, pickle.PicklingError):
             # If this env is wanted, Gymnasium says that it does not know it.
             continue

@@ -31,9 +31,7 @@ def record(target: Target, options: Mapping[str, Any], output: _options.FilePath
         _run(Path(folder), target, options, "record", Path(output))
 
 
-def _run(
-    folder: Path, target: Target, options: Mapping[str, Any], work: Any, output: Path
-) -> None:
+def _run(folder: Path, target: Target, options: Mapping[str, Any], work: Any, output: Path) -> None:
     _options.require_known(options)
     variables = dict(os.environ)
     variables.pop(_recipe.VARIABLE, None)

@@ -4,8 +4,7 @@ use scrutineer::checks::internal::{Rate, SIGNIFICANCE};
 use scrutineer::checks::{Judgement, Pass};
 use scrutineer::{Check, Finding, Subject, skip};
 
-use super::{blaming, is_python_env};
-use crate::failure::call;
+use super::{blaming, call_for_seed, is_python_env, seed_at};
 use crate::loaded::Loaded;
 use crate::player::NO_WATCH;
 
@@ -78,12 +77,12 @@ fn run(subject: &Subject<'_>) -> Judgement {
 fn openings(subject: &Subject<'_>) -> Result<Vec<Openings>, Finding> {
     let loaded = Loaded::get();
     let player = loaded.open(NO_WATCH)?;
-    let first_seed = subject.batches()[0].seeds()[0];
     let of_seed = |index: u64| {
-        let seed = first_seed.wrapping_add(index * SEED_GAP) & subject.declaration().seed_mask();
+        let seed = seed_at(subject, index * SEED_GAP);
         let arguments = (&player.0, seed, EPISODES, STEPS);
-        let played = call(|py| loaded.subject.call_method1(py, "openings", arguments)?.extract(py));
-        played.map_err(|fault| super::with_seed(fault.into(), seed))
+        call_for_seed(seed, |py| {
+            loaded.subject.call_method1(py, "openings", arguments)?.extract(py)
+        })
     };
     (0..SEEDS).map(of_seed).collect()
 }

@@ -3,8 +3,7 @@
 use scrutineer::checks::{Judgement, Pass};
 use scrutineer::{Check, Finding, Subject};
 
-use super::{blaming, is_python_env};
-use crate::failure::call;
+use super::{blaming, call_for_seed, is_python_env};
 use crate::loaded::Loaded;
 
 const STEPS: usize = 200;
@@ -27,7 +26,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
     let seeds = subject.batches()[0].seeds();
     for &seed in seeds {
         let seed = seed & subject.declaration().seed_mask();
-        let entry: Option<String> = call(|py| {
+        let entry: Option<String> = call_for_seed(seed, |py| {
             Loaded::get().subject.call_method1(py, "chance_entry", (seed, STEPS))?.extract(py)
         })?;
         if let Some(entry) = entry {

@@ -4,7 +4,8 @@ use pyo3::prelude::*;
 use scrutineer::checks::internal::require_no_complaint;
 use scrutineer::{Check, Finding, Subject};
 
-use crate::failure::{call, kept_for_ever};
+use super::call_for_seed;
+use crate::failure::kept_for_ever;
 use crate::loaded::Loaded;
 use crate::player::NO_WATCH;
 
@@ -24,7 +25,7 @@ pub(crate) fn check(name: &str) -> Check {
 fn holds(name: &str, seed: u64) -> Result<bool, Finding> {
     let loaded = Loaded::get();
     let caller = loaded.open(NO_WATCH)?;
-    let failure = call(|py| {
+    let failure = call_for_seed(seed, |py| {
         let results = caller.0.bind(py).call_method1("results", (vec![seed],))?;
         loaded.judge(name, &results.get_item(0)?)
     })?;

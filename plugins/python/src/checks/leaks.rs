@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use scrutineer::checks::{Judgement, Pass};
 use scrutineer::{Check, Finding, Subject};
 
-use super::is_python;
+use super::{call_for_seed, is_python, seed_at};
 use crate::failure::{Fault, call};
 use crate::loaded::{Instance, Loaded};
 use crate::player::NO_WATCH;
@@ -31,16 +31,16 @@ pub(super) fn check() -> Check {
         .cure("Clear the list or the dict in `reset`, or give it a greatest length.")
 }
 
-fn run(_: &Subject<'_>) -> Judgement {
+fn run(subject: &Subject<'_>) -> Judgement {
     let instance = Loaded::get().open(NO_WATCH)?;
     // What the first round imports and compiles would be slow to trace.
-    play(&instance, 0..1)?;
+    play(subject, &instance, 0..1)?;
     let meter = Meter::start()?;
     let mut rounds = FIRST_ROUNDS;
-    play(&instance, 1..rounds)?;
+    play(subject, &instance, 1..rounds)?;
     let mut held = meter.read()?;
     loop {
-        play(&instance, rounds..2 * rounds)?;
+        play(subject, &instance, rounds..2 * rounds)?;
         let earlier = std::mem::replace(&mut held, meter.read()?);
         let growth = held.saturating_sub(earlier) / rounds;
         rounds *= 2;
@@ -58,10 +58,11 @@ fn run(_: &Subject<'_>) -> Judgement {
     }
 }
 
-fn play(instance: &Instance, rounds: Range<usize>) -> Result<(), Finding> {
+fn play(subject: &Subject<'_>, instance: &Instance, rounds: Range<usize>) -> Result<(), Finding> {
     for round in rounds {
-        let arguments = (&instance.0, round, STEPS);
-        call(|py| Loaded::get().subject.call_method1(py, "play_round", arguments))?;
+        let seed = seed_at(subject, round as u64);
+        let arguments = (&instance.0, seed, STEPS);
+        call_for_seed(seed, |py| Loaded::get().subject.call_method1(py, "play_round", arguments))?;
     }
     Ok(())
 }

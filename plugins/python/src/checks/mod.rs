@@ -10,8 +10,10 @@ mod render;
 mod spaces;
 mod state;
 
+use pyo3::prelude::*;
+use scrutineer::host::scope;
 use scrutineer::sdk::Declaration;
-use scrutineer::{Check, Finding};
+use scrutineer::{Check, Finding, Subject};
 
 use crate::failure::call;
 use crate::loaded::Loaded;
@@ -47,6 +49,16 @@ fn blaming(mut finding: Finding, method: &str) -> Finding {
         finding.at.line = Some(line);
     }
     finding
+}
+
+/// Runs Python code that works on one seed, so that any accident names that.
+fn call_for_seed<T>(seed: u64, body: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T, Finding> {
+    scope::for_seed(seed, || call(body)).map_err(|fault| with_seed(fault.into(), seed))
+}
+
+/// The subject's seed that is `offset` after the first of its run.
+fn seed_at(subject: &Subject<'_>, offset: u64) -> u64 {
+    subject.batches()[0].seeds()[0].wrapping_add(offset) & subject.declaration().seed_mask()
 }
 
 /// Says that a finding was made with this seed.

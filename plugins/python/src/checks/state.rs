@@ -5,8 +5,7 @@ use scrutineer::checks::internal::play_watched;
 use scrutineer::checks::{Judgement, Pass};
 use scrutineer::{Check, Subject};
 
-use super::{is_python, with_seed};
-use crate::failure::call;
+use super::{call_for_seed, is_python, seed_at, with_seed};
 use crate::loaded::Loaded;
 use crate::player::under_watch;
 use crate::witness::complaints_of;
@@ -41,15 +40,13 @@ fn watch(subject: &Subject<'_>, watch: &'static str) -> Judgement {
         return play_watched(subject, NAME, &|run| under_watch(watch, run), None);
     }
     let caller = Loaded::get().open(watch)?;
-    let first_seed = subject.batches()[0].seeds()[0];
     for index in 0..GENERATOR_SEEDS {
-        let seed = first_seed.wrapping_add(index) & subject.declaration().seed_mask();
-        let complaints = call(|py| {
+        let seed = seed_at(subject, index);
+        let mut complaints = call_for_seed(seed, |py| {
             let caller = caller.0.bind(py);
             caller.call_method1("results", (vec![seed],))?;
             complaints_of(caller)
-        });
-        let mut complaints = complaints.map_err(|fault| with_seed(fault.into(), seed))?;
+        })?;
         if let Some(complaint) = complaints.pop() {
             return Err(with_seed(complaint.finding, seed));
         }

@@ -90,7 +90,9 @@ def read_dump(stderr: str) -> tuple[str, Site | None] | None:
 
 
 def _traceback(calls: list[traceback.FrameSummary]) -> str:
-    lines = traceback.format_list(calls[-_MAX_FRAMES:])
+    # The wrappers that led to the user's code say nothing of the fault.
+    first = next((index for index, call in enumerate(calls) if is_of_user(call.filename)), 0)
+    lines = traceback.format_list(calls[first:][-_MAX_FRAMES:])
     return "\nTraceback (most recent call last):\n" + "".join(lines).rstrip() if calls else ""
 
 

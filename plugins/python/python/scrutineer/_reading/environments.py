@@ -30,6 +30,8 @@ _METHODS = ("reset", "step", "render")
 #: The other sizes at which a vector is tried.
 _OTHER_SIZES = (1, 8)
 _STEPS_AT_OTHER_SIZES = 64
+#: The rounds of `play_round` take so many different actions.
+_ROUTINES = 100
 
 
 class Environment:
@@ -86,13 +88,20 @@ class Environment:
         """Complaints about what playing does not show."""
         faults = interface.faults_of(self.open("nothing"))
         complaints = [Complaint("env.api", *fault) for fault in faults]
-        for size in _OTHER_SIZES if self.has_sub_envs else ():
-            with closing(Environment(self._make, "vector_env", size).open("nothing")) as player:
-                infos.trace(player, size, _STEPS_AT_OTHER_SIZES)
-            for complaint in player.complaints.values():
-                message = f"with `num_envs={size}`, {complaint.message}"
-                complaints.append(complaint._replace(message=message))
+        if not self.has_sub_envs:
+            return complaints
+        known = self._complaints_of_a_start()
+        for size in _OTHER_SIZES:
+            found = Environment(self._make, "vector_env", size)._complaints_of_a_start()
+            for check in sorted((found.keys() - known.keys()) & {"env.api", "env.spaces"}):
+                message = f"with `num_envs={size}`, {found[check].message}"
+                complaints.append(found[check]._replace(message=message))
         return complaints
+
+    def _complaints_of_a_start(self) -> dict[str, Complaint]:
+        with closing(self.open("nothing")) as player:
+            infos.trace(player, 0, _STEPS_AT_OTHER_SIZES)
+        return player.complaints
 
     def chance_entry(self, seed: int, steps: int) -> str | None:
         """The name of an entry of the info that does not follow from the seed."""
@@ -115,12 +124,12 @@ class Environment:
             found.append([_digest_of_part(rows, index, count) for index in range(count)])
         return found
 
-    def play_round(self, player: Player, number: int, steps: int) -> None:
-        """Resets an instance, with a seed or without in turn, and takes some steps."""
-        player.reset(None if number % 2 else number)
+    def play_round(self, player: Player, seed: int, steps: int) -> None:
+        """Resets an instance and takes some steps. An odd seed stands for none."""
+        player.reset(None if seed % 2 and player.has_started else seed)
         for step in range(steps):
             if not player.is_over:
-                player.take_routine_step(number + step)
+                player.take_routine_step(seed % _ROUTINES + step)
 
 
 def _digest_of_part(rows: list[bytes], index: int, count: int) -> int:

@@ -36,9 +36,9 @@ class Generator:
         """Something to call the function through."""
         return Caller(self, _WATCHES[watch]())
 
-    def play_round(self, caller: "Caller", number: int, steps: int) -> None:
+    def play_round(self, caller: "Caller", seed: int, steps: int) -> None:
         """Calls the function with one more seed."""
-        caller.results([number])
+        caller.results([seed])
 
 
 class Caller:

@@ -103,6 +103,11 @@ class Player(ABC):
     def split_action(self, action: Any) -> Sequence[Any]:
         """Each agent's part of an action as `step` takes it."""
 
+    @property
+    def has_started(self) -> bool:
+        """Whether it has ever been reset."""
+        return bool(self._result)
+
     def close(self) -> None:
         """Closes the env."""
         self.env.close()

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use crate::language;
 use crate::options::Options;
 
 /// A run that lasts longer gets the notice.
@@ -17,7 +18,8 @@ const CLEAR_LINE: &str = "\r\x1b[2K";
 
 /// Does a run with these `options`. If it proves long, that is said once for the process.
 pub(crate) fn with_notice_if_long<T>(options: &Options, run: impl FnOnce() -> T) -> T {
-    if options.quick {
+    // Most runs of interpreted code take that long, and its manual says so.
+    if options.quick || language::installed().is_some() {
         return run();
     }
     thread::scope(|threads| {

@@ -272,7 +272,7 @@ const C_ENVIRONMENTS: &[Expectation] = &[
     fails("never_ends", "env.episodes", "has not ended within its limit of 50 steps"),
     fails("ends_with_rand", "determinism.sources", "it calls `rand`").also(&[&["determinism"]]),
     fails("writes_past_its_observations", "construct", "wrote outside its `observation`"),
-    fails("flag_is_an_int", "construct", "its one byte of flag"),
+    fails("flag_is_an_int", "construct", "its `terminal`, which has 1 byte"),
     fails("reset_keeps_the_clock", "env.episodes", "no episode has started since").also(&[&["reset.exact"], &MASKED]),
 ];
 

@@ -29,6 +29,8 @@ pub(crate) struct Restart {
     pub(crate) history: usize,
     /// The steps that are compared afterwards.
     pub(crate) future: usize,
+    /// Whether those take the actions of the history again, and not the ones that follow it.
+    pub(crate) repeats_actions: bool,
 }
 
 impl Restart {
@@ -49,12 +51,13 @@ impl Restart {
         {
             future = future.max((2 * limit).min(drive.steps));
         }
-        Ok(Self { batch, history, future })
+        Ok(Self { batch, history, future, repeats_actions: false })
     }
 
     /// For the long variant of a component that is no environment, a restart after a long run.
     pub(crate) fn after_a_long_run(long: &Subject<'_>) -> Self {
-        Self { batch: long.batches()[0].clone(), history: COMPONENT_STEPS, future: COMPONENT_STEPS }
+        let batch = long.batches()[0].clone();
+        Self { batch, history: COMPONENT_STEPS, future: COMPONENT_STEPS, repeats_actions: false }
     }
 
     /// Fails unless the envs go on as those of a fresh instance. The message starts with
@@ -65,10 +68,11 @@ impl Restart {
         way: Way,
         situation: &str,
     ) -> Result<(), Finding> {
+        let first_step = if self.repeats_actions { 0 } else { self.history };
         let future = |past: Script| {
             // A reset must bring the result up to date at once.
             let script = if way == Way::Reset { past.look() } else { past };
-            script.steps(self.history..self.history + self.future)
+            script.steps(first_step..first_step + self.future)
         };
         let want = played(long, &self.fresh_batch(long, way), future(Script::start()))?;
         let got = Player::blocking(long, &self.batch)?.play(&future(self.past(way)))?;

@@ -86,6 +86,11 @@ class ClosesOnce(Walk):
         del self.action_space
 
 
+class ClosesOnlyAfterReset(Walk):
+    def close(self):
+        self.place.fill(0)
+
+
 INFO = {"constant": 1}
 FAULTS = {
     "no env": (lambda: "text", "construct", "is no `gymnasium.Env`"),
@@ -109,6 +114,7 @@ FAULTS = {
     "reward": (with_step(lambda _, o, r, *rest: (o, o[:1], *rest)), "env.api", "not a number"),
     "render mode": (with_attributes(render_mode="ansi"), "env.api", "`render_modes`"),
     "close": (ClosesOnce, "env.api", "AttributeError"),
+    "early close": (ClosesOnlyAfterReset, "env.api", "AttributeError"),
     "first step": (with_step(lambda _, o, r, e, t, i: (o, r, e, True, i)), "env.api", "first step"),
     "shape": (with_step(lambda _, o, *rest: (o[None], *rest)), "env.spaces", "shape (1, 2)"),
     "nan": (with_step(lambda _, o, r, *rest: (o, np.nan, *rest)), "env.bounds", "NaN"),
@@ -130,6 +136,34 @@ FAULTS = {
 @pytest.mark.parametrize(("make", "name", "words"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_fails_its_check(make, name, words):
     fails(check(make, name), name, words)
+
+
+class KeepsItsBonus(Walk):
+    has_bonus = True
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        is_paid = self.has_bonus and self.place[0] > LIMIT - 2
+        self.has_bonus &= not is_paid
+        return observation, float(is_paid), *rest
+
+
+class KeepsItsLastAction(Walk):
+    last = 1
+
+    def stride(self, action):
+        if self.np_random.random() > 0.1:
+            self.last = action
+        return super().stride(self.last)
+
+
+@pytest.mark.parametrize("make", [KeepsItsBonus, KeepsItsLastAction])
+def test_what_only_good_play_or_few_seeds_leave_behind_a_reset_is_found(make):
+    fails(scrutineer.check_env(make, only="reset.exact", no_shrink=True), "reset.exact")
+
+
+def test_a_limit_may_be_given():
+    fails(check(Walk, "env.episodes", max_steps=LIMIT - 1), "env.episodes", "limit of 11 steps")
 
 
 def test_a_correct_env_gets_only_the_checks_that_mean_something():
@@ -277,6 +311,7 @@ class Lock(gym.Env):
 def test_a_policy_gets_where_no_search_would():
     passes(check(Lock, "env.bounds"), "env.bounds")
     fails(check(Lock, "env.bounds", policy=lambda seen: seen[1] * 31 % 1000), "env.bounds", "30")
+    assert "it chose -1" in check(Lock, "env.bounds", policy=lambda seen: -1)["env.bounds"].message
 
 
 def test_an_invariant_sees_the_env_and_its_actions_and_its_failure_repeats():

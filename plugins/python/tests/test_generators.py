@@ -40,7 +40,7 @@ def remembers(seed, earlier=[]):  # noqa: B006
 
 
 def divides_by_zero(seed):
-    return {"slopes": [1.0, np.float64(1) / (seed % 4)]}
+    return {"slopes": [1.0, np.float64(1) / (seed - 700)]}
 
 
 FAULTS = {
@@ -93,7 +93,7 @@ def test_a_soak_finds_a_rare_seed_and_is_resumed_only_by_the_same_code(tmp_path)
     result = scrutineer.soak(rare, 3_000, state=tmp_path).failures[0]
     assert result.at.seed == 2_345
     assert_blames(result, rare)
-    assert not eval(result.repeat, {"scrutineer": scrutineer, "rare": rare}).ok
+    assert not eval(result.repeat, {"scrutineer": scrutineer, "make": rare}).ok
     assert not scrutineer.soak(rare, 3_000, state=tmp_path).ok
     with pytest.raises(scrutineer.Error, match="another build"):
         scrutineer.soak(lambda seed: seed, 3_000, state=tmp_path, name="rare")

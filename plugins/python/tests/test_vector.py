@@ -59,7 +59,14 @@ class Squeezes(SyncVectorEnv):
         return observations, rewards.squeeze(), *rest
 
 
+class PaysForResets(SyncVectorEnv):
+    def step(self, actions):
+        observations, rewards, *rest = super().step(actions)
+        return observations, rewards - 1, *rest
+
+
 FAULTS = {
+    "reward": (vector("NextStep", PaysForResets), "env.episodes", "is rewarded"),
     "mask": (vector("Disabled", IgnoresTheMask), "env.episodes", "`reset_mask`"),
     "flags": (vector("NextStep", KeepsItsFlags), "env.episodes", "only reset it"),
     "final": (vector("SameStep", GivesTheNextFirst), "env.final_observation", "episode's first"),

@@ -220,6 +220,11 @@
 #define SCR_FROM_ENV 4096
 
 /**
+ * Plugin flag: an interpreter runs its code, so it gets only the checks that go by its results.
+ */
+#define SCR_INTERPRETED 8192
+
+/**
  * Slot flag: its plugins are there to reject envs. They run after the default, not in its place.
  */
 #define SCR_JUDGES 1

@@ -2,12 +2,15 @@
 
 use scrutineer_host::ChannelLayout;
 
-use crate::probes::batches::no_valid_env;
-use crate::probes::locate::locate;
+use crate::probes::batches::{for_each_part, no_valid_env};
+use crate::probes::locate::{first_bad_value, locate};
 use crate::probes::poison::{Poisoned, poisoned_frames};
+use crate::probes::survey::SURVEY_SEEDS;
 use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
+use crate::subject::batch::Batch;
+use crate::subject::effort::Effort;
 use crate::subject::snapshot::Snapshot;
 
 /// The name of the check `output.finite`.
@@ -59,10 +62,26 @@ fn run(subject: &Subject<'_>) -> Judgement {
         ));
     }
 
+    // Native code gets so many seeds from `batch_independence.sizes`.
+    if subject.declaration().interpreted && subject.effort == Effort::Full {
+        valid_envs += judge_further_seeds(subject)?;
+        return Ok(Pass::new(counted(valid_envs, "valid env")).with_count("valid_envs", valid_envs));
+    }
+
     let noun = if subject.is_component() { "env step" } else { "valid env" };
     let detail = if subject.is_component() { "env_steps" } else { "valid_envs" };
     let note = format!("{} in {}", counted(elements, "element"), counted(valid_envs, noun));
     Ok(Pass::new(note).with_count("elements", elements).with_count(detail, valid_envs))
+}
+
+/// Gives the number of seeds that it has judged.
+fn judge_further_seeds(subject: &Subject<'_>) -> Result<usize, Finding> {
+    let batch = Batch::consecutive(subject.batches()[0].seeds()[0], SURVEY_SEEDS);
+    let mut first_failure = None;
+    for_each_part(subject, &batch, |part| {
+        first_failure = first_failure.take().or_else(|| first_bad_value(subject, &part));
+    })?;
+    first_failure.map_or(Ok(batch.envs()), Err)
 }
 
 /// The number of the env's real elements. Fails at the first that is unwritten or a bad value.

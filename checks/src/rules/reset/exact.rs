@@ -13,11 +13,15 @@ use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::course::player::Player;
 use crate::subject::course::script::{Move, Script};
+use crate::subject::effort::Effort;
 
 const DISTURBED: &str = "envs that were not selected were disturbed";
 const NOT_FRESH: &str = "envs that were reset differ from a fresh instance";
 /// The steps for which a reset env is followed if its scratch still differs from a fresh one's.
 const STEPS_AFTER_A_TRACE: usize = 16_384;
+/// So many seeds of an environment are reset after so many steps, and followed for as many.
+const MANY_SEEDS: usize = 64;
+const FEW_STEPS: usize = 4;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("reset.exact", run)
@@ -31,7 +35,8 @@ pub(crate) fn check() -> Check<Units> {
             "Resets the even envs, only the last, and none half way through the steps, all near \
              their end, and some after a change of each dynamic parameter. The result is compared \
              straight after the reset and at each later step. An environment is also reset just as \
-             an episode ends and in the middle of the next, and any other component after 1,024 steps.",
+             an episode ends, in the middle of the next before its best plays are taken again, and after \
+             4 steps of 64 seeds. Any other component is reset after 1,024 steps.",
         )
         .reach(
             "An env whose history matters. After a reset, an environment's whole episode and its \
@@ -88,12 +93,14 @@ fn judge_long_runs(subject: &Subject<'_>, long: &Subject<'_>) -> Result<Restart,
         // What a second episode leaves behind is unlike what the reset makes of the first seed.
         let second_episode = longest.history + longest.history.div_ceil(2);
         let history = second_episode.min(finished_drive(subject)?.steps);
-        let in_second_episode = Restart { history, ..longest.clone() };
+        // What the best plays have used up shows only if they are taken again.
+        let in_second_episode = Restart { history, repeats_actions: true, ..longest.clone() };
         let mut restarts = vec![&in_second_episode, &longest, &shortest];
         restarts.dedup();
         for restart in restarts {
             restart.expect_fresh(long, Way::Reset, NOT_FRESH)?;
         }
+        judge_many_seeds(subject)?;
         return Ok(longest);
     }
     let mut restart = Restart::after_a_long_run(long);
@@ -103,6 +110,21 @@ fn judge_long_runs(subject: &Subject<'_>, long: &Subject<'_>) -> Result<Restart,
         restart.expect_fresh(long, Way::Reset, NOT_FRESH)?;
     }
     Ok(restart)
+}
+
+/// Resets an environment after a few steps. What that leaves behind may show only for some seeds.
+fn judge_many_seeds(subject: &Subject<'_>) -> Result<(), Finding> {
+    if subject.effort != Effort::Full {
+        return Ok(());
+    }
+    let seeds = Batch::consecutive(subject.batches()[0].seeds()[0], MANY_SEEDS);
+    for part in seeds.seeds().chunks(subject.envs()) {
+        let batch = Batch::by_seed(part.iter().copied());
+        let restart =
+            Restart { batch, history: FEW_STEPS, future: FEW_STEPS, repeats_actions: false };
+        restart.expect_fresh(subject, Way::Reset, NOT_FRESH)?;
+    }
+    Ok(())
 }
 
 /// Judges a reset before `step` under each of `masks`. Gives the number of envs to which a reset

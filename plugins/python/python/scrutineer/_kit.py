@@ -7,7 +7,7 @@ from typing import Any
 from typing_extensions import Unpack
 
 from . import _run
-from ._options import FilePath, Options, require_known
+from ._options import FilePath, Options, require_valid
 from ._report import Report
 
 
@@ -15,7 +15,7 @@ class Kit:
     """Options for several runs. Those of a call come before them."""
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        require_known(options)
+        require_valid(options)
         self._options = options
 
     def check_env(self, make: Callable[[], Any], **options: Unpack[Options]) -> Report:

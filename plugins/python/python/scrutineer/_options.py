@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
@@ -37,6 +38,7 @@ class Options(TypedDict, total=False):
     name: str
     seed_bits: int
     num_envs: int
+    max_steps: int
     batched: bool
     unseeded: bool
     distinct_outputs: int
@@ -59,8 +61,8 @@ _UNCHANGED = ("envs", "steps", "seeds", "replay", "timeout", "quick", "no_shrink
 _LISTS = {"subject": "subjects", "device": "devices", "input": "inputs", "upstream": "upstream"}
 
 
-def require_known(options: Mapping[str, Any]) -> None:
-    """Raises as a function does for a keyword that it lacks."""
+def require_valid(options: Mapping[str, Any]) -> None:
+    """Raises as a function does for a keyword that it lacks, or whose value it cannot use."""
     import difflib
 
     known = list(Options.__annotations__)
@@ -69,11 +71,35 @@ def require_known(options: Mapping[str, Any]) -> None:
             close = difflib.get_close_matches(name, known, 1)
             hint = f": did you mean `{close[0]}`?" if close else ""
             raise TypeError(f"there is no option `{name}`{hint}")
+    for name, value in options.items():
+        wanted = _what_is_wanted(name, value)
+        if wanted:
+            raise TypeError(f"`{name}` must be {wanted}, and not {value!r}")
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and 0 <= int(value) < 2**64
+
+
+def _what_is_wanted(name: str, value: Any) -> str | None:
+    """What an option should be, if it is not."""
+    if Options.__annotations__[name] is int and not _is_count(value):
+        return "a whole number that is not negative"
+    if name == "seeds" and not (isinstance(value, Sequence) and all(map(_is_count, value))):
+        return "the first seeds of the two batches, such as `(11, 1009)`"
+    if name == "policy" and not callable(value):
+        return "a function"
+    is_table = isinstance(value, Mapping)
+    if name == "invariants" and not (is_table and all(map(callable, value.values()))):
+        return "a dict of functions by their names"
+    return None
 
 
 def settings_of(kind: str | None, options: Mapping[str, Any]) -> Settings:
     """What the options say of a subject."""
     settings = Settings(kind, **{name: options[name] for name in _OF_SETTINGS & options.keys()})
+    if kind == "generator" and "policy" in options:
+        raise TypeError("a generator takes no actions, and so no `policy`")
     if not 1 <= settings.seed_bits <= 64:
         raise ValueError(f"`seed_bits` must be from 1 to 64, not {settings.seed_bits}")
     if settings.num_envs is not None and settings.num_envs < 1:

@@ -32,6 +32,7 @@ class Settings:
     name: str | None = None
     seed_bits: int = 32
     num_envs: int | None = None
+    max_steps: int | None = None
     batched: bool | None = None
     unseeded: bool = False
     distinct_outputs: int = 0
@@ -72,7 +73,8 @@ class Recipe:
             ) from error
         (folder / "functions").write_bytes(pickled)
         (folder / "specs").write_bytes(pickle.dumps(_pickled_specs()))
-        name = getattr(function, "__name__", "")
+        name = getattr(function, "__qualname__", "")
+        # The name of a lambda, or of what a function has defined, is not known where it is pasted.
         if not name.isidentifier():
             name = "function" if settings.kind == "generator" else "make"
         search_path = [os.path.abspath(entry) for entry in sys.path]

@@ -32,7 +32,7 @@ def record(target: Target, options: Mapping[str, Any], output: _options.FilePath
 
 
 def _run(folder: Path, target: Target, options: Mapping[str, Any], work: Any, output: Path) -> None:
-    _options.require_known(options)
+    _options.require_valid(options)
     variables = dict(os.environ)
     variables.pop(_recipe.VARIABLE, None)
     if isinstance(target, tuple):

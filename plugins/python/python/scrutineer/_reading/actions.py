@@ -76,7 +76,16 @@ class _Numbers:
         return numbers.astype(self._space.dtype).reshape(self.fields[0].shape)
 
     def numbers(self, action: Any) -> list[list[float]]:
-        return [np.asarray(action, np.float64).reshape(self._size).tolist()]
+        numbers = np.asarray(action, np.float64).ravel()
+        lows, highs = np.array(self.fields[0].ranges()).T
+        # A Box is clipped, as trainers do.
+        may_be_outside = isinstance(self._space, spaces.Box)
+        fits = numbers.size == self._size and (
+            may_be_outside or ((lows <= numbers) & (numbers <= highs)).all()
+        )
+        if not fits:
+            raise ValueError(f"it chose {show(action)}, which is not in {show(self._space)}")
+        return [numbers.tolist()]
 
     def flags(self, mask: Any) -> Rows:
         if isinstance(self._space, spaces.Box):

@@ -86,6 +86,8 @@ class Environment:
 
     def try_interface(self) -> list[Complaint]:
         """Complaints about what playing does not show."""
+        # A trainer may make an env only to read its spaces.
+        self._new_env().close()
         faults = interface.faults_of(self.open("nothing"))
         complaints = [Complaint("env.api", *fault) for fault in faults]
         if not self.has_sub_envs:

@@ -119,9 +119,11 @@ def _subject_of(
 
     num_envs = (settings.num_envs or _SUB_ENVS) if kind == "vector_env" else None
     try:
-        return Environment(function, kind, num_envs)
+        environment = Environment(function, kind, num_envs)
     except gymnasium.error.UnregisteredEnv:
         # To register them all would import modules that most envs do not need.
         if not _recipe.register_envs_of_caller():
             raise
-        return Environment(function, kind, num_envs)
+        environment = Environment(function, kind, num_envs)
+    environment.limit = settings.max_steps or environment.limit
+    return environment

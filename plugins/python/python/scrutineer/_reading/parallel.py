@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from . import wrappers
 from .actions import Sampler, writer_of
-from .blame import BreachError, show
+from .blame import BreachError, Complaint, show
 from .fields import Rows
 from .observations import Digest, Reader, reader_of
 from .player import MASK_KEY, Layout, Player, require_kind, require_space
@@ -39,11 +39,13 @@ class _AgentsPlayer(Player):
         #: The agents that are to act.
         self._living: list[Any] = []
         self._ended: set[Any] = set()
+        self._about_the_ended: Complaint | None = None
 
     def _start(self, seed: int | None) -> tuple[Any, ...]:
         result = self._call_reset(seed)
         self._living = list(self.env.agents)
         self._ended = set()
+        self._about_the_ended = None
         if not self._living:
             raise BreachError("after a reset, it has no agents", self._site())
         self._require_entries(self._living, ("observation", "info"), result)
@@ -52,7 +54,15 @@ class _AgentsPlayer(Player):
 
     def _advance(self, actions: dict[Any, Any]) -> tuple[tuple[Any, ...], dict[Any, list[bool]]]:
         """Takes a step. Gives its result, and the two flags of each agent that had a part in it."""
-        result = self._call_step(actions)
+        try:
+            result = self._call_step(actions)
+        except KeyError as error:
+            # The env may have looked for the action of an agent that it should have let go.
+            complaint = self._about_the_ended
+            if complaint is None:
+                raise
+            message = f"{complaint.message}, and `step` then raised {error!r}"
+            raise BreachError(message, complaint.site) from error
         listed = list(self.env.agents)
         for agent in self._ended.intersection(listed):
             self.complain("env.agents", f"agent {agent!r} has ended, but is back in `agents`")
@@ -67,6 +77,7 @@ class _AgentsPlayer(Player):
             truncated = self._flag("truncated", result[3].get(agent, False))
             if (terminated or truncated) and agent in listed:
                 self.complain("env.agents", f"agent {agent!r} has ended, but is still in `agents`")
+                self._about_the_ended = self.complaints["env.agents"]
             elif not (terminated or truncated or agent in listed):
                 self.complain("env.agents", f"agent {agent!r} leaves with no flag to end it")
                 truncated = True

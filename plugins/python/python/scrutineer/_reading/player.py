@@ -205,7 +205,7 @@ def require_kind(env: Any, kind: type, name: str) -> None:
     """Raises unless an env is of this class."""
     if not isinstance(env, kind):
         message = f"it made a `{type(env).__module__}.{type(env).__name__}`, which is no `{name}`"
-        raise BreachError(message, None)
+        raise BreachError(f"{message}. `scrutineer.check` takes an env of any kind", None)
 
 
 def require_space(env: Any, space: Any, name: str) -> spaces.Space[Any]:

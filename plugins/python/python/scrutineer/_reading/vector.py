@@ -69,7 +69,7 @@ class VectorPlayer(Player):
 
         finals: list[Rows | None] = [None] * self._count
         if self._mode is AutoresetMode.NEXT_STEP:
-            self._require_fresh(ended_before)
+            self._require_fresh(ended_before, rewards)
         elif self._mode is AutoresetMode.SAME_STEP:
             finals = self._final_observations(info)
         elif self._ended.any():
@@ -140,7 +140,14 @@ class VectorPlayer(Player):
                 message = f"`_{key}` of the info is {show(marks)}, and not {self._count} bools"
                 self.complain("env.api", message)
 
-    def _require_fresh(self, restarted: NDArray[np.bool_]) -> None:
+    def _require_fresh(self, restarted: NDArray[np.bool_], rewards: NDArray[Any]) -> None:
+        if not restarted.any():
+            return
+        # A wrapper may well change that reward with all the others.
+        if self.env is self.env.unwrapped:
+            for index in np.flatnonzero(restarted & (rewards != 0)):
+                message = f"sub-env {index} is rewarded in the step that should only reset it"
+                self.complain("env.episodes", message)
         for index in np.flatnonzero(restarted & self._ended):
             message = f"sub-env {index} ends again in the step that should only reset it"
             self.complain("env.episodes", message)

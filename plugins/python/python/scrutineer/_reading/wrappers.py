@@ -67,6 +67,8 @@ def step_limit(env: Any) -> int | None:
     if spec and not limits:
         limits.append(spec.kwargs.get("max_episode_steps", spec.max_episode_steps))
     limits.append(getattr(getattr(env, "unwrapped", env), "max_cycles", None))
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        limits.append(getattr(env.unwrapped, "max_episode_steps", None))
     known = [limit for limit in limits if isinstance(limit, int) and 0 < limit < 2**32]
     return min(known, default=None)
 

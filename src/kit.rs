@@ -1,6 +1,7 @@
 //! The builder through which runs are set up. Its methods only set options or delegate.
 
 use std::fmt::Display;
+use std::panic::Location;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -220,6 +221,13 @@ impl Kit {
         self
     }
 
+    /// Loads libraries into this process, where a debugger or Valgrind sees them. They are then
+    /// checked as linked plugins are, and a crash ends the process.
+    pub fn in_process(mut self) -> Self {
+        self.config.options.in_process = true;
+        self
+    }
+
     /// Runs only one part of the subjects. [`Report::merge`] joins the parts.
     pub fn shard(mut self, shard: Shard) -> Self {
         self.config.options.shard = Some(shard);
@@ -276,23 +284,27 @@ impl Kit {
     }
 
     /// Checks a linked generator in this process.
+    #[track_caller]
     pub fn generator(&self, generator: &dyn Generator) -> Result<Report, Error> {
         self.plugin(Plugin::Generator(generator))
     }
 
     /// Checks a linked stage in this process.
+    #[track_caller]
     pub fn stage(&self, stage: &dyn Stage) -> Result<Report, Error> {
         self.plugin(Plugin::Stage(stage))
     }
 
     /// Checks a linked component in this process.
+    #[track_caller]
     pub fn component(&self, component: &dyn Component) -> Result<Report, Error> {
         self.plugin(Plugin::Component(component))
     }
 
     /// Checks a plugin of any kind in this process, such as one that the host has loaded.
+    #[track_caller]
     pub fn plugin(&self, plugin: Plugin<'_>) -> Result<Report, Error> {
-        check_linked(&self.config, plugin).map(Report::collected)
+        check_linked(&self.config, plugin, Location::caller()).map(Report::collected)
     }
 
     /// Checks each plugin of a library, in worker processes.
@@ -365,6 +377,7 @@ impl Kit {
 }
 
 /// Runs every check on a linked generator, with the default options of [`Kit`].
+#[track_caller]
 pub fn check_generator(generator: &dyn Generator) -> Report {
     check_with_defaults(Plugin::Generator(generator))
 }
@@ -373,6 +386,7 @@ pub fn check_generator(generator: &dyn Generator) -> Report {
 ///
 /// A stage that declares a slot reads what the default pipeline writes before it. Any other needs
 /// samples of its own; [`Kit::array`] and [`Kit::upstream_plugin`] give it other inputs.
+#[track_caller]
 pub fn check_stage(stage: &dyn Stage) -> Report {
     check_with_defaults(Plugin::Stage(stage))
 }
@@ -382,10 +396,12 @@ pub fn check_stage(stage: &dyn Stage) -> Report {
 /// Its source is what it is [made for](scrutineer_sdk::Declaration::made_for). The kit drives its
 /// inputs along a course, or draws them from their ranges; [`Kit::upstream_plugin`] and
 /// [`Kit::drive`] choose others.
+#[track_caller]
 pub fn check_component(component: &dyn Component) -> Report {
     check_with_defaults(Plugin::Component(component))
 }
 
+#[track_caller]
 fn check_with_defaults(plugin: Plugin<'_>) -> Report {
     Kit::new().plugin(plugin).unwrap_or_else(|error| panic!("the kit could not run: {error}"))
 }

@@ -60,7 +60,7 @@ pub use kit::{Kit, check_component, check_generator, check_stage};
 pub use options::{Options, Shard};
 pub use report::{CheckResult, Compare, Format, Report, SweepPoint, Table};
 pub use runner::Library;
-pub use scrutineer_checks::{
+pub use scrutineer_checks::{AuthorLanguage, Symptom, 
     self as checks, DrivenEnv, Finding, FindingKind, GradientCheck, Location, Outcome, Sample,
     Status, Subject, fail, skip,
 };

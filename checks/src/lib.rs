@@ -30,8 +30,8 @@ pub use domains::*;
 pub use gradient::{GradientAgreement, GradientCheck, GradientError};
 pub use probes::yields::Yield;
 pub use registry::{
-    About, Check, Comparison, Contract, ElementIndex, Evidence, Finding, FindingKind, Judgement,
-    Location, Outcome, Pass, Picture, Registry, Selection, SoakRole, Status, Verdict,
+    About, AuthorLanguage, Check, Comparison, Consequence, Contract, ElementIndex, Evidence, Finding, FindingKind, Judgement,
+    Location, Outcome, Pass, Picture, Registry, Selection, SoakRole, Status, Symptom, Verdict,
 };
 pub use rules::Units;
 pub use subject::Subject;
@@ -55,7 +55,7 @@ pub mod internal {
     pub use crate::probes::statistics::{Rate, SIGNIFICANCE};
     pub use crate::probes::upstream::{after_upstream, among, in_pipeline, on_batches};
     pub use crate::probes::valid_seeds::with_valid_seeds;
-    pub use crate::registry::{Coverage, Scorer, counted, expand_pattern};
+    pub use crate::registry::{Coverage, Failure, Scorer, counted, expand_pattern, root_causes};
     pub use crate::rules::Libraries;
     pub use crate::rules::construct::NAME as CONSTRUCT;
     pub use crate::rules::determinism::NAME as DETERMINISM;
@@ -71,7 +71,10 @@ pub mod internal {
     pub use crate::subject::heap_run::{HeapReport, HeapRequest};
     pub use crate::subject::process::{Fingerprint, FingerprintRequest, Isolation};
     pub use crate::system::are_hooks_live;
+    pub use crate::system::sanitizer::has_address_sanitizer;
     pub use crate::system::calls::unwatched;
+    pub use crate::system::crash::{Crash, ask_for_stacks, record_crashes};
+    pub use crate::system::symbols::Place;
     pub use crate::system::libraries::loaded_libraries;
     pub use crate::system::loading::{
         LoadingEffects, Variation, load_without_traps, prepare_for_library,

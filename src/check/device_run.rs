@@ -1,18 +1,22 @@
 //! Runs checks of one plugin on one device, and turns what they give into results.
 
+use std::ffi::OsStr;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use scrutineer_checks::internal::{Coverage, DRIFT, Scorer};
-use scrutineer_checks::{Check, Finding, FindingKind, Units, Verdict};
+use scrutineer_checks::{Check, AuthorLanguage, Finding, FindingKind, Location, Units, Verdict};
 use scrutineer_host::DeviceKind;
 
 use super::job::{Request, run_check};
 use super::shrink::{Failure, Shrinker, TimeBudget};
-use super::{CheckJob, CheckPlan};
+use super::{CheckJob, CheckPlan, source};
 use crate::error::Error;
 use crate::options::{Options, Origin, Repeat};
 use crate::report::CheckResult;
 use crate::runner::{JobError, Runner, Session};
+
+const DEBUGGING: &str = "Add --in-process to that line, and put `gdb --args` before it.";
 
 /// One subject on one device.
 #[derive(Clone, Copy)]
@@ -43,7 +47,7 @@ impl<'a> Case<'a> {
     /// What a line must say to run this case with `options`.
     pub(crate) fn repeat(self, options: Options, needs_kit: bool) -> Repeat<'a> {
         let Self { subject, origin, device } = self;
-        Repeat { subject, origin, device, needs_kit, options }
+        Repeat { subject, origin, device, needs_kit, options, plugin: None }
     }
 }
 
@@ -114,7 +118,7 @@ impl<'a> DeviceRun<'a> {
         let mut scorer = self.scorer();
         let mut results = Vec::new();
         for check in checks {
-            let judgement = scorer.admit(check).and(Err(Finding::Skip(reason.to_owned())));
+            let judgement = scorer.admit(check).and(Err(Finding::unobserved(reason)));
             let result = self.result(check, scorer.score(check, judgement), self.options);
             self.plan.config.announce_result(&result);
             results.push(result);
@@ -155,16 +159,12 @@ impl<'a> DeviceRun<'a> {
         let start = Instant::now();
         let (judgement, smallest_options) = match judgement {
             Ok(pass) => (Ok(pass), None),
+            Err(finding) if scorer.has_met(&finding) => (Err(finding), None),
             Err(finding) => {
                 let smallest = self.shrink(check, finding, duration);
                 (Err(smallest.finding), Some(smallest.options))
             }
         };
-        let has_hung = judgement.as_ref().is_err_and(|found| found.kind == FindingKind::TimedOut);
-        // The checks of a script run much the same seeds, and each would wait for the same hang.
-        if has_hung && self.runner.plugin().interpreted {
-            scorer.stop_after(check.name());
-        }
         let mut verdict = scorer.score(check, judgement);
         verdict.seconds = (duration + start.elapsed()).as_secs_f64();
         self.result(check, verdict, smallest_options.as_ref().unwrap_or(self.options))
@@ -197,16 +197,35 @@ impl<'a> DeviceRun<'a> {
     /// `options` are those that gave the verdict.
     fn result(&self, check: &Check<Units>, verdict: Verdict, options: &Options) -> CheckResult {
         let case = Case::of(self.runner, self.device);
-        let mut result = case.result(verdict).with_advice_if_broken(check.about());
+        let mut result = case.result(verdict);
+        if result.has_broken_rule() {
+            let language = self.language_at(&result.at);
+            result = result.with_advice(check.about(), language);
+        }
         if !result.status.is_ok() {
+            result.source = source::line_at(&result.at, case.origin.library());
             let mut options = options.clone();
             options.checks = self.plan.checks.only(check.name());
             if check.name() != DRIFT {
                 options.against = None;
             }
             let needs_kit = self.plan.config.repeat_needs_kit(check.name());
-            result.repeat = Some(case.repeat(options, needs_kit).of_checks());
+            let plugin = self.plan.call.and_then(source::borrowed_argument);
+            result.repeat = Some(Repeat { plugin, ..case.repeat(options, needs_kit) }.of_checks());
+            let has_died = matches!(result.kind, Some(FindingKind::Crashed | FindingKind::TimedOut));
+            if has_died && self.runner.has_workers(self.options) && !self.runner.plugin().interpreted {
+                result.debug = Some(DEBUGGING.to_owned());
+            }
         }
         result
+    }
+
+    /// The language of the code at a finding. A program in Rust may have linked a plugin in C.
+    fn language_at(&self, at: &Location) -> AuthorLanguage {
+        let extension = at.file.as_ref().and_then(|file| Path::new(file).extension());
+        match extension.and_then(OsStr::to_str) {
+            Some("c" | "h" | "cc" | "cpp" | "cxx" | "hpp") => AuthorLanguage::C,
+            _ => self.runner.language(),
+        }
     }
 }

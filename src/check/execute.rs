@@ -7,6 +7,7 @@ use scrutineer_checks::{Check, Finding, FindingKind, Units, Verdict};
 use scrutineer_host::device::emulation;
 use scrutineer_host::{DeviceKind, threads};
 
+use super::causes::name_root_causes;
 use super::device_run::{Case, Checked, DeviceRun};
 use super::digests::Recordings;
 use super::job::find_cuda_use;
@@ -61,6 +62,7 @@ impl CheckPlan<'_> {
             self.config.announce_result(&result);
             results.push(result);
         }
+        name_root_causes(&mut results, &self.checks.of(runner.plugin()));
         Ok(results)
     }
 
@@ -214,7 +216,7 @@ impl<'a> PluginRun<'a> {
         placement: &Placement,
         on_cpu: impl FnOnce() -> Checked,
     ) -> Result<(Checked, Option<Checked>), Error> {
-        if !placement.uses_emulator() || !self.on_cpu.runner.has_workers() {
+        if !placement.uses_emulator() || !self.on_cpu.runner.has_workers(self.on_cpu.options) {
             return Ok((on_cpu(), None));
         }
         thread::scope(|scope| {

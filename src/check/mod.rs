@@ -1,6 +1,7 @@
 //! Checks plugins: plans which checks run, has the runner run them, and shrinks what fails.
 
 mod capture;
+mod causes;
 mod config;
 mod device_run;
 mod digests;
@@ -14,6 +15,7 @@ mod placement;
 mod plan;
 mod selected;
 mod shrink;
+mod source;
 mod subjects;
 mod unrun;
 

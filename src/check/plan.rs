@@ -1,5 +1,7 @@
 //! What a run will check, and on which devices.
 
+use std::panic::Location;
+
 use scrutineer_checks::{Check, Units};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::Declaration;
@@ -14,6 +16,8 @@ pub(crate) struct CheckPlan<'a> {
     pub(super) config: &'a KitConfig,
     pub(crate) checks: SelectedChecks,
     pub(super) devices: Devices,
+    /// The call in the user's source that has asked for the checks of a linked plugin.
+    pub(super) call: Option<&'static Location<'static>>,
 }
 
 impl<'a> CheckPlan<'a> {
@@ -21,7 +25,7 @@ impl<'a> CheckPlan<'a> {
         config.options.validate()?;
         let checks = SelectedChecks::new(config)?;
         let devices = devices::choose(&config.options.devices)?;
-        Ok(Self { config, checks, devices })
+        Ok(Self { config, checks, devices, call: None })
     }
 
     /// Whether the user has left the devices to the kit.

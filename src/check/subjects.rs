@@ -1,10 +1,11 @@
 //! Checks all the subjects of a run, or those of one shard, and gives the report.
 
 use std::collections::HashMap;
+use std::panic::Location;
 use std::path::Path;
 
 use scrutineer_checks::internal::{DRIFT, Scorer};
-use scrutineer_checks::{Finding, Selection};
+use scrutineer_checks::{AuthorLanguage, Finding, Selection};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::{Declaration, Kind, Plugin};
 
@@ -14,8 +15,12 @@ use crate::error::Error;
 use crate::language;
 use crate::options::{Options, Origin};
 use crate::report::{CheckResult, Narrowing, Report, ShardPlan};
+use crate::runner::worker::is_under_valgrind;
 use crate::runner::{Library, Loading, Runner, in_parallel};
 use crate::target::Target;
+
+const VALGRIND_NOTE: &str =
+    "the plugins ran in worker processes: pass --in-process to have Valgrind report on them";
 
 /// One thing that a run judges. Shards deal these out in turn.
 enum Item<'a> {
@@ -51,9 +56,10 @@ impl<'a> Item<'a> {
     }
 }
 
-/// Checks a linked plugin on the calling thread.
-pub(crate) fn check_linked(config: &KitConfig, plugin: Plugin<'_>) -> Result<Report, Error> {
-    let plan = CheckPlan::new(config)?;
+/// Checks a linked plugin, for the `call` in the user's source.
+pub(crate) fn check_linked(config: &KitConfig, plugin: Plugin<'_>, call: &'static Location<'static>) -> Result<Report, Error> {
+    let mut plan = CheckPlan::new(config)?;
+    plan.call = Some(call);
     plan.checks.require_any(false)?;
     let item = match Runner::linked(plugin, config.options.timeout()?) {
         Ok(runner) => Item::Plugin(Box::new(runner)),
@@ -106,10 +112,13 @@ fn check_loadings(plan: &CheckPlan<'_>, loadings: &[Loading]) -> Result<Report, 
     let missed = missed_recordings(plan, &items);
     let note = missed.note();
     items.extend(missed.gone.into_iter().map(|(name, finding)| Item::Missed { name, finding }));
-    let jobs = plan.config.options.jobs;
+    let options = &plan.config.options;
+    // Libraries that share a process would disturb each other's checks.
+    let jobs = if options.in_process { Some(1) } else { options.jobs };
+    let unwatched = (is_under_valgrind() && !options.in_process).then(|| VALGRIND_NOTE.to_owned());
     let report =
         check_items(plan, items, |items| in_parallel(jobs, items, |item| check_item(plan, item)))?;
-    Ok(report.with_notes(note))
+    Ok(report.with_notes(note).with_notes(unwatched))
 }
 
 /// Has `check_each` give a list of results for each of the `items` that falls to this run.
@@ -204,7 +213,7 @@ fn check_loading(
         let judgement = scorer.admit(check).and_then(|()| check.run(loaded));
         let mut result = case.result(scorer.score(check, judgement));
         if loaded.is_err() && origin.library().and_then(language::of_script).is_none() {
-            result = result.with_advice(check.about());
+            result = result.with_advice(check.about(), AuthorLanguage::Rust);
         }
         if !result.status.is_ok() {
             let mut checks = plan.checks.only(check.name());

@@ -25,6 +25,9 @@ pub(super) struct Output {
     /// Write the report to this file too, and print the table; may be repeated
     #[arg(long, short, value_name = "FILE")]
     pub(super) output: Vec<PathBuf>,
+    /// Give every result a row of the table
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 impl Output {
@@ -52,7 +55,10 @@ impl Output {
         }
         let report = run()?;
         for (file, format) in &files {
-            file.write(&report.render(*format))?;
+            match format {
+                Format::Table => file.write(&format!("{}\n", report.table().verbose(self.verbose)))?,
+                _ => file.write(&report.render(*format))?,
+            }
         }
         if !files.iter().any(|(file, _)| file.is_standard_output()) {
             print(&self.printed_text(&report))?;
@@ -64,7 +70,7 @@ impl Output {
     fn printed_text(&self, report: &Report) -> String {
         let format = self.format.unwrap_or(Format::Table);
         if format == Format::Table || !self.output.is_empty() {
-            format!("{}\n", report.table().colour(wants_colour()))
+            format!("{}\n", report.table().verbose(self.verbose).colour(wants_colour()))
         } else {
             report.render(format)
         }

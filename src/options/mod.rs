@@ -163,6 +163,13 @@ declare_options! {
             .method("no_shrink")
             .commands(Commands::Check);
 
+    /// Whether a library is loaded into this process, and not into workers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    in_process: bool =
+        Flag::switch("in-process", "Load libraries into this process, for a debugger or Valgrind")
+            .method("in_process")
+            .commands(Commands::Check);
+
     /// How many plugins are checked at once: one for each core.
     jobs: Option<usize> =
         Flag::new("jobs", "N", "Plugins to check at once [default: one for each core]")

@@ -11,6 +11,9 @@ use super::{Flag, InRepeat, Options, Syntax};
 use crate::builtins::BUILTINS;
 use crate::language;
 
+/// Makes a statement of a call, which fails the test that it is pasted into.
+const ASSERTION: &str = ".unwrap().assert_ok();";
+
 /// Where a subject came from.
 #[derive(Clone, Copy)]
 pub(crate) enum Origin<'a> {
@@ -40,6 +43,8 @@ pub(crate) struct Repeat<'a> {
     /// Whether the line starts from the user's own `Kit`, since no option can hold what that has.
     pub(crate) needs_kit: bool,
     pub(crate) options: Options,
+    /// How the user's own call names a linked plugin, if that is known.
+    pub(crate) plugin: Option<String>,
 }
 
 impl Repeat<'_> {
@@ -49,7 +54,10 @@ impl Repeat<'_> {
             return line;
         }
         match self.origin {
-            Origin::Linked(kind) => format!("{}.{kind}(&plugin)", self.kit()),
+            Origin::Linked(kind) => {
+                let plugin = self.plugin.as_deref().unwrap_or("&plugin");
+                format!("{}.{kind}({plugin}){ASSERTION}", self.kit())
+            },
             _ => format!("scrutineer check {} {}", self.target(), self.flags()),
         }
     }
@@ -61,7 +69,8 @@ impl Repeat<'_> {
         }
         match self.origin {
             Origin::Linked(_) => {
-                format!("{}.soak(&plugin, &Soak::new({seeds}).tasks(1))", self.kit())
+                let soak = format!("&scrutineer::Soak::new({seeds}).tasks(1)");
+                format!("{}.soak(&plugin, {soak}){ASSERTION}", self.kit())
             }
             _ => {
                 let target = self.target();
@@ -88,7 +97,7 @@ impl Repeat<'_> {
     }
 
     fn kit(&self) -> String {
-        let mut line = if self.needs_kit { "kit" } else { "Kit::new()" }.to_owned();
+        let mut line = if self.needs_kit { "kit.clone()" } else { "scrutineer::Kit::new()" }.to_owned();
         for (_, written) in self.settings() {
             line.push('.');
             line.push_str(&written.call);
@@ -144,7 +153,7 @@ pub(crate) fn repeat_inline_test(
     let checks = Selection { only: vec![test.to_owned()], ..Selection::default() };
     let options = Options { checks, against: None, ..options.clone() };
     let origin = Origin::InLibrary(suite);
-    let repeat = Repeat { subject, origin, device, needs_kit: false, options };
+    let repeat = Repeat { subject, origin, device, needs_kit: false, options, plugin: None };
     format!("scrutineer test {} {}", repeat.target(), repeat.flags())
 }
 

@@ -232,7 +232,7 @@ impl Item for f64 {
     }
 
     fn argument(&self) -> String {
-        format!("Duration::from_secs_f64({self:?})")
+        format!("std::time::Duration::from_secs_f64({self:?})")
     }
 }
 
@@ -246,7 +246,7 @@ impl Item for DeviceKind {
     }
 
     fn argument(&self) -> String {
-        format!("DeviceKind::{self:?}")
+        format!("scrutineer::DeviceKind::{self:?}")
     }
 }
 

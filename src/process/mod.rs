@@ -53,6 +53,10 @@ impl Child {
         }
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// Keeps the last `bytes` of its standard error, which must be piped.
     pub(crate) fn follow_stderr(&mut self, bytes: usize) -> io::Result<Tail> {
         Tail::follow(self.process.stderr.take().expect("standard error is piped"), bytes)

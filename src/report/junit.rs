@@ -2,6 +2,8 @@
 //!
 //! It keeps to the schema of Jenkins's xUnit plugin, which refuses anything else.
 
+use std::collections::HashMap;
+use std::ptr;
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
@@ -13,6 +15,8 @@ use crate::text::printable;
 
 pub(super) fn render(report: &Report) -> String {
     let mut xml = quick_junit::Report::new("scrutineer");
+    let advice = advice_on_failures(report);
+    let case = |result| case(result, advice.get(&ptr::from_ref(result)).map_or(&[], Vec::as_slice));
     for (index, group) in report.groups().into_iter().enumerate() {
         let mut suite = TestSuite::new(one_line(&group.title()));
         // The format has no place for what is said of the whole run, so the first suite takes it.
@@ -42,8 +46,24 @@ fn report_properties(report: &Report) -> Vec<Property> {
     properties
 }
 
-fn case(result: &CheckResult) -> TestCase {
-    let description = description(result);
+/// A label, and the text that follows it.
+type Advice = (&'static str, String);
+
+/// A root lists what follows from it, and each of those only points back.
+fn advice_on_failures(report: &Report) -> HashMap<*const CheckResult, Vec<Advice>> {
+    let mut advice = HashMap::new();
+    for finding in report.findings() {
+        advice.insert(ptr::from_ref(finding.root), finding.advice());
+        for &effect in &finding.effects {
+            advice.insert(ptr::from_ref(effect), vec![("caused by", finding.root.check.clone())]);
+        }
+    }
+    advice
+}
+
+fn case(result: &CheckResult, advice: &[Advice]) -> TestCase {
+    let own_advice = result.advice();
+    let description = description(result, if result.status.is_ok() { &own_advice } else { advice });
     let mut status = match result.status {
         Status::Pass => TestCaseStatus::success(),
         Status::Skip | Status::Xfail => TestCaseStatus::skipped(),
@@ -65,9 +85,9 @@ fn case(result: &CheckResult) -> TestCase {
     case
 }
 
-fn description(result: &CheckResult) -> String {
+fn description(result: &CheckResult, advice: &[Advice]) -> String {
     let mut text = result.message.clone();
-    for (label, advice) in result.advice() {
+    for (label, advice) in advice {
         text += &format!("\n{label}: {advice}");
     }
     // The schema gives a case no properties.

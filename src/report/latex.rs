@@ -1,5 +1,6 @@
 //! The report as a document that `pdflatex` builds with only its base packages.
 
+use super::findings::RootFinding;
 use super::summary::{Group, STATUSES, percent};
 use super::{CheckResult, Report};
 use crate::text::{one_line, shortened};
@@ -37,7 +38,7 @@ pub(super) fn render(report: &Report) -> String {
     parts.push(counts_table(&groups));
     if report.failures().next().is_some() {
         parts.push(heading("Failures"));
-        parts.extend(report.failures().flat_map(failure_paragraphs));
+        parts.extend(report.findings().iter().flat_map(failure_paragraphs));
     }
     for group in &groups {
         parts.push(heading(&cell(&group.title())));
@@ -58,10 +59,10 @@ fn counts_row(group: &Group<'_>) -> Vec<String> {
     row
 }
 
-fn failure_paragraphs(failure: &CheckResult) -> Vec<String> {
+fn failure_paragraphs(failure: &RootFinding<'_>) -> Vec<String> {
     let mut paragraphs = vec![
-        format!("\\medskip\\hrule {}", paragraph(&failure.headline())),
-        paragraph(&failure.message),
+        format!("\\medskip\\hrule {}", paragraph(&failure.root.headline())),
+        paragraph(&failure.root.message),
     ];
     for (label, advice) in failure.advice() {
         paragraphs.push(format!("\\textit{{{label}:}} {}", paragraph(&advice)));

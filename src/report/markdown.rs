@@ -3,7 +3,7 @@
 use scrutineer_checks::Status;
 
 use super::summary::{Compared, Group, STATUSES, percent};
-use super::{CheckResult, Report};
+use super::Report;
 use crate::text::printable;
 use crate::text::{one_line, shortened};
 
@@ -45,19 +45,19 @@ fn counts_row(group: &Group<'_>) -> Vec<String> {
 }
 
 fn add_failures(parts: &mut Vec<String>, report: &Report) {
-    let mut failures: Vec<&CheckResult> = report.failures().collect();
+    let mut failures = report.findings();
     if failures.is_empty() {
         return;
     }
     // Failures come before errors, so that they stay if the list is cut.
-    failures.sort_by_key(|failure| failure.status != Status::Fail);
+    failures.sort_by_key(|failure| failure.root.status != Status::Fail);
     parts.push("## Failures".to_owned());
     for failure in failures.iter().take(MAX_FAILURES) {
-        let mut details = shortened(&failure.message, MAX_MESSAGE_LETTERS);
+        let mut details = shortened(&failure.root.message, MAX_MESSAGE_LETTERS);
         for (label, advice) in failure.advice() {
             details += &format!("\n{label}: {}", shortened(&advice, MAX_MESSAGE_LETTERS));
         }
-        parts.push(format!("### {}", inline(&failure.headline())));
+        parts.push(format!("### {}", inline(&failure.root.headline())));
         parts.push(block(&details));
     }
     if failures.len() > MAX_FAILURES {

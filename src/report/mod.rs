@@ -3,6 +3,7 @@
 mod build;
 mod collect;
 mod compare;
+mod findings;
 mod format;
 #[cfg(feature = "reports")]
 mod html;
@@ -17,6 +18,7 @@ mod merge;
 mod narrowing;
 mod recognize;
 mod result;
+mod rows;
 mod shard;
 mod summary;
 mod table;
@@ -27,7 +29,7 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
-use scrutineer_checks::{Contract, FindingKind, Registry, Selection};
+use scrutineer_checks::{AuthorLanguage, Contract, FindingKind, Registry, Selection};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::abi::panic_message;
 use serde::{Deserialize, Serialize};
@@ -153,7 +155,7 @@ impl Report {
         for verdict in checks.run(subject, selection)? {
             let result = CheckResult::new(name, device, verdict);
             results.push(match checks.get(&result.check) {
-                Ok(check) => result.with_advice_if_broken(check.about()),
+                Ok(check) => result.with_advice_if_broken(check.about(), AuthorLanguage::Rust),
                 Err(_) => result,
             });
         }
@@ -233,6 +235,11 @@ impl Report {
     /// The results that are a failure or an error.
     pub fn failures(&self) -> impl Iterator<Item = &CheckResult> {
         self.iter().filter(|result| !result.status.is_ok())
+    }
+
+    /// The failures and errors that follow from no other.
+    pub fn causes(&self) -> impl Iterator<Item = &CheckResult> {
+        self.findings().into_iter().map(|finding| finding.root)
     }
 
     /// The result of a check on a device; among several subjects, that of the first.

@@ -31,6 +31,8 @@ pub(crate) struct Narrowing {
     devices: BTreeSet<DeviceKind>,
     #[serde(skip_serializing_if = "is_false")]
     hooks_off: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    in_process: bool,
 }
 
 fn is_false(flag: &bool) -> bool {
@@ -72,6 +74,7 @@ impl Narrowing {
         };
         Self {
             quick: options.quick,
+            in_process: options.in_process,
             steps: options.steps.filter(cuts_short),
             replay: options.replay.is_some() && plugin.is_environment,
             skip: options.checks.skip.keys().cloned().collect(),
@@ -93,6 +96,7 @@ impl Narrowing {
             (!self.skip.is_empty(), "--skip"),
             (!self.only.is_empty(), "--only"),
             (!self.devices.is_empty(), "--device"),
+            (self.in_process, "--in-process"),
             (self.hooks_off, "hooks that are off"),
         ];
         let given = flags.into_iter().filter(|&(is_given, _)| is_given);
@@ -110,6 +114,7 @@ impl AddAssign for Narrowing {
         self.skip.extend(other.skip);
         self.only.extend(other.only);
         self.devices.extend(other.devices);
+        self.in_process |= other.in_process;
         self.hooks_off |= other.hooks_off;
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use scrutineer_checks::{
-    About, Comparison, Finding, FindingKind, Judgement, Location, Picture, Status, Verdict,
+    About, AuthorLanguage, Comparison, Finding, FindingKind, Judgement, Location, Picture, Status, Symptom, Verdict,
 };
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
@@ -29,11 +29,17 @@ pub struct CheckResult {
     /// What sort of finding there was. A pass has none, nor has a result that version 0.1 saved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<FindingKind>,
+    /// What was seen, where a check can fail in ways that have different consequences.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symptom: Option<Symptom>,
     /// What was exercised, or what went wrong and where, or why the check was skipped.
     pub message: String,
     /// Where the finding is.
     #[serde(default, skip_serializing_if = "Location::is_unknown")]
     pub at: Location,
+    /// The text of the line that `at` names, if its file was at hand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// The check's own numbers, such as how many envs it compared.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub details: BTreeMap<String, u64>,
@@ -49,6 +55,9 @@ pub struct CheckResult {
     /// A command or call that repeats a failure or an error.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<String>,
+    /// For a crash or a hang of a library, how to repeat it under a debugger.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debug: Option<String>,
     /// The suite or the test that asked for the result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
@@ -85,13 +94,16 @@ impl CheckResult {
             only_twin: false,
             status: verdict.status,
             kind: verdict.kind,
+            symptom: verdict.evidence.symptom,
             message: verdict.message,
             at: verdict.at,
+            source: None,
             details: verdict.evidence.details,
             caused_by: verdict.caused_by,
             rule: None,
             cure: None,
             repeat: None,
+            debug: None,
             file: None,
             line: None,
             comparison: verdict.evidence.comparison,
@@ -113,15 +125,30 @@ impl CheckResult {
     }
 
     /// Adds the rule and the cure of a check's manual entry.
-    pub(crate) fn with_advice(mut self, about: &About) -> Self {
+    pub(crate) fn with_advice(mut self, about: &About, language: AuthorLanguage) -> Self {
         self.rule = Some(about.rule.clone()).filter(|rule| !rule.is_empty());
-        self.cure = Some(about.cure.clone()).filter(|cure| !cure.is_empty());
+        self.cure = Some(about.cure_for(language).to_owned()).filter(|cure| !cure.is_empty());
         self
     }
 
     /// Adds the rule and the cure only if that rule was broken. After a crash they would mislead.
-    pub(crate) fn with_advice_if_broken(self, about: &About) -> Self {
-        if self.kind.is_some_and(FindingKind::breaks_rule) { self.with_advice(about) } else { self }
+    pub(crate) fn with_advice_if_broken(self, about: &About, language: AuthorLanguage) -> Self {
+        if self.has_broken_rule() { self.with_advice(about, language) } else { self }
+    }
+
+    pub(crate) fn has_broken_rule(&self) -> bool {
+        self.kind.is_some_and(FindingKind::breaks_rule)
+    }
+
+    /// The plugin's line and function, as in "maze.c:12 (`step`)".
+    fn code(&self) -> Option<String> {
+        let Location { file, line, function, .. } = &self.at;
+        let line = file.as_ref().zip(*line).map(|(file, line)| format!("{file}:{line}"));
+        match (line, function) {
+            (Some(line), Some(function)) => Some(format!("{line} (`{function}`)")),
+            (None, Some(function)) => Some(format!("`{function}`")),
+            (line, None) => line,
+        }
     }
 
     /// Where the result was asked for, as in "suite.toml:12".
@@ -139,19 +166,20 @@ impl CheckResult {
         format!("{status} {}: {} on {}", self.check, self.subject, self.device)
     }
 
-    /// What follows the message of a failure, each with its label. The repeat line is last.
+    /// What follows the message of a failure, each with its label.
     pub(crate) fn advice(&self) -> Vec<(&'static str, String)> {
         let mut advice = self.explanation();
         if let Some(repeat) = &self.repeat {
             advice.push(("repeat", repeat.clone()));
         }
+        advice.extend(self.debug.clone().map(|text| ("debug", text)));
         advice
     }
 
     /// The part of the advice that is prose.
     pub(super) fn explanation(&self) -> Vec<(&'static str, String)> {
         let parts =
-            [("at", self.place()), ("rule", self.rule.clone()), ("cure", self.cure.clone())];
+            [("at", self.place()), ("code", self.code()), ("source", self.source.clone()), ("rule", self.rule.clone()), ("cure", self.cure.clone())];
         parts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
     }
 }

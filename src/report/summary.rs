@@ -99,6 +99,11 @@ impl Report {
 
     /// Sums the report up in one line, such as "ok: 3 passed, 0 failed, 1 skipped; narrowed by --quick".
     pub(super) fn verdict(&self) -> String {
+        self.verdict_with(None)
+    }
+
+    /// The [verdict](Self::verdict), with any `remark` after its counts.
+    pub(super) fn verdict_with(&self, remark: Option<String>) -> String {
         let count = |status| self.iter().filter(|result| result.status == status).count();
         let mut verdict = format!(
             "{}: {} passed, {} failed, {} skipped",
@@ -111,6 +116,9 @@ impl Report {
             if count(status) > 0 {
                 verdict += &format!(", {}", counted(count(status), noun));
             }
+        }
+        if let Some(remark) = remark {
+            verdict += &format!("; {remark}");
         }
         if let Some(causes) = self.narrowed_by() {
             verdict += &format!("; narrowed by {causes}");

@@ -1,32 +1,44 @@
 //! The report for a terminal.
 
-use std::fmt;
+use std::collections::{HashMap, HashSet};
+use std::{fmt, ptr};
 
 use comfy_table::presets::UTF8_BORDERS_ONLY;
-use comfy_table::{Cell, ColumnConstraint, ContentArrangement, Row, Width};
+use comfy_table::{Cell, ColumnConstraint, ContentArrangement, Width};
+use scrutineer_checks::Status;
 use textwrap::{WordSeparator, WordSplitter};
 
+use super::findings::{RootFinding, name_causes};
+use super::rows::{self, Row};
+use super::summary::Group;
 use super::{CheckResult, Report};
-use crate::text::{one_line, printable};
+use crate::text::{one_line, printable, shortened};
 
 const WIDTH: u16 = 80;
 const BORDERS: u16 = 4;
 const PADDING: u16 = 2;
 const STATUS_WIDTH: u16 = 6 + PADDING;
-const MAX_LINES_IN_A_ROW: usize = 3;
+/// More subjects than this get a line each.
+const MAX_SUBJECTS_IN_FULL: usize = 2;
 /// The space that a label such as `repeat:` takes under a failure.
 const ADVICE_INDENT: &str = "          ";
 
-/// A [`Report`] as a table of 80 columns for each subject, then each failure in full.
+/// A [`Report`] as tables of 80 columns, then each root cause in full with what follows from it.
 #[derive(Clone, Copy, Debug)]
 pub struct Table<'a> {
     report: &'a Report,
     has_colour: bool,
+    is_verbose: bool,
 }
 
 impl<'a> Table<'a> {
     pub(super) fn new(report: &'a Report) -> Self {
-        Self { report, has_colour: false }
+        Self { report, has_colour: false, is_verbose: false }
+    }
+
+    /// Gives every result a row of its own, or not.
+    pub fn verbose(self, is_verbose: bool) -> Self {
+        Self { is_verbose, ..self }
     }
 
     /// Colours each status, or not.
@@ -35,13 +47,13 @@ impl<'a> Table<'a> {
         Self { has_colour, ..self }
     }
 
-    fn grid(&self, results: &[CheckResult]) -> comfy_table::Table {
+    fn grid(&self, heading: &str, rows: &[Row]) -> comfy_table::Table {
         let mut grid = comfy_table::Table::new();
         grid.load_style(UTF8_BORDERS_ONLY)
             .set_width(WIDTH)
             .set_content_arrangement(ContentArrangement::Dynamic)
-            .set_header(["check", "status", "note"]);
-        let longest_name = results.iter().map(|result| result.check.len()).max().unwrap_or(0);
+            .set_header([heading, "status", "note"]);
+        let longest_name = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
         let name_width = longest_name.clamp(20, 32) as u16 + PADDING;
         let note_width = WIDTH - BORDERS - name_width - STATUS_WIDTH;
         let widths = [name_width, STATUS_WIDTH, note_width];
@@ -54,20 +66,62 @@ impl<'a> Table<'a> {
                 grid.enforce_styling();
             }
         }
-        grid.add_rows(results.iter().map(row));
+        grid.add_rows(rows.iter().map(cells));
         grid
+    }
+
+    /// Writes a table for each subject and device.
+    fn write_results(&self, f: &mut fmt::Formatter<'_>, findings: &[RootFinding<'_>]) -> fmt::Result {
+        let effects = findings.iter().flat_map(|finding| &finding.effects);
+        let effects: HashSet<_> = effects.map(|&effect| ptr::from_ref(effect)).collect();
+        let is_effect = |result: &CheckResult| effects.contains(&ptr::from_ref(result));
+        let has_plugin = !self.report.iter().all(is_loaded_library);
+        for results in self.report.results.chunk_by(share_a_table) {
+            let rows = if self.is_verbose {
+                results.iter().map(Row::of).collect()
+            } else if has_plugin && results.iter().all(is_loaded_library) {
+                continue;
+            } else {
+                rows::folded(results, !findings.is_empty(), is_effect)
+            };
+            let title = format!("{} on {}", one_line(&results[0].title()), results[0].device);
+            paragraph(f, "", "", &title)?;
+            writeln!(f, "{}\n", self.grid("check", &rows))?;
+        }
+        Ok(())
+    }
+
+    /// Writes one table, with a line for each subject.
+    fn write_subjects(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        groups: &[Group<'_>],
+        findings: &[RootFinding<'_>],
+    ) -> fmt::Result {
+        let mut causes = HashMap::<_, Vec<_>>::new();
+        for RootFinding { root, .. } in findings {
+            causes.entry(root.title()).or_default().push(root.check.as_str());
+        }
+        let row = |group: &Group<'_>| {
+            Row::of_subject(group, &causes.remove(&group.title()).unwrap_or_default())
+        };
+        let rows: Vec<_> = groups.iter().map(row).collect();
+        writeln!(f, "{}\n", self.grid("subject", &rows))
     }
 }
 
 impl fmt::Display for Table<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for group in self.report.results.chunk_by(share_a_table) {
-            let title = format!("{} on {}", one_line(&group[0].title()), group[0].device);
-            paragraph(f, "", "", &title)?;
-            writeln!(f, "{}\n", self.grid(group))?;
+        let findings = self.report.findings();
+        let mut groups = self.report.groups();
+        groups.retain(|group| !group.results.iter().copied().all(is_loaded_library));
+        if groups.len() > MAX_SUBJECTS_IN_FULL && !self.is_verbose {
+            self.write_subjects(f, &groups, &findings)?;
+        } else {
+            self.write_results(f, &findings)?;
         }
-        for failure in self.report.failures() {
-            write_in_full(f, failure)?;
+        for finding in &findings {
+            write_in_full(f, finding)?;
         }
         for section in &self.report.overview {
             paragraph(f, "", "", &one_line(&section.title))?;
@@ -78,7 +132,7 @@ impl fmt::Display for Table<'_> {
         for note in self.report.remarks() {
             paragraph(f, "note: ", "      ", &note)?;
         }
-        f.write_str(&self.report.verdict())
+        f.write_str(&one_line(&self.report.verdict_with(name_causes(&findings))))
     }
 }
 
@@ -86,26 +140,31 @@ fn share_a_table(one: &CheckResult, other: &CheckResult) -> bool {
     one.file == other.file && one.subject == other.subject && one.device == other.device
 }
 
-fn row(result: &CheckResult) -> Row {
-    let status = Cell::new(result.status);
+/// That a library has loaded goes without saying beside the results of its plugins.
+fn is_loaded_library(result: &CheckResult) -> bool {
+    result.status == Status::Pass && result.library.as_ref() == Some(&result.subject)
+}
+
+fn cells(row: &Row) -> comfy_table::Row {
+    let word = row.status.to_string();
+    let status = Cell::new(if row.hides { word.to_uppercase() } else { word });
     #[cfg(feature = "reports")]
-    let status = status.fg(colour_of(result.status));
-    let check = Cell::new(one_line(&result.check));
-    let note = Cell::new(one_line(&result.message));
-    let mut row = Row::from([check, status, note]);
-    // A failure follows in full, so its row needs only one line.
-    row.max_height(if result.status.is_ok() { MAX_LINES_IN_A_ROW } else { 1 });
-    row
+    let status = status.fg(colour_of(row));
+    let name = Cell::new(one_line(&row.name));
+    let note = Cell::new(one_line(&row.note));
+    let mut cells = comfy_table::Row::from([name, status, note]);
+    cells.max_height(row.max_lines);
+    cells
 }
 
 #[cfg(feature = "reports")]
-fn colour_of(status: scrutineer_checks::Status) -> comfy_table::Color {
+fn colour_of(row: &Row) -> comfy_table::Color {
     use comfy_table::Color;
-    use scrutineer_checks::Status;
 
-    match status {
+    match row.status {
         Status::Pass => Color::Green,
         Status::Fail | Status::Error => Color::Red,
+        Status::Skip if !row.hides => Color::DarkGrey,
         Status::Skip | Status::Xfail => Color::Yellow,
     }
 }
@@ -121,7 +180,8 @@ fn paragraph(f: &mut fmt::Formatter<'_>, first: &str, rest: &str, text: &str) ->
     writeln!(f, "{}", textwrap::fill(&printable(text), options))
 }
 
-fn write_in_full(f: &mut fmt::Formatter<'_>, result: &CheckResult) -> fmt::Result {
+fn write_in_full(f: &mut fmt::Formatter<'_>, finding: &RootFinding<'_>) -> fmt::Result {
+    let result = finding.root;
     paragraph(f, "", "", &one_line(&result.headline()))?;
     paragraph(f, "  ", "  ", &result.message)?;
     for (label, text) in result.explanation() {
@@ -130,6 +190,15 @@ fn write_in_full(f: &mut fmt::Formatter<'_>, result: &CheckResult) -> fmt::Resul
     }
     if let Some(repeat) = &result.repeat {
         writeln!(f, "  repeat: {}", fold(&printable(repeat)))?;
+    }
+    if let Some(debug) = &result.debug {
+        paragraph(f, "  debug:  ", ADVICE_INDENT, debug)?;
+    }
+    let room = usize::from(WIDTH) - ADVICE_INDENT.len() - "...".len();
+    let mut lead = "  causes: ";
+    for line in finding.effect_lines() {
+        writeln!(f, "{lead}{}", shortened(&one_line(&line), room))?;
+        lead = ADVICE_INDENT;
     }
     writeln!(f)
 }

@@ -8,7 +8,7 @@ use scrutineer_checks::Finding;
 use scrutineer_host::Unknown;
 use scrutineer_sdk::Declaration;
 
-use super::JobError;
+use super::{JobError, binary};
 use super::worker::{self, PluginSource};
 use crate::builtins::BUILTINS;
 use crate::error::Error;
@@ -87,7 +87,9 @@ impl Library {
         }
         path.metadata().map_err(Error::path(path))?;
         let absolute = path::absolute(path).map_err(Error::path(path))?;
-        Ok(PluginSource::File { path: absolute.into(), stamp: None })
+        // To open a pipe would wait for ever.
+        let sanitizer_runtime = path.is_file().then(|| binary::sanitizer_runtime_of(path)).flatten();
+        Ok(PluginSource::File { path: absolute.into(), stamp: None, sanitizer_runtime })
     }
 
     /// The library's path, unless that is only the name of a script.
@@ -109,7 +111,7 @@ impl Library {
 
     /// Makes every later worker refuse the file if it is no longer the one that is there now.
     pub(crate) fn pinned(mut self) -> Result<Self, Error> {
-        if let PluginSource::File { path, stamp } = &mut self.source {
+        if let PluginSource::File { path, stamp, .. } = &mut self.source {
             *stamp = Some(files::stamp(path.as_ref())?);
         }
         Ok(self)

@@ -4,6 +4,7 @@
 //! knows whether a plugin is linked or loaded, and so only it knows workers, the watchdog and the
 //! GPU lock.
 
+mod binary;
 pub(crate) mod build;
 pub(crate) mod devices;
 mod fingerprint;
@@ -19,7 +20,7 @@ pub(crate) mod worker;
 
 use std::time::Duration;
 
-use scrutineer_checks::Finding;
+use scrutineer_checks::{AuthorLanguage, Finding};
 use scrutineer_host::{DeviceKind, declaration_of, threads};
 use scrutineer_sdk::{Declaration, Plugin};
 
@@ -101,8 +102,17 @@ impl<'a> Runner<'a> {
     }
 
     /// Whether each session has a process of its own, so that two may run at once.
-    pub(crate) fn has_workers(&self) -> bool {
-        matches!(self.source, Source::Loaded(..))
+    pub(crate) fn has_workers(&self, options: &Options) -> bool {
+        matches!(self.source, Source::Loaded(..)) && !options.in_process
+    }
+
+    /// The language that the plugin is written in.
+    pub(crate) fn language(&self) -> AuthorLanguage {
+        match self.origin().library() {
+            _ if self.plugin.interpreted => AuthorLanguage::Python,
+            Some(path) => binary::language_of(path),
+            None => AuthorLanguage::Rust,
+        }
     }
 
     /// The files of the plugin's code, as far as its jobs have loaded them.
@@ -143,19 +153,13 @@ impl<'a> Runner<'a> {
     ) -> Result<T, Error> {
         self.accept(settings.extras)?;
         match &self.source {
-            Source::Linked(plugin) => {
-                let run = || {
-                    let context = Context {
-                        plugin: *plugin,
-                        extras: settings.extras.clone(),
-                        options: settings.options.clone(),
-                        device: settings.device,
-                        own_process: None,
-                    };
-                    plugin.lend(|| body(&mut InProcess::new(job, &context, &self.plugin.name)?))
-                };
-                // The caller may be a test, whose thread has a small stack.
-                threads::with_large_stack(run).map_err(Error::Worker)?
+            Source::Linked(plugin) => self.in_this_process(*plugin, job, settings, body),
+            Source::Loaded(library, _) if settings.options.in_process => {
+                let extension = library.source().load_here()?;
+                let plugin = library.source().plugin(&extension, &self.plugin.name);
+                let plugin = plugin.map_err(|gone| Error::usage(gone.message))?;
+                let extras = &Extras { extension, arrays: Vec::new() };
+                self.in_this_process(plugin, job, JobSettings { extras, ..settings }, body)
             }
             Source::Loaded(library, log) => {
                 let assignment = Assignment {
@@ -163,7 +167,7 @@ impl<'a> Runner<'a> {
                     plugin: self.plugin.name.clone(),
                     options: settings.options.clone(),
                     device: settings.device,
-                    on_one_thread: false,
+                    names_every_env: false,
                     batches: None,
                     variation: None,
                 };
@@ -173,6 +177,27 @@ impl<'a> Runner<'a> {
                 if settings.device == DeviceKind::Cuda { with_gpu_lock(run) } else { run() }
             }
         }
+    }
+
+    fn in_this_process<J: Job, T: Send>(
+        &self,
+        plugin: Plugin<'_>,
+        job: &J,
+        settings: JobSettings<'_>,
+        body: impl FnOnce(&mut dyn Session<J>) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        let run = || {
+            let context = Context {
+                plugin,
+                extras: settings.extras.clone(),
+                options: settings.options.clone(),
+                device: settings.device,
+                own_process: None,
+            };
+            plugin.lend(|| body(&mut InProcess::new(job, &context, &self.plugin.name)?))
+        };
+        // The caller may be a test, whose thread has a small stack.
+        threads::with_large_stack(run).map_err(Error::Worker)?
     }
 
     /// Puts one request to a new session of `job`.

@@ -80,6 +80,7 @@ fn copy(from: &Activity, to: &mut Activity) {
     to.situation.clone_from(&from.situation);
     to.env = from.env;
     to.seed = from.seed;
+    to.step = from.step;
     to.is_spread = from.is_spread;
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn usable_batches<'s>(subject: &'s Subject<'_>) -> Result<[&'s Batch;
 pub(crate) fn no_valid_env(subject: &Subject<'_>) -> Finding {
     // Such a subject is one of many, and its caller counts those that had no valid env.
     if matches!(subject.effort, Effort::Brief | Effort::Soak) {
-        return Finding::Skip("no env is valid".to_owned());
+        return Finding::unobserved("no env is valid");
     }
     let envs = subject.searched_seeds.max(2 * subject.envs());
     let whose =

@@ -8,7 +8,7 @@ use scrutineer_host::scope;
 
 use super::difference::{Difference, first_difference, first_difference_beyond};
 use super::locate::{locate, locate_in};
-use crate::registry::{Finding, Picture};
+use crate::registry::{Finding, Picture, Symptom};
 use crate::subject::Subject;
 use crate::subject::config::Baseline;
 use crate::subject::frame_digests::first_differing_channel;
@@ -146,7 +146,7 @@ fn difference_of_digests(
     let history = got.moment().map(|moment| moment.history().up_to(our_moves));
     let mut finding = locate_in(subject, got.batch(), history.as_ref(), found.env, layout, fault);
     finding.lacks_values = true;
-    Some(finding)
+    Some(finding.with_symptom(Symptom::Difference))
 }
 
 fn difference_in_frame(
@@ -164,13 +164,16 @@ fn difference_in_frame(
     let (first_pair, Difference { layout, mut fault }) = differing.next()?;
     fault.text += &remark_on_count(1 + differing.count(), pairs.len());
 
+    let fault = fault.with_symptom(Symptom::Difference);
     let (ours, theirs) = first_pair;
     // A component's calls name envs by their places in the batch that they were made on.
-    let finding = if got.moment().is_some() {
+    let mut finding = if got.moment().is_some() {
         locate(subject, got, ours, layout, fault)
     } else {
         locate(subject, want, theirs, layout, fault)
     };
+    let runs = got.logged_run(ours).zip(want.logged_run(theirs));
+    finding.logged_runs = runs.map(|runs| Box::new(runs.into()));
     Some(finding.with_picture(picture(got, want, layout, first_pair, pairs)))
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use scrutineer_host::ChannelLayout;
 use scrutineer_host::device::{Call, Event, Op};
 
-use super::trace::{HotCall, Trace};
+use super::trace::{HotCall, Trace, launches};
 use crate::registry::{Finding, Location};
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -13,6 +13,7 @@ use crate::subject::course::history::{History, Moment};
 use crate::subject::row::{Fault, Row};
 use crate::subject::sample::Sample;
 use crate::subject::snapshot::Snapshot;
+use crate::subject::write_log;
 
 const MAX_WORK_SHOWN: usize = 3;
 
@@ -37,11 +38,19 @@ pub(super) fn locate_in(
     channel: &ChannelLayout,
     fault: impl Into<Fault>,
 ) -> Finding {
-    let Fault { text, element } = fault.into();
-    let writers = written_by(subject, channel);
+    let Fault { text, element, symptom } = fault.into();
+    let mut writers = match history.filter(|_| subject.declaration().is_environment) {
+        Some(history) => given_by_method(subject, channel, history),
+        None => written_by(subject, channel),
+    };
+    // The log tells which launch went wrong, and the last need not be that one.
+    if write_log::is_kept() {
+        writers.text.clear();
+    }
     let message = format!("in {}, {text}{writers}", subject.name_env(batch, env));
     let at = writers.location().in_env(subject.locate_env(batch, env)).at_element(element);
-    let finding = Finding::Fail(message).at(at);
+    let mut finding = Finding::Fail(message).at(at);
+    finding.evidence.symptom = symptom;
     let Some(history) = history else { return finding };
     history.add_to(finding.reword(|message| format!("{} {message}", history.when())))
 }
@@ -118,6 +127,24 @@ pub(crate) fn written_by(subject: &Subject<'_>, channel: &ChannelLayout) -> Rema
             }
         }
     }
+}
+
+/// The method of an environment that gave a channel at the end of `history`. A report shows its
+/// line, so there is no sentence.
+fn given_by_method(subject: &Subject<'_>, channel: &ChannelLayout, history: &History) -> Remark {
+    let method = if history.ends_with_step() { "step" } else { "reset" };
+    let at = Location::default().in_channel(&channel.name);
+    match last_launch(subject, Some(method)) {
+        Some(launch) => Remark { text: String::new(), at: at.blaming(launch) },
+        None => written_by(subject, channel),
+    }
+}
+
+/// The last launch of the first call of a hot `method`, or else of any.
+pub(crate) fn last_launch<'s>(subject: &'s Subject<'_>, method: Option<&str>) -> Option<&'s Event> {
+    let calls = Trace::of(subject).ok()?.first_calls();
+    let calls = calls.filter(|call| method.is_none_or(|method| call.method == method));
+    calls.flat_map(|call| launches(&call.events)).map(|(event, _)| event).last()
 }
 
 /// A sentence to append that names the last readers of a channel, if any are known.

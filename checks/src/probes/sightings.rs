@@ -5,7 +5,6 @@ use scrutineer_host::scope::{Code, Phase};
 
 use super::trace::Trace;
 use crate::registry::{Finding, Location};
-use crate::skip;
 use crate::subject::Subject;
 use crate::subject::trial::Trial;
 use crate::system::calls::{self, Family, Sighting};
@@ -19,7 +18,7 @@ pub(crate) fn watch_calls<T>(
     counts: fn(Phase) -> bool,
     body: impl FnOnce() -> Result<T, Finding>,
 ) -> Result<Vec<Sighting>, Finding> {
-    family.require_live().map_err(Finding::Skip)?;
+    family.require_live().map_err(Finding::unobserved)?;
     let (outcome, mut sightings) = calls::watch(family, counts, body);
     outcome?;
     if !subject.upstream.fixture.components.is_empty() {
@@ -43,7 +42,7 @@ pub(crate) fn require_seen_heap(subject: &Subject<'_>) -> Result<(), Finding> {
     build()?;
     let seen = watch_calls(subject, Family::Heap, |phase| phase == Phase::Cold, build);
     if seen?.is_empty() && is_written_in_rust(subject)? {
-        skip!("its allocator does not use `malloc`, so its heap cannot be seen");
+        return Err(Finding::unobserved("its allocator does not use `malloc`, so its heap cannot be seen"));
     }
     Ok(())
 }

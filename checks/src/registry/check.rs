@@ -9,7 +9,7 @@ use scrutineer_sdk::abi::panic_message;
 use scrutineer_sdk::{Declaration, Kind};
 use serde::Serialize;
 
-use super::{Judgement, Outcome, Pass};
+use super::{Consequence, Judgement, Outcome, Pass};
 use crate::{fail, skip};
 
 /// A kind of subject that checks can be written for.
@@ -37,8 +37,24 @@ pub struct About {
     pub reach: String,
     /// The usual cause of a failure, and what to do.
     pub cure: String,
+    /// The cure in C or C++, if it has other words than in Rust.
+    pub cure_in_c: String,
+    /// The cure in Python, if it has other words than in Rust.
+    pub cure_in_python: String,
     /// When there is nothing to exercise.
     pub skipped: String,
+}
+
+/// The language that a plugin is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AuthorLanguage {
+    /// Rust.
+    Rust,
+    /// C, C++, or another language that goes by `scrutineer.h`.
+    C,
+    /// Python.
+    Python,
 }
 
 impl About {
@@ -49,9 +65,21 @@ impl About {
             ("Method", self.method.as_str()),
             ("Reach", self.reach.as_str()),
             ("Cure", self.cure.as_str()),
+            ("Cure in C", self.cure_in_c.as_str()),
+            ("Cure in Python", self.cure_in_python.as_str()),
             ("Skipped", self.skipped.as_str()),
         ];
         sections.into_iter().filter(|(_, text)| !text.is_empty())
+    }
+
+    /// The cure for a plugin in `language`.
+    pub fn cure_for(&self, language: AuthorLanguage) -> &str {
+        let own = match language {
+            AuthorLanguage::Rust => &self.cure,
+            AuthorLanguage::C => &self.cure_in_c,
+            AuthorLanguage::Python => &self.cure_in_python,
+        };
+        if own.is_empty() { &self.cure } else { own }
     }
 }
 
@@ -100,6 +128,7 @@ pub struct Check<C: Contract> {
     about: About,
     tags: Tags,
     body: Arc<Body<C>>,
+    consequences: Vec<Consequence>,
     /// The check of the same name that interpreted plugins get in its place.
     stand_in: Option<Box<Self>>,
 }
@@ -112,6 +141,7 @@ struct Tags {
     is_lengthy: bool,
     makes_survey: bool,
     needs_poison: bool,
+    explains_crashes: bool,
     only_device: Option<DeviceKind>,
     emulator_role: Option<EmulatorRole>,
     soak_role: Option<SoakRole>,
@@ -142,6 +172,7 @@ impl<C: Contract> Check<C> {
             is_lengthy: false,
             makes_survey: false,
             needs_poison: false,
+            explains_crashes: false,
             only_device: None,
             emulator_role: None,
             soak_role: None,
@@ -149,7 +180,7 @@ impl<C: Contract> Check<C> {
             applies: |_| true,
             suits_interpreted: None,
         };
-        Self { about, tags, body: Arc::new(body), stand_in: None }
+        Self { about, tags, body: Arc::new(body), consequences: Vec::new(), stand_in: None }
     }
 
     /// Says what must hold. A failure shows it.
@@ -175,6 +206,30 @@ impl<C: Contract> Check<C> {
     pub fn cure(mut self, text: impl Into<String>) -> Self {
         self.about.cure = text.into();
         self
+    }
+
+    /// Gives the cure for a plugin in C, where the usual one speaks of Rust.
+    pub fn cure_in_c(mut self, text: impl Into<String>) -> Self {
+        self.about.cure_in_c = text.into();
+        self
+    }
+
+    /// Gives the cure for Python code, where the usual one speaks of Rust.
+    pub fn cure_in_python(mut self, text: impl Into<String>) -> Self {
+        self.about.cure_in_python = text.into();
+        self
+    }
+
+    /// Says that a failure of this check makes others fail, so that reports list those under it.
+    pub fn explains(mut self, consequence: Consequence) -> Self {
+        self.consequences.push(consequence);
+        self
+    }
+
+    /// The failures that can follow from one of this check.
+    #[doc(hidden)]
+    pub fn consequences(&self) -> &[Consequence] {
+        &self.consequences
     }
 
     /// Says when there is nothing to exercise.
@@ -232,7 +287,8 @@ impl<C: Contract> Check<C> {
         self
     }
 
-    pub(super) fn set_stand_in(&mut self, check: Self) {
+    pub(super) fn set_stand_in(&mut self, mut check: Self) {
+        check.consequences.extend_from_slice(&self.consequences);
         self.stand_in = Some(Box::new(check));
     }
 
@@ -259,6 +315,16 @@ impl<C: Contract> Check<C> {
     pub(crate) fn over_poison(mut self) -> Self {
         self.tags.needs_poison = true;
         self
+    }
+
+    /// Says that the check may name the cause of a crash, and so runs when others no longer do.
+    pub(crate) fn explaining_crashes(mut self) -> Self {
+        self.tags.explains_crashes = true;
+        self
+    }
+
+    pub(super) fn explains_crashes(&self) -> bool {
+        self.tags.explains_crashes
     }
 
     /// Says that the check is cheap enough to run on each of many settings.
@@ -370,11 +436,12 @@ fn nearest_to(wanted: DeviceKind, devices: &[DeviceKind]) -> Option<DeviceKind> 
 
 impl<C: Contract> Clone for Check<C> {
     fn clone(&self) -> Self {
-        let Self { about, tags, body, stand_in } = self;
+        let Self { about, tags, body, consequences, stand_in } = self;
         Self {
             about: about.clone(),
             tags: *tags,
             body: Arc::clone(body),
+            consequences: consequences.clone(),
             stand_in: stand_in.clone(),
         }
     }

@@ -20,6 +20,21 @@ pub struct Evidence {
     pub comparison: Option<Comparison>,
     /// What differed.
     pub picture: Option<Picture>,
+    /// What was seen, where a check can fail in ways that have different consequences.
+    pub symptom: Option<Symptom>,
+}
+
+/// What a failure has seen. It is the field `symptom` of a JSON report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Symptom {
+    /// An element is never written.
+    Unwritten,
+    /// Two runs that should agree do not.
+    Difference,
+    /// A sanitizer that the plugin was built with has ended the run.
+    Sanitizer,
 }
 
 impl Evidence {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Evidence, Location, Picture, Status};
+use super::{Comparison, Evidence, Location, Picture, Status, Symptom};
 
 /// What a check's body returns: a note of what it exercised, or why it did not pass.
 pub type Outcome = Result<String, Finding>;
@@ -85,6 +85,8 @@ pub enum FindingKind {
     NotRun,
     /// A kernel has an instruction that the emulator does not run.
     NotEmulated,
+    /// The check applies, but the kit lacks the means to see what it is about.
+    Unobserved,
 }
 
 impl FindingKind {
@@ -96,7 +98,7 @@ impl FindingKind {
                 Status::Fail
             }
             Refused | Blocked | Upstream | Incomplete | FellShort | Unjudged => Status::Error,
-            NothingToCheck | SkippedOnRequest | LeftOut | NotRun | NotEmulated => Status::Skip,
+            NothingToCheck | SkippedOnRequest | LeftOut | NotRun | NotEmulated | Unobserved => Status::Skip,
         }
     }
 
@@ -141,9 +143,23 @@ pub struct Finding {
     /// Whether it is a difference of digests, whose values a second run can show.
     #[serde(skip)]
     pub(crate) lacks_values: bool,
+    /// The two runs that differ, if their writes were logged.
+    #[serde(skip)]
+    pub(crate) logged_runs: Option<Box<[LoggedRun; 2]>>,
     /// The line of the check that made the finding. It tells two failures of one check apart when
     /// neither has a location.
     made_at: Box<str>,
+}
+
+/// One env of a run whose writes were logged.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LoggedRun {
+    /// The id of its device.
+    pub(crate) device: u64,
+    /// The length that the log had when its result was read.
+    pub(crate) log_len: usize,
+    pub(crate) envs: usize,
+    pub(crate) env: usize,
 }
 
 /// The line that made a finding does not count, so a test can compare one with what it expects.
@@ -190,6 +206,7 @@ impl Finding {
             caused_by: None,
             upstream_kind: None,
             lacks_values: false,
+            logged_runs: None,
             made_at: std::panic::Location::caller().to_string().into(),
         }
     }
@@ -203,6 +220,17 @@ impl Finding {
     /// what the user can do.
     pub fn fell_short(message: impl Into<String>) -> Self {
         Self::new(FindingKind::FellShort, message)
+    }
+
+    /// Says that the check applies, but that the kit cannot see what it is about.
+    pub fn unobserved(reason: impl Into<String>) -> Self {
+        Self::new(FindingKind::Unobserved, reason)
+    }
+
+    /// Says what was seen.
+    pub fn with_symptom(mut self, symptom: Symptom) -> Self {
+        self.evidence.symptom = Some(symptom);
+        self
     }
 
     /// Sets where it happened.
@@ -315,6 +343,19 @@ impl Finding {
             && self.caused_by == other.caused_by
             && self.at.is_same_place(&other.at)
             && self.made_at == other.made_at
+            && self.ending() == other.ending()
+    }
+
+    /// Whether both are accidents of one kind at one line, whichever checks met them.
+    pub(super) fn is_same_accident(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.at, &other.at);
+        // With a line, it does not matter by way of which kernel that was reached.
+        let is_same_kernel = ours.line.is_some() || ours.kernel == theirs.kernel;
+        self.kind == other.kind
+            && ours.file == theirs.file
+            && ours.line == theirs.line
+            && ours.function == theirs.function
+            && is_same_kernel
             && self.ending() == other.ending()
     }
 

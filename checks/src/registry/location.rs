@@ -44,6 +44,9 @@ pub struct Location {
     /// The line in that file, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// The plugin's function that the finding is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
 }
 
 /// JSON has only text, and a file's name that is not UTF-8 must not cost the finding.
@@ -70,7 +73,7 @@ impl Location {
     /// Sets the file and the line.
     pub fn set_site(&mut self, site: &Site) {
         self.file = Some(site.file.to_string());
-        self.line = Some(site.line);
+        self.line = Some(site.line).filter(|&line| line > 0);
     }
 
     /// Whether both name the same code and the same data.

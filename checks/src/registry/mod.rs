@@ -1,6 +1,7 @@
 //! Checks, what they find, and the rules for running a list of them. Nothing here knows plugins
 //! beyond their declarations.
 
+mod causes;
 mod check;
 mod evidence;
 mod finding;
@@ -11,10 +12,11 @@ mod scoring;
 mod selection;
 mod verdict;
 
+pub use causes::{Consequence, Failure, root_causes};
 pub(crate) use check::SweepRole;
-pub use check::{About, Check, Contract, SoakRole};
-pub use evidence::{Comparison, Evidence, Picture};
-pub(crate) use finding::fail_at;
+pub use check::{About, AuthorLanguage, Check, Contract, SoakRole};
+pub use evidence::{Comparison, Evidence, Picture, Symptom};
+pub(crate) use finding::{LoggedRun, fail_at};
 pub use finding::{Finding, FindingKind, Judgement, Outcome, Pass};
 pub use list::Registry;
 pub use location::{ElementIndex, Location};

@@ -4,6 +4,17 @@ use std::ops::AddAssign;
 
 use super::{Check, Contract, Finding, FindingKind, Judgement, Selection, Status, Verdict};
 
+/// A crash that so many checks have met would stop most others too.
+const MAX_CHECKS_WITH_ONE_CRASH: usize = 3;
+
+/// A crash, an exception or another accident, and the checks that have met it.
+#[derive(Debug)]
+struct Accident {
+    finding: Finding,
+    first_check: String,
+    checks: usize,
+}
+
 /// Follows the checks of one subject in their order.
 #[derive(Debug)]
 pub struct Scorer<'s> {
@@ -13,14 +24,21 @@ pub struct Scorer<'s> {
     /// The check that is about the reason for that, if there is one.
     cause_of_unmet: Option<String>,
     follows_causes: bool,
+    accidents: Vec<Accident>,
     coverage: Coverage,
 }
 
 impl<'s> Scorer<'s> {
     /// The selection must be [resolved](Selection::resolve).
     pub fn new(selection: &'s Selection) -> Self {
-        let coverage = Coverage::default();
-        Self { selection, unmet: None, cause_of_unmet: None, follows_causes: false, coverage }
+        Self {
+            selection,
+            unmet: None,
+            cause_of_unmet: None,
+            follows_causes: false,
+            accidents: Vec::new(),
+            coverage: Coverage::default(),
+        }
     }
 
     /// Lets the check that is about the failure of a prerequisite run all the same. A fault in CUDA
@@ -41,7 +59,35 @@ impl<'s> Scorer<'s> {
             let message = format!("not run: `{unmet}` did not pass");
             return Err(Finding::new(FindingKind::NotRun, message).caused_by(unmet));
         }
-        Ok(())
+        match self.accidents.iter().find(|accident| accident.would_stop(check)) {
+            Some(Accident { first_check, .. }) => {
+                let message = format!("not run: it would meet what stopped `{first_check}`");
+                Err(Finding::new(FindingKind::NotRun, message).caused_by(first_check))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Whether `finding` is an accident that an earlier check has met.
+    pub fn has_met(&self, finding: &Finding) -> bool {
+        self.accidents.iter().any(|accident| accident.is(finding))
+    }
+
+    /// Keeps a new accident. One that is known becomes an error that points to its first check.
+    fn note_accident(&mut self, check: &str, finding: Finding) -> Finding {
+        if !finding.kind.is_accident() || finding.caused_by.is_some() {
+            return finding;
+        }
+        let Some(known) = self.accidents.iter_mut().find(|accident| accident.is(&finding)) else {
+            let first_check = check.to_owned();
+            self.accidents.push(Accident { finding: finding.clone(), first_check, checks: 1 });
+            return finding;
+        };
+        known.checks += 1;
+        if finding.kind != FindingKind::Crashed {
+            return finding.caused_by(&known.first_check);
+        }
+        Finding::blocked_by(&known.first_check, "it meets the same crash")
     }
 
     /// Gives the verdict of `check`, by what the selection expects of it.
@@ -54,6 +100,7 @@ impl<'s> Scorer<'s> {
             self.unmet = Some(name.to_owned());
             self.cause_of_unmet.clone_from(&finding.caused_by);
         }
+        let judgement = judgement.map_err(|finding| self.note_accident(name, finding));
         let verdict = Verdict::new(name, judgement);
         let verdict = match self.selection.expect_failure.get(name) {
             Some(reason) => verdict.expecting_failure(reason),
@@ -66,11 +113,6 @@ impl<'s> Scorer<'s> {
         verdict
     }
 
-    /// Admits no further check, as if `check` were a prerequisite.
-    pub fn stop_after(&mut self, check: &str) {
-        self.unmet = Some(check.to_owned());
-    }
-
     /// Whether a prerequisite has not passed.
     pub fn is_blocked(&self) -> bool {
         self.unmet.is_some()
@@ -79,6 +121,23 @@ impl<'s> Scorer<'s> {
     /// What the checks so far have exercised.
     pub fn coverage(&self) -> Coverage {
         self.coverage
+    }
+}
+
+impl Accident {
+    fn is(&self, finding: &Finding) -> bool {
+        self.finding.is_same_accident(finding)
+    }
+
+    /// Whether `check` would most likely only meet this accident again.
+    fn would_stop<C: Contract>(&self, check: &Check<C>) -> bool {
+        match self.finding.kind {
+            // Each meeting would cost a whole timeout.
+            FindingKind::TimedOut => check.runs_subject(),
+            FindingKind::Crashed if check.explains_crashes() => false,
+            FindingKind::Crashed => check.runs_subject() && self.checks >= MAX_CHECKS_WITH_ONE_CRASH,
+            _ => false,
+        }
     }
 }
 

@@ -30,6 +30,13 @@ pub(crate) fn check() -> Check<Units> {
              usual steps.",
         )
         .cure("Mend the line that the message names. To decline a setting, return `Error::refuse`.")
+        .cure_in_c(
+            "Mend the line that the message names. To decline a setting, return `SCR_REFUSED`, or \
+             a reason from `configure`.",
+        )
+        .cure_in_python(
+            "Mend the line that the message names.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -44,6 +44,16 @@ pub(crate) fn check() -> Check<Units> {
              ignore seeds, declare it `unseeded`. If it picks from a fixed set, declare \
              `distinct_outputs`.",
         )
+        .cure_in_c(
+            "Start each env's random stream from all of its own seed. If the plugin is meant to \
+             ignore seeds, give it the flag `SCR_UNSEEDED`, or an environment `unseeded`. If it \
+             picks from a fixed set, give `distinct_outputs`.",
+        )
+        .cure_in_python(
+            "Pass the seed on to `super().reset(seed=seed)` or to `np.random.default_rng(seed)`. \
+             If the code is meant to ignore seeds, pass `unseeded=True`. If it picks from a fixed \
+             set, pass `distinct_outputs`.",
+        )
         .skipped(
             "When the plugin is declared unseeded, or its outputs are small and over 5% of \
              unrelated seeds collide.",
@@ -65,7 +75,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         && let Some(rate) = collisions.too_frequent()
     {
         let reason = format!("too little entropy: {rate} pairs of unrelated seeds collide");
-        return Err(with_rate(Finding::Skip(reason), rate));
+        return Err(with_rate(Finding::unobserved(reason), rate));
     }
     if let Some(rate) = collisions.unrelated {
         pass = pass.with_count("collisions", rate.hits).with_count("pairs", rate.trials);

@@ -7,9 +7,9 @@ use scrutineer_host::device::Settings;
 use scrutineer_host::{Device, Error, Stream};
 
 use crate::probes::replay::record;
-use crate::registry::{Check, Contract, Judgement, Pass, Registry, counted};
+use crate::registry::{Finding, Check, Contract, Judgement, Pass, Registry, counted};
 use crate::subject::devices::Backends;
-use crate::{fail, skip};
+use crate::fail;
 
 const REPLAYS: usize = 2;
 
@@ -43,7 +43,7 @@ fn check(backends: &'static Backends) -> Check<Enqueuers> {
 fn run(enqueue: &Enqueue<'_>, backends: &Backends) -> Judgement {
     let device = match backends() {
         Ok(backend) => Device::new(backend, Settings::default()),
-        Err(Error::Absent(reason)) => skip!("{reason}"),
+        Err(Error::Absent(reason)) => return Err(Finding::unobserved(reason.to_string())),
         Err(error) => return Err(error.into()),
     };
     let warm_up = device.stream()?;

@@ -1,6 +1,7 @@
 //! The built-in checks, each in the file of its dotted name, and the order in which they run.
 
 mod batch_independence;
+mod consequences;
 pub(crate) mod construct;
 pub(crate) mod determinism;
 mod diversity;
@@ -146,9 +147,11 @@ mod stage {
 use scrutineer_sdk::{Declaration, Kind};
 
 use crate::probes::digests::on_digests;
+use crate::probes::divergence::at_first_divergence;
+use crate::probes::placing::{blaming_reset, blaming_seeding, with_a_place};
 use crate::probes::long_runs::past_an_end;
 use crate::probes::suspects::{suspecting_order, suspecting_places, suspecting_variables};
-use crate::registry::{Contract, Finding, Registry};
+use crate::registry::{Check, Contract, Finding, Registry};
 use crate::subject::Subject;
 
 /// The contract of the units of a program or a course: a `Generator`, `Stage` or `Component`.
@@ -185,27 +188,27 @@ impl Units {
             env::actions::check(),
             env::snapshot::check(),
             output::accepted::check(),
-            determinism::check().wrapped(suspecting_variables),
+            comparing(determinism::check()).wrapped(suspecting_variables),
             determinism::process::check(),
             determinism::sources::check(),
-            diversity::check().surveying(),
-            seeds::edges::check(),
-            seeds::overlap::check().surveying(),
-            batch_independence::check().wrapped(suspecting_places),
-            instances::isolated::check(),
-            statelessness::check(),
-            stage::isolation::check(),
-            reset::exact::check(),
-            params::per_env::check(),
-            regenerate::masked::check(),
-            regenerate::self_reset::check(),
-            invalid::sentinel::check(),
+            diversity::check().surveying().wrapped(blaming_seeding),
+            seeds::edges::check().wrapped(blaming_seeding),
+            seeds::overlap::check().surveying().wrapped(blaming_seeding),
+            comparing(batch_independence::check()).wrapped(suspecting_places),
+            comparing(instances::isolated::check()),
+            comparing(statelessness::check()),
+            comparing(stage::isolation::check()),
+            comparing(reset::exact::check()).wrapped(blaming_reset),
+            comparing(params::per_env::check()),
+            comparing(regenerate::masked::check()),
+            comparing(regenerate::self_reset::check()),
+            comparing(invalid::sentinel::check()),
             capacity::clamp::check(),
             source::view::check(),
-            input::padding::check(),
-            nan::contained::check(),
+            comparing(input::padding::check()),
+            comparing(nan::contained::check()),
             memory::bounds::check(),
-            memory::uninitialized::check(),
+            comparing(memory::uninitialized::check()),
             memory::leaks::check(),
             hot_path::host_sync::check(),
             hot_path::allocation::check(),
@@ -232,8 +235,16 @@ impl Units {
             batch_independence::sizes::check().lengthy(),
             params::sweep::check().lengthy(),
         ];
-        checks.into_iter().map(|check| check.native_by_default().wrapped(on_digests)).collect()
+        let complete = |check: Check<Self>| {
+            consequences::add_to(check).native_by_default().wrapped(on_digests).wrapped(with_a_place)
+        };
+        checks.into_iter().map(complete).collect()
     }
+}
+
+/// Has a check that compares runs name the launch at which they first differ.
+fn comparing(check: Check<Units>) -> Check<Units> {
+    check.wrapped(on_digests).wrapped(at_first_divergence)
 }
 
 /// The contract of a plugin library.

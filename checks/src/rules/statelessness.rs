@@ -37,6 +37,15 @@ pub(crate) fn check() -> Check<Units> {
              random generator between calls, and read the seeds in a kernel, not during `build`. \
              Declare a component that needs state `stateful`.",
         )
+        .cure_in_c(
+            "Write scratch and outputs before reading or adding to them, as with a `fill`. Keep \
+             no counter or random generator between calls, and read the seeds in a kernel, not \
+             during `build`. Give a component that needs state the flag `SCR_STATEFUL`.",
+        )
+        .cure_in_python(
+            "Make a new generator and new arrays in each call. Keep nothing in a global or a \
+             default argument, and do not change what a cache gives.",
+        )
         .skipped("When a component is declared stateful.")
 }
 

@@ -30,6 +30,10 @@ pub(crate) fn check() -> Check<Units> {
             "Ask `ChannelInfo::is_open`, and leave out the edge from the last point to the first. \
              Or drop `any_topology`.",
         )
+        .cure_in_c(
+            "Ask `channel` whether the path is open, and leave out the edge from the last point \
+             to the first. Or drop the flag `SCR_ANY_TOPOLOGY`.",
+        )
         .skipped("When it reads no row of points of the producer's.")
 }
 

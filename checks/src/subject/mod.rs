@@ -18,15 +18,17 @@ pub(crate) mod run;
 pub(crate) mod sample;
 pub(crate) mod snapshot;
 pub(crate) mod trial;
+pub(crate) mod write_log;
 
 use std::fmt;
 use std::sync::Arc;
 
-use scrutineer_host::{Generation, OnInvalid, Pipeline, Program, Unit};
+use scrutineer_host::{Generation, OnInvalid, Pipeline, Program, Site, Unit};
 use scrutineer_sdk::{Declaration, Kind};
 
 use crate::registry::{Finding, Location};
 use crate::skip;
+use crate::system::symbols;
 use batch::Batch;
 use cache::Cache;
 use config::Baseline;
@@ -170,7 +172,7 @@ impl<'a> Subject<'a> {
     pub fn pipeline(&self) -> Result<&Pipeline<'a>, Finding> {
         match (&self.upstream.pipeline, &self.declaration().place) {
             (Some(pipeline), _) => Ok(pipeline),
-            (None, Some(place)) => skip!("the domain `{}` is unknown", place.domain),
+            (None, Some(place)) => Err(Finding::unobserved(format!("the domain `{}` is unknown", place.domain))),
             (None, None) => skip!("it belongs to no domain"),
         }
     }
@@ -198,6 +200,7 @@ impl<'a> Subject<'a> {
     /// consecutive seeds start at `first_seeds`.
     #[doc(hidden)]
     pub fn new(unit: Unit<'a>, backends: &'a Backends, envs: usize, first_seeds: [u64; 2]) -> Self {
+        Site::find_functions_with(symbols::definition_of);
         let [first, mut second] = first_seeds.map(|seed| Batch::consecutive(seed, envs));
         if unit.samples() > 1 {
             second = second.with_samples(1..=envs);

@@ -10,7 +10,7 @@ use scrutineer_host::device::{Documents, Value};
 use scrutineer_sdk::{Element, ScalarType};
 
 use super::document::Document;
-use crate::registry::ElementIndex;
+use crate::registry::{ElementIndex, Symptom};
 
 /// What is wrong with a row. It displays as its text.
 #[derive(Debug)]
@@ -19,11 +19,18 @@ pub(crate) struct Fault {
     pub(crate) text: String,
     /// The element that the text names, if it names one.
     pub(crate) element: Option<ElementIndex>,
+    pub(crate) symptom: Option<Symptom>,
+}
+
+impl Fault {
+    pub(crate) fn with_symptom(self, symptom: Symptom) -> Self {
+        Self { symptom: Some(symptom), ..self }
+    }
 }
 
 impl From<String> for Fault {
     fn from(text: String) -> Self {
-        Self { text, element: None }
+        Self { text, element: None, symptom: None }
     }
 }
 
@@ -138,7 +145,13 @@ impl<'a> Row<'a> {
 
     /// A fault of one element.
     pub(crate) fn fault(&self, element: usize, text: String) -> Fault {
-        Fault { text, element: self.index(element) }
+        Fault { text, element: self.index(element), symptom: None }
+    }
+
+    /// Says that `element` is never written. `role` comes before its name, as in "the count ".
+    pub(crate) fn unwritten(&self, element: usize, role: &str) -> Fault {
+        let text = format!("{role}{} is never written", self.place(element));
+        self.fault(element, text).with_symptom(Symptom::Unwritten)
     }
 
     /// The number of its elements, or else the first that is not finite or not within its range.

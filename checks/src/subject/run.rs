@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use scrutineer_host::device::{Poison, Unwritten};
-use scrutineer_host::{Device, Error, Generation, Outputs, Program, Stream, Unit};
+use scrutineer_host::{Device, Error, Generation, Outputs, Program, Stream, Unit, scope};
 use scrutineer_sdk::Kind;
 
 use super::Subject;
@@ -135,7 +135,9 @@ pub(crate) fn run_generation(
     generation: Generation,
 ) -> Result<Snapshot, Finding> {
     let stream = program.stream().clone();
-    let ran = program.enqueue(&stream, generation).and_then(|()| stream.device().synchronize());
+    let ran = scope::Seeds::of(batch.seeds()).during(|| {
+        program.enqueue(&stream, generation).and_then(|()| stream.device().synchronize())
+    });
     ran.map_err(|error| error_in_batch(subject, error, batch))?;
     Snapshot::take(program, batch)
 }

@@ -15,7 +15,8 @@ use super::batch::Batch;
 use super::course::history::Moment;
 use super::frame_digests::FrameDigests;
 use super::row::Row;
-use crate::registry::Finding;
+use super::write_log;
+use crate::registry::{Finding, LoggedRun};
 
 /// What one generation gave, or a component's last step.
 #[derive(Clone, Debug)]
@@ -29,6 +30,8 @@ pub struct Snapshot {
     earlier: Vec<Snapshot>,
     /// The digests of all results, if `earlier` lacks some. Only built-in checks ask for such runs.
     digests: Option<Arc<FrameDigests>>,
+    /// Where its run is in the log of writes, if that is kept.
+    log_mark: Option<write_log::Mark>,
 }
 
 /// The rows of all envs in one channel.
@@ -52,7 +55,7 @@ impl Snapshot {
             channels.push(Channel { layout: Arc::new(layout.clone()), bytes });
         }
         let documents = stream.device().documents().clone();
-        Ok(Self { channels, documents, ..Self::empty(batch) })
+        Ok(Self { channels, documents, log_mark: write_log::mark(stream), ..Self::empty(batch) })
     }
 
     /// The seeds and samples that gave it.
@@ -95,6 +98,7 @@ impl Snapshot {
             moment: None,
             earlier: Vec::new(),
             digests: None,
+            log_mark: None,
         }
     }
 
@@ -136,7 +140,15 @@ impl Snapshot {
         }
         let batch = self.batch.clone();
         let documents = self.documents.clone();
-        Ok(Self { batch, channels, documents, moment: None, earlier: Vec::new(), digests: None })
+        let log_mark = write_log::mark(stream);
+        let earlier = Vec::new();
+        Ok(Self { batch, channels, documents, moment: None, earlier, digests: None, log_mark })
+    }
+
+    /// The run that gave `env` in this frame, if its writes were logged.
+    pub(crate) fn logged_run(&self, env: usize) -> Option<LoggedRun> {
+        let write_log::Mark { device, log_len } = self.log_mark?;
+        Some(LoggedRun { device, log_len, envs: self.batch.envs(), env })
     }
 
     /// Makes this frame the last of a run.
@@ -206,6 +218,7 @@ impl Snapshot {
         let is_kept: Vec<_> = self.layouts().map(keep).collect();
         Self {
             digests: self.digests.as_ref().map(|digests| Arc::new(digests.with_channels(&is_kept))),
+            log_mark: self.log_mark,
             batch: self.batch.clone(),
             channels: self
                 .channels

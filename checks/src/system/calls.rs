@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use scrutineer_host::Site;
 use scrutineer_host::scope::{self, Code, Phase};
 
+use super::sanitizer;
 use super::stack::Stack;
 use super::state::Aspect;
 
@@ -34,6 +35,10 @@ pub(crate) enum Family {
 impl Family {
     /// Fails, saying why, unless calls of this family would be seen.
     pub(crate) fn require_live(self) -> Result<(), String> {
+        // Its `operator new` passes the hooks by, and it could not see into the kit's own blocks.
+        if self == Self::Heap && sanitizer::has_address_sanitizer() {
+            return Err(sanitizer::HAS_THE_HEAP.to_owned());
+        }
         super::hooks::require_live(self)
     }
 

@@ -8,6 +8,7 @@ use scopeguard::defer;
 mod address_filter;
 pub(crate) mod calls;
 pub(crate) mod clock;
+pub(crate) mod crash;
 mod floats;
 pub(crate) mod handles;
 pub(crate) mod heap;
@@ -25,9 +26,11 @@ pub(crate) mod loading;
 pub(crate) mod origin;
 pub(crate) mod other_threads;
 pub(crate) mod pages;
+pub(crate) mod sanitizer;
 pub(crate) mod sparse_memory;
 pub(crate) mod stack;
 pub(crate) mod state;
+pub(crate) mod symbols;
 pub(crate) mod threads;
 
 #[cfg(not(all(

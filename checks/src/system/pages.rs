@@ -12,6 +12,7 @@ use scrutineer_host::device::{Cpu, Order, Storage};
 use scrutineer_host::scope::{self, Code};
 use serde::{Deserialize, Serialize};
 
+use super::crash;
 use super::stack::Stack;
 
 /// The size of a guard, which is a whole number of pages on any system.
@@ -182,13 +183,13 @@ fn allocate(len: usize, edge: Edge) -> Option<Box<dyn Storage>> {
 ///
 /// A fault comes from the access itself and interrupts no other code. So both hold unless a plugin
 /// gives the address of a buffer to the allocator, the unwinder or the loader as one of their own.
-unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the handler is installed with `SA_SIGINFO`, so `info` describes the fault.
     let address = unsafe { (*info).si_addr() }.addr();
     let open_lasting_guard = || OPEN_LASTING_GUARD.get().is_some_and(|open| open(address));
     if !open_guard_at(address) && !open_lasting_guard() {
-        // SAFETY: the default action runs no code of this process.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
+        // SAFETY: these are the handler's own arguments.
+        unsafe { crash::on_crash(signal, info, context) };
     }
 }
 
@@ -207,7 +208,7 @@ fn install_handler(signal: c_int) -> libc::sigaction {
     let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
     let mut previous = action;
     action.sa_sigaction = on_fault as *const () as usize;
-    action.sa_flags = libc::SA_SIGINFO;
+    action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
     // SAFETY: the handler has the signature that `SA_SIGINFO` asks for.
     unsafe { libc::sigaction(signal, &action, &mut previous) };
     previous

@@ -7,6 +7,7 @@ mod progress;
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use scopeguard::{defer, guard};
 use serde::{Deserialize, Serialize};
@@ -107,6 +108,8 @@ pub struct Activity {
     pub env: Option<usize>,
     /// The seed that plain code sees for that env.
     pub seed: Option<u64>,
+    /// The step that a component is taking, or the last that it took.
+    pub step: Option<usize>,
     /// Whether other envs are running on other threads meanwhile.
     pub is_spread: bool,
     /// The text of the innermost [`within`].
@@ -127,6 +130,9 @@ impl Display for Activity {
         } else if let Some(env) = self.env {
             write!(f, ", in env {env}")?;
         }
+        if let Some(step) = self.step {
+            write!(f, ", at step {step}")?;
+        }
         if self.is_spread {
             f.write_str(", on several threads")?;
         }
@@ -145,6 +151,7 @@ struct Listening {
 thread_local! {
     static PHASE: Cell<Option<Phase>> = const { Cell::new(None) };
     static LISTENING: RefCell<Option<Listening>> = const { RefCell::new(None) };
+    static SEEDS: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The kind of plugin code that this thread is in, or `None` in the host and its caller.
@@ -189,6 +196,52 @@ pub fn for_seed<T>(seed: u64, body: impl FnOnce() -> T) -> T {
     announce(|activity| activity.seed = Some(seed));
     defer! { announce(|activity| activity.seed = None) }
     body()
+}
+
+/// Runs `body`, which is this step of a component, or a call that follows it.
+pub fn at_step<T>(step: Option<usize>, body: impl FnOnce() -> T) -> T {
+    // The listener hears of it with the next call into plugin code.
+    let set = |step| with_listening(|listening| listening.activity.step = step);
+    set(step);
+    defer! { set(None) }
+    body()
+}
+
+static NAMES_EVERY_ENV: AtomicBool = AtomicBool::new(false);
+
+/// Has the checking devices of this process call each kernel for one env at a time. That is slow,
+/// but a listener then knows the env of any crash.
+pub fn name_every_env() {
+    NAMES_EVERY_ENV.store(true, Relaxed);
+}
+
+pub(crate) fn names_every_env() -> bool {
+    NAMES_EVERY_ENV.load(Relaxed)
+}
+
+/// The seeds of a batch, for kernels that are not given them. They are kept only after
+/// [`name_every_env`].
+#[derive(Debug)]
+pub struct Seeds(Option<Vec<u64>>);
+
+impl Seeds {
+    /// One seed for each env.
+    pub fn of(seeds: &[u64]) -> Self {
+        Self(names_every_env().then(|| seeds.to_vec()))
+    }
+
+    /// Runs `body`, in which the envs have these seeds.
+    pub fn during<T>(self, body: impl FnOnce() -> T) -> T {
+        let Some(seeds) = self.0 else { return body() };
+        let outer = SEEDS.replace(seeds);
+        let _restore = guard(outer, |outer| SEEDS.set(outer));
+        body()
+    }
+}
+
+/// The seed that [`Seeds`] have given to one of so many `envs`.
+pub(crate) fn seed_of(env: usize, envs: usize) -> Option<u64> {
+    SEEDS.with_borrow(|seeds| (seeds.len() == envs).then(|| seeds[env]))
 }
 
 static IS_HEAP_GUARDED: OnceLock<fn() -> bool> = OnceLock::new();
@@ -248,11 +301,13 @@ fn with_phase<T>(phase: Option<Phase>, code: impl FnOnce() -> T) -> T {
 
 /// Changes the activity and tells the listener. Without a listener, `change` does not run.
 fn announce(change: impl FnOnce(&mut Activity)) {
-    // A program may be dropped while its thread's locals are, when nobody is listening.
-    let _ = LISTENING.try_with(|listening| {
-        if let Some(Listening { listener, activity }) = &mut *listening.borrow_mut() {
-            change(activity);
-            listener(activity);
-        }
+    with_listening(|Listening { listener, activity }| {
+        change(activity);
+        listener(activity);
     });
+}
+
+fn with_listening(body: impl FnOnce(&mut Listening)) {
+    // A program may be dropped while its thread's locals are, when nobody is listening.
+    let _ = LISTENING.try_with(|listening| listening.borrow_mut().as_mut().map(body));
 }

@@ -1,7 +1,7 @@
 //! Places in a plugin's source and data.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,13 +10,33 @@ use serde::{Deserialize, Serialize};
 pub struct Site {
     /// The file, as the plugin's compiler named it.
     pub file: Arc<str>,
-    /// The line, from 1.
+    /// The line, from 1. It is 0 if only the file is known.
     pub line: u32,
 }
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        match self.line {
+            0 => f.write_str(&self.file),
+            line => write!(f, "{}:{line}", self.file),
+        }
+    }
+}
+
+type FindFunction = fn(usize) -> Option<Site>;
+
+static FIND_FUNCTION: OnceLock<FindFunction> = OnceLock::new();
+
+impl Site {
+    /// Gives the host a way to find where the function at an address is defined.
+    #[doc(hidden)]
+    pub fn find_functions_with(find: FindFunction) {
+        FIND_FUNCTION.get_or_init(|| find);
+    }
+
+    /// Where the function at `address` is defined, if that can be found.
+    pub(crate) fn of_function(address: usize) -> Option<Self> {
+        FIND_FUNCTION.get()?(address)
     }
 }
 

@@ -45,6 +45,7 @@ struct Environment {
     layout: Layout,
     file: &'static str,
     line: u32,
+    line_of_reset: (&'static str, u32),
 }
 
 pub(crate) fn script(loaded: &Loaded, description: Description) -> Result<Script, Fault> {
@@ -58,7 +59,9 @@ pub(crate) fn script(loaded: &Loaded, description: Description) -> Result<Script
         agent_names: layout.agent_names.clone().into(),
     };
     let (file, line) = description.file_and_line();
-    let environment = &*Box::leak(Box::new(Environment { declaration, layout, file, line }));
+    let line_of_reset = description.line_of_reset();
+    let environment = Environment { declaration, layout, file, line, line_of_reset };
+    let environment = &*Box::leak(Box::new(environment));
     Ok(Script {
         plugin: Plugin::Component(environment),
         witness: Some(witness),
@@ -92,7 +95,8 @@ impl Component for Environment {
     }
 
     fn build(&self, b: &mut Builder) -> sdk::Result<Instance> {
-        let mut builder = EnvBuilder::new(b, self.file, self.line);
+        let (file, line) = self.line_of_reset;
+        let mut builder = EnvBuilder::new(b, self.file, self.line).with_line_of_reset(file, line);
         let parts = Arc::new(self.declare_parts(&mut builder)?);
         let rules = match self.layout.resets_itself {
             true => EpisodeRules::LeaveAlone,

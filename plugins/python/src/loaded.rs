@@ -45,6 +45,8 @@ pub(crate) struct Description {
     pub(crate) is_environment: bool,
     pub(crate) waivers: BTreeMap<String, String>,
     site: Site,
+    #[pyo3(default)]
+    site_of_reset: Site,
 }
 
 impl Description {
@@ -52,6 +54,14 @@ impl Description {
     pub(crate) fn file_and_line(&self) -> (&'static str, u32) {
         let (file, line) = self.site.clone().unwrap_or_else(|| (self.name.clone(), 0));
         (kept_for_ever(file), line)
+    }
+
+    /// The line that findings on a reset name.
+    pub(crate) fn line_of_reset(&self) -> (&'static str, u32) {
+        match self.site_of_reset.clone() {
+            Some((file, line)) => (kept_for_ever(file), line),
+            None => self.file_and_line(),
+        }
     }
 }
 

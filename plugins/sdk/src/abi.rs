@@ -5,7 +5,7 @@
 
 #[cfg(feature = "serde")]
 pub use crate::adapt::DocumentKernel;
-pub use crate::adapt::{EpisodeRules, RawEnv};
+pub use crate::adapt::{EnvFunctions, EpisodeRules, RawEnv};
 pub use crate::error::{FailedThread, Failure, SourceLine};
 pub use crate::ffi::panic_message;
 pub use crate::lower::{Exported, Lowered, entry};

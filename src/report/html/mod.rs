@@ -5,6 +5,7 @@ mod pictures;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::findings::RootFinding;
 use super::summary::{Group, STATUSES, percent};
 use super::{CheckResult, Report};
 use crate::text::printable;
@@ -52,6 +53,7 @@ fn overview(report: &Report, groups: &[Group<'_>]) -> Markup {
     html! {
         h1 { "Scrutineer" }
         p.verdict.(verdict_class) { (report.verdict()) }
+        (failures(&report.findings()))
         @for note in report.remarks() { p.note { "Note: " (printable(&note)) } }
         @for section in &report.overview {
             h2 { (printable(&section.title)) }
@@ -63,6 +65,24 @@ fn overview(report: &Report, groups: &[Group<'_>]) -> Markup {
             figure {
                 (charts::margins(&tightest.rows))
                 figcaption { (tightest.caption) " The dashed line is the limit." }
+            }
+        }
+    }
+}
+
+fn failures(findings: &[RootFinding<'_>]) -> Markup {
+    html! {
+        @if !findings.is_empty() { h2 { "Failures" } }
+        @for finding in findings {
+            article.failure {
+                h3.fail { (printable(&finding.root.headline())) }
+                p.message { (printable(&finding.root.message)) }
+                dl {
+                    @for (label, advice) in finding.advice() {
+                        dt { (label) }
+                        dd class=(label) { (printable(&advice)) }
+                    }
+                }
             }
         }
     }
@@ -124,13 +144,8 @@ fn row(result: &CheckResult) -> Markup {
 fn note(result: &CheckResult) -> Markup {
     html! {
         p.message { (printable(&result.message)) }
-        @if !result.status.is_ok() {
-            dl {
-                @for (label, advice) in result.advice() {
-                    dt { (label) }
-                    dd class=(label) { (printable(&advice)) }
-                }
-            }
+        @if let Some(cause) = &result.caused_by {
+            p { "Caused by " code { (printable(cause)) } }
         }
         @if !result.evidence.is_empty() { (pairs(result.evidence.iter())) }
         @if let Some(picture) = &result.picture { (pictures::draw(picture)) }

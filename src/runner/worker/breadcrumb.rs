@@ -1,7 +1,7 @@
 //! A file in which a worker keeps its progress, and what plugin code it is running.
 //!
-//! The file outlives any kind of death, so a crash needs no signal handler. The activity changes
-//! with every call into plugin code, so it is written to mapped memory, as plain fields.
+//! The file outlives any kind of death. The activity changes with every call into plugin code, so it
+//! is written to mapped memory, as plain fields. A crash appends its calls, if it gets to.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -16,6 +16,7 @@ pub(super) const PROGRESS_BYTES: usize = 16;
 pub(super) const BYTES: usize = 16 << 10;
 /// Longer texts are cut, so that all the fields fit.
 const MAX_TEXT_BYTES: usize = 2 << 10;
+const MAX_CALLS_BYTES: usize = 1 << 20;
 
 /// Makes the file, with no progress and no activity in it.
 pub(super) fn create() -> io::Result<File> {
@@ -52,6 +53,14 @@ pub(super) fn read_activity(file: &File) -> Activity {
     Reader(&bytes).activity().unwrap_or_default()
 }
 
+/// The records of calls that follow the activity.
+pub(super) fn read_calls(file: &File) -> Vec<u8> {
+    let mut bytes = vec![0; MAX_CALLS_BYTES];
+    let len = file.read_at(&mut bytes, BYTES as u64).unwrap_or(0);
+    bytes.truncate(len);
+    bytes
+}
+
 /// The memory that is left to write to.
 struct Writer<'m>(&'m mut [u8]);
 
@@ -60,6 +69,7 @@ impl Writer<'_> {
         self.optional(activity.code.as_ref(), Self::code);
         self.optional(activity.env.map(|env| env as u64), Self::number);
         self.optional(activity.seed, Self::number);
+        self.optional(activity.step.map(|step| step as u64), Self::number);
         self.flag(activity.is_spread);
         self.optional(activity.situation.as_deref(), Self::text);
     }
@@ -116,6 +126,7 @@ impl Reader<'_> {
             code: self.optional(Self::code)?,
             env: self.optional(Self::number)?.map(|env| env as usize),
             seed: self.optional(Self::number)?,
+            step: self.optional(Self::number)?.map(|step| step as usize),
             is_spread: self.flag()?,
             situation: self.optional(Self::text)?,
         })

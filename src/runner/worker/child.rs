@@ -10,7 +10,7 @@ use scrutineer_checks::internal::{
     Fingerprint, FingerprintRequest, HeapReport, HeapRequest, Isolation, LoadingEffects,
     load_without_traps, loaded_libraries, prepare_for_library, watch_heap_of_worker,
 };
-use scrutineer_checks::{Batch, Finding, Subject};
+use scrutineer_checks::{Batch, Subject};
 use scrutineer_host::DeviceKind;
 use scrutineer_host::device::{Cuda, emulation};
 use scrutineer_host::scope::{self, Progress};
@@ -20,7 +20,6 @@ use serde::de::DeserializeOwned;
 use super::{
     Assignment, InWorker, Listing, Order, PluginSource, Reply, breadcrumb, platform, send,
 };
-use crate::builtins::BUILTINS;
 use crate::extension::Extension;
 use crate::language::Language;
 use crate::runner::{Context, Extras, FingerprintJob, HeapJob, Job, JobError, Session};
@@ -86,15 +85,7 @@ fn obey(jobs: &[KnownJob], socket: &mut Socket<'_>) -> io::Result<()> {
 
 /// Loads `source`, and tells the kit how that went. A failure is the end of the worker.
 fn load(source: &PluginSource, socket: &Socket<'_>) -> io::Result<Extension<'static>> {
-    let loaded = match source {
-        PluginSource::Builtins => Ok(Extension::default()),
-        PluginSource::File { path, .. } => {
-            platform::load(path.as_ref()).map_err(|cause| cause.to_string())
-        }
-        PluginSource::Script(word) => {
-            source.language().expect("its worker has one").load(word).map(Extension::from)
-        }
-    };
+    let loaded = source.load();
     socket.send(&loaded.as_ref().map(|_| ()))?;
     loaded.map_err(io::Error::other)
 }
@@ -145,14 +136,13 @@ fn run(job: &KnownJob, assignment: Assignment, socket: &mut Socket<'_>) -> io::R
         return socket.send(&Err::<(), _>(JobError::Plugin(cause.into())));
     }
 
-    let plugin = match assignment.source {
-        PluginSource::Builtins => BUILTINS.plugin(&assignment.plugin),
-        PluginSource::File { .. } | PluginSource::Script(_) => library.plugin(&assignment.plugin),
+    let plugin = match assignment.source.plugin(&library, &assignment.plugin) {
+        Ok(plugin) => plugin,
+        Err(gone) => return socket.send(&Err::<(), _>(JobError::Plugin(gone))),
     };
-    let Some(plugin) = plugin else {
-        let gone = Finding::Error(format!("the library no longer holds `{}`", assignment.plugin));
-        return socket.send(&Err::<(), _>(JobError::Plugin(gone)));
-    };
+    if assignment.names_every_env {
+        scope::name_every_env();
+    }
     let context = Context {
         plugin,
         extras: Extras { extension: library, arrays: Vec::new() },
@@ -203,7 +193,7 @@ impl OwnProcess {
     pub(in crate::runner) fn hand_over<'a>(&self, subject: Subject<'a>) -> Subject<'a> {
         let batches = subject.searched_batches().or(self.batches()).cloned();
         let assignment = Assignment { batches, ..self.assignment.clone() };
-        let needs_one_thread = assignment.on_one_thread || assignment.source.is_script();
+        let needs_one_thread = assignment.names_every_env || assignment.source.is_script();
         let subject = if needs_one_thread { subject.on_one_thread() } else { subject };
         let Some(loading) = self.loading.clone() else { return subject };
         let heap_assignment = assignment.clone();

@@ -4,30 +4,30 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use scrutineer_checks::internal::Variation;
-use scrutineer_checks::{Finding, FindingKind};
-use scrutineer_host::scope::{Activity, Progress};
+use scrutineer_checks::internal::{Crash, Variation, ask_for_stacks};
+use scrutineer_host::scope::Progress;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::death::{Cause, Death};
 use super::{PluginSource, breadcrumb, command, encode};
 use crate::error::Error;
 use crate::files;
-use crate::language::{Language, Stack};
-use crate::process::{self, Child, Tail};
+use crate::language::Language;
+use crate::process::{Child, Tail};
 use crate::runner::JobError;
 use crate::runner::stall::StallTimer;
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
-const STDERR_BYTES: usize = 400;
-const STDERR_LINES: usize = 3;
-/// Room for the calls that the worker of a script writes as it ends, and the time to write them.
-const STACK_BYTES: usize = 32 << 10;
+/// Room for the report of a sanitizer, or the calls that the worker of a script writes as it ends.
+const STDERR_BYTES: usize = 32 << 10;
+/// The time that a worker which hangs gets to say where it is.
 const STACK_TIME: Duration = Duration::from_secs(2);
+const STACK_POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 /// A worker process. Dropping this kills it, and whatever it started.
 pub(super) struct Connection {
@@ -48,27 +48,6 @@ enum Silence {
     Garbled,
 }
 
-/// How a worker ended.
-#[derive(Clone, Copy)]
-pub(super) enum Cause {
-    /// The process ended by itself.
-    Ended(ExitStatus),
-    /// The process was killed after this long without progress.
-    TimedOut(Duration),
-    /// Something other than a message came over the socket.
-    Garbled,
-}
-
-/// The end of a worker that was waited for.
-pub(super) struct Death {
-    pub(super) cause: Cause,
-    /// What plugin code it was running.
-    pub(super) activity: Activity,
-    pub(super) stderr: String,
-    /// Where a script was.
-    stack: Option<Stack>,
-}
-
 impl Connection {
     pub(super) fn spawn(
         source: &PluginSource,
@@ -78,7 +57,7 @@ impl Connection {
         let language = source.language();
         let command = match language {
             Some(language) => command::for_script(language, variation),
-            None => command::for_native_code().map_err(Error::Worker)?,
+            None => command::for_native_code(source.sanitizer_runtime()).map_err(Error::Worker)?,
         };
         let breadcrumb = breadcrumb::create().map_err(files::in_temporary_folder)?;
         Self::try_spawn(command, language, timeout, breadcrumb).map_err(Error::Worker)
@@ -96,7 +75,7 @@ impl Connection {
         command.stdout(breadcrumb.try_clone()?);
         command.stderr(Stdio::piped());
         let mut child = Child::spawn(&mut command)?;
-        let stderr = child.follow_stderr(language.map_or(STDERR_BYTES, |_| STACK_BYTES))?;
+        let stderr = child.follow_stderr(STDERR_BYTES)?;
         let socket = BufReader::new(socket);
         Ok(Self { child, socket, breadcrumb, stderr, language, deadline: None })
     }
@@ -139,15 +118,37 @@ impl Connection {
                 }
             }
         };
-        if self.language.is_some() && matches!(cause, Cause::TimedOut(_)) {
-            self.child.abort(STACK_TIME);
+        if matches!(cause, Cause::TimedOut(_)) && !self.is_overdue() {
+            self.ask_where_it_is();
         }
         // The breadcrumb is read last, so that no write to it can be under way.
         self.child.kill();
         let activity = breadcrumb::read_activity(&self.breadcrumb);
         let stderr = self.stderr.text();
         let stack = self.language.and_then(|language| language.stack_in(&stderr));
-        Err(Box::new(Death { cause, activity, stderr, stack }))
+        let crash = Crash::read(&breadcrumb::read_calls(&self.breadcrumb));
+        Err(Box::new(Death { cause, activity, stderr, crash, stack }))
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// Has a worker that hangs write down its calls.
+    fn ask_where_it_is(&mut self) {
+        if self.language.is_some() {
+            return self.child.abort(STACK_TIME);
+        }
+        ask_for_stacks(self.child.id());
+        let start = Instant::now();
+        while start.elapsed() < STACK_TIME {
+            thread::sleep(STACK_POLL_INTERVAL);
+            let calls = breadcrumb::read_calls(&self.breadcrumb);
+            thread::sleep(STACK_POLL_INTERVAL);
+            if !calls.is_empty() && calls == breadcrumb::read_calls(&self.breadcrumb) {
+                return;
+            }
+        }
     }
 
     fn read_message<T: DeserializeOwned>(&mut self, timer: &mut StallTimer) -> Result<T, Silence> {
@@ -166,8 +167,7 @@ impl Connection {
             if has_ended {
                 return Err(Silence::Closed);
             }
-            let is_overdue = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-            if is_overdue || has_stalled(&self.breadcrumb, timer) {
+            if self.is_overdue() || has_stalled(&self.breadcrumb, timer) {
                 return Err(Silence::TimedOut);
             }
         }
@@ -179,56 +179,4 @@ fn has_stalled(breadcrumb: &File, timer: &mut StallTimer) -> bool {
     // This process may be a worker too. Its wait is no hang, since the timer puts an end to it.
     Progress::note();
     timer.has_run_out(breadcrumb::read_progress(breadcrumb))
-}
-
-impl Death {
-    /// The signal that ended the worker, if one did.
-    pub(super) fn signal(&self) -> Option<i32> {
-        match self.cause {
-            Cause::Ended(status) => status.signal(),
-            Cause::TimedOut(_) | Cause::Garbled => None,
-        }
-    }
-
-    /// `culprit` starts the message, as in "the check".
-    pub(super) fn into_finding(self, culprit: &str) -> Finding {
-        let activity = self.activity.to_string();
-        let (kind, what) = match self.cause {
-            Cause::Ended(status) => {
-                let what = process::describe_end(status) + &process::during(&activity);
-                (FindingKind::Crashed, what)
-            }
-            Cause::TimedOut(timeout) => {
-                (FindingKind::TimedOut, process::describe_timeout(timeout, &activity))
-            }
-            Cause::Garbled => {
-                (FindingKind::Crashed, "wrote to the worker's private socket".to_owned())
-            }
-        };
-        let message = match &self.stack {
-            Some(stack) => format!("{culprit} {what}\n{}", stack.text),
-            None => process::with_stderr(format!("{culprit} {what}"), &self.stderr, STDERR_LINES),
-        };
-        let mut finding = Finding::new(kind, message);
-        if let Some(signal) = self.signal() {
-            finding = finding.with_count("signal", signal as usize);
-        }
-        if let Cause::Ended(status) = self.cause
-            && let Some(code) = status.code()
-        {
-            finding = finding.with_count("exit_code", code as usize);
-        }
-        finding.at.env = self.activity.env;
-        finding.at.seed = self.activity.seed;
-        if let Some(code) = self.activity.code {
-            finding.at.kernel = code.kernel;
-            if let Some(site) = &code.site {
-                finding.at.set_site(site);
-            }
-        }
-        if let Some(site) = self.stack.and_then(|stack| stack.site) {
-            finding.at.set_site(&site);
-        }
-        finding
-    }
 }

@@ -13,22 +13,27 @@ mod breadcrumb;
 mod child;
 mod command;
 mod connection;
+mod death;
 #[allow(unsafe_code)]
 mod platform;
+mod sanitizers;
 mod session;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::env;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use scrutineer_checks::Batch;
-use scrutineer_checks::internal::Variation;
+use scrutineer_checks::{Batch, Finding};
+use scrutineer_checks::internal::{Variation, load_without_traps};
 use scrutineer_host::DeviceKind;
-use scrutineer_sdk::Declaration;
+use scrutineer_sdk::{Declaration, Plugin};
 use serde::{Deserialize, Serialize};
 
 use super::{JobError, build};
+use crate::builtins::BUILTINS;
 use crate::error::Error;
+use crate::extension::Extension;
 use crate::files;
 use crate::language::{self, Language};
 use crate::options::Options;
@@ -36,7 +41,7 @@ use crate::report::Build;
 pub(super) use child::OwnProcess;
 pub(crate) use child::{KnownJob, serve};
 pub(super) use command::own_program;
-pub(crate) use command::{MARK, PRELOAD, mark_for_language};
+pub(crate) use command::{MARK, PRELOAD, is_under_valgrind, mark_for_language};
 pub(crate) use platform::is_in_a_library;
 pub(super) use session::{InWorker, list_plugins};
 
@@ -48,6 +53,9 @@ pub(crate) enum PluginSource {
         path: OsString,
         /// The stamp that the file must still have, if its build is pinned.
         stamp: Option<String>,
+        /// The runtime of a sanitizer, if the file needs one to be preloaded.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sanitizer_runtime: Option<OsString>,
     },
     /// What the installed language knows by this word.
     Script(String),
@@ -56,6 +64,44 @@ pub(crate) enum PluginSource {
 impl PluginSource {
     pub(crate) fn is_script(&self) -> bool {
         matches!(self, Self::Script(_))
+    }
+
+    fn sanitizer_runtime(&self) -> Option<&OsStr> {
+        let Self::File { sanitizer_runtime, .. } = self else { return None };
+        sanitizer_runtime.as_deref()
+    }
+
+    /// Loads the plugins into this process, or says why they do not load.
+    fn load(&self) -> Result<Extension<'static>, String> {
+        match self {
+            Self::Builtins => Ok(Extension::default()),
+            Self::File { path, .. } => platform::load(path.as_ref()).map_err(|cause| cause.to_string()),
+            Self::Script(word) => {
+                self.language().expect("a script has one").load(word).map(Extension::from)
+            }
+        }
+    }
+
+    /// As [`load`](Self::load), for a process that is no worker.
+    pub(super) fn load_here(&self) -> Result<Extension<'static>, Error> {
+        if let Some(runtime) = self.sanitizer_runtime()
+            && env::var_os(PRELOAD).is_none()
+        {
+            return Err(Error::usage(format!(
+                "with --in-process, the library's sanitizer must be loaded first: set {PRELOAD} to {}",
+                runtime.display()
+            )));
+        }
+        load_without_traps(|| self.load()).map_err(Error::usage)
+    }
+
+    /// The plugin called `name`, once this source has been `loaded`.
+    pub(super) fn plugin<'e>(&self, loaded: &Extension<'e>, name: &str) -> Result<Plugin<'e>, Finding> {
+        let plugin = match self {
+            Self::Builtins => BUILTINS.plugin(name),
+            Self::File { .. } | Self::Script(_) => loaded.plugin(name),
+        };
+        plugin.ok_or_else(|| Finding::Error(format!("the library no longer holds `{name}`")))
     }
 
     /// The language of a script.
@@ -74,7 +120,7 @@ impl PluginSource {
 
     /// Fails if the file is pinned, and has been replaced since.
     pub(crate) fn require_pinned_build(&self) -> Result<(), Error> {
-        if let Self::File { path, stamp: Some(pinned) } = self
+        if let Self::File { path, stamp: Some(pinned), .. } = self
             && files::stamp(path.as_ref())? != *pinned
         {
             return Err(Error::LibraryChanged);
@@ -90,8 +136,8 @@ pub(super) struct Assignment {
     pub(super) plugin: String,
     pub(super) options: Options,
     pub(super) device: DeviceKind,
-    /// Whether all plugin code must stay on one thread, so that a crash names its env.
-    pub(super) on_one_thread: bool,
+    /// Whether kernels run for one env at a time and on one thread, so that a crash names its env.
+    pub(super) names_every_env: bool,
     /// The batches that another process has searched for. To search again would run the plugin
     /// before the job does.
     pub(super) batches: Option<[Batch; 2]>,

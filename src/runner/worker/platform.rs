@@ -8,12 +8,13 @@ use std::sync::mpsc;
 use std::{io, ptr, slice, thread};
 
 use scrutineer_checks::Subject;
-use scrutineer_checks::internal::Isolation;
+use scrutineer_checks::internal::{Isolation, record_crashes};
 use scrutineer_host::scope::Progress;
 use scrutineer_host::threads::STACK_BYTES;
 
 use super::{OwnProcess, breadcrumb};
 use crate::extension::Extension;
+use crate::language;
 
 /// How often a worker writes down its progress.
 const PROGRESS_MILLIS: libc::c_int = 20;
@@ -68,6 +69,10 @@ pub(super) fn become_worker(progress: Progress) -> io::Result<(UnixStream, &'sta
     keep_freed_memory();
     use_large_pages();
     allow_large_stack();
+    // An interpreter reports its own crashes, with the calls of the script.
+    if language::installed().is_none() {
+        record_crashes(breadcrumb.try_clone()?, breadcrumb::BYTES as u64);
+    }
     let activity = map_activity(&breadcrumb)?;
     let report = move || breadcrumb::write_progress(&breadcrumb, progress.read());
     report_until_the_kit_ends(socket.try_clone()?, report)?;
@@ -152,9 +157,10 @@ fn report_until_the_kit_ends(
     is_ready.recv().map_err(io::Error::other)
 }
 
-/// Loads a library into this worker.
+/// Loads a library into this process.
 pub(super) fn load(path: &Path) -> scrutineer_host::Result<Extension<'static>> {
-    // SAFETY: nothing vouches for the library. A worker exists so that it can do its worst here.
+    // SAFETY: nothing vouches for the library. A worker exists so that it can do its worst here, and
+    // any other process loads one only at the user's wish.
     let library = unsafe { scrutineer_host::load_library(path) }?;
     Ok(Extension { plugins: library.plugins, domains: library.domains, ..Extension::default() })
 }

@@ -4,14 +4,19 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use scrutineer_checks::{Finding, FindingKind};
+use scrutineer_host::scope::Activity;
 use scrutineer_sdk::Declaration;
 
-use super::connection::{Connection, Death};
+use super::connection::Connection;
+use super::death::{Cause, Death};
 use super::{Assignment, Listing, Order, PluginSource, Reply};
 use crate::error::Error;
 use crate::report::Build;
 use crate::runner::build::BuildLog;
 use crate::runner::{Job, JobError, Session};
+
+/// A hang is known to be one by then, and the second run only looks for its env.
+const MAX_TIME_TO_NAME_A_HANG: Duration = Duration::from_secs(1);
 
 /// Has a worker load `source`, and gives what its plugins declare, and its build.
 pub(in crate::runner) fn list_plugins(
@@ -150,22 +155,45 @@ impl<'a, J: Job> InWorker<'a, J> {
         Ok(reply)
     }
 
-    /// Of several threads, the breadcrumb cannot say which one crashed. So such a request is made
-    /// again on one thread.
+    /// The breadcrumb cannot name the env of a kernel that works on several at once, or on several
+    /// threads. So such a request is made again, for one env at a time.
     fn explain(&self, death: Death, request: J::Request) -> Finding {
-        let was_spread = death.activity.is_spread && !self.assignment.on_one_thread;
+        let Activity { code, env, is_spread, .. } = &death.activity;
+        let is_in_kernel = code.as_ref().is_some_and(|code| code.kernel.is_some());
+        let lacks_env = match death.cause {
+            // The envs that do not hang have ended by then.
+            Cause::TimedOut(_) => is_in_kernel && env.is_none(),
+            Cause::Ended(_) | Cause::Garbled => *is_spread || (is_in_kernel && env.is_none()),
+        };
         let finding = death.into_finding(J::CULPRIT);
-        if !was_spread || finding.kind != FindingKind::Crashed {
+        if !lacks_env || self.assignment.names_every_env {
             return finding;
         }
-        let assignment = Assignment { on_one_thread: true, ..self.assignment.clone() };
-        let Ok(mut session) = Self::new(self.job, assignment) else { return finding };
-        session.deadline = self.deadline;
-        match session.ask(request) {
-            Err(JobError::Plugin(exact)) if exact.kind == FindingKind::Crashed => exact,
-            _ => finding,
+        let Some(exact) = self.ask_naming_envs(request, finding.kind) else { return finding };
+        if exact.kind != finding.kind || exact.at.kernel != finding.at.kernel {
+            return finding;
         }
+        if finding.kind == FindingKind::TimedOut { with_env_of(finding, &exact) } else { exact }
     }
+
+    fn ask_naming_envs(&self, request: J::Request, kind: FindingKind) -> Option<Finding> {
+        let assignment = Assignment { names_every_env: true, ..self.assignment.clone() };
+        let mut session = Self::new(self.job, assignment).ok()?;
+        session.deadline = self.deadline;
+        if kind == FindingKind::TimedOut {
+            session.request_timeout = MAX_TIME_TO_NAME_A_HANG.min(self.request_timeout / 4);
+        }
+        session.ask(request).err()?.into_finding().ok()
+    }
+}
+
+/// Adds to a `hang` the env that another run of it has named.
+fn with_env_of(mut hang: Finding, exact: &Finding) -> Finding {
+    let Some(env) = exact.at.env else { return hang };
+    hang.at.env = Some(env);
+    hang.at.seed = exact.at.seed;
+    let seed = exact.at.seed.map(|seed| format!(", for seed {seed}")).unwrap_or_default();
+    hang.reword(|message| format!("in env {env}{seed}, {message}"))
 }
 
 impl<J: Job> Drop for InWorker<'_, J> {

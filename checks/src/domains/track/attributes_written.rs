@@ -6,7 +6,7 @@ use scrutineer_track::channels::{ANCHOR_XY, RAW_XY};
 use super::{ALL_DOMAINS, fills};
 use crate::probes::locate::locate;
 use crate::probes::poison::poisoned_frames;
-use crate::registry::{Check, Judgement, Pass, counted};
+use crate::registry::{Consequence, Check, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -14,6 +14,7 @@ use crate::subject::row::Row;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("attributes.written", run)
+        .explains(Consequence::any_of(&["output.finite", "memory.uninitialized"]).in_same_data())
         .only_for(|plugin| fills(plugin, ALL_DOMAINS, "generator"))
         .rule("A generator writes each of its attributes at every real point of a valid env.")
         .method(
@@ -38,8 +39,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
             let len = snapshot.real_len(points, env).unwrap_or(0);
             for row in snapshot.rows(env).filter(is_attribute) {
                 if let Some(element) = poisoned.first_unwritten(subject, env, row.head(len), 0)? {
-                    let text = format!("{} is never written", row.place(element));
-                    let fault = row.fault(element, text);
+                    let fault = row.unwritten(element, "");
                     return Err(locate(subject, snapshot, env, row.layout, fault));
                 }
                 values += len;

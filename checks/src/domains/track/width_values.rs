@@ -5,12 +5,13 @@ use scrutineer_track::channels::HALF_WIDTH;
 use super::{LOOP_DOMAINS, fills, real_elements, require_channel};
 use crate::probes::batches::no_valid_env;
 use crate::probes::locate::locate;
-use crate::registry::{Check, Judgement, Pass, counted};
+use crate::registry::{Consequence, Check, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence("width.values", run)
+        .explains(Consequence::any_of(&["output.finite", "output.accepted"]).in_same_data())
         .only_for(|plugin| fills(plugin, LOOP_DOMAINS, "width"))
         .rule("A width stage's half-widths are finite and not negative.")
         .method("Reads the real points of `cl.half_width` in both batches and a regenerated one.")

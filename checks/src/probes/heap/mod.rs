@@ -19,6 +19,7 @@ use crate::subject::heap_run::HeapRequest;
 use crate::system::calls::Family;
 use crate::system::heap::{self, Fills, Plan};
 use crate::system::pages::Edge;
+use crate::system::sanitizer::has_address_sanitizer;
 use diagnosis::Diagnosis;
 pub(crate) use diagnosis::blocks_around;
 use run::Runner;
@@ -144,7 +145,9 @@ pub(crate) fn note_heap(subject: &Subject<'_>, mut pass: Pass) -> Judgement {
     if can_be_watched(subject)? {
         return Screening::of(subject)?.note(subject, pass);
     }
-    if subject.devices.kind()? == DeviceKind::Cpu {
+    if has_address_sanitizer() {
+        pass.note += "; the heap is left to AddressSanitizer";
+    } else if subject.devices.kind()? == DeviceKind::Cpu {
         pass.note += "; the heap cannot be seen";
     }
     Ok(pass)

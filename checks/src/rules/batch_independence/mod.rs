@@ -31,6 +31,10 @@ pub(crate) fn check() -> Check<Units> {
             "Keep the env's index and the batch size out of its random stream and its arithmetic. \
              Read no other env's row, and take no statistic over the batch.",
         )
+        .cure_in_python(
+            "Give each seed a generator of its own, and take no statistic over the batch. Keep no \
+             state in a class attribute or a global.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -38,6 +38,15 @@ pub(crate) fn check() -> Check<Units> {
             "Draw every random number from the env's seed: not from a global generator, a clock, \
              an address or the order of a `HashMap`.",
         )
+        .cure_in_c(
+            "Draw every random number from the env's seed: not from `rand`, a `static`, a clock \
+             or an address.",
+        )
+        .cure_in_python(
+            "Draw every random number from `self.np_random`, or from \
+             `np.random.default_rng(seed)`: not from `random`, `np.random` or a clock. Keep no \
+             state in a class attribute or a default argument.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

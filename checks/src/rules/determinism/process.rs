@@ -18,7 +18,6 @@ use crate::probes::new_processes::{NewProcesses, PROCESSES, wanted_processes};
 use crate::registry::{Check, Finding, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::rules::seeds::edges;
-use crate::skip;
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::config::Baseline;
@@ -53,6 +52,10 @@ pub(crate) fn check() -> Check<Units> {
             "Take nothing from the clock, a process or thread id, an address, or a `static` that \
              was filled from one of those. Sort what comes out of a hash table. Treat 0 and -1 as \
              seeds like any other.",
+        )
+        .cure_in_python(
+            "Sort a `set` before going through it, and take nothing from `hash`, `id`, the clock \
+             or a process id. Treat 0 as a seed like any other: write `if seed is not None`.",
         )
         .skipped(
             "When the plugin is linked and calls into the C library cannot be \
@@ -148,7 +151,7 @@ fn note(threads: usize, processes: usize, edge_seeds: usize) -> Result<String, F
         note += &format!(", with {}", counted(edge_seeds, "edge seed"));
     }
     note += match (Family::Clock.require_live(), processes) {
-        (Err(reason), 0) => skip!("the clock could not be moved: {reason}"),
+        (Err(reason), 0) => return Err(Finding::unobserved(format!("the clock could not be moved: {reason}"))),
         (Err(_), _) => "; the clock could not be moved",
         (Ok(()), 0) => ", at later dates; no second process",
         (Ok(()), _) => ", at later dates",

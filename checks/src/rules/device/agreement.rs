@@ -11,7 +11,6 @@ use crate::probes::digests::with_all_frames;
 use crate::probes::locate::locate;
 use crate::registry::{Check, Comparison, Finding, Judgement, Pass, counted};
 use crate::rules::Units;
-use crate::skip;
 use crate::subject::Subject;
 use crate::subject::row::{Fault, Row};
 use crate::subject::snapshot::Snapshot;
@@ -42,7 +41,7 @@ pub(crate) fn check() -> Check<Units> {
 fn run(gpu: &Subject<'_>) -> Judgement {
     let device = gpu.devices.late()?;
     if !device.kind().runs_cuda() {
-        skip!("needs a GPU or the emulator");
+        return Err(Finding::unobserved("needs a GPU or the emulator"));
     }
     let (played, events) = device.watch(|| Trial::new(gpu, &device, &gpu.batches()[0])?.play());
     played?;

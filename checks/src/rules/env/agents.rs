@@ -40,6 +40,11 @@ pub(crate) fn check() -> Check<Units> {
              agent. If the others' rewards are only hard to reach, give a policy. If agents start \
              again on their own, do not declare who is alive.",
         )
+        .cure_in_python(
+            "Set an agent's flag in the step in which it leaves, and take it out of `agents`. \
+             When time runs out, do both for every agent. If the others' rewards are only hard to \
+             reach, pass a `policy`.",
+        )
         .skipped("When it has one agent.")
 }
 

@@ -36,6 +36,10 @@ pub(crate) fn check() -> Check<Units> {
             "Clamp the value, or declare the range that it really has. Look at the last step of \
              an episode.",
         )
+        .cure_in_python(
+            "Clip the value, or give the space the bounds that it really has. Look at the last \
+             step of an episode.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

@@ -39,6 +39,10 @@ pub(crate) fn check() -> Check<Units> {
              episode. If the flags are the env's own, clear them in each step. Declare \
              `resets_itself` only if `step` does.",
         )
+        .cure_in_python(
+            "Return `truncated` when time runs out, and start the count of steps again in \
+             `reset`. In a vector, also start it again when a sub-env resets itself.",
+        )
         .skipped(
             "When play ends no second episode, and either no limit is declared or the run was \
              narrowed.",
@@ -75,7 +79,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
             "{summary}, and no env got through two: see that `terminal` is ever set, or give a \
              policy or more steps"
         );
-        let finding = Finding::Skip(reason).with_count("episodes", tally.episodes);
+        let finding = Finding::unobserved(reason).with_count("episodes", tally.episodes);
         return Err(finding.with_count("steps", steps));
     }
 

@@ -29,6 +29,10 @@ pub(crate) fn check() -> Check<Units> {
             "Copy the observation before the reset, and after the step's own changes. If `step` \
              starts the next episode, declare that it resets in the same step.",
         )
+        .cure_in_python(
+            "Put a copy of the observation into `final_obs` before the reset, and after the \
+             step's own changes.",
+        )
         .skipped(
             "When it may reset in the step of an end and gives no final observation, or too few \
              episodes end.",

@@ -29,6 +29,10 @@ pub(crate) fn check() -> Check<Units> {
             "When time runs out, set the truncation and leave `terminal` alone. A trainer takes a \
              terminal state to be worth nothing.",
         )
+        .cure_in_python(
+            "When time runs out, return `truncated` and leave `terminated` alone. A trainer takes \
+             a terminal state to be worth nothing.",
+        )
         .skipped("When it has no truncation or no limit, or too few episodes last until the limit.")
 }
 

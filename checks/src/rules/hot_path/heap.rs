@@ -31,6 +31,10 @@ pub(crate) fn check() -> Check<Units> {
             "Allocate during `build`, and use `scratch` in kernels. Look for a `Vec`, a `Box`, \
              formatting or logging.",
         )
+        .cure_in_c(
+            "Allocate during `build`, and use `scratch` in kernels. Look for `malloc`, `new`, a \
+             container that grows, or logging.",
+        )
         .skipped(
             "When the heap cannot be seen, the plugin is declared host-driven, or the run has no \
              CPU device.",

@@ -43,6 +43,14 @@ pub(crate) fn check() -> Check<Units> {
              is shared by them all. The key of a shared cache must hold all that its entry \
              depends on.",
         )
+        .cure_in_c(
+            "Keep settings and state in the instance. A `static` or a global is shared by them \
+             all. The key of a shared cache must hold all that its entry depends on.",
+        )
+        .cure_in_python(
+            "Make each list, dict and array in `__init__`. A class attribute, a default argument \
+             and a global are shared by all instances.",
+        )
 }
 
 /// The settings and the batch of one of the two instances, and what they give alone.

@@ -74,7 +74,7 @@ fn compile_each_kernel(events: &[Event]) -> Result<usize, Finding> {
         }
         match Cuda::compile(kernel) {
             Ok(()) => compiled.push(source),
-            Err(Error::Absent(reason)) => skip!("{reason}"),
+            Err(Error::Absent(reason)) => return Err(Finding::unobserved(reason.to_string())),
             Err(error @ Error::BadSetting(_)) => return Err(error.into()),
             Err(error) => {
                 let at = Location::of_event(event).at_site(error.place().site.as_ref());

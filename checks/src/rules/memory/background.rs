@@ -14,10 +14,11 @@ use crate::rules::{Units, construct};
 use crate::subject::Subject;
 use crate::subject::heap_run::ReportedFault;
 use crate::system::heap::{self, Plan};
+use crate::system::sanitizer::has_address_sanitizer;
 
 /// Watches the heap of a worker from now on, so that loading and setting up a plugin are covered.
 pub fn watch_heap_of_worker(device: DeviceKind) {
-    if device == DeviceKind::Cpu {
+    if device == DeviceKind::Cpu && !has_address_sanitizer() {
         heap::watch_process(&Plan::background());
     }
 }

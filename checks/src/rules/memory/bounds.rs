@@ -22,6 +22,7 @@ pub(crate) const NAME: &str = "memory.bounds";
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence(NAME, run)
         .on_emulator()
+        .explaining_crashes()
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Work)
         .rule(

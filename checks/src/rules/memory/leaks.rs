@@ -55,6 +55,11 @@ pub(crate) fn check() -> Check<Units> {
              grows. A cache or a history that stops growing only much later fails too: reserve \
              its room at once, or expect that failure.",
         )
+        .cure_in_c(
+            "Free in `drop` or `close` all that `build` or `init` allocated, and free a block \
+             before replacing its pointer. Close what was opened. A cache or a history that stops \
+             growing only much later fails too: reserve its room at once, or expect that failure.",
+        )
         .skipped("When all device memory is given back, but the heap cannot be seen.")
 }
 

@@ -16,6 +16,7 @@ use crate::subject::Subject;
 use crate::subject::batch::Batch;
 use crate::subject::config::Baseline;
 use crate::subject::trial::Trial;
+use crate::system::sanitizer;
 
 /// The name of the check `memory.uninitialized`.
 pub(crate) const NAME: &str = "memory.uninitialized";
@@ -31,6 +32,7 @@ const KERNEL_MEMORY: [(Unset, &str); 3] = [
 pub(crate) fn check() -> Check<Units> {
     Check::with_evidence(NAME, run)
         .on_emulator()
+        .explaining_crashes()
         .in_soak(SoakRole::Compared)
         .in_sweep(SweepRole::Work)
         .rule(
@@ -70,6 +72,11 @@ fn run(subject: &Subject<'_>) -> Judgement {
         && let Some(long) = long_variant(subject)?
     {
         require_poisons_unread(&long, &long.batches()[0])?;
+    }
+    // That sanitizer does not look for unset reads itself.
+    if sanitizer::has_address_sanitizer() && subject.devices.require_cpu().is_ok() {
+        let reason = sanitizer::HAS_THE_HEAP;
+        return Err(Finding::unobserved(format!("no unset buffer is read, but {reason}")));
     }
     heap::note_heap(subject, pass)
 }

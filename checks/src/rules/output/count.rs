@@ -62,7 +62,7 @@ fn judge_count(
     let Some(count) = &layout.count else { return Ok(None) };
     let Some(row) = snapshot.count_row(layout, env) else { return Ok(None) };
     if poisoned.first_unwritten(subject, env, row, 0)?.is_some() {
-        let fault = row.fault(0, format!("the count {} is never written", row.place(0)));
+        let fault = row.unwritten(0, "the count ");
         return Err(locate(subject, snapshot, env, row.layout, fault));
     }
     let least = if poisoned.is_valid(env) { *count.bounds.start() } else { 0 };

@@ -40,6 +40,10 @@ pub(crate) fn check() -> Check<Units> {
             "Write the whole row on every call, and guard divisions and roots. To reject an env, \
              set a validity channel to 0.",
         )
+        .cure_in_python(
+            "Guard divisions, roots and logarithms, and fill all of an array from `np.empty`. If \
+             NaN or infinity is meant, pass `allow_non_finite=True`.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {
@@ -95,7 +99,7 @@ fn judge_env(subject: &Subject<'_>, poisoned: &Poisoned, env: usize) -> Result<u
         }
         let real = row.head(snapshot.real_len(row.layout, env).unwrap_or(0));
         if let Some(element) = poisoned.first_unwritten(subject, env, real, 0)? {
-            let fault = row.fault(element, format!("{} is never written", real.place(element)));
+            let fault = real.unwritten(element, "");
             return Err(locate(subject, snapshot, env, row.layout, fault));
         }
         match real.count_good_values() {

@@ -60,8 +60,7 @@ fn judge_row(
     // A count that does not fit its channel is for `output.count` to report.
     let Some(real_len) = snapshot.real_len(row.layout, env) else { return Ok(0) };
     if let Some(element) = poisoned.first_unwritten(subject, env, row, real_len)? {
-        let text = format!("the padding at {} is never written", row.place(element));
-        return Err(locate(subject, snapshot, env, row.layout, row.fault(element, text)));
+        return Err(locate(subject, snapshot, env, row.layout, row.unwritten(element, "the padding at ")));
     }
     if let Some(element) = row.first_other(real_len, padding) {
         let place = row.place(element);

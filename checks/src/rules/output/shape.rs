@@ -92,8 +92,7 @@ fn bad_flag(
     row: Row<'_>,
 ) -> Result<Option<Fault>, Finding> {
     if row.layout.is_validity && poisoned.first_unwritten(subject, env, row, 0)?.is_some() {
-        let text = format!("the validity flag {} is never written", row.place(0));
-        return Ok(Some(row.fault(0, text)));
+        return Ok(Some(row.unwritten(0, "the validity flag ")));
     }
     let Some(element) = first_flag_not_0_or_1(row) else { return Ok(None) };
     let text = format!("{} is {}, not 0 or 1", row.place(element), row.value(element));

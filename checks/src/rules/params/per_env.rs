@@ -36,6 +36,10 @@ pub(crate) fn check() -> Check<Units> {
             "Take the parameter's buffer as a `&T` kernel argument. Do not index it with a fixed \
              env, write to it, or keep a copy of it from `build` or an earlier call.",
         )
+        .cure_in_c(
+            "Pass the parameter's buffer to the kernel as `SCR_READ_ONE`, and read the env's own \
+             row. Do not write to it, or keep a copy of it from `build` or an earlier call.",
+        )
         .skipped("When there is no dynamic parameter, or none has any effect.")
 }
 

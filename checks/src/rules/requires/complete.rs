@@ -28,6 +28,10 @@ pub(crate) fn check() -> Check<Units> {
             "List each field under `requires`, or under `optional` and ask `Builder::channel` \
              whether it is there.",
         )
+        .cure_in_c(
+            "List each field under `requires`, or under `optional` and ask `channel` whether it \
+             is there.",
+        )
         .skipped("When it reads no source.")
 }
 

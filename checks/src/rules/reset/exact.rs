@@ -49,6 +49,10 @@ pub(crate) fn check() -> Check<Units> {
              from the state. Components are reset before those that they read, so do not read \
              their results.",
         )
+        .cure_in_python(
+            "Set every attribute in `reset` that `step` changes. Copy a list or an array that \
+             holds the first state, and do not only name it.",
+        )
         .skipped("When it is not declared stateful, or a reset would change nothing.")
 }
 
@@ -95,7 +99,7 @@ fn judge_long_runs(subject: &Subject<'_>, long: &Subject<'_>) -> Result<Restart,
         let history = second_episode.min(finished_drive(subject)?.steps);
         // What the best plays have used up shows only if they are taken again.
         let in_second_episode = Restart { history, repeats_actions: true, ..longest.clone() };
-        let mut restarts = vec![&in_second_episode, &longest, &shortest];
+        let mut restarts = vec![&longest, &shortest, &in_second_episode];
         restarts.dedup();
         for restart in restarts {
             restart.expect_fresh(long, Way::Reset, NOT_FRESH)?;

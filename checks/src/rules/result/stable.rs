@@ -5,7 +5,7 @@ use scrutineer_host::device::{Call, Event};
 use crate::probes::compare::same_envs;
 use crate::probes::course::played;
 use crate::probes::trace::{HotCall, Trace};
-use crate::registry::{Check, Finding, Judgement, Location, Pass, fail_at};
+use crate::registry::{Symptom, Check, Finding, Judgement, Location, Pass, fail_at};
 use crate::rules::{Units, is_component};
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -61,7 +61,8 @@ fn expect_written_in_place(trace: &Trace, field: &str) -> Result<(), Finding> {
     let writes = |call: &HotCall| call.work().any(|event| may_write(event, field));
     if !trace.calls.iter().any(writes) {
         let at = Location::default().in_channel(field);
-        fail_at!(at, "no hot method writes the field `{field}`");
+        let finding = Finding::Fail(format!("no hot method writes the field `{field}`"));
+        return Err(finding.at(at).with_symptom(Symptom::Unwritten));
     }
     let steps = || trace.calls.iter().filter(|call| call.method == "step");
     let Some(writing) = steps().find(|step| writes(step)) else { return Ok(()) };

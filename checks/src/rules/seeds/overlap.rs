@@ -61,6 +61,15 @@ pub(crate) fn check() -> Check<Units> {
              stream. Start from `Rng::new(seed)`, and give each element a stream of its own with \
              `fork(k)`.",
         )
+        .cure_in_c(
+            "Do not draw element `k` from `seed + k`. Nor may the seed be the position in one \
+             stream. Put the seed through a mixer such as SplitMix64 before adding anything to \
+             it.",
+        )
+        .cure_in_python(
+            "Do not draw element `k` from `seed + k`. Use one generator for all, or \
+             `np.random.default_rng([seed, k])`.",
+        )
         .skipped(
             "When the plugin is declared unseeded, no value changes with the seed, or fewer than 64 \
              of 32,800 seeds are valid together with the next.",
@@ -85,7 +94,7 @@ fn run(subject: &Subject<'_>) -> Judgement {
         skip!("no value of a valid env changes with the seed");
     }
     if pairs < MIN_PAIRS {
-        skip!("only {pairs} of {seeds} seeds are valid together with the next");
+        return Err(Finding::unobserved(format!("only {pairs} of {seeds} seeds are valid together with the next")));
     }
     let note = format!(
         "{} and {} in {pairs} pairs of neighbouring seeds",

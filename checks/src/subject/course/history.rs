@@ -96,7 +96,7 @@ impl History {
         self.0.iter().rev().find_map(Stretch::last_step)
     }
 
-    pub(super) fn ends_with_step(&self) -> bool {
+    pub(crate) fn ends_with_step(&self) -> bool {
         self.0.last().and_then(Stretch::last_step).is_some()
     }
 

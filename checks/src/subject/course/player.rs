@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use scrutineer_host::device::Event;
 use scrutineer_host::{
-    Action, Buffer, ChannelLayout, Course, Device, Error, Generation, Graph, Outputs, Stream,
+    Action, Buffer, ChannelLayout, Course, Device, Error, Generation, Graph, Outputs, Stream, scope,
 };
 use scrutineer_sdk::effective_seed;
 
@@ -295,14 +295,20 @@ impl<'s> Player<'s> {
             return Ok(());
         }
         self.prepare(action)?;
+        let seeds = scope::Seeds::of(self.batch.seeds());
+        let step = self.history.last_step();
+        let ran = seeds.during(|| scope::at_step(step, || self.run(action)));
+        ran.map_err(|error| self.history().add_to(error_in_batch(self.subject, error, &self.batch)))
+    }
+
+    fn run(&mut self, action: &Move) -> scrutineer_host::Result<()> {
         let enqueued = match (self.graph_for(action), action.bare_step()) {
             (Some(graph), _) => self.stream.launch_graph(graph),
             // A graph would skip a regeneration that selects no env.
             (None, Some(step)) => self.enqueue(&Move::Step(step)),
             (None, None) => self.enqueue(action),
         };
-        let ran = enqueued.and_then(|()| self.stream.device().synchronize());
-        ran.map_err(|error| self.history().add_to(error_in_batch(self.subject, error, &self.batch)))
+        enqueued.and_then(|()| self.stream.device().synchronize())
     }
 
     /// Uploads the mask, the source and the inputs of a move.

@@ -14,7 +14,7 @@ use super::declaration::require_flags;
 use super::table::HOST;
 use super::{read, status};
 use crate::device::{
-    Access, CpuCode, CpuRun, CudaSource, Kernel, KernelInfo, Language, LazyCudaSource, Slot, Touch,
+    Access, CpuCode, CpuRun, CudaSource, Kernel, KernelInfo, Language, Launcher, LazyCudaSource, Slot, Touch,
     TouchKind, Tracker,
 };
 use crate::error::require;
@@ -24,8 +24,8 @@ use crate::{Device, Error, Result, Site};
 const MAX_SLOTS: usize = 64;
 const MAX_OPTIONS: usize = 64;
 /// The sizes that an `ScrKernel` has had within ABI version 1.
-const EARLIER_SIZES: [usize; 2] =
-    [offset_of!(ScrKernel, make_cuda_source), offset_of!(ScrKernel, cuda_file)];
+const EARLIER_SIZES: [usize; 3] =
+    [offset_of!(ScrKernel, make_cuda_source), offset_of!(ScrKernel, cuda_file), offset_of!(ScrKernel, function)];
 
 impl Kernel {
     /// Registers the `#[kernel]` function `K`.
@@ -57,6 +57,8 @@ pub(super) unsafe fn register_kernel(
             unit: unit.map(str::to_owned),
             is_tracked: raw.flags & SCR_TRACKED != 0,
             is_plain: raw.flags & SCR_PLAIN != 0,
+            function: function(&raw),
+            launcher: launcher(&raw),
         }
     };
     require!(
@@ -68,6 +70,22 @@ pub(super) unsafe fn register_kernel(
     Kernel::register(device, info, || {
         Box::new(RawCode { data: raw.data, run: raw.run, drop: raw.drop })
     })
+}
+
+fn function(raw: &ScrKernel) -> Option<usize> {
+    if !raw.function.is_null() {
+        return Some(raw.function.addr());
+    }
+    // The `run` of a tracked kernel is the SDK's.
+    let own_run = raw.run.filter(|_| raw.flags & SCR_TRACKED == 0);
+    own_run.map(|run| run as usize)
+}
+
+fn launcher(raw: &ScrKernel) -> Launcher {
+    if raw.function.is_null() {
+        return Launcher::Author;
+    }
+    Launcher::Adapter(Site::of_function(raw.function.addr()))
 }
 
 /// # Safety

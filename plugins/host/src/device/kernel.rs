@@ -34,6 +34,17 @@ pub(crate) struct KernelInfo {
     pub(crate) is_tracked: bool,
     pub(crate) is_plain: bool,
     pub(crate) cuda: Option<LazyCudaSource>,
+    /// The address of the author's own function for the CPU, if it is known.
+    pub(crate) function: Option<usize>,
+    pub(crate) launcher: Launcher,
+}
+
+/// Who launches a kernel.
+pub(crate) enum Launcher {
+    /// The author does, at a line that findings name.
+    Author,
+    /// An adapter does. Findings name where the author's function is defined, if that is known.
+    Adapter(Option<Site>),
 }
 
 /// Code for CUDA that is made when it is first needed.
@@ -164,6 +175,22 @@ impl Kernel {
     /// The name of the unit that registered the kernel, if one did.
     pub(super) fn unit(&self) -> Option<&str> {
         self.0.info.unit.as_deref()
+    }
+
+    /// The address of the author's own function for the CPU, if it is known.
+    #[doc(hidden)]
+    pub fn function(&self) -> Option<usize> {
+        self.0.info.function
+    }
+
+    /// The place to name for a launch that the plugin makes at `line`.
+    pub(crate) fn site_of_launch(&self, line: &Site) -> Site {
+        match &self.0.info.launcher {
+            Launcher::Author => line.clone(),
+            Launcher::Adapter(Some(definition)) => definition.clone(),
+            // The adapter's line would mislead, but its file is the best that is known.
+            Launcher::Adapter(None) => Site { line: 0, ..line.clone() },
+        }
     }
 
     /// The arguments that the kernel takes.

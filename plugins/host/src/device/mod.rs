@@ -18,6 +18,7 @@ mod event;
 mod kernel;
 mod kind;
 mod launch;
+mod observer;
 mod poison;
 mod reservation;
 mod settings;
@@ -42,10 +43,12 @@ pub use cuda::Cuda;
 pub use cuda::emulation;
 pub use documents::Documents;
 pub use event::{Call, Event, Unseen};
-pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, LazyCudaSource, Touch, TouchKind, Tracker};
+pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, Launcher, LazyCudaSource, Touch, TouchKind, Tracker};
 pub use kernel::{CudaSource, Kernel, Language};
 pub use kind::DeviceKind;
 pub use launch::{Access, Arg, Launch, Shape, Slot};
+#[doc(hidden)]
+pub use observer::{Submission, observing};
 pub(crate) use poison::Purpose;
 pub use poison::{Poison, Unwritten};
 pub use settings::{Lowering, Settings};
@@ -54,6 +57,7 @@ pub use value::Value;
 pub(crate) use value::decode;
 pub use work::{Op, Transfer, Work};
 
+use crate::id::unique_id;
 use crate::{Result, Site};
 use captures::Captures;
 use reservation::{Dimensions, Reservation};
@@ -75,6 +79,7 @@ pub struct Device {
 type Listener = Arc<dyn Fn(Event) -> Result<()> + Send + Sync>;
 
 struct Shared {
+    id: u64,
     backend: Box<dyn Backend>,
     settings: Settings,
     allocated: Arc<AtomicUsize>,
@@ -100,6 +105,7 @@ impl Device {
     /// A device on `backend`.
     pub fn new(backend: Box<dyn Backend>, settings: Settings) -> Self {
         let shared = Shared {
+            id: unique_id(),
             backend,
             settings,
             allocated: Arc::default(),
@@ -110,6 +116,12 @@ impl Device {
             listeners: Mutex::default(),
         };
         Self { shared: Arc::new(shared), owner: None, site: None }
+    }
+
+    /// Tells this device from every other.
+    #[doc(hidden)]
+    pub fn id(&self) -> u64 {
+        self.shared.id
     }
 
     /// Which kind of device this is.

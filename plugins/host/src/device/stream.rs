@@ -8,9 +8,10 @@ use std::sync::{Arc, Weak};
 use scopeguard::defer;
 use scrutineer_sdk::Element;
 
+use super::observer::{self, Submission};
 use super::value::decode;
 use super::{
-    Buffer, Call, Device, DeviceKind, Handle, Launch, Lowering, Op, Queue, Transfer, Value, Work,
+    Buffer, Call, Device, DeviceKind, Handle, Kernel, Launch, Lowering, Op, Queue, Transfer, Value, Work,
 };
 use crate::Result;
 use crate::error::require;
@@ -57,6 +58,12 @@ impl Stream {
     /// The stream's device.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// This stream, marked with the place that findings name for a plugin's launch of `kernel`.
+    pub(crate) fn launching(mut self, kernel: &Kernel) -> Self {
+        self.device.site = self.device.site.map(|line| kernel.site_of_launch(&line));
+        self
     }
 
     /// Enqueues a kernel.
@@ -203,6 +210,13 @@ impl Stream {
         let is_from_a_plugin = self.device.site.is_some();
         if device.settings.audited && is_from_a_plugin && !device.captures.any_open() {
             return super::audit::submit(queue, work);
+        }
+        if is_from_a_plugin
+            && device.settings.blocking
+            && let Some(observer) = observer::current()
+            && !device.captures.any_open()
+        {
+            return observer(&Submission { queue, work: &work, device: device.id });
         }
         queue.submit(work)?;
         self.wait_if_blocking()

@@ -124,7 +124,7 @@ impl Work {
     }
 
     /// The plugin's line that enqueued it.
-    pub(super) fn site(&self) -> Option<&Site> {
+    pub fn site(&self) -> Option<&Site> {
         self.site.as_ref()
     }
 

@@ -68,7 +68,8 @@ fn run(subject: &Subject<'_>) -> Judgement {
     // Even a fault in every trial would not show.
     let always = Rate { hits: all.len(), trials: all.len() };
     if always.chance_given(control) >= SIGNIFICANCE {
-        skip!("too little entropy: {control} pairs of seeds start alike");
+        let reason = format!("too little entropy: {control} pairs of seeds start alike");
+        return Err(Finding::unobserved(reason));
     }
     let note = format!("{EPISODES} episodes of {SEEDS} seeds");
     Ok(Pass::new(note).with_count("seeds", all.len()).with_count("collisions", control.hits))

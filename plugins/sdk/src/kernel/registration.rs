@@ -117,6 +117,7 @@ impl Registration {
             cuda_file: ptr::null(),
             cuda_include_folders: ScrNames { names: ptr::null(), count: 0 },
             cuda_defines: ScrNames { names: ptr::null(), count: 0 },
+            function: ptr::null(),
         };
         Ok(Self { raw, arena })
     }
@@ -129,6 +130,12 @@ impl Registration {
         self.raw.data = Box::into_raw(Box::new(body)).cast();
         self.raw.run = Some(run::<S, F>);
         self.raw.drop = Some(drop_body::<F>);
+    }
+
+    /// Says that the kernel only calls the author's function at this address.
+    pub(crate) fn standing_for(mut self, function: *const c_void) -> Self {
+        self.raw.function = function;
+        self
     }
 
     /// Whether only a host with `SCR_HAS_CUDA_OPTIONS` would compile the right code.

@@ -110,6 +110,9 @@ pub struct ScrKernel {
     pub cuda_include_folders: ScrNames,
     /// Macros for the code, each as `NAME` or `NAME=VALUE`.
     pub cuda_defines: ScrNames,
+    /// For an adapter's kernel, the address of the author's function that `run` calls, or null.
+    /// Findings then name that function, and not the line of the launch. It is never called.
+    pub function: *const c_void,
 }
 
 /// The optional last parameter of a CUDA entry. The entry may declare just its first fields, or all

@@ -36,6 +36,11 @@ pub(crate) fn check() -> Check<Units> {
              that suits only some sizes, or a rare seed that writes past its row. To decline a \
              size, return `Error::refuse`.",
         )
+        .cure_in_c(
+            "Look for a fixed table or a narrow index of envs, an offset in an `int`, a launch \
+             that suits only some sizes, or a rare seed that writes past its row. To decline a \
+             size, return `SCR_REFUSED`.",
+        )
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

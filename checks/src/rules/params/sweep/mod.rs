@@ -57,6 +57,10 @@ pub(crate) fn check() -> Check<Units> {
             "Mend the code that this setting selects, narrow the parameter's range, or return \
              `Error::refuse` for the setting.",
         )
+        .cure_in_c(
+            "Mend the code that this setting selects, narrow the parameter's range, or return \
+             `SCR_REFUSED` for the setting.",
+        )
         .skipped(
             "When no parameter has a bound or a choice other than its value, or every setting is \
              refused.",

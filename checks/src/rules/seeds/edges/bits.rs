@@ -169,7 +169,7 @@ impl<'s> Flipper<'s> {
         if unrelated.hits * 2 >= unrelated.trials {
             let reason =
                 format!("too little entropy: {unrelated} pairs of unrelated seeds collide");
-            return Err(add_unrelated(Finding::Skip(reason)));
+            return Err(add_unrelated(Finding::unobserved(reason)));
         }
         Ok(())
     }

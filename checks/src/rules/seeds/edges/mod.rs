@@ -44,6 +44,15 @@ pub(crate) fn check() -> Check<Units> {
              on seeds, and mix a seed instead of replacing 0 with 1. A xorshift that starts at 0 \
              stays there.",
         )
+        .cure_in_c(
+            "Keep the seed in a `uint64_t`. For a generator that takes 32 bits, mix the two \
+             halves in place of a cast, or give `seed_bits`. Mix a seed instead of replacing 0 \
+             with 1. A xorshift that starts at 0 stays there.",
+        )
+        .cure_in_python(
+            "Give the whole seed to `np.random.default_rng`, or pass `seed_bits`. Write `if seed \
+             is not None`, since `if seed` and `seed or 1` lose the seed 0.",
+        )
         .skipped(
             "When the plugin is declared unseeded, or unrelated seeds collide too often to tell.",
         )

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use scrutineer_sdk::abi::{RawEnv, ScrEnv, ScrEnvIo};
+use scrutineer_sdk::abi::{EnvFunctions, RawEnv, ScrEnv, ScrEnvIo};
 use scrutineer_sdk::{EnvBuilder, Result};
 
 use super::block::Block;
@@ -167,6 +167,16 @@ impl RawEnv for CEnv {
 
     fn clear(&mut self, part: usize) {
         self.blocks[part].bytes_mut().fill(0);
+    }
+
+    fn functions(&self) -> EnvFunctions {
+        let Shared { table, reset, step, .. } = &*self.shared;
+        EnvFunctions {
+            reset: *reset as *const c_void,
+            step: *step as *const c_void,
+            save: table.save.map_or(ptr::null(), |save| save as *const c_void),
+            restore: table.restore.map_or(ptr::null(), |restore| restore as *const c_void),
+        }
     }
 }
 

@@ -26,7 +26,9 @@ host_functions! {
         let shape = shape.with_shared_bytes(raw.shared_bytes)?;
         let raw_args = read::array(raw.args, raw.arg_count, MAX_ARGS, "arguments")?;
         let args = raw_args.iter().map(|arg| read_arg(arg)).collect::<Result<_>>()?;
-        caller.stream()?.launch(Launch::new(kernel?, shape, args)?)
+        let stream = caller.stream()?;
+        let kernel = kernel?;
+        stream.launching(kernel).launch(Launch::new(kernel, shape, args)?)
     }
 
     fn copy(caller, to: u64, from: u64) -> ScrStatus {

@@ -150,6 +150,7 @@ impl ReadyLaunch<'_> {
                 scope::working_on(env, self.seed(env), false);
                 only(env)
             })),
+            Order::Forwards if scope::names_every_env() => self.run_naming_envs(),
             Order::Forwards | Order::Tracked => self.run(&mut iter::once(0..threads)),
             Order::Backwards => self.run(&mut (0..threads).rev().map(only)),
             Order::EnvsBackwards => {
@@ -167,6 +168,16 @@ impl ReadyLaunch<'_> {
                 self.run(&mut shuffled.into_iter().map(only))
             }
         }
+    }
+
+    fn run_naming_envs(&self) -> Result<()> {
+        let shape = self.launch.shape();
+        let threads = shape.threads();
+        let firsts = (0..threads).step_by(shape.threads_per_env);
+        self.run(&mut firsts.enumerate().map(|(env, first)| {
+            scope::working_on(env, scope::seed_of(env, shape.envs), false);
+            first..threads.min(first + shape.threads_per_env)
+        }))
     }
 
     /// Whether the kernel is plain Rust with one thread for each env, which keeps to that env.

@@ -55,6 +55,7 @@ class Environment:
         self.name = wrappers.name_of(env)
         self._sites = {name: wrappers.site_of_method(env, name) for name in _METHODS}
         self.site = self._sites["step"]
+        self.site_of_reset = self._sites["reset"]
         self.has_state = hasattr(env, "state_space") and hasattr(env, "possible_agents")
         self.limit = wrappers.step_limit(env)
         self.waivers = wrappers.waivers(env)

@@ -44,13 +44,19 @@ pub(super) struct DeclaredPart {
     channel: Box<dyn Any + Send + Sync>,
 }
 
+/// A file, and a line in it.
+pub(super) type SourceLine = (&'static str, u32);
+
 /// Declares the buffers of a [`World`](super::World). It needs an action, a reward and the terminal
 /// flag, and all else is optional.
 pub struct EnvBuilder<'b> {
     pub(super) builder: &'b Builder,
-    /// The file and the line that findings name.
-    pub(super) file: &'static str,
-    pub(super) line: u32,
+    /// The file and the line that findings name, where the env has no [`EnvFunctions`].
+    ///
+    /// [`EnvFunctions`]: super::EnvFunctions
+    pub(super) line: SourceLine,
+    /// The same, for findings on a reset.
+    pub(super) line_of_reset: SourceLine,
     pub(super) agents: usize,
     pub(super) parts: Vec<DeclaredPart>,
     pub(super) can_save: bool,
@@ -60,7 +66,14 @@ impl<'b> EnvBuilder<'b> {
     /// For hosts: a builder whose findings name this line.
     #[doc(hidden)]
     pub fn new(builder: &'b Builder, file: &'static str, line: u32) -> Self {
-        Self { builder, file, line, agents: 1, parts: Vec::new(), can_save: false }
+        let line = (file, line);
+        Self { builder, line, line_of_reset: line, agents: 1, parts: Vec::new(), can_save: false }
+    }
+
+    /// For hosts: has findings on a reset name this line.
+    #[doc(hidden)]
+    pub fn with_line_of_reset(self, file: &'static str, line: u32) -> Self {
+        Self { line_of_reset: (file, line), ..self }
     }
 
     /// The value of a static parameter; for a choice, its index.
@@ -177,7 +190,8 @@ impl<'b> EnvBuilder<'b> {
         of_all_agents: &Channel<T>,
     ) -> Result<Part<T>> {
         let handle = self.builder.handle;
-        let site = ScrSite::at(self.file, self.line);
+        let (file, line) = self.line;
+        let site = ScrSite::at(file, line);
         let buffer = match purpose {
             Purpose::Action => handle.bound_input(site, of_all_agents, None)?,
             _ => handle.output(site, of_all_agents)?,

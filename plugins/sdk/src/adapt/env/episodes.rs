@@ -1,5 +1,6 @@
 //! Takes each env of a batch through its episodes, whatever it is written in.
 
+use std::ffi::c_void;
 use std::sync::{Mutex, PoisonError};
 
 use super::EnvBuilder;
@@ -31,6 +32,20 @@ pub trait RawEnv: Send + 'static {
     fn bytes(&self, part: usize) -> &[u8];
     fn set_bytes(&mut self, part: usize, bytes: &[u8]);
     fn clear(&mut self, part: usize);
+
+    fn functions(&self) -> EnvFunctions {
+        EnvFunctions::default()
+    }
+}
+
+/// For hosts: the addresses of the functions that an env's author wrote. One that is unknown is null.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EnvFunctions {
+    pub reset: *const c_void,
+    pub step: *const c_void,
+    pub save: *const c_void,
+    pub restore: *const c_void,
 }
 
 /// For hosts: what the adapter does between an env's steps.

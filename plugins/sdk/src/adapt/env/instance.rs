@@ -1,9 +1,10 @@
 //! Makes an instance of a batch of envs.
 
+use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use super::builder::{DeclaredPart, Purpose};
+use super::builder::{DeclaredPart, Purpose, SourceLine};
 use super::episodes::{Batch, Method};
 use super::{EnvBuilder, EpisodeRules, RawEnv};
 use crate::calls::Context;
@@ -34,17 +35,19 @@ impl EnvBuilder<'_> {
         init: impl Fn() -> Result<E>,
     ) -> Result<Instance> {
         self.require_complete()?;
-        let envs = (0..self.builder.envs()).map(|_| init()).collect::<Result<_>>()?;
+        let envs: Vec<E> = (0..self.builder.envs()).map(|_| init()).collect::<Result<_>>()?;
+        let functions = envs.first().map(E::functions).unwrap_or_default();
         let batch = Arc::new(Batch::new(self, envs, rules, declaration.seed_mask()));
-        let step = self.register(&batch, "step", Batch::step, Takes::Actions)?;
-        let reset = self.register(&batch, "reset", Batch::reset, Takes::Mask)?;
+        let step = self.register(&batch, "step", Batch::step, functions.step, Takes::Actions)?;
+        let reset = self.register(&batch, "reset", Batch::reset, functions.reset, Takes::Mask)?;
+        let reset = Launcher { line: self.line_of_reset, ..reset };
         let instance = Instance::new(move |ctx| step.launch(ctx, None));
         let instance = instance.with_reset(move |ctx, mask| reset.launch(ctx, Some(mask)));
         if !self.can_save {
             return Ok(instance);
         }
-        let save = self.register(&batch, "save", Batch::save, Takes::Mask)?;
-        let restore = self.register(&batch, "restore", Batch::restore, Takes::Mask)?;
+        let save = self.register(&batch, "save", Batch::save, functions.save, Takes::Mask)?;
+        let restore = self.register(&batch, "restore", Batch::restore, functions.restore, Takes::Mask)?;
         Ok(instance.with_saving(
             move |ctx, mask| save.launch(ctx, Some(mask)),
             move |ctx, mask| restore.launch(ctx, Some(mask)),
@@ -77,6 +80,7 @@ impl EnvBuilder<'_> {
         batch: &Arc<Batch<E>>,
         name: &str,
         method: Method<E>,
+        function: *const c_void,
         takes: Takes,
     ) -> Result<Launcher> {
         let (actions, fields): (Vec<&DeclaredPart>, Vec<_>) =
@@ -107,8 +111,8 @@ impl EnvBuilder<'_> {
             batch.call(method, rows)
         };
         let registration = Registration::over_bytes(name, &slots, E::KEEPS_TO_ITS_BUFFERS, body)?;
-        let kernel = self.builder.handle.kernel::<()>(registration)?;
-        Ok(Launcher { kernel: kernel.id, buffers, file: self.file, line: self.line })
+        let kernel = self.builder.handle.kernel::<()>(registration.standing_for(function))?;
+        Ok(Launcher { kernel: kernel.id, buffers, line: self.line })
     }
 }
 
@@ -117,8 +121,7 @@ struct Launcher {
     kernel: u64,
     /// The id of each argument's buffer, or `None` for the mask.
     buffers: Vec<Option<u64>>,
-    file: &'static str,
-    line: u32,
+    line: SourceLine,
 }
 
 impl Launcher {
@@ -129,7 +132,8 @@ impl Launcher {
         for (arg, buffer) in args.iter_mut().zip(&self.buffers) {
             arg.buffer = buffer.unwrap_or(mask);
         }
-        let site = ScrSite::at(self.file, self.line);
+        let (file, line) = self.line;
+        let site = ScrSite::at(file, line);
         let args = &args[..self.buffers.len()];
         ctx.handle.launch_untyped(site, self.kernel, Threads::per_env(1), args)
     }

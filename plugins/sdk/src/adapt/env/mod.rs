@@ -11,7 +11,7 @@ mod single;
 mod world;
 
 pub use builder::{EnvBuilder, Part};
-pub use episodes::{EpisodeRules, RawEnv};
+pub use episodes::{EnvFunctions, EpisodeRules, RawEnv};
 pub use io::EnvIo;
 pub use single::{Environment, Envs, Spaces, Transition, from_env};
 pub use world::{World, Worlds, from_world};

@@ -1,9 +1,10 @@
 //! An environment with one agent, one observation and one action.
 
+use std::ffi::c_void;
 use std::ops::RangeInclusive;
 
 use super::world::RustEnv;
-use super::{EnvIo, EpisodeRules, Part, World};
+use super::{EnvFunctions, EnvIo, EpisodeRules, Part, World};
 use crate::adapt::Adapted;
 use crate::calls::Builder;
 use crate::data::{Channel, Element};
@@ -123,5 +124,11 @@ impl<E: Environment> World for SingleAgent<E> {
         let transition = self.env.step(action, observation);
         io[self.reward][0] = transition.reward;
         io[self.terminal][0] = transition.terminal;
+    }
+
+    fn functions(&self) -> EnvFunctions {
+        let reset = E::reset as *const c_void;
+        let step = E::step as *const c_void;
+        EnvFunctions { reset, step, ..EnvFunctions::default() }
     }
 }

@@ -1,6 +1,8 @@
 //! An environment with any part of the contract.
 
-use super::{EnvBuilder, EnvIo, EpisodeRules, RawEnv};
+use std::ffi::c_void;
+
+use super::{EnvBuilder, EnvFunctions, EnvIo, EpisodeRules, RawEnv};
 use crate::adapt::Adapted;
 use crate::calls::Builder;
 use crate::declaration::{Declaration, Param, Resets};
@@ -24,6 +26,17 @@ pub trait World: Send + 'static {
     /// For an env that [saves](EnvBuilder::saves): takes on the state that `save` gave.
     fn restore(&mut self, _state: &[u8], _io: &mut EnvIo) {
         panic!("an env that `saves` must implement `restore`")
+    }
+
+    /// The functions that findings name.
+    #[doc(hidden)]
+    fn functions(&self) -> EnvFunctions {
+        EnvFunctions {
+            reset: Self::reset as *const c_void,
+            step: Self::step as *const c_void,
+            save: Self::save as *const c_void,
+            restore: Self::restore as *const c_void,
+        }
     }
 }
 
@@ -132,5 +145,9 @@ impl<W: World> RawEnv for RustEnv<W> {
 
     fn clear(&mut self, part: usize) {
         self.io.0[part].clear();
+    }
+
+    fn functions(&self) -> EnvFunctions {
+        self.world.functions()
     }
 }

@@ -1,0 +1,127 @@
+//! Tells the failures of one subject that follow from another from those that are causes.
+
+use super::{FindingKind, Location, Symptom};
+
+/// Failures that can follow from one of some check. See [`Check::explains`](super::Check::explains).
+#[derive(Clone, Debug)]
+pub struct Consequence {
+    checks: &'static [&'static str],
+    symptom_of_cause: Option<Symptom>,
+    symptom: Option<Symptom>,
+    needs_same_data: bool,
+    takes_crashes: bool,
+}
+
+impl Consequence {
+    /// Any failure of these checks. A name may be that of a group, such as `capture`.
+    pub fn any_of(checks: &'static [&'static str]) -> Self {
+        Self { checks, symptom_of_cause: None, symptom: None, needs_same_data: false, takes_crashes: false }
+    }
+
+    /// A crash in any check.
+    pub fn crashes() -> Self {
+        Self { takes_crashes: true, ..Self::any_of(&[]) }
+    }
+
+    /// Only if the two are not known to be about different channels or buffers.
+    pub fn in_same_data(self) -> Self {
+        Self { needs_same_data: true, ..self }
+    }
+
+    /// Only if the cause has this symptom.
+    pub fn of(self, symptom: Symptom) -> Self {
+        Self { symptom_of_cause: Some(symptom), ..self }
+    }
+
+    /// Only if the consequence has this symptom.
+    pub fn showing(self, symptom: Symptom) -> Self {
+        Self { symptom: Some(symptom), ..self }
+    }
+
+    fn links(&self, cause: &Failure<'_>, effect: &Failure<'_>) -> bool {
+        let has = |failure: &Failure<'_>, wanted: Option<_>| {
+            wanted.is_none() || failure.symptom == wanted
+        };
+        let is_taken = match effect.kind {
+            FindingKind::Crashed => self.takes_crashes,
+            FindingKind::TimedOut => false,
+            _ => self.checks.iter().any(|name| is_or_is_within(effect.check, name)),
+        };
+        is_taken
+            && has(cause, self.symptom_of_cause)
+            && has(effect, self.symptom)
+            && (!self.needs_same_data || may_share_data(cause, effect))
+    }
+}
+
+fn is_or_is_within(check: &str, name: &str) -> bool {
+    check.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+/// A result that is a failure or an error.
+#[derive(Clone, Copy, Debug)]
+pub struct Failure<'a> {
+    /// The name of its check.
+    pub check: &'a str,
+    /// What sort of finding it has.
+    pub kind: FindingKind,
+    /// Where that is.
+    pub at: &'a Location,
+    /// What it has seen.
+    pub symptom: Option<Symptom>,
+    /// The check that it points to itself.
+    pub caused_by: Option<&'a str>,
+    /// What can follow from a failure of its check.
+    pub consequences: &'a [Consequence],
+}
+
+impl Failure<'_> {
+    fn data(&self) -> impl Iterator<Item = &String> {
+        self.at.channel.iter().chain(&self.at.buffer)
+    }
+
+    fn explains(&self, effect: &Self) -> bool {
+        self.kind.breaks_rule()
+            && !matches!(effect.kind, FindingKind::UnexpectedPass | FindingKind::Upstream)
+            && self.consequences.iter().any(|consequence| consequence.links(self, effect))
+    }
+
+    /// Whether it is what another device, which came first, has found too.
+    fn repeats(&self, earlier: &Self) -> bool {
+        self.check == earlier.check && self.kind == earlier.kind && may_share_data(self, earlier)
+    }
+}
+
+fn may_share_data(one: &Failure<'_>, other: &Failure<'_>) -> bool {
+    let is_unknown = one.data().next().is_none() || other.data().next().is_none();
+    is_unknown || one.data().any(|name| other.data().any(|other| other == name))
+}
+
+/// For each failure, the place of the one that is its root cause, unless it is one itself.
+pub fn root_causes(failures: &[Failure<'_>]) -> Vec<Option<usize>> {
+    let mut causes = vec![None; failures.len()];
+    for effect in 0..failures.len() {
+        // Nothing follows from its own consequence.
+        let mut candidates = possible_causes(failures, effect);
+        causes[effect] = candidates.find(|&cause| root_of(&causes, cause) != effect);
+    }
+    let roots = (0..failures.len()).map(|effect| causes[effect].map(|_| root_of(&causes, effect)));
+    roots.collect()
+}
+
+/// The failures that `effect` may follow from, with the likeliest first.
+fn possible_causes(failures: &[Failure<'_>], effect: usize) -> impl Iterator<Item = usize> {
+    let own = &failures[effect];
+    let all = 0..failures.len();
+    let named = all.clone().filter(|&cause| own.caused_by == Some(failures[cause].check));
+    let explaining = all.filter(|&cause| failures[cause].explains(own));
+    let repeated = (0..effect).filter(|&cause| own.repeats(&failures[cause]));
+    named.chain(explaining).chain(repeated)
+}
+
+fn root_of(causes: &[Option<usize>], mut failure: usize) -> usize {
+    while let Some(cause) = causes[failure] {
+        failure = cause;
+    }
+    failure
+}

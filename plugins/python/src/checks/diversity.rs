@@ -2,7 +2,7 @@
 
 use scrutineer::checks::internal::{Rate, SIGNIFICANCE};
 use scrutineer::checks::{Judgement, Pass};
-use scrutineer::{Check, Finding, Subject, skip};
+use scrutineer::{Check, Finding, Subject};
 
 use super::{blaming, call_for_seed, is_python_env, seed_at};
 use crate::loaded::Loaded;

@@ -60,9 +60,9 @@ pub use kit::{Kit, check_component, check_generator, check_stage};
 pub use options::{Options, Shard};
 pub use report::{CheckResult, Compare, Format, Report, SweepPoint, Table};
 pub use runner::Library;
-pub use scrutineer_checks::{AuthorLanguage, Symptom, 
-    self as checks, DrivenEnv, Finding, FindingKind, GradientCheck, Location, Outcome, Sample,
-    Status, Subject, fail, skip,
+pub use scrutineer_checks::{
+    self as checks, AuthorLanguage, DrivenEnv, Finding, FindingKind, GradientCheck, Location,
+    Outcome, Sample, Status, Subject, Symptom, fail, skip,
 };
 pub use scrutineer_host::{self as host, DeviceKind};
 pub use scrutineer_sdk::{self as sdk, from_env, from_fn, from_world};

@@ -30,8 +30,9 @@ pub use domains::*;
 pub use gradient::{GradientAgreement, GradientCheck, GradientError};
 pub use probes::yields::Yield;
 pub use registry::{
-    About, AuthorLanguage, Check, Comparison, Consequence, Contract, ElementIndex, Evidence, Finding, FindingKind, Judgement,
-    Location, Outcome, Pass, Picture, Registry, Selection, SoakRole, Status, Symptom, Verdict,
+    About, AuthorLanguage, Check, Comparison, Consequence, Contract, ElementIndex, Evidence,
+    Finding, FindingKind, Judgement, Location, Outcome, Pass, Picture, Registry, Selection,
+    SoakRole, Status, Symptom, Verdict,
 };
 pub use rules::Units;
 pub use subject::Subject;
@@ -71,12 +72,12 @@ pub mod internal {
     pub use crate::subject::heap_run::{HeapReport, HeapRequest};
     pub use crate::subject::process::{Fingerprint, FingerprintRequest, Isolation};
     pub use crate::system::are_hooks_live;
-    pub use crate::system::sanitizer::has_address_sanitizer;
     pub use crate::system::calls::unwatched;
     pub use crate::system::crash::{Crash, ask_for_stacks, record_crashes};
-    pub use crate::system::symbols::Place;
     pub use crate::system::libraries::loaded_libraries;
     pub use crate::system::loading::{
         LoadingEffects, Variation, load_without_traps, prepare_for_library,
     };
+    pub use crate::system::sanitizer::has_address_sanitizer;
+    pub use crate::system::symbols::Place;
 }

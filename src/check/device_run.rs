@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use scrutineer_checks::internal::{Coverage, DRIFT, Scorer};
-use scrutineer_checks::{Check, AuthorLanguage, Finding, FindingKind, Location, Units, Verdict};
+use scrutineer_checks::{AuthorLanguage, Check, Finding, FindingKind, Location, Units, Verdict};
 use scrutineer_host::DeviceKind;
 
 use super::job::{Request, run_check};
@@ -212,8 +212,12 @@ impl<'a> DeviceRun<'a> {
             let needs_kit = self.plan.config.repeat_needs_kit(check.name());
             let plugin = self.plan.call.and_then(source::borrowed_argument);
             result.repeat = Some(Repeat { plugin, ..case.repeat(options, needs_kit) }.of_checks());
-            let has_died = matches!(result.kind, Some(FindingKind::Crashed | FindingKind::TimedOut));
-            if has_died && self.runner.has_workers(self.options) && !self.runner.plugin().interpreted {
+            let has_died =
+                matches!(result.kind, Some(FindingKind::Crashed | FindingKind::TimedOut));
+            if has_died
+                && self.runner.has_workers(self.options)
+                && !self.runner.plugin().interpreted
+            {
                 result.debug = Some(DEBUGGING.to_owned());
             }
         }

@@ -79,7 +79,7 @@ fn test_of(plan: &CheckPlan<'_>, runner: &Runner<'static>, check: &str) -> Trial
     }
     let runner = runner.clone();
     let check = check.to_owned();
-    let narrowing = Narrowing::of_checks(&plan.config.options, runner.plugin());
+    let narrowing = runner.narrowing(&plan.config.options);
     Trial::ignorable_test(name, move || run_test(&config, &runner, &check, narrowing))
 }
 

@@ -14,7 +14,7 @@ use super::{Case, CheckPlan, KitConfig, with_notice_if_long};
 use crate::error::Error;
 use crate::language;
 use crate::options::{Options, Origin};
-use crate::report::{CheckResult, Narrowing, Report, ShardPlan};
+use crate::report::{CheckResult, Report, ShardPlan};
 use crate::runner::worker::is_under_valgrind;
 use crate::runner::{Library, Loading, Runner, in_parallel};
 use crate::target::Target;
@@ -57,7 +57,11 @@ impl<'a> Item<'a> {
 }
 
 /// Checks a linked plugin, for the `call` in the user's source.
-pub(crate) fn check_linked(config: &KitConfig, plugin: Plugin<'_>, call: &'static Location<'static>) -> Result<Report, Error> {
+pub(crate) fn check_linked(
+    config: &KitConfig,
+    plugin: Plugin<'_>,
+    call: &'static Location<'static>,
+) -> Result<Report, Error> {
     let mut plan = CheckPlan::new(config)?;
     plan.call = Some(call);
     plan.checks.require_any(false)?;
@@ -138,7 +142,7 @@ fn check_items<'a>(
     let note = plan.devices.note.clone().filter(|_| runners.is_empty() || !is_all_interpreted);
     let mut report = shard.report(results, note)?;
     for runner in runners {
-        runner.describe_in(&mut report, Narrowing::of_checks(options, runner.plugin()));
+        runner.describe_in(&mut report, runner.narrowing(options));
     }
     Ok(report)
 }

@@ -56,7 +56,9 @@ impl Output {
         let report = run()?;
         for (file, format) in &files {
             match format {
-                Format::Table => file.write(&format!("{}\n", report.table().verbose(self.verbose)))?,
+                Format::Table => {
+                    file.write(&format!("{}\n", report.table().verbose(self.verbose)))?
+                }
                 _ => file.write(&report.render(*format))?,
             }
         }

@@ -57,7 +57,7 @@ impl Repeat<'_> {
             Origin::Linked(kind) => {
                 let plugin = self.plugin.as_deref().unwrap_or("&plugin");
                 format!("{}.{kind}({plugin}){ASSERTION}", self.kit())
-            },
+            }
             _ => format!("scrutineer check {} {}", self.target(), self.flags()),
         }
     }
@@ -97,7 +97,8 @@ impl Repeat<'_> {
     }
 
     fn kit(&self) -> String {
-        let mut line = if self.needs_kit { "kit.clone()" } else { "scrutineer::Kit::new()" }.to_owned();
+        let mut line =
+            if self.needs_kit { "kit.clone()" } else { "scrutineer::Kit::new()" }.to_owned();
         for (_, written) in self.settings() {
             line.push('.');
             line.push_str(&written.call);

@@ -80,7 +80,9 @@ impl Report {
         }
         let not_run = self.iter().filter(|result| result.kind == Some(FindingKind::NotRun));
         for skip in not_run.filter(|result| result.status.is_ok()) {
-            if let Some(&root) = skip.caused_by.as_ref().and_then(|cause| roots.get(&key(skip, cause))) {
+            if let Some(&root) =
+                skip.caused_by.as_ref().and_then(|cause| roots.get(&key(skip, cause)))
+            {
                 findings[root].not_run += 1;
             }
         }
@@ -92,8 +94,9 @@ impl Report {
 pub(super) fn name_causes(findings: &[RootFinding<'_>]) -> Option<String> {
     let mut names = Vec::new();
     for finding in findings {
-        if !names.contains(&finding.root.check.as_str()) {
-            names.push(&finding.root.check);
+        let name = name_of(finding.root);
+        if !names.contains(&name) {
+            names.push(name);
         }
         if names.len() > MAX_CAUSES_NAMED {
             return Some(format!("causes: {} and more", names[..MAX_CAUSES_NAMED].join(", ")));
@@ -103,5 +106,14 @@ pub(super) fn name_causes(findings: &[RootFinding<'_>]) -> Option<String> {
         [] => None,
         [name] => Some(format!("cause: {name}")),
         _ => Some(format!("causes: {}", names.join(", "))),
+    }
+}
+
+/// A crash or a hang has nothing to do with the rule of the check that met it.
+fn name_of(root: &CheckResult) -> String {
+    match root.kind {
+        Some(FindingKind::Crashed) => format!("a crash in {}", root.check),
+        Some(FindingKind::TimedOut) => format!("a hang in {}", root.check),
+        _ => root.check.clone(),
     }
 }

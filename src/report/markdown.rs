@@ -2,8 +2,8 @@
 
 use scrutineer_checks::Status;
 
-use super::summary::{Compared, Group, STATUSES, percent};
 use super::Report;
+use super::summary::{Compared, Group, STATUSES, percent};
 use crate::text::printable;
 use crate::text::{one_line, shortened};
 

@@ -9,7 +9,6 @@ use scrutineer_host::device::Cuda;
 use scrutineer_sdk::{Declaration, Kind};
 use serde::{Deserialize, Serialize};
 
-use crate::language;
 use crate::options::{Options, Shard};
 
 /// The options that narrowed a run. A shard is not among them, since a merge makes its run whole.
@@ -40,8 +39,13 @@ fn is_false(flag: &bool) -> bool {
 }
 
 impl Narrowing {
-    /// How `options` narrow the checks of `plugin`.
-    pub(crate) fn of_checks(options: &Options, plugin: &Declaration) -> Self {
+    /// How `options` narrow the checks of `plugin`. With `has_other_hooks`, those of this process say
+    /// nothing of those that the plugin ran with.
+    pub(crate) fn of_checks(
+        options: &Options,
+        plugin: &Declaration,
+        has_other_hooks: bool,
+    ) -> Self {
         let mut devices: BTreeSet<_> = options.devices.iter().copied().collect();
         if devices.is_superset(&[DeviceKind::Cpu, DeviceKind::Emulated].into())
             && (devices.contains(&DeviceKind::Cuda) || Cuda::absence(0).is_some())
@@ -52,10 +56,10 @@ impl Narrowing {
         if plugin.interpreted {
             return of_options;
         }
-        // An interpreter has no hooks itself, but preloads them into the workers of a library.
-        let has_hooks = match language::installed() {
-            Some(_) => cfg!(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64")),
-            None => are_hooks_live(),
+        let has_hooks = if has_other_hooks {
+            cfg!(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))
+        } else {
+            are_hooks_live()
         };
         Self { devices, hooks_off: !has_hooks, ..of_options }
     }

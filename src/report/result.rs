@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use scrutineer_checks::{
-    About, AuthorLanguage, Comparison, Finding, FindingKind, Judgement, Location, Picture, Status, Symptom, Verdict,
+    About, AuthorLanguage, Comparison, Finding, FindingKind, Judgement, Location, Picture, Status,
+    Symptom, Verdict,
 };
 use scrutineer_host::DeviceKind;
 use serde::{Deserialize, Serialize};
@@ -178,8 +179,13 @@ impl CheckResult {
 
     /// The part of the advice that is prose.
     pub(super) fn explanation(&self) -> Vec<(&'static str, String)> {
-        let parts =
-            [("at", self.place()), ("code", self.code()), ("source", self.source.clone()), ("rule", self.rule.clone()), ("cure", self.cure.clone())];
+        let parts = [
+            ("at", self.place()),
+            ("code", self.code()),
+            ("source", self.source.clone()),
+            ("rule", self.rule.clone()),
+            ("cure", self.cure.clone()),
+        ];
         parts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
     }
 }

@@ -60,7 +60,8 @@ impl Row {
 }
 
 fn hides_something(result: &CheckResult) -> bool {
-    result.status == Status::Skip && result.kind.is_some_and(|kind| kind != FindingKind::NothingToCheck)
+    result.status == Status::Skip
+        && result.kind.is_some_and(|kind| kind != FindingKind::NothingToCheck)
 }
 
 /// The sorts of results that share a row.

@@ -71,7 +71,11 @@ impl<'a> Table<'a> {
     }
 
     /// Writes a table for each subject and device.
-    fn write_results(&self, f: &mut fmt::Formatter<'_>, findings: &[RootFinding<'_>]) -> fmt::Result {
+    fn write_results(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        findings: &[RootFinding<'_>],
+    ) -> fmt::Result {
         let effects = findings.iter().flat_map(|finding| &finding.effects);
         let effects: HashSet<_> = effects.map(|&effect| ptr::from_ref(effect)).collect();
         let is_effect = |result: &CheckResult| effects.contains(&ptr::from_ref(result));

@@ -58,11 +58,15 @@ pub(super) fn sanitizer_runtime_of(path: &Path) -> Option<OsString> {
     let of_gcc = format!("lib{}.so", sanitizer.gcc_name);
     let of_clang = format!("libclang_rt.{}", sanitizer.clang_name);
     if let Some(linked) = find(&of_gcc).or(find(&of_clang)) {
-        return sanitizer.comes_first.then(|| compilers_file(linked).unwrap_or_else(|| linked.into()));
+        return sanitizer
+            .comes_first
+            .then(|| compilers_file(linked).unwrap_or_else(|| linked.into()));
     }
     // Clang leaves the runtime to the program.
     let for_this_machine = format!("{of_clang}-{}.so", std::env::consts::ARCH);
-    [for_this_machine, format!("{of_clang}.so"), of_gcc].iter().find_map(|name| compilers_file(name))
+    [for_this_machine, format!("{of_clang}.so"), of_gcc]
+        .iter()
+        .find_map(|name| compilers_file(name))
 }
 
 /// The path of a library that comes with one of this machine's compilers.

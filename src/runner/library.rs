@@ -8,8 +8,8 @@ use scrutineer_checks::Finding;
 use scrutineer_host::Unknown;
 use scrutineer_sdk::Declaration;
 
-use super::{JobError, binary};
 use super::worker::{self, PluginSource};
+use super::{JobError, binary};
 use crate::builtins::BUILTINS;
 use crate::error::Error;
 use crate::options::Options;
@@ -88,7 +88,8 @@ impl Library {
         path.metadata().map_err(Error::path(path))?;
         let absolute = path::absolute(path).map_err(Error::path(path))?;
         // To open a pipe would wait for ever.
-        let sanitizer_runtime = path.is_file().then(|| binary::sanitizer_runtime_of(path)).flatten();
+        let sanitizer_runtime =
+            path.is_file().then(|| binary::sanitizer_runtime_of(path)).flatten();
         Ok(PluginSource::File { path: absolute.into(), stamp: None, sanitizer_runtime })
     }
 

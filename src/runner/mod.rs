@@ -25,6 +25,7 @@ use scrutineer_host::{DeviceKind, declaration_of, threads};
 use scrutineer_sdk::{Declaration, Plugin};
 
 use crate::error::Error;
+use crate::language;
 use crate::options::{Options, Origin};
 use crate::report::{Build, Narrowing, Report};
 use build::BuildLog;
@@ -121,6 +122,13 @@ impl<'a> Runner<'a> {
             Source::Linked(_) => build::of_this_process(),
             Source::Loaded(_, log) => log.read(),
         }
+    }
+
+    /// How `options` narrow the plugin's checks.
+    pub(crate) fn narrowing(&self, options: &Options) -> Narrowing {
+        // An interpreter preloads the hooks into its workers, and Valgrind leaves those alone.
+        let is_unlike_workers = language::installed().is_some() || worker::is_under_valgrind();
+        Narrowing::of_checks(options, &self.plugin, is_unlike_workers && self.has_workers(options))
     }
 
     /// Tells `report` which build its run has judged, and how that run was narrowed.

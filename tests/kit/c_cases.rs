@@ -14,10 +14,10 @@ use crate::support::{Ran, Workshop, command, library_file, result, root, succeed
 /// Limits the tests to the cases whose names hold this variable's text.
 const FILTER: &str = "SCRUTINEER_CASE";
 
-struct Case {
-    path: PathBuf,
+pub(crate) struct Case {
+    pub(crate) path: PathBuf,
     /// The check that the fault must fail.
-    failed_check: Option<String>,
+    pub(crate) failed_check: Option<String>,
     blamed_line: Option<u32>,
 }
 
@@ -34,7 +34,7 @@ impl Case {
     }
 
     /// Builds the case with these flags, and checks it in an empty environment.
-    fn check(&self, flags: &[&str], options: &[&str]) -> Report {
+    pub(crate) fn check(&self, flags: &[&str], options: &[&str]) -> Report {
         let workshop = Workshop::new();
         let library = compile(&workshop, &self.path, flags);
         let mut check = command();
@@ -44,7 +44,7 @@ impl Case {
     }
 }
 
-fn cases() -> Vec<Case> {
+pub(crate) fn cases() -> Vec<Case> {
     let filter = std::env::var(FILTER).unwrap_or_default();
     let folder = fs::read_dir(root().join("plugins/defects/c/cases")).unwrap();
     let mut paths: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();

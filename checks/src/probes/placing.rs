@@ -37,7 +37,11 @@ pub(crate) fn blaming_reset(subject: &Subject<'_>, check: Body<'_>) -> Judgement
 
 /// Runs a check that is about how the seed is used, which an environment takes in its `reset`.
 pub(crate) fn blaming_seeding(subject: &Subject<'_>, check: Body<'_>) -> Judgement {
-    if subject.declaration().is_environment { blaming_reset(subject, check) } else { check(subject) }
+    if subject.declaration().is_environment {
+        blaming_reset(subject, check)
+    } else {
+        check(subject)
+    }
 }
 
 fn is_worth_placing(subject: &Subject<'_>, finding: &Finding) -> bool {

@@ -42,7 +42,9 @@ pub(crate) fn require_seen_heap(subject: &Subject<'_>) -> Result<(), Finding> {
     build()?;
     let seen = watch_calls(subject, Family::Heap, |phase| phase == Phase::Cold, build);
     if seen?.is_empty() && is_written_in_rust(subject)? {
-        return Err(Finding::unobserved("its allocator does not use `malloc`, so its heap cannot be seen"));
+        return Err(Finding::unobserved(
+            "its allocator does not use `malloc`, so its heap cannot be seen",
+        ));
     }
     Ok(())
 }

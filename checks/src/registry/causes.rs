@@ -5,52 +5,97 @@ use super::{FindingKind, Location, Symptom};
 /// Failures that can follow from one of some check. See [`Check::explains`](super::Check::explains).
 #[derive(Clone, Debug)]
 pub struct Consequence {
-    checks: &'static [&'static str],
-    symptom_of_cause: Option<Symptom>,
-    symptom: Option<Symptom>,
-    needs_same_data: bool,
-    takes_crashes: bool,
+    effects: Effects,
+    /// All must hold.
+    conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Effects {
+    OfAnyCheck,
+    Of(&'static [&'static str]),
+    Crashes,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Condition {
+    CauseShows(Symptom),
+    EffectShows(Symptom),
+    CauseIsInABuffer,
+    SameData,
+    SameLine,
 }
 
 impl Consequence {
     /// Any failure of these checks. A name may be that of a group, such as `capture`.
     pub fn any_of(checks: &'static [&'static str]) -> Self {
-        Self { checks, symptom_of_cause: None, symptom: None, needs_same_data: false, takes_crashes: false }
+        Self { effects: Effects::Of(checks), conditions: Vec::new() }
     }
 
-    /// A crash in any check.
-    pub fn crashes() -> Self {
-        Self { takes_crashes: true, ..Self::any_of(&[]) }
+    /// A difference between two runs, in any check.
+    pub fn differences() -> Self {
+        let conditions = vec![Condition::EffectShows(Symptom::Difference)];
+        Self { effects: Effects::OfAnyCheck, conditions }
+    }
+
+    /// A difference between two runs, in one of these checks.
+    pub fn differences_in(checks: &'static [&'static str]) -> Self {
+        Self { effects: Effects::Of(checks), ..Self::differences() }
     }
 
     /// Only if the two are not known to be about different channels or buffers.
     pub fn in_same_data(self) -> Self {
-        Self { needs_same_data: true, ..self }
+        self.provided(Condition::SameData)
+    }
+
+    pub(crate) fn crashes() -> Self {
+        Self { effects: Effects::Crashes, conditions: Vec::new() }
+    }
+
+    /// Only if the two are not known to be at different lines.
+    pub(crate) fn at_same_line(self) -> Self {
+        self.provided(Condition::SameLine)
     }
 
     /// Only if the cause has this symptom.
-    pub fn of(self, symptom: Symptom) -> Self {
-        Self { symptom_of_cause: Some(symptom), ..self }
+    pub(crate) fn of(self, symptom: Symptom) -> Self {
+        self.provided(Condition::CauseShows(symptom))
     }
 
-    /// Only if the consequence has this symptom.
-    pub fn showing(self, symptom: Symptom) -> Self {
-        Self { symptom: Some(symptom), ..self }
+    /// Only if the cause is about a buffer of the device, and not about the heap.
+    pub(crate) fn through_a_buffer(self) -> Self {
+        self.provided(Condition::CauseIsInABuffer)
+    }
+
+    fn provided(mut self, condition: Condition) -> Self {
+        self.conditions.push(condition);
+        self
     }
 
     fn links(&self, cause: &Failure<'_>, effect: &Failure<'_>) -> bool {
-        let has = |failure: &Failure<'_>, wanted: Option<_>| {
-            wanted.is_none() || failure.symptom == wanted
+        let is_among_effects = match (self.effects, effect.kind) {
+            (Effects::Crashes, kind) => kind == FindingKind::Crashed,
+            (_, FindingKind::Crashed | FindingKind::TimedOut) => false,
+            (Effects::OfAnyCheck, _) => true,
+            (Effects::Of(checks), _) => {
+                checks.iter().any(|name| is_or_is_within(effect.check, name))
+            }
         };
-        let is_taken = match effect.kind {
-            FindingKind::Crashed => self.takes_crashes,
-            FindingKind::TimedOut => false,
-            _ => self.checks.iter().any(|name| is_or_is_within(effect.check, name)),
-        };
-        is_taken
-            && has(cause, self.symptom_of_cause)
-            && has(effect, self.symptom)
-            && (!self.needs_same_data || may_share_data(cause, effect))
+        is_among_effects && self.conditions.iter().all(|condition| condition.holds(cause, effect))
+    }
+}
+
+impl Condition {
+    fn holds(self, cause: &Failure<'_>, effect: &Failure<'_>) -> bool {
+        match self {
+            Self::CauseShows(symptom) => cause.symptom == Some(symptom),
+            Self::EffectShows(symptom) => effect.symptom == Some(symptom),
+            Self::CauseIsInABuffer => cause.at.buffer.is_some(),
+            Self::SameData => may_share_data(cause, effect),
+            Self::SameLine => {
+                cause.at.line.zip(effect.at.line).is_none_or(|(one, other)| one == other)
+            }
+        }
     }
 }
 
@@ -82,6 +127,7 @@ impl Failure<'_> {
 
     fn explains(&self, effect: &Self) -> bool {
         self.kind.breaks_rule()
+            && self.check != effect.check
             && !matches!(effect.kind, FindingKind::UnexpectedPass | FindingKind::Upstream)
             && self.consequences.iter().any(|consequence| consequence.links(self, effect))
     }

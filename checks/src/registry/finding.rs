@@ -98,7 +98,9 @@ impl FindingKind {
                 Status::Fail
             }
             Refused | Blocked | Upstream | Incomplete | FellShort | Unjudged => Status::Error,
-            NothingToCheck | SkippedOnRequest | LeftOut | NotRun | NotEmulated | Unobserved => Status::Skip,
+            NothingToCheck | SkippedOnRequest | LeftOut | NotRun | NotEmulated | Unobserved => {
+                Status::Skip
+            }
         }
     }
 
@@ -346,17 +348,16 @@ impl Finding {
             && self.ending() == other.ending()
     }
 
-    /// Whether both are accidents of one kind at one line, whichever checks met them.
+    /// Whether both are accidents of one kind in one place, whichever checks met them.
     pub(super) fn is_same_accident(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.at, &other.at);
-        // With a line, it does not matter by way of which kernel that was reached.
-        let is_same_kernel = ours.line.is_some() || ours.kernel == theirs.kernel;
-        self.kind == other.kind
-            && ours.file == theirs.file
-            && ours.line == theirs.line
-            && ours.function == theirs.function
-            && is_same_kernel
-            && self.ending() == other.ending()
+        let is_same_place = match (&ours.function, ours.line) {
+            // One bad pointer, or a stack that is used up, crashes at any line of a function.
+            (Some(_), _) => ours.function == theirs.function,
+            (None, Some(_)) => ours.file == theirs.file && ours.line == theirs.line,
+            (None, None) => ours.is_same_place(theirs),
+        };
+        self.kind == other.kind && is_same_place && self.ending() == other.ending()
     }
 
     /// For a crash, its details, which have the signal or the exit code.

@@ -135,7 +135,9 @@ impl Accident {
             // Each meeting would cost a whole timeout.
             FindingKind::TimedOut => check.runs_subject(),
             FindingKind::Crashed if check.explains_crashes() => false,
-            FindingKind::Crashed => check.runs_subject() && self.checks >= MAX_CHECKS_WITH_ONE_CRASH,
+            FindingKind::Crashed => {
+                check.runs_subject() && self.checks >= MAX_CHECKS_WITH_ONE_CRASH
+            }
             _ => false,
         }
     }

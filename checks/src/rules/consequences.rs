@@ -1,129 +1,148 @@
 //! Which failures follow from which.
 
-use crate::registry::Symptom::{Difference, Unwritten};
-use crate::registry::{Check, Consequence};
+use crate::registry::{Check, Consequence, Symptom};
 use crate::rules::Units;
 
-/// The checks that expect one run to give what another gave.
-const COMPARISONS: &[&str] = &[
-    "batch_independence",
-    "bounded",
-    "capture",
-    "determinism",
-    "device.agreement",
-    "drift",
-    "env.snapshot",
-    "input.padding",
-    "instances.isolated",
-    "invalid.sentinel",
-    "kernel.order",
-    "memory.bounds",
-    "memory.uninitialized",
-    "nan.contained",
-    "params.per_env",
-    "regenerate",
-    "reset.exact",
-    "result.stable",
-    "source.view",
-    "stage.isolation",
-    "statelessness",
-];
-/// Those that use an instance more than once.
+/// The checks that use one instance more than once.
 const REUSES: &[&str] = &[
     "capture",
     "instances.isolated",
     "nan.contained",
     "params.per_env",
     "regenerate",
-    "reset.exact",
-    "result.stable",
-    "stage.isolation",
     "statelessness",
 ];
+/// The checks that give an env other neighbours.
+const NEIGHBOURS: &[&str] = &["batch_independence", "nan.contained", "regenerate.masked"];
 const SEEDS: &[&str] = &["diversity", "seeds"];
-const CAPTURES: &[&str] = &["capture", "bounded.lowering"];
-const PLACES: &[&str] = &["batch_independence", "regenerate.masked"];
+const GRAPHS: &[&str] = &["capture", "bounded.lowering"];
 
 pub(super) fn add_to(check: Check<Units>) -> Check<Units> {
-    of(check.name()).into_iter().fold(check, Check::explains)
+    let name = check.name();
+    let consequences = [of_repeating, of_outputs, of_memory, of_state, of_hot_path, of_kernels];
+    let consequences = consequences.map(|of| of(name));
+    consequences.into_iter().flatten().fold(check, Check::explains)
 }
 
-/// What can follow from a failure of `check`. Where two could each follow from the other, only one
-/// is listed, or the two differ in their symptoms.
-fn of(check: &str) -> Vec<Consequence> {
-    let any = Consequence::any_of;
-    let differences = |checks| any(checks).showing(Difference);
+fn any(checks: &'static [&'static str]) -> Consequence {
+    Consequence::any_of(checks)
+}
+
+fn same_differences(checks: &'static [&'static str]) -> Consequence {
+    Consequence::differences_in(checks).in_same_data()
+}
+
+fn of_repeating(check: &str) -> Vec<Consequence> {
     match check {
-        "determinism.sources" => vec![differences(COMPARISONS), any(&["determinism"]), any(SEEDS)],
-        "determinism" => vec![differences(COMPARISONS), any(&["determinism.process"]), any(SEEDS)],
+        "determinism" | "determinism.sources" => vec![
+            Consequence::differences(),
+            any(&["determinism.process", "device.agreement"]),
+            any(SEEDS),
+        ],
         "determinism.process" => vec![any(&["drift"])],
-
-        "output.shape" | "output.finite" | "output.padding" | "output.count" => {
-            let mut consequences = Consequence::of_unwritten_output();
-            consequences.push(any(&["seeds.edges", "output.accepted"]).in_same_data());
-            consequences
-        }
-        "result.stable" => vec![
-            any(&["output.finite", "memory.uninitialized"]).in_same_data(),
-            any(&["hot_path.topology"]),
-            differences(REUSES),
-        ],
-        "output.view" | "source.view" | "stage.isolation" | "params.per_env" => {
-            vec![any(&["memory.bounds"]).in_same_data(), stray_writes(check)]
-        }
-        "memory.bounds" => vec![differences(COMPARISONS), any(&["kernel.races"]), Consequence::crashes()],
-        "memory.uninitialized" => vec![differences(COMPARISONS).in_same_data()],
-
-        "diversity" => vec![any(&["seeds"]), differences(PLACES).in_same_data()],
+        "diversity" => vec![any(&["seeds"]), same_differences(NEIGHBOURS)],
         "seeds.edges" => vec![any(&["seeds.overlap"])],
-        "batch_independence" => vec![
-            any(&["batch_independence.sizes"]).in_same_data(),
-            differences(&["regenerate.masked", "nan.contained", "reset.exact"]).in_same_data(),
-        ],
-        "statelessness" => {
-            vec![differences(REUSES).in_same_data(), differences(&["memory.uninitialized"]).in_same_data()]
+        "batch_independence" => {
+            vec![any(&["batch_independence.sizes"]).in_same_data(), same_differences(NEIGHBOURS)]
         }
-        "reset.exact" => vec![
-            any(&["regenerate"]),
-            differences(REUSES).in_same_data(),
-            differences(&["batch_independence", "memory.uninitialized"]).in_same_data(),
-        ],
-        "regenerate.self_reset" => vec![any(&["capture.self_reset"])],
-        "capacity.clamp" => vec![any(&["params.sweep"])],
-
-        "hot_path.host_sync" => vec![any(CAPTURES), any(&["hot_path.heap", "hot_path.blocking", "hot_path.topology"])],
-        "hot_path.allocation" => vec![any(CAPTURES), any(&["hot_path.topology"])],
-        "hot_path.stream" => vec![any(CAPTURES)],
-        "hot_path.capture" => vec![any(CAPTURES), any(&["hot_path.topology", "result.stable"])],
-        "hot_path.topology" => vec![any(CAPTURES), differences(&["statelessness", "regenerate"])],
-        "hot_path.buffers" => vec![differences(REUSES), any(&["hot_path.topology", "capture"])],
-        "capture.caller" => vec![any(&["capture"])],
-        "capture.self_graph" => vec![any(&["capture.live_values"])],
-        "bounded.absorbing" => vec![any(&["bounded.lowering"])],
-
-        "kernel.races" | "kernel.sync" => vec![differences(COMPARISONS), any(&["kernel", "device.agreement"])],
-        "kernel.order" => vec![any(&["device.agreement"]), differences(PLACES)],
-        "kernel.launch_limits" => vec![any(&["batch_independence.sizes"])],
-
-        "env.episodes" => vec![any(&["env.truncation", "env.final_observation"])],
         _ => Vec::new(),
     }
 }
 
-fn stray_writes(check: &str) -> Consequence {
+fn of_outputs(check: &str) -> Vec<Consequence> {
+    let of_unwritten = |effects: Consequence| effects.of(Symptom::Unwritten).in_same_data();
     match check {
-        "output.view" => Consequence::any_of(&["batch_independence", "kernel.order"]),
-        "params.per_env" => Consequence::any_of(&["capture.live_values"]),
-        _ => Consequence::any_of(&["statelessness", "regenerate.masked", "memory.uninitialized"]).in_same_data(),
+        "output.shape" | "output.finite" | "output.padding" | "output.count" => vec![
+            of_unwritten(Consequence::differences()),
+            of_unwritten(any(&["output", "kernel.launch_limits", "batch_independence.sizes"])),
+            any(&["seeds.edges", "output.accepted"]).in_same_data(),
+        ],
+        "result.stable" => vec![
+            any(&["output.finite", "memory.uninitialized"]).in_same_data(),
+            any(&["hot_path.topology"]),
+            Consequence::differences_in(REUSES),
+        ],
+        "capacity.clamp" => vec![any(&["params.sweep"])],
+        "env.episodes" => vec![
+            any(&["env.truncation", "env.final_observation"]),
+            same_differences(&["reset.exact"]),
+        ],
+        _ => Vec::new(),
     }
 }
 
-impl Consequence {
-    /// What follows from an element of an output that is never written.
-    pub(crate) fn of_unwritten_output() -> Vec<Self> {
-        vec![
-            Self::any_of(COMPARISONS).of(Unwritten).in_same_data(),
-            Self::any_of(&["output", "kernel.launch_limits"]).of(Unwritten).in_same_data(),
-        ]
+fn of_memory(check: &str) -> Vec<Consequence> {
+    let stray_access = any(&["memory.bounds"]).in_same_data();
+    match check {
+        "output.view" => vec![stray_access, any(&["batch_independence", "kernel.order"])],
+        "source.view" => vec![stray_access],
+        "stage.isolation" => {
+            vec![
+                stray_access,
+                same_differences(REUSES),
+                same_differences(&["memory.uninitialized"]),
+            ]
+        }
+        "params.per_env" => vec![stray_access, any(&["capture.live_values"])],
+        // The heap is watched behind the other checks, so that its misuse changes no result there.
+        "memory.bounds" => {
+            vec![Consequence::differences().through_a_buffer(), Consequence::crashes()]
+        }
+        "memory.uninitialized" => {
+            vec![same_differences(REUSES), same_differences(&["determinism"])]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn of_state(check: &str) -> Vec<Consequence> {
+    match check {
+        "statelessness" => vec![same_differences(REUSES)],
+        "reset.exact" => vec![
+            any(&["regenerate"]),
+            same_differences(REUSES),
+            same_differences(&["batch_independence", "memory.uninitialized"]),
+        ],
+        "regenerate.self_reset" => vec![any(&["capture.self_reset"])],
+        "bounded.absorbing" => vec![any(&["bounded.lowering"])],
+        _ => Vec::new(),
+    }
+}
+
+fn of_hot_path(check: &str) -> Vec<Consequence> {
+    let other_work = any(&["hot_path.topology"]);
+    match check {
+        "hot_path.host_sync" => {
+            vec![
+                any(GRAPHS),
+                other_work,
+                any(&["hot_path.heap", "hot_path.blocking"]).at_same_line(),
+            ]
+        }
+        "hot_path.allocation" => vec![any(GRAPHS), other_work],
+        "hot_path.stream" => vec![any(GRAPHS)],
+        "hot_path.capture" => vec![any(GRAPHS), other_work, any(&["result.stable"])],
+        "hot_path.topology" => vec![any(GRAPHS), Consequence::differences_in(REUSES)],
+        "hot_path.buffers" => vec![
+            any(GRAPHS),
+            other_work,
+            Consequence::differences_in(REUSES),
+            Consequence::differences_in(&["reset.exact"]),
+        ],
+        "capture.caller" | "capture.self_graph" => {
+            vec![any(&["capture.live_values"]), any(&["capture.self_graph", "capture.self_reset"])]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn of_kernels(check: &str) -> Vec<Consequence> {
+    let other_results = any(&["kernel.order", "device.agreement"]);
+    match check {
+        "kernel.sync" => vec![Consequence::differences(), other_results, any(&["kernel.races"])],
+        "kernel.races" => vec![Consequence::differences(), other_results],
+        "kernel.order" => vec![other_results, Consequence::differences_in(NEIGHBOURS)],
+        "kernel.launch_limits" => vec![any(&["batch_independence.sizes"])],
+        _ => Vec::new(),
     }
 }

@@ -34,9 +34,7 @@ pub(crate) fn check() -> Check<Units> {
             "Mend the line that the message names. To decline a setting, return `SCR_REFUSED`, or \
              a reason from `configure`.",
         )
-        .cure_in_python(
-            "Mend the line that the message names.",
-        )
+        .cure_in_python("Mend the line that the message names.")
 }
 
 fn run(subject: &Subject<'_>) -> Judgement {

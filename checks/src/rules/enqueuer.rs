@@ -6,10 +6,10 @@ use std::ffi::c_void;
 use scrutineer_host::device::Settings;
 use scrutineer_host::{Device, Error, Stream};
 
-use crate::probes::replay::record;
-use crate::registry::{Finding, Check, Contract, Judgement, Pass, Registry, counted};
-use crate::subject::devices::Backends;
 use crate::fail;
+use crate::probes::replay::record;
+use crate::registry::{Check, Contract, Finding, Judgement, Pass, Registry, counted};
+use crate::subject::devices::Backends;
 
 const REPLAYS: usize = 2;
 

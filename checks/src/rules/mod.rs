@@ -148,8 +148,8 @@ use scrutineer_sdk::{Declaration, Kind};
 
 use crate::probes::digests::on_digests;
 use crate::probes::divergence::at_first_divergence;
-use crate::probes::placing::{blaming_reset, blaming_seeding, with_a_place};
 use crate::probes::long_runs::past_an_end;
+use crate::probes::placing::{blaming_reset, blaming_seeding, with_a_place};
 use crate::probes::suspects::{suspecting_order, suspecting_places, suspecting_variables};
 use crate::registry::{Check, Contract, Finding, Registry};
 use crate::subject::Subject;
@@ -236,7 +236,10 @@ impl Units {
             params::sweep::check().lengthy(),
         ];
         let complete = |check: Check<Self>| {
-            consequences::add_to(check).native_by_default().wrapped(on_digests).wrapped(with_a_place)
+            consequences::add_to(check)
+                .native_by_default()
+                .wrapped(on_digests)
+                .wrapped(with_a_place)
         };
         checks.into_iter().map(complete).collect()
     }

@@ -182,7 +182,11 @@ impl<'a> Document<'a> {
     /// The fault of the part at `path`. The `predicate` is the rest of a sentence.
     fn fault(&self, path: &[Step<'_>], predicate: &str) -> Fault {
         let path = self.write_path(path, Indices::Shown);
-        Fault { text: format!("`{path}` {predicate}"), element: Some(ElementIndex::Path(path)), symptom: None }
+        Fault {
+            text: format!("`{path}` {predicate}"),
+            element: Some(ElementIndex::Path(path)),
+            symptom: None,
+        }
     }
 
     fn write_path(&self, path: &[Step<'_>], indices: Indices) -> String {

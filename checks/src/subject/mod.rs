@@ -172,7 +172,9 @@ impl<'a> Subject<'a> {
     pub fn pipeline(&self) -> Result<&Pipeline<'a>, Finding> {
         match (&self.upstream.pipeline, &self.declaration().place) {
             (Some(pipeline), _) => Ok(pipeline),
-            (None, Some(place)) => Err(Finding::unobserved(format!("the domain `{}` is unknown", place.domain))),
+            (None, Some(place)) => {
+                Err(Finding::unobserved(format!("the domain `{}` is unknown", place.domain)))
+            }
             (None, None) => skip!("it belongs to no domain"),
         }
     }

@@ -160,7 +160,8 @@ impl Output {
 /// Asks each thread of the worker with this process id to write down its calls.
 pub fn ask_for_stacks(process: u32) {
     #[cfg(target_os = "linux")]
-    for entry in std::fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten() {
+    for entry in std::fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten()
+    {
         if let Ok(thread) = entry.file_name().to_string_lossy().parse::<libc::pid_t>() {
             // SAFETY: the call takes plain values.
             unsafe { libc::syscall(libc::SYS_tgkill, process, thread, QUESTION) };
@@ -192,7 +193,11 @@ impl Crash {
     pub fn read(records: &[u8]) -> Self {
         let mut threads = BTreeMap::new();
         for (number, signal, frame) in records.split(|&byte| byte == 0).filter_map(parse) {
-            threads.entry(number).or_insert(Thread { signal, frames: Vec::new() }).frames.push(frame);
+            threads
+                .entry(number)
+                .or_insert(Thread { signal, frames: Vec::new() })
+                .frames
+                .push(frame);
         }
         if let Some(crashed) = threads.values().find(|thread| thread.signal != QUESTION) {
             let is_by_sanitizer = crashed.signal == libc::SIGABRT && crashed.is_in_a_sanitizer();

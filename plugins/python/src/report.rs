@@ -25,8 +25,16 @@ impl Report {
         self.0.to_json()
     }
 
-    fn table(&self) -> String {
-        self.0.table().to_string()
+    fn table(&self, verbose: bool) -> String {
+        self.0.table().verbose(verbose).to_string()
+    }
+
+    /// The place of each root cause among the results.
+    fn causes(&self) -> Vec<usize> {
+        let place = |cause: &scrutineer::CheckResult| {
+            self.0.iter().position(|result| std::ptr::eq(result, cause))
+        };
+        self.0.causes().filter_map(place).collect()
     }
 
     fn html(&self) -> String {

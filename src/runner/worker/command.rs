@@ -27,7 +27,11 @@ pub(crate) fn mark_for_language(mark: &str) -> String {
 /// A path that leads to this program, on Linux even after a rebuild has replaced its file.
 pub(in crate::runner) fn own_program() -> io::Result<PathBuf> {
     // Under Valgrind, the system would take that path to mean Valgrind.
-    if cfg!(target_os = "linux") && !is_under_valgrind() { Ok("/proc/self/exe".into()) } else { env::current_exe() }
+    if cfg!(target_os = "linux") && !is_under_valgrind() {
+        Ok("/proc/self/exe".into())
+    } else {
+        env::current_exe()
+    }
 }
 
 /// Valgrind preloads libraries of its own into each program that it runs.

@@ -19,13 +19,13 @@ mod platform;
 mod sanitizers;
 mod session;
 
-use std::ffi::{OsStr, OsString};
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::time::Duration;
 
-use scrutineer_checks::{Batch, Finding};
 use scrutineer_checks::internal::{Variation, load_without_traps};
+use scrutineer_checks::{Batch, Finding};
 use scrutineer_host::DeviceKind;
 use scrutineer_sdk::{Declaration, Plugin};
 use serde::{Deserialize, Serialize};
@@ -75,7 +75,9 @@ impl PluginSource {
     fn load(&self) -> Result<Extension<'static>, String> {
         match self {
             Self::Builtins => Ok(Extension::default()),
-            Self::File { path, .. } => platform::load(path.as_ref()).map_err(|cause| cause.to_string()),
+            Self::File { path, .. } => {
+                platform::load(path.as_ref()).map_err(|cause| cause.to_string())
+            }
             Self::Script(word) => {
                 self.language().expect("a script has one").load(word).map(Extension::from)
             }
@@ -96,7 +98,11 @@ impl PluginSource {
     }
 
     /// The plugin called `name`, once this source has been `loaded`.
-    pub(super) fn plugin<'e>(&self, loaded: &Extension<'e>, name: &str) -> Result<Plugin<'e>, Finding> {
+    pub(super) fn plugin<'e>(
+        &self,
+        loaded: &Extension<'e>,
+        name: &str,
+    ) -> Result<Plugin<'e>, Finding> {
         let plugin = match self {
             Self::Builtins => BUILTINS.plugin(name),
             Self::File { .. } | Self::Script(_) => loaded.plugin(name),

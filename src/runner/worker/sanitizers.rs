@@ -43,8 +43,12 @@ impl Summary {
     }
 
     fn of_undefined_behavior(stderr: &str) -> Option<Self> {
-        let (place, words) = stderr.lines().rev().find_map(|line| line.split_once(RUNTIME_ERROR))?;
-        Some(Self { text: format!("UndefinedBehaviorSanitizer reports: {words}"), site: site_in(place) })
+        let (place, words) =
+            stderr.lines().rev().find_map(|line| line.split_once(RUNTIME_ERROR))?;
+        Some(Self {
+            text: format!("UndefinedBehaviorSanitizer reports: {words}"),
+            site: site_in(place),
+        })
     }
 
     /// Leaves out addresses, which differ from run to run.
@@ -61,7 +65,9 @@ impl Summary {
         let marked = stderr.lines().find(|line| line.contains("<== Memory access"));
         if let Some(variable) = marked.and_then(|line| line.split('\'').nth(1)) {
             text += &format!(" at the variable `{variable}`");
-        } else if let Some((place, _)) = after(" is located ").and_then(|rest| rest.split_once(" region")) {
+        } else if let Some((place, _)) =
+            after(" is located ").and_then(|rest| rest.split_once(" region"))
+        {
             text += &format!(", {place} block");
         }
         Some(Self { text, site: None })

@@ -56,7 +56,8 @@ impl Diagnoser<'_> {
         let case = Case::of(self.runner, self.device);
         let result = case.result(Verdict::new(&failure.check, Err(finding)));
         let registry = registry(&self.config.extras.extension, None);
-        let result = result.with_advice_if_broken(registry.get(&failure.check)?.about(), self.runner.language());
+        let result = result
+            .with_advice_if_broken(registry.get(&failure.check)?.about(), self.runner.language());
 
         let skip = self.config.options.checks.skip.clone();
         let checks = Selection { skip, ..Selection::default() };

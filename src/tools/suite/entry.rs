@@ -74,7 +74,7 @@ impl<'a> Entry<'a> {
     /// How the caller's and the file's options narrow the entry's checks and tests.
     pub(super) fn narrowing(&self) -> Narrowing {
         let options = self.callers_options.clone().or(&self.document.options(self.subject));
-        Narrowing::of_checks(&options, self.runner.plugin())
+        self.runner.narrowing(&options)
     }
 
     /// About how many results the entry gives.

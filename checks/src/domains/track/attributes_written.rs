@@ -6,7 +6,7 @@ use scrutineer_track::channels::{ANCHOR_XY, RAW_XY};
 use super::{ALL_DOMAINS, fills};
 use crate::probes::locate::locate;
 use crate::probes::poison::poisoned_frames;
-use crate::registry::{Consequence, Check, Judgement, Pass, counted};
+use crate::registry::{Check, Consequence, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;

@@ -5,7 +5,7 @@ use scrutineer_track::channels::HALF_WIDTH;
 use super::{LOOP_DOMAINS, fills, real_elements, require_channel};
 use crate::probes::batches::no_valid_env;
 use crate::probes::locate::locate;
-use crate::registry::{Consequence, Check, Judgement, Pass, counted};
+use crate::registry::{Check, Consequence, Judgement, Pass, counted};
 use crate::rules::Units;
 use crate::subject::Subject;
 

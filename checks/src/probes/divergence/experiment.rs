@@ -51,7 +51,10 @@ struct Experiment {
 }
 
 /// `run_check` must enqueue the same work as when the log was kept. It is cut short at the launch.
-pub(super) fn find_reading(divergence: &Divergence<'_>, run_check: impl FnOnce()) -> Option<Reading> {
+pub(super) fn find_reading(
+    divergence: &Divergence<'_>,
+    run_check: impl FnOnce(),
+) -> Option<Reading> {
     let experiment = Experiment::new(divergence);
     let place = divergence.sides[0].index;
     let submitted = Cell::new(0);
@@ -104,7 +107,8 @@ impl Experiment {
         if written_after(None)? != usual {
             return Some(Reading::Unrepeatable);
         }
-        let matters = |change: &&Change| written_after(Some(change)).is_some_and(|got| got != usual);
+        let matters =
+            |change: &&Change| written_after(Some(change)).is_some_and(|got| got != usual);
         let change = self.changes.iter().find(matters)?;
         Some(change.reading(buffers[change.operand]))
     }

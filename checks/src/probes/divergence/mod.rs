@@ -33,14 +33,17 @@ fn explained(subject: &Subject<'_>, check: Body<'_>, finding: &Finding) -> Optio
     };
     let (judgement, log) = write_log::keeping(run_afresh);
     let again = judgement.err().filter(|again| again.is_like(finding))?;
-    let divergence = search::first(&log, **again.logged_runs.as_ref()?, again.at.channel.as_ref()?)?;
+    let divergence =
+        search::first(&log, **again.logged_runs.as_ref()?, again.at.channel.as_ref()?)?;
     let reading = experiment::find_reading(&divergence, || drop(run_afresh()));
 
     let sentence = describe(&divergence, reading.as_ref());
     let buffer = reading.as_ref().and_then(Reading::buffer).unwrap_or(divergence.buffer());
     let entry = divergence.entry();
     Some(again.with_sentence(sentence).relocate(|at| {
-        Location { kernel: entry.kernel.clone(), ..at }.in_buffer(buffer).at_site(entry.site.as_ref())
+        Location { kernel: entry.kernel.clone(), ..at }
+            .in_buffer(buffer)
+            .at_site(entry.site.as_ref())
     }))
 }
 

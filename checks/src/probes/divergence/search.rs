@@ -47,11 +47,14 @@ pub(super) fn first<'l>(
     let pairs = last_to_first(log, runs[0]).zip(last_to_first(log, runs[1]));
     let mut relevant = BTreeSet::from([channel]);
     let mut earliest = None;
-    for (ours, theirs) in pairs.take_while(|(ours, theirs)| is_same_work(ours.entry, theirs.entry)) {
+    for (ours, theirs) in pairs.take_while(|(ours, theirs)| is_same_work(ours.entry, theirs.entry))
+    {
         let sides = [ours, theirs];
         let operands = ours.entry.operands.iter().enumerate();
-        let mut written = operands.clone().filter(|(_, operand)| relevant.contains(&*operand.label));
-        let found = written.find_map(|(operand, _)| Some((operand, differing_write(sides, operand)?)));
+        let mut written =
+            operands.clone().filter(|(_, operand)| relevant.contains(&*operand.label));
+        let found =
+            written.find_map(|(operand, _)| Some((operand, differing_write(sides, operand)?)));
         let Some((operand, bytes)) = found else { continue };
         earliest = Some(Divergence { sides, operand, bytes });
         let differing = operands.filter(|&(operand, _)| differs_before(sides, operand));
@@ -105,7 +108,10 @@ fn differing_write(sides: [Side<'_>; 2], operand: usize) -> Option<Range<usize>>
 }
 
 /// Each element in `range` before and after the work, if the operand may be written.
-fn elements(operand: &Operand, range: Range<usize>) -> Option<impl Iterator<Item = (&[u8], &[u8])>> {
+fn elements(
+    operand: &Operand,
+    range: Range<usize>,
+) -> Option<impl Iterator<Item = (&[u8], &[u8])>> {
     let before = operand.before[range.clone()].chunks(operand.element_bytes);
     let after = operand.after.as_ref()?[range].chunks(operand.element_bytes);
     Some(before.zip(after))

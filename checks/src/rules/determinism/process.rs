@@ -151,7 +151,9 @@ fn note(threads: usize, processes: usize, edge_seeds: usize) -> Result<String, F
         note += &format!(", with {}", counted(edge_seeds, "edge seed"));
     }
     note += match (Family::Clock.require_live(), processes) {
-        (Err(reason), 0) => return Err(Finding::unobserved(format!("the clock could not be moved: {reason}"))),
+        (Err(reason), 0) => {
+            return Err(Finding::unobserved(format!("the clock could not be moved: {reason}")));
+        }
         (Err(_), _) => "; the clock could not be moved",
         (Ok(()), 0) => ", at later dates; no second process",
         (Ok(()), _) => ", at later dates",

@@ -1,6 +1,7 @@
 //! Checks that the CPU and the GPU give the same output.
 
 use scrutineer_host::DeviceKind;
+use scrutineer_host::device::Kernel;
 use scrutineer_sdk::Tolerance;
 
 use crate::probes::batches::usable_batches;
@@ -9,8 +10,10 @@ use crate::probes::cuda_use::is_hand_written;
 use crate::probes::difference::{Gap, closest_call, widest_gap};
 use crate::probes::digests::with_all_frames;
 use crate::probes::locate::locate;
+use crate::probes::trace::Trace;
 use crate::registry::{Check, Comparison, Finding, Judgement, Pass, counted};
 use crate::rules::Units;
+use crate::skip;
 use crate::subject::Subject;
 use crate::subject::row::{Fault, Row};
 use crate::subject::snapshot::Snapshot;
@@ -41,6 +44,10 @@ pub(crate) fn check() -> Check<Units> {
 fn run(gpu: &Subject<'_>) -> Judgement {
     let device = gpu.devices.late()?;
     if !device.kind().runs_cuda() {
+        let has_cuda_code = |kernel: &&Kernel| kernel.cuda_source().is_some();
+        if !gpu.declaration().runs_on_cuda || !Trace::of(gpu)?.kernels().iter().any(has_cuda_code) {
+            skip!("it has no CUDA code");
+        }
         return Err(Finding::unobserved("needs a GPU or the emulator"));
     }
     let (played, events) = device.watch(|| Trial::new(gpu, &device, &gpu.batches()[0])?.play());

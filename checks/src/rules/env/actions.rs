@@ -5,7 +5,7 @@ use crate::probes::env::pairs::{Effect, Varied, effect_of};
 use crate::probes::env::referee::Rule;
 use crate::probes::env::terms::Terms;
 use crate::probes::long_runs::{finished_drive, finished_search};
-use crate::registry::{Finding, Check, Judgement, Location, Pass, SoakRole, counted, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, SoakRole, counted, fail_at};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -58,7 +58,9 @@ fn run(subject: &Subject<'_>) -> Judgement {
             // A drive or a mask has left no choice, or the agent never took part.
             Effect::Unseen { steps: 0 } => {}
             Effect::Unseen { steps } if steps < MIN_STEPS || is_narrowed => {
-                return Err(Finding::unobserved(format!("{name} changed nothing in the few steps in which it could be varied")));
+                return Err(Finding::unobserved(format!(
+                    "{name} changed nothing in the few steps in which it could be varied"
+                )));
             }
             Effect::Unseen { steps } => {
                 fail_at!(at, "{name} changes nothing: other values gave the same in {steps} steps");

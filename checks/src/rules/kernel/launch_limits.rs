@@ -116,7 +116,9 @@ fn plan(subject: &Subject<'_>, envs: usize) -> Result<Option<usize>, Finding> {
         // A dry run has no data, so a plugin that reads some back may rightly fail.
         let reads_back = events.iter().any(|event| matches!(event.call, Call::Read(_)));
         if reads_back && !has_bad_shape && !finding.is_error() {
-            return Err(Finding::unobserved("it reads data back, so it cannot be planned without any"));
+            return Err(Finding::unobserved(
+                "it reads data back, so it cannot be planned without any",
+            ));
         }
         return Err(finding);
     }

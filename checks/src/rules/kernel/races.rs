@@ -5,7 +5,7 @@ use scrutineer_host::device::{Access, Kernel, Order, emulation};
 
 use crate::probes::emulated_runs::play_each_batch;
 use crate::probes::trace::Trace;
-use crate::registry::{Finding, Check, Judgement, Pass, SoakRole, SweepRole, counted};
+use crate::registry::{Check, Finding, Judgement, Pass, SoakRole, SweepRole, counted};
 use crate::rules::Units;
 use crate::skip;
 use crate::subject::Subject;
@@ -54,6 +54,9 @@ fn run(subject: &Subject<'_>) -> Judgement {
     }
     let tracked: Vec<_> = kernels.iter().filter(|kernel| kernel.is_tracked()).collect();
     if tracked.is_empty() {
+        if subject.declaration().is_environment {
+            skip!("each env has one thread");
+        }
         return Err(Finding::unobserved("its kernels cannot be tracked: see `kernel.order`"));
     }
     let with_whole = tracked.iter().filter(|kernel| takes_whole(kernel)).count();

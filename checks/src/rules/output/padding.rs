@@ -60,7 +60,13 @@ fn judge_row(
     // A count that does not fit its channel is for `output.count` to report.
     let Some(real_len) = snapshot.real_len(row.layout, env) else { return Ok(0) };
     if let Some(element) = poisoned.first_unwritten(subject, env, row, real_len)? {
-        return Err(locate(subject, snapshot, env, row.layout, row.unwritten(element, "the padding at ")));
+        return Err(locate(
+            subject,
+            snapshot,
+            env,
+            row.layout,
+            row.unwritten(element, "the padding at "),
+        ));
     }
     if let Some(element) = row.first_other(real_len, padding) {
         let place = row.place(element);

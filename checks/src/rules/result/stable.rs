@@ -5,7 +5,7 @@ use scrutineer_host::device::{Call, Event};
 use crate::probes::compare::same_envs;
 use crate::probes::course::played;
 use crate::probes::trace::{HotCall, Trace};
-use crate::registry::{Symptom, Check, Finding, Judgement, Location, Pass, fail_at};
+use crate::registry::{Check, Finding, Judgement, Location, Pass, Symptom, fail_at};
 use crate::rules::{Units, is_component};
 use crate::subject::Subject;
 use crate::subject::batch::Batch;

@@ -94,7 +94,9 @@ fn run(subject: &Subject<'_>) -> Judgement {
         skip!("no value of a valid env changes with the seed");
     }
     if pairs < MIN_PAIRS {
-        return Err(Finding::unobserved(format!("only {pairs} of {seeds} seeds are valid together with the next")));
+        return Err(Finding::unobserved(format!(
+            "only {pairs} of {seeds} seeds are valid together with the next"
+        )));
     }
     let note = format!(
         "{} and {} in {pairs} pairs of neighbouring seeds",

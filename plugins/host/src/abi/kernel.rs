@@ -14,8 +14,8 @@ use super::declaration::require_flags;
 use super::table::HOST;
 use super::{read, status};
 use crate::device::{
-    Access, CpuCode, CpuRun, CudaSource, Kernel, KernelInfo, Language, Launcher, LazyCudaSource, Slot, Touch,
-    TouchKind, Tracker,
+    Access, CpuCode, CpuRun, CudaSource, Kernel, KernelInfo, Language, Launcher, LazyCudaSource,
+    Slot, Touch, TouchKind, Tracker,
 };
 use crate::error::require;
 use crate::scope::{self, EnvCalls, Phase};
@@ -24,8 +24,11 @@ use crate::{Device, Error, Result, Site};
 const MAX_SLOTS: usize = 64;
 const MAX_OPTIONS: usize = 64;
 /// The sizes that an `ScrKernel` has had within ABI version 1.
-const EARLIER_SIZES: [usize; 3] =
-    [offset_of!(ScrKernel, make_cuda_source), offset_of!(ScrKernel, cuda_file), offset_of!(ScrKernel, function)];
+const EARLIER_SIZES: [usize; 3] = [
+    offset_of!(ScrKernel, make_cuda_source),
+    offset_of!(ScrKernel, cuda_file),
+    offset_of!(ScrKernel, function),
+];
 
 impl Kernel {
     /// Registers the `#[kernel]` function `K`.

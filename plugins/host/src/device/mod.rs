@@ -43,7 +43,9 @@ pub use cuda::Cuda;
 pub use cuda::emulation;
 pub use documents::Documents;
 pub use event::{Call, Event, Unseen};
-pub(crate) use kernel::{CpuCode, CpuRun, KernelInfo, Launcher, LazyCudaSource, Touch, TouchKind, Tracker};
+pub(crate) use kernel::{
+    CpuCode, CpuRun, KernelInfo, Launcher, LazyCudaSource, Touch, TouchKind, Tracker,
+};
 pub use kernel::{CudaSource, Kernel, Language};
 pub use kind::DeviceKind;
 pub use launch::{Access, Arg, Launch, Shape, Slot};

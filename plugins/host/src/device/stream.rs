@@ -11,7 +11,8 @@ use scrutineer_sdk::Element;
 use super::observer::{self, Submission};
 use super::value::decode;
 use super::{
-    Buffer, Call, Device, DeviceKind, Handle, Kernel, Launch, Lowering, Op, Queue, Transfer, Value, Work,
+    Buffer, Call, Device, DeviceKind, Handle, Kernel, Launch, Lowering, Op, Queue, Transfer, Value,
+    Work,
 };
 use crate::Result;
 use crate::error::require;

@@ -28,6 +28,7 @@ class Location:
     replay: str | None = None
     file: str | None = None
     line: int | None = None
+    function: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Result:
     message: str = ""
     kind: str | None = None
     at: Location = Location()
+    source: str | None = None
     details: dict[str, int] = field(default_factory=dict)
     caused_by: str | None = None
     rule: str | None = None
@@ -93,6 +95,15 @@ class Report:
         """The results that are failures or errors."""
         return [result for result in self.results if not result.ok]
 
+    @property
+    def causes(self) -> list[Result]:
+        """The failures and errors that follow from no other."""
+        return [self.results[index] for index in self._native.causes()]
+
+    def table(self, *, verbose: bool = False) -> str:
+        """The report as it prints. With `verbose`, every result has a row."""
+        return self._native.table(verbose)
+
     def assert_ok(self) -> None:
         """Raises an `AssertionError` that shows the report, unless every check held."""
         __tracebackhide__ = True
@@ -118,7 +129,7 @@ class Report:
         return self.ok
 
     def __repr__(self) -> str:
-        return self._native.table()
+        return self.table()
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles from the notebook's.

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use scrutineer::checks::internal::play_watched;
-use scrutineer::checks::{Judgement, Pass};
+use scrutineer::checks::{Consequence, Judgement, Pass};
 use scrutineer::{Check, Subject};
 
 use super::{call_for_seed, is_python, seed_at, with_seed};
@@ -16,6 +16,8 @@ const GENERATOR_SEEDS: u64 = 64;
 pub(super) fn check() -> Check {
     Check::with_evidence(NAME, run)
         .only_for(is_python)
+        .explains(Consequence::differences())
+        .explains(Consequence::any_of(&["determinism", "diversity", "seeds", "env.info"]))
         .rule("No call seeds the global generator of `random`, NumPy or PyTorch, or draws from it.")
         .method(
             "Compares their states before and after each `reset` and `step`, or each call of a \

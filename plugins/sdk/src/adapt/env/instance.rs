@@ -47,7 +47,8 @@ impl EnvBuilder<'_> {
             return Ok(instance);
         }
         let save = self.register(&batch, "save", Batch::save, functions.save, Takes::Mask)?;
-        let restore = self.register(&batch, "restore", Batch::restore, functions.restore, Takes::Mask)?;
+        let restore =
+            self.register(&batch, "restore", Batch::restore, functions.restore, Takes::Mask)?;
         Ok(instance.with_saving(
             move |ctx, mask| save.launch(ctx, Some(mask)),
             move |ctx, mask| restore.launch(ctx, Some(mask)),

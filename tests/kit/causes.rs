@@ -128,7 +128,7 @@ fn checks_that_explain_each_other_still_have_a_root() {
 
 #[test]
 fn the_repeat_of_a_linked_plugin_is_a_statement_in_the_callers_words() {
-    let constant = from_fn(|_| [0; 64]);
+    let constant = from_fn(|_| vec![0; 64]);
     let report = scrutineer::Kit::new().only("diversity").no_shrink().generator(&constant).unwrap();
     let repeat = result(&report, "diversity").repeat.as_ref().unwrap();
 

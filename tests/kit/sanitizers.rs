@@ -9,7 +9,7 @@ use crate::support::*;
 
 #[test]
 #[ignore = "needs the compiler's sanitizers"]
-fn a_report_of_a_sanitizer_is_a_finding_at_its_line() {
+fn with_one_its_report_is_a_finding_at_its_line() {
     let cases = [
         ("bounds", "STRUCT_OVERFLOW", "index 8 out of bounds"),
         ("bounds -g0", "STRUCT_OVERFLOW", "index 8 out of bounds"),
@@ -32,7 +32,7 @@ fn a_report_of_a_sanitizer_is_a_finding_at_its_line() {
 
 #[test]
 #[ignore = "needs the compiler's sanitizers"]
-fn correct_builds_are_green_and_say_what_is_displaced() {
+fn with_one_correct_builds_are_green_and_say_what_is_displaced() {
     for source in [CORRIDOR, HISTOGRAM] {
         source.check("-fsanitize=undefined", "").assert_ok();
         let report = source.check("-fsanitize=address", "");
@@ -47,7 +47,7 @@ fn correct_builds_are_green_and_say_what_is_displaced() {
 
 #[test]
 #[ignore = "needs the compiler's sanitizers"]
-fn the_users_options_do_not_hide_a_report() {
+fn with_one_the_users_options_do_not_hide_a_report() {
     let workshop = CORRIDOR.built("-fsanitize=bounds -DSTRUCT_OVERFLOW");
     let mut check = command();
     check.env("UBSAN_OPTIONS", "halt_on_error=0").arg("check").arg(workshop.path("case.so"));

@@ -689,6 +689,11 @@ typedef struct ScrKernel {
    * Macros for the code, each as `NAME` or `NAME=VALUE`.
    */
   struct ScrNames cuda_defines;
+  /**
+   * For an adapter's kernel, the address of the author's function that `run` calls, or null.
+   * Findings then name that function, and not the line of the launch. It is never called.
+   */
+  const void *function;
 } ScrKernel;
 
 /**

@@ -16,7 +16,7 @@ use crate::options::{Options, Origin, Repeat};
 use crate::report::CheckResult;
 use crate::runner::{JobError, Runner, Session};
 
-const DEBUGGING: &str = "Add --in-process to that line, and put `gdb --args` before it.";
+const DEBUGGING: &str = "Add --in-process to the repeat, and put `gdb --args` before it.";
 
 /// One subject on one device.
 #[derive(Clone, Copy)]

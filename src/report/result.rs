@@ -143,13 +143,20 @@ impl CheckResult {
 
     /// The plugin's line and function, as in "maze.c:12 (`step`)".
     fn code(&self) -> Option<String> {
-        let Location { file, line, function, .. } = &self.at;
+        let Location { file, line, function, definition, .. } = &self.at;
+        let function = function.as_ref().filter(|_| definition.is_none());
         let line = file.as_ref().zip(*line).map(|(file, line)| format!("{file}:{line}"));
         match (line, function) {
             (Some(line), Some(function)) => Some(format!("{line} (`{function}`)")),
             (None, Some(function)) => Some(format!("`{function}`")),
             (line, None) => line,
         }
+    }
+
+    /// Where the kernel is written, as in "`draw` at maze.rs:30".
+    fn kernel(&self) -> Option<String> {
+        let name = self.at.function.as_ref().or(self.at.kernel.as_ref())?;
+        Some(format!("`{name}` at {}", self.at.definition.as_ref()?))
     }
 
     /// Where the result was asked for, as in "suite.toml:12".
@@ -183,6 +190,7 @@ impl CheckResult {
             ("at", self.place()),
             ("code", self.code()),
             ("source", self.source.clone()),
+            ("kernel", self.kernel()),
             ("rule", self.rule.clone()),
             ("cure", self.cure.clone()),
         ];

@@ -1,6 +1,6 @@
 //! Chooses the rows of the table: those that tell something, and one for each group of the rest.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use scrutineer_checks::internal::counted;
 use scrutineer_checks::{FindingKind, Status};
@@ -38,14 +38,13 @@ impl Row {
 
     /// One line for all results of a subject, whose root failures are those of the checks `causes`.
     pub(super) fn of_subject(group: &Group<'_>, causes: &[&str]) -> Self {
-        let hiding = group.results.iter().filter(|result| hides_something(result));
-        let hidden: BTreeSet<_> = hiding.map(|result| result.check.as_str()).collect();
+        let hiding = group.results.iter().filter(|result| hides_something(result)).count();
         let mut note = format!("{} passed", group.count(Status::Pass));
         if group.count(Status::Xfail) > 0 {
             note += &format!(", {} xfail", group.count(Status::Xfail));
         }
-        if !hidden.is_empty() {
-            note += &format!("; SKIP {}", Vec::from_iter(hidden).join(", "));
+        if hiding > 0 {
+            note += &format!(", {hiding} SKIP");
         }
         let from_the_worst = [Status::Fail, Status::Error, Status::Pass, Status::Xfail];
         let status = from_the_worst.into_iter().find(|&status| group.count(status) > 0);
@@ -57,6 +56,25 @@ impl Row {
             max_lines: 1,
         }
     }
+}
+
+/// A sentence for each check whose skips leave something unknown, with the reason of the first.
+pub(super) fn hiding_skips(results: &[CheckResult]) -> Vec<String> {
+    let mut by_check = BTreeMap::<_, Vec<_>>::new();
+    for skip in results.iter().filter(|result| hides_something(result)) {
+        // These are listed under their cause.
+        if skip.kind != Some(FindingKind::NotRun) {
+            by_check.entry(&skip.check).or_default().push(skip);
+        }
+    }
+    let describe = |(check, skips): (_, Vec<&CheckResult>)| {
+        let CheckResult { subject, message, .. } = skips[0];
+        match skips.len() - 1 {
+            0 => format!("{check} of {subject}: {message}"),
+            more => format!("{check} of {subject} and {more} more: {message}"),
+        }
+    };
+    by_check.into_iter().map(describe).collect()
 }
 
 fn hides_something(result: &CheckResult) -> bool {

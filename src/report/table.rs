@@ -110,7 +110,11 @@ impl<'a> Table<'a> {
             Row::of_subject(group, &causes.remove(&group.title()).unwrap_or_default())
         };
         let rows: Vec<_> = groups.iter().map(row).collect();
-        writeln!(f, "{}\n", self.grid("subject", &rows))
+        writeln!(f, "{}", self.grid("subject", &rows))?;
+        for skip in rows::hiding_skips(&self.report.results) {
+            paragraph(f, "SKIP ", "     ", &one_line(&skip))?;
+        }
+        writeln!(f)
     }
 }
 
@@ -192,17 +196,17 @@ fn write_in_full(f: &mut fmt::Formatter<'_>, finding: &RootFinding<'_>) -> fmt::
         let lead = format!("  {:<8}", format!("{label}:"));
         paragraph(f, &lead, ADVICE_INDENT, &text)?;
     }
-    if let Some(repeat) = &result.repeat {
-        writeln!(f, "  repeat: {}", fold(&printable(repeat)))?;
-    }
-    if let Some(debug) = &result.debug {
-        paragraph(f, "  debug:  ", ADVICE_INDENT, debug)?;
-    }
     let room = usize::from(WIDTH) - ADVICE_INDENT.len() - "...".len();
     let mut lead = "  causes: ";
     for line in finding.effect_lines() {
         writeln!(f, "{lead}{}", shortened(&one_line(&line), room))?;
         lead = ADVICE_INDENT;
+    }
+    if let Some(debug) = &result.debug {
+        paragraph(f, "  debug:  ", ADVICE_INDENT, debug)?;
+    }
+    if let Some(repeat) = &result.repeat {
+        writeln!(f, "  repeat: {}", fold(&printable(repeat)))?;
     }
     writeln!(f)
 }

@@ -163,19 +163,18 @@ fn accidents_while_loading() {
 }
 
 #[test]
-fn an_accident_in_one_check_leaves_the_others_to_run() {
+fn a_crash_in_some_checks_leaves_the_others_to_run_and_a_hang_does_not() {
     for (accident, cause) in ACCIDENTS {
         let report = failing_report(
             &["WHEN=BUILD_OF_ONE_ENV", accident],
-            "batch_independence",
+            "output.view",
             &[cause, "in `build`"],
         );
-        assert_eq!(result(&report.of("broken"), "capture.self_graph").status, Status::Pass);
-        assert_eq!(
-            result(&report, "batch_independence").cure,
-            None,
-            "the check's own cure would mislead"
-        );
+        let first = result(&report, "output.view");
+        assert_eq!(first.cure, None, "the check's own cure would mislead");
+        let has_hung = first.kind == Some(scrutineer::FindingKind::TimedOut);
+        let of_later_check = if has_hung { Status::Skip } else { Status::Pass };
+        assert_eq!(result(&report.of("broken"), "capture.self_graph").status, of_later_check);
     }
 }
 

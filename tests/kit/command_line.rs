@@ -13,7 +13,8 @@ fn with_no_target_every_built_in_is_checked() {
     let ran = cli(["check"]);
     assert_eq!(ran.status, 0, "{ran:?}");
     assert!(ran.complaints().is_empty(), "{ran:?}");
-    for wanted in ["external on cpu", "polar on cpu", "\nok: "] {
+    assert!(ran.stdout.lines().count() <= 60, "{}", ran.stdout);
+    for wanted in ["│ external ", "│ polar ", "\nok: "] {
         assert_contains(&ran.stdout, wanted);
     }
 }
@@ -200,7 +201,8 @@ fn each_input_file_gets_an_env_and_a_bad_one_is_named() {
     write("c.csv", "0,0\n2,0\n3,1\n2,2\n0,2\n");
     write("notes.txt", "not a loop");
     let check = |more: &[&str]| {
-        let words = ["check", "--format=json", "--skip=output.accepted", "--input"];
+        let words =
+            ["check", "external", "polar", "--format=json", "--skip=output.accepted", "--input"];
         Ran::of(command().args(words).arg(folder.path()).args(more))
     };
     let report = check(&[]).report();

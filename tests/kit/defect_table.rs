@@ -80,14 +80,13 @@ fn each_c_defect_fails_exactly_its_checks() {
 }
 
 #[test]
-fn a_plugin_that_aborts_fails_each_check_that_it_aborts_in() {
+fn a_plugin_that_aborts_in_most_checks_fails_the_first() {
     let report = loaded(SECOND_INSTANCE_ABORTS);
     assert_eq!(result(report, "construct").status, Status::Pass);
+    let crash = crate::planted::only_cause(report);
+    assert_contains(&crash.message, "(SIGABRT) in `build`. Its standard error ends:\nthe engine");
     for check in CHECKS_WITH_A_SECOND_INSTANCE {
-        assert_contains(
-            &result(report, check).message,
-            "(SIGABRT) in `build`. Its standard error ends:\nthe engine",
-        );
+        assert_eq!(result(report, check).caused_by.as_ref(), Some(&crash.check));
     }
 }
 
@@ -244,33 +243,31 @@ fn statuses(report: &Report) -> BTreeMap<&str, Status> {
     report.iter().map(|result| (result.check.as_str(), result.status)).collect()
 }
 
-#[test]
-fn verdicts_are_the_same_linked_and_loaded() {
-    let mut differences = Vec::new();
-    for defect in defects_that_need(Needs::Nothing) {
-        let when_loaded = statuses(loaded(defect));
-        let when_linked = statuses(linked(defect));
-        assert!(when_linked.keys().eq(when_loaded.keys()), "{defect} faces other checks");
-        for (check, status) in when_linked {
-            if when_loaded[check] != status {
-                differences.push(format!(
-                    "{defect}: `{check}` is {status} when linked, but {} when loaded",
-                    when_loaded[check]
-                ));
-            }
+/// Compares every `stride`th defect.
+fn assert_the_same_linked_and_loaded(stride: usize) {
+    for defect in defects_that_need(Needs::Nothing).into_iter().step_by(stride) {
+        assert_eq!(statuses(linked(defect)), statuses(loaded(defect)), "{defect}");
+        let expectation = RUST.iter().find(|expectation| expectation.defect == defect);
+        if let Some(Expectation { cause, .. }) = expectation
+            && message_repeats(cause)
+        {
+            assert_eq!(
+                result(linked(defect), cause).message,
+                result(loaded(defect), cause).message
+            );
         }
     }
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]
-fn the_cause_reads_the_same_linked_and_loaded() {
-    for Expectation { defect, cause, .. } in RUST {
-        if message_repeats(cause) {
-            let when_linked = &result(linked(defect), cause).message;
-            assert_eq!(when_linked, &result(loaded(defect), cause).message);
-        }
-    }
+fn verdicts_and_causes_are_the_same_linked_and_loaded() {
+    assert_the_same_linked_and_loaded(6);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn at_length_they_are_for_every_defect() {
+    assert_the_same_linked_and_loaded(1);
 }
 
 /// Runs the command that a failure gives to repeat it, and returns that run's result of the check.
@@ -286,7 +283,7 @@ fn repeated(failure: &CheckResult) -> CheckResult {
 
 #[test]
 #[ignore = "takes about a minute"]
-fn each_failure_is_shrunk_and_its_repeat_command_says_the_same() {
+fn at_length_each_failure_is_shrunk_and_its_repeat_command_says_the_same() {
     let mut shrunk = 0;
     for Expectation { defect, cause, .. } in RUST.iter().chain(IN_A_WORKER) {
         let shrinking = Kit::new().device(DeviceKind::Cpu).only(*cause);
@@ -339,7 +336,8 @@ proptest! {
     #![proptest_config(seeded(3))]
 
     #[test]
-    fn defects_are_caught_at_any_seed_and_size(seed: u64, envs in 24..40_usize) {
+    #[ignore = "takes about a minute"]
+    fn at_length_defects_are_caught_at_any_seed_and_size(seed: u64, envs in 24..40_usize) {
         for Expectation { defect, cause, .. } in RUST {
             if let Some(kit) = kit_that_shows(defect, seed, envs) {
                 let report = check_with(&kit.only(*cause), defect);

@@ -100,7 +100,7 @@ pub(crate) const RUST: &[Expectation] = &[
     fails("degenerates_on_small_seeds", "diversity", "pairs of seeds near 11 give equal outputs").also(&[&["seeds.edges", "seeds.overlap"]]),
     fails("env_index_in_the_stream", "batch_independence", "run alone").also(&[&SIZES]),
     fails("batch_size_in_the_stream", "batch_independence", "run alone").also(&[&SIZES]),
-    fails("scaled_by_batch_maximum", "batch_independence", "then the launch of `divide`").also(&[&MASKED]),
+    fails("scaled_by_batch_maximum", "batch_independence", "`peaks`. It reads other envs' rows of `values`").also(&[&MASKED]),
     fails("reads_into_the_next_row", "batch_independence", "`values[11]`").also(&[&MASKED, &SIZES]),
     fails("adds_into_its_output", "statelessness", "a second call with the same seeds").also(&[&STALE, &UNWRITTEN]),
     fails("adds_into_its_scratch", "statelessness", "a second call with the same seeds").also(&[&STALE, &CAPTURE]),

@@ -102,7 +102,7 @@ fn a_crash_that_prints_the_words_of_a_timeout_is_still_a_crash() {
     assert_contains(&found.message, words);
     assert_eq!(found.kind, Some(FindingKind::Crashed));
     assert_eq!(found.details["signal"], libc::SIGABRT as u64);
-    assert_eq!(found.at.seed, None);
+    assert_eq!(found.at.seed, Some(11));
     assert!(found.at.kernel.is_some() && found.at.line.is_some());
 }
 

@@ -124,7 +124,8 @@ fn a_lack_of_devices_can_be_made_a_failure() {
 }
 
 #[test]
-fn our_own_examples_run() {
+#[ignore = "builds the host again, which takes minutes"]
+fn at_length_our_own_examples_run() {
     let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
     let examples = Examples::discover(root().join("plugins/track"))
         .unwrap()

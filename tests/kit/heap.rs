@@ -106,7 +106,7 @@ fn a_misuse_that_only_another_check_reaches_fails_that_check() {
     let report = kit.library(&library(&workshop, &[])).unwrap();
     assert_eq!(result(&report, BOUNDS).status, Status::Pass);
     let found = failure(&report, SIZES, "is written at byte 96, past its end");
-    assert_eq!(found.caused_by.as_deref(), Some(BOUNDS));
+    assert_eq!(found.caused_by, None, "no other finding is its cause");
     assert_eq!(found.at.line, marked_line(plugin));
 }
 

@@ -31,7 +31,9 @@ fn a_rare_breach_is_shrunk_to_its_least_seed_with_a_call_that_repeats_it() {
     assert_contains(&found.message, "does not hold in env 0 (seed 3)");
     assert_eq!(
         found.repeat.as_deref(),
-        Some(r#"kit.only("exit.reachable").envs(2).seed(0).generator(&plugin)"#)
+        Some(
+            r#"kit.clone().only("exit.reachable").envs(2).seed(0).generator(&rare).unwrap().assert_ok();"#
+        )
     );
     let repeated = kit.envs(2).seed(0).generator(&rare).unwrap();
     assert_eq!(result(&repeated, "exit.reachable").message, found.message);

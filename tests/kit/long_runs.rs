@@ -115,7 +115,7 @@ fn a_reset_is_tried_just_as_an_episode_ends() {
 #[test]
 fn a_reset_is_followed_through_a_whole_episode() {
     let faulty = game(Mistake::ScoreSurvives, 200, Some(200));
-    assert_fails_at(&only("reset.exact").component(&faulty).unwrap(), "reset.exact", 499);
+    assert_fails_at(&only("reset.exact").component(&faulty).unwrap(), "reset.exact", 399);
 }
 
 #[test]

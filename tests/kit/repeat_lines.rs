@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use crate::support::*;
 
 /// The flags that a repeat line leaves out, each for a reason.
-const LEFT_OUT: [&str; 9] = [
+const LEFT_OUT: [&str; 10] = [
     // These change no result.
     "--jobs",
     "--shard",
     "--format",
     "--output",
+    "--verbose",
     "--help",
     // The CPU is the default.
     "--device",
@@ -41,7 +42,7 @@ fn every_flag_of_check_reaches_the_repeat_line() {
     let words = "check progress --only construct --skip construct=why --require construct \
                  --expect-failure construct --envs 3 --steps 5 --seed 7,70 --param elevation.altitude=2 \
                  --input circle.csv --upstream external --port a=b --domain track --timeout 99 \
-                 --quick --no-shrink";
+                 --quick --no-shrink --in-process";
     let report = workshop.cli(&format!("{words} --device cpu --format json")).report();
     let repeat = result(&report, "construct").repeat.as_deref().unwrap();
 

@@ -19,7 +19,9 @@ fn every_defects_table_fits_80_columns() {
     for defect in scrutineer_defects::all().filter(|defect| defect.needs == Needs::Nothing) {
         let report = kit().seeds(1 << 60, 5).envs(9).generator(&defect.faulty()).unwrap();
         let table = report.to_string();
-        assert!(table.lines().all(|line| display_width(line) <= 80), "{table}");
+        // The summary stays one line, for scripts to read.
+        let (above_summary, _) = table.rsplit_once('\n').unwrap();
+        assert!(above_summary.lines().all(|line| display_width(line) <= 80), "{table}");
     }
 }
 
@@ -33,18 +35,19 @@ fn a_failure_is_shown_in_full_below_the_table() {
     let table = report.to_string();
     let (_, below) = table.rsplit_once('┘').unwrap();
     let below = without_whitespace(below);
-    for failure in report.failures() {
+    for failure in report.causes() {
         assert_contains(&below, &without_whitespace(&failure.message));
         for part in [&failure.rule, &failure.cure, &failure.repeat] {
             assert_contains(&below, &without_whitespace(part.as_ref().unwrap()));
         }
     }
-    assert_contains(&below, r#"Kit::new().only("capture.caller").envs(4)"#);
+    assert_contains(&below, r#"Kit::new().only("hot_path.stream").envs(4)"#);
+    assert_contains(&below, "causes:failcapture.caller:");
     assert_contains(table.lines().last().unwrap(), " passed, 2 failed, ");
 }
 
 #[test]
-#[should_panic(expected = "FAIL capture.caller: remembers_first_stream on cpu")]
+#[should_panic(expected = "FAIL hot_path.stream: remembers_first_stream on cpu")]
 fn assert_ok_panics_with_the_failures() {
     failing().assert_ok();
 }

@@ -17,15 +17,14 @@ struct Shares {
 }
 
 impl Shares {
-    /// `is_faulty` tells the source of a function that holds the fault.
-    fn add(&mut self, name: &str, report: &Report, check: &str, is_faulty: impl Fn(&str) -> bool) {
+    fn add(&mut self, name: &str, report: &Report, check: &str) {
         self.faults += 1;
         let roots: Vec<_> = report.causes().collect();
         if !matches!(roots[..], [root] if root.check == check) {
             self.with_other_roots.push(name.to_owned());
         }
         let named = roots.first().map(|root| functions_named_by(root)).unwrap_or_default();
-        if !named.iter().any(|function| is_faulty(function)) {
+        if !named.iter().any(|function| has_a_fault(function)) {
             self.elsewhere.push(name.to_owned());
         }
     }
@@ -45,24 +44,31 @@ impl Shares {
     }
 }
 
-/// The source of the function that holds a finding's line, and of any other that it names.
+/// The source of each function that holds a line which a finding names.
 fn functions_named_by(finding: &CheckResult) -> Vec<String> {
-    let Some(file) = &finding.at.file else { return Vec::new() };
+    let line = finding.at.file.as_deref().zip(finding.at.line);
+    let definition = finding.at.definition.as_ref().map(|site| (&*site.file, site.line));
+    line.into_iter().chain(definition).filter_map(|(file, line)| function_at(file, line)).collect()
+}
+
+fn function_at(file: &str, line: u32) -> Option<String> {
     let source = fs::read_to_string(root().join(file)).unwrap();
-    let name = finding.at.function.as_ref().map(|name| format!(" {name}("));
-    let mut named = Vec::new();
-    let mut first_line = 1;
-    // An item ends with a brace at the start of a line.
-    for item in source.split_inclusive("\n}\n") {
-        let lines = first_line..first_line + item.lines().count() as u32;
-        let mut signatures = item.lines().filter(|line| line.starts_with("static "));
-        let has_name = name.as_ref().is_some_and(|name| signatures.any(|line| line.contains(name)));
-        if has_name || finding.at.line.is_some_and(|line| lines.contains(&line)) {
-            named.push(item.to_owned());
-        }
-        first_line = lines.end;
-    }
-    named
+    let lines: Vec<_> = source.lines().collect();
+    let is_signature = |text: &&str| {
+        let is_of_c = text.starts_with("static ") && text.contains('(') && !file.ends_with(".rs");
+        is_of_c || text.trim_start().trim_start_matches("pub(crate) ").starts_with("fn ")
+    };
+    let first = lines[..line as usize].iter().rposition(is_signature)?;
+    let indent = lines[first].len() - lines[first].trim_start().len();
+    let end = format!("{}}}", " ".repeat(indent));
+    let is_one_line = lines[first].ends_with('}');
+    let len = if is_one_line { 0 } else { lines[first..].iter().position(|text| *text == end)? };
+    Some(lines[first..=first + len].join("\n"))
+}
+
+/// Whether a function has a branch between a fault and its cure.
+fn has_a_fault(function: &str) -> bool {
+    ["faulty", "FAULTY", "MENDED", "Mistake::", "Blamed"].iter().any(|mark| function.contains(mark))
 }
 
 fn of_the_defect_table() -> Shares {
@@ -71,16 +77,12 @@ fn of_the_defect_table() -> Shares {
     let in_a_worker =
         IN_A_WORKER.iter().map(|expectation| (expectation, loaded(expectation.defect)));
     for (Expectation { defect, cause, .. }, report) in rust.chain(in_a_worker) {
-        let is_faulty = |function: &str| {
-            function.contains(&format!("fn {defect}(")) || function.contains("// Blamed")
-        };
-        shares.add(defect, report, cause, is_faulty);
+        shares.add(defect, report, cause);
     }
     // The plugin of `loading.c` has two faults.
     for file in C_FILES.iter().filter(|file| file.name != "loading.c") {
         for Expectation { defect, cause, .. } in file.expectations {
-            let is_faulty = |function: &str| function.contains(&format!(" {defect}("));
-            shares.add(defect, &faulty_c(file)[*defect], cause, is_faulty);
+            shares.add(defect, &faulty_c(file)[*defect], cause);
         }
     }
     shares
@@ -98,7 +100,7 @@ fn so_do_they_together_with_the_c_cases() {
     for case in cases() {
         let Some(check) = &case.failed_check else { continue };
         let name = case.path.file_name().unwrap().to_string_lossy();
-        shares.add(&name, &case.check(&[], &[]), check, |function| function.contains("MENDED"));
+        shares.add(&name, &case.check(&[], &[]), check);
     }
     shares.assert_high();
 }

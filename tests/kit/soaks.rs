@@ -241,7 +241,9 @@ fn an_invariant_is_held_over_all_seeds_and_shrunk() {
     assert_contains(&found.message, "(seed 7777)");
     assert_eq!(
         found.repeat.as_deref(),
-        Some(r#"kit.only("has_an_exit").envs(2).seed(7777).generator(&plugin)"#)
+        Some(
+            r#"kit.clone().only("has_an_exit").envs(2).seed(7777).generator(&plugin).unwrap().assert_ok();"#
+        )
     );
     let report = kit.soak(&level, &Soak::new(7_777)).unwrap();
     assert_eq!(result(&report, "has_an_exit").message, "holds for 7777 valid envs");

@@ -42,19 +42,21 @@ pub(crate) fn rust_library(name: &str) -> PathBuf {
     if let Some(packed) = packed(&file) {
         return packed;
     }
-    let folder = BUILT.get_or_init(build_rust_libraries);
-    if name == "example_plugins" { folder.join("examples").join(file) } else { folder.join(file) }
+    if name == "example_plugins" {
+        return BUILT.get_or_init(build_examples).join(file);
+    }
+    // The tests depend on it, so it has been built beside them.
+    std::env::current_exe().unwrap().with_file_name(file)
 }
 
-/// Builds the shared libraries, which `cargo test` does not, and returns their folder.
-fn build_rust_libraries() -> PathBuf {
+/// Builds the examples, which `cargo test --test` does not, and returns their folder.
+fn build_examples() -> PathBuf {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libraries");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(root());
-    cargo.args(["build", "-p", "scrutineer-examples", "-p", "scrutineer-defects"]);
-    cargo.args(["--lib", "--examples", "--target-dir"]).arg(&target);
+    cargo.args(["build", "-p", "scrutineer-examples", "--examples", "--target-dir"]).arg(&target);
     succeed(&mut cargo);
-    target.join("debug")
+    target.join("debug/examples")
 }
 
 /// A temporary folder in which C libraries are built and the command is run.

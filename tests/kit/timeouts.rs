@@ -154,5 +154,8 @@ fn shrinking_gives_up_on_a_run_that_would_not_end() {
     let report = kit.generator(&from_fn(slow)).unwrap();
     let failure = result(&report, "endless");
     assert_eq!(failure.message, "only with all envs");
-    assert_eq!(failure.repeat.as_deref(), Some(r#"kit.only("endless").generator(&plugin)"#));
+    assert_eq!(
+        failure.repeat.as_deref(),
+        Some(r#"kit.clone().only("endless").generator(&from_fn(slow)).unwrap().assert_ok();"#)
+    );
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use scrutineer_host::ChannelLayout;
 use scrutineer_host::device::{Call, Event, Op};
 
-use super::trace::{HotCall, Trace, launches};
+use super::trace::{HotCall, Trace};
 use crate::registry::{Finding, Location};
 use crate::subject::Subject;
 use crate::subject::batch::Batch;
@@ -140,11 +140,16 @@ fn given_by_method(subject: &Subject<'_>, channel: &ChannelLayout, history: &His
     }
 }
 
-/// The last launch of the first call of a hot `method`, or else of any.
+/// The last launch of the first call of a hot `method`, or of any. With none, it is other work.
 pub(crate) fn last_launch<'s>(subject: &'s Subject<'_>, method: Option<&str>) -> Option<&'s Event> {
     let calls = Trace::of(subject).ok()?.first_calls();
     let calls = calls.filter(|call| method.is_none_or(|method| call.method == method));
-    calls.flat_map(|call| launches(&call.events)).map(|(event, _)| event).last()
+    let work: Vec<_> = calls.flat_map(HotCall::work).collect();
+    work.iter().rfind(|event| is_launch(event)).or(work.last()).copied()
+}
+
+fn is_launch(event: &Event) -> bool {
+    matches!(event.call, Call::Work(Op::Launch(_)))
 }
 
 /// A sentence to append that names the last readers of a channel, if any are known.
@@ -169,7 +174,7 @@ fn remark(
     phrase: impl FnOnce(String) -> String,
 ) -> Remark {
     let Some(last) = work.last() else { return Remark { text: String::new(), at } };
-    let last_launch = work.iter().rfind(|event| matches!(event.call, Call::Work(Op::Launch(_))));
+    let last_launch = work.iter().rfind(|event| is_launch(event));
     // A component's methods run in no one order.
     let joint = if subject.is_component() { " and " } else { ", then " };
     let names: Vec<_> = work.iter().map(ToString::to_string).collect();

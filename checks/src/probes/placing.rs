@@ -1,5 +1,6 @@
 //! Gives a failure the code that is most likely at fault, where its check has named none.
 
+use scrutineer_host::Site;
 use scrutineer_host::device::Event;
 
 use super::locate::last_launch;
@@ -61,7 +62,7 @@ fn at_launch(finding: Finding, launch: Option<&Event>) -> Finding {
     }
 }
 
-/// Names the kernel's own function, if the finding is at a launch of it.
+/// Names the kernel's own function and where that is written, if the finding is at a launch of it.
 fn with_function(subject: &Subject<'_>, mut finding: Finding) -> Finding {
     let at = &mut finding.at;
     if at.kernel.is_none() || at.function.is_some() {
@@ -70,6 +71,10 @@ fn with_function(subject: &Subject<'_>, mut finding: Finding) -> Finding {
     let Ok(trace) = Trace::of(subject) else { return finding };
     let mut all = trace.first_calls().flat_map(|call| launches(&call.events));
     let blamed = all.find(|(event, _)| at.clone().blaming(event) == **at);
-    at.function = blamed.and_then(|(_, launch)| symbols::name_of(launch.kernel().function()?));
+    let Some((launched, launch)) = blamed else { return finding };
+    let kernel = launch.kernel();
+    at.function = kernel.function().and_then(symbols::name_of);
+    let is_elsewhere = |site: &Site| launched.site.as_ref() != Some(site);
+    at.definition = kernel.definition().filter(is_elsewhere).filter(symbols::is_of_user);
     finding
 }

@@ -162,7 +162,11 @@ fn possible_causes(failures: &[Failure<'_>], effect: usize) -> impl Iterator<Ite
     let named = all.clone().filter(|&cause| own.caused_by == Some(failures[cause].check));
     let explaining = all.filter(|&cause| failures[cause].explains(own));
     let repeated = (0..effect).filter(|&cause| own.repeats(&failures[cause]));
-    named.chain(explaining).chain(repeated)
+    // A check that was blocked can only guess at the defect, which another may have found.
+    let is_blocked = own.kind == FindingKind::Blocked;
+    let any_defect =
+        (0..failures.len()).filter(move |&cause| is_blocked && failures[cause].kind.breaks_rule());
+    named.chain(explaining).chain(repeated).chain(any_defect)
 }
 
 fn root_of(causes: &[Option<usize>], mut failure: usize) -> usize {

@@ -47,6 +47,9 @@ pub struct Location {
     /// The plugin's function that the finding is in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
+    /// Where the kernel is written, if `line` is that of its launch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub definition: Option<Site>,
 }
 
 /// JSON has only text, and a file's name that is not UTF-8 must not cost the finding.

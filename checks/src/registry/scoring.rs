@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use super::{Check, Contract, Finding, FindingKind, Judgement, Selection, Status, Verdict};
 
-/// A crash that so many checks have met would stop most others too.
+/// A crash that so many checks in a row have met would stop most others too.
 const MAX_CHECKS_WITH_ONE_CRASH: usize = 3;
 
 /// A crash, an exception or another accident, and the checks that have met it.
@@ -12,6 +12,7 @@ const MAX_CHECKS_WITH_ONE_CRASH: usize = 3;
 struct Accident {
     finding: Finding,
     first_check: String,
+    /// The checks that have met it since one last passed.
     checks: usize,
 }
 
@@ -99,6 +100,12 @@ impl<'s> Scorer<'s> {
         {
             self.unmet = Some(name.to_owned());
             self.cause_of_unmet.clone_from(&finding.caused_by);
+        }
+        if judgement.is_ok() {
+            let ongoing = self.accidents.iter_mut();
+            for accident in ongoing.filter(|accident| accident.checks < MAX_CHECKS_WITH_ONE_CRASH) {
+                accident.checks = 0;
+            }
         }
         let judgement = judgement.map_err(|finding| self.note_accident(name, finding));
         let verdict = Verdict::new(name, judgement);

@@ -85,6 +85,11 @@ fn has_any(text: &str, marks: &[&str]) -> bool {
     marks.iter().any(|mark| text.contains(mark))
 }
 
+/// Whether a line is in the user's own code.
+pub(crate) fn is_of_user(site: &Site) -> bool {
+    !has_any(&site.file, &SUPPORT_MARKS)
+}
+
 /// Where the function at `address` is defined.
 pub(crate) fn definition_of(address: usize) -> Option<Site> {
     function_at(address)?.site

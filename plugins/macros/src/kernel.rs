@@ -54,6 +54,7 @@ pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
     let device_function = device::function(function);
     let values: Vec<_> = (0..arguments.len()).map(|i| format_ident!("__argument{i}")).collect();
     let thread = takes_thread.then(|| quote!(__thread,));
+    let definition = quote_spanned!(name.span()=> (::core::file!(), ::core::line!()));
     Ok(quote! {
         #device_function
         const _: &[u32] = &[#(#accepted),*];
@@ -62,6 +63,7 @@ pub(crate) fn expand(function: &ItemFn) -> Result<TokenStream> {
             type Signature = (#(#types,)*);
             const NAME: &'static str = #label;
             const ARGUMENTS: &'static [&'static str] = &[#(#labels),*];
+            const DEFINITION: (&'static str, u32) = #definition;
 
             fn cuda_source() -> &'static ::std::ffi::CStr {
                 use ::scrutineer_sdk::{kernel::program, translate::Type};

@@ -52,5 +52,5 @@ def test_a_fault_fails_its_check_and_its_twin_passes(name, check):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CHECKS)
 def test_by_default_a_fault_is_red_and_its_twin_is_green(name):
-    assert any(result.status == "fail" for result in run(name, False).failures)
+    assert [cause.status for cause in run(name, False).causes] == ["fail"]
     run(name, True).assert_ok()

@@ -37,7 +37,12 @@ fn explained(subject: &Subject<'_>, check: Body<'_>, finding: &Finding) -> Optio
         search::first(&log, **again.logged_runs.as_ref()?, again.at.channel.as_ref()?)?;
     let reading = experiment::find_reading(&divergence, || drop(run_afresh()));
 
-    let sentence = describe(&divergence, reading.as_ref());
+    let mut sentence = describe(&divergence, reading.as_ref());
+    if let Some(Reading::Unset(buffer)) = &reading
+        && let Some(last) = divergence.last_change(&log, buffer)
+    {
+        sentence += &format!(", and that {} changed last", last.name);
+    }
     let buffer = reading.as_ref().and_then(Reading::buffer).unwrap_or(divergence.buffer());
     let entry = divergence.entry();
     Some(again.with_sentence(sentence).relocate(|at| {

@@ -30,6 +30,14 @@ impl Divergence<'_> {
         self.sides[0].entry
     }
 
+    /// The other work that last changed the env's part of `buffer` before, if any did.
+    pub(super) fn last_change<'l>(&self, log: &'l [Entry], buffer: &str) -> Option<&'l Entry> {
+        let Side { run, index, entry } = self.sides[0];
+        let mut earlier = last_to_first(log, LoggedRun { log_len: index, ..run });
+        let last = earlier.find(|&side| has_changed(side, buffer))?;
+        Some(last.entry).filter(|last| !is_same_work(last, entry))
+    }
+
     pub(super) fn buffer(&self) -> &str {
         &self.entry().operands[self.operand].label
     }
@@ -67,6 +75,16 @@ fn last_to_first(log: &[Entry], run: LoggedRun) -> impl Iterator<Item = Side<'_>
     let entries = log[..run.log_len].iter().enumerate().rev();
     let own = entries.filter(move |(_, entry)| entry.device == run.device);
     own.map(move |(index, entry)| Side { run, index, entry })
+}
+
+fn has_changed(side: Side<'_>, buffer: &str) -> bool {
+    let mut operands = side.entry.operands.iter().enumerate();
+    operands.any(|(index, Operand { label, before, after, .. })| {
+        let (Some(after), Some([own, _])) = (after, own_bytes([side, side], index)) else {
+            return false;
+        };
+        label == buffer && before[own.clone()] != after[own]
+    })
 }
 
 fn is_same_work(one: &Entry, other: &Entry) -> bool {

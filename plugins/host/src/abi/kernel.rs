@@ -61,6 +61,7 @@ pub(super) unsafe fn register_kernel(
             is_tracked: raw.flags & SCR_TRACKED != 0,
             is_plain: raw.flags & SCR_PLAIN != 0,
             function: function(&raw),
+            definition: definition(&raw, device),
             launcher: launcher(&raw),
         }
     };
@@ -82,6 +83,18 @@ fn function(raw: &ScrKernel) -> Option<usize> {
     // The `run` of a tracked kernel is the SDK's.
     let own_run = raw.run.filter(|_| raw.flags & SCR_TRACKED == 0);
     own_run.map(|run| run as usize)
+}
+
+/// # Safety
+/// The definition of `raw` must be zeros or keep the rules of the ABI.
+unsafe fn definition(raw: &ScrKernel, device: &Device) -> Option<Site> {
+    if raw.definition.line > 0 {
+        // SAFETY: passed on from the caller.
+        return Some(unsafe { read::site(raw.definition) });
+    }
+    // A closure is written where it is registered.
+    let is_closure = raw.flags & SCR_TRACKED != 0 && raw.function.is_null();
+    device.caller().filter(|_| is_closure).cloned()
 }
 
 fn launcher(raw: &ScrKernel) -> Launcher {

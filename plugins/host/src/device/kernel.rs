@@ -36,6 +36,8 @@ pub(crate) struct KernelInfo {
     pub(crate) cuda: Option<LazyCudaSource>,
     /// The address of the author's own function for the CPU, if it is known.
     pub(crate) function: Option<usize>,
+    /// Where the code is written, if that is known without debug information.
+    pub(crate) definition: Option<Site>,
     pub(crate) launcher: Launcher,
 }
 
@@ -181,6 +183,12 @@ impl Kernel {
     #[doc(hidden)]
     pub fn function(&self) -> Option<usize> {
         self.0.info.function
+    }
+
+    /// Where the kernel's code is written, if that is known.
+    #[doc(hidden)]
+    pub fn definition(&self) -> Option<Site> {
+        self.0.info.definition.clone().or_else(|| Site::of_function(self.function()?))
     }
 
     /// The place to name for a launch that the plugin makes at `line`.

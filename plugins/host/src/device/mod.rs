@@ -305,6 +305,11 @@ impl Device {
         Self { site: Some(site), ..self.clone() }
     }
 
+    /// The plugin's line, if a plugin makes the calls through this handle.
+    pub(crate) fn caller(&self) -> Option<&Site> {
+        self.site.as_ref()
+    }
+
     /// The live stream with this id. Its calls have the owner and the line of this handle.
     pub(crate) fn find_stream(&self, id: u64) -> Option<Stream> {
         let found = self.live_streams().find(|stream| stream.id == id)?;

@@ -103,6 +103,8 @@ pub unsafe trait KernelFn: 'static {
     const NAME: &'static str;
     /// The names of the kernel's arguments.
     const ARGUMENTS: &'static [&'static str];
+    /// The file and the line of the kernel, or no text and 0.
+    const DEFINITION: (&'static str, u32) = ("", 0);
 
     /// The kernel's translation to CUDA C++.
     fn cuda_source() -> &'static CStr;

@@ -26,6 +26,8 @@ impl Registration {
         let mut kernel = Self::new::<K::Signature>(K::NAME, K::ARGUMENTS)?;
         kernel.set_cpu_body::<K::Signature, _>(K::call);
         kernel.raw.flags = SCR_TRACKED;
+        let (file, line) = K::DEFINITION;
+        kernel.raw.definition = ScrSite::at(file, line);
         kernel.raw.cuda_language = SCR_CUDA_EXACT;
         kernel.raw.make_cuda_source = Some(make_cuda_source::<K>);
         kernel.raw.cuda_entry = kernel.arena.keep(ENTRY)?;
@@ -118,6 +120,7 @@ impl Registration {
             cuda_include_folders: ScrNames { names: ptr::null(), count: 0 },
             cuda_defines: ScrNames { names: ptr::null(), count: 0 },
             function: ptr::null(),
+            definition: ScrSite::at("", 0),
         };
         Ok(Self { raw, arena })
     }

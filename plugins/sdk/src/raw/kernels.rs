@@ -113,6 +113,8 @@ pub struct ScrKernel {
     /// For an adapter's kernel, the address of the author's function that `run` calls, or null.
     /// Findings then name that function, and not the line of the launch. It is never called.
     pub function: *const c_void,
+    /// Where the kernel's code is written, or zeros. Debug information gives that for `run` too.
+    pub definition: ScrSite,
 }
 
 /// The optional last parameter of a CUDA entry. The entry may declare just its first fields, or all

@@ -43,15 +43,6 @@ fn assert_fails(defines: &[&str], check: &str, messages: &[&str]) {
     let _ = failing_report(defines, check, messages);
 }
 
-/// The checks that build an instance with a single env.
-const CHECKS_THAT_BUILD_ONE_ENV: &[&str] = &[
-    "output.view",
-    "batch_independence",
-    "instances.isolated",
-    "memory.bounds",
-    "batch_independence.sizes",
-];
-
 /// Returns the report of the library built with `defines`, which must fail `check` with each of
 /// `messages`.
 #[track_caller]
@@ -60,12 +51,7 @@ fn failing_report(defines: &[&str], check: &str, messages: &[&str]) -> Report {
     let hangs = defines.iter().any(|define| define.contains("hang"));
     let timeout = if hangs { "2" } else { "60" };
     let report = run_beside_a_good_library(&workshop, &workshop.broken(defines), timeout);
-    let failing = if defines.contains(&"WHEN=BUILD_OF_ONE_ENV") {
-        CHECKS_THAT_BUILD_ONE_ENV
-    } else {
-        &[check]
-    };
-    assert_eq!(with_status(&report, Status::Fail), failing, "{report}");
+    assert_eq!(with_status(&report, Status::Fail), [check], "{report}");
     for message in messages {
         assert_contains(&result(&report, check).message, message);
     }

@@ -66,9 +66,11 @@ fn function_at(file: &str, line: u32) -> Option<String> {
     Some(lines[first..=first + len].join("\n"))
 }
 
-/// Whether a function has a branch between a fault and its cure.
+/// Whether a function has the branch between a fault and its cure, or a line that is marked as one.
 fn has_a_fault(function: &str) -> bool {
-    ["faulty", "FAULTY", "MENDED", "Mistake::", "Blamed"].iter().any(|mark| function.contains(mark))
+    ["faulty", "FAULTY", "MENDED", "Mistake::", "// Blamed", "// Fault"]
+        .iter()
+        .any(|mark| function.contains(mark))
 }
 
 fn of_the_defect_table() -> Shares {

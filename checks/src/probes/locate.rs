@@ -148,6 +148,12 @@ pub(crate) fn last_launch<'s>(subject: &'s Subject<'_>, method: Option<&str>) ->
     work.iter().rfind(|event| is_launch(event)).or(work.last()).copied()
 }
 
+/// The hot work whose line and kernel are those of `at`, if there is any.
+pub(crate) fn work_at<'s>(subject: &'s Subject<'_>, at: &Location) -> Option<&'s Event> {
+    let mut all_work = Trace::of(subject).ok()?.first_calls().flat_map(HotCall::work);
+    all_work.find(|event| at.clone().blaming(event) == *at)
+}
+
 fn is_launch(event: &Event) -> bool {
     matches!(event.call, Call::Work(Op::Launch(_)))
 }

@@ -1,10 +1,10 @@
 //! Gives a failure the code that is most likely at fault, where its check has named none.
 
 use scrutineer_host::Site;
-use scrutineer_host::device::Event;
+use scrutineer_host::device::{Call, Event, Op};
 
-use super::locate::last_launch;
-use super::trace::{Trace, launches};
+use super::locate::{last_launch, work_at};
+use super::trace::Trace;
 use crate::registry::{Finding, Judgement};
 use crate::subject::Subject;
 use crate::subject::effort::Effort;
@@ -68,10 +68,8 @@ fn with_function(subject: &Subject<'_>, mut finding: Finding) -> Finding {
     if at.kernel.is_none() || at.function.is_some() {
         return finding;
     }
-    let Ok(trace) = Trace::of(subject) else { return finding };
-    let mut all = trace.first_calls().flat_map(|call| launches(&call.events));
-    let blamed = all.find(|(event, _)| at.clone().blaming(event) == **at);
-    let Some((launched, launch)) = blamed else { return finding };
+    let Some(launched) = work_at(subject, at) else { return finding };
+    let Call::Work(Op::Launch(launch)) = &launched.call else { return finding };
     let kernel = launch.kernel();
     at.function = kernel.function().and_then(symbols::name_of);
     let is_elsewhere = |site: &Site| launched.site.as_ref() != Some(site);

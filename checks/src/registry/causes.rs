@@ -58,7 +58,7 @@ impl Consequence {
     }
 
     /// Only if the cause has this symptom.
-    pub(crate) fn of(self, symptom: Symptom) -> Self {
+    pub fn of(self, symptom: Symptom) -> Self {
         self.provided(Condition::CauseShows(symptom))
     }
 

@@ -33,6 +33,8 @@ pub enum Symptom {
     Unwritten,
     /// Two runs that should agree do not.
     Difference,
+    /// A seed does not reach the random generator.
+    LostSeed,
     /// A sanitizer that the plugin was built with has ended the run.
     Sanitizer,
 }

@@ -14,7 +14,7 @@ pub(crate) const DEFECTS: &[Defect] = &[
 
 #[kernel]
 fn draw_by_thread(thread: Thread, env_step: u32, salt: u32, seed: &u64, value: &mut f32) {
-    let id = thread.env * env_step as usize + thread.index;
+    let id = thread.env * env_step as usize + thread.index; // Fault
     *value = Rng::new(*seed).fork(salt as usize).fork(id).uniform();
 }
 

@@ -44,6 +44,7 @@ impl Basics {
 }
 
 /// Builds an instance that fills each env's row from `Rng::new(key(seed))`.
+#[track_caller]
 pub(crate) fn draw_with_key(
     b: &Builder,
     key: impl Fn(u64) -> u64 + Send + Sync + 'static,

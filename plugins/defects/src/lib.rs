@@ -2,7 +2,8 @@
 //!
 //! One function builds both twins, so the difference between them is in plain view. Where a finding
 //! must name a line, that line ends in `// Blamed`. A marked line in a helper or a kernel belongs
-//! to the next defect in its file.
+//! to the next defect in its file. Where twins share a kernel, `// Fault` marks the line at which an
+//! argument makes it go wrong.
 
 mod arena;
 mod batch;

@@ -30,6 +30,7 @@ fn host_driven(declaration: Declaration, _faulty: bool) -> Declaration {
 /// Halves an env's values, and keeps the env active until the first value is small.
 #[kernel]
 fn halve(ignores_active: bool, values: &mut [f32], active: &mut bool) {
+    // Fault
     if *active || ignores_active {
         for value in values.iter_mut() {
             *value *= 0.5;

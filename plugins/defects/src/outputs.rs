@@ -23,6 +23,7 @@ pub(crate) const DEFECTS: &[Defect] = &[
 ];
 
 /// Builds an instance that draws values, and then has `judge` write the validity flag.
+#[track_caller]
 fn draw_and_judge<T: scrutineer_sdk::Element>(
     b: &Builder,
     judge: impl Fn(&[f32], &mut T) + Send + Sync + 'static,
@@ -128,6 +129,7 @@ const PADDING: i32 = -1;
 
 /// Builds an instance that promises a padded list of 2 to `LEN` items for each valid env.
 /// `write_list` is given the env's generator, validity flag, count and items.
+#[track_caller]
 fn padded_list(
     b: &Builder,
     write_list: impl Fn(&mut Rng, &mut bool, &mut u32, &mut [i32]) + Send + Sync + 'static,

@@ -181,7 +181,7 @@ fn flag_long_laps(bit: u32, writes_all: bool, length: &f32, incoming: &u32, fail
     if *length > 5.0 {
         *fail = *incoming | bit;
     } else if writes_all {
-        *fail = *incoming;
+        *fail = *incoming; // Fault
     }
 }
 
@@ -198,7 +198,7 @@ fn skips_the_envs_that_pass(b: &mut Builder, faulty: bool) -> Result<Instance> {
 #[kernel]
 fn reject_long_laps(bit: u32, kept: u32, length: &f32, incoming: &u32, fail: &mut u32) {
     let added = if *length > 4.5 { bit } else { 0 };
-    *fail = (*incoming & kept) | added;
+    *fail = (*incoming & kept) | added; // Fault
 }
 
 /// Builds a stage that rejects long laps with its own fail bit and `extra_bits`. Of the fail bits

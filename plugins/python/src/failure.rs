@@ -59,9 +59,11 @@ pub(crate) fn call<T>(body: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T,
 
 /// Reads a complaint, which is a tuple in Python.
 pub(crate) fn complaint_of(complaint: &Bound<'_, PyAny>) -> PyResult<Complaint> {
-    let (check, message, site, channel): (String, _, _, _) = complaint.extract()?;
+    let (check, message, site, channel, loses_seed): (String, _, _, _, bool) =
+        complaint.extract()?;
     let mut finding = Fault(message, site).into_broken_rule();
     finding.at.channel = channel;
+    finding.evidence.symptom = loses_seed.then_some(scrutineer::Symptom::LostSeed);
     Ok(Complaint { check: kept_for_ever(check), finding })
 }
 

@@ -694,6 +694,10 @@ typedef struct ScrKernel {
    * Findings then name that function, and not the line of the launch. It is never called.
    */
   const void *function;
+  /**
+   * Where the kernel's code is written, or zeros. Debug information gives that for `run` too.
+   */
+  struct ScrSite definition;
 } ScrKernel;
 
 /**

@@ -6,6 +6,7 @@
 mod experiment;
 mod search;
 
+use super::locate::work_at;
 use crate::registry::{Finding, Judgement, Location, Symptom};
 use crate::subject::effort::Effort;
 use crate::subject::{Subject, write_log};
@@ -24,6 +25,10 @@ fn explained(subject: &Subject<'_>, check: Body<'_>, finding: &Finding) -> Optio
         || finding.evidence.symptom != Some(Symptom::Difference)
         || !has_launches_to_tell_apart(subject)
     {
+        return None;
+    }
+    // A line within a kernel tells more than any launch.
+    if finding.at.line.is_some() && work_at(subject, &finding.at).is_none() {
         return None;
     }
     let run_afresh = || {

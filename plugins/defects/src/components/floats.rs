@@ -113,7 +113,7 @@ fn square_back(
     d_position: &f32,
     d_push: &mut f32,
 ) {
-    *d_push = 2.0 * push.get(thread.env * env_step as usize) * *d_position;
+    *d_push = 2.0 * push.get(thread.env * env_step as usize) * *d_position; // Fault
 }
 
 /// Builds a cart that moves by the square of its push. The backward pass is correct if `env_step`
@@ -128,7 +128,7 @@ fn square_the_push(b: &Builder, env_step: u32, backward_waits: bool) -> Result<I
     Ok(cart.with_step(step).with_backward(move |ctx| {
         ctx.launch(square_back, EACH_ENV, (env_step, cart.push, d_position, d_push))?;
         if backward_waits {
-            ctx.synchronize()?;
+            ctx.synchronize()?; // Fault
         }
         Ok(())
     }))

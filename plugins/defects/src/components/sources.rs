@@ -151,7 +151,7 @@ fn list_gates(
 ) {
     let capacity = list.row_len();
     let wanted = if *valid { *gates as usize } else { 0 };
-    let clamped = wanted.min(capacity);
+    let clamped = wanted.min(capacity); // Fault
     *count = if clamps_count { clamped as i32 } else { wanted as i32 };
     *truncated = reports_truncation && wanted > capacity;
     let written = if clamps_writes { clamped } else { wanted };

@@ -198,7 +198,7 @@ fn reset_is_one_env_off(b: &mut Builder, faulty: bool) -> Result<Instance> {
 
 #[kernel]
 fn amplify(thread: Thread, stride: u32, gains: &Whole<f32>, push: &f32, force: &mut f32) {
-    *force = gains.get(stride as usize * thread.env) * *push;
+    *force = gains.get(stride as usize * thread.env) * *push; // Fault
 }
 
 fn gain_of_the_first_env(b: &mut Builder, faulty: bool) -> Result<Instance> {

@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use scrutineer::checks::internal::{makes_long_runs, play_watched, require_no_complaint};
-use scrutineer::checks::{Judgement, SoakRole};
-use scrutineer::{Check, Subject};
+use scrutineer::checks::{Consequence, Judgement, SoakRole};
+use scrutineer::{Check, Subject, Symptom};
 
 use super::is_python_env;
 use crate::failure::{call, complaint_of};
@@ -16,6 +16,7 @@ pub(super) fn check() -> Check {
     Check::with_evidence(NAME, run)
         .only_for(is_python_env)
         .in_soak(SoakRole::Judge)
+        .explains(Consequence::any_of(&["determinism", "diversity", "seeds"]).of(Symptom::LostSeed))
         .rule(
             "Rewards are numbers, flags are bools and the info is a dict. `reset` takes a seed and \
              options, and a seed restarts `np_random`. `close` may be called twice.",

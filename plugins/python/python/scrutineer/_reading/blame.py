@@ -33,6 +33,8 @@ class Complaint(NamedTuple):
     message: str
     site: Site | None
     channel: str | None = None
+    #: Whether the fault is that a seed does not reach the random generator.
+    loses_seed: bool = False
 
 
 class BreachError(Exception):

@@ -89,8 +89,7 @@ class Environment:
         """Complaints about what playing does not show."""
         # A trainer may make an env only to read its spaces.
         self._new_env().close()
-        faults = interface.faults_of(self.open("nothing"))
-        complaints = [Complaint("env.api", *fault) for fault in faults]
+        complaints = list(interface.complaints_of(self.open("nothing")))
         if not self.has_sub_envs:
             return complaints
         known = self._complaints_of_a_start()

@@ -8,7 +8,7 @@ import gymnasium
 from gymnasium import spaces
 
 from . import wrappers
-from .blame import Site, show
+from .blame import Complaint, Site, show
 from .fields import parts_of
 from .player import Player
 from .watches import CostlyWatch
@@ -16,24 +16,27 @@ from .watches import CostlyWatch
 #: What is wrong, and the line to blame.
 Fault = tuple[str, Site | None]
 
+_CHECK = "env.api"
 _SEEDS = (123, 456)
 _FIRST_STEPS = 16
 
 
-def faults_of(player: Player) -> Iterator[Fault]:
-    """The faults of a fresh instance, which this closes."""
+def complaints_of(player: Player) -> Iterator[Complaint]:
+    """What is wrong with a fresh instance, which this closes."""
     env = player.env
     player.reset(None)
     env.reset(seed=_SEEDS[0], options={})
     env.reset(seed=None, options=None)
     made_at = wrappers.site_of_method(env, "__init__")
-    yield from ((fault, made_at) for fault in _faults_of_metadata(env))
+    yield from (Complaint(_CHECK, fault, made_at) for fault in _faults_of_metadata(env))
     if isinstance(env, gymnasium.Env):
         for name in ("observation_space", "action_space"):
             if _has_empty_part(getattr(env, name)):
-                yield f"its `{name}` has an empty `Dict` or `Tuple`", made_at
-        yield from _faults_of_seeding(env)
-        yield from _faults_of_first_step(player)
+                yield Complaint(_CHECK, f"its `{name}` has an empty `Dict` or `Tuple`", made_at)
+        for message, site in _faults_of_seeding(env):
+            yield Complaint(_CHECK, message, site, loses_seed=True)
+        for message, site in _faults_of_first_step(player):
+            yield Complaint(_CHECK, message, site)
     env.close()
     env.close()
 
@@ -95,4 +98,4 @@ class StateWatch(CostlyWatch):
             return
         if not space.contains(state):
             message = f"`state` gives {show(state)}, which is not in {show(space)}"
-            watched.complain("env.api", message, wrappers.site_of_method(watched.env, "state"))
+            watched.complain(_CHECK, message, wrappers.site_of_method(watched.env, "state"))

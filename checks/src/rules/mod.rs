@@ -206,7 +206,7 @@ impl Units {
             capacity::clamp::check(),
             source::view::check(),
             comparing(input::padding::check()),
-            comparing(nan::contained::check()),
+            nan::contained::check(),
             memory::bounds::check(),
             comparing(memory::uninitialized::check()),
             memory::leaks::check(),

@@ -59,7 +59,6 @@ pub(super) fn find_cuda_use(session: &mut dyn Session<CheckJob>) -> CudaUse {
 
 impl Job for CheckJob {
     const NAME: &str = "check";
-    const CULPRIT: &str = "the check";
 
     type Request = Request;
     type Answer = Answer;

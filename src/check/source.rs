@@ -14,14 +14,15 @@ const MAX_ARGUMENT_BYTES: usize = 60;
 
 /// The text of the line that a finding names. `library` holds the code, unless that is linked.
 pub(super) fn line_at(at: &Location, library: Option<&Path>) -> Option<String> {
-    let path = find(at.file.as_ref()?.as_ref(), library)?;
+    let (file, number) = at.main_line()?;
+    let path = find(file.as_ref(), library)?;
     let built = library.map_or_else(env::current_exe, |library| Ok(library.to_owned())).ok()?;
     // A file that has been edited since may have another line there.
     let modified = |path: &Path| path.metadata().ok()?.modified().ok();
     if modified(&built).is_some_and(|built| modified(&path) > Some(built)) {
         return None;
     }
-    let line = line_of(&path, at.line?)?;
+    let line = line_of(&path, number)?;
     Some(shortened(line.trim(), MAX_LINE_LETTERS)).filter(|line| !line.is_empty())
 }
 

@@ -25,7 +25,7 @@ impl RootFinding<'_> {
     #[cfg(feature = "reports")]
     pub(super) fn advice(&self) -> Vec<(&'static str, String)> {
         let mut advice = self.root.advice();
-        advice.extend(self.effect_lines().into_iter().map(|line| ("causes", line)));
+        advice.extend(self.effect_lines().into_iter().map(|line| ("effect", line)));
         advice
     }
 

@@ -143,9 +143,9 @@ impl CheckResult {
 
     /// The plugin's line and function, as in "maze.c:12 (`step`)".
     fn code(&self) -> Option<String> {
-        let Location { file, line, function, definition, .. } = &self.at;
+        let Location { function, definition, .. } = &self.at;
         let function = function.as_ref().filter(|_| definition.is_none());
-        let line = file.as_ref().zip(*line).map(|(file, line)| format!("{file}:{line}"));
+        let line = self.at.main_line().map(|(file, line)| format!("{file}:{line}"));
         match (line, function) {
             (Some(line), Some(function)) => Some(format!("{line} (`{function}`)")),
             (None, Some(function)) => Some(format!("`{function}`")),

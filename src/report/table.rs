@@ -197,7 +197,7 @@ fn write_in_full(f: &mut fmt::Formatter<'_>, finding: &RootFinding<'_>) -> fmt::
         paragraph(f, &lead, ADVICE_INDENT, &text)?;
     }
     let room = usize::from(WIDTH) - ADVICE_INDENT.len() - "...".len();
-    let mut lead = "  causes: ";
+    let mut lead = "  effect: ";
     for line in finding.effect_lines() {
         writeln!(f, "{lead}{}", shortened(&one_line(&line), room))?;
         lead = ADVICE_INDENT;

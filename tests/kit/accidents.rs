@@ -11,7 +11,7 @@ fn count(report: &Report, kind: FindingKind) -> usize {
 
 #[test]
 fn a_crash_of_an_environment_has_its_line_seed_and_step() {
-    for fault in ["NULL_WRITE", "NULL_CALL"] {
+    for fault in ["NULL_WRITE", "NULL_CALL", "EXIT"] {
         let report = CORRIDOR.check(&format!("-D{fault}"), "--no-shrink");
         let crash = only_cause(&report);
         assert_eq!(count(&report, FindingKind::Crashed), 1);
@@ -22,6 +22,18 @@ fn a_crash_of_an_environment_has_its_line_seed_and_step() {
         assert!(crash.source.as_ref().unwrap().ends_with(fault));
         assert!(count(&report, FindingKind::NotRun) > 30, "{report}");
     }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn an_uncaught_exception_has_its_type_and_line() {
+    let workshop = CORRIDOR.built("");
+    let mut compile = std::process::Command::new("c++");
+    compile.current_dir(workshop.path(""));
+    succeed(compile.args("-g -shared -fPIC -DTHROW -I. -xc++ corridor.c -o case.so".split(' ')));
+    let report = workshop.cli("check case.so --only env.bounds --format json").report();
+    assert_eq!(only_cause(&report).at.line, CORRIDOR.line_of("THROW"), "{report}");
+    assert_contains(&only_cause(&report).message, "throwing an instance of 'int'");
 }
 
 #[test]

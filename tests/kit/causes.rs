@@ -30,6 +30,20 @@ fn two_bugs_are_two_findings() {
 }
 
 #[test]
+fn a_stream_that_all_envs_share_is_one_finding() {
+    let report = CORRIDOR.check("-DSHARED_STREAM", "--no-shrink");
+    assert_eq!(only_cause(&report).check, "instances.isolated");
+}
+
+#[test]
+fn a_misuse_of_the_heap_leads_to_the_access() {
+    let report = CORRIDOR.check("-DHEAP_OVERFLOW", "--only memory.bounds");
+    let finding = only_cause(&report);
+    assert_eq!(finding.at.main_line(), Some("corridor.c").zip(CORRIDOR.line_of("HEAP_OVERFLOW")));
+    assert_contains(finding.source.as_ref().unwrap(), "cells[past_the_end]");
+}
+
+#[test]
 fn a_missing_fill_is_blamed_on_the_kernel_that_reads_the_buffer() {
     let report = HISTOGRAM.check("-DNO_FILL", "--no-shrink");
     assert_eq!(only_cause(&report).check, "memory.uninitialized");

@@ -42,7 +42,7 @@ fn a_failure_is_shown_in_full_below_the_table() {
         }
     }
     assert_contains(&below, r#"Kit::new().only("hot_path.stream").envs(4)"#);
-    assert_contains(&below, "causes:failcapture.caller:");
+    assert_contains(&below, "effect:failcapture.caller:");
     assert_contains(table.lines().last().unwrap(), " passed, 2 failed, ");
 }
 

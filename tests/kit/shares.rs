@@ -46,7 +46,7 @@ impl Shares {
 
 /// The source of each function that holds a line which a finding names.
 fn functions_named_by(finding: &CheckResult) -> Vec<String> {
-    let line = finding.at.file.as_deref().zip(finding.at.line);
+    let line = finding.at.main_line();
     let definition = finding.at.definition.as_ref().map(|site| (&*site.file, site.line));
     line.into_iter().chain(definition).filter_map(|(file, line)| function_at(file, line)).collect()
 }

@@ -23,6 +23,7 @@ enum Condition {
     EffectShows(Symptom),
     CauseIsInABuffer,
     SameData,
+    SameKernel,
     SameLine,
 }
 
@@ -55,6 +56,11 @@ impl Consequence {
     /// Only if the two are not known to be at different lines.
     pub(crate) fn at_same_line(self) -> Self {
         self.provided(Condition::SameLine)
+    }
+
+    /// Only if the effect is not known to start in another kernel than the cause's.
+    pub(crate) fn in_same_kernel(self) -> Self {
+        self.provided(Condition::SameKernel)
     }
 
     /// Only if the cause has this symptom.
@@ -92,6 +98,11 @@ impl Condition {
             Self::EffectShows(symptom) => effect.symptom == Some(symptom),
             Self::CauseIsInABuffer => cause.at.buffer.is_some(),
             Self::SameData => may_share_data(cause, effect),
+            // Only a difference that has been followed to its start names a buffer.
+            Self::SameKernel => {
+                let start = effect.at.kernel.as_ref().filter(|_| effect.at.buffer.is_some());
+                start.zip(cause.at.kernel.as_ref()).is_none_or(|(one, other)| one == other)
+            }
             Self::SameLine => {
                 cause.at.line.zip(effect.at.line).is_none_or(|(one, other)| one == other)
             }

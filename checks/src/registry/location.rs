@@ -47,6 +47,9 @@ pub struct Location {
     /// The plugin's function that the finding is in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
+    /// The line that misuses a heap block, if `line` is that of the block's allocation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Site>,
     /// Where the kernel is written, if `line` is that of its launch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub definition: Option<Site>,
@@ -71,6 +74,14 @@ impl Location {
     /// Whether nothing is known.
     pub fn is_unknown(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// The file and the line that a reader should look at first.
+    pub fn main_line(&self) -> Option<(&str, u32)> {
+        match &self.access {
+            Some(access) => Some((&access.file, access.line)),
+            None => self.file.as_deref().zip(self.line),
+        }
     }
 
     /// Sets the file and the line.

@@ -4,14 +4,8 @@ use crate::registry::{Check, Consequence, Symptom};
 use crate::rules::Units;
 
 /// The checks that use one instance more than once.
-const REUSES: &[&str] = &[
-    "capture",
-    "instances.isolated",
-    "nan.contained",
-    "params.per_env",
-    "regenerate",
-    "statelessness",
-];
+const REUSES: &[&str] =
+    &["capture", "nan.contained", "params.per_env", "regenerate", "statelessness"];
 /// The checks that give an env other neighbours.
 const NEIGHBOURS: &[&str] = &["batch_independence", "nan.contained", "regenerate.masked"];
 const SEEDS: &[&str] = &["diversity", "seeds"];
@@ -43,7 +37,10 @@ fn of_repeating(check: &str) -> Vec<Consequence> {
         "diversity" => vec![any(&["seeds"]), same_differences(NEIGHBOURS)],
         "seeds.edges" => vec![any(&["seeds.overlap"])],
         "batch_independence" => {
-            vec![any(&["batch_independence.sizes"]).in_same_data(), same_differences(NEIGHBOURS)]
+            vec![
+                any(&["batch_independence.sizes", "seeds.overlap"]).in_same_data(),
+                same_differences(NEIGHBOURS),
+            ]
         }
         _ => Vec::new(),
     }
@@ -74,7 +71,9 @@ fn of_outputs(check: &str) -> Vec<Consequence> {
 fn of_memory(check: &str) -> Vec<Consequence> {
     let stray_access = any(&["memory.bounds"]).in_same_data();
     match check {
-        "output.view" => vec![stray_access, any(&["batch_independence", "kernel.order"])],
+        "output.view" => {
+            vec![stray_access, any(&["batch_independence", "kernel.order"]).in_same_kernel()]
+        }
         "source.view" => vec![stray_access],
         "stage.isolation" => {
             vec![
@@ -86,7 +85,11 @@ fn of_memory(check: &str) -> Vec<Consequence> {
         "params.per_env" => vec![stray_access, any(&["capture.live_values"])],
         // The heap is watched behind the other checks, so that its misuse changes no result there.
         "memory.bounds" => {
-            vec![Consequence::differences().through_a_buffer(), Consequence::crashes()]
+            vec![
+                Consequence::differences().through_a_buffer().in_same_kernel(),
+                any(&["seeds.overlap"]).through_a_buffer(),
+                Consequence::crashes(),
+            ]
         }
         "memory.uninitialized" => {
             vec![same_differences(REUSES), same_differences(&["determinism"])]
@@ -97,6 +100,17 @@ fn of_memory(check: &str) -> Vec<Consequence> {
 
 fn of_state(check: &str) -> Vec<Consequence> {
     match check {
+        // What instances share, envs and calls share too.
+        "instances.isolated" => vec![
+            Consequence::differences_in(REUSES),
+            Consequence::differences_in(NEIGHBOURS),
+            Consequence::differences_in(&[
+                "env.snapshot",
+                "kernel.order",
+                "reset.exact",
+                "result.stable",
+            ]),
+        ],
         "statelessness" => vec![same_differences(REUSES)],
         "reset.exact" => vec![
             any(&["regenerate"]),
@@ -127,7 +141,7 @@ fn of_hot_path(check: &str) -> Vec<Consequence> {
             any(GRAPHS),
             other_work,
             Consequence::differences_in(REUSES),
-            Consequence::differences_in(&["reset.exact"]),
+            Consequence::differences_in(&["instances.isolated", "reset.exact"]),
         ],
         "capture.caller" | "capture.self_graph" => {
             vec![any(&["capture.live_values"]), any(&["capture.self_graph", "capture.self_reset"])]

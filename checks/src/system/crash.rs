@@ -21,6 +21,7 @@ const CRASHES: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
 /// Asks a thread for its calls. By default it is ignored, and little else uses it.
 const QUESTION: c_int = libc::SIGURG;
+const NO_SIGNAL: c_int = 0;
 const MAX_FRAMES: usize = 64;
 const MAX_RECORD_BYTES: usize = 4200;
 /// The handler of the main thread has a stack of its own, so that it can run after an overflow.
@@ -52,6 +53,13 @@ pub fn record_crashes(file: File, start: u64) {
         install(signal, on_crash);
     }
     install(QUESTION, on_question);
+    // SAFETY: the function stays as long as the process.
+    unsafe { libc::atexit(on_exit) };
+}
+
+/// A worker never calls `exit` itself.
+extern "C" fn on_exit() {
+    calls::unwatched(|| record(NO_SIGNAL, None));
 }
 
 type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
@@ -201,7 +209,11 @@ impl Crash {
         }
         if let Some(crashed) = threads.values().find(|thread| thread.signal != QUESTION) {
             let is_by_sanitizer = crashed.signal == libc::SIGABRT && crashed.is_in_a_sanitizer();
-            return Self { signal: Some(crashed.signal), calls: crashed.calls(), is_by_sanitizer };
+            return Self {
+                signal: Some(crashed.signal).filter(|&signal| signal != NO_SIGNAL),
+                calls: crashed.calls(),
+                is_by_sanitizer,
+            };
         }
         let calls = threads.values().map(Thread::calls).find(|calls| !calls.is_empty());
         Self { calls: calls.unwrap_or_default(), ..Self::default() }

@@ -103,8 +103,20 @@ pub(crate) fn name_of(address: usize) -> Option<String> {
 fn function_at(address: usize) -> Option<Place> {
     // Each build of an environment asks, on any thread. A plugin's library is never unloaded.
     static KNOWN: Mutex<BTreeMap<usize, Option<Place>>> = Mutex::new(BTreeMap::new());
-    let look_up = || Frame::at(address)?.places().pop().filter(Place::is_in_user_code);
-    KNOWN.lock().entry(address).or_insert_with(look_up).clone()
+    KNOWN.lock().entry(address).or_insert_with(|| look_up_function(address)).clone()
+}
+
+/// An optimised function may start with code from the middle of its source. So this takes the least
+/// line of its first bytes.
+fn look_up_function(address: usize) -> Option<Place> {
+    const FIRST_BYTES: u64 = 32;
+    let start = Frame::at(address)?;
+    let outermost = |byte| Frame { offset: start.offset + byte, ..start }.places().pop();
+    let first = outermost(0).filter(Place::is_in_user_code)?;
+    let places = (1..FIRST_BYTES).filter_map(outermost);
+    let line = |place: &Place| place.site.as_ref().map_or(u32::MAX, |site| site.line);
+    let own = places.filter(|place| place.function == first.function && line(place) > 0);
+    own.filter(|place| line(place) < line(&first)).min_by_key(line).or(Some(first))
 }
 
 /// An address of code, within the program or library that it was loaded from.

@@ -20,22 +20,33 @@ static int below(uint64_t *state, int count) {
   return (int)((z ^ (z >> 31)) % (uint64_t)count);
 }
 
+#ifdef SHARED_STREAM
+static uint64_t stream;
+#endif
+
 static void *init(const ScrEnvIo *io) {
-  Env *e = calloc(1, sizeof *e);
+  Env *e = (Env *)calloc(1, sizeof *e);
   if (e) e->io = *io;
   return e;
 }
 
 static void observe(Env *e) {
-  int32_t *observations = e->io.observations;
+  int32_t *observations = (int32_t *)e->io.observations;
   observations[0] = e->place;
+#ifdef SHARED_STREAM
+  observations[1] = below(&stream, 1000);
+#else
   observations[1] = below(&e->rng, 1000);
+#endif
   observations[2] = e->score % 1000;
 }
 
 static void reset(void *env, uint64_t seed) {
-  Env *e = env;
+  Env *e = (Env *)env;
   e->rng = seed;
+#ifdef SHARED_STREAM
+  stream = seed;
+#endif
   e->tick = 0;
   e->place = below(&e->rng, CELLS);
 #ifndef STALE_SCORE
@@ -63,6 +74,12 @@ static void mishap(Env *e) {
   e->listener(e->tick); // NULL_CALL
   e->score++;
 #endif
+#ifdef EXIT
+  exit(3); // EXIT
+#endif
+#ifdef THROW
+  throw 3; // THROW
+#endif
 #ifdef RECURSION
   e->score = depth(&past_the_end);
 #endif
@@ -85,7 +102,7 @@ static void mishap(Env *e) {
 }
 
 static void step(void *env) {
-  Env *e = env;
+  Env *e = (Env *)env;
   if (e->tick == 70) mishap(e);
   e->tick++;
   e->place = (e->place + *(int32_t *)e->io.actions) % CELLS;

@@ -15,6 +15,7 @@ use crate::process;
 const STDERR_BYTES: usize = 400;
 const STDERR_LINES: usize = 3;
 const MAX_CALLS_SHOWN: usize = 6;
+const CALLS_OF_A_RECURSION: usize = 48;
 
 /// How a worker ended.
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ impl Death {
         }
     }
 
-    /// `culprit` starts the message, as in "the check".
+    /// `culprit` starts the message, as in "the plugin".
     pub(super) fn into_finding(self, culprit: &str) -> Finding {
         let report = self.crash.is_by_sanitizer.then(|| Summary::of(&self.stderr)).flatten();
         let message = match (&report, &self.stack) {
@@ -130,6 +131,9 @@ fn backtrace(calls: &[Place]) -> String {
     // A recursion would fill the list.
     lines.dedup();
     lines.truncate(MAX_CALLS_SHOWN);
+    if calls.len() >= CALLS_OF_A_RECURSION {
+        lines.push("(and many more, as when a recursion has used up the stack)".to_owned());
+    }
     if calls.iter().all(|call| call.site.is_none()) {
         lines.push("(build it with debug information, as by `-g`, to get the lines)".to_owned());
     }

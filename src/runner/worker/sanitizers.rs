@@ -55,7 +55,7 @@ impl Summary {
     fn of_address_sanitizer(stderr: &str) -> Option<Self> {
         let after = |mark| stderr.lines().find_map(|line| Some(line.split_once(mark)?.1));
         let kind = after("SUMMARY: AddressSanitizer: ")?.split(' ').next()?;
-        let mut text = format!("AddressSanitizer reports a {kind}");
+        let mut text = format!("AddressSanitizer reports: {kind}");
         for (mark, verb) in [("READ of size ", "read"), ("WRITE of size ", "write")] {
             if let Some((size, _)) = after(mark).and_then(|rest| rest.split_once(' ')) {
                 text += &format!(", by a {verb} of size {size}");
@@ -68,7 +68,7 @@ impl Summary {
         } else if let Some((place, _)) =
             after(" is located ").and_then(|rest| rest.split_once(" region"))
         {
-            text += &format!(", {place} block");
+            text += &format!(", {place} region");
         }
         Some(Self { text, site: None })
     }

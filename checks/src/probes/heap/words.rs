@@ -32,7 +32,8 @@ fn failure(Fault { block, misuse }: &Fault) -> Finding {
         message += &format!(". It is {}", described.history);
     }
     let has_line = block.allocated.as_ref().is_some_and(|origin| origin.site().is_some());
-    let at = by.filter(|_| !has_line).map_or(described.at, locate_origin);
+    let mut at = by.filter(|_| !has_line).map_or(described.at, locate_origin);
+    at.access = by.filter(|_| has_line).and_then(Origin::site);
     Finding::Fail(message).at(at).with_count("bytes", block.size)
 }
 

@@ -11,6 +11,7 @@ use scopeguard::defer;
 use scrutineer_sdk::abi::{ScrBuffer, ScrContext};
 
 use super::buffers::{self, Owner};
+use super::exceptions::contained;
 use super::table::HOST;
 use super::{Looper, Provider, status};
 use crate::device::Kernel;
@@ -132,8 +133,9 @@ impl InstanceState {
         let outer = RUNNING.replace(self.id);
         defer! { RUNNING.set(outer) }
         let code = Method { name, method, unit: Some(&self.unit) };
-        let outcome =
-            scope::enter(phase, &code, || EnvCalls::of_method(phase).make(self.envs, body));
+        let outcome = scope::enter(phase, &code, || {
+            EnvCalls::of_method(phase).make(self.envs, || contained(body))
+        });
         match self.failure.lock().take() {
             Some(failure) => Err(failure),
             None => outcome.map_err(|error| status::blame(&code, error)),

@@ -11,6 +11,7 @@ use scrutineer_sdk::abi::*;
 use scrutineer_sdk::kernel::{KernelFn, Registration};
 
 use super::declaration::require_flags;
+use super::exceptions::contained;
 use super::table::HOST;
 use super::{read, status};
 use crate::device::{
@@ -224,7 +225,9 @@ impl CpuCode for RawCode {
                     raw.first = range.start as u64;
                     raw.count = count as u64;
                     // SAFETY: passed on from the caller.
-                    if calls.make(count, || unsafe { entry(self.data, &raw) }) != SCR_OK {
+                    if calls.make(count, || contained(|| unsafe { entry(self.data, &raw) }))
+                        != SCR_OK
+                    {
                         // A kernel has no setting to refuse, so any other status is a failure.
                         return SCR_FAILED;
                     }

@@ -5,6 +5,7 @@ mod channel;
 mod declaration;
 mod domain;
 mod env;
+mod exceptions;
 mod foreign;
 mod instance_state;
 mod kernel;

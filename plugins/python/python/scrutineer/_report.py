@@ -29,6 +29,7 @@ class Location:
     file: str | None = None
     line: int | None = None
     function: str | None = None
+    access: dict[str, Any] | None = None
     definition: dict[str, Any] | None = None
 
 

@@ -10,6 +10,7 @@ use scrutineer_sdk::{EnvBuilder, Result};
 use super::block::Block;
 use super::failed;
 use super::parts::Parts;
+use crate::abi::exceptions::contained;
 use crate::scope;
 
 const OUT_OF_MEMORY: &str = "`init` returned null, or memory ran out";
@@ -96,7 +97,7 @@ impl CEnv {
             params: shared.params.as_ptr(),
         });
         // SAFETY: see the note on the type.
-        let env = scope::as_plugin(|| unsafe { (shared.init)(&*io) });
+        let env = scope::as_plugin(|| contained(|| unsafe { (shared.init)(&*io) }));
         let env = NonNull::new(env).ok_or_else(|| failed(OUT_OF_MEMORY))?;
         Ok(Self { shared, env, blocks, saved: None, _io: io, _lists: lists })
     }
@@ -128,13 +129,13 @@ impl RawEnv for CEnv {
 
     fn reset(&mut self, seed: u64) -> Result<()> {
         // SAFETY: see the note on the type.
-        unsafe { (self.shared.reset)(self.env.as_ptr(), seed) };
+        contained(|| unsafe { (self.shared.reset)(self.env.as_ptr(), seed) });
         self.finish_call()
     }
 
     fn step(&mut self) -> Result<()> {
         // SAFETY: see the note on the type.
-        unsafe { (self.shared.step)(self.env.as_ptr()) };
+        contained(|| unsafe { (self.shared.step)(self.env.as_ptr()) });
         self.finish_call()
     }
 

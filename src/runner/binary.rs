@@ -12,6 +12,7 @@ use scrutineer_checks::AuthorLanguage;
 use crate::process;
 
 const COMPILER_TIMEOUT: Duration = Duration::from_secs(30);
+const CPP_LIBRARIES: [&str; 2] = ["libstdc++.so", "libc++.so"];
 
 /// A sanitizer, as a library that was built with it shows it.
 struct Sanitizer {
@@ -50,9 +51,21 @@ pub(super) fn language_of(path: &Path) -> AuthorLanguage {
     if has_rust { AuthorLanguage::Rust } else { AuthorLanguage::C }
 }
 
-/// The runtime of a sanitizer that a process must preload to use the library, if there is one.
+/// What a process must preload to use the library's sanitizer, if anything, as `LD_PRELOAD` takes it.
 pub(super) fn sanitizer_runtime_of(path: &Path) -> Option<OsString> {
     let names = strings_in(path, ".dynstr")?;
+    let mut libraries = runtime_for(&names)?;
+    // The runtime looks for the function that throws exceptions as it starts, and never again.
+    for of_cpp in
+        names.iter().filter(|name| CPP_LIBRARIES.iter().any(|start| name.starts_with(start)))
+    {
+        libraries.push(format!(":{of_cpp}"));
+    }
+    Some(libraries)
+}
+
+/// `names` are those of the symbols and the libraries that a library needs.
+fn runtime_for(names: &[String]) -> Option<OsString> {
     let find = |start: &str| names.iter().find(|name| name.starts_with(start));
     let sanitizer = SANITIZERS.iter().find(|sanitizer| find(sanitizer.symbols).is_some())?;
     let of_gcc = format!("lib{}.so", sanitizer.gcc_name);

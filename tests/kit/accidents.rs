@@ -27,11 +27,7 @@ fn a_crash_of_an_environment_has_its_line_seed_and_step() {
 #[test]
 #[ignore = "needs a C++ compiler"]
 fn an_uncaught_exception_has_its_type_and_line() {
-    let workshop = CORRIDOR.built("");
-    let mut compile = std::process::Command::new("c++");
-    compile.current_dir(workshop.path(""));
-    succeed(compile.args("-g -shared -fPIC -DTHROW -I. -xc++ corridor.c -o case.so".split(' ')));
-    let report = workshop.cli("check case.so --only env.bounds --format json").report();
+    let report = CORRIDOR.check(&format!("{AS_CPP} -DTHROW"), "--only env.bounds");
     assert_eq!(only_cause(&report).at.line, CORRIDOR.line_of("THROW"), "{report}");
     assert_contains(&only_cause(&report).message, "throwing an instance of 'int'");
 }

@@ -11,6 +11,9 @@ use crate::support::*;
 #[derive(Clone, Copy)]
 pub(crate) struct Source(&'static str);
 
+/// Among the flags of a build, it chooses the compiler for C++.
+pub(crate) const AS_CPP: &str = "-std=c++20";
+
 pub(crate) const CORRIDOR: Source = Source("corridor.c");
 pub(crate) const HISTOGRAM: Source = Source("histogram.c");
 
@@ -34,9 +37,9 @@ impl Source {
     pub(crate) fn built(self, flags: &str) -> Workshop {
         let workshop = Workshop::new();
         workshop.write(self.0, self.text());
-        let mut cc = Command::new("cc");
+        let mut cc = Command::new(if flags.contains(AS_CPP) { "c++" } else { "cc" });
         cc.current_dir(workshop.path(""));
-        cc.args(["-std=c11", "-O1", "-g", "-shared", "-fPIC", "-I.", self.0, "-o", "case.so"]);
+        cc.args(["-O1", "-g", "-shared", "-fPIC", "-I.", self.0, "-o", "case.so"]);
         succeed(cc.args(flags.split_whitespace()));
         workshop
     }

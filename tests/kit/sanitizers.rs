@@ -54,6 +54,12 @@ fn with_one_the_users_options_do_not_hide_a_report() {
     assert_contains(&Ran::of(&mut check).stdout, "UndefinedBehaviorSanitizer reports");
 }
 
+#[test]
+#[ignore = "needs the compiler's sanitizers"]
+fn with_one_an_exception_that_is_caught_is_no_fault() {
+    CORRIDOR.check(&format!("{AS_CPP} -fsanitize=address -DCATCH"), "--only env").assert_ok();
+}
+
 fn under_valgrind(workshop: &Workshop, words: &str) -> Ran {
     let mut valgrind = Command::new("valgrind");
     valgrind.current_dir(workshop.path("")).args(["--quiet", "--error-exitcode=9"]);

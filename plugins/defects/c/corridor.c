@@ -77,6 +77,12 @@ static void mishap(Env *e) {
 #ifdef EXIT
   exit(3); // EXIT
 #endif
+#ifdef CATCH
+  try {
+    throw 3;
+  } catch (int) {
+  }
+#endif
 #ifdef THROW
   throw 3; // THROW
 #endif

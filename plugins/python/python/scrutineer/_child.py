@@ -32,6 +32,8 @@ def prepare() -> None:
 def main() -> None:
     """Serves as a worker or a task if this process was started as one, and else leads a run."""
     faulthandler.enable(all_threads=False)
+    # NumPy's idle threads would spin for a third of the time that a short-lived worker takes.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     prepare()
     _native.serve()
     folder = sys.argv[1]

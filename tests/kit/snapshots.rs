@@ -128,7 +128,6 @@ fn built_ins() {
     let every_built_in = Target::resolve(&[] as &[&str]).unwrap();
     let report = patient_kit().targets(&every_built_in).unwrap();
     Snapshot::of([&report]).assert_stored_as("built-ins");
-    crate::tables::assert_pinned("printed-built-ins", &format!("{report}\n"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::support::*;
 const MAX_LINES: usize = 60;
 
 #[track_caller]
-pub(crate) fn assert_pinned(name: &str, text: &str) {
+fn assert_pinned(name: &str, text: &str) {
     assert!(text.lines().count() <= MAX_LINES, "{text}");
     let stored = stored_or_blessed(&format!("tests/snapshots/{name}.txt"), text);
     assert_eq!(text, stored, "see the top of {}", file!());
@@ -29,6 +29,14 @@ fn one_rand_fits_a_screen_and_leads_with_its_line() {
     assert!(text.lines().count() <= MAX_LINES, "{text}");
     assert_eq!(text.matches("\nFAIL ").count(), 1, "{text}");
     assert_eq!(only_cause(&report).at.line, CORRIDOR.line_of("RAND"));
+}
+
+#[test]
+fn many_plugins_get_a_line_each_and_then_their_failures() {
+    let workshop = HISTOGRAM.built("-O0 -DNO_FILL -DLEAK");
+    let words =
+        "check bezier hull polar case.so --device cpu --only memory --skip memory.bounds=later";
+    assert_pinned("printed-plugins", &workshop.cli(words).stdout);
 }
 
 #[test]

@@ -91,6 +91,7 @@ def test_the_command_takes_an_id_or_a_function(tmp_path):
         ran = check(target, "--no-shrink")
         assert ran.returncode == 1
         assert f"scrutineer check {target} --only construct" in ran.stdout
+    assert "levels.py:2" in check("levels:broken", "--in-process").stdout
     ran = check("levels:absent")
     assert (ran.returncode, "no attribute 'absent'" in ran.stderr) == (2, True)
 

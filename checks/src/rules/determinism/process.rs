@@ -134,6 +134,9 @@ fn run(subject: &Subject<'_>) -> Judgement {
 
 fn note(threads: usize, processes: usize, edge_seeds: usize) -> Result<String, Finding> {
     if threads == 0 {
+        if processes == 0 {
+            return Err(Finding::unobserved("it needs new processes, and this run has only one"));
+        }
         let processes = if processes == 1 {
             "another process".to_owned()
         } else {

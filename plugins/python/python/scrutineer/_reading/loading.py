@@ -47,7 +47,9 @@ class Loaded:
 def load(word: str) -> Loaded:
     """Loads a target in this worker. It raises only if the target cannot be found."""
     warnings.simplefilter("ignore")
-    global_random.seed_all(int(os.environ["PYTHONHASHSEED"]))
+    # Each worker has its own number, and a run in one process may have none.
+    hash_seed = os.environ.get("PYTHONHASHSEED", "")
+    global_random.seed_all(int(hash_seed) if hash_seed.isdigit() else 0)
     if word.startswith(_recipe.PREFIX):
         recipe = _recipe.Recipe.of_this_run()
         function, policy, invariants = recipe.unpack()

@@ -8,6 +8,8 @@ use scrutineer_checks::Location;
 use crate::files;
 use crate::text::shortened;
 
+/// Cargo puts this file into the folder that it builds in.
+const MARK_OF_TARGET: &str = "CACHEDIR.TAG";
 const MAX_MIB: u64 = 16;
 const MAX_LINE_LETTERS: usize = 160;
 const MAX_ARGUMENT_BYTES: usize = 60;
@@ -45,6 +47,14 @@ pub(super) fn borrowed_argument(call: &panic::Location<'_>) -> Option<String> {
 /// A compiler names a file from the folder that it ran in, which is most likely one above its output.
 fn find(file: &Path, library: Option<&Path>) -> Option<PathBuf> {
     let library = library.and_then(|library| path::absolute(library).ok());
+    // Every crate has a `src/lib.rs`, so only the one that the library was built in will do.
+    if let Some(library) = &library
+        && file.is_relative()
+        && file.extension() == Some("rs".as_ref())
+    {
+        let target = library.ancestors().find(|folder| folder.join(MARK_OF_TARGET).is_file())?;
+        return Some(target.parent()?.join(file)).filter(|path| path.is_file());
+    }
     let current = env::current_dir().ok();
     let folders = library.iter().chain(&current).flat_map(|path| path.ancestors());
     folders.map(|folder| folder.join(file)).find(|path| path.is_file())

@@ -107,7 +107,10 @@ fn a_null_write_behind_a_correct_twin_fails() {
     assert_eq!(with_status(&report, Status::Fail), ["construct", "memory.bounds"], "{report}");
     let construct = result_on(&report, "construct", EMULATED);
     assert_eq!(construct.caused_by.as_deref(), Some("memory.bounds"));
-    assert_contains(construct.repeat.as_ref().unwrap(), ".device(DeviceKind::Emulated)");
+    assert_contains(
+        construct.repeat.as_ref().unwrap(),
+        ".device(scrutineer::DeviceKind::Emulated)",
+    );
 }
 
 #[test]

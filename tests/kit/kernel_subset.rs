@@ -43,7 +43,7 @@ fn each_mistake_is_a_compile_error_on_its_own_line() {
 
 #[test]
 #[ignore = "checks the whole kit three times over, which is slow"]
-fn a_project_with_its_own_cudarc_builds_with_the_kit() {
+fn at_length_a_project_with_its_own_cudarc_builds_with_the_kit() {
     for features in [
         r#""cuda-13000", "dynamic-loading""#,
         r#""cuda-11080", "dynamic-loading""#,

@@ -41,7 +41,7 @@ fn the_readme_and_a_new_project_give_the_same_features() {
 
 #[test]
 #[ignore = "builds the kit again with other features, which is slow"]
-fn a_lean_project_loses_no_check_in_silence() {
+fn at_length_a_lean_project_loses_no_check_in_silence() {
     let workshop = new_project();
     let path = workshop.path("hills/src/lib.rs");
     let tests = fs::read_to_string(root().join("tests/fixtures/lean.rs")).unwrap();

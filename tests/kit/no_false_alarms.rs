@@ -210,7 +210,7 @@ fn awkward_plugins_pass_at_a_few_seeds() {
 
 #[test]
 #[ignore = "takes about a minute"]
-fn mended_twins_pass_at_a_few_seeds() {
+fn at_length_mended_twins_pass_at_a_few_seeds() {
     at_seeds(0..2, mended_twins);
 }
 

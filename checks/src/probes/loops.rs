@@ -50,9 +50,9 @@ fn find_early_stops(subject: &Subject<'_>) -> Result<Vec<EarlyStop>, Finding> {
             return Ok(vec![stop]);
         }
     }
-    return Err(Finding::unobserved(format!(
+    Err(Finding::unobserved(format!(
         "not exercised: the loop ran to its bound for the batches and {MORE_SEEDS} more seeds"
-    )));
+    )))
 }
 
 fn early_stop(subject: &Subject<'_>, batch: &Batch) -> Result<Option<EarlyStop>, Finding> {

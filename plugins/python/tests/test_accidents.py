@@ -92,7 +92,9 @@ def test_an_interrupt_ends_the_run_and_its_workers(tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
     program = f"""
-import os, time, scrutineer
+import os, signal, time, scrutineer
+# A shell starts a background job with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 def waits(seed):
     with open({str(pipe)!r}, "w") as file:
         file.write(f"{{os.getpid()}}\\n")

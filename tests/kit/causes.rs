@@ -91,6 +91,12 @@ fn a_finding_on_an_environment_names_its_step_or_its_reset() {
 }
 
 #[test]
+fn a_leak_with_no_line_is_not_blamed_on_hot_code() {
+    let report = CORRIDOR.check("-g0 -DLEAK", "--only memory.leaks");
+    assert_eq!(only_cause(&report).at.function, None, "{report}");
+}
+
+#[test]
 fn a_cure_is_in_the_plugins_language() {
     let in_c = HISTOGRAM.check("-DLEAK", "--only memory.leaks");
     assert!(!only_cause(&in_c).cure.as_ref().unwrap().contains("Box::leak"));

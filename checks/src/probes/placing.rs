@@ -13,16 +13,19 @@ use crate::system::symbols;
 type Body<'b> = &'b dyn Fn(&Subject<'_>) -> Judgement;
 
 /// Runs any check.
-pub(crate) fn with_a_place(subject: &Subject<'_>, check: Body<'_>) -> Judgement {
+pub(crate) fn naming_functions(subject: &Subject<'_>, check: Body<'_>) -> Judgement {
     check(subject).map_err(|finding| {
-        if !is_worth_placing(subject, &finding) {
+        if is_worth_placing(subject, &finding) { with_function(subject, finding) } else { finding }
+    })
+}
+
+/// Runs a check that is about what hot code does.
+pub(crate) fn blaming_hot_code(subject: &Subject<'_>, check: Body<'_>) -> Judgement {
+    check(subject).map_err(|finding| {
+        if finding.at.file.is_some() || !is_worth_placing(subject, &finding) {
             return finding;
         }
-        let finding = match finding.at.file {
-            Some(_) => finding,
-            None => at_launch(finding, likeliest_launch(subject)),
-        };
-        with_function(subject, finding)
+        at_launch(finding, likeliest_launch(subject))
     })
 }
 

@@ -149,7 +149,7 @@ use scrutineer_sdk::{Declaration, Kind};
 use crate::probes::digests::on_digests;
 use crate::probes::divergence::at_first_divergence;
 use crate::probes::long_runs::past_an_end;
-use crate::probes::placing::{blaming_reset, blaming_seeding, with_a_place};
+use crate::probes::placing::{blaming_hot_code, blaming_reset, blaming_seeding, naming_functions};
 use crate::probes::suspects::{suspecting_order, suspecting_places, suspecting_variables};
 use crate::registry::{Check, Contract, Finding, Registry};
 use crate::subject::Subject;
@@ -235,14 +235,21 @@ impl Units {
             batch_independence::sizes::check().lengthy(),
             params::sweep::check().lengthy(),
         ];
-        let complete = |check: Check<Self>| {
-            consequences::add_to(check)
-                .native_by_default()
-                .wrapped(on_digests)
-                .wrapped(with_a_place)
-        };
         checks.into_iter().map(complete).collect()
     }
+}
+
+/// The checks whose faults are as likely to be in code that loads, builds or drops.
+const NOT_ONLY_OF_HOT_CODE: [&str; 5] =
+    [construct::NAME, "kernel.compiles", "memory.leaks", "process.state", "requires.complete"];
+
+/// Gives a check what all built-in ones have.
+fn complete(check: Check<Units>) -> Check<Units> {
+    let mut check = consequences::add_to(check).native_by_default().wrapped(on_digests);
+    if !NOT_ONLY_OF_HOT_CODE.contains(&check.name()) {
+        check = check.wrapped(blaming_hot_code);
+    }
+    check.wrapped(naming_functions)
 }
 
 /// Has a check that compares runs name the launch at which they first differ.

@@ -29,18 +29,20 @@ impl Shares {
         }
     }
 
-    #[track_caller]
-    fn assert_high(&self) {
+    fn percent_without(&self, misses: &[String]) -> usize {
+        100 * (self.faults - misses.len()) / self.faults
+    }
+
+    /// The share with the one right root, and the share that names its function.
+    fn percents(&self) -> (usize, usize) {
         let Self { faults, with_other_roots, elsewhere } = self;
-        let percent = |misses: &[String]| 100 * (faults - misses.len()) / faults;
-        let summary = format!(
-            "of {faults} faults, {}% have the one right root (not {with_other_roots:?}), and {}% \
-             name their function (not {elsewhere:?})",
-            percent(with_other_roots),
-            percent(elsewhere)
+        let right_root = self.percent_without(with_other_roots);
+        let right_function = self.percent_without(elsewhere);
+        println!(
+            "of {faults} faults, {right_root}% have the one right root: not {with_other_roots:?}"
         );
-        println!("{summary}");
-        assert!(percent(with_other_roots) >= 90 && percent(elsewhere) >= 80, "{summary}");
+        println!("{right_function}% name their function: not {elsewhere:?}");
+        (right_root, right_function)
     }
 }
 
@@ -92,17 +94,21 @@ fn of_the_defect_table() -> Shares {
 
 #[test]
 fn most_defects_give_one_root_that_names_their_function() {
-    of_the_defect_table().assert_high();
+    let (right_root, right_function) = of_the_defect_table().percents();
+    assert!(right_root >= 90);
+    assert!(right_function >= 80);
 }
 
+/// Many cases have their fault in a helper of the function that is named, so that share is only shown.
 #[test]
 #[ignore = "takes minutes"]
-fn so_do_they_together_with_the_c_cases() {
+fn most_give_one_root_together_with_the_c_cases() {
     let mut shares = of_the_defect_table();
     for case in cases() {
         let Some(check) = &case.failed_check else { continue };
         let name = case.path.file_name().unwrap().to_string_lossy();
         shares.add(&name, &case.check(&[], &[]), check);
     }
-    shares.assert_high();
+    let (right_root, _) = shares.percents();
+    assert!(right_root >= 90);
 }

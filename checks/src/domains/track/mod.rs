@@ -11,6 +11,7 @@ use scrutineer_host::ChannelLayout;
 use scrutineer_sdk::{Declaration, Element};
 use scrutineer_track::{GATES, TRACK, TRACK_GATES};
 
+use crate::probes::placing::naming_functions;
 use crate::registry::{Check, Finding, Location, fail_at};
 use crate::rules::Units;
 use crate::subject::Subject;
@@ -23,13 +24,14 @@ const ALL_DOMAINS: &[&str] = &[TRACK, TRACK_GATES, GATES];
 
 /// The checks of track and gate plugins, which leave all other plugins out.
 pub fn checks() -> Vec<Check<Units>> {
-    vec![
+    let checks = [
         output_closed::check(),
         attributes_written::check(),
         attributes_carried::check(),
         width_values::check(),
         validity_bits::check(),
-    ]
+    ];
+    checks.into_iter().map(|check| check.wrapped(naming_functions)).collect()
 }
 
 /// Drives a body along a source that is a track or has gates, and leaves any other source alone.

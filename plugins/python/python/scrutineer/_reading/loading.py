@@ -1,6 +1,7 @@
 """Turns what the user named into a subject."""
 
 import functools
+import gc
 import importlib
 import inspect
 import os
@@ -46,6 +47,16 @@ class Loaded:
 
 def load(word: str) -> Loaded:
     """Loads a target in this worker. It raises only if the target cannot be found."""
+    # What is imported stays to the end, so to search it for garbage is time lost.
+    gc.disable()
+    try:
+        return _load(word)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _load(word: str) -> Loaded:
     warnings.simplefilter("ignore")
     # Each worker has its own number, and a run in one process may have none.
     hash_seed = os.environ.get("PYTHONHASHSEED", "")
